@@ -1,0 +1,1 @@
+//! Coding agents: pre-tool hooks and the MCP server.

@@ -1,0 +1,8 @@
+//! `sbx check`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn main(_args: Args) -> anyhow::Result<u8> {
+    anyhow::bail!("`sbx check` is not built yet")
+}

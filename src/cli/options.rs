@@ -1,0 +1,1 @@
+//! The options that shape a policy.

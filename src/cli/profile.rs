@@ -1,0 +1,8 @@
+//! `sbx profile`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn main(_args: Args) -> anyhow::Result<u8> {
+    anyhow::bail!("`sbx profile` is not built yet")
+}

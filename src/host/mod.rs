@@ -1,0 +1,53 @@
+//! Facts about the machine that a request is made on.
+
+mod dirs;
+mod user;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+pub use dirs::{Dirs, create_private};
+pub use user::{host_name, user_name};
+
+/// Where a request is made. The folders are absolute, with symlinks resolved.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub cwd: PathBuf,
+    /// The enclosing git work tree, else `cwd`. Never `/`, the home folder or its parents.
+    pub workspace: Option<PathBuf>,
+    pub dirs: Dirs,
+}
+
+impl Place {
+    /// The place at `folder`, or at the working folder.
+    pub fn find(folder: Option<&Path>) -> Result<Self> {
+        let cwd = match folder {
+            Some(folder) => {
+                let failed = || format!("cannot run in {}", folder.display());
+                let cwd = folder.canonicalize().with_context(failed)?;
+                ensure!(cwd.is_dir(), "{}: it is not a folder", failed());
+                cwd
+            }
+            None => std::env::current_dir()
+                .context("the working folder is gone; change to another, or pass -C DIR")?,
+        };
+        let dirs = Dirs::from_env();
+        let workspace = find_workspace(&cwd, dirs.home.as_deref());
+        Ok(Self { cwd, workspace, dirs })
+    }
+
+    /// Where a profile's relative paths start.
+    pub fn base(&self) -> &Path {
+        self.workspace.as_deref().unwrap_or(&self.cwd)
+    }
+}
+
+fn find_workspace(cwd: &Path, home: Option<&Path>) -> Option<PathBuf> {
+    let may_be_workspace =
+        |folder: &&Path| folder.parent().is_some() && !home.is_some_and(|h| h.starts_with(folder));
+    let work_tree = (cwd.ancestors())
+        .take_while(may_be_workspace)
+        .find(|folder| folder.join(".git").symlink_metadata().is_ok());
+    work_tree.or(Some(cwd).filter(may_be_workspace)).map(Path::to_owned)
+}

@@ -1,0 +1,157 @@
+//! What a run may do: the immutable result of merging profiles, variables and flags.
+//!
+//! Paths stay unexpanded, so the same policy can be enforced on another machine.
+
+mod host_rule;
+mod origin;
+mod path;
+mod routing;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use host_rule::HostRule;
+pub use origin::{Origin, Sourced};
+pub use path::{Grant, PathSpec};
+pub use routing::{Backend, Route, Routing, Tier};
+
+/// `Policy::default()` is `extends = []`: it grants nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    pub name: String,
+    pub level: Sourced<Level>,
+    pub filesystem: Filesystem,
+    pub network: Network,
+    pub env: Env,
+    pub limits: Limits,
+    pub process: Process,
+    pub commands: Commands,
+    pub scan: ScanSettings,
+    pub routing: Routing,
+    pub audit_required: Sourced<bool>,
+    /// The profile files that were read, as absolute paths. The sandbox keeps them read-only.
+    #[serde(skip)]
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Level {
+    Limits = 1,
+    Sandbox = 2,
+    #[default]
+    Scan = 3,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Access {
+    #[default]
+    None,
+    Read,
+    Write,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Filesystem {
+    pub workspace: Sourced<Access>,
+    pub read: Vec<Sourced<Grant>>,
+    pub write: Vec<Sourced<Grant>>,
+    /// Templates may hold globs.
+    pub hide: Vec<Sourced<PathSpec>>,
+    pub tmpfs: Vec<Sourced<PathSpec>>,
+    pub devices: Vec<Sourced<Grant>>,
+    pub sockets: Vec<Sourced<Grant>>,
+    /// Show, read-only, the toolchains that `PATH` leads to, and git's identity.
+    pub toolchains: Sourced<bool>,
+    /// Keep this workspace's downloads between runs, even while the network is off.
+    pub cache: Sourced<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NetworkMode {
+    #[default]
+    Off,
+    Host,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Network {
+    pub mode: Sourced<NetworkMode>,
+    pub allow: Vec<Sourced<HostRule>>,
+    pub deny: Vec<Sourced<HostRule>>,
+    pub connect: Vec<Sourced<PortMap>>,
+    pub publish: Vec<Sourced<PortMap>>,
+}
+
+/// `FROM:TO`. A client dials `from` on its own side and reaches `to` on the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PortMap {
+    pub from: u16,
+    pub to: u16,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Inherit {
+    #[default]
+    None,
+    Filtered,
+    All,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Env {
+    pub inherit: Sourced<Inherit>,
+    /// Names or globs. An exact name passes even a secret; a glob does not.
+    pub pass: Vec<Sourced<String>>,
+    /// Taken literally. A later entry replaces an earlier one of the same name.
+    pub set: Vec<Sourced<(OsString, OsString)>>,
+}
+
+/// A missing entry was never set; a value of `None` was set to "none".
+pub type Limit<T> = Option<Sourced<Option<T>>>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub timeout: Limit<Duration>,
+    pub memory: Limit<u64>,
+    pub cpu: Limit<Duration>,
+    pub processes: Limit<u64>,
+    pub file_size: Limit<u64>,
+    pub open_files: Limit<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Process {
+    pub hostname: Option<Sourced<String>>,
+    /// The folder to start in, as seen inside.
+    pub chdir: Option<Sourced<PathSpec>>,
+    /// A file of compiled BPF, loaded on top of sbx's own filter.
+    pub seccomp: Option<Sourced<PathSpec>>,
+}
+
+/// Each entry is a program, or a glob for one, and then leading arguments: `git push`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Commands {
+    /// When present, nothing else may be named.
+    pub allow: Option<Vec<Sourced<String>>>,
+    pub deny: Vec<Sourced<String>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ScanSettings {
+    pub ignore: Vec<Sourced<String>>,
+    pub allow: Vec<Sourced<String>>,
+}

@@ -1,0 +1,48 @@
+//! Where a setting came from, so that every refusal can name its cause.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Origin {
+    /// Nothing set it.
+    #[default]
+    Unset,
+    /// A profile that ships with sbx.
+    BuiltIn {
+        name: String,
+        line: u32,
+    },
+    File {
+        path: String,
+        line: u32,
+    },
+    /// Such as `SBX_TIMEOUT`.
+    Variable(String),
+    /// Such as `--read`.
+    Flag(String),
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Unset => f.write_str("sbx's default"),
+            Self::BuiltIn { name, line } => write!(f, "built-in profile {name}:{line}"),
+            Self::File { path, line } => write!(f, "{path}:{line}"),
+            Self::Variable(name) | Self::Flag(name) => f.write_str(name),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sourced<T> {
+    pub value: T,
+    pub origin: Origin,
+}
+
+impl<T> Sourced<T> {
+    pub fn new(value: T, origin: Origin) -> Self {
+        Self { value, origin }
+    }
+}

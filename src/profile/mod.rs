@@ -1,0 +1,1 @@
+//! Reads, inherits, discovers and lints profiles.

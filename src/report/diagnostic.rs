@@ -1,0 +1,1 @@
+//! Problems at a place in a file, as text, JSON, SARIF or GitHub annotations.

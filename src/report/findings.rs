@@ -1,0 +1,1 @@
+//! Verdicts and their findings, for people.

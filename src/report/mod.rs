@@ -1,0 +1,6 @@
+//! What sbx prints.
+
+pub mod diagnostic;
+pub mod findings;
+pub mod progress;
+pub mod terminal;

@@ -1,0 +1,68 @@
+//! Colour, and text that stays text on a terminal.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{IsTerminal, Write};
+use std::sync::OnceLock;
+
+use owo_colors::{OwoColorize, Style};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum ColorChoice {
+    Auto,
+    Always,
+    Never,
+}
+
+static COLOR: OnceLock<ColorChoice> = OnceLock::new();
+
+pub fn choose_color(choice: ColorChoice) {
+    COLOR.get_or_init(|| choice);
+}
+
+/// Styles text for one stream, or leaves it plain.
+#[derive(Clone, Copy, Debug)]
+pub struct Painter {
+    pub enabled: bool,
+}
+
+impl Painter {
+    pub fn for_stream(stream: &impl IsTerminal) -> Self {
+        let enabled = match COLOR.get().unwrap_or(&ColorChoice::Auto) {
+            ColorChoice::Always => true,
+            ColorChoice::Never => false,
+            ColorChoice::Auto => {
+                stream.is_terminal()
+                    && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+                    && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+            }
+        };
+        Self { enabled }
+    }
+
+    pub fn paint(self, text: impl Display, style: Style) -> String {
+        if self.enabled { text.style(style).to_string() } else { text.to_string() }
+    }
+}
+
+/// `text` with control characters, newlines among them, and direction overrides spelled out.
+pub fn escape(text: &str) -> Cow<'_, str> {
+    let is_unsafe =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unsafe(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+    }
+    escaped.into()
+}
+
+/// Prints a message of sbx's own on stderr, each line escaped and led by `sbx:`.
+pub fn say(message: impl Display) {
+    let message = message.to_string();
+    let lines: String = message.lines().map(|line| format!("sbx: {}\n", escape(line))).collect();
+    // A closed stderr is the caller's choice, and no reason to fail.
+    let _ = std::io::stderr().write_all(lines.as_bytes());
+}

@@ -1,0 +1,1 @@
+//! The path as far as the verdict, and its approval.

@@ -1,0 +1,4 @@
+//! The one path that every request takes: resolve, scan, decide, plan, execute, audit.
+
+pub mod check;
+pub mod sql;
