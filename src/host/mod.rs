@@ -1,6 +1,7 @@
 //! Facts about the machine that a request is made on.
 
 mod dirs;
+mod text;
 mod user;
 
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 pub use dirs::{Dirs, create_private};
+pub use text::{decode_text, read_bytes, read_text};
 pub use user::{host_name, user_name};
 
 /// Where a request is made. The folders are absolute, with symlinks resolved.

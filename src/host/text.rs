@@ -1,0 +1,66 @@
+//! Text files as people really save them.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+/// Reads at most `limit` bytes, so that a huge or endless file is refused at once.
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let file = std::fs::File::open(path);
+    file.and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    let limit_text = bytesize::ByteSize(limit);
+    ensure!(bytes.len() as u64 <= limit, "{} is over the limit of {limit_text}", path.display());
+    Ok(bytes)
+}
+
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    decode_text(&read_bytes(path, limit)?)
+        .with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// UTF-8 or UTF-16, without its byte order mark. Line endings are left as they are.
+pub fn decode_text(bytes: &[u8]) -> Result<String> {
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => decode_utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => decode_utf16(rest, u16::from_be_bytes),
+        [1..=0x7f, 0, _, 0, ..] => decode_utf16(bytes, u16::from_le_bytes),
+        [0, 1..=0x7f, 0, _, ..] => decode_utf16(bytes, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => match std::str::from_utf8(rest) {
+            Ok(text) => Ok(text.into()),
+            Err(error) => {
+                let line = rest[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
+                Err(anyhow!("line {line} is not UTF-8; save the file as UTF-8"))
+            }
+        },
+    }
+}
+
+fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
+    let (pairs, odd) = bytes.as_chunks();
+    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>();
+    text.ok().filter(|_| odd.is_empty()).context("it is broken UTF-16; save the file as UTF-8")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn marks_and_utf16_read_like_plain_text() {
+        let little: Vec<u8> = "a = é".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = "\u{feff}a = é".encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [&little, &big, "\u{feff}a = é".as_bytes()] {
+            assert_eq!(decode_text(bytes).unwrap(), "a = é");
+        }
+    }
+
+    #[test]
+    fn another_encoding_is_named_with_its_line() {
+        assert!(
+            decode_text(b"a\n\xe9").unwrap_err().to_string().starts_with("line 2 is not UTF-8")
+        );
+    }
+}
