@@ -1,0 +1,19 @@
+//! What a rule says about itself.
+
+use serde::Serialize;
+
+use crate::policy::Tier;
+
+#[derive(Debug, Serialize)]
+pub struct Rule {
+    pub id: &'static str,
+    pub tier: Tier,
+    /// Why it matters, as a clause with no full stop. A finding's message starts from it.
+    pub reason: &'static str,
+    /// What to do instead, as an imperative with no full stop.
+    pub safer: &'static str,
+    /// Examples that the rule finds.
+    pub matches: &'static [&'static str],
+    /// Near misses that it leaves alone.
+    pub passes: &'static [&'static str],
+}
