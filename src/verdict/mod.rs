@@ -1,5 +1,8 @@
 //! From findings to a decision.
 
+pub mod matrix;
+pub mod routing;
+
 use serde::{Deserialize, Serialize};
 
 use crate::policy::Tier;
