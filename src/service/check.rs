@@ -1,1 +1,153 @@
-//! The path as far as the verdict, and its approval.
+//! Scan and decide: the steps that `check`, `run` and `sql` share.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::{Result, anyhow};
+
+use crate::host::Place;
+use crate::policy::{Level, Policy, Tier};
+use crate::report::findings;
+use crate::scan::{self, Finding, Hit, PathUse, Source, Subject};
+use crate::verdict::{self, ApprovedBy, Decision, ScanIds, Verdict, routing};
+pub use crate::verdict::{Approval, Ask};
+
+/// A verdict, and what it takes to explain it.
+#[derive(Debug)]
+pub struct Judged {
+    pub verdict: Verdict,
+    /// One for each of the verdict's findings.
+    pub hits: Vec<Hit>,
+    pub sources: Vec<Source>,
+    /// The literal paths that redirections and known programs' arguments name.
+    pub paths: Vec<PathUse>,
+    /// The programs that would run, as they are named.
+    pub programs: Vec<String>,
+    /// When `[routing]` is what blocks: the setting, and where it was made.
+    pub blocked_by: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Refusal {
+    /// One line, for the audit log.
+    pub reason: String,
+    /// For the user: the findings, the cause and the cure.
+    pub message: String,
+}
+
+pub fn judge(subject: &Subject, policy: &Policy, place: &Place) -> Result<Judged> {
+    Judge::new(policy, place)?.judge(subject)
+}
+
+/// Judges many subjects under one policy.
+pub struct Judge<'a> {
+    policy: &'a Policy,
+    place: &'a Place,
+    ids: ScanIds,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(policy: &'a Policy, place: &'a Place) -> Result<Self> {
+        Ok(Self { policy, place, ids: ScanIds::new(policy, place)? })
+    }
+
+    pub fn judge(&self, subject: &Subject) -> Result<Judged> {
+        let Self { policy, place, ids } = self;
+        let scan = catch_unwind(AssertUnwindSafe(|| self.scan(subject))).map_err(|_| {
+            anyhow!("the sanitizer failed, which is a bug in sbx; --level 2 runs without it")
+        })??;
+        let tier = scan.tier();
+        let route = routing::route(policy, tier);
+        let mut findings = locate(&scan.hits, &scan.sources);
+        for (finding, hit) in findings.iter_mut().zip(&scan.hits) {
+            finding.contained = finding.tier == Tier::High
+                && scan.sources[hit.source].is_run
+                && verdict::contains(&hit.needs, &route, policy, place);
+        }
+        let decision = verdict::decide(&findings, &route);
+        let backend = route.first().filter(|_| decision != Decision::Block);
+        let routed = policy.routing.for_tier(tier);
+        let blocked_by = (route.is_empty() && tier != Tier::Critical)
+            .then(|| format!("[routing] blocks {tier} commands ({})", routed.origin));
+        let verdict = Verdict {
+            tier,
+            decision,
+            backend: backend.map_or("blocked", |backend| backend.name()).into(),
+            scan_id: ids.of(subject, &scan.sources),
+            parsed: scan.parsed,
+            findings,
+        };
+        let scan::Scan { hits, sources, paths, programs, .. } = scan;
+        Ok(Judged { verdict, hits, sources, paths, programs, blocked_by })
+    }
+
+    /// Below level 3 a command is read only if `[commands]` has to be enforced, and for no more.
+    fn scan(&self, subject: &Subject) -> Result<scan::Scan> {
+        let Self { policy, place, .. } = self;
+        if policy.level.value == Level::Scan {
+            return scan::scan(subject, policy, place);
+        }
+        if policy.commands.allow.is_none() && policy.commands.deny.is_empty() {
+            return Ok(scan::unscanned(subject));
+        }
+        let mut scan = scan::scan(subject, policy, place)?;
+        scan.hits.retain(|hit| hit.rule.id.starts_with("command-"));
+        scan.changes = true;
+        Ok(scan)
+    }
+}
+
+/// Turns sorted hits into findings, in one pass over each source.
+fn locate(hits: &[Hit], sources: &[Source]) -> Vec<Finding> {
+    let (mut source, mut offset, mut line, mut column) = (0, 0, 1, 1);
+    let finding = |hit: &Hit| {
+        if hit.source != source {
+            (source, offset, line, column) = (hit.source, 0, 1, 1);
+        }
+        for c in sources[source].text.get(offset..hit.span.start).unwrap_or_default().chars() {
+            (line, column) = if c == '\n' { (line + 1, 1) } else { (line, column + 1) };
+        }
+        offset = hit.span.start;
+        let file = sources[source].file.clone();
+        Finding { file, ..Finding::new(hit.rule, &hit.message, line, column) }
+    };
+    hits.iter().map(finding).collect()
+}
+
+/// The gate before a run. It says how an `ask` was approved, and prints only a prompt.
+pub fn admit(judged: &Judged, approval: &Approval) -> Result<Option<ApprovedBy>, Refusal> {
+    let verdict = &judged.verdict;
+    let refuse = |what: &str, cure: &str| {
+        let reason = format!("{what}: {}", findings::cause(judged));
+        let message = format!("{}{reason}\n{cure}", findings::render(judged));
+        Err(Refusal { reason, message })
+    };
+    match verdict.decision {
+        Decision::Allow => return Ok(None),
+        Decision::Block => return refuse("blocked", &findings::cure_for_block(judged)),
+        Decision::Ask if approval.ids.contains(&verdict.scan_id) => {
+            return Ok(Some(ApprovedBy::Id));
+        }
+        Decision::Ask if approval.yes => return Ok(Some(ApprovedBy::Yes)),
+        Decision::Ask => {}
+    }
+    let answer = match &approval.ask {
+        Ask::Terminal => verdict::ask_on_terminal(&findings::question(judged)),
+        Ask::Callback(ask) => Some(ask(verdict)),
+        Ask::Never => None,
+    };
+    match answer {
+        Some(true) => Ok(Some(ApprovedBy::Prompt)),
+        Some(false) => {
+            let reason = format!("declined: {}", findings::cause(judged));
+            Err(Refusal { message: format!("{reason}; nothing ran"), reason })
+        }
+        None => {
+            let stale = match approval.ids.is_empty() {
+                true => "",
+                false => "the id given is for another command, script, folder or policy\n",
+            };
+            let id = &verdict.scan_id;
+            refuse("needs approval", &format!("{stale}to run exactly this, add --approve {id}"))
+        }
+    }
+}

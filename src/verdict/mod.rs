@@ -1,12 +1,19 @@
 //! From findings to a decision.
 
+mod approval;
+mod containment;
 pub mod matrix;
 pub mod routing;
+mod scan_id;
 
 use serde::{Deserialize, Serialize};
 
-use crate::policy::Tier;
+use crate::policy::{Backend, Tier};
 use crate::scan::Finding;
+
+pub use approval::{Approval, Ask, ask_on_terminal};
+pub use containment::contains;
+pub use scan_id::ScanIds;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,4 +42,17 @@ pub enum ApprovedBy {
     Prompt,
     Id,
     Yes,
+}
+
+/// `route` is that of the verdict's tier. A profile that routes CRITICAL somewhere makes it ask.
+pub fn decide(findings: &[Finding], route: &[Backend]) -> Decision {
+    let is_forbidden = |finding: &Finding| finding.rule == "command-denied";
+    let asks = |finding: &Finding| finding.tier >= Tier::High && !finding.contained;
+    if route.is_empty() || findings.iter().any(is_forbidden) {
+        Decision::Block
+    } else if findings.iter().any(asks) {
+        Decision::Ask
+    } else {
+        Decision::Allow
+    }
 }

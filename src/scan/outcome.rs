@@ -1,0 +1,74 @@
+//! What a scan saw.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Rule;
+use crate::policy::Tier;
+
+#[derive(Debug)]
+pub struct Scan {
+    /// Whether anything does more than read, whatever the rules found.
+    pub changes: bool,
+    pub parsed: bool,
+    /// In the order of their sources, then of their places.
+    pub hits: Vec<Hit>,
+    /// The subject first, then each file that was read.
+    pub sources: Vec<Source>,
+    pub paths: Vec<PathUse>,
+    pub programs: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Hit {
+    pub rule: &'static Rule,
+    pub message: String,
+    /// An index into `Scan::sources`.
+    pub source: usize,
+    /// In bytes.
+    pub span: Range<usize>,
+    pub needs: Needs,
+}
+
+/// What an action needs in order to do its harm. A sandbox that withholds it contains the action.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Needs {
+    /// Nothing that a sandbox is sure to withhold.
+    Nothing,
+    /// The host's privileges, processes, devices or services.
+    Host,
+    Network,
+    Read(PathBuf),
+    Write(PathBuf),
+}
+
+#[derive(Debug)]
+pub struct Source {
+    /// The file's name, as it was given.
+    pub file: Option<String>,
+    pub text: Arc<str>,
+    /// The bytes of the file, where decoding changed them.
+    pub raw: Option<Vec<u8>>,
+    /// A script that the command would run, and not text that the user gave.
+    pub is_run: bool,
+}
+
+/// An absolute path that the command names.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PathUse {
+    pub path: PathBuf,
+    pub write: bool,
+}
+
+impl Scan {
+    pub fn empty() -> Self {
+        let (hits, sources, paths, programs) = Default::default();
+        Self { changes: false, parsed: true, hits, sources, paths, programs }
+    }
+
+    pub fn tier(&self) -> Tier {
+        let floor = if self.changes { Tier::Moderate } else { Tier::Safe };
+        self.hits.iter().map(|hit| hit.rule.tier).fold(floor, Tier::max)
+    }
+}
