@@ -1,1 +1,164 @@
-//! The options that shape a policy.
+//! The options that `run` and `check` share.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::ValueHint;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::host::Place;
+use crate::policy::units::{parse_memory, parse_ports, parse_size, parse_timeout};
+use crate::policy::{Backend, HostRule, Level, Policy, PortMap};
+use crate::profile::{self, Choice, Overrides, Variables};
+
+/// `None` is "none". The alias keeps clap from reading `Option<Option<T>>` as an optional value.
+type Limit<T> = Option<T>;
+
+const ACCESS: &str = "Access";
+const NETWORK: &str = "Network";
+const LIMITS: &str = "Limits and isolation";
+const APPROVAL: &str = "Approval";
+
+// What shapes the policy.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct PolicyOptions {
+    /// A built-in or user profile, or a file [env: SBX_PROFILE]
+    #[arg(short, long, value_name = "NAME|FILE", help_heading = ACCESS)]
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub profile: Option<OsString>,
+    /// Let the command read PATH
+    #[arg(long, value_name = "PATH", help_heading = ACCESS)]
+    pub read: Vec<PathBuf>,
+    /// Let the command read and write PATH
+    #[arg(long, value_name = "PATH", help_heading = ACCESS)]
+    pub write: Vec<PathBuf>,
+    /// Hide PATH, whatever else grants it
+    #[arg(long, value_name = "PATH", help_heading = ACCESS)]
+    pub hide: Vec<PathBuf>,
+    /// Pass a variable in, or set it
+    #[arg(short, long, value_name = "NAME[=VALUE]", help_heading = ACCESS)]
+    pub env: Vec<OsString>,
+
+    /// Share the host's whole network [env: SBX_NET]
+    #[arg(long, help_heading = NETWORK)]
+    pub net: bool,
+    /// Reach this host: a name, *.name, address or range
+    #[arg(long, value_name = "HOST[:PORT]", help_heading = NETWORK)]
+    pub allow_host: Vec<HostRule>,
+    /// Reach a port of the host's loopback; also INSIDE:HOST
+    #[arg(long, value_name = "PORT", value_parser = parse_ports, help_heading = NETWORK)]
+    pub connect: Vec<PortMap>,
+    /// Offer a port on the host's loopback; also HOST:INSIDE
+    #[arg(long, value_name = "PORT", value_parser = parse_ports, help_heading = NETWORK)]
+    pub publish: Vec<PortMap>,
+
+    /// Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]
+    #[arg(short, long, value_name = "DURATION", value_parser = parse_timeout)]
+    #[arg(help_heading = LIMITS)]
+    pub timeout: Option<Limit<Duration>>,
+    /// Limit memory to 512M, 2GiB, or none [env: SBX_MEMORY]
+    #[arg(long, value_name = "SIZE", value_parser = parse_memory, help_heading = LIMITS)]
+    pub memory: Option<Limit<u64>>,
+    /// 1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]
+    #[arg(long, value_name = "1|2|3", value_parser = choice::<Level>(), help_heading = LIMITS)]
+    #[arg(hide_possible_values = true)]
+    pub level: Option<Level>,
+    /// Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]
+    #[arg(long, value_name = "NAME", value_parser = choice::<Backend>(), help_heading = LIMITS)]
+    #[arg(hide_possible_values = true)]
+    pub backend: Option<Backend>,
+    /// Use this bubblewrap program [env: SBX_BWRAP]
+    #[arg(long, value_name = "PATH", help_heading = LIMITS)]
+    pub bwrap: Option<PathBuf>,
+}
+
+fn choice<T: Choice + Send + Sync>() -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(T::names()).try_map(|name| T::parse(&name))
+}
+
+impl PolicyOptions {
+    /// The flags, with the `SBX_*` variables filling in for those not given.
+    pub fn overrides(&self) -> Result<Overrides> {
+        let flags = self.clone();
+        let overrides = Overrides {
+            profile: flags.profile,
+            read: flags.read,
+            write: flags.write,
+            hide: flags.hide,
+            env: flags.env,
+            net: flags.net.then_some(true),
+            allow_hosts: flags.allow_host,
+            connect: flags.connect,
+            publish: flags.publish,
+            timeout: flags.timeout,
+            memory: flags.memory,
+            level: flags.level,
+            backend: flags.backend,
+            bwrap: flags.bwrap,
+            from_variables: Vec::new(),
+        };
+        overrides.with_variables(Variables::PROCESS)
+    }
+
+    pub fn resolve(&self, place: &Place) -> Result<Policy> {
+        profile::resolve(&self.overrides()?, place)
+    }
+}
+
+// What belongs to one request, and not to its policy.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct RequestOptions {
+    /// Run in this folder
+    #[arg(short = 'C', value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub directory: Option<PathBuf>,
+    /// Run over SSH, on a named target or [USER@]HOST
+    #[arg(long, value_name = "TARGET", value_hint = ValueHint::Hostname)]
+    pub target: Option<String>,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// Capture at most this much of each stream
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub max_output: Option<u64>,
+    /// A label for the audit log [env: SBX_TASK]
+    #[arg(long, value_name = "ID")]
+    task: Option<String>,
+    /// Keep this descriptor open in the command
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(0..))]
+    pub keep_fd: Vec<i32>,
+    /// Hold the workspace's changes for review
+    #[arg(long)]
+    pub stage: bool,
+    /// List what the sandbox denied
+    #[arg(long)]
+    pub explain: bool,
+
+    /// Approve the findings that have this scan id
+    #[arg(long, value_name = "SCAN_ID", help_heading = APPROVAL)]
+    pub approve: Option<String>,
+    /// Approve any finding that asks [env: SBX_AUTO_APPROVE]
+    #[arg(short, long, help_heading = APPROVAL)]
+    yes: bool,
+    /// Print the verdict; run nothing and log nothing
+    #[arg(long, help_heading = APPROVAL)]
+    pub dry_run: bool,
+}
+
+impl RequestOptions {
+    /// `--yes`, else `SBX_AUTO_APPROVE`.
+    pub fn auto_approve(&self) -> Result<bool> {
+        Ok(self.yes || Variables::PROCESS.switch("SBX_AUTO_APPROVE")?.unwrap_or(false))
+    }
+
+    /// `--task`, else `SBX_TASK`.
+    pub fn task(&self) -> Option<String> {
+        let variable = || Some(Variables::PROCESS.get("SBX_TASK")?.to_string_lossy().into_owned());
+        self.task.clone().or_else(variable)
+    }
+
+    pub fn place(&self) -> Result<Place> {
+        Place::find(self.directory.as_deref())
+    }
+}

@@ -6,6 +6,7 @@ mod host_rule;
 mod origin;
 mod path;
 mod routing;
+pub mod units;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -1,1 +1,261 @@
 //! Problems at a place in a file, as text, JSON, SARIF or GitHub annotations.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::terminal::{Painter, escape};
+
+/// Of a longer line, such as minified JSON, only this many bytes each side of a problem are quoted.
+const CONTEXT: usize = 300;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Sarif,
+    Github,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Warning,
+    Error,
+}
+
+/// A file's text, indexed by line.
+pub struct Source<'a> {
+    name: &'a str,
+    text: &'a str,
+    line_starts: Vec<usize>,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(name: &'a str, text: &'a str) -> Self {
+        let later = text.match_indices('\n').map(|(offset, _)| offset + 1);
+        Self { name, text, line_starts: [0].into_iter().chain(later).collect() }
+    }
+
+    /// The line of a byte offset, counted from 1.
+    pub fn line_of(&self, offset: usize) -> u32 {
+        self.line_starts.partition_point(|start| *start <= offset) as u32
+    }
+
+    /// The bytes of a line, without its ending. Past the last line, the last.
+    fn line(&self, line: u32) -> Range<usize> {
+        let start = self.line_starts[(line as usize).clamp(1, self.line_starts.len()) - 1];
+        let next = self.line_starts.get(line.max(1) as usize).copied().unwrap_or(self.text.len());
+        start..start + self.text[start..next].trim_end_matches(['\r', '\n']).len()
+    }
+
+    /// The byte offset of a line and a column of characters, both counted from 1.
+    pub fn offset_of(&self, line: u32, column: u32) -> usize {
+        let line = self.line(line);
+        let found = self.text[line.clone()].char_indices().nth(column.saturating_sub(1) as usize);
+        found.map_or(line.end, |(offset, _)| line.start + offset)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Diagnostic {
+    pub file: String,
+    /// Counted from 1.
+    pub line: u32,
+    /// Counted from 1, in characters.
+    pub column: u32,
+    pub severity: Severity,
+    pub rule: String,
+    pub message: String,
+    pub help: Option<String>,
+    /// The source line, and the part of it to underline.
+    #[serde(skip)]
+    quote: Option<(String, Range<usize>)>,
+}
+
+impl Diagnostic {
+    /// A problem of a whole file, until `at` or `at_position` places it.
+    pub fn new(file: &str, severity: Severity, rule: &str, message: impl Into<String>) -> Self {
+        let (file, rule, message) = (file.into(), rule.into(), message.into());
+        Self { file, line: 1, column: 1, severity, rule, message, help: None, quote: None }
+    }
+
+    pub fn help(self, help: impl Into<Option<String>>) -> Self {
+        Self { help: help.into(), ..self }
+    }
+
+    /// Places it at a range of bytes, and quotes the line.
+    pub fn at(self, source: &Source, span: Range<usize>) -> Self {
+        let text = source.text;
+        let line = source.line_of(span.start);
+        let whole = source.line(line);
+        let within = |offset: usize| text.floor_char_boundary(offset.clamp(whole.start, whole.end));
+        let start = within(span.start);
+        let shown = within(start.saturating_sub(CONTEXT))..within(start + CONTEXT);
+        let end = within(span.end).clamp(start, shown.end);
+        let [before, marked, after] = [shown.start..start, start..end, end..shown.end]
+            .map(|part| escape(&text[part].replace('\t', " ")).into_owned());
+        let underlined = before.len()..before.len() + marked.len();
+        let quote = Some((before + &marked + &after, underlined));
+        let column = text[whole.start..start].chars().count() as u32 + 1;
+        Self { file: source.name.into(), line, column, quote, ..self }
+    }
+
+    /// Places it at a line and column, and underlines the word there.
+    pub fn at_position(self, source: &Source, line: u32, column: u32) -> Self {
+        let start = source.offset_of(line, column);
+        let word = source.text[start..].split(char::is_whitespace).next().unwrap_or_default();
+        self.at(source, start..start + word.len())
+    }
+
+    /// As a compiler would print it, without a final newline.
+    pub fn render(&self, painter: Painter) -> String {
+        let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
+        let title = level.primary_title(escape(&self.message)).id(escape(&self.rule));
+        let (file, line) = (escape(&self.file), self.line as usize);
+        let mut group = Group::with_title(title);
+        group = match &self.quote {
+            // The renderer counts the column in the quote, which is wrong if that was cut.
+            Some((text, span))
+                if text[..span.start].chars().count() + 1 == self.column as usize =>
+            {
+                let mark = AnnotationKind::Primary.span(span.clone());
+                group.element(Snippet::source(text).path(file).line_start(line).annotation(mark))
+            }
+            Some((text, span)) => {
+                let mark = AnnotationKind::Primary.span(span.clone());
+                group
+                    .element(Origin::path(file).line(line).char_column(self.column as usize))
+                    .element(Snippet::source(text).line_start(line).annotation(mark))
+            }
+            None => group.element(Origin::path(file)),
+        };
+        if let Some(help) = &self.help {
+            group = group.element(Level::HELP.message(escape(help)));
+        }
+        let renderer = if painter.enabled { Renderer::styled() } else { Renderer::plain() };
+        renderer.render(&[group])
+    }
+
+    fn message_and_help(&self) -> String {
+        match &self.help {
+            Some(help) => format!("{}\n{help}", self.message),
+            None => self.message.clone(),
+        }
+    }
+}
+
+/// Writes one whole report. With no problems, `json` and `sarif` still write a document.
+pub fn write(
+    out: &mut impl Write,
+    diagnostics: &[Diagnostic],
+    format: Format,
+    painter: Painter,
+) -> io::Result<()> {
+    let mut each = diagnostics.iter();
+    match format {
+        Format::Text => each.try_for_each(|one| writeln!(out, "{}\n", one.render(painter))),
+        Format::Github => each.try_for_each(|one| writeln!(out, "{}", github(one))),
+        Format::Json => writeln!(out, "{}", json!({ "diagnostics": diagnostics })),
+        Format::Sarif => writeln!(out, "{:#}", sarif(diagnostics)),
+    }
+}
+
+fn github(diagnostic: &Diagnostic) -> String {
+    let data = |text: &str| {
+        escape(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")).into_owned()
+    };
+    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+    let Diagnostic { line, column, .. } = diagnostic;
+    let level = if diagnostic.severity == Severity::Error { "error" } else { "warning" };
+    let (file, rule) = (property(&diagnostic.file), property(&diagnostic.rule));
+    let message = data(&diagnostic.message_and_help());
+    format!("::{level} file={file},line={line},col={column},title={rule}::{message}")
+}
+
+fn sarif(diagnostics: &[Diagnostic]) -> Value {
+    let rules: BTreeSet<_> = diagnostics.iter().map(|one| &one.rule).collect();
+    let result = |one: &Diagnostic| {
+        json!({
+            "ruleId": one.rule,
+            "level": one.severity,
+            "message": { "text": one.message_and_help() },
+            "locations": [{ "physicalLocation": {
+                "artifactLocation": { "uri": uri(&one.file) },
+                "region": { "startLine": one.line, "startColumn": one.column },
+            }}],
+        })
+    };
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": {
+                "name": "sbx",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": rules.iter().map(|id| json!({ "id": id })).collect::<Value>(),
+            }},
+            "columnKind": "unicodeCodePoints",
+            "results": diagnostics.iter().map(result).collect::<Value>(),
+        }],
+    })
+}
+
+fn uri(file: &str) -> String {
+    let encode = |byte: u8| match byte {
+        b'\\' if cfg!(windows) => "/".into(),
+        _ if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) => (byte as char).into(),
+        _ => format!("%{byte:02X}"),
+    };
+    let scheme = if file.starts_with('/') { "file://" } else { "" };
+    scheme.to_owned() + &file.trim_start_matches("./").bytes().map(encode).collect::<String>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn report(name: &str, text: &str, line: u32, column: u32, format: Format) -> String {
+        let diagnostic = Diagnostic::new(name, Severity::Error, "rule", "50%\nbad").at_position(
+            &Source::new(name, text),
+            line,
+            column,
+        );
+        let mut out = Vec::new();
+        write(&mut out, &[diagnostic], format, Painter { enabled: false }).unwrap();
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn text_quotes_the_line_with_control_characters_spelled_out() {
+        let text = report("a", "one\r\né two \x1b[2J\r\n", 2, 3, Format::Text);
+        assert!(text.contains("--> a:2:3") && text.contains("é two \\u{1b}[2J\n"), "{text}");
+        assert!(text.contains("|   ^^^\n"), "{text}");
+    }
+
+    #[test]
+    fn a_long_line_is_cut_and_keeps_its_column() {
+        let text = report("a", &"é ".repeat(5000), 1, 4001, Format::Text);
+        assert!(text.contains("a:1:4001") && text.len() < 1000, "{text}");
+    }
+
+    #[test]
+    fn a_place_past_the_end_is_the_end() {
+        assert!(report("a", "x", 9, 9, Format::Text).contains("a:1:2"));
+        assert!(report("a", "", 0, 0, Format::Json).contains(r#""line":1,"column":1"#));
+    }
+
+    #[test]
+    fn names_and_messages_stay_text() {
+        assert_eq!(
+            report("a,b:c", "x", 1, 1, Format::Github),
+            "::error file=a%2Cb%3Ac,line=1,col=1,title=rule::50%25%0Abad\n"
+        );
+        assert!(report("./a b", "x", 1, 1, Format::Sarif).contains(r#""uri": "a%20b""#));
+    }
+}

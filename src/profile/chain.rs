@@ -1,0 +1,268 @@
+//! A profile and all that it extends.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use super::choice::suggest;
+use super::document::Problem;
+use super::layer::{Layer, MAX_PROBLEMS};
+use super::setting::Setting;
+use super::{builtin, files};
+use crate::host::{Place, decode_text};
+use crate::policy::{Origin, Policy};
+use crate::report::diagnostic::{Diagnostic, Severity, Source};
+use crate::report::terminal::Painter;
+
+const MAX_DEPTH: usize = 8;
+const MAX_PROFILES: usize = 64;
+
+/// Why a profile is read, which decides what it may lead sbx to read and to quote.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// The user named it.
+    Named,
+    /// It lay in the workspace, so a checkout or a sandboxed command may have written it.
+    Discovered,
+    /// For a report that must be the same on every machine: user profiles are not looked up.
+    Validation,
+}
+
+pub struct Profile {
+    /// A built-in's name, or a file as it is shown.
+    pub label: String,
+    /// Resolved; `None` for a built-in.
+    pub path: Option<PathBuf>,
+    /// Whether it was found by name, as the user's own.
+    pub is_users: bool,
+    /// Exactly what was parsed.
+    pub bytes: Vec<u8>,
+    pub text: String,
+    pub layer: Layer,
+    /// Whether messages may quote it. A file that another merely points at may be a secret.
+    quotable: bool,
+}
+
+impl Profile {
+    pub fn find<'a, T>(&'a self, pick: impl Fn(&'a Setting) -> Option<T>) -> Option<T> {
+        self.layer.settings.iter().find_map(|(_, setting)| pick(setting))
+    }
+
+    pub fn is_quotable(&self) -> bool {
+        self.quotable
+    }
+
+    pub fn report(&self, problems: &[Problem], severity: Severity) -> Vec<Diagnostic> {
+        let label = &self.label;
+        if !self.quotable && !problems.is_empty() {
+            let path = self.path.as_deref().unwrap_or(Path::new(label)).display();
+            let fault = if severity == Severity::Error { "is not valid" } else { "has warnings" };
+            let unquoted =
+                Diagnostic::new(label, severity, "not-quoted", format!("{label} {fault}"));
+            return vec![unquoted.help(format!("`sbx profile validate {path}` says why"))];
+        }
+        let source = Source::new(label, &self.text);
+        let report = |(count, problem): (usize, &Problem)| {
+            let Problem { rule, span, message, help } = problem.clone();
+            let diagnostic = if count == MAX_PROBLEMS {
+                Diagnostic::new(label, severity, "too-many", "there are more problems than these")
+            } else {
+                Diagnostic::new(label, severity, rule, message).help(help)
+            };
+            diagnostic.at(&source, span)
+        };
+        let mut all: Vec<_> =
+            problems.iter().take(MAX_PROBLEMS + 1).enumerate().map(report).collect();
+        all.sort_by_key(|one| (one.line, one.column));
+        all
+    }
+}
+
+pub struct Chain<'a> {
+    /// Parents first, each once. The last is the one asked for.
+    pub profiles: Vec<Profile>,
+    place: &'a Place,
+    purpose: Purpose,
+    /// The files being read, outermost first.
+    open: Vec<(PathBuf, String)>,
+}
+
+impl<'a> Chain<'a> {
+    /// Reads a name or a file. Faults within the files are kept for `errors`.
+    pub fn load(reference: &OsStr, purpose: Purpose, place: &'a Place) -> Result<Self> {
+        let mut chain = Self { profiles: Vec::new(), place, purpose, open: Vec::new() };
+        match files::as_name(reference).filter(|_| purpose == Purpose::Named) {
+            Some(name) => chain.add_name(name)?,
+            None => chain.add_file(&place.cwd.join(reference), reference.as_ref(), false)?,
+        }
+        Ok(chain)
+    }
+
+    pub fn top(&self) -> &Profile {
+        self.profiles.last().expect("a chain holds the profile that was asked for")
+    }
+
+    pub fn errors(&self) -> Vec<Diagnostic> {
+        let faulty = self.profiles.iter().filter(|one| !one.layer.problems.is_empty());
+        faulty.flat_map(|one| one.report(&one.layer.problems, Severity::Error)).collect()
+    }
+
+    /// The policy, unless a profile has an error.
+    pub fn policy(&self) -> Result<Policy> {
+        let errors = self.errors();
+        if !errors.is_empty() {
+            let plain = Painter { enabled: false };
+            let rendered: Vec<_> = errors.iter().map(|error| error.render(plain)).collect();
+            bail!("{}", rendered.join("\n"));
+        }
+        Ok(self.merge())
+    }
+
+    /// The policy made of whatever could be read.
+    pub fn merge(&self) -> Policy {
+        let mut policy = Policy { name: self.name(), ..Policy::default() };
+        for profile in &self.profiles {
+            let source = Source::new(&profile.label, &profile.text);
+            for (span, setting) in &profile.layer.settings {
+                let (label, line) = (profile.label.clone(), source.line_of(span.start));
+                let origin = match profile.path {
+                    Some(_) => Origin::File { path: label, line },
+                    None => Origin::BuiltIn { name: label, line },
+                };
+                setting.clone().apply(&mut policy, origin);
+            }
+            policy.files.extend(profile.path.clone());
+        }
+        policy
+    }
+
+    fn name(&self) -> String {
+        let top = self.top();
+        let named = top.find(|setting| match setting {
+            Setting::Name(name) => Some(name.clone()),
+            _ => None,
+        });
+        let stem = || Path::new(&top.label).file_stem().unwrap_or_default().display().to_string();
+        named.unwrap_or_else(stem)
+    }
+
+    fn add_name(&mut self, name: &str) -> Result<()> {
+        if let Some((name, text)) = builtin::find(name) {
+            if !self.profiles.iter().any(|one| one.path.is_none() && one.label == name) {
+                self.add(Profile {
+                    label: name.into(),
+                    path: None,
+                    is_users: false,
+                    bytes: Vec::new(),
+                    text: text.into(),
+                    layer: Layer::parse(text, Path::new("")),
+                    quotable: true,
+                });
+            }
+            return Ok(());
+        }
+        if self.purpose == Purpose::Validation {
+            let is_slip = |known: &&str| {
+                name.len() < 100
+                    && strsim::osa_distance(name, known) == 1
+                    && !name.starts_with(known)
+            };
+            return match builtin::names().find(is_slip) {
+                Some(known) => {
+                    bail!("there is no built-in profile `{name}`; did you mean `{known}`?")
+                }
+                None => self.add_name("default"),
+            };
+        }
+        match files::find_user_profile(name, &self.place.dirs)? {
+            Some(path) => self.add_file(&path, &path, true),
+            None => Err(self.no_such_name(name)),
+        }
+    }
+
+    fn no_such_name(&self, name: &str) -> anyhow::Error {
+        let users = files::user_profiles(&self.place.dirs);
+        let mut known: Vec<&str> = builtin::names().collect();
+        known.extend(users.iter().map(|(name, _)| name.as_str()));
+        let cure = if self.place.cwd.join(name).is_file() {
+            format!("for the file, write ./{name}")
+        } else {
+            suggest(name, known).unwrap_or("`sbx profile list` shows them all".into())
+        };
+        anyhow!("there is no profile `{name}`; {cure}")
+    }
+
+    fn add_file(&mut self, path: &Path, shown: &Path, is_users: bool) -> Result<()> {
+        let label = shown.display().to_string();
+        if self.purpose == Purpose::Discovered
+            && let Some(link) = files::link_within(path, self.place.base())
+        {
+            bail!(
+                "{} is a symbolic link, which a sandboxed command could replace; \
+                 use a plain file, and name the link's target in `extends`",
+                link.display()
+            );
+        }
+        let failed = || format!("cannot read the profile {label}");
+        let real = path.canonicalize().with_context(failed)?;
+        if let Some(start) = self.open.iter().position(|(open, _)| *open == real) {
+            let cycle: Vec<_> = self.open[start..].iter().map(|open| open.1.as_str()).collect();
+            bail!("`extends` goes round in a cycle: {} -> {label}", cycle.join(" -> "));
+        }
+        if self.profiles.iter().any(|one| one.path.as_ref() == Some(&real)) {
+            return Ok(());
+        }
+        if self.open.len() == MAX_DEPTH || self.profiles.len() >= MAX_PROFILES {
+            bail!("`extends` is over the limit of {MAX_DEPTH} files deep or {MAX_PROFILES} in all");
+        }
+        let bytes = files::read(&real).with_context(failed)?;
+        let text = decode_text(&bytes).with_context(failed)?;
+        let layer = Layer::parse(&text, &real);
+        let quotable = self.may_quote(path, &real, is_users);
+        self.open.push((real.clone(), label.clone()));
+        self.add(Profile { label, path: Some(real), is_users, bytes, text, layer, quotable });
+        self.open.pop();
+        Ok(())
+    }
+
+    /// The file asked for may be quoted, unless it is a link. For one that the user named, so may
+    /// the profiles of the same project, and the user's own.
+    fn may_quote(&self, path: &Path, real: &Path, is_users: bool) -> bool {
+        if self.open.is_empty() && (self.purpose == Purpose::Discovered || !path.is_symlink()) {
+            return true;
+        }
+        let beside = self.open.first().and_then(|(top, _)| top.parent());
+        let is_near = [beside, self.place.workspace.as_deref()]
+            .into_iter()
+            .flatten()
+            .any(|folder| real.starts_with(folder));
+        self.purpose != Purpose::Discovered
+            && (is_users || is_near && files::has_profile_extension(real))
+    }
+
+    fn add(&mut self, mut profile: Profile) {
+        for (span, parent) in profile.layer.parents() {
+            if profile.layer.problems.len() > MAX_PROBLEMS {
+                break;
+            }
+            if let Err(error) = self.add_parent(&parent, &profile) {
+                profile.layer.problems.push(Problem::new("extends", &span, format!("{error:#}")));
+            }
+        }
+        self.profiles.push(profile);
+    }
+
+    fn add_parent(&mut self, parent: &str, child: &Profile) -> Result<()> {
+        if let Some(name) = files::as_name(parent.as_ref()) {
+            return self.add_name(name);
+        }
+        if Path::new(parent).has_root() || parent.starts_with('~') {
+            bail!("`extends` takes names and relative files, so that it holds on every machine");
+        }
+        let beside = |file: &Path| file.with_file_name("").join(parent).components().collect();
+        let path: PathBuf = beside(child.path.as_deref().unwrap_or(Path::new("")));
+        let shown: PathBuf = beside(Path::new(&child.label));
+        self.add_file(&path, shown.strip_prefix(".").unwrap_or(&shown), child.is_users)
+    }
+}

@@ -1,0 +1,135 @@
+//! The text of one profile, read into settings. Nothing here looks at the machine.
+
+use std::path::Path;
+
+use super::document::{self, Entry, Node, Problem, Span, Value};
+use super::keys::{KEYS, Shape, keys_of, tables};
+use super::setting::Setting;
+use super::shannot;
+use super::values::unknown_key;
+
+/// Past this many problems, a file is not worth reading on.
+pub const MAX_PROBLEMS: usize = 100;
+/// Bounds the lints, which compare settings in pairs.
+const MAX_SETTINGS: usize = 2000;
+
+#[derive(Debug, Default)]
+pub struct Layer {
+    /// In the order that they apply.
+    pub settings: Vec<(Span, Setting)>,
+    pub problems: Vec<Problem>,
+}
+
+impl Layer {
+    /// `path` says which syntax to expect, and where the paths of shannot's format start.
+    pub fn parse(text: &str, path: &Path) -> Self {
+        let mut layer = Self::default();
+        let named_json = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
+        let root = document::parse(text, named_json, &mut layer.problems);
+        let syntax = layer.problems.len();
+        if shannot::recognises(&root) {
+            shannot::read(&root, path.parent().unwrap_or(path), &mut layer);
+        } else {
+            layer.read_table("", &root);
+        }
+        layer.drop_echoes(syntax, text);
+        // A file's `mode` replaces what it inherits, never its own lists.
+        layer.settings.sort_by_key(|(span, one)| (!matches!(one, Setting::Mode(_)), span.start));
+        if let Some((span, _)) = layer.settings.get(MAX_SETTINGS) {
+            let message = format!("the profile is over the limit of {MAX_SETTINGS} settings");
+            layer.problems.push(Problem::new("too-large", span, message));
+            layer.settings.clear();
+        }
+        layer
+    }
+
+    pub fn add(&mut self, span: &Span, setting: Result<Setting, Problem>) {
+        match setting {
+            Ok(setting) => self.settings.push((span.clone(), setting)),
+            Err(problem) => self.problems.push(problem),
+        }
+    }
+
+    /// Adds each entry of the table `node`, which `read` gets as a table of one.
+    pub fn add_entries(&mut self, node: &Node, read: fn(&Node) -> Result<Setting, Problem>) {
+        match node.entries() {
+            Ok(entries) => entries.for_each(|entry| {
+                let (span, value) = (entry.key_span.clone(), Value::Table(vec![entry.clone()]));
+                self.add(&entry.key_span, read(&Node { span, value }));
+            }),
+            Err(problem) => self.problems.push(problem),
+        }
+    }
+
+    /// The profiles that this one builds on.
+    pub fn parents(&self) -> Vec<(Span, String)> {
+        if !self.settings.iter().any(|(_, setting)| *setting == Setting::OwnParents) {
+            return vec![(0..0, "default".into())];
+        }
+        let parent = |(span, setting): &(Span, Setting)| match setting {
+            Setting::Extends(name) => Some((span.clone(), name.clone())),
+            _ => None,
+        };
+        self.settings.iter().filter_map(parent).collect()
+    }
+
+    fn read_table(&mut self, table: &str, node: &Node) {
+        let entries = match node.entries() {
+            Ok(entries) => entries,
+            Err(problem) => return self.problems.push(problem),
+        };
+        for entry in entries {
+            let Entry { key: name, key_span, node } = entry;
+            if let Some(key) = keys_of(table).find(|key| key.name == name) {
+                if let Shape::ListWith(setting) = &key.shape {
+                    self.add(key_span, Ok(setting.clone()));
+                }
+                match key.shape {
+                    Shape::One => self.add(&node.span, (key.read)(node)),
+                    Shape::Map => self.add_entries(node, key.read),
+                    Shape::List | Shape::ListWith(_) => {
+                        node.items().iter().for_each(|item| self.add(&item.span, (key.read)(item)));
+                    }
+                }
+            } else if table.is_empty() && tables().any(|known| known == name) {
+                self.read_table(name, node);
+            } else if self.problems.len() <= MAX_PROBLEMS {
+                self.problems.push(misplaced_or_unknown(table, entry));
+            }
+        }
+    }
+
+    /// Drops the problems that only follow from another: those on the line of one of the first
+    /// `syntax` problems, and all that a newer version may explain.
+    fn drop_echoes(&mut self, syntax: usize, text: &str) {
+        if let Some(newer) = self.problems.iter().find(|one| one.rule == "newer-version") {
+            self.problems = vec![newer.clone()];
+            return;
+        }
+        self.problems.truncate(MAX_PROBLEMS + 1);
+        let mut broken_lines = Vec::new();
+        let mut index = 0;
+        self.problems.retain(|problem| {
+            let before = &text.as_bytes()[..problem.span.start.min(text.len())];
+            let line = before.iter().rposition(|byte| *byte == b'\n');
+            let is_echo = broken_lines.contains(&line);
+            if index < syntax && problem.rule == "syntax" {
+                broken_lines.push(line);
+            }
+            index += 1;
+            !is_echo
+        });
+    }
+}
+
+fn misplaced_or_unknown(table: &str, entry: &Entry) -> Problem {
+    let here = keys_of(table).map(|key| key.name).chain(tables().filter(|_| table.is_empty()));
+    let problem = unknown_key(&entry.key, &entry.key_span, here);
+    let homes = KEYS.iter().filter(|key| key.name == entry.key).map(|key| match key.table {
+        "" => "at the top, before any table".into(),
+        table => format!("in [{table}]"),
+    });
+    let homes: Vec<String> = homes.collect();
+    let belongs = || format!("`{}` belongs {}", entry.key, homes.join(" or "));
+    problem.maybe_help((!homes.is_empty()).then(belongs))
+}

@@ -1,0 +1,214 @@
+//! What one policy allows beyond another.
+//!
+//! Every struct is taken apart without `..`, so a new field cannot go uncompared.
+
+use std::path::{Component, Path};
+use std::time::Duration;
+
+use super::choice::Choice;
+use super::files;
+use crate::policy::units::format_duration;
+use crate::policy::{
+    Access, Commands, Env, Filesystem, Grant, Limit, Limits, Network, NetworkMode, Origin,
+    PathSpec, Policy, Process, Routing, ScanSettings, Sourced,
+};
+
+/// What a run gets when no timeout is set and nobody is at a terminal.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// A line for each way in which `policy` is wider than `base`. When in doubt, it is wider.
+pub fn widenings(policy: &Policy, base: &Policy, workspace: &Path) -> Vec<Sourced<String>> {
+    let Policy {
+        name: _,
+        files: _,
+        level,
+        filesystem,
+        network,
+        env,
+        limits,
+        process,
+        commands,
+        scan: ScanSettings { ignore, allow },
+        routing,
+        audit_required,
+    } = policy;
+    let mut found = Found(Vec::new());
+    found.when(level.value < base.level.value, "level", level, |level| level.word().into());
+    found.filesystem(filesystem, &base.filesystem, workspace);
+    found.network(network, &base.network);
+    found.env(env, &base.env);
+    found.limits(limits, &base.limits);
+    found.process(process, &base.process);
+    found.commands(commands, &base.commands);
+    found.added("scan.ignore", ignore, &base.scan.ignore, String::clone);
+    found.added("scan.allow", allow, &base.scan.allow, String::clone);
+    found.routing(routing, &base.routing);
+    let is_waived = base.audit_required.value && !audit_required.value;
+    found.when(is_waived, "audit.required", audit_required, bool::to_string);
+    found.0
+}
+
+struct Found(Vec<Sourced<String>>);
+
+impl Found {
+    fn when<T>(&mut self, wider: bool, key: &str, at: &Sourced<T>, show: impl Fn(&T) -> String) {
+        if wider {
+            self.0.push(Sourced::new(format!("{key}: {}", show(&at.value)), at.origin.clone()));
+        }
+    }
+
+    fn added<T: PartialEq>(
+        &mut self,
+        key: &str,
+        list: &[Sourced<T>],
+        base: &[Sourced<T>],
+        show: impl Fn(&T) -> String,
+    ) {
+        for item in list {
+            self.when(base.iter().all(|known| known.value != item.value), key, item, &show);
+        }
+    }
+
+    fn dropped<T: PartialEq + ToString>(
+        &mut self,
+        key: &str,
+        list: &[Sourced<T>],
+        base: &[Sourced<T>],
+    ) {
+        self.added(key, base, list, |item| format!("drops {}", item.to_string()));
+    }
+
+    fn filesystem(&mut self, filesystem: &Filesystem, base: &Filesystem, folder: &Path) {
+        let Filesystem { workspace, read, write, hide, tmpfs, devices, sockets, toolchains, cache } =
+            filesystem;
+        let is_wider = workspace.value > base.workspace.value;
+        self.when(is_wider, "filesystem.workspace", workspace, |access| access.word().into());
+        for entry in read {
+            let Grant { source, target, optional: _ } = &entry.value;
+            let is_same = |known: &Sourced<Grant>| {
+                known.value.source == *source && known.value.target == *target
+            };
+            let in_workspace = base.workspace.value >= Access::Read
+                && target.is_none()
+                && stays_within(source, folder);
+            let is_wider = !base.read.iter().any(is_same) && !in_workspace;
+            self.when(is_wider, "filesystem.read", entry, show_grant);
+        }
+        // Even in the workspace: a more specific rule could reopen git's hooks or this profile.
+        self.added("filesystem.write", write, &base.write, show_grant);
+        self.dropped("filesystem.hide", hide, &base.hide);
+        self.added("filesystem.tmpfs", tmpfs, &base.tmpfs, PathSpec::to_string);
+        self.added("filesystem.devices", devices, &base.devices, show_grant);
+        self.added("filesystem.sockets", sockets, &base.sockets, show_grant);
+        let is_wider = toolchains.value && !base.toolchains.value;
+        self.when(is_wider, "filesystem.toolchains", toolchains, bool::to_string);
+        self.when(cache.value && !base.cache.value, "filesystem.cache", cache, bool::to_string);
+    }
+
+    fn network(&mut self, network: &Network, base: &Network) {
+        let Network { mode, allow, deny, connect, publish } = network;
+        let is_wider = mode.value != NetworkMode::Off && mode.value != base.mode.value;
+        self.when(is_wider, "network.mode", mode, |mode| mode.word().into());
+        self.added("network.allow", allow, &base.allow, ToString::to_string);
+        self.dropped("network.deny", deny, &base.deny);
+        self.added("network.connect", connect, &base.connect, |ports| ports.to.to_string());
+        self.added("network.publish", publish, &base.publish, |ports| ports.from.to_string());
+    }
+
+    fn env(&mut self, Env { inherit, pass, set }: &Env, base: &Env) {
+        let is_wider = inherit.value > base.inherit.value;
+        self.when(is_wider, "env.inherit", inherit, |inherit| inherit.word().into());
+        self.added("env.pass", pass, &base.pass, String::clone);
+        // PATH, LD_PRELOAD and many more change what a command does. The value may be a secret.
+        self.added("env.set", set, &base.set, |(name, _)| name.display().to_string());
+    }
+
+    fn limits(&mut self, limits: &Limits, base: &Limits) {
+        let Limits { timeout, memory, cpu, processes, file_size, open_files } = limits;
+        let time = |time: &Duration| format_duration(*time);
+        self.limit("limits.timeout", timeout, &base.timeout, Some(DEFAULT_TIMEOUT), time);
+        self.limit("limits.cpu", cpu, &base.cpu, None, time);
+        self.limit("limits.memory", memory, &base.memory, None, u64::to_string);
+        self.limit("limits.processes", processes, &base.processes, None, u64::to_string);
+        self.limit("limits.file_size", file_size, &base.file_size, None, u64::to_string);
+        self.limit("limits.open_files", open_files, &base.open_files, None, u64::to_string);
+    }
+
+    fn limit<T: Copy + Ord>(
+        &mut self,
+        key: &str,
+        limit: &Limit<T>,
+        base: &Limit<T>,
+        unset: Option<T>,
+        show: impl Fn(&T) -> String,
+    ) {
+        let Some(most) = base.as_ref().map_or(unset, |base| base.value) else { return };
+        let limit = limit.clone().unwrap_or(Sourced::new(unset, Origin::Unset));
+        let is_wider = limit.value.is_none_or(|value| value > most);
+        self.when(is_wider, key, &limit, |value| value.as_ref().map_or("none".into(), &show));
+    }
+
+    /// A filter can make a system call seem to succeed, and the other two change what a command
+    /// means, so no value of these counts as narrower.
+    fn process(&mut self, Process { hostname, chdir, seccomp }: &Process, base: &Process) {
+        self.changed("process.hostname", hostname, &base.hostname);
+        self.changed("process.chdir", chdir, &base.chdir);
+        self.changed("process.seccomp", seccomp, &base.seccomp);
+    }
+
+    fn changed<T: PartialEq + ToString>(
+        &mut self,
+        key: &str,
+        value: &Option<Sourced<T>>,
+        base: &Option<Sourced<T>>,
+    ) {
+        self.added(key, value.as_slice(), base.as_slice(), T::to_string);
+        self.dropped(key, value.as_slice(), base.as_slice());
+    }
+
+    fn commands(&mut self, Commands { allow, deny }: &Commands, base: &Commands) {
+        match (allow, &base.allow) {
+            (_, None) => {}
+            (Some(allow), Some(base)) => self.added("commands.allow", allow, base, String::clone),
+            (None, Some(_)) => {
+                self.0.push(Sourced::new("commands.allow: any".into(), Origin::Unset))
+            }
+        }
+        self.dropped("commands.deny", deny, &base.deny);
+    }
+
+    fn routing(&mut self, routing: &Routing, base: &Routing) {
+        let Routing { safe, moderate, high, critical, backend, bwrap } = routing;
+        for (key, route, base) in [
+            ("routing.safe", safe, &base.safe),
+            ("routing.moderate", moderate, &base.moderate),
+            ("routing.high", high, &base.high),
+            ("routing.critical", critical, &base.critical),
+        ] {
+            // Backends are listed strongest first, so only cutting the list short narrows it.
+            self.when(!base.value.starts_with(&route.value), key, route, |route| {
+                route.iter().map(|backend| backend.name()).collect::<Vec<_>>().join(", ")
+            });
+        }
+        self.changed("backend", backend, &base.backend);
+        self.added("bwrap", bwrap.as_slice(), base.bwrap.as_slice(), |at| at.display().to_string());
+    }
+}
+
+fn show_grant(grant: &Grant) -> String {
+    match &grant.target {
+        Some(target) => format!("{} at {target}", grant.source),
+        None => grant.source.to_string(),
+    }
+}
+
+fn stays_within(path: &PathSpec, workspace: &Path) -> bool {
+    let PathSpec::Template(text) = path else { return false };
+    let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+    // Collecting drops a final `/` or `/.`, behind which a link would be followed and not seen.
+    let path: std::path::PathBuf = workspace.join(text).components().collect();
+    !text.starts_with('~')
+        && !text.contains('$')
+        && Path::new(text).components().all(is_plain)
+        && files::link_within(&path, workspace).is_none()
+}
