@@ -1,0 +1,135 @@
+//! What a line of the log says.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::policy::Tier;
+use crate::verdict::ApprovedBy;
+
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Shell,
+    Sql,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Exited,
+    Signaled,
+    Timeout,
+    Refused,
+    Error,
+    /// It still runs, or its sbx was killed.
+    #[default]
+    Unfinished,
+}
+
+/// Each line holds one of `run`, `end` and `prune`. A refusal is a `run` that needs no `end`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub version: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<Run>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub end: Option<Ending>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prune: Option<Pruning>,
+}
+
+impl Record {
+    pub const EMPTY: Self = Self { version: VERSION, run: None, end: None, prune: None };
+}
+
+/// Also a line of `audit tail --json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub id: String,
+    #[serde(with = "rfc3339")]
+    pub time: Timestamp,
+    pub task: Option<String>,
+    pub kind: Kind,
+    pub command: String,
+    /// Of the whole redacted command. A hash of the secrets would let weak ones be guessed.
+    pub sha256: String,
+    pub cwd: String,
+    pub user: String,
+    pub host: String,
+    pub target: Option<String>,
+    pub profile: Option<String>,
+    pub backend: Option<String>,
+    pub tier: Option<Tier>,
+    pub findings: Vec<LoggedFinding>,
+    pub approved_by: Option<ApprovedBy>,
+    pub outcome: Outcome,
+    pub exit_code: Option<i32>,
+    pub duration_ms: Option<u64>,
+    pub blocked: bool,
+    pub reason: Option<String>,
+    pub hosts_reached: Vec<String>,
+    pub hosts_refused: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LoggedFinding {
+    pub rule: String,
+    pub tier: Tier,
+    pub message: String,
+    pub line: u32,
+    pub column: u32,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Ending {
+    /// That of its run.
+    pub id: String,
+    #[serde(with = "rfc3339")]
+    pub time: Timestamp,
+    pub outcome: Outcome,
+    pub exit_code: Option<i32>,
+    pub duration_ms: u64,
+    pub backend: Option<String>,
+    pub reason: Option<String>,
+    pub hosts_reached: Vec<String>,
+    pub hosts_refused: Vec<String>,
+}
+
+/// Accounts for the records that are missing from the start of the log.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Pruning {
+    #[serde(with = "rfc3339")]
+    pub time: Timestamp,
+    pub user: String,
+    /// The number of the last record removed.
+    pub through: u64,
+}
+
+impl Run {
+    pub fn complete(&mut self, end: Ending) {
+        self.outcome = end.outcome;
+        self.exit_code = end.exit_code;
+        self.duration_ms = Some(end.duration_ms);
+        self.backend = end.backend.or(self.backend.take());
+        self.blocked = end.outcome == Outcome::Refused;
+        self.reason = end.reason;
+        self.hosts_reached = end.hosts_reached;
+        self.hosts_refused = end.hosts_refused;
+    }
+}
+
+/// Always with six decimals, so that times sort as text.
+mod rfc3339 {
+    use jiff::Timestamp;
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{time:.6}"))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
+    }
+}

@@ -1,0 +1,262 @@
+//! Finds the secrets in a command, in one pass over its words.
+//!
+//! An argument vector is read as one text with a NUL before each argument.
+
+use std::ops::Range;
+
+use super::names::{is_among, is_secret_name};
+use super::shapes;
+
+/// A word of a command, and the options that take a password once it has been seen.
+const PASSWORD_OPTIONS: &[(&str, &[&str])] = &[
+    ("sshpass", &["-p"]),
+    ("login", &["-p"]),
+    ("mongo", &["-p"]),
+    ("mongosh", &["-p"]),
+    ("mongodump", &["-p"]),
+    ("redis-cli", &["-a"]),
+    ("sqlcmd", &["-P"]),
+    ("zip", &["-P"]),
+    ("unzip", &["-P"]),
+    ("ldapsearch", &["-w"]),
+    ("twine", &["-p"]),
+    ("openssl", &["-k", "-passin", "-passout"]),
+    ("secret", &["-b", "--body", "--value"]),
+];
+/// These take `-pPASSWORD`, while the word after a lone `-p` is something else.
+const JOINED_PASSWORD: &[&str] = &["mysql", "mysqldump", "mysqladmin", "mariadb", "7z"];
+const USER_OPTIONS: &[&str] = &["-u", "--user", "--proxy-user"];
+const SCHEMES: &[&str] = &["bearer", "basic", "token"];
+/// A quoted text after one of these is a command, not one value.
+const TAKES_CODE: &[&str] = &["ssh", "eval", "watch", "-c", "-lc", "-ec", "-xc", "-ic"];
+
+/// Where the secrets are, in order and without overlap.
+pub fn secrets(text: &[u8]) -> Vec<Range<usize>> {
+    let mut finder = Finder { text, ..Finder::default() };
+    let (mut found, mut at) = (Vec::new(), 0);
+    while let Some(word) = next_word(text, at) {
+        at = word.end;
+        let secret = by_shape(text, &word).or_else(|| finder.by_context(&word));
+        finder.note(&text[word]);
+        if let Some(secret) = secret.filter(|secret| !secret.is_empty()) {
+            at = at.max(secret.end);
+            found.push(secret);
+        }
+    }
+    found
+}
+
+/// For a variable's value, where `name: value` and `name value` mean nothing.
+pub fn holds_secret(text: &[u8]) -> bool {
+    let mut words = std::iter::successors(next_word(text, 0), |word| next_word(text, word.end));
+    words.any(|word| {
+        let is_assigned = matches!(text[word.end..], [b'=', next, ..] if next > b' ');
+        by_shape(text, &word).is_some() || is_assigned && is_secret_name(&text[word])
+    })
+}
+
+fn is_word_byte(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
+}
+
+fn next_word(text: &[u8], from: usize) -> Option<Range<usize>> {
+    let start = from + text[from..].iter().position(is_word_byte)?;
+    Some(start..skip(text, start, is_word_byte))
+}
+
+fn skip(text: &[u8], from: usize, wanted: impl Fn(&u8) -> bool) -> usize {
+    from + text[from..].iter().take_while(|byte| wanted(byte)).count()
+}
+
+fn skip_blanks(text: &[u8], from: usize) -> usize {
+    skip(text, from, |byte| matches!(byte, b' ' | b'\t'))
+}
+
+fn by_shape(text: &[u8], word: &Range<usize>) -> Option<Range<usize>> {
+    let from = |start: usize, found: Range<usize>| start + found.start..start + found.end;
+    let (name, rest) = (&text[word.clone()], &text[word.end..]);
+    if let Some(rest) = rest.strip_prefix(b"://") {
+        let password = shapes::url_password(rest).map(|found| from(word.end + 3, found));
+        password.filter(|password| !is_variable(&text[password.clone()]))
+    } else if name.ends_with(b"-----BEGIN") {
+        shapes::private_key(rest).map(|found| from(word.end, found))
+    } else if name.eq_ignore_ascii_case(b"bearer") && rest.starts_with(b" ") {
+        let end = skip(text, word.end + 1, |byte| is_word_byte(byte) || b"+/=~".contains(byte));
+        Some(word.end + 1..end).filter(|token| token.len() >= 8)
+    } else if name == b"hooks.slack.com" && rest.starts_with(b"/") {
+        Some(word.end + 1..skip(text, word.end, |byte| is_word_byte(byte) || *byte == b'/'))
+    } else {
+        shapes::is_token(name).then(|| word.clone())
+    }
+}
+
+/// `$NAME` or `${NAME}` in capitals names a secret without giving it away.
+fn is_variable(value: &[u8]) -> bool {
+    let is_name_byte = |byte: &u8| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'{' | b'}');
+    matches!(value, [b'$', b'A'..=b'Z' | b'{', rest @ ..] if rest.iter().all(is_name_byte))
+}
+
+#[derive(Default)]
+struct Finder<'a> {
+    text: &'a [u8],
+    previous: &'a [u8],
+    password_options: &'static [&'static str],
+    joined_password: bool,
+    code_follows: bool,
+}
+
+impl<'a> Finder<'a> {
+    fn note(&mut self, word: &'a [u8]) {
+        if let Some((_, options)) = PASSWORD_OPTIONS.iter().find(|(w, _)| w.as_bytes() == word) {
+            self.password_options = options;
+        } else if self.password_options.iter().any(|option| word.starts_with(option.as_bytes())) {
+            // In `sshpass -p X ssh -p 22`, the second is a port.
+            self.password_options = &[];
+        }
+        self.joined_password |= is_among(word, JOINED_PASSWORD);
+        self.code_follows |= is_among(word, TAKES_CODE);
+        self.previous = word;
+    }
+
+    fn by_context(&self, word: &Range<usize>) -> Option<Range<usize>> {
+        let name = &self.text[word.clone()];
+        let is = |option: &&str| option.as_bytes() == name;
+        let is_joined = |option: &str| name.len() > 2 && name.starts_with(option.as_bytes());
+        if self.password_options.iter().any(is) {
+            self.next_argument(word.end)
+        } else if self.joined_password && name == b"-p"
+            || self.joined_password && is_joined("-p")
+            || self.password_options.iter().any(|option| option.len() == 2 && is_joined(option))
+        {
+            self.value(word.start + 2, self.enclosure(word))
+        } else if USER_OPTIONS.iter().any(is) {
+            self.password_of_user(word.end)
+        } else if name.eq_ignore_ascii_case(b"by") && is_among(self.previous, &["identified"]) {
+            self.next_argument(word.end)
+        } else if is_secret_name(name) {
+            self.value_of(word)
+        } else {
+            None
+        }
+    }
+
+    /// `NAME=x`, `"name": "x"`, `Name: x`, `--name x`, `set name x` and SQL's `PASSWORD 'x'`.
+    fn value_of(&self, word: &Range<usize>) -> Option<Range<usize>> {
+        let (text, name) = (self.text, &self.text[word.clone()]);
+        let after_quote = skip(text, word.end, |byte| b"\\\"']".contains(byte));
+        let enclosure = self.enclosure(word).filter(|_| after_quote == word.end);
+        let sign = skip_blanks(text, after_quote);
+        match text[sign..] {
+            [b'=', b'=', ..] | [b':', b':' | b'/', ..] => None,
+            [b'=', ..] if sign == word.end => {
+                self.value(sign + 1, enclosure.filter(|_| name[0] == b'-' || !self.code_follows))
+            }
+            [b'=' | b':', ..] => {
+                let start = skip_blanks(text, sign + 1);
+                let scheme = skip(text, start, u8::is_ascii_alphabetic);
+                let has_scheme = is_among(&text[start..scheme], SCHEMES)
+                    && text.get(scheme).is_some_and(|byte| *byte == b' ');
+                self.value(if has_scheme { scheme + 1 } else { start }, enclosure)
+            }
+            _ if name[0] == b'-' || self.previous == b"set" => self.next_argument(word.end),
+            [b'\'' | b'"', ..] | [b'E' | b'e', b'\'', ..] | [b'$', b'$', ..]
+                if after_quote == word.end && name.eq_ignore_ascii_case(b"password") =>
+            {
+                self.value(sign, None)
+            }
+            _ => None,
+        }
+    }
+
+    /// The quote or NUL that opens right before `word`, and so ends its value.
+    fn enclosure(&self, word: &Range<usize>) -> Option<u8> {
+        self.text[..word.start].last().copied().filter(|byte| b"'\"\0".contains(byte))
+    }
+
+    fn next_argument(&self, from: usize) -> Option<Range<usize>> {
+        match self.text[from..] {
+            [b' ' | 0, b'-', b'-', ..] => None,
+            [0, ..] => self.value(from + 1, Some(0)),
+            [b'=', ..] => self.value(from + 1, None),
+            [b' ' | b'\t', ..] => {
+                let is_gap = |byte: &u8| byte.is_ascii_whitespace();
+                let start = skip(self.text, from, is_gap);
+                let continued = self.text[start..].starts_with(b"\\\n");
+                self.value(if continued { skip(self.text, start + 1, is_gap) } else { start }, None)
+            }
+            _ => None,
+        }
+    }
+
+    /// `-u name:password`, but not the `-u 1000:1000` of a container.
+    fn password_of_user(&self, from: usize) -> Option<Range<usize>> {
+        let start = skip(self.text, from, |byte| b" =\0'\"".contains(byte));
+        let colon = skip(self.text, start, |byte| is_word_byte(byte) || b"@$+\\".contains(byte));
+        let is_id = self.text[start..colon].first().is_some_and(u8::is_ascii_digit);
+        let is_pair =
+            self.text[colon..].starts_with(b":") && !self.text[colon..].starts_with(b"://");
+        (is_pair && !is_id).then(|| self.value(colon + 1, self.enclosure(&(start..colon))))?
+    }
+
+    /// The value at `start`, without its quotes. Code in it stays visible.
+    fn value(&self, start: usize, enclosure: Option<u8>) -> Option<Range<usize>> {
+        let rest = &self.text[start..];
+        let (opening, length) = match (enclosure, rest) {
+            (Some(closing), _) => (0, quoted_length(rest, &[closing])),
+            (None, [b'$', b'$', inner @ ..]) => (2, quoted_length(inner, b"$$")),
+            (None, [b'\\', b'"' | b'\'', inner @ ..]) => (2, quoted_length(inner, &rest[..2])),
+            (None, _) => {
+                let word = &rest[..word_length(rest)];
+                match word {
+                    [open @ (b'"' | b'\''), inner @ .., close] if open == close => (1, inner.len()),
+                    _ => (0, word.len()),
+                }
+            }
+        };
+        let value = start + opening..start + opening + length;
+        let shown = &self.text[value.clone()];
+        (shown != b"\"" && !is_variable(shown)).then_some(value)
+    }
+}
+
+fn starts_code(text: &[u8]) -> bool {
+    text.starts_with(b"$(")
+}
+
+fn quoted_length(text: &[u8], closing: &[u8]) -> usize {
+    let mut at = 0;
+    while at < text.len() && text[at] != 0 && !text[at..].starts_with(closing) {
+        match closing {
+            b"\"" if starts_code(&text[at..]) => break,
+            b"\"" if text[at] == b'\\' && text.get(at + 1).is_some_and(|next| *next != 0) => {
+                at += 2
+            }
+            _ => at += 1,
+        }
+    }
+    at
+}
+
+/// The length of a shell word. A quote that ends the word closes one that was opened before it.
+fn word_length(text: &[u8]) -> usize {
+    let ends_word = |at: usize| text.get(at).is_none_or(|byte| b" \t\r\n\0;&|)`".contains(byte));
+    let mut at = 0;
+    while !ends_word(at) && !starts_code(&text[at..]) {
+        match text[at] {
+            b'"' | b'\'' if at > 0 && ends_word(at + 1) => break,
+            quote @ (b'"' | b'\'') => {
+                at += 1 + quoted_length(&text[at + 1..], &[quote]);
+                if text.get(at) != Some(&quote) {
+                    break;
+                }
+                at += 1;
+                if text.get(at).is_some_and(|byte| b",}]".contains(byte)) {
+                    break;
+                }
+            }
+            b'\\' if text.get(at + 1).is_some_and(|next| *next != 0) => at += 2,
+            _ => at += 1,
+        }
+    }
+    at
+}

@@ -1,0 +1,197 @@
+//! Text with its secrets taken out.
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::fmt::Write;
+
+use super::{find, is_secret_variable};
+
+const MASK: &str = "***";
+/// A shorter secret is masked where it stands, but not sought elsewhere: it would match by chance.
+const SHORTEST_SOUGHT: usize = 4;
+const SHORTEST_FROM_ENVIRONMENT: usize = 8;
+/// Keeps the cost linear in the size of the text.
+const MOST_SOUGHT: usize = 64;
+
+/// `text` with each secret replaced by `***`.
+pub fn redact(text: &str) -> Cow<'_, str> {
+    mask(text, |_| ())
+}
+
+fn mask<'a>(text: &'a str, mut found: impl FnMut(&str)) -> Cow<'a, str> {
+    let secrets = find::secrets(text.as_bytes());
+    if secrets.is_empty() {
+        return text.into();
+    }
+    let (mut masked, mut shown) = (String::with_capacity(text.len()), 0);
+    for secret in secrets {
+        let start = text.floor_char_boundary(secret.start).max(shown);
+        let end = text.ceil_char_boundary(secret.end).max(start);
+        masked.extend([&text[shown..start], MASK]);
+        found(&text[start..end]);
+        shown = end;
+    }
+    (masked + &text[shown..]).into()
+}
+
+/// Redacts a command, and then messages that may quote its secrets out of context.
+#[derive(Default)]
+pub struct Redactor {
+    known: Vec<String>,
+}
+
+impl Redactor {
+    pub fn command(&mut self, text: &str) -> String {
+        // The caller's shell has already expanded `$TOKEN`, wherever it stood.
+        let mut masked = Cow::Borrowed(text);
+        for (name, value) in std::env::vars_os() {
+            if let Some(secret) = value.to_str()
+                && secret.len() >= SHORTEST_FROM_ENVIRONMENT
+                && masked.contains(secret)
+                && is_secret_variable(&name, &value)
+            {
+                masked = masked.replace(secret, MASK).into();
+                self.remember(secret);
+            }
+        }
+        mask(&masked, |secret| self.remember(secret)).into_owned()
+    }
+
+    /// The arguments as a line that a shell would split the same way.
+    pub fn argv(&mut self, argv: &[impl AsRef<OsStr>]) -> String {
+        let mut joined = String::new();
+        for argument in argv {
+            joined.push('\0');
+            for chunk in argument.as_ref().as_encoded_bytes().utf8_chunks() {
+                joined.push_str(chunk.valid());
+                for byte in chunk.invalid() {
+                    let _ = write!(joined, "\\x{byte:02x}");
+                }
+            }
+        }
+        self.command(&joined).split('\0').skip(1).map(quote).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn message(&self, text: &str) -> String {
+        let masked = redact(text).into_owned();
+        self.known.iter().fold(masked, |text, secret| text.replace(secret, MASK))
+    }
+
+    pub fn found_any(&self) -> bool {
+        !self.known.is_empty()
+    }
+
+    pub fn remember(&mut self, secret: &str) {
+        if secret.len() >= SHORTEST_SOUGHT && self.known.len() < MOST_SOUGHT {
+            let place = self.known.partition_point(|longer| longer.len() > secret.len());
+            self.known.insert(place, secret.into());
+        }
+    }
+}
+
+fn quote(argument: &str) -> Cow<'_, str> {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-./:=@%+,".contains(c);
+    if !argument.is_empty() && argument.split(MASK).all(|part| part.chars().all(is_plain)) {
+        return argument.into();
+    }
+    format!("'{}'", argument.replace('\'', r"'\''")).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn secrets_are_masked_and_the_rest_stays() {
+        let token = format!("ghp_{}", "a1B2".repeat(9));
+        for (form, secret) in [
+            ("PGPASSWORD=§ psql -h db", "hunter2"),
+            ("PGPASSWORD='§' psql", "two words; more"),
+            ("export API_KEY=\"§\"; make", r#"a \" b"#),
+            ("sh -c 'PGPASSWORD=§ psql -l'", "hunter2"),
+            ("docker run -e 'DB_PASS=§' image", "two words"),
+            ("psql postgres://app:§@db:5432/app", "p@ss"),
+            ("psql postgres://app:§@db/app", "a/b"),
+            ("redis-cli -u redis://:§@cache", "hunter2"),
+            ("psql 'host=db password=§ user=app'", "hunter2"),
+            ("curl -H 'Authorization: Bearer §' example.org", "abc"),
+            ("curl -H \"X-Api-Key: §\" example.org", "abc def"),
+            ("curl -H 'Cookie: §' example.org", "a=1; b=2"),
+            ("curl 'example.org/?access_token=§&page=2'", "abc"),
+            ("curl -u admin:§ example.org", "hunter2"),
+            (r#"curl -d '{"password":"§","a":1}'"#, "two words"),
+            (r#"curl -d "{\"password\": \"§\"}""#, "two words"),
+            ("tool --password § --verbose", "hunter2"),
+            ("tool --password \\\n  § --verbose", "hunter2"),
+            ("tool --client-secret=§ go", "é€"),
+            ("mysql -uroot -p§ app", "hunter2"),
+            ("mysql -p'§' app", "two words"),
+            ("sshpass -p § ssh -p 22 host", "hunter2"),
+            ("docker login -u me -p § example.org", "hunter2"),
+            ("aws configure set aws_secret_access_key §", "abc/def"),
+            ("ALTER ROLE app PASSWORD '§' VALID UNTIL 'infinity'", "it''s"),
+            ("CREATE USER app IDENTIFIED BY '§';", "hunter2"),
+            ("UPDATE users SET password = '§' WHERE id = 1", "hunter2"),
+            ("git clone https://§@example.org/a", &token),
+            ("echo '-----BEGIN RSA PRIVATE KEY-----§-----END RSA PRIVATE KEY-----'", "\nMII\n"),
+        ] {
+            assert_eq!(redact(&form.replace('§', secret)), form.replace('§', MASK));
+        }
+    }
+
+    #[test]
+    fn ordinary_commands_and_code_are_left_alone() {
+        for text in [
+            "mkdir -p out && ssh -p 22 host",
+            "mysql -p app",
+            "docker run -u 1000:1000 -p 80:80 image",
+            "docker login --password-stdin example.org",
+            "psql --no-password app",
+            "git commit -m 'reset the password form'",
+            "grep token src/auth.rs",
+            "cargo test auth::login",
+            "TOKEN=$(cat file) PASSWORD=\"$(cat other)\" KEY_2=$KEY make",
+            "curl -H \"Authorization: Bearer $TOKEN\" http://localhost:8080/a@b",
+        ] {
+            assert_eq!(redact(text), text);
+        }
+    }
+
+    #[test]
+    fn an_argument_is_masked_whole_unless_it_is_code() {
+        let line = |argv: &[&str]| Redactor::default().argv(argv);
+        assert_eq!(line(&["tool", "--password", "a 'b", ""]), "tool --password *** ''");
+        assert_eq!(line(&["env", "PGPASSWORD=a b;c", "psql"]), "env PGPASSWORD=*** psql");
+        assert_eq!(
+            line(&["sh", "-c", "PGPASSWORD='a b' psql"]),
+            r"sh -c 'PGPASSWORD='\''***'\'' psql'"
+        );
+    }
+
+    #[test]
+    fn a_message_cannot_quote_a_secret_of_the_command() {
+        let mut redactor = Redactor::default();
+        redactor.command("tool --token hunter2");
+        assert_eq!(redactor.message("cannot open hunter2"), "cannot open ***");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn no_arguments_around_a_password_uncover_it(
+            noise in prop::collection::vec(r#"(token|mysql|-p|-u|a://|[=:'"\\$( é@]){0,8}"#, 0..4),
+        ) {
+            let mut argv = noise.clone();
+            argv.extend(["x", "--password", "hunter2"].map(String::from));
+            argv.extend(noise);
+            prop_assert!(!Redactor::default().argv(&argv).contains("hunter2"));
+        }
+    }
+}
