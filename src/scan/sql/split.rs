@@ -1,0 +1,118 @@
+//! Cuts a text into statements, as psql would.
+
+use super::lex::{Dialect, Lexer};
+use super::tokens::{Kind, Token, after, begins, has, skip};
+
+/// Commands of a client that send the statement so far, or throw it away.
+const SENDERS: &[&str] = &["\\g", "\\G", "\\watch", "\\crosstabview", "\\r", "\\q"];
+
+/// A statement, or a command of the client.
+pub struct Piece<'a> {
+    /// Never empty.
+    pub(super) tokens: Vec<Token<'a>>,
+    /// From its first token to its last.
+    pub text: &'a str,
+    /// The rows that follow `COPY … FROM STDIN`.
+    pub data: Option<&'a str>,
+}
+
+impl Piece<'_> {
+    pub fn offset(&self) -> usize {
+        self.tokens[0].at
+    }
+
+    pub fn is_client_command(&self) -> bool {
+        self.tokens[0].kind == Kind::Client
+    }
+
+    /// The text after `pattern`, a run of keywords such as `commit|end work`.
+    pub fn after(&self, pattern: &str) -> Option<&str> {
+        let rest = after(&self.tokens, pattern)?;
+        Some(rest.first().map_or("", |first| &self.text[first.at - self.offset()..]))
+    }
+}
+
+/// The pieces that PostgreSQL is sent, one at a time: the same that the rules read.
+pub fn statements(text: &str) -> impl Iterator<Item = Piece<'_>> {
+    pieces(text, Dialect::Postgres)
+}
+
+pub fn pieces(text: &str, dialect: Dialect) -> impl Iterator<Item = Piece<'_>> {
+    let (lexer, has_rows) = (Lexer::new(text, dialect), dialect == Dialect::Postgres);
+    Splitter { text, lexer, tokens: Vec::new(), open: 0, ended: false, has_rows }
+}
+
+struct Splitter<'a> {
+    text: &'a str,
+    lexer: Lexer<'a>,
+    tokens: Vec<Token<'a>>,
+    /// Brackets of a rule, or blocks of a routine, within which `;` does not end the statement.
+    open: isize,
+    ended: bool,
+    /// Cleared once no `\.` is left, which keeps the search for it linear.
+    has_rows: bool,
+}
+
+impl<'a> Iterator for Splitter<'a> {
+    type Item = Piece<'a>;
+
+    fn next(&mut self) -> Option<Piece<'a>> {
+        let mut ended = std::mem::take(&mut self.ended) && !self.tokens.is_empty();
+        while !ended && let Some(mut token) = self.lexer.next() {
+            if self.tokens.is_empty() && token.is(".") {
+                token = self.lexer.client_line(token);
+            }
+            if token.kind == Kind::Client {
+                self.ended = SENDERS.iter().any(|sender| token.text.starts_with(sender));
+                return Some(Piece { tokens: vec![token], text: token.text, data: None });
+            }
+            if token.is(";") && self.open <= 0 {
+                ended = !self.tokens.is_empty();
+            } else {
+                self.open += self.nesting(&token);
+                self.tokens.push(token);
+            }
+        }
+        let tokens = std::mem::take(&mut self.tokens);
+        let (first, last) = (tokens.first()?, tokens.last()?);
+        let text = &self.text[first.at..last.at + last.text.len()];
+        let data = (first.is("copy") && has(&tokens, "from stdin")).then(|| self.rows()).flatten();
+        self.open = 0;
+        Some(Piece { tokens, text, data })
+    }
+}
+
+impl<'a> Splitter<'a> {
+    fn nesting(&self, token: &Token) -> isize {
+        let Some(created) = after(&self.tokens, "create").map(|rest| skip(rest, "or replace"))
+        else {
+            return 0;
+        };
+        if begins(created, "rule") {
+            token.nesting()
+        } else if !begins(created, "function|procedure") {
+            0
+        } else if self.open > 0 {
+            isize::from(token.is("case")) - isize::from(token.is("end"))
+        } else {
+            isize::from(token.is("atomic") && created.last().is_some_and(|last| last.is("begin")))
+        }
+    }
+
+    /// The lines up to `\.`. Without that line, what follows is read as statements.
+    fn rows(&mut self) -> Option<&'a str> {
+        let rest = self.text[self.lexer.at..].trim_start_matches([' ', '\t', '\r']);
+        let rest = rest.strip_prefix('\n').filter(|_| self.has_rows)?;
+        let start = self.text.len() - rest.len();
+        let mut end = start;
+        for line in rest.split_inclusive('\n') {
+            if line.trim_end_matches(['\r', '\n']) == "\\." {
+                self.lexer.at = end + line.len();
+                return Some(&self.text[start..end]);
+            }
+            end += line.len();
+        }
+        self.has_rows = false;
+        None
+    }
+}
