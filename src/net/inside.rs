@@ -1,0 +1,47 @@
+//! The part that the sandbox's init plays, inside the network namespace.
+
+use std::io::ErrorKind;
+use std::os::fd::{AsFd, OwnedFd};
+
+use anyhow::{Context, Result, bail};
+use rustix::io::FdFlags;
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
+
+use super::Openings;
+use super::channel::{self, ASK_IPV6, LOOPBACKS};
+
+/// Listens before the command starts, so that its first connection queues and cannot fail.
+pub fn open(openings: &Openings, channel: OwnedFd) -> Result<()> {
+    rustix::io::fcntl_setfd(&channel, FdFlags::CLOEXEC)?;
+    let proxy = openings.proxy.map(|port| channel::listen(LOOPBACKS[0], port)).transpose();
+    let mut listeners = Vec::from_iter(proxy.context("cannot start the proxy in the sandbox")?);
+    for &port in &openings.connect {
+        listeners.extend(match channel::listen_on_localhost(port) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => bail!(
+                "the sandbox may not listen on port {port}, which is below 1024; \
+                 give it another, as in --connect {}:{port}",
+                port.saturating_add(8000)
+            ),
+            result => result.with_context(|| format!("cannot connect port {port}"))?,
+        });
+    }
+    for listener in listeners.iter().map(|listener| Some(listener.as_fd())).chain([None]) {
+        channel::send(&channel, 0, listener).context("cannot reach the network gateway")?;
+    }
+    if openings.publishes || openings.proxies_loopback {
+        let thread = std::thread::Builder::new().spawn(move || supply_sockets(&channel));
+        thread.context("cannot start a thread in the sandbox")?;
+    }
+    Ok(())
+}
+
+/// Serves until the gateway closes the channel.
+fn supply_sockets(channel: &OwnedFd) -> std::io::Result<()> {
+    loop {
+        let (asked, _) = channel::receive(channel)?;
+        let family = if asked == ASK_IPV6 { AddressFamily::INET6 } else { AddressFamily::INET };
+        let socket =
+            rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None);
+        channel::send(channel, asked, socket.as_ref().ok().map(AsFd::as_fd))?;
+    }
+}
