@@ -1,0 +1,130 @@
+//! Shows what applying a stage would do to the workspace as it is now.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use owo_colors::Style;
+use unicode_width::UnicodeWidthStr;
+
+use super::change::{Change, Kind, Node, is_folder, quoted, within_git};
+use super::content;
+use super::patch::{Blob, Look, Patch};
+use super::review::{Review, Standing};
+use super::summary::{counted, folded, shortened};
+use super::tree::Tree;
+
+const LARGEST_SHOWN: u64 = 256 << 20;
+const GIT_LINK: u32 = 0o120000;
+const WIDEST_NAME: usize = 60;
+
+impl Review {
+    /// Writes the patch, and returns notes on what it cannot express.
+    pub fn diff(&self, paths: &[PathBuf], look: Look, out: &mut impl Write) -> Result<Vec<String>> {
+        let (unshown, mut notes) =
+            self.each_patch(paths, |patch| match (patch.old, patch.new) {
+                // git has no patch from a file to a link.
+                (Some(old), Some(new)) if (old.mode == GIT_LINK) != (new.mode == GIT_LINK) => {
+                    Patch { new: None, ..patch }.write(out, look)?;
+                    Patch { old: None, ..patch }.write(out, look)
+                }
+                _ => patch.write(out, look),
+            })?;
+        notes.extend(shortened(unshown).iter().map(|line| format!("beyond the patch: {line}")));
+        Ok(notes)
+    }
+
+    /// Writes a line for each changed path, and returns notes.
+    pub fn stat(&self, paths: &[PathBuf], look: Look, out: &mut impl Write) -> Result<Vec<String>> {
+        let mut rows = Vec::new();
+        let (unshown, notes) = self.each_patch(paths, |patch| {
+            rows.push((quoted(patch.path), patch.line_counts()));
+            Ok(())
+        })?;
+        let width = rows.iter().map(|(name, _)| name.width()).max().unwrap_or(0).min(WIDEST_NAME);
+        let counts = |(added, removed): (usize, usize)| {
+            let added = look.painter.paint(format_args!("+{added}"), Style::new().green());
+            format!(
+                "{added} {}",
+                look.painter.paint(format_args!("-{removed}"), Style::new().red())
+            )
+        };
+        for (name, lines) in &rows {
+            let gap = " ".repeat(width.saturating_sub(name.width()));
+            writeln!(out, " {name}{gap} | {}", lines.map_or("binary".into(), counts))?;
+        }
+        unshown.iter().try_for_each(|line| writeln!(out, " {line}"))?;
+        let lines = rows.iter().filter_map(|(_, lines)| *lines);
+        let total = lines.fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+        writeln!(out, " {} changed, {}", counted(rows.len(), "file"), counts(total))?;
+        Ok(notes)
+    }
+
+    /// Returns a line for each change that no patch expresses in full, and notes.
+    fn each_patch(
+        &self,
+        paths: &[PathBuf],
+        mut show: impl FnMut(Patch) -> std::io::Result<()>,
+    ) -> Result<(Vec<String>, Vec<String>)> {
+        let mut chosen = self.choose(paths)?;
+        chosen.retain(|(change, standing)| *standing != Standing::Done && !change.is_passage());
+        let (mut unshown, mut edited) = (Vec::new(), Vec::new());
+        for (index, &(change, standing)) in chosen.iter().enumerate() {
+            let path = change.path.as_path();
+            if standing == Standing::Edited {
+                edited.push(format!("{} has been edited since the run began", quoted(path)));
+            }
+            let blobs =
+                self.blobs(change).with_context(|| format!("cannot read {}", quoted(path)))?;
+            let is_shown = match blobs {
+                Some([old, new]) if old != new => {
+                    show(Patch { path, old: old.as_ref(), new: new.as_ref() })?;
+                    !has_mode_beyond_git(change)
+                }
+                // A patch makes and removes folders along with the files in them.
+                Some(_) if is_folder(change.before) != is_folder(change.after) => {
+                    chosen.get(index + 1).is_some_and(|(next, _)| next.path.starts_with(path))
+                }
+                _ => false,
+            };
+            unshown.extend((!is_shown).then_some(change));
+        }
+        let withheld = self.changes.withheld.iter().map(ToString::to_string).collect();
+        Ok((folded(unshown.into_iter()), [shortened(edited), shortened(withheld)].concat()))
+    }
+
+    /// `None` for git's own files, which git refuses to patch, and for huge ones.
+    fn blobs(&self, change: &Change) -> std::io::Result<Option<[Option<Blob>; 2]>> {
+        let path = &change.path;
+        let sizes = [self.workspace.metadata(path)?, self.upper.metadata(path)?];
+        if within_git(path).is_some() || sizes.iter().flatten().any(|one| one.len() > LARGEST_SHOWN)
+        {
+            return Ok(None);
+        }
+        match blob(&self.workspace, path, self.workspace.node(path)?) {
+            Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => Ok(None),
+            old => Ok(Some([old?, blob(&self.upper, path, change.after)?])),
+        }
+    }
+}
+
+fn blob(tree: &Tree, path: &Path, node: Option<Node>) -> std::io::Result<Option<Blob>> {
+    Ok(match node {
+        Some(Node { kind: Kind::Link, .. }) => {
+            Some(Blob { mode: GIT_LINK, bytes: tree.link_target(path)? })
+        }
+        Some(Node { kind: Kind::File, mode }) => {
+            let mode = if mode & 0o100 == 0 { 0o100644 } else { 0o100755 };
+            Some(Blob { mode, bytes: content::read(tree, path, LARGEST_SHOWN)? })
+        }
+        _ => None,
+    })
+}
+
+/// git records only whether a file can be run. A reviewer must hear of set-user-ID and the like.
+fn has_mode_beyond_git(change: &Change) -> bool {
+    match (change.before, change.after) {
+        (Some(old), Some(new)) if old.kind == new.kind => (old.mode ^ new.mode) & !0o111 != 0,
+        (_, new) => new.is_some_and(|new| new.mode > 0o777),
+    }
+}

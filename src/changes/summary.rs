@@ -1,0 +1,102 @@
+//! A stage in a few lines, for people and as JSON. Pure.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::change::{Change, Changes, is_folder, quoted, within_git};
+
+const MOST_LINES: usize = 10;
+
+/// Displays as what `run --stage` prints when the command has ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Summary {
+    pub id: String,
+    pub added: usize,
+    pub modified: usize,
+    pub deleted: usize,
+    /// The paths that `apply` leaves alone.
+    pub withheld: Vec<String>,
+    #[serde(skip)]
+    lines: Vec<String>,
+}
+
+impl Summary {
+    pub(super) fn of(id: &str, changes: &Changes) -> Self {
+        let count = |word| changes.visible().filter(|change| verb(change) == word).count();
+        let withheld = changes.withheld.iter();
+        let reasons = withheld.clone().map(ToString::to_string);
+        Self {
+            id: id.into(),
+            added: count("added"),
+            modified: count("modified"),
+            deleted: count("deleted"),
+            withheld: withheld.map(|one| quoted(&one.path)).collect(),
+            lines: [shortened(folded(changes.visible())), shortened(reasons.collect())].concat(),
+        }
+    }
+
+    /// The changed paths, folded and cut short.
+    pub fn lines(&self) -> &[String] {
+        &self.lines
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let total = counted(self.added + self.modified + self.deleted, "change");
+        writeln!(f, "staged {total} as {}; the workspace is untouched", self.id)?;
+        self.lines.iter().try_for_each(|line| writeln!(f, "  {line}"))?;
+        f.write_str("see `sbx changes diff`, then `sbx changes apply` or `sbx changes discard`")
+    }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn shortened(mut lines: Vec<String>) -> Vec<String> {
+    if let more @ 2.. = lines.len().saturating_sub(MOST_LINES) {
+        lines.truncate(MOST_LINES);
+        lines.push(format!("and {more} more"));
+    }
+    lines
+}
+
+pub fn verb(change: &Change) -> &'static str {
+    match (change.before, change.after) {
+        (None, _) => "added",
+        (_, None) => "deleted",
+        _ => "modified",
+    }
+}
+
+/// A line for each change. A folder that is new, gone or git's own takes one line for all it holds.
+pub fn folded<'a>(changes: impl Iterator<Item = &'a Change>) -> Vec<String> {
+    let mut changes = changes.peekable();
+    let mut lines = Vec::new();
+    while let Some(change) = changes.next() {
+        let (mut word, mut path) = (verb(change), change.path.as_path());
+        let mut folds = is_folder(change.before) != is_folder(change.after);
+        let mut inside = 0;
+        if let Some(depth @ 1..) = within_git(path).map(|rest| rest.iter().count()) {
+            (word, folds, inside) = ("modified", true, 1);
+            path = path.ancestors().nth(depth).unwrap_or(Path::new(""));
+        }
+        while folds && changes.next_if(|next| next.path.starts_with(path)).is_some() {
+            inside += 1;
+        }
+        let slash = if inside > 0 || is_folder(change.after.or(change.before)) { "/" } else { "" };
+        let detail = match (change.before, change.after) {
+            _ if inside > 0 => format!(" ({} inside)", counted(inside, "change")),
+            (Some(old), Some(new)) if old.kind == new.kind && old.mode != new.mode => {
+                format!(" (mode {:o} to {:o})", old.mode, new.mode)
+            }
+            (_, Some(new)) if new.mode > 0o777 => format!(" (mode {:o})", new.mode),
+            _ => String::new(),
+        };
+        lines.push(format!("{word:<8} {}{slash}{detail}", quoted(path)));
+    }
+    lines
+}
