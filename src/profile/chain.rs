@@ -16,7 +16,8 @@ use crate::report::diagnostic::{Diagnostic, Severity, Source};
 use crate::report::terminal::Painter;
 
 const MAX_DEPTH: usize = 8;
-const MAX_PROFILES: usize = 64;
+const MAX_FILES: usize = 32;
+const MAX_SETTINGS: usize = 5000;
 
 /// Why a profile is read, which decides what it may lead sbx to read and to quote.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,10 +48,6 @@ pub struct Profile {
 impl Profile {
     pub fn find<'a, T>(&'a self, pick: impl Fn(&'a Setting) -> Option<T>) -> Option<T> {
         self.layer.settings.iter().find_map(|(_, setting)| pick(setting))
-    }
-
-    pub fn is_quotable(&self) -> bool {
-        self.quotable
     }
 
     pub fn report(&self, problems: &[Problem], severity: Severity) -> Vec<Diagnostic> {
@@ -86,12 +83,15 @@ pub struct Chain<'a> {
     purpose: Purpose,
     /// The files being read, outermost first.
     open: Vec<(PathBuf, String)>,
+    files_read: usize,
+    settings_read: usize,
 }
 
 impl<'a> Chain<'a> {
     /// Reads a name or a file. Faults within the files are kept for `errors`.
     pub fn load(reference: &OsStr, purpose: Purpose, place: &'a Place) -> Result<Self> {
-        let mut chain = Self { profiles: Vec::new(), place, purpose, open: Vec::new() };
+        let (profiles, open) = (Vec::new(), Vec::new());
+        let mut chain = Self { profiles, place, purpose, open, files_read: 0, settings_read: 0 };
         match files::as_name(reference).filter(|_| purpose == Purpose::Named) {
             Some(name) => chain.add_name(name)?,
             None => chain.add_file(&place.cwd.join(reference), reference.as_ref(), false)?,
@@ -213,12 +213,17 @@ impl<'a> Chain<'a> {
         if self.profiles.iter().any(|one| one.path.as_ref() == Some(&real)) {
             return Ok(());
         }
-        if self.open.len() == MAX_DEPTH || self.profiles.len() >= MAX_PROFILES {
-            bail!("`extends` is over the limit of {MAX_DEPTH} files deep or {MAX_PROFILES} in all");
+        if self.open.len() == MAX_DEPTH || self.files_read == MAX_FILES {
+            bail!("`extends` is over the limit of {MAX_DEPTH} files deep or {MAX_FILES} in all");
         }
+        self.files_read += 1;
         let bytes = files::read(&real).with_context(failed)?;
         let text = decode_text(&bytes).with_context(failed)?;
         let layer = Layer::parse(&text, &real);
+        self.settings_read += layer.settings.len();
+        if self.settings_read > MAX_SETTINGS {
+            bail!("{label} takes the profile over the limit of {MAX_SETTINGS} settings");
+        }
         let quotable = self.may_quote(path, &real, is_users);
         self.open.push((real.clone(), label.clone()));
         self.add(Profile { label, path: Some(real), is_users, bytes, text, layer, quotable });
@@ -243,7 +248,9 @@ impl<'a> Chain<'a> {
 
     fn add(&mut self, mut profile: Profile) {
         for (span, parent) in profile.layer.parents() {
-            if profile.layer.problems.len() > MAX_PROBLEMS {
+            // What is not even a profile must not choose a file name for a message.
+            let most = if profile.quotable { MAX_PROBLEMS } else { 0 };
+            if profile.layer.problems.len() > most {
                 break;
             }
             if let Err(error) = self.add_parent(&parent, &profile) {

@@ -5,7 +5,7 @@ use std::fs::OpenOptions;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::host::{Dirs, Place};
 
@@ -74,7 +74,7 @@ pub fn read(real: &Path) -> Result<Vec<u8>> {
     let check = |metadata: std::fs::Metadata| {
         ensure!(metadata.is_file(), "it is not a regular file");
         ensure!(metadata.len() <= MAX_BYTES, "it is over the limit of {} KiB", MAX_BYTES / 1024);
-        Ok(())
+        Ok(metadata.len())
     };
     check(real.symlink_metadata()?)?;
     let mut options = OpenOptions::new();
@@ -84,7 +84,7 @@ pub fn read(real: &Path) -> Result<Vec<u8>> {
         libc::O_NONBLOCK | libc::O_NOFOLLOW | libc::O_NOCTTY,
     );
     let file = options.read(true).open(real)?;
-    check(file.metadata()?)?;
+    let length = check(file.metadata()?)?;
     // A command that is still running could swap a folder on the way for a link.
     #[cfg(target_os = "linux")]
     if let Ok(opened) =
@@ -93,8 +93,9 @@ pub fn read(real: &Path) -> Result<Vec<u8>> {
         ensure!(opened == real, "it moved while it was being read; try again");
     }
     let mut bytes = Vec::new();
-    file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    (bytes.len() as u64 <= MAX_BYTES).then_some(bytes).context("it grew while it was being read")
+    // Files of /proc have no length, and reading some of them has effects.
+    file.take(length).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// The first part of `path` that is a symbolic link kept in `workspace`.

@@ -10,8 +10,6 @@ use super::values::unknown_key;
 
 /// Past this many problems, a file is not worth reading on.
 pub const MAX_PROBLEMS: usize = 100;
-/// Bounds the lints, which compare settings in pairs.
-const MAX_SETTINGS: usize = 2000;
 
 #[derive(Debug, Default)]
 pub struct Layer {
@@ -35,11 +33,6 @@ impl Layer {
         layer.drop_echoes(syntax, text);
         // A file's `mode` replaces what it inherits, never its own lists.
         layer.settings.sort_by_key(|(span, one)| (!matches!(one, Setting::Mode(_)), span.start));
-        if let Some((span, _)) = layer.settings.get(MAX_SETTINGS) {
-            let message = format!("the profile is over the limit of {MAX_SETTINGS} settings");
-            layer.problems.push(Problem::new("too-large", span, message));
-            layer.settings.clear();
-        }
         layer
     }
 

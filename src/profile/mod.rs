@@ -5,24 +5,37 @@ mod chain;
 mod choice;
 mod document;
 mod files;
+mod init;
 mod keys;
 mod layer;
+mod lint;
+mod list;
 mod overrides;
+mod registry;
+mod schema;
 mod setting;
 mod shannot;
 mod trust;
+mod validate;
 mod values;
 mod widening;
+mod writer;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 
 use crate::host::Place;
 use crate::policy::{NetworkMode, Origin, Policy};
 use chain::{Chain, Purpose};
 
 pub use choice::Choice;
+pub use files::discover;
+pub use init::init;
+pub use list::list;
 pub use overrides::{Overrides, Variables};
-pub use trust::Discovered;
+pub use schema::schema;
+pub use trust::{Discovered, revoke};
+pub use validate::validate;
+pub use writer::Listing;
 
 /// The policy of a run at `place`: the named profile, else the workspace's own, else the default,
 /// and then the overrides.
@@ -39,20 +52,16 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Policy> {
         },
     };
     overrides.apply(&mut policy, place)?;
-    if let Some((rule, _)) = unenforceable_host_rule(&policy) {
-        bail!("{rule}");
-    }
-    Ok(policy)
+    unenforceable_host_rule(&policy).map_or(Ok(policy), |message| Err(anyhow!(message)))
 }
 
 /// On the host's network no proxy stands in the way, so a list of hosts would be a false promise.
-fn unenforceable_host_rule(policy: &Policy) -> Option<(String, &Origin)> {
+fn unenforceable_host_rule(policy: &Policy) -> Option<String> {
     let network = &policy.network;
     let rule = network.deny.first().or(network.allow.first());
     let rule = rule.filter(|_| network.mode.value == NetworkMode::Host)?;
-    let message = format!(
+    Some(format!(
         "the rule for {} ({}) cannot hold on the host's network ({}); drop one of the two",
         rule.value, rule.origin, network.mode.origin
-    );
-    Some((message, &rule.origin))
+    ))
 }

@@ -46,7 +46,7 @@ impl<'a> Discovered<'a> {
     pub fn grants(&self, all: bool) -> Result<Vec<String>> {
         let workspace = self.place.base();
         let default = Chain::load("default".as_ref(), Purpose::Named, self.place)?.policy()?;
-        let wider = widenings(&self.policy, &default, workspace);
+        let wider = widenings(&self.policy, &default, self.place);
         let (mut lines, mut unquoted) = (Vec::new(), Vec::new());
         for profile in &self.chain.profiles {
             if profile.path.as_ref().is_some_and(|path| !path.starts_with(workspace)) {

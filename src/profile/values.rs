@@ -6,11 +6,13 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::choice::{Choice, parse_switch, suggest};
-use super::document::{Node, Problem, Value};
+use super::document::{Node, Problem, Span, Value};
 use crate::policy::units::{parse_limit, parse_memory, parse_ports, parse_size, parse_timeout};
 use crate::policy::{Backend, Grant, HostRule, PathSpec, PortMap, Route};
 
 pub const VERSION: u64 = 1;
+const MAX_STRING: usize = 4096;
+const MAX_BRACES: usize = 16;
 
 pub trait FromNode: Sized {
     fn read(node: &Node) -> Result<Self, Problem>;
@@ -30,7 +32,7 @@ fn scalar<T>(node: &Node, parse: impl Fn(&str) -> Result<T, String>) -> Result<T
 
 pub fn unknown_key<'a>(
     key: &str,
-    span: &std::ops::Range<usize>,
+    span: &Span,
     known: impl IntoIterator<Item = &'a str> + Clone,
 ) -> Problem {
     let all = known.clone().into_iter().collect::<Vec<_>>().join(", ");
@@ -43,6 +45,9 @@ impl FromNode for String {
         match &node.value {
             Value::Text(text) if text.trim().is_empty() => Err(node.invalid("the string is empty")),
             Value::Text(text) if text.contains('\0') => Err(node.invalid("the string holds a NUL")),
+            Value::Text(text) if text.len() > MAX_STRING => {
+                Err(node.invalid(format!("the string is over the limit of {MAX_STRING} bytes")))
+            }
             Value::Text(text) => Ok(text.clone()),
             _ => Err(node.expected("a string")),
         }
@@ -141,6 +146,9 @@ impl FromNode for PathGlob {
 }
 
 fn check_glob(node: &Node, text: &str) -> Result<(), Problem> {
+    if text.matches('{').count() > MAX_BRACES {
+        return Err(node.invalid(format!("the glob is over the limit of {MAX_BRACES} braces")));
+    }
     let checked = globset::Glob::new(text).map(drop);
     checked.map_err(|error| node.invalid(format!("invalid glob: {}", error.kind())))
 }

@@ -2,11 +2,12 @@
 //!
 //! Every struct is taken apart without `..`, so a new field cannot go uncompared.
 
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use super::choice::Choice;
 use super::files;
+use crate::host::Place;
 use crate::policy::units::format_duration;
 use crate::policy::{
     Access, Commands, Env, Filesystem, Grant, Limit, Limits, Network, NetworkMode, Origin,
@@ -17,7 +18,7 @@ use crate::policy::{
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// A line for each way in which `policy` is wider than `base`. When in doubt, it is wider.
-pub fn widenings(policy: &Policy, base: &Policy, workspace: &Path) -> Vec<Sourced<String>> {
+pub fn widenings(policy: &Policy, base: &Policy, place: &Place) -> Vec<Sourced<String>> {
     let Policy {
         name: _,
         files: _,
@@ -34,7 +35,7 @@ pub fn widenings(policy: &Policy, base: &Policy, workspace: &Path) -> Vec<Source
     } = policy;
     let mut found = Found(Vec::new());
     found.when(level.value < base.level.value, "level", level, |level| level.word().into());
-    found.filesystem(filesystem, &base.filesystem, workspace);
+    found.filesystem(filesystem, &base.filesystem, place);
     found.network(network, &base.network);
     found.env(env, &base.env);
     found.limits(limits, &base.limits);
@@ -78,7 +79,7 @@ impl Found {
         self.added(key, base, list, |item| format!("drops {}", item.to_string()));
     }
 
-    fn filesystem(&mut self, filesystem: &Filesystem, base: &Filesystem, folder: &Path) {
+    fn filesystem(&mut self, filesystem: &Filesystem, base: &Filesystem, place: &Place) {
         let Filesystem { workspace, read, write, hide, tmpfs, devices, sockets, toolchains, cache } =
             filesystem;
         let is_wider = workspace.value > base.workspace.value;
@@ -90,7 +91,7 @@ impl Found {
             };
             let in_workspace = base.workspace.value >= Access::Read
                 && target.is_none()
-                && stays_within(source, folder);
+                && is_plainly_in_workspace(source, place);
             let is_wider = !base.read.iter().any(is_same) && !in_workspace;
             self.when(is_wider, "filesystem.read", entry, show_grant);
         }
@@ -202,13 +203,17 @@ fn show_grant(grant: &Grant) -> String {
     }
 }
 
-fn stays_within(path: &PathSpec, workspace: &Path) -> bool {
+/// Whether the workspace already shows `path`, with no link or variable to lead elsewhere.
+fn is_plainly_in_workspace(path: &PathSpec, place: &Place) -> bool {
+    let (workspace, dirs) = (place.base(), &place.dirs);
     let PathSpec::Template(text) = path else { return false };
     let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
     // Collecting drops a final `/` or `/.`, behind which a link would be followed and not seen.
-    let path: std::path::PathBuf = workspace.join(text).components().collect();
+    let path: PathBuf = workspace.join(text).components().collect();
     !text.starts_with('~')
         && !text.contains('$')
         && Path::new(text).components().all(is_plain)
+        && !crate::secrets::is_credential(&path, dirs.home.as_deref())
+        && !dirs.state.as_ref().is_some_and(|state| path.starts_with(state))
         && files::link_within(&path, workspace).is_none()
 }

@@ -1,0 +1,13 @@
+- id: sbx-profile
+  name: sbx profile validate
+  description: Report mistakes and risks in sbx profiles.
+  entry: sbx profile validate
+  language: rust
+  files: '(?i)(^|/)(([^/]*\.)?sbx|\.sbx/[^/]*)\.(toml|json)$'
+
+- id: sbx-check
+  name: sbx check
+  description: Report destructive commands in shell scripts and SQL files.
+  entry: sbx check
+  language: rust
+  types_or: [shell, sql]

@@ -1,0 +1,104 @@
+//! A first profile for the project in the workspace.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde_json::json;
+
+use super::trust::Discovered;
+use super::writer::toml_value;
+use super::{files, registry};
+use crate::host::Place;
+
+struct Ecosystem {
+    profile: &'static str,
+    /// Any of these files shows that the project uses it.
+    marks: &'static [&'static str],
+    registries: fn(&Place) -> Vec<String>,
+}
+
+const ECOSYSTEMS: [Ecosystem; 3] = [
+    Ecosystem { profile: "rust", marks: &["Cargo.toml"], registries: registry::cargo },
+    Ecosystem {
+        profile: "python",
+        marks: &["pyproject.toml", "requirements.txt", "setup.py", "Pipfile"],
+        registries: registry::pip,
+    },
+    Ecosystem { profile: "node", marks: &["package.json"], registries: registry::npm },
+];
+const SECRET_FILES: [&str; 3] = [".env", ".env.local", ".env.production"];
+
+pub struct Created {
+    pub path: PathBuf,
+    pub parents: Vec<&'static str>,
+    /// Proposed in a comment, and not yet allowed.
+    pub registries: Vec<String>,
+}
+
+/// Writes `sbx.toml`, and trusts it, since all that it grants comes from built-in profiles.
+pub fn init(place: &Place) -> Result<Created> {
+    let workspace = (place.workspace.as_deref()).context(
+        "the home folder and its parents are no workspace; change to a project's folder",
+    )?;
+    if let Some(existing) = files::discover(place)? {
+        bail!("{} exists already; edit it, or remove it first", existing.display());
+    }
+    let is_used = |one: &&Ecosystem| one.marks.iter().any(|mark| workspace.join(mark).exists());
+    let used = ECOSYSTEMS.iter().filter(is_used);
+    let mut parents: Vec<_> = used.clone().map(|one| one.profile).collect();
+    parents.extend(parents.is_empty().then_some("default"));
+    let mut registries: Vec<_> = used.flat_map(|one| (one.registries)(place)).collect();
+    registries.sort();
+    registries.dedup();
+
+    let (path, text) = (workspace.join("sbx.toml"), starter(workspace, &parents, &registries));
+    std::fs::File::create_new(&path)
+        .and_then(|mut file| file.write_all(text.as_bytes()))
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    if let Some(written) = Discovered::find(place)?
+        && written.bytes() == text.as_bytes()
+        && !written.grants(false)?.is_empty()
+    {
+        written.trust()?;
+    }
+    Ok(Created { path, parents, registries })
+}
+
+fn starter(workspace: &Path, parents: &[&str], registries: &[String]) -> String {
+    let parents = toml_value(&json!(parents));
+    let secrets: Vec<_> =
+        SECRET_FILES.iter().filter(|name| workspace.join(name).is_file()).collect();
+    let hide = match secrets[..] {
+        [] => "# hide = [\".env\"]".into(),
+        _ => format!("hide = {}", toml_value(&json!(secrets))),
+    };
+    let (about, allow) = match registries {
+        [] => ("Name the hosts that the project needs.", json!(["example.org"])),
+        _ => ("Your package tools are set up to use these hosts.", json!(registries)),
+    };
+    let allow = toml_value(&allow);
+    format!(
+        "\
+# The sandbox for this project. `sbx profile show` prints all that it comes to.
+# After an edit that grants more, run `sbx profile trust`.
+version = 1
+extends = {parents}
+
+[filesystem]
+# The workspace is writable, system folders are read-only, and the home folder is empty.
+# read = [\"~/datasets\"]
+{hide}
+
+[network]
+# The network is off. {about}
+# A run that fails lists any other host that it was refused.
+# allow = {allow}
+# connect = [5432]
+
+[limits]
+# timeout = \"10m\"
+# memory = \"2GiB\"
+"
+    )
+}

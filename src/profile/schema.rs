@@ -1,0 +1,42 @@
+//! The JSON Schema of a profile, for editors.
+
+use serde_json::{Map, Value, json};
+
+use super::keys::{Key, Shape, keys_of, tables};
+
+pub fn schema() -> Value {
+    let mut properties = properties_of("");
+    properties.extend(tables().map(|table| (table.into(), closed_object(properties_of(table)))));
+    let heading = json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "sbx profile",
+    });
+    merged(heading, closed_object(properties))
+}
+
+fn closed_object(properties: Map<String, Value>) -> Value {
+    json!({ "type": "object", "additionalProperties": false, "properties": properties })
+}
+
+fn properties_of(table: &str) -> Map<String, Value> {
+    keys_of(table).map(|key| (key.name.into(), key_schema(key))).collect()
+}
+
+fn key_schema(key: &Key) -> Value {
+    let one = (key.schema)();
+    let shaped = match key.shape {
+        Shape::One => one,
+        Shape::List | Shape::ListWith(_) => {
+            json!({ "anyOf": [{ "type": "array", "items": one }, one] })
+        }
+        Shape::Map => json!({ "type": "object", "additionalProperties": one }),
+    };
+    merged(json!({ "description": key.about }), shaped)
+}
+
+fn merged(mut first: Value, second: Value) -> Value {
+    if let (Value::Object(first), Value::Object(second)) = (&mut first, second) {
+        first.extend(second);
+    }
+    first
+}

@@ -1,0 +1,34 @@
+//! Every problem of a profile, the same on every machine.
+
+use std::path::Path;
+
+use super::chain::{Chain, Purpose};
+use super::document::Problem;
+use super::setting::Setting;
+use super::{lint, unenforceable_host_rule};
+use crate::host::Place;
+use crate::report::diagnostic::{Diagnostic, Severity};
+
+/// The errors of `file` and of what it extends, and the lints of `file` itself.
+pub fn validate(file: &Path, place: &Place) -> Vec<Diagnostic> {
+    let chain = match Chain::load(file.as_ref(), Purpose::Validation, place) {
+        Ok(chain) => chain,
+        Err(error) => {
+            let (file, message) = (file.display().to_string(), format!("{error:#}"));
+            return vec![Diagnostic::new(&file, Severity::Error, "unreadable", message)];
+        }
+    };
+    let (top, policy) = (chain.top(), chain.merge());
+    let mut found = chain.errors();
+    if let Some(message) = unenforceable_host_rule(&policy) {
+        let mut own = top.layer.settings.iter();
+        let cause = own.rfind(|(_, setting)| {
+            matches!(setting, Setting::Mode(_) | Setting::AllowHost(_) | Setting::DenyHost(_))
+        });
+        let problem = Problem::new("unenforceable", cause.map_or(&(0..0), |one| &one.0), message);
+        found.extend(top.report(&[problem], Severity::Error));
+    }
+    found.extend(top.report(&lint::lint(&chain, &policy), Severity::Warning));
+    found.sort_by(|a, b| (&a.file, a.line, a.column).cmp(&(&b.file, b.line, b.column)));
+    found
+}
