@@ -155,7 +155,7 @@ fn list(place: &Place, out: &mut impl Write) -> Result<()> {
 fn init(place: &Place, out: &mut impl Write) -> Result<()> {
     let created = profile::init(place)?;
     let path = created.path.strip_prefix(&place.cwd).unwrap_or(&created.path).to_string_lossy();
-    writeln!(out, "Wrote {}, which extends {}.", escape(&path), created.parents.join(" and "))?;
+    writeln!(out, "Wrote {}, which extends {}.", escape(&path), created.parents.join(", "))?;
     if !created.registries.is_empty() {
         writeln!(out, "Your package tools use {}.", escape(&created.registries.join(", ")))?;
         writeln!(out, "To reach them, uncomment `allow` in it and run `sbx profile trust`.")?;

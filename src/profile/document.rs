@@ -75,6 +75,12 @@ impl Node {
         Ok(entries.iter().filter(|entry| !matches!(entry.node.value, Value::Null)))
     }
 
+    /// The place to point at. A grant that is a table over several lines is known by its source.
+    pub fn focus(&self) -> &Span {
+        let source = self.entries().into_iter().flatten().find(|entry| entry.key == "source");
+        source.map_or(&self.span, |entry| &entry.node.span)
+    }
+
     pub fn invalid(&self, message: impl Into<String>) -> Problem {
         Problem::new("invalid-value", &self.span, message)
     }
@@ -167,6 +173,7 @@ fn from_json(raw: &RawValue, text: &str, depth: usize, problems: &mut Vec<Proble
                 let key: String = serde_json::from_str(key.get())?;
                 if !seen.insert(key.clone()) {
                     problems.push(repeated(&key, &key_span));
+                    continue;
                 }
                 let node = from_json(raw, text, depth + 1, problems);
                 entries.push(Entry { key, key_span, node });

@@ -1,5 +1,6 @@
 //! A first profile for the project in the workspace.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -48,9 +49,9 @@ pub fn init(place: &Place) -> Result<Created> {
     let used = ECOSYSTEMS.iter().filter(is_used);
     let mut parents: Vec<_> = used.clone().map(|one| one.profile).collect();
     parents.extend(parents.is_empty().then_some("default"));
-    let mut registries: Vec<_> = used.flat_map(|one| (one.registries)(place)).collect();
-    registries.sort();
-    registries.dedup();
+    let hosts: BTreeSet<_> = used.flat_map(|one| (one.registries)(place)).collect();
+    let is_covered = |host: &&String| host.rsplit_once(':').is_some_and(|it| hosts.contains(it.0));
+    let registries: Vec<_> = hosts.iter().filter(|host| !is_covered(host)).cloned().collect();
 
     let (path, text) = (workspace.join("sbx.toml"), starter(workspace, &parents, &registries));
     std::fs::File::create_new(&path)

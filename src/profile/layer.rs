@@ -81,7 +81,9 @@ impl Layer {
                     Shape::One => self.add(&node.span, (key.read)(node)),
                     Shape::Map => self.add_entries(node, key.read),
                     Shape::List | Shape::ListWith(_) => {
-                        node.items().iter().for_each(|item| self.add(&item.span, (key.read)(item)));
+                        node.items()
+                            .iter()
+                            .for_each(|item| self.add(item.focus(), (key.read)(item)));
                     }
                 }
             } else if table.is_empty() && tables().any(|known| known == name) {
@@ -125,4 +127,72 @@ fn misplaced_or_unknown(table: &str, entry: &Entry) -> Problem {
     let homes: Vec<String> = homes.collect();
     let belongs = || format!("`{}` belongs {}", entry.key, homes.join(" or "));
     problem.maybe_help((!homes.is_empty()).then(belongs))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::report::diagnostic::{Diagnostic, Severity, Source};
+    use crate::report::terminal::Painter;
+
+    const PIECES: &[&str] = &[
+        "{",
+        "}",
+        "[",
+        "]",
+        "\"",
+        "'",
+        ",",
+        ":",
+        "=",
+        ".",
+        "\n",
+        "\r\n",
+        " ",
+        "\t",
+        "\\",
+        "//",
+        "#",
+        "é",
+        "漢",
+        "\u{301}",
+        "\u{1b}",
+        "null",
+        "1e999",
+        "-0",
+        "\"\\ud800\"",
+        "\"binds\"",
+        "limits",
+        "timeout",
+        "env.set",
+        "filesystem.read",
+        "extends",
+        "\"$\"",
+        "1979-05-27",
+    ];
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 2000,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn any_problem_is_placed_and_printed_safely(
+            pieces in prop::collection::vec(prop::sample::select(PIECES), 0..16),
+        ) {
+            let text = pieces.concat();
+            let source = Source::new("p", &text);
+            for Problem { rule, span, message, .. } in Layer::parse(&text, Path::new("p")).problems {
+                let diagnostic = Diagnostic::new("p", Severity::Error, rule, message);
+                let printed = diagnostic.at(&source, span).render(Painter { enabled: false });
+                prop_assert!(printed.contains("p:") && !printed.contains(['\u{1b}', '\r']));
+            }
+        }
+    }
 }

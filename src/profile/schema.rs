@@ -3,6 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::keys::{Key, Shape, keys_of, tables};
+use super::values::FromNode;
+use crate::policy::Grant;
 
 pub fn schema() -> Value {
     let mut properties = properties_of("");
@@ -10,6 +12,7 @@ pub fn schema() -> Value {
     let heading = json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "sbx profile",
+        "definitions": { "grant": Grant::schema() },
     });
     merged(heading, closed_object(properties))
 }
@@ -27,7 +30,11 @@ fn key_schema(key: &Key) -> Value {
     let shaped = match key.shape {
         Shape::One => one,
         Shape::List | Shape::ListWith(_) => {
-            json!({ "anyOf": [{ "type": "array", "items": one }, one] })
+            // One item on its own stands for a list of one.
+            let single = one["type"].as_array().cloned().unwrap_or(vec![one["type"].clone()]);
+            let is_grant = one == Grant::schema();
+            let items = if is_grant { json!({ "$ref": "#/definitions/grant" }) } else { one };
+            json!({ "type": ([vec!["array".into()], single].concat()), "items": items })
         }
         Shape::Map => json!({ "type": "object", "additionalProperties": one }),
     };

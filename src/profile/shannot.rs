@@ -36,7 +36,7 @@ pub fn read(root: &Node, folder: &Path, layer: &mut Layer) {
     for entry in root.entries().into_iter().flatten() {
         let node = &entry.node;
         let mut each = |read: &dyn Fn(&Node) -> Result<Setting, Problem>| {
-            node.items().iter().for_each(|item| layer.add(&item.span, read(item)));
+            node.items().iter().for_each(|item| layer.add(item.focus(), read(item)));
         };
         match entry.key.as_str() {
             "$schema" => {}

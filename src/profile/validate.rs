@@ -28,7 +28,9 @@ pub fn validate(file: &Path, place: &Place) -> Vec<Diagnostic> {
         let problem = Problem::new("unenforceable", cause.map_or(&(0..0), |one| &one.0), message);
         found.extend(top.report(&[problem], Severity::Error));
     }
-    found.extend(top.report(&lint::lint(&chain, &policy), Severity::Warning));
+    let mut lints = lint::lint(&chain, &policy);
+    lints.retain(|lint| top.layer.problems.iter().all(|error| error.span != lint.span));
+    found.extend(top.report(&lints, Severity::Warning));
     found.sort_by(|a, b| (&a.file, a.line, a.column).cmp(&(&b.file, b.line, b.column)));
     found
 }

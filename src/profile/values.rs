@@ -175,8 +175,8 @@ impl FromNode for Grant {
     }
 
     fn schema() -> Json {
-        json!({ "anyOf": [{ "type": "string" }, {
-            "type": "object",
+        json!({
+            "type": ["string", "object"],
             "required": ["source"],
             "additionalProperties": false,
             "properties": {
@@ -184,7 +184,7 @@ impl FromNode for Grant {
                 "target": { "type": "string", "description": "Where it appears inside." },
                 "optional": { "type": "boolean", "description": "Skip it if it is missing." },
             },
-        }]})
+        })
     }
 }
 
@@ -305,8 +305,8 @@ impl FromNode for Backends {
     }
 
     fn schema() -> Json {
-        let name = json!({ "enum": Backend::names().chain(["blocked"]).collect::<Json>() });
-        json!({ "anyOf": [{ "type": "array", "items": name }, name] })
+        let names: Json = Backend::names().chain(["blocked"]).collect();
+        json!({ "type": ["array", "string"], "items": { "enum": names } })
     }
 }
 

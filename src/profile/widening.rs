@@ -217,3 +217,43 @@ fn is_plainly_in_workspace(path: &PathSpec, place: &Place) -> bool {
         && !dirs.state.as_ref().is_some_and(|state| path.starts_with(state))
         && files::link_within(&path, workspace).is_none()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::layer::Layer;
+
+    fn policy(text: &str) -> Policy {
+        let (layer, mut policy) = (Layer::parse(text, Path::new("p")), Policy::default());
+        assert_eq!(layer.problems, []);
+        layer.settings.into_iter().for_each(|(_, one)| one.apply(&mut policy, Origin::Unset));
+        policy
+    }
+
+    /// The default profile sets none of these, so only this shows that they would be kept.
+    #[test]
+    fn dropping_or_loosening_a_restriction_widens() {
+        let place = Place { cwd: "/w".into(), workspace: None, dirs: Default::default() };
+        for (narrow, wide) in [
+            ("filesystem.workspace = 'read'", "filesystem.workspace = 'write'"),
+            ("filesystem.toolchains = false", "filesystem.toolchains = true"),
+            ("filesystem.hide = 'a'", "level = 3"),
+            ("network.deny = 'example.org'", "level = 3"),
+            ("commands.deny = 'a'", "level = 3"),
+            ("commands.allow = 'a'", "level = 3"),
+            ("commands.allow = 'a'", "commands.allow = ['a', 'b']"),
+            ("limits.timeout = 1", "level = 3"),
+            ("limits.memory = '1G'", "limits.memory = 'none'"),
+            ("limits.cpu = 1", "limits.cpu = 2"),
+            ("limits.processes = 1", "level = 3"),
+            ("limits.file_size = 1", "limits.file_size = 2"),
+            ("limits.open_files = 1", "limits.open_files = 2"),
+            ("audit.required = true", "level = 3"),
+        ] {
+            let found = widenings(&policy(wide), &policy(narrow), &place);
+            let keys: Vec<_> = found.iter().map(|one| one.value.split(':').next()).collect();
+            assert_eq!(keys, [narrow.split(' ').next()]);
+            assert_eq!(widenings(&policy(narrow), &policy(wide), &place), [], "{narrow}");
+        }
+    }
+}
