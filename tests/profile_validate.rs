@@ -187,6 +187,9 @@ fn a_faulty_file_gets_one_message_that_names_the_cause() {
     assert!(
         messages("p.toml", format!("a = {}", "[".repeat(50_000)).as_bytes()).contains("syntax")
     );
+    assert!(messages("p.toml", "level\u{a0}= 3".as_bytes()).contains("invisible character"));
+    assert!(messages("p.json", "{“level”: 3}".as_bytes()).contains("curly quotes"));
+    assert_eq!(messages("p.json", br#"{"level": 3.0}"#), "[]");
     assert!(messages("p.toml", b"\nname = '\xe9'").contains("line 2 is not UTF-8"));
 }
 

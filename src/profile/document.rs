@@ -146,8 +146,22 @@ fn toml_problem(error: &toml::de::Error, text: &str) -> Problem {
     let span = error.span().unwrap_or_default();
     match text.get(span.clone()) {
         Some(key) if error.message().starts_with("duplicate key") => repeated(key, &span),
-        _ => Problem::new("syntax", &span, error.message()),
+        _ => Problem::new("syntax", &span, error.message()).maybe_help(pasting_slip(text, &span)),
     }
+}
+
+/// Causes that are hard to see, when a syntax error lies at or just after one.
+fn pasting_slip(text: &str, span: &Span) -> Option<String> {
+    let start = text.floor_char_boundary(span.start.saturating_sub(2));
+    let help = text[start..].chars().take(span.len().min(80) + 3).find_map(|c| match c {
+        '\u{a0}' | '\u{200b}' => Some("there is an invisible character here; retype the spaces"),
+        '“' | '”' | '‘' | '’' => {
+            Some("these are curly quotes; retype them as straight ones")
+        }
+        '`' => Some("if this is a Markdown fence, remove it"),
+        _ => None,
+    });
+    help.map(String::from)
 }
 
 fn repeated(key: &str, span: &Span) -> Problem {
@@ -210,10 +224,11 @@ fn json_problem(error: &serde_json::Error, text: &str) -> Problem {
         at(offset, "JSON has no comments").help("remove the comment, or write the profile as TOML")
     } else if after.starts_with([']', '}']) && before.trim_end().ends_with(',') {
         at(before.trim_end().len() - 1, "JSON allows no trailing comma").help("remove the comma")
-    } else if after.starts_with(['\'', '“', '”']) {
+    } else if after.starts_with('\'') {
         at(offset, "JSON strings take straight double quotes")
     } else {
-        at(offset, &format!("invalid JSON: {}", without_place(error)))
+        let problem = at(offset, &format!("invalid JSON: {}", without_place(error)));
+        problem.maybe_help(pasting_slip(text, &(offset..offset)))
     }
 }
 

@@ -191,7 +191,7 @@ mod tests {
             for Problem { rule, span, message, .. } in Layer::parse(&text, Path::new("p")).problems {
                 let diagnostic = Diagnostic::new("p", Severity::Error, rule, message);
                 let printed = diagnostic.at(&source, span).render(Painter { enabled: false });
-                prop_assert!(printed.contains("p:") && !printed.contains(['\u{1b}', '\r']));
+                prop_assert!(printed.contains("p:") && !printed.contains(['\u{1b}', '\r']), "{}", printed);
             }
         }
     }

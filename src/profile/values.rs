@@ -24,10 +24,13 @@ pub trait FromNode: Sized {
 
 /// A string or a number, through `parse`.
 fn scalar<T>(node: &Node, parse: impl Fn(&str) -> Result<T, String>) -> Result<T, Problem> {
-    match &node.value {
-        Value::Text(text) | Value::Number(text) => parse(text).map_err(|why| node.invalid(why)),
-        _ => Err(node.expected("a string or a number")),
-    }
+    let text = match &node.value {
+        Value::Text(text) => text,
+        // Some programs write every number with a point.
+        Value::Number(text) => text.strip_suffix(".0").unwrap_or(text),
+        _ => return Err(node.expected("a string or a number")),
+    };
+    parse(text).map_err(|why| node.invalid(why))
 }
 
 pub fn unknown_key<'a>(
