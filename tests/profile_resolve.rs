@@ -141,6 +141,7 @@ fn what_is_shown_reads_back_as_the_same_policy() {
         devices = "/dev/kvm"
         sockets = "$S""#,
     );
+    scratch.write("a[$", "");
     let flags =
         "p.toml --hide 'a[$' --read 'b$' --connect 1:2 --publish 3 --allow-host '*.example.org:1'";
     let original = policy(&scratch, flags);

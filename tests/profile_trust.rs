@@ -18,6 +18,7 @@ fn trust(scratch: &Scratch) -> Ran {
 fn every_way_to_widen_is_refused_until_it_is_trusted() {
     let scratch = Scratch::new();
     symlink(&scratch.home, scratch.work.join("link")).unwrap();
+    let _socket = std::os::unix::net::UnixListener::bind(scratch.work.join("a.sock")).unwrap();
     for line in [
         "level = 2",
         "filesystem.read = '~'",
@@ -29,6 +30,8 @@ fn every_way_to_widen_is_refused_until_it_is_trusted() {
         "filesystem.read = 'link/x'",
         "filesystem.read = { source = 'bin', target = '/usr/bin' }",
         "filesystem.read = { source = '/etc', target = '/copy' }",
+        "filesystem.read = 'a.sock'",
+        "filesystem.hide = 'probe/[$API_TOKEN]'",
         "filesystem.write = '.git/hooks'",
         "filesystem.write = '/usr'",
         "filesystem.tmpfs = '/usr/bin'",
@@ -78,6 +81,8 @@ fn a_file_that_only_narrows_needs_no_trust() {
         "filesystem = { read = './conf', hide = ['.env', '*.pem'], toolchains = false }",
         "limits = { timeout = '1h', memory = '1G', processes = 9 }",
         "commands = { allow = 'make', deny = 'git push' }",
+        "filesystem.hide = ['$HOME/.ssh', '~/.aws']",
+        "env = { inherit = 'none', pass = ['LANG', 'CARGO_*'] }",
         "network.deny = 'example.org'",
         "routing = { safe = 'bwrap', high = 'blocked' }",
         "audit.required = true",

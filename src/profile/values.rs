@@ -243,7 +243,11 @@ impl FromNode for VariableGlob {
             let problem = node.invalid("a variable's name cannot hold `=`");
             return Err(problem.help("give values in `env.set`"));
         }
-        check_glob(node, &name)?;
+        if name.contains(['[', '{', '$']) {
+            return Err(
+                node.invalid("write a variable's bare name; only `*` and `?` are wildcards")
+            );
+        }
         Ok(Self(name))
     }
 }

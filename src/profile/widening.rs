@@ -10,12 +10,25 @@ use super::files;
 use crate::host::Place;
 use crate::policy::units::format_duration;
 use crate::policy::{
-    Access, Commands, Env, Filesystem, Grant, Limit, Limits, Network, NetworkMode, Origin,
+    Access, Commands, Env, Filesystem, Grant, Inherit, Limit, Limits, Network, NetworkMode, Origin,
     PathSpec, Policy, Process, Routing, ScanSettings, Sourced,
 };
 
 /// What a run gets when no timeout is set and nobody is at a terminal.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
+const NEVER_SECRET: &[&str] = &[
+    "CI",
+    "COLORTERM",
+    "EDITOR",
+    "LANG",
+    "LC_ALL",
+    "NO_COLOR",
+    "PATH",
+    "TERM",
+    "TZ",
+    "USER",
+    "VIRTUAL_ENV",
+];
 
 /// A line for each way in which `policy` is wider than `base`. When in doubt, it is wider.
 pub fn widenings(policy: &Policy, base: &Policy, place: &Place) -> Vec<Sourced<String>> {
@@ -98,6 +111,14 @@ impl Found {
         // Even in the workspace: a more specific rule could reopen git's hooks or this profile.
         self.added("filesystem.write", write, &base.write, show_grant);
         self.dropped("filesystem.hide", hide, &base.hide);
+        for entry in hide {
+            self.when(
+                reveals_a_variable(&entry.value),
+                "filesystem.hide",
+                entry,
+                PathSpec::to_string,
+            );
+        }
         self.added("filesystem.tmpfs", tmpfs, &base.tmpfs, PathSpec::to_string);
         self.added("filesystem.devices", devices, &base.devices, show_grant);
         self.added("filesystem.sockets", sockets, &base.sockets, show_grant);
@@ -119,7 +140,11 @@ impl Found {
     fn env(&mut self, Env { inherit, pass, set }: &Env, base: &Env) {
         let is_wider = inherit.value > base.inherit.value;
         self.when(is_wider, "env.inherit", inherit, |inherit| inherit.word().into());
-        self.added("env.pass", pass, &base.pass, String::clone);
+        // A glob passes no secret, so it adds nothing to "filtered".
+        let is_filtered = |name: &str| name.contains(['*', '?']) || NEVER_SECRET.contains(&name);
+        let mut pass = pass.clone();
+        pass.retain(|name| base.inherit.value == Inherit::None || !is_filtered(&name.value));
+        self.added("env.pass", &pass, &base.pass, String::clone);
         // PATH, LD_PRELOAD and many more change what a command does. The value may be a secret.
         self.added("env.set", set, &base.set, |(name, _)| name.display().to_string());
     }
@@ -203,6 +228,12 @@ fn show_grant(grant: &Grant) -> String {
     }
 }
 
+/// Which of its own files get hidden would tell a command the value.
+fn reveals_a_variable(path: &PathSpec) -> bool {
+    let folder = |name: &str| (name == "HOME" || name.starts_with("XDG_")).then(|| "/".into());
+    path.expand(Some(Path::new("/")), &folder).is_err()
+}
+
 /// Whether the workspace already shows `path`, with no link or variable to lead elsewhere.
 fn is_plainly_in_workspace(path: &PathSpec, place: &Place) -> bool {
     let (workspace, dirs) = (place.base(), &place.dirs);
@@ -214,7 +245,9 @@ fn is_plainly_in_workspace(path: &PathSpec, place: &Place) -> bool {
         && !text.contains('$')
         && Path::new(text).components().all(is_plain)
         && !crate::secrets::is_credential(&path, dirs.home.as_deref())
-        && !dirs.state.as_ref().is_some_and(|state| path.starts_with(state))
+        && ![&dirs.state, &dirs.cache].into_iter().flatten().any(|own| path.starts_with(own))
+        // A grant of a socket lets the command connect to it.
+        && path.symlink_metadata().ok().is_none_or(|found| found.is_file() || found.is_dir())
         && files::link_within(&path, workspace).is_none()
 }
 

@@ -124,8 +124,11 @@ impl Listing {
         self.list("filesystem", "read", read, grant);
         self.list("filesystem", "write", write, grant);
         self.list("filesystem", "hide", hide, |path| match path {
-            PathSpec::Literal(_) => globset::escape(&template(path, cwd)).into(),
-            PathSpec::Template(glob) => text(glob),
+            // From a flag, it is a glob only if no file has that very name.
+            PathSpec::Literal(name) if cwd.join(name).exists() => {
+                globset::escape(&template(path, cwd)).into()
+            }
+            _ => template(path, cwd).into(),
         });
         self.list("filesystem", "tmpfs", tmpfs, |path| template(path, cwd).into());
         self.list("filesystem", "devices", devices, grant);

@@ -119,27 +119,22 @@ impl Diagnostic {
         let title = level.primary_title(escape(&self.message)).id(escape(&self.rule));
         let (file, line) = (escape(&self.file), self.line as usize);
         let mut group = Group::with_title(title);
+        let mut quoted_column = self.column as usize;
         group = match &self.quote {
-            // The renderer counts the column in the quote, which is wrong if that was cut.
-            Some((text, span))
-                if text[..span.start].chars().count() + 1 == self.column as usize =>
-            {
-                let mark = AnnotationKind::Primary.span(span.clone());
-                group.element(Snippet::source(text).path(file).line_start(line).annotation(mark))
-            }
             Some((text, span)) => {
-                let mark = AnnotationKind::Primary.span(span.clone());
-                group
-                    .element(Origin::path(file).line(line).char_column(self.column as usize))
-                    .element(Snippet::source(text).line_start(line).annotation(mark))
+                quoted_column = text[..span.start].chars().count() + 1;
+                let snippet = Snippet::source(text).path(&*file).line_start(line);
+                group.element(snippet.annotation(AnnotationKind::Primary.span(span.clone())))
             }
-            None => group.element(Origin::path(file)),
+            None => group.element(Origin::path(&*file)),
         };
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(escape(help)));
         }
         let renderer = if painter.enabled { Renderer::styled() } else { Renderer::plain() };
-        renderer.render(&[group])
+        // The renderer counts the column in the quote, which may have been cut or escaped.
+        let place = |column: usize| format!("{file}:{line}:{column}");
+        renderer.render(&[group]).replacen(&place(quoted_column), &place(self.column as usize), 1)
     }
 
     fn message_and_help(&self) -> String {

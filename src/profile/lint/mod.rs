@@ -176,8 +176,7 @@ impl<'a> Context<'a> {
     fn leak(&self, setting: &Setting) -> Option<Problem> {
         let Policy { network, env, .. } = self.policy;
         let is_secret = |name: &str| {
-            !name.contains(['*', '?', '['])
-                && secrets::is_secret_variable(name.as_ref(), "x".as_ref())
+            !name.contains(['*', '?']) && secrets::is_secret_variable(name.as_ref(), "x".as_ref())
         };
         let secret = match setting {
             _ if network.mode.value != NetworkMode::Host => return None,
