@@ -4,6 +4,7 @@ mod agent;
 mod audit;
 mod changes;
 mod cli;
+#[cfg(feature = "postgres")]
 mod database;
 mod host;
 mod net;

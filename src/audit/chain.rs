@@ -63,3 +63,10 @@ pub fn sha256(bytes: &[u8]) -> Hash {
 pub fn hash_text(hash: &Hash) -> String {
     String::from_utf8_lossy(hash).into_owned()
 }
+
+/// Whether `line` is the beginning of a record whose write was cut short. A crash can also leave
+/// NULs where the data was to go.
+pub fn is_torn(line: &[u8]) -> bool {
+    let written = line.split(|byte| *byte == 0).next().unwrap_or_default();
+    serde_json::from_slice::<serde::de::IgnoredAny>(written).is_err_and(|error| error.is_eof())
+}

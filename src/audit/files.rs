@@ -62,6 +62,11 @@ impl Log {
         let file = if_found(File::open(self.folder.join("audit.lock")))?;
         file.map(|file| Lock::take(file, File::try_lock_shared)).transpose()
     }
+
+    /// Held while files are removed, and shared by those who need them all to stay.
+    pub(super) fn prune_lock(&self) -> PathBuf {
+        self.folder.join("audit.prune.lock")
+    }
 }
 
 pub struct Lock(File);

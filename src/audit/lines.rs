@@ -8,16 +8,25 @@ use std::ops::Range;
 const LINE_LIMIT: usize = 1 << 20;
 const FIRST_READ: usize = 2048;
 
-/// Drops the line ending, and what an editor may have added.
-fn trim(line: &[u8]) -> &[u8] {
-    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_end()
+pub struct Line<'a> {
+    /// Without its line ending, or what an editor may have added.
+    pub text: &'a [u8],
+    /// The offset after its line ending.
+    pub end: u64,
+    pub is_terminated: bool,
+}
+
+impl<'a> Line<'a> {
+    fn new(bytes: &'a [u8], end: u64) -> Option<Self> {
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_end();
+        Some(Self { text, end, is_terminated: *bytes.last()? == b'\n' })
+    }
 }
 
 pub struct Forward<'a> {
     reader: BufReader<Take<&'a File>>,
     line: Vec<u8>,
-    /// Where the next line starts.
-    pub offset: u64,
+    offset: u64,
 }
 
 impl<'a> Forward<'a> {
@@ -28,12 +37,12 @@ impl<'a> Forward<'a> {
         Ok(Self { reader, line: Vec::new(), offset: part.start })
     }
 
-    pub fn next_line(&mut self) -> io::Result<Option<&[u8]>> {
+    pub fn next_line(&mut self) -> io::Result<Option<Line<'_>>> {
         self.line.clear();
         let length =
             (&mut self.reader).take(LINE_LIMIT as u64).read_until(b'\n', &mut self.line)?;
         self.offset += length as u64;
-        Ok((length > 0).then(|| trim(&self.line)))
+        Ok(Line::new(&self.line, self.offset))
     }
 }
 
@@ -44,13 +53,6 @@ pub struct Backward<'a> {
     start: u64,
     unread: usize,
     next_read: usize,
-}
-
-pub struct Line<'a> {
-    pub text: &'a [u8],
-    /// The offset after its line ending.
-    pub end: u64,
-    pub is_terminated: bool,
 }
 
 impl<'a> Backward<'a> {
@@ -69,7 +71,7 @@ impl<'a> Backward<'a> {
         };
         let (line, end) = (&self.buffer[from..self.unread], self.start + self.unread as u64);
         self.unread = from;
-        Ok(line.last().map(|last| Line { text: trim(line), end, is_terminated: *last == b'\n' }))
+        Ok(Line::new(line, end))
     }
 
     fn read_more(&mut self) -> io::Result<()> {

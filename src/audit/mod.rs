@@ -4,8 +4,19 @@ mod append;
 mod chain;
 mod entry;
 mod files;
+#[cfg(feature = "postgres")]
+pub mod fleet;
 mod lines;
+mod prune;
+mod read;
 mod record;
+mod table;
+mod tail;
+mod verify;
 
 pub use entry::{Command, End, Entry, Start, refusal, tolerate};
-pub use record::{Kind, Outcome};
+pub use files::Log;
+pub use record::{Kind, Outcome, Run};
+pub use table::Table;
+pub use tail::Filter;
+pub use verify::Verification;

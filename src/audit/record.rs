@@ -42,6 +42,18 @@ pub struct Record {
 
 impl Record {
     pub const EMPTY: Self = Self { version: VERSION, run: None, end: None, prune: None };
+
+    /// `None` for a line that is torn, damaged or of a later version.
+    pub fn parse(line: &[u8]) -> Option<Self> {
+        let record: Self = serde_json::from_str(str::from_utf8(line).ok()?).ok()?;
+        (record.version == VERSION).then_some(record)
+    }
+
+    pub fn time(&self) -> Option<Timestamp> {
+        (self.run.as_ref().map(|run| run.time))
+            .or(self.end.as_ref().map(|end| end.time))
+            .or(self.prune.as_ref().map(|prune| prune.time))
+    }
 }
 
 /// Also a line of `audit tail --json`.

@@ -1,8 +1,249 @@
 //! `sbx audit`.
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use std::io::Write;
+use std::time::Duration;
 
-pub fn main(_args: Args) -> anyhow::Result<u8> {
-    anyhow::bail!("`sbx audit` is not built yet")
+use anyhow::Result;
+use jiff::Timestamp;
+
+use crate::audit::{Filter, Log, Table, Verification};
+use crate::host::Dirs;
+use crate::policy::units::parse_duration;
+use crate::report::terminal::{escape, say};
+
+const POLL: Duration = Duration::from_millis(200);
+const DEFAULT_COUNT: usize = 20;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  sbx audit tail --blocked --since 2h
+  sbx audit verify
+  sbx audit prune --older-than 30d
+  sbx audit ship --database postgres://audit@db.example.org/fleet --follow")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// Show the latest runs and refusals
+    #[command(after_help = "\
+Examples:
+  sbx audit tail -f
+  sbx audit tail --task deploy-42 --json")]
+    Tail(Tail),
+    /// Check that no record was edited, removed or reordered
+    #[command(after_help = "\
+Examples:
+  sbx audit verify
+  sbx audit verify --head \"$(cat head-of-last-week)\"")]
+    Verify {
+        /// Also require this earlier head to be in the log
+        #[arg(long, value_name = "HASH")]
+        head: Option<String>,
+        /// Print the result as one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove old records
+    #[command(after_help = "\
+Examples:
+  sbx audit prune
+  sbx audit prune --older-than 52w --database postgres:///fleet")]
+    Prune {
+        /// Remove what is older than this
+        #[arg(long, value_name = "DURATION", default_value = "90d", value_parser = parse_duration)]
+        older_than: Duration,
+        /// Prune the shipped table, and not this machine's log
+        #[arg(long, value_name = "URL")]
+        database: Option<String>,
+    },
+    /// Copy the log into PostgreSQL, each run once
+    #[command(after_help = "\
+Examples:
+  sbx audit ship --database postgres://audit@db.example.org/fleet
+  sbx audit ship --database 'host=db.example.org sslmode=verify-full' --follow")]
+    Ship {
+        /// A URL or key=value string, as psql takes [env: SBX_DATABASE_URL]
+        #[arg(long, value_name = "URL")]
+        database: Option<String>,
+        /// Keep shipping, and wait out a server that is down
+        #[arg(short, long)]
+        follow: bool,
+    },
+}
+
+#[derive(Debug, clap::Args)]
+struct Tail {
+    /// How many to show [default: 20, or all with --since]
+    #[arg(short = 'n', long, value_name = "N")]
+    lines: Option<usize>,
+    /// Keep showing new runs
+    #[arg(short, long)]
+    follow: bool,
+    /// Show only refusals
+    #[arg(long)]
+    blocked: bool,
+    /// Show only this task's runs
+    #[arg(long, value_name = "ID")]
+    task: Option<String>,
+    /// Show only the runs of the last 90s, 2h or 7d
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    since: Option<Duration>,
+    /// Print a JSON object for each run
+    #[arg(long)]
+    json: bool,
+    /// Read the shipped table, and not this machine's log
+    #[arg(long, value_name = "URL")]
+    database: Option<String>,
+}
+
+pub fn main(args: Args) -> Result<u8> {
+    match args.action {
+        Action::Tail(options) => tail(options)?,
+        Action::Verify { head, json } => return report(&log()?.verify(head.as_deref())?, json),
+        Action::Prune { older_than, database: None } => {
+            let pruned = log()?.prune(ago(older_than))?;
+            let (runs, size) = (count(pruned.runs, "run"), bytesize::ByteSize(pruned.bytes));
+            writeln!(std::io::stdout(), "removed {runs} ({size})")?;
+        }
+        Action::Prune { older_than, database: Some(url) } => shipped::prune(&url, ago(older_than))?,
+        Action::Ship { database, follow } => shipped::ship(database.as_deref(), follow)?,
+    }
+    Ok(0)
+}
+
+fn log() -> Result<Log> {
+    Log::new(&Dirs::from_env())
+}
+
+fn ago(duration: Duration) -> Timestamp {
+    Timestamp::now().checked_sub(duration).unwrap_or(Timestamp::MIN)
+}
+
+fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn tail(options: Tail) -> Result<()> {
+    let Tail { lines, follow, blocked, task, since, json, database } = options;
+    let count = lines.unwrap_or(if since.is_some() { usize::MAX } else { DEFAULT_COUNT });
+    let filter = Filter { blocked, task, since: since.map(ago) };
+    let mut table = Table::new(json, database.is_some());
+    if let Some(url) = database {
+        return shipped::tail(&url, &filter, count, follow, &mut table);
+    }
+    let log = log()?;
+    let (runs, mut follower) = log.tail(&filter, count)?;
+    table.print(&runs)?;
+    if follow {
+        loop {
+            std::thread::sleep(POLL);
+            table.print(&follower.poll()?)?;
+        }
+    } else if runs.is_empty() && !json {
+        say(format_args!("no such runs in {}", log.current().display()));
+    }
+    Ok(())
+}
+
+fn report(verification: &Verification, json: bool) -> Result<u8> {
+    let Verification { intact, records, torn_lines, head, problem } = verification;
+    let mut text = match problem {
+        Some(problem) => format!("broken: {}\n", escape(problem)),
+        None => format!("intact: {}\n", count(*records, "record")),
+    };
+    if *torn_lines > 0 {
+        text +=
+            &format!("skipped: {} torn by a crash or a full disk\n", count(*torn_lines, "line"));
+    }
+    text.extend(head.iter().map(|head| format!("head: {head}\n")));
+    if json {
+        text = serde_json::to_string(verification)? + "\n";
+    }
+    // The status must tell of a broken log even if nobody reads the text.
+    let written = std::io::stdout().write_all(text.as_bytes());
+    if *intact { Ok(written.map(|()| 0)?) } else { Ok(1) }
+}
+
+#[cfg(feature = "postgres")]
+mod shipped {
+    use super::*;
+    use crate::audit::fleet::Fleet;
+    use crate::database::Settings;
+
+    const POLL: Duration = Duration::from_secs(1);
+
+    pub fn ship(database: Option<&str>, follow: bool) -> Result<()> {
+        let (log, settings) = (log()?, Settings::from_env(database)?);
+        let connect = || {
+            let mut fleet = Fleet::connect(&settings)?;
+            fleet.ensure_table().map(|()| fleet)
+        };
+        if !follow {
+            let shipped = connect()?.ship(&log)?;
+            return Ok(writeln!(std::io::stdout(), "shipped {}", count(shipped, "run"))?);
+        }
+        let (mut fleet, mut complaint) = (None, None);
+        loop {
+            let connected = fleet.take().map_or_else(connect, Ok);
+            match connected.and_then(|mut fleet| fleet.ship(&log).map(|_| fleet)) {
+                Ok(connected) => {
+                    fleet = Some(connected);
+                    complaint.take().inspect(|_| say("shipping again"));
+                }
+                Err(error) => {
+                    let message = format!("{error:#}; still trying");
+                    if complaint.replace(message.clone()).as_ref() != Some(&message) {
+                        say(message);
+                    }
+                }
+            }
+            std::thread::sleep(POLL);
+        }
+    }
+
+    pub fn tail(
+        url: &str,
+        filter: &Filter,
+        count: usize,
+        follow: bool,
+        table: &mut Table,
+    ) -> Result<()> {
+        let mut fleet = Fleet::connect(&Settings::from_env(Some(url))?)?;
+        let (runs, mut seen) = fleet.tail(filter, count)?;
+        table.print(&runs)?;
+        if follow {
+            loop {
+                std::thread::sleep(POLL);
+                table.print(&fleet.poll(filter, &mut seen)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn prune(url: &str, before: Timestamp) -> Result<()> {
+        let removed = Fleet::connect(&Settings::from_env(Some(url))?)?.prune(before)?;
+        Ok(writeln!(std::io::stdout(), "removed {}", count(removed, "run"))?)
+    }
+}
+
+#[cfg(not(feature = "postgres"))]
+mod shipped {
+    use super::*;
+    use crate::cli::sql::unsupported;
+
+    pub fn ship(_: Option<&str>, _: bool) -> Result<()> {
+        Err(unsupported())
+    }
+
+    pub fn tail(_: &str, _: &Filter, _: usize, _: bool, _: &mut Table) -> Result<()> {
+        Err(unsupported())
+    }
+
+    pub fn prune(_: &str, _: Timestamp) -> Result<()> {
+        Err(unsupported())
+    }
 }

@@ -1,8 +1,155 @@
 //! `sbx sql`.
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
 
-pub fn main(_args: Args) -> anyhow::Result<u8> {
-    anyhow::bail!("`sbx sql` is not built yet")
+use anyhow::Result;
+use clap::ValueHint;
+
+use crate::policy::Level;
+use crate::policy::units::parse_timeout;
+use crate::profile::Choice;
+
+/// `None` is "none". The alias keeps clap from reading `Option<Option<T>>` as an optional value.
+type Timeout = Option<Duration>;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  sbx sql --database postgres://app@localhost/shop 'SELECT * FROM orders LIMIT 5'
+  sbx sql --max-rows 1 \"UPDATE orders SET state = 'sent' WHERE id = 7\"
+  sbx sql --timeout 5m --file migration.sql")]
+pub struct Args {
+    /// One statement
+    #[arg(required_unless_present = "file", conflicts_with = "file")]
+    text: Option<String>,
+    /// Run this file's statements in one transaction; - is stdin
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    file: Option<PathBuf>,
+    /// A URL or key=value string, as psql takes [env: SBX_DATABASE_URL]
+    #[arg(short, long, value_name = "URL")]
+    database: Option<String>,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Cancel after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]
+    #[arg(short, long, value_name = "DURATION", value_parser = parse_timeout)]
+    timeout: Option<Timeout>,
+    /// Roll back if more rows than this are written
+    #[arg(long, value_name = "N")]
+    max_rows: Option<u64>,
+    /// Let a SAFE statement write, through a function that it calls
+    #[arg(long)]
+    read_write: bool,
+    /// A built-in or user profile, or a file [env: SBX_PROFILE]
+    #[arg(short, long, value_name = "NAME|FILE", value_hint = ValueHint::FilePath)]
+    profile: Option<OsString>,
+    /// 3 scans the SQL; 1 and 2 do not [env: SBX_LEVEL]
+    #[arg(long, value_name = "1|2|3", value_parser = Level::parse)]
+    level: Option<Level>,
+    /// A label for the audit log [env: SBX_TASK]
+    #[arg(long, value_name = "ID")]
+    task: Option<String>,
+    /// Approve the findings that have this scan id
+    #[arg(long, value_name = "SCAN_ID")]
+    approve: Option<String>,
+    /// Approve any finding that asks [env: SBX_AUTO_APPROVE]
+    #[arg(short, long)]
+    yes: bool,
+    /// Print the verdict; connect to nothing and log nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[cfg(not(feature = "postgres"))]
+pub fn main(_args: Args) -> Result<u8> {
+    Err(unsupported())
+}
+
+#[cfg(not(feature = "postgres"))]
+pub fn unsupported() -> anyhow::Error {
+    anyhow::anyhow!("this sbx was built without PostgreSQL; build it with the `postgres` feature")
+}
+
+#[cfg(feature = "postgres")]
+pub use supported::main;
+
+#[cfg(feature = "postgres")]
+mod supported {
+    use std::io::{BufWriter, IsTerminal, Read};
+
+    use anyhow::ensure;
+
+    use super::*;
+    use crate::cli::check::report_verdict;
+    use crate::cli::options::PolicyOptions;
+    use crate::database::{JsonSink, TableSink};
+    use crate::host::{self, Place};
+    use crate::profile::Variables;
+    use crate::report::terminal::say;
+    use crate::scan::sql::SIZE_LIMIT;
+    use crate::service::check::{Approval, Ask};
+    use crate::service::sql::{self, Request, Stop};
+
+    const UNATTENDED_TIMEOUT: Duration = Duration::from_secs(3600);
+
+    pub fn main(args: Args) -> Result<u8> {
+        let prepared = prepare(&args);
+        if let (Err(error), true) = (&prepared, args.json) {
+            let failure = Stop::unprepared(error).members();
+            JsonSink::new(std::io::stdout(), None).finish(Some(failure))?;
+        }
+        let (text, place, policy, approval) = prepared?;
+        let name = args.file.as_ref().map(|file| file.to_string_lossy());
+        let variable = || Some(Variables::PROCESS.get("SBX_TASK")?.to_string_lossy().into_owned());
+        let task = args.task.or_else(variable);
+        let mut stdin = std::io::stdin();
+        let is_unattended = !stdin.is_terminal();
+        let request = Request {
+            text: &text,
+            file: name.as_deref(),
+            database: args.database.as_deref(),
+            task: task.as_deref(),
+            default_timeout: is_unattended.then_some(UNATTENDED_TIMEOUT),
+            max_rows: args.max_rows,
+            read_write: args.read_write,
+            input: (is_unattended && name.is_none()).then_some(&mut stdin),
+        };
+        if args.dry_run {
+            return report_verdict(&sql::judge(&request, &policy, &place)?, args.json);
+        }
+        let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
+        let result = match args.json {
+            true => sql::run_to_json(request, &policy, &place, &approval, &mut out, None)?,
+            false => sql::run(request, &policy, &place, &approval, &mut TableSink::new(out)),
+        };
+        let Err(stop) = result else { return Ok(0) };
+        if !stop.is_closed_pipe {
+            say(&stop.message);
+        }
+        Ok(stop.exit_code)
+    }
+
+    fn prepare(args: &Args) -> Result<(String, Place, crate::policy::Policy, Approval)> {
+        let text = match &args.file {
+            Some(file) if file.as_os_str() == "-" => {
+                let mut bytes = Vec::new();
+                std::io::stdin().take(SIZE_LIMIT + 1).read_to_end(&mut bytes)?;
+                let limit = bytesize::ByteSize(SIZE_LIMIT);
+                ensure!(bytes.len() as u64 <= SIZE_LIMIT, "stdin is over the limit of {limit}");
+                host::decode_text(&bytes)?
+            }
+            Some(file) => host::read_text(file, SIZE_LIMIT)?,
+            None => args.text.clone().unwrap_or_default(),
+        };
+        ensure!(args.file.is_some() || !text.trim().is_empty(), "the SQL is empty");
+        let place = Place::find(None)?;
+        let (profile, timeout, level) = (args.profile.clone(), args.timeout, args.level);
+        let options = PolicyOptions { profile, timeout, level, ..PolicyOptions::default() };
+        let policy = options.resolve(&place)?;
+        let yes = args.yes || Variables::PROCESS.switch("SBX_AUTO_APPROVE")?.unwrap_or(false);
+        let ids = args.approve.iter().cloned().collect();
+        Ok((text, place, policy, Approval { yes, ids, ask: Ask::Terminal }))
+    }
 }

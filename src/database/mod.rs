@@ -1,1 +1,24 @@
-//! PostgreSQL.
+//! A PostgreSQL client. It blocks, so no async runtime is linked, and it asks for values as text,
+//! so every type comes out as the server writes it.
+
+mod certificate;
+mod connection;
+mod conninfo;
+mod error;
+mod json;
+mod login;
+mod session;
+mod settings;
+mod sink;
+mod table;
+mod tls;
+mod value;
+mod wire;
+
+pub use connection::Connection;
+pub use error::Failure;
+pub use json::JsonSink;
+pub use session::{Guards, Script, execute};
+pub use settings::Settings;
+pub use sink::Sink;
+pub use table::TableSink;

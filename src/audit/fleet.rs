@@ -1,0 +1,209 @@
+//! The logs of many hosts in one PostgreSQL table, a row for each run.
+//!
+//! A run's id is the primary key, and a log's place is stored in the transaction that stores its
+//! runs. So whatever fails, each run arrives once.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+
+use super::chain::{Hash, hash_text};
+use super::files::Log;
+use super::record::{Ending, Record, Run};
+use super::tail::Filter;
+use crate::database::{Connection, Settings};
+use crate::report::terminal::say;
+
+const BATCH_BYTES: usize = 2 << 20;
+
+const CREATE: &[&str] = &[
+    "CREATE TABLE execution_audit_log (
+        run_id text PRIMARY KEY,
+        executed_at timestamptz NOT NULL,
+        executor_host text NOT NULL,
+        executor_user text NOT NULL,
+        task_id text,
+        command_type text NOT NULL,
+        command_hash text NOT NULL,
+        command_preview text NOT NULL,
+        outcome text NOT NULL,
+        result_code integer,
+        duration_ms bigint,
+        blocked boolean NOT NULL,
+        block_reason text,
+        record jsonb NOT NULL,
+        written_in bigint NOT NULL DEFAULT txid_current())",
+    "COMMENT ON TABLE execution_audit_log IS 'sbx audit log, version 1'",
+    "CREATE INDEX ON execution_audit_log (task_id, executed_at)",
+    "CREATE INDEX ON execution_audit_log (executed_at)",
+    "CREATE INDEX ON execution_audit_log (written_in)",
+    // Places that outlived their table would keep runs out of the new one.
+    "DROP TABLE IF EXISTS execution_audit_place",
+    "CREATE TABLE execution_audit_place (log text PRIMARY KEY, hash text NOT NULL)",
+];
+const STORE_RUNS: &str = "
+    INSERT INTO execution_audit_log AS stored (run_id, executed_at, executor_host, executor_user,
+        task_id, command_type, command_hash, command_preview, outcome, result_code, duration_ms,
+        blocked, block_reason, record)
+    SELECT r->>'id', (r->>'time')::timestamptz, r->>'host', r->>'user', r->>'task', r->>'kind',
+        r->>'sha256', left(r->>'command', 200), r->>'outcome', (r->>'exit_code')::integer,
+        (r->>'duration_ms')::bigint, (r->>'blocked')::boolean,
+        CASE WHEN (r->>'blocked')::boolean THEN r->>'reason' END, r
+    FROM jsonb_array_elements($1::jsonb) AS r
+    ON CONFLICT (run_id) DO UPDATE SET outcome = excluded.outcome,
+        result_code = excluded.result_code, duration_ms = excluded.duration_ms,
+        blocked = excluded.blocked, block_reason = excluded.block_reason, record = excluded.record,
+        written_in = excluded.written_in
+    WHERE stored.outcome = 'unfinished' AND excluded.outcome <> 'unfinished'";
+const STORE_PLACE: &str = "INSERT INTO execution_audit_place VALUES ($1, $2)
+    ON CONFLICT (log) DO UPDATE SET hash = excluded.hash";
+const FIND_RUNS: &str = "SELECT record FROM execution_audit_log
+    WHERE run_id = ANY (ARRAY(SELECT jsonb_array_elements_text($1::jsonb)))";
+const FILTERED: &str = "SELECT record FROM execution_audit_log
+    WHERE (blocked OR NOT $1) AND ($2::text IS NULL OR task_id = $2)
+        AND ($3::timestamptz IS NULL OR executed_at >= $3)";
+const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(hashtext('sbx audit ' || $1))";
+
+pub struct Fleet {
+    connection: Connection,
+}
+
+#[derive(Default)]
+struct Batch {
+    runs: HashMap<String, Run>,
+    /// Ends of runs that an earlier batch stored.
+    strays: HashMap<String, Ending>,
+    bytes: usize,
+    last: Option<Hash>,
+}
+
+impl Fleet {
+    pub fn connect(settings: &Settings) -> Result<Self> {
+        Ok(Self { connection: Connection::open(settings)? })
+    }
+
+    fn has_table(&mut self) -> Result<bool> {
+        let found = "SELECT 1 FROM pg_class WHERE relname = 'execution_audit_log' AND pg_table_is_visible(oid)";
+        Ok(!self.connection.column(found, &[])?.is_empty())
+    }
+
+    fn require_table(&mut self) -> Result<()> {
+        if !self.has_table()? {
+            bail!("this database has no table execution_audit_log; `sbx audit ship` makes it");
+        }
+        Ok(())
+    }
+
+    pub fn ensure_table(&mut self) -> Result<()> {
+        self.connection.run("BEGIN")?;
+        self.connection.column(TAKE_TURN, &[Some("table")])?;
+        if !self.has_table()? {
+            let created = CREATE.iter().try_for_each(|statement| self.connection.run(statement));
+            created.context("cannot create the table execution_audit_log")?;
+        }
+        self.connection.run("COMMIT")
+    }
+
+    /// Copies what is new in `log`, and counts the runs in it.
+    pub fn ship(&mut self, log: &Log) -> Result<u64> {
+        let name = format!("{}:{}", crate::host::host_name(), log.current().display());
+        let place = "SELECT hash FROM execution_audit_place WHERE log = $1";
+        let seen = self.connection.column(place, &[Some(&name)])?.pop();
+        let seen = seen.and_then(|hash| hash.as_bytes().try_into().ok());
+        let (mut batch, mut shipped) = (Batch::default(), 0);
+        log.snapshot()?.records_after(seen, &mut |line, link| {
+            match Record::parse(line) {
+                _ if !link.seals(line) => {
+                    say(format_args!("warning: record {} was edited, and is left out", link.seq));
+                }
+                Some(record) => {
+                    shipped += u64::from(record.run.is_some());
+                    batch.add(record);
+                }
+                None => bail!("record {} is from a newer sbx; ship it with that one", link.seq),
+            }
+            batch.bytes += line.len();
+            batch.last = Some(link.hash);
+            if batch.bytes >= BATCH_BYTES {
+                self.store(&name, std::mem::take(&mut batch))?;
+            }
+            Ok(())
+        })?;
+        self.store(&name, batch)?;
+        Ok(shipped)
+    }
+
+    fn store(&mut self, log: &str, mut batch: Batch) -> Result<()> {
+        let Some(last) = batch.last else { return Ok(()) };
+        self.connection.run("BEGIN")?;
+        self.connection.column(TAKE_TURN, &[Some(log)])?;
+        let ids = serde_json::to_string(&batch.strays.keys().collect::<Vec<_>>())?;
+        for mut run in self.runs(FIND_RUNS, &[Some(&ids)])? {
+            if let Some(end) = batch.strays.remove(&run.id) {
+                run.complete(end);
+                batch.runs.insert(run.id.clone(), run);
+            }
+        }
+        let mut runs: Vec<_> = batch.runs.values().collect();
+        runs.sort_by_key(|run| run.time);
+        self.connection.column(STORE_RUNS, &[Some(&serde_json::to_string(&runs)?)])?;
+        self.connection.column(STORE_PLACE, &[Some(log), Some(&hash_text(&last))])?;
+        self.connection.run("COMMIT")
+    }
+
+    /// The last `count` runs that `filter` keeps, oldest first, and the place to poll from.
+    pub fn tail(&mut self, filter: &Filter, count: usize) -> Result<(Vec<Run>, String)> {
+        self.require_table()?;
+        let count = i64::try_from(count).unwrap_or(i64::MAX).to_string();
+        let (mut runs, seen) = self.select(filter, "ORDER BY executed_at DESC LIMIT $4", &count)?;
+        runs.reverse();
+        Ok((runs, seen))
+    }
+
+    /// The runs written since `seen`, a snapshot of transactions. Times would miss a late host's.
+    pub fn poll(&mut self, filter: &Filter, seen: &mut String) -> Result<Vec<Run>> {
+        let unseen = "AND written_in >= txid_snapshot_xmin($4)
+            AND NOT txid_visible_in_snapshot(written_in, $4) ORDER BY executed_at";
+        let runs;
+        (runs, *seen) = self.select(filter, unseen, seen)?;
+        Ok(runs)
+    }
+
+    fn select(&mut self, filter: &Filter, clause: &str, value: &str) -> Result<(Vec<Run>, String)> {
+        let (blocked, since) =
+            (filter.blocked.to_string(), filter.since.map(|time| time.to_string()));
+        let values = [Some(&*blocked), filter.task.as_deref(), since.as_deref(), Some(value)];
+        self.connection.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")?;
+        let snapshot = self.connection.column("SELECT txid_current_snapshot()", &[])?.concat();
+        let runs = self.runs(&format!("{FILTERED} {clause}"), &values)?;
+        self.connection.run("COMMIT")?;
+        Ok((runs, snapshot))
+    }
+
+    pub fn prune(&mut self, before: Timestamp) -> Result<u64> {
+        self.require_table()?;
+        let remove =
+            "WITH gone AS (DELETE FROM execution_audit_log WHERE executed_at < $1 RETURNING 1)
+            SELECT count(*) FROM gone";
+        Ok(self.connection.column(remove, &[Some(&before.to_string())])?.concat().parse()?)
+    }
+
+    fn runs(&mut self, query: &str, values: &[Option<&str>]) -> Result<Vec<Run>> {
+        let records = self.connection.column(query, values)?;
+        let runs = records.iter().map(|record| serde_json::from_str(record));
+        runs.collect::<Result<_, _>>().context("a row of execution_audit_log is not sbx's")
+    }
+}
+
+impl Batch {
+    fn add(&mut self, record: Record) {
+        self.runs.extend(record.run.map(|run| (run.id.clone(), run)));
+        if let Some(end) = record.end {
+            match self.runs.get_mut(&end.id) {
+                Some(run) => run.complete(end),
+                None => drop(self.strays.insert(end.id.clone(), end)),
+            }
+        }
+    }
+}

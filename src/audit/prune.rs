@@ -1,0 +1,91 @@
+//! Removes old records from the start of the log, and records that it did.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::append::Manner;
+use super::files::{Lock, Log, if_found, open_private};
+use super::read::{GO_ON, Position, STOP};
+use super::record::{Pruning, Record};
+use super::verify::Checker;
+use crate::report::progress::Progress;
+use crate::report::terminal::say;
+
+#[derive(Debug, Default)]
+pub struct Pruned {
+    pub runs: u64,
+    pub bytes: u64,
+}
+
+impl Log {
+    /// Runs go on meanwhile: only rotated files are changed, and no writer touches those.
+    pub fn prune(&self, before: Timestamp) -> Result<Pruned> {
+        let failed = || format!("cannot prune the audit log {}", self.current().display());
+        let Some(lock) = if_found(open_private(&self.prune_lock())).with_context(failed)? else {
+            return Ok(Pruned::default());
+        };
+        let _lock = Lock::take(lock, File::try_lock).with_context(failed)?;
+        let Some((pruned, through, end)) = self.old_part(before)? else {
+            return Ok(Pruned::default());
+        };
+        // The record comes first, so a crash at any later point leaves a log that verifies.
+        let prune = Pruning { time: Timestamp::now(), user: crate::host::user_name(), through };
+        let record = Record { prune: Some(prune), ..Record::EMPTY };
+        self.append(&record, Manner { durable: true, rotate: true })?;
+        self.remove_up_to(end).with_context(failed)?;
+        Ok(pruned)
+    }
+
+    /// What is older than `before`, the number of its last record, and where it ends.
+    fn old_part(&self, before: Timestamp) -> Result<Option<(Pruned, u64, Position)>> {
+        let snapshot = self.snapshot()?;
+        let (size, mut progress) = (snapshot.size(), Progress::new("pruning"));
+        let (mut pruned, mut last, mut checker) = (Pruned::default(), None, Checker::default());
+        snapshot.forward(Position::default(), &mut |line, position| {
+            let record = Record::parse(line);
+            if record.as_ref().and_then(Record::time).is_some_and(|time| time >= before) {
+                return STOP;
+            }
+            if let (Some(link), Some(record)) = (checker.read(line), record) {
+                pruned.runs += u64::from(record.run.is_some());
+                pruned.bytes += line.len() as u64 + 1;
+                last = Some((link.seq, position, checker.broken));
+                progress.update(pruned.bytes, size);
+            }
+            GO_ON
+        })?;
+        drop(progress);
+        let Some((through, end, broken)) = last else { return Ok(None) };
+        if let Some(broken) = broken {
+            say(format_args!("warning: in the part that is pruned, {broken}"));
+        }
+        Ok(Some((pruned, through, end)))
+    }
+
+    fn remove_up_to(&self, end: Position) -> io::Result<()> {
+        // The file that was current has been rotated by now, and keeps its place in the order.
+        for (index, path) in self.rotated_files()?.iter().enumerate().take(end.file + 1) {
+            if index < end.file || path.metadata()?.len() <= end.offset {
+                std::fs::remove_file(path)?;
+            } else {
+                self.keep_from(path, end.offset)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn keep_from(&self, path: &Path, offset: u64) -> io::Result<()> {
+        let mut old = File::open(path)?;
+        old.seek(SeekFrom::Start(offset))?;
+        let mut new =
+            tempfile::Builder::new().prefix("audit.pruning-").tempfile_in(&self.folder)?;
+        io::copy(&mut old, new.as_file_mut())?;
+        new.as_file().sync_all()?;
+        drop(old);
+        Ok(new.persist(path).map(drop)?)
+    }
+}

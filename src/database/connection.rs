@@ -1,0 +1,183 @@
+//! Statements and their results. All go by the extended protocol, in which the server refuses a
+//! text that holds more than one.
+
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use fallible_iterator::FallibleIterator;
+use postgres_protocol::IsNull;
+use postgres_protocol::message::backend::{Message, RowDescriptionBody};
+use postgres_protocol::message::frontend;
+
+use super::error::{Failure, ServerMessage};
+use super::wire::Wire;
+
+const CANCEL_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Connection {
+    pub(super) wire: Wire,
+    /// The process id and the secret that a cancel request needs.
+    cancel_key: (i32, i32),
+}
+
+/// A column's name, and the OID of its type.
+pub type Field = (String, u32);
+
+pub enum Event<'a> {
+    Fields(Vec<Field>),
+    Row(&'a [Option<&'a str>]),
+    CopyBegins,
+    /// A line of `COPY … TO STDOUT`.
+    Copied(&'a [u8]),
+    Notice(ServerMessage),
+}
+
+type Listener<'a> = &'a mut dyn FnMut(Event) -> Result<()>;
+
+impl Connection {
+    pub(super) fn after_login(wire: Wire) -> Result<Self> {
+        let mut connection = Self { wire, cancel_key: (0, 0) };
+        connection.answers(None, &mut |_| Ok(()))?;
+        Ok(connection)
+    }
+
+    pub fn run(&mut self, statement: &str) -> Result<()> {
+        self.column(statement, &[]).map(drop)
+    }
+
+    /// The values in the first column that are not NULL.
+    pub fn column(&mut self, query: &str, values: &[Option<&str>]) -> Result<Vec<String>> {
+        let mut column = Vec::new();
+        self.stream(query, values, None, &mut |event| {
+            if let Event::Row([Some(value), ..]) = event {
+                column.push((*value).into());
+            }
+            Ok(())
+        })?;
+        Ok(column)
+    }
+
+    /// The columns that `statement` would give, without running it.
+    pub(super) fn describe(&mut self, statement: &str) -> Result<Vec<Field>> {
+        self.parse(statement)?;
+        frontend::describe(b'S', "", &mut self.wire.outgoing)?;
+        self.sync()?;
+        let mut fields = Vec::new();
+        self.answers(None, &mut |event| {
+            if let Event::Fields(found) = event {
+                fields = found;
+            }
+            Ok(())
+        })?;
+        Ok(fields)
+    }
+
+    /// Runs `statement`, and returns its tag, such as `UPDATE 3`. `input` feeds `COPY … FROM STDIN`.
+    pub(super) fn stream(
+        &mut self,
+        statement: &str,
+        values: &[Option<&str>],
+        input: Option<&mut dyn Read>,
+        listen: Listener,
+    ) -> Result<String> {
+        self.parse(statement)?;
+        let write = |value: &Option<&str>, out: &mut bytes::BytesMut| {
+            out.extend_from_slice(value.unwrap_or_default().as_bytes());
+            Ok(if value.is_some() { IsNull::No } else { IsNull::Yes })
+        };
+        let out = &mut self.wire.outgoing;
+        frontend::bind("", "", None, values, write, None, out)
+            .map_err(|_| anyhow!("a value is too long"))?;
+        frontend::describe(b'P', "", out)?;
+        frontend::execute("", 0, out)?;
+        self.sync()?;
+        self.answers(input, listen)
+    }
+
+    fn parse(&mut self, statement: &str) -> Result<()> {
+        frontend::parse("", statement, None, &mut self.wire.outgoing).context("cannot send the SQL")
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        frontend::sync(&mut self.wire.outgoing);
+        self.wire.flush()
+    }
+
+    /// Reads until the server is ready again.
+    fn answers(&mut self, mut input: Option<&mut dyn Read>, listen: Listener) -> Result<String> {
+        let mut result = Ok(String::new());
+        loop {
+            let message = match self.wire.receive() {
+                Ok(message) => message,
+                // A fatal error is followed by the end of the connection, and explains it.
+                Err(error) => return result.and(Err(error)),
+            };
+            match message {
+                Message::ReadyForQuery(_) => return result,
+                Message::CommandComplete(body) => result = Ok(body.tag()?.into()),
+                Message::ErrorResponse(body) => {
+                    result = Err(Failure::Server(ServerMessage::read(body.fields())).into());
+                }
+                Message::DataRow(body) => {
+                    let text = |range| str::from_utf8(&body.buffer()[range]);
+                    let ranges: Vec<_> = body.ranges().collect()?;
+                    let values = ranges.into_iter().map(|range| range.map(text).transpose());
+                    let values = values.collect::<Result<Vec<_>, _>>();
+                    listen(Event::Row(&values.context("a value is not UTF-8")?))?;
+                }
+                Message::RowDescription(body) => listen(Event::Fields(fields(&body)?))?,
+                Message::CopyOutResponse(_) => listen(Event::CopyBegins)?,
+                Message::CopyData(body) => listen(Event::Copied(body.data()))?,
+                Message::CopyInResponse(_) => match input.take() {
+                    Some(input) => self.copy_in(input)?,
+                    None => bail!(Failure::Stopped(
+                        "COPY has no rows to read; pipe them in, or end them with a line `\\.`"
+                            .into()
+                    )),
+                },
+                Message::NoticeResponse(body) => {
+                    listen(Event::Notice(ServerMessage::read(body.fields())))?
+                }
+                Message::BackendKeyData(key) => {
+                    self.cancel_key = (key.process_id(), key.secret_key())
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn copy_in(&mut self, input: &mut dyn Read) -> Result<()> {
+        let mut chunk = vec![0; 1 << 16];
+        while let length @ 1.. = input.read(&mut chunk).context("cannot read the rows to copy")? {
+            frontend::CopyData::new(&chunk[..length])?.write(&mut self.wire.outgoing);
+            self.wire.flush()?;
+        }
+        frontend::copy_done(&mut self.wire.outgoing);
+        // The server skipped the first sync, which came during the copy.
+        self.sync()
+    }
+
+    /// Asks the server, on a second connection, to stop what this one is running.
+    pub(super) fn cancel(&self) -> Result<()> {
+        let mut wire = Wire::dial(&self.wire.address, Some(Instant::now() + CANCEL_PATIENCE))?;
+        frontend::cancel_request(self.cancel_key.0, self.cancel_key.1, &mut wire.outgoing);
+        wire.flush()?;
+        // The server hangs up once it has passed the request on.
+        drop(wire.receive());
+        Ok(())
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.wire.outgoing.clear();
+        frontend::terminate(&mut self.wire.outgoing);
+        // Without a farewell the server only logs a line more.
+        let _ = self.wire.flush();
+    }
+}
+
+fn fields(description: &RowDescriptionBody) -> std::io::Result<Vec<Field>> {
+    description.fields().map(|field| Ok((field.name().into(), field.type_oid()))).collect()
+}

@@ -1,0 +1,158 @@
+//! Messages to and from a server, over a socket with a deadline.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+#[cfg(unix)]
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use bytes::BytesMut;
+use postgres_protocol::message::backend::Message;
+use postgres_protocol::message::frontend;
+use rustls::ClientConnection;
+
+use super::error::Failure;
+use super::settings::Server;
+
+#[derive(Clone)]
+pub enum Address {
+    Tcp(SocketAddr),
+    #[cfg(unix)]
+    Unix(String),
+}
+
+impl Address {
+    pub fn of(server: &Server) -> Result<Vec<Self>> {
+        #[cfg(unix)]
+        if server.address.is_none() && server.host.starts_with('/') {
+            return Ok(vec![Self::Unix(format!("{}/.s.PGSQL.{}", server.host, server.port))]);
+        }
+        let host = server.address.as_deref().unwrap_or(&server.host);
+        Ok((host, server.port).to_socket_addrs()?.map(Self::Tcp).collect())
+    }
+}
+
+trait Stream: Read + Write + Send {
+    fn set_timeout(&self, timeout: Option<Duration>) -> io::Result<()>;
+}
+
+impl Stream for TcpStream {
+    fn set_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {
+        self.set_read_timeout(timeout).and_then(|()| self.set_write_timeout(timeout))
+    }
+}
+
+#[cfg(unix)]
+impl Stream for UnixStream {
+    fn set_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {
+        self.set_read_timeout(timeout).and_then(|()| self.set_write_timeout(timeout))
+    }
+}
+
+pub struct Wire {
+    pub address: Address,
+    pub deadline: Option<Instant>,
+    /// Messages that `flush` will send.
+    pub outgoing: BytesMut,
+    incoming: BytesMut,
+    socket: Box<dyn Stream>,
+    tls: Option<ClientConnection>,
+}
+
+impl Wire {
+    pub fn dial(address: &Address, deadline: Option<Instant>) -> Result<Self> {
+        let socket: Box<dyn Stream> = match address {
+            Address::Tcp(address) => {
+                let socket = match time_left(deadline)? {
+                    Some(timeout) => TcpStream::connect_timeout(address, timeout),
+                    None => TcpStream::connect(address),
+                }?;
+                socket.set_nodelay(true)?;
+                // So that a follower notices, in the end, a server that vanished.
+                #[cfg(unix)]
+                rustix::net::sockopt::set_socket_keepalive(&socket, true)?;
+                Box::new(socket)
+            }
+            #[cfg(unix)]
+            Address::Unix(path) => Box::new(UnixStream::connect(path)?),
+        };
+        let (outgoing, incoming) = (BytesMut::new(), BytesMut::new());
+        Ok(Self { address: address.clone(), deadline, outgoing, incoming, socket, tls: None })
+    }
+
+    /// Asks for TLS, and says whether the server agrees.
+    pub fn offer_tls(&mut self) -> Result<bool> {
+        frontend::ssl_request(&mut self.outgoing);
+        self.flush()?;
+        // One byte only: what follows it must not be taken as having come through TLS.
+        let mut answer = [0];
+        self.socket.read_exact(&mut answer).map_err(broken)?;
+        ensure!(matches!(&answer, b"S" | b"N"), "it does not answer as PostgreSQL does");
+        Ok(&answer == b"S")
+    }
+
+    pub fn start_tls(&mut self, mut tls: ClientConnection) -> Result<()> {
+        while tls.is_handshaking() {
+            tls.complete_io(&mut self.socket).context("TLS failed")?;
+        }
+        self.tls = Some(tls);
+        Ok(())
+    }
+
+    pub fn server_certificate(&self) -> Option<&[u8]> {
+        Some(self.tls.as_ref()?.peer_certificates()?.first()?)
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.socket.set_timeout(time_left(self.deadline)?)?;
+        let bytes = self.outgoing.split();
+        let written = match &mut self.tls {
+            Some(tls) => {
+                let mut stream = rustls::Stream::new(tls, &mut self.socket);
+                stream.write_all(&bytes).and_then(|()| stream.flush())
+            }
+            None => self.socket.write_all(&bytes),
+        };
+        written.map_err(broken)
+    }
+
+    pub fn receive(&mut self) -> Result<Message> {
+        loop {
+            if let Some(message) = Message::parse(&mut self.incoming).map_err(broken)? {
+                return Ok(message);
+            }
+            self.fill()?;
+        }
+    }
+
+    fn fill(&mut self) -> Result<()> {
+        let mut chunk = [0; 1 << 15];
+        self.socket.set_timeout(time_left(self.deadline)?)?;
+        let read = match &mut self.tls {
+            Some(tls) => rustls::Stream::new(tls, &mut self.socket).read(&mut chunk),
+            None => self.socket.read(&mut chunk),
+        };
+        match read {
+            Ok(0) => return Err(broken(ErrorKind::UnexpectedEof.into())),
+            Ok(length) => self.incoming.extend_from_slice(&chunk[..length]),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(broken(error)),
+        }
+        Ok(())
+    }
+}
+
+fn time_left(deadline: Option<Instant>) -> Result<Option<Duration>, Failure> {
+    match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
+        Some(Duration::ZERO) => Err(Failure::TimedOut),
+        left => Ok(left),
+    }
+}
+
+fn broken(error: io::Error) -> anyhow::Error {
+    match error.kind() {
+        ErrorKind::WouldBlock | ErrorKind::TimedOut => Failure::TimedOut.into(),
+        _ => anyhow::anyhow!("the connection to the server broke: {error}"),
+    }
+}
