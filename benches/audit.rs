@@ -1,0 +1,46 @@
+//! The audit log at a million runs against a hundred, shipping, and a large SQL result.
+
+mod common;
+#[path = "../tests/log/mod.rs"]
+mod log;
+#[path = "../tests/postgres/mod.rs"]
+mod postgres;
+
+use common::{Bench, compare, time};
+
+const MILLION: usize = 1_000_000;
+const SHIPPED: usize = 100_000;
+
+fn with_log(runs: usize) -> Bench {
+    let bench = Bench::new();
+    log::Writer::new(&bench.home.join(".local/state/sbx")).runs(runs, "bench", 1);
+    bench
+}
+
+fn main() {
+    let (small, large) = (with_log(100), with_log(MILLION));
+    for (name, args) in
+        [("run -- true", ["run", "--", "true"]), ("tail -n 20", ["audit", "tail", "-n20"])]
+    {
+        let names = ["a hundred", "a million"].map(|size| format!("{name}, log of {size} runs"));
+        compare(200, &mut [(&names[0], small.sbx(args)), (&names[1], large.sbx(args))]);
+    }
+    let seconds = time(&mut large.sbx(["audit", "verify"])).as_secs_f64();
+    let megabytes = large.peak_megabytes(["audit", "verify"]);
+    println!("verify, a million runs: {seconds:.1} s in {megabytes:.1} MB");
+    drop(large);
+
+    let mut server = postgres::Postgres::start().expect("PostgreSQL is not installed");
+    server.psql("ALTER SYSTEM SET fsync = on");
+    server.restart();
+    let (bench, url) = (with_log(SHIPPED), server.url());
+    let seconds = time(&mut bench.sbx(["audit", "ship", "--database", &url])).as_secs_f64();
+    assert_eq!(server.psql("SELECT count(*) FROM execution_audit_log"), SHIPPED.to_string());
+    println!("ship: {:.0} runs a second, each of two records", SHIPPED as f64 / seconds);
+    for rows in [100, MILLION] {
+        let query = format!("SELECT n, md5(n::text), now() FROM generate_series(1, {rows}) AS n");
+        let [table, json] = ["--color=never", "--json"]
+            .map(|format| bench.peak_megabytes(["sql", format, "--database", &url, &query]));
+        println!("sql, {rows} rows: {table:.1} MB as a table, {json:.1} MB as JSON");
+    }
+}
