@@ -16,7 +16,7 @@ mod verify;
 
 pub use entry::{Command, End, Entry, Start, refusal, tolerate};
 pub use files::Log;
-pub use record::{Kind, Outcome, Run};
+pub use record::{Kind, Outcome};
 pub use table::Table;
 pub use tail::Filter;
 pub use verify::Verification;

@@ -81,11 +81,12 @@ impl Log {
     fn keep_from(&self, path: &Path, offset: u64) -> io::Result<()> {
         let mut old = File::open(path)?;
         old.seek(SeekFrom::Start(offset))?;
-        let mut new =
-            tempfile::Builder::new().prefix("audit.pruning-").tempfile_in(&self.folder)?;
-        io::copy(&mut old, new.as_file_mut())?;
-        new.as_file().sync_all()?;
-        drop(old);
-        Ok(new.persist(path).map(drop)?)
+        // One fixed name, so that the next prune clears what a crash left.
+        let draft = self.folder.join("audit.pruning");
+        if_found(std::fs::remove_file(&draft))?;
+        let mut new = open_private(&draft)?;
+        io::copy(&mut old, &mut new)?;
+        new.sync_all()?;
+        std::fs::rename(draft, path)
     }
 }

@@ -75,7 +75,7 @@ impl Plan {
                 let word = piece.text.split_whitespace().next().unwrap_or_default();
                 let line = line_of(script.text, &piece);
                 bail!(Failure::Stopped(format!(
-                    "line {line}: `{word}` is for psql, not for sbx sql"
+                    "line {line}: `{word}` cannot be run by sbx sql; use psql"
                 )));
             }
             if Control::of(&piece).is_none() {
@@ -101,7 +101,9 @@ impl<'a> Control<'a> {
             piece.after(&format!("{verbs} work|transaction")).or_else(|| piece.after(verbs))
         };
         let to_savepoint = ["rollback to", "rollback work|transaction to"];
-        if let Some(modes) = after("begin|start") {
+        if piece.after("commit|rollback prepared").is_some() {
+            None
+        } else if let Some(modes) = after("begin|start") {
             Some(Self::Begin(modes))
         } else if after("commit|end").is_some() {
             Some(Self::Commit)

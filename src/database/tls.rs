@@ -24,6 +24,7 @@ const SYSTEM_ROOTS: &[&str] = &[
 ];
 
 pub fn client(settings: &Settings, host: &str) -> Result<ClientConnection> {
+    #[allow(deprecated, reason = "aws-lc, the other provider, is far larger and slows each start")]
     let provider = crypto::ring::default_provider();
     let roots = root_file(settings)?.map(|path| certificates(&path)).transpose()?;
     let verifier = Verifier {

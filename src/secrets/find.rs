@@ -20,25 +20,27 @@ const PASSWORD_OPTIONS: &[(&str, &[&str])] = &[
     ("unzip", &["-P"]),
     ("ldapsearch", &["-w"]),
     ("twine", &["-p"]),
-    ("openssl", &["-k", "-passin", "-passout"]),
+    ("openssl", &["-passin", "-passout"]),
     ("secret", &["-b", "--body", "--value"]),
 ];
 /// These take `-pPASSWORD`, while the word after a lone `-p` is something else.
 const JOINED_PASSWORD: &[&str] = &["mysql", "mysqldump", "mysqladmin", "mariadb", "7z"];
-const USER_OPTIONS: &[&str] = &["-u", "--user", "--proxy-user"];
+const USER_OPTIONS: &[&str] = &["--user", "--proxy-user"];
 const SCHEMES: &[&str] = &["bearer", "basic", "token"];
-/// A quoted text after one of these is a command, not one value.
-const TAKES_CODE: &[&str] = &["ssh", "eval", "watch", "-c", "-lc", "-ec", "-xc", "-ic"];
+/// A quoted text after one of these, or after `-c`, is a command, not one value.
+const TAKES_CODE: &[&str] = &["ssh", "eval", "watch", "parallel", "--command"];
 
 /// Where the secrets are, in order and without overlap.
 pub fn secrets(text: &[u8]) -> Vec<Range<usize>> {
     let mut finder = Finder { text, ..Finder::default() };
     let (mut found, mut at) = (Vec::new(), 0);
     while let Some(word) = next_word(text, at) {
+        finder.follow_quotes(at..word.start);
         at = word.end;
         let secret = by_shape(text, &word).or_else(|| finder.by_context(&word));
         finder.note(&text[word]);
         if let Some(secret) = secret.filter(|secret| !secret.is_empty()) {
+            finder.follow_quotes(at..at.max(secret.end));
             at = at.max(secret.end);
             found.push(secret);
         }
@@ -103,9 +105,26 @@ struct Finder<'a> {
     password_options: &'static [&'static str],
     joined_password: bool,
     code_follows: bool,
+    /// The quote that is open at the current word.
+    open_quote: Option<u8>,
+}
+
+/// Whether `word` is short options that end with `letter`, as `-su` does with `u`.
+fn ends_with_option(word: &[u8], letter: u8) -> bool {
+    matches!(word, [b'-', others @ .., last] if *last == letter && others.len() < 5 && others.iter().all(u8::is_ascii_alphabetic))
 }
 
 impl<'a> Finder<'a> {
+    fn follow_quotes(&mut self, part: Range<usize>) {
+        for byte in &self.text[part] {
+            self.open_quote = match (self.open_quote, *byte) {
+                (_, 0) => None,
+                (None, quote @ (b'"' | b'\'')) => Some(quote),
+                (open, byte) => open.filter(|open| *open != byte),
+            };
+        }
+    }
+
     fn note(&mut self, word: &'a [u8]) {
         if let Some((_, options)) = PASSWORD_OPTIONS.iter().find(|(w, _)| w.as_bytes() == word) {
             self.password_options = options;
@@ -114,7 +133,7 @@ impl<'a> Finder<'a> {
             self.password_options = &[];
         }
         self.joined_password |= is_among(word, JOINED_PASSWORD);
-        self.code_follows |= is_among(word, TAKES_CODE);
+        self.code_follows |= is_among(word, TAKES_CODE) || ends_with_option(word, b'c');
         self.previous = word;
     }
 
@@ -124,13 +143,14 @@ impl<'a> Finder<'a> {
         let is_joined = |option: &str| name.len() > 2 && name.starts_with(option.as_bytes());
         if self.password_options.iter().any(is) {
             self.next_argument(word.end)
-        } else if self.joined_password && name == b"-p"
-            || self.joined_password && is_joined("-p")
+        } else if self.joined_password && name.starts_with(b"-p")
             || self.password_options.iter().any(|option| option.len() == 2 && is_joined(option))
         {
             self.value(word.start + 2, self.enclosure(word))
-        } else if USER_OPTIONS.iter().any(is) {
+        } else if USER_OPTIONS.iter().any(is) || ends_with_option(name, b'u') {
             self.password_of_user(word.end)
+        } else if is_joined("-u") {
+            self.password_of_user(word.start + 2)
         } else if name.eq_ignore_ascii_case(b"by") && is_among(self.previous, &["identified"]) {
             self.next_argument(word.end)
         } else if is_secret_name(name) {
@@ -145,7 +165,7 @@ impl<'a> Finder<'a> {
         let (text, name) = (self.text, &self.text[word.clone()]);
         let after_quote = skip(text, word.end, |byte| b"\\\"']".contains(byte));
         let enclosure = self.enclosure(word).filter(|_| after_quote == word.end);
-        let sign = skip_blanks(text, after_quote);
+        let sign = skip(text, after_quote, u8::is_ascii_whitespace);
         match text[sign..] {
             [b'=', b'=', ..] | [b':', b':' | b'/', ..] => None,
             [b'=', ..] if sign == word.end => {
@@ -159,7 +179,7 @@ impl<'a> Finder<'a> {
                 self.value(if has_scheme { scheme + 1 } else { start }, enclosure)
             }
             _ if name[0] == b'-' || self.previous == b"set" => self.next_argument(word.end),
-            [b'\'' | b'"', ..] | [b'E' | b'e', b'\'', ..] | [b'$', b'$', ..]
+            [b'\'' | b'"', ..] | [b'E' | b'e', b'\'', ..] | [b'$', ..]
                 if after_quote == word.end && name.eq_ignore_ascii_case(b"password") =>
             {
                 self.value(sign, None)
@@ -202,6 +222,10 @@ impl<'a> Finder<'a> {
     fn value(&self, start: usize, enclosure: Option<u8>) -> Option<Range<usize>> {
         let rest = &self.text[start..];
         let (opening, length) = match (enclosure, rest) {
+            // In `read -p "Your password: " word` the quote closes a text, and opens no value.
+            (None, [quote, b' ' | b';' | b'\n', ..]) if self.open_quote == Some(*quote) => {
+                return None;
+            }
             (Some(closing), _) => (0, quoted_length(rest, &[closing])),
             (None, [b'$', b'$', inner @ ..]) => (2, quoted_length(inner, b"$$")),
             (None, [b'\\', b'"' | b'\'', inner @ ..]) => (2, quoted_length(inner, &rest[..2])),

@@ -120,6 +120,10 @@ mod tests {
             ("curl -H \"X-Api-Key: §\" example.org", "abc def"),
             ("curl -H 'Cookie: §' example.org", "a=1; b=2"),
             ("curl 'example.org/?access_token=§&page=2'", "abc"),
+            ("curl -uadmin:§ example.org", "hunter2"),
+            ("curl -su 'admin:§' example.org", "two words"),
+            ("ALTER ROLE app PASSWORD\n  '§'", "; a"),
+            ("bash -euxc 'TOKEN=§; make'", "hunter2"),
             ("curl -u admin:§ example.org", "hunter2"),
             (r#"curl -d '{"password":"§","a":1}'"#, "two words"),
             (r#"curl -d "{\"password\": \"§\"}""#, "two words"),
@@ -146,6 +150,7 @@ mod tests {
         for text in [
             "mkdir -p out && ssh -p 22 host",
             "mysql -p app",
+            "read -p \"Your password: \" word; make; echo \"done\"",
             "docker run -u 1000:1000 -p 80:80 image",
             "docker login --password-stdin example.org",
             "psql --no-password app",

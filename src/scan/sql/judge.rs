@@ -49,7 +49,18 @@ impl Judge {
             self.hit(&rules::UNREADABLE, &tokens[0], "its brackets do not match");
         }
         self.names(tokens);
-        self.statement(tokens);
+        // SQL Server needs no `;` between statements.
+        let may_run_on = !is_postgres && !tokens[0].is("create|explain|with");
+        let is_next = |at: &usize| {
+            let rest = &tokens[*at..];
+            begins(rest, "drop|truncate table|schema|database") || begins(rest, "delete from")
+        };
+        let starts = top_level(tokens).skip(1).filter(|at| may_run_on && is_next(at));
+        let mut start = 0;
+        for end in starts.chain([tokens.len()]) {
+            self.statement(&tokens[start..end]);
+            start = end;
+        }
     }
 
     pub fn client_command(&mut self, line: &Token) {
@@ -273,6 +284,7 @@ fn rule_for(verb: &str, rest: &[Token]) -> Option<&'static Rule> {
         "execute" if begins(rest, "immediate") => &rules::UNSEEN_CODE,
         "do" => &rules::DO_BLOCK,
         "grant" | "revoke" | "reassign" => &rules::GRANT,
+        "commit" | "rollback" if begins(rest, "prepared") => &rules::SERVER_CONTROL,
         "shutdown" | "kill" | "purge" => &rules::SERVER_CONTROL,
         "set" if sets("role|authorization|session_authorization|password") => &rules::ROLE,
         "set" if sets("global|persist") => &rules::ALTER_SYSTEM,

@@ -15,12 +15,14 @@ pub struct Lexer<'a> {
     pub at: usize,
     /// Within MySQL's `/*! … */`, whose content runs.
     in_live_comment: bool,
+    /// Set by MySQL's `DELIMITER`, after which `$$` opens no string.
+    has_delimiter: bool,
 }
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str, dialect: Dialect) -> Self {
         let at = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
-        Self { text, dialect, at, in_live_comment: false }
+        Self { text, dialect, at, in_live_comment: false, has_delimiter: false }
     }
 
     /// The kind and length of what `rest` begins with. Space and comments have no kind.
@@ -52,7 +54,10 @@ impl<'a> Lexer<'a> {
             }
             // `U&"\0061"` can spell any name.
             [b'u' | b'U', b'&', b'"', ..] => closed(Kind::Broken, 2, quoted(&rest[2..], false)),
-            [b'$', ..] if !is_mysql && let Some(tag) = dollar_tag(rest) => {
+            [b'$', ..]
+                if !self.has_delimiter
+                    && let Some(tag) = dollar_tag(rest) =>
+            {
                 let body = self.text[self.at + tag..].find(&self.text[self.at..self.at + tag]);
                 closed(Kind::Text, 2 * tag, body)
             }
@@ -89,7 +94,11 @@ impl<'a> Iterator for Lexer<'a> {
             let (kind, length) = self.measure(&self.text.as_bytes()[at..]);
             self.at += length;
             if let Some(kind) = kind {
-                return Some(Token { kind, text: &self.text[at..self.at], at });
+                let token = Token { kind, text: &self.text[at..self.at], at };
+                self.has_delimiter |= self.dialect == Dialect::Mysql
+                    && token.is("delimiter")
+                    && self.text[self.at..].trim_start().starts_with('$');
+                return Some(token);
             }
         }
         None

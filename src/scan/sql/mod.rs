@@ -13,6 +13,7 @@ mod tokens;
 use judge::{Hit, Judge};
 use lex::Dialect;
 pub use rules::RULES;
+#[cfg(feature = "postgres")]
 pub use split::{Piece, statements};
 
 use super::Finding;

@@ -1,5 +1,7 @@
 //! Cuts a text into statements, as psql would.
 
+#![cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "`sbx sql` uses the rest"))]
+
 use super::lex::{Dialect, Lexer};
 use super::tokens::{Kind, Token, after, begins, has, skip};
 
@@ -38,8 +40,8 @@ pub fn statements(text: &str) -> impl Iterator<Item = Piece<'_>> {
 }
 
 pub fn pieces(text: &str, dialect: Dialect) -> impl Iterator<Item = Piece<'_>> {
-    let (lexer, has_rows) = (Lexer::new(text, dialect), dialect == Dialect::Postgres);
-    Splitter { text, lexer, tokens: Vec::new(), open: 0, ended: false, has_rows }
+    let lexer = Lexer::new(text, dialect);
+    Splitter { text, lexer, tokens: Vec::new(), open: 0, ended: false, has_rows: true }
 }
 
 struct Splitter<'a> {

@@ -60,6 +60,7 @@ fn ordinary_changes_are_moderate() {
             "UPDATE t SET a = 1 WHERE CASE WHEN b OR true THEN c END",
             "COPY t FROM stdin;\nDROP TABLE t;\n\\.\nSELECT 1",
             "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT 1; SELECT 2; END",
+            "NOTIFY a b; SELECT $$; DROP TABLE t; $$",
             "SELECT `drop table` FROM t # it's fine",
         ],
     );
@@ -95,6 +96,8 @@ fn no_wrapping_hides_a_statement() {
             "MERGE INTO t USING u ON true WHEN MATCHED THEN DELETE",
             "DELETE FROM t \\g\nSELECT 1 WHERE a",
             "DROP TABLE `t`",
+            "SELECT TOP 1 a FROM [t]\nDROP TABLE [t]",
+            "DELIMITER $$\nSELECT 1; DELETE FROM t; $$",
             "SELECT 1 /*!50000 ; DROP TABLE t */",
             "SELECT `a`, 'it\\'s'; DELETE FROM t; -- '",
         ],
