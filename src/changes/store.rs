@@ -1,8 +1,7 @@
 //! Stages as the state folder keeps them: `stages/ID/{stage.json,changes.json,upper/}`.
 
-use std::fs::{self, File, Permissions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -11,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Summary;
-use super::change::{Changes, OWNER_ALL, any_path};
+use super::change::{Changes, any_path};
 use crate::host::{Dirs, create_private};
 
 /// Of both files.
@@ -143,7 +142,7 @@ impl Stored {
     pub(super) fn remove(&self) -> Result<()> {
         // The list goes first, so that half a stage can never be applied.
         let _ = fs::remove_file(self.folder.join(CHANGES));
-        remove_tree(&self.folder)
+        crate::host::remove_tree(&self.folder)
             .with_context(|| format!("cannot remove {}", self.folder.display()))
     }
 
@@ -165,28 +164,4 @@ impl Stored {
             fs::write(&draft, serde_json::to_vec(value)?).and_then(|()| fs::rename(draft, &path));
         written.with_context(|| format!("cannot write {}", path.display()))
     }
-}
-
-/// Copes with any modes and any depth, by moving each folder up to `root` before it is emptied.
-fn remove_tree(root: &Path) -> io::Result<()> {
-    let mut waiting = vec![root.to_owned()];
-    while let Some(folder) = waiting.pop() {
-        for entry in fs::read_dir(&folder)?.collect::<io::Result<Vec<_>>>()? {
-            let mut path = entry.path();
-            if !entry.file_type()?.is_dir() {
-                fs::remove_file(path)?;
-                continue;
-            }
-            fs::set_permissions(&path, Permissions::from_mode(OWNER_ALL))?;
-            if folder != root {
-                path = root.join(std::os::unix::fs::DirEntryExt::ino(&entry).to_string());
-                fs::rename(entry.path(), &path)?;
-            }
-            waiting.push(path);
-        }
-        if folder != root {
-            fs::remove_dir(folder)?;
-        }
-    }
-    fs::remove_dir(root)
 }

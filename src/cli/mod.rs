@@ -16,9 +16,11 @@ mod why;
 
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
 use crate::report::terminal::{self, ColorChoice};
+use crate::service::run::Report;
 
 const COULD_NOT_DO_THE_JOB: u8 = 2;
 
@@ -63,7 +65,12 @@ enum Command {
 
 /// The `sbx` program.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    #[cfg(target_os = "linux")]
+    crate::sandbox::init::run_if_asked();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return usage(&error).into(),
+    };
     terminal::choose_color(cli.color);
     let result = match cli.command {
         Command::Run(args) => run::main(args),
@@ -86,6 +93,27 @@ pub fn main() -> ExitCode {
         terminal::say(format_args!("{error:#}"));
         COULD_NOT_DO_THE_JOB
     }))
+}
+
+/// Prints help or a usage error. `run` has a status of its own for those, since 2 may be the command's.
+fn usage(error: &clap::Error) -> u8 {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        let _ = error.print();
+        return error.exit_code() as u8;
+    }
+    let text = error.to_string();
+    let lines: Vec<_> =
+        text.trim_start_matches("error: ").lines().filter(|line| !line.is_empty()).collect();
+    let message = lines.join("\n");
+    let options: Vec<_> =
+        std::env::args_os().skip(1).take_while(|argument| argument != "--").collect();
+    let has = |wanted: &str| options.iter().any(|argument| argument == wanted);
+    let subcommand = options.iter().find(|word| word.to_str().is_some_and(Command::has_subcommand));
+    if subcommand.is_some_and(|name| name == "run") && !has("--dry-run") {
+        return run::finish(&Report::failed(message), has("--json"));
+    }
+    terminal::say(message);
+    COULD_NOT_DO_THE_JOB
 }
 
 /// Only a bare error is one of stdout: those of files and sockets carry context.

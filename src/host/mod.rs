@@ -1,6 +1,8 @@
 //! Facts about the machine that a request is made on.
 
 mod dirs;
+#[cfg(target_os = "linux")]
+mod remove;
 mod text;
 mod user;
 
@@ -9,6 +11,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 pub use dirs::{Dirs, create_private};
+#[cfg(target_os = "linux")]
+pub use remove::remove_tree;
 pub use text::{decode_text, read_bytes, read_text};
 pub use user::{host_name, user_name};
 

@@ -91,6 +91,13 @@ pub struct Network {
     pub publish: Vec<Sourced<PortMap>>,
 }
 
+impl Network {
+    /// Whether anything can be downloaded.
+    pub fn is_open(&self) -> bool {
+        self.mode.value == NetworkMode::Host || !self.allow.is_empty() || !self.connect.is_empty()
+    }
+}
+
 /// `FROM:TO`. A client dials `from` on its own side and reaches `to` on the other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PortMap {

@@ -2,4 +2,5 @@
 
 pub mod check;
 #[cfg(feature = "postgres")]
+pub mod run;
 pub mod sql;

@@ -1,0 +1,49 @@
+//! The line that names the limit which ended a run.
+
+use crate::policy::units::{format_duration, format_size};
+use crate::policy::{Limit, Origin};
+use crate::sandbox::{Exceeded, Plan};
+
+/// A limit that makes a call fail shows only in what the command then prints.
+pub fn named_in(stderr: &str, plan: &Plan) -> Option<Exceeded> {
+    let stderr = stderr.to_lowercase();
+    let limits = &plan.limits;
+    let signs = [
+        (limits.open_files.is_some(), "too many open files", Exceeded::OpenFiles),
+        (limits.file_size.is_some(), "file too large", Exceeded::FileSize),
+        (limits.file_size.is_some(), "file size limit exceeded", Exceeded::FileSize),
+        (limits.cpu.is_some(), "cpu time limit exceeded", Exceeded::Cpu),
+    ];
+    signs
+        .into_iter()
+        .find(|(is_set, phrase, _)| *is_set && stderr.contains(phrase))
+        .map(|(.., limit)| limit)
+}
+
+pub fn describe(exceeded: Exceeded, plan: &Plan) -> String {
+    fn origin<T>(limit: &Limit<T>) -> Origin {
+        limit.as_ref().map(|limit| limit.origin.clone()).unwrap_or_default()
+    }
+    let (set, limits) = (&plan.policy.limits, &plan.limits);
+    let count = |count: u64| count.to_string();
+    let (value, origin) = match exceeded {
+        Exceeded::Timeout => (limits.timeout.map(format_duration), origin(&set.timeout)),
+        Exceeded::Memory => (limits.memory.map(format_size), origin(&set.memory)),
+        Exceeded::Cpu => (limits.cpu.map(format_duration), origin(&set.cpu)),
+        Exceeded::Processes => (limits.processes.map(count), origin(&set.processes)),
+        Exceeded::FileSize => (limits.file_size.map(format_size), origin(&set.file_size)),
+        Exceeded::OpenFiles => (limits.open_files.map(count), origin(&set.open_files)),
+    };
+    let (key, value) = (exceeded.key(), value.unwrap_or_default());
+    match exceeded {
+        Exceeded::Timeout => format!(
+            "timed out after {value} ({origin}); allow longer with --timeout, or --timeout none"
+        ),
+        Exceeded::Memory => format!(
+            "the command went over its memory limit of {value} ({origin}); raise it with --memory"
+        ),
+        _ => format!(
+            "the command reached its {key} limit of {value} ({origin}); raise `{key}` under [limits] in the profile"
+        ),
+    }
+}

@@ -1,0 +1,91 @@
+//! bwrap's complaints, each with its cure.
+
+use super::Fault;
+use super::FaultKind::{self, CannotEnforce, Request, Unusable};
+
+const INSTALLERS: &[(&str, &str)] = &[
+    ("debian", "apt-get install"),
+    ("ubuntu", "apt-get install"),
+    ("fedora", "dnf install"),
+    ("rhel", "dnf install"),
+    ("arch", "pacman -S"),
+    ("suse", "zypper install"),
+    ("alpine", "apk add"),
+    ("gentoo", "emerge"),
+    ("void", "xbps-install"),
+];
+
+/// The first entry that has a phrase of the complaint decides.
+const CURES: &[(&[&str], FaultKind, &str)] = &[
+    (
+        &["RTM_NEWADDR", "RTM_NEWLINK", "uid map", "gid map"],
+        Unusable,
+        "AppArmor restricts user namespaces, as on Ubuntu 24.04: give bwrap the AppArmor profile \
+         that `sbx doctor` prints",
+    ),
+    (
+        &["mount proc"],
+        Unusable,
+        "/proc is partly masked: start the container with --security-opt systempaths=unconfined",
+    ),
+    (
+        &["new namespace", "make / slave", "pivot_root"],
+        Unusable,
+        "user namespaces are closed here: start a container with --security-opt seccomp=unconfined \
+         --security-opt apparmor=unconfined, or on a host raise the sysctl user.max_user_namespaces",
+    ),
+    (
+        &["--overlay", "overlay mount"],
+        CannotEnforce,
+        "--stage takes bubblewrap 0.11 or later, Linux 5.11 or later, no mount inside the \
+         workspace, and a state folder on a file system that overlays can write to",
+    ),
+    (&["Unknown option"], Unusable, "sbx takes bubblewrap 0.6.1 or later"),
+    (
+        &["execvp", "error while loading shared libraries"],
+        Request,
+        "the sandbox needs /proc and the system's libraries: extend the default profile, or grant \
+         /usr, /lib and /lib64",
+    ),
+    (
+        &[
+            "Can't find source",
+            "Can't open source",
+            "Can't mkdir",
+            "Can't create",
+            "Can't bind",
+            "Can't chdir",
+            "Can't make symlink",
+            "Can't get type",
+            "Can't mount on",
+            "number of arguments",
+        ],
+        Request,
+        "a mount point must exist unless it lies in a private folder; `sbx profile show --argv` \
+         lists the mounts",
+    ),
+];
+
+pub fn missing(name: &str) -> Fault {
+    let release = std::fs::read_to_string("/etc/os-release").unwrap_or_default();
+    let is_named =
+        |family: &str| release.lines().any(|line| line.starts_with("ID") && line.contains(family));
+    let cure = match INSTALLERS.iter().find(|(family, _)| is_named(family)) {
+        Some((_, installer)) => format!("install it with `sudo {installer} bubblewrap`"),
+        None => "install the package bubblewrap".into(),
+    };
+    Fault::new(Unusable, format!("{name} was not found"), cure)
+}
+
+pub fn diagnose(complaint: &str) -> Fault {
+    let known =
+        CURES.iter().find(|(phrases, ..)| phrases.iter().any(|phrase| complaint.contains(phrase)));
+    let (_, kind, cure) = known.unwrap_or(&(
+        &[],
+        Unusable,
+        "`sbx doctor` tries it alone, and --bwrap PATH names another",
+    ));
+    let complaint = complaint.strip_prefix("bwrap: ").unwrap_or(complaint);
+    let complaint = complaint.replace("/newroot/", "/").replace("/oldroot/", "/");
+    Fault::new(*kind, format!("bwrap failed: {complaint}"), *cure)
+}

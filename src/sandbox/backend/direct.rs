@@ -1,0 +1,24 @@
+//! No walls: the limits and the timeout only.
+
+use std::process::Command;
+
+use super::{Fault, Init, Sandboxer};
+use crate::sandbox::Plan;
+use crate::sandbox::protocol::Setting;
+
+pub struct Direct;
+
+impl Sandboxer for Direct {
+    fn prepare(&self, plan: &Plan, init: &Init) -> Result<(Command, Setting), Fault> {
+        let env = &plan.policy.env;
+        let mut variables = plan.outside.inherited(env, true);
+        variables.0.extend(plan.outside.get("HOME").map(|home| ("HOME".into(), home.into())));
+        variables.0.extend(plan.inside.get("PWD").map(|folder| ("PWD".into(), folder.into())));
+        variables.0.extend(env.set.iter().map(|setting| setting.value.clone()));
+        Ok((init.command(), Setting::of(plan, variables)))
+    }
+
+    fn weaker(&self) -> Option<String> {
+        Some("there is no sandbox, only limits and the audit log".into())
+    }
+}

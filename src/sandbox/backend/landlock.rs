@@ -1,0 +1,162 @@
+//! Landlock and seccomp, with no namespaces and no other program.
+//!
+//! Nothing can be mounted, so each private folder is a folder in one scratch folder, and the
+//! variables that named it are pointed there.
+
+use std::ffi::OsString;
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::{DEVICES, Fault, FaultKind, Init, Sandboxer};
+use crate::policy::NetworkMode;
+use crate::sandbox::protocol::{Allowed, Right, Seed, Setting, Walls};
+use crate::sandbox::survey::{HOST_SOCKET, SYSTEM_CREDENTIAL};
+use crate::sandbox::view::{Kind, Mount, rebase};
+use crate::sandbox::{Plan, kernel};
+
+pub struct Landlock;
+
+impl Sandboxer for Landlock {
+    fn prepare(&self, plan: &Plan, init: &Init) -> Result<(Command, Setting), Fault> {
+        let kernel = kernel::Landlock::of_kernel();
+        if !kernel.is_usable() {
+            let cure = "it takes Linux 5.19 or later, with `landlock` in the kernel's lsm= list";
+            return Err(Fault::new(
+                FaultKind::Unusable,
+                "this kernel offers no usable Landlock",
+                cure,
+            ));
+        }
+        if let Some(socket) = plan.sockets.first().filter(|_| !kernel.guards_sockets()) {
+            let cause = format!(
+                "landlock on this kernel cannot let in {} and no other socket",
+                socket.display()
+            );
+            return Err(Fault::new(FaultKind::CannotEnforce, cause, "use bwrap"));
+        }
+        let scratch = Scratch::new(plan);
+        let mut variables = plan.inside.clone();
+        variables.set("TMPDIR", scratch.temporary());
+        variables.set("HOME", scratch.place_of(&plan.home).unwrap_or(plan.home.clone()));
+        if let Some(cargo) = plan.inside.path("CARGO_HOME").and_then(|path| scratch.place_of(path))
+        {
+            variables.set("CARGO_HOME", cargo);
+        }
+        variables.0.extend(plan.policy.env.set.iter().map(|setting| setting.value.clone()));
+
+        let mut allowed = allowed(plan);
+        allowed.push(allow(&scratch.root, Right::Write));
+        let network = plan.policy.network.mode.value == NetworkMode::Host;
+        let seeds = scratch.seeds();
+        let walls = Walls::Landlock { scratch: scratch.root.into(), allowed, network };
+        Ok((init.command(), Setting { seeds, walls, ..Setting::of(plan, variables) }))
+    }
+
+    fn weaker(&self) -> Option<String> {
+        let signals = if kernel::Landlock::of_kernel().guards_signals() {
+            ""
+        } else {
+            " and can be signalled"
+        };
+        Some(format!(
+            "git's hooks and config and a profile in the workspace are writable, files outside can \
+             have their mode changed, and other processes are visible{signals}"
+        ))
+    }
+}
+
+fn allow(path: impl Into<OsString>, right: Right) -> Allowed {
+    Allowed { path: path.into(), right, except: Vec::new() }
+}
+
+fn allowed(plan: &Plan) -> Vec<Allowed> {
+    let mut allowed = Vec::from(DEVICES.map(|device| allow(device, Right::Write)));
+    allowed.extend(plan.sockets.iter().map(|socket| allow(socket, Right::Connect)));
+    for (at, mount) in plan.view.mounts() {
+        match &mount.kind {
+            Kind::Write(source) | Kind::Device(source) => allowed.push(allow(source, Right::Write)),
+            Kind::Proc { .. } => allowed.push(allow(at, Right::Read)),
+            Kind::Read(source) => {
+                let is_hole = |(_, below): &(&Path, &Mount)| {
+                    matches!(below.kind, Kind::Hidden { .. } | Kind::Private | Kind::Dev)
+                        && below.cause != HOST_SOCKET
+                };
+                let holes: Vec<_> = plan.view.below(at).filter(is_hole).collect();
+                // The right to list a folder passes to all below it, so a hidden folder forfeits it.
+                let shows_no_names = |(_, hole): &(&Path, &Mount)| {
+                    hole.kind == Kind::Hidden { folder: false } || hole.cause == SYSTEM_CREDENTIAL
+                };
+                if !holes.is_empty() && holes.iter().all(shows_no_names) {
+                    allowed.push(allow(source, Right::List));
+                }
+                let except = holes.iter().map(|(hole, _)| hole.into()).collect();
+                allowed.push(Allowed { except, ..allow(source, Right::Read) });
+            }
+            _ => {}
+        }
+    }
+    allowed
+}
+
+struct Scratch<'a> {
+    plan: &'a Plan<'a>,
+    root: PathBuf,
+    /// The private folders that are of use, and their stand-ins.
+    folders: Vec<(&'a Path, PathBuf)>,
+}
+
+impl<'a> Scratch<'a> {
+    fn new(plan: &'a Plan) -> Self {
+        // Not in the workspace, where it would show up in `git status`.
+        let is_fit = |folder: &&Path| {
+            folder.is_dir() && !plan.place.workspace.iter().any(|w| folder.starts_with(w))
+        };
+        let parent = plan.outside.path("TMPDIR").filter(is_fit).unwrap_or("/tmp".as_ref());
+        let root = parent.join(format!("sbx-{:016x}", RandomState::new().hash_one(0)));
+        let named =
+            [(plan.inside.path("CARGO_HOME"), "cargo"), (Some(plan.home.as_path()), "home")];
+        let is_own_mount = |path: &&Path| {
+            plan.view.is_private(path)
+                && plan.view.governing(path).is_some_and(|(at, _)| at == *path)
+        };
+        let folders = named
+            .into_iter()
+            .filter_map(|(path, name)| Some((path.filter(is_own_mount)?, root.join(name))));
+        Self { plan, folders: folders.collect(), root }
+    }
+
+    fn temporary(&self) -> PathBuf {
+        self.root.join("tmp")
+    }
+
+    fn place_of(&self, path: &Path) -> Option<PathBuf> {
+        self.folders.iter().find_map(|(folder, stand_in)| rebase(path, folder, stand_in))
+    }
+
+    /// The stand-ins, with their files, and a symlink for each thing that bwrap would mount there.
+    fn seeds(&self) -> Vec<(OsString, Seed)> {
+        let view = &self.plan.view;
+        let folders =
+            self.folders.iter().map(|(_, stand_in)| stand_in.clone()).chain([self.temporary()]);
+        let mut seeds: Vec<_> = folders.map(|folder| (folder.into(), Seed::Folder)).collect();
+        for (path, bytes) in &self.plan.seeds {
+            seeds.extend(self.place_of(path).map(|path| (path.into(), Seed::File(bytes.clone()))));
+        }
+        for (at, mount) in
+            view.mounts().filter(|(at, _)| at.parent().is_some_and(|up| view.is_private(up)))
+        {
+            let target = match &mount.kind {
+                Kind::Link(target) if target.is_absolute() => view.host_path(target),
+                Kind::Link(_) => Some(at.into()),
+                kind => kind.source(at).map(Into::into),
+            };
+            seeds.extend(
+                self.place_of(at)
+                    .zip(target)
+                    .map(|(link, to)| (link.into(), Seed::Link(to.into()))),
+            );
+        }
+        seeds
+    }
+}

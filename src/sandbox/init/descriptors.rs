@@ -1,0 +1,47 @@
+//! Which of the caller's descriptors reach the command.
+
+use std::fs::FileType;
+use std::os::fd::RawFd;
+use std::os::unix::fs::FileTypeExt;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::sys::{adopt, is_inheritable};
+
+pub fn install_streams(streams: [RawFd; 3]) -> Result<()> {
+    let installers =
+        [rustix::stdio::dup2_stdin, rustix::stdio::dup2_stdout, rustix::stdio::dup2_stderr];
+    for (fd, install) in streams.into_iter().zip(installers).filter(|(fd, _)| *fd > 2) {
+        install(adopt(fd)?)?;
+    }
+    Ok(())
+}
+
+/// Closes the descriptors that would lead past the walls, and returns the rest. A folder's opens
+/// all that lies around it, and a socket's reaches the host.
+pub fn sift(keep: &[RawFd]) -> Result<Vec<RawFd>> {
+    let names =
+        std::fs::read_dir("/proc/self/fd").context("cannot list descriptors; is /proc mounted?")?;
+    let open: Vec<RawFd> =
+        names.flatten().filter_map(|name| name.file_name().to_str()?.parse().ok()).collect();
+    let mut kept = Vec::new();
+    for fd in open.into_iter().filter(|fd| is_inheritable(*fd)) {
+        let kind =
+            std::fs::metadata(format!("/proc/self/fd/{fd}")).ok().map(|found| found.file_type());
+        if keep.contains(&fd) || kind.is_some_and(is_stream) {
+            kept.push(fd);
+        } else if fd > 2 {
+            drop(adopt(fd));
+        } else {
+            ensure!(
+                !kind.is_some_and(|kind| kind.is_dir()),
+                "descriptor {fd} is a folder; --keep-fd {fd} lets it in"
+            );
+        }
+    }
+    Ok(kept)
+}
+
+fn is_stream(kind: FileType) -> bool {
+    kind.is_file() || kind.is_fifo() || kind.is_char_device()
+}

@@ -1,0 +1,121 @@
+//! The command's Landlock rules: all of its walls, or under bwrap only what mounts cannot do.
+
+use std::os::fd::{OwnedFd, RawFd};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, Scope,
+};
+use rustix::fs::{FileType, Mode, OFlags};
+
+use crate::sandbox::protocol::{Allowed, Right, Spec, Walls};
+
+/// The newest interface whose rights this file has weighed.
+const NEWEST_KNOWN: i32 = 9;
+
+pub fn ruleset(spec: &Spec, inherited: &[RawFd]) -> Result<Option<OwnedFd>> {
+    let (kernel, abi) = (spec.landlock, ABI::from(spec.landlock.abi.min(NEWEST_KNOWN)));
+    let handled = match &spec.setting.walls {
+        Walls::Landlock { .. } => AccessFs::from_all(abi),
+        Walls::Namespaces { .. } if kernel.guards_sockets() => {
+            AccessFs::ResolveUnix | AccessFs::Refer
+        }
+        Walls::Namespaces { .. } if kernel.guards_signals() => BitFlags::EMPTY,
+        _ => return Ok(None),
+    };
+    let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    if !handled.is_empty() {
+        ruleset = ruleset.handle_access(handled)?;
+    }
+    if kernel.guards_signals() {
+        ruleset = ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?;
+    }
+    let mut rules = Rules { ruleset: ruleset.create()?, handled, abi };
+    match &spec.setting.walls {
+        Walls::Landlock { allowed, .. } => {
+            for Allowed { path, right, except } in allowed {
+                let except: Vec<&Path> = except.iter().map(Path::new).collect();
+                rules.allow_except(path.as_ref(), *right, &except)?;
+            }
+            inherited.iter().try_for_each(|fd| rules.allow_reopening(*fd))?;
+        }
+        Walls::Namespaces { sockets, .. } => {
+            // Any ruleset that handles files forbids moves between folders unless it says otherwise.
+            rules.allow("/".as_ref(), AccessFs::Refer.into(), OFlags::empty())?;
+            sockets
+                .iter()
+                .try_for_each(|path| rules.allow_except(path.as_ref(), Right::Connect, &[]))?;
+        }
+        Walls::None => {}
+    }
+    Option::from(rules.ruleset).context("the kernel made no ruleset").map(Some)
+}
+
+struct Rules {
+    ruleset: RulesetCreated,
+    handled: BitFlags<AccessFs>,
+    abi: ABI,
+}
+
+impl Rules {
+    /// Landlock only adds. To leave a path out, each of its neighbours is allowed by name.
+    fn allow_except(&mut self, path: &Path, right: Right, except: &[&Path]) -> Result<()> {
+        let except: Vec<&Path> =
+            except.iter().copied().filter(|hole| hole.starts_with(path)).collect();
+        if except.is_empty() {
+            let access = match right {
+                Right::List => AccessFs::ReadDir.into(),
+                Right::Read => AccessFs::from_read(self.abi),
+                Right::Write => {
+                    self.handled
+                        & !(AccessFs::ResolveUnix | AccessFs::MakeChar | AccessFs::MakeBlock)
+                }
+                Right::Connect => AccessFs::ResolveUnix.into(),
+            };
+            return self.allow(path, access, OFlags::NOFOLLOW);
+        }
+        if !except.contains(&path) {
+            let entries = path.read_dir().into_iter().flatten().flatten();
+            for entry in
+                entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
+            {
+                self.allow_except(&entry.path(), right, &except)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For `> /dev/stderr` and the like. The link's mode shows how the descriptor was opened.
+    fn allow_reopening(&mut self, fd: RawFd) -> Result<()> {
+        let link = format!("/proc/self/fd/{fd}");
+        if std::fs::metadata(&link)?.is_dir() {
+            return Ok(());
+        }
+        let mode = std::fs::symlink_metadata(&link)?.permissions().mode();
+        let mut access = BitFlags::from(AccessFs::IoctlDev);
+        access.set(AccessFs::ReadFile, mode & 0o400 != 0);
+        access.set(AccessFs::WriteFile | AccessFs::Truncate, mode & 0o200 != 0);
+        // A pipe needs no rule, and the kernel takes none for it.
+        let _ = self.allow(link.as_ref(), access, OFlags::empty());
+        Ok(())
+    }
+
+    /// A path that cannot be opened stays out of reach.
+    fn allow(&mut self, path: &Path, mut access: BitFlags<AccessFs>, flags: OFlags) -> Result<()> {
+        access &= self.handled;
+        let Ok(fd) = rustix::fs::open(path, flags | OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+        else {
+            return Ok(());
+        };
+        if FileType::from_raw_mode(rustix::fs::fstat(&fd)?.st_mode) != FileType::Directory {
+            access &= AccessFs::from_file(self.abi);
+        }
+        if !access.is_empty() {
+            (&mut self.ruleset).add_rule(PathBeneath::new(fd, access))?;
+        }
+        Ok(())
+    }
+}

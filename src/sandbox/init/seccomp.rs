@@ -1,0 +1,163 @@
+//! The kernel interfaces that a confined command may not use.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use libc::*;
+use seccompiler::SeccompCmpArgLen::{Dword, Qword};
+use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCondition, SeccompFilter, SeccompRule, sock_filter,
+};
+
+use crate::sandbox::protocol::{Spec, Walls};
+
+/// These fail with EPERM.
+#[rustfmt::skip]
+const DENIED: &[c_long] = &[
+    // Mounts and namespaces.
+    SYS_mount, SYS_umount2, SYS_pivot_root, SYS_chroot, SYS_setns, SYS_open_tree, SYS_move_mount,
+    SYS_fsopen, SYS_fsconfig, SYS_fsmount, SYS_fspick, SYS_mount_setattr, SYS_open_by_handle_at,
+    // The machine itself.
+    SYS_init_module, SYS_finit_module, SYS_delete_module, SYS_kexec_load, SYS_kexec_file_load,
+    SYS_reboot, SYS_swapon, SYS_swapoff, SYS_acct, SYS_quotactl, SYS_syslog, SYS_settimeofday,
+    SYS_clock_settime, SYS_vhangup,
+    // The user's keyrings, which no namespace separates.
+    SYS_add_key, SYS_keyctl, SYS_request_key,
+    // Much kernel code that no build needs.
+    SYS_bpf, SYS_perf_event_open, SYS_userfaultfd, SYS_fanotify_init,
+];
+
+/// These fail with ENOSYS, on which callers fall back to calls that a filter can read.
+const ABSENT: &[c_long] = &[SYS_clone3, SYS_io_uring_setup];
+
+/// Without namespaces these reach the host's objects.
+#[rustfmt::skip]
+const SHARED_IPC: &[c_long] = &[
+    SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl,
+    SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_mq_open, SYS_mq_unlink,
+];
+
+/// The x32 interface has the same architecture tag as x86-64, and call numbers from here up.
+const FIRST_X32_CALL: u32 = 0x4000_0000;
+const SOCKET_TYPE_MASK: u64 = 0xf;
+
+/// An argument's position, a comparison and a value.
+type Test = (u8, SeccompCmpOp, c_int);
+
+#[derive(Default)]
+struct Denials(BTreeMap<i64, Vec<SeccompRule>>);
+
+impl Denials {
+    fn always(&mut self, calls: &[c_long]) {
+        self.0.extend(calls.iter().map(|call| (*call, Vec::new())));
+    }
+
+    /// Compares the low 32 bits, which are all that the kernel reads of an `int`.
+    fn when(&mut self, call: c_long, tests: impl IntoIterator<Item = Test>) -> Result<()> {
+        let condition = |(argument, comparison, value): Test| {
+            SeccompCondition::new(argument, Dword, comparison, u64::from(value as u32))
+        };
+        let conditions = tests.into_iter().map(condition).collect::<Result<_, _>>()?;
+        self.0.entry(call).or_default().push(SeccompRule::new(conditions)?);
+        Ok(())
+    }
+}
+
+pub fn filters(spec: &Spec) -> Result<Vec<BpfProgram>> {
+    let mut filters = Vec::new();
+    if !matches!(spec.setting.walls, Walls::None) {
+        filters.push(own_filter(spec)?);
+    }
+    let (instructions, rest) = spec.filter.as_chunks::<8>();
+    ensure!(rest.is_empty(), "the profile's seccomp file is not compiled BPF");
+    if !instructions.is_empty() {
+        let decode = |&[c0, c1, jt, jf, k0, k1, k2, k3]: &[u8; 8]| sock_filter {
+            code: u16::from_ne_bytes([c0, c1]),
+            jt,
+            jf,
+            k: u32::from_ne_bytes([k0, k1, k2, k3]),
+        };
+        filters.push(instructions.iter().map(decode).collect());
+    }
+    Ok(filters)
+}
+
+fn own_filter(spec: &Spec) -> Result<BpfProgram> {
+    let (mut denied, mut absent) = (Denials::default(), ABSENT.to_vec());
+    denied.always(DENIED);
+    // Every other kind of namespace takes a capability, which only this one would give.
+    for call in [SYS_clone, SYS_unshare] {
+        denied.when(call, [(0, MaskedEq(CLONE_NEWUSER as u64), CLONE_NEWUSER)])?;
+    }
+    for typing in [TIOCSTI, TIOCLINUX] {
+        denied.when(SYS_ioctl, [(1, Eq, typing as c_int)])?;
+    }
+    let mut families = vec![AF_UNIX, AF_INET, AF_INET6, AF_NETLINK];
+    if !spec.landlock.guards_signals() && !spec.new_session {
+        // Our process group is the caller's. An editor suspends itself through it.
+        let harmless = [0, SIGTSTP, SIGTTIN, SIGTTOU].map(|signal| (1, Ne, signal));
+        denied.when(SYS_kill, [(0, Eq, 0)].into_iter().chain(harmless))?;
+    }
+    if let Walls::Landlock { network, .. } = spec.setting.walls {
+        denied.always(SHARED_IPC);
+        // A low limit on another process kills it.
+        let of_another = SeccompCondition::new(0, Dword, Ne, 0)?;
+        let sets_one = SeccompCondition::new(2, Qword, Ne, 0)?;
+        denied.0.insert(SYS_prlimit64, vec![SeccompRule::new(vec![of_another, sets_one])?]);
+        if !network {
+            families.retain(|family| *family == AF_UNIX);
+        }
+        if !spec.landlock.guards_sockets() {
+            families.retain(|family| *family != AF_UNIX);
+            // Half of a datagram pair can send anywhere. SOCK_RAW is another name for one.
+            for kind in [SOCK_DGRAM, SOCK_RAW] {
+                denied.when(SYS_socketpair, [(1, MaskedEq(SOCKET_TYPE_MASK), kind)])?;
+            }
+        }
+        if !spec.landlock.guards_truncation() {
+            deny_truncation(&mut denied)?;
+            absent.push(SYS_openat2);
+        }
+    }
+    match families.as_slice() {
+        [] => denied.always(&[SYS_socket]),
+        _ => denied.when(SYS_socket, families.iter().map(|family| (0, Ne, *family)))?,
+    }
+    let refuse = SeccompAction::Errno(EPERM as u32);
+    let filter = SeccompFilter::new(
+        denied.0,
+        SeccompAction::Allow,
+        refuse,
+        std::env::consts::ARCH.try_into()?,
+    )?;
+    Ok([absent_calls(&absent), filter.try_into()?].concat())
+}
+
+/// Truncation by path, or by an open that asks for no write access.
+fn deny_truncation(denied: &mut Denials) -> Result<()> {
+    denied.always(&[SYS_truncate]);
+    for (call, flags) in [
+        (SYS_openat, 2),
+        #[cfg(target_arch = "x86_64")]
+        (SYS_open, 1),
+    ] {
+        for mode in [O_RDONLY, O_ACCMODE] {
+            denied.when(call, [(flags, MaskedEq((O_ACCMODE | O_TRUNC) as u64), mode | O_TRUNC)])?;
+        }
+    }
+    Ok(())
+}
+
+/// seccompiler has one action a filter and no guard for x32, and a second filter would slow the
+/// start. So these instructions go before its own, which kill a process of another architecture.
+fn absent_calls(calls: &[c_long]) -> BpfProgram {
+    let instruction = |code: u32, k: u32, jf: u8| sock_filter { code: code as u16, jt: 0, jf, k };
+    let absent = instruction(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS as u32, 0);
+    let mut program = vec![instruction(BPF_LD | BPF_W | BPF_ABS, 0, 0)];
+    let tests = calls.iter().map(|call| (BPF_JEQ, *call as u32)).chain([(BPF_JGE, FIRST_X32_CALL)]);
+    for (comparison, call) in tests {
+        program.extend([instruction(BPF_JMP | comparison | BPF_K, call, 1), absent.clone()]);
+    }
+    program
+}

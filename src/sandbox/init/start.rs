@@ -1,0 +1,92 @@
+//! The command, and the restrictions that it starts under.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use rustix::process::{Resource, Rlimit};
+
+use super::{descriptors, landlock, seccomp};
+use crate::sandbox::protocol::{Limits, Seed, Spec, Walls};
+use crate::sys::adopt;
+use crate::sys::process::Restrictions;
+
+/// The watchdog counts processes, but the kernel's limit counts threads too. It is there to stop
+/// a flood between two of the watchdog's looks.
+const THREADS_PER_PROCESS: u64 = 16;
+const LEAST_THREADS: u64 = 1024;
+
+pub fn prepare(spec: &Spec) -> Result<(Command, Restrictions)> {
+    let setting = &spec.setting;
+    let is_confined = !matches!(setting.walls, Walls::None);
+    let (program, arguments) = spec.command.split_first().context("there is no command")?;
+    let mut command = Command::new(program);
+    command
+        .args(arguments)
+        .env_clear()
+        .envs(setting.variables.iter().map(|(name, value)| (name, value)));
+
+    let gateway = spec.openings.as_ref().map(|(_, fd)| adopt(*fd)).transpose()?;
+    descriptors::install_streams(spec.streams)?;
+    let inherited = if is_confined { descriptors::sift(&spec.keep_fds)? } else { Vec::new() };
+    if let Some(((openings, _), gateway)) = spec.openings.as_ref().zip(gateway) {
+        crate::net::inside::open(openings, gateway)?;
+    }
+    for (path, seed) in &setting.seeds {
+        let path = Path::new(path);
+        plant(path, seed)
+            .with_context(|| format!("cannot create {} in the sandbox", path.display()))?;
+    }
+    std::env::set_current_dir(&setting.cwd)
+        .with_context(|| format!("cannot start in {}", setting.cwd.display()))?;
+
+    let restrictions = Restrictions {
+        signal_mask: spec.signal_mask,
+        limits: resource_limits(&spec.limits, matches!(setting.walls, Walls::Namespaces { .. })),
+        unprivileged: is_confined,
+        landlock: landlock::ruleset(spec, &inherited).context("cannot set Landlock up")?,
+        filters: seccomp::filters(spec).context("cannot build the seccomp filter")?,
+    };
+    Ok((command, restrictions))
+}
+
+fn plant(path: &Path, seed: &Seed) -> std::io::Result<()> {
+    let create = || match seed {
+        Seed::Folder => std::fs::create_dir_all(path),
+        Seed::File(bytes) => std::fs::write(path, bytes),
+        Seed::Link(target) => std::os::unix::fs::symlink(target, path),
+    };
+    create()
+        .or_else(|_| std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| create()))
+}
+
+fn resource_limits(limits: &Limits, in_namespaces: bool) -> Vec<(Resource, Rlimit)> {
+    let seconds = limits.cpu.map(|cpu| (cpu.as_secs_f64().ceil() as u64).max(1));
+    // Outside a user namespace of our own it would count all of the user's processes.
+    let threads = (limits.processes.filter(|_| in_namespaces && has_own_user_count()))
+        .map(|processes| processes.saturating_mul(THREADS_PER_PROCESS).max(LEAST_THREADS));
+    let wanted = [
+        // The second of grace makes the first signal SIGXCPU, which names the limit.
+        (Resource::Cpu, seconds, 1),
+        (Resource::Fsize, limits.file_size, 0),
+        (Resource::Nofile, limits.open_files, 0),
+        (Resource::Nproc, threads, 0),
+    ];
+    let lower = |(resource, limit, grace): (Resource, Option<u64>, u64)| {
+        let limit = limit?;
+        let ceiling = rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
+        let (current, maximum) = (limit.min(ceiling), limit.saturating_add(grace).min(ceiling));
+        Some((resource, Rlimit { current: Some(current), maximum: Some(maximum) }))
+    };
+    wanted.into_iter().filter_map(lower).collect()
+}
+
+/// Linux counts processes for each user namespace since 5.14.
+fn has_own_user_count() -> bool {
+    let uname = rustix::system::uname();
+    let release = uname.release().to_string_lossy();
+    let version: Vec<u32> =
+        release.split(['.', '-']).take(2).filter_map(|part| part.parse().ok()).collect();
+    let map = std::fs::read_to_string("/proc/self/uid_map").unwrap_or_default();
+    version.as_slice() >= [5, 14].as_slice() && map.trim_end().ends_with(" 1")
+}

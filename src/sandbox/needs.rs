@@ -1,0 +1,71 @@
+//! What a plan asks of a backend.
+
+use super::Plan;
+use super::survey::{GIT_CONTROL, HOST_SOCKET, PROFILE_IN_USE};
+use super::view::Kind;
+use crate::policy::{Access, NetworkMode, Origin};
+use crate::verdict::matrix::Capability;
+
+impl Plan<'_> {
+    /// Each capability that the profile or a flag asks for, with the rule that asks.
+    ///
+    /// A backend that does not `confine` files has been chosen in place of the default walls, so
+    /// only what was asked for beyond those counts against it.
+    pub fn needs(&self, confine: bool) -> Vec<(Capability, String)> {
+        let (policy, mut needs) = (self.policy, Vec::new());
+        let mut need = |capability, rule: String| needs.push((capability, rule));
+        if self.options.overlay.is_some() {
+            need(Capability::Stage, "--stage".into());
+        }
+        if self.options.explain {
+            need(Capability::Explain, "--explain".into());
+        }
+        let network = &policy.network;
+        if self.openings.is_some() {
+            let hosts = network.allow.iter().map(|rule| &rule.origin);
+            let ports = network.connect.iter().chain(&network.publish).map(|rule| &rule.origin);
+            for origin in hosts.chain(ports).take(1) {
+                need(Capability::NetworkHoles, format!("a network allowlist or port ({origin})"));
+            }
+        }
+        if network.mode.value == NetworkMode::Off {
+            let is_written = |origin: &&Origin| matches!(origin, Origin::File { .. });
+            let origin = Some(&network.mode.origin).filter(is_written);
+            if let Some(origin) = origin.or(network.deny.first().map(|rule| &rule.origin)) {
+                need(Capability::NetworkOff, format!("a closed network ({origin})"));
+            }
+        }
+        let workspace = &policy.filesystem.workspace;
+        if workspace.value != Access::Write {
+            need(
+                Capability::Files,
+                format!("a workspace that is not writable ({})", workspace.origin),
+            );
+        }
+        if let Some(hostname) = &policy.process.hostname {
+            need(Capability::Mounts, format!("a host name ({})", hostname.origin));
+        }
+        for hide in policy.filesystem.hide.iter().take(1) {
+            need(Capability::Files, format!("hide {} ({})", hide.value, hide.origin));
+        }
+        for (at, mount) in self.view.mounts() {
+            let cause = &mount.cause;
+            let is_moved = mount.kind.source(at).is_some_and(|source| source != at);
+            if cause.is_asked() && (is_moved || mount.kind == Kind::Private) {
+                need(Capability::Mounts, cause.to_string());
+            }
+            let in_writable = matches!(self.view.above(at), Some((_, above)) if matches!(above.kind, Kind::Write(_)));
+            let is_exception = match mount.kind {
+                Kind::Read(_) | Kind::Hidden { .. } => in_writable,
+                Kind::Private => in_writable && at == self.home,
+                _ => false,
+            };
+            // The line that announces a weaker backend owns up to these.
+            let is_announced = [GIT_CONTROL, PROFILE_IN_USE, HOST_SOCKET].contains(cause);
+            if is_exception && !is_announced && (confine || cause.is_asked()) {
+                need(Capability::Exceptions, format!("{cause} inside a writable folder"));
+            }
+        }
+        needs
+    }
+}

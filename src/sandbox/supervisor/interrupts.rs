@@ -1,0 +1,111 @@
+//! Signals and cancellation on their way to the command, and the terminal's job control.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, PipeReader};
+use std::os::fd::{AsFd, BorrowedFd};
+
+use libc::*;
+use rustix::process::Pid;
+
+use crate::sandbox::protocol::Order;
+use crate::sys::process::{foreground_group, group_of};
+use crate::sys::signals::{self, Mask, SignalQueue};
+
+const ENDING: [i32; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
+const STOPPING: [i32; 3] = [SIGTSTP, SIGTTIN, SIGTTOU];
+
+pub enum Interrupts {
+    None,
+    /// This process stands in for the command, and its signals are the command's.
+    Signals {
+        queue: SignalQueue,
+        callers_mask: Mask,
+        asked_to_stop: bool,
+    },
+    /// Each byte is a signal's number. A zero cancels the run.
+    Pipe(PipeReader),
+}
+
+impl Interrupts {
+    /// The signals stay blocked from here on, so that none cuts the audit record short.
+    pub fn of_process() -> io::Result<Self> {
+        let wanted = ENDING.into_iter().chain(STOPPING).chain([SIGCONT, SIGWINCH]);
+        let mask = Mask::of(wanted.filter(|signal| !signals::is_ignored(*signal)));
+        let callers_mask = mask.block();
+        // wait-timeout hears of a child's end through this one.
+        Mask::of([SIGCHLD]).unblock();
+        Ok(Self::Signals { queue: SignalQueue::new(mask)?, callers_mask, asked_to_stop: false })
+    }
+
+    pub fn from_pipe(pipe: PipeReader) -> io::Result<Self> {
+        rustix::io::ioctl_fionbio(&pipe, true)?;
+        Ok(Self::Pipe(pipe))
+    }
+
+    pub(super) fn callers_mask(&self) -> Mask {
+        if let Self::Signals { callers_mask, .. } = self { *callers_mask } else { Mask::default() }
+    }
+
+    pub(super) fn source(&self) -> Option<BorrowedFd<'_>> {
+        match self {
+            Self::None => None,
+            Self::Signals { queue, .. } => Some(queue.as_fd()),
+            Self::Pipe(pipe) => Some(pipe.as_fd()),
+        }
+    }
+
+    pub(super) fn next(&mut self) -> Option<Order> {
+        match self {
+            Self::None => None,
+            Self::Signals { queue, asked_to_stop, .. } => {
+                let signal = queue.pop()?;
+                *asked_to_stop =
+                    STOPPING.contains(&signal) || (*asked_to_stop && signal != SIGCONT);
+                Some(Order::Signal(signal))
+            }
+            Self::Pipe(pipe) => {
+                let mut byte = [0];
+                if rustix::io::read(&*pipe, &mut byte).ok()? == 0 {
+                    *self = Self::None;
+                    return None;
+                }
+                Some(if byte == [0] { Order::Cancel } else { Order::Signal(byte[0].into()) })
+            }
+        }
+    }
+
+    /// Stops when the command has, for the shell that waits. With no shell to continue us, a
+    /// command that stopped itself would hold its caller past the timeout.
+    pub(super) fn mirror_stop(&mut self, signal: i32) {
+        if let Self::Signals { asked_to_stop, .. } = self
+            && (std::mem::take(asked_to_stop)
+                || (io::stdin().is_terminal() && STOPPING.contains(&signal)))
+        {
+            signals::suffer(if STOPPING.contains(&signal) { signal } else { SIGTSTP });
+        }
+    }
+}
+
+/// The signal by which `order` would end a process that has no handlers yet.
+pub fn ends_a_run(order: &Order) -> Option<i32> {
+    match order {
+        Order::Signal(signal) => Some(*signal).filter(|signal| ENDING.contains(signal)),
+        Order::Cancel => Some(SIGTERM),
+    }
+}
+
+/// A shell inside takes the terminal, and cannot hand it back to a group that it cannot name.
+pub fn reclaim_terminal() {
+    let has_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
+    let Some(terminal) = has_terminal.then(|| File::open("/dev/tty").ok()).flatten() else {
+        return;
+    };
+    let holder = Pid::from_raw(foreground_group(&terminal).max(0));
+    let is_gone =
+        |group| rustix::process::test_kill_process_group(group) == Err(rustix::io::Errno::SRCH);
+    if let Some(own) = Pid::from_raw(group_of(0).max(0)).filter(|_| holder.is_some_and(is_gone)) {
+        let before = Mask::of([SIGTTOU]).block();
+        let _ = rustix::termios::tcsetpgrp(&terminal, own);
+        before.install();
+    }
+}

@@ -1,0 +1,230 @@
+//! The outside half of a run: starts the backend, carries streams and signals, and waits.
+
+mod interrupts;
+mod streams;
+
+use std::ffi::OsString;
+use std::io::Read;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow};
+use rustix::event::{PollFd, PollFlags};
+use rustix::fs::{Mode, OFlags};
+use rustix::net::SendFlags;
+use wait_timeout::ChildExt;
+
+use super::backend::{self, Fault, FaultKind, Init};
+use super::kernel::Landlock;
+use super::protocol::{Channel, Ending, Event, Spec, Status, wait_for};
+use super::{Plan, tree};
+use crate::net::{Gateway, Traffic};
+use crate::policy::Backend;
+use crate::sys;
+pub use interrupts::Interrupts;
+pub use streams::Streams;
+
+/// How long a backend may take to get init going, and more for each mount.
+const SET_UP: Duration = Duration::from_secs(10);
+const SET_UP_PER_MOUNT: Duration = Duration::from_millis(20);
+/// How long it may take to exit once the run is over.
+const WIND_UP: Duration = Duration::from_secs(10);
+const MAX_COMPLAINT: u64 = 4096;
+
+pub struct Job<'a> {
+    pub plan: &'a Plan<'a>,
+    pub command: &'a [OsString],
+    pub keep_fds: &'a [RawFd],
+    pub streams: &'a mut Streams,
+    pub interrupts: &'a mut Interrupts,
+}
+
+/// A backend that is setting up. The command starts only on [`Launched::run`].
+pub struct Launched {
+    backend: Backend,
+    spec: Spec,
+    channel: Channel,
+    child: Reaper,
+    gateway: Option<Gateway>,
+}
+
+/// Leaves no process of a backend behind, whatever state it is in.
+struct Reaper(Child);
+
+impl Job<'_> {
+    pub fn launch(&self, backend: Backend) -> Result<Launched, Fault> {
+        let plan = self.plan;
+        backend::check_capabilities(backend, plan)?;
+        let (ours, theirs) = UnixStream::pair().context("cannot make a socket")?;
+        let program =
+            rustix::fs::open("/proc/self/exe", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+                .context("cannot open /proc/self/exe; is /proc mounted?")?;
+        let init = Init { program: program.as_raw_fd(), socket: theirs.as_raw_fd() };
+        let (mut command, setting) = backend::sandboxer(backend).prepare(plan, &init)?;
+        if backend != Backend::Direct {
+            plan.make_folders()?;
+        }
+        let (gateway, link) = self.open_gateway()?.unzip();
+        let streams = self.streams.for_command();
+        let mut shared = vec![init.program, init.socket];
+        shared.extend(
+            streams.into_iter().filter(|fd| *fd > 2).chain(link.as_ref().map(AsRawFd::as_raw_fd)),
+        );
+
+        // bwrap's own environment would show in /proc.
+        command.env_clear().stderr(Stdio::piped());
+        sys::signals::restore_default_if_ignored(libc::SIGCHLD);
+        let child = sys::process::spawn_deaf(&mut command, shared).map_err(|error| {
+            let cause = format!("cannot start {}: {error}", command.get_program().display());
+            Fault::new(FaultKind::Unusable, cause, "")
+        })?;
+        let landlock = Landlock::of_kernel();
+        // kill(0) would reach the caller's process group, which only a terminal makes worth sharing.
+        let must_leave_group = backend != Backend::Direct && !landlock.guards_signals();
+        let spec = Spec {
+            command: self.command.to_vec(),
+            setting,
+            limits: plan.limits,
+            filter: plan.filter.clone(),
+            landlock,
+            streams,
+            keep_fds: self.keep_fds.to_vec(),
+            signal_mask: self.interrupts.callers_mask(),
+            new_session: plan.options.detached
+                || (must_leave_group && std::fs::File::open("/dev/tty").is_err()),
+            openings: plan.openings.clone().zip(link.as_ref().map(AsRawFd::as_raw_fd)),
+        };
+        Ok(Launched { backend, spec, channel: Channel::new(ours), child: Reaper(child), gateway })
+    }
+
+    fn open_gateway(&self) -> anyhow::Result<Option<(Gateway, OwnedFd)>> {
+        if self.plan.openings.is_none() {
+            return Ok(None);
+        }
+        let (ours, theirs) = UnixStream::pair().context("cannot make a socket")?;
+        Ok(Some((Gateway::start(&self.plan.policy.network, ours.into())?, theirs.into())))
+    }
+}
+
+impl Launched {
+    /// After a fault the command has certainly not run.
+    pub fn run(mut self, job: &mut Job) -> Result<(Ending, Traffic), Fault> {
+        let result = self.attend(job);
+        // Init ends the tree when this closes.
+        drop(self.channel);
+        if result.is_ok() {
+            let _ = self.child.0.wait_timeout(WIND_UP);
+        }
+        drop(self.child);
+        interrupts::reclaim_terminal();
+        job.streams.drain();
+        let traffic = self.gateway.map(Gateway::finish).unwrap_or_default();
+        result.map(|ending| (ending, traffic))
+    }
+
+    fn attend(&mut self, job: &mut Job) -> Result<Ending, Fault> {
+        let mounts = job.plan.view.mounts().count() as u32;
+        let mut ready_by = Some(Instant::now() + SET_UP + SET_UP_PER_MOUNT * mounts);
+        let mut unsent = Channel::encode(&self.spec).context("cannot describe the command")?;
+        let mut given_up: Option<Result<Ending, Fault>> = None;
+        loop {
+            if !unsent.is_empty() {
+                match self.channel.send_part(&mut unsent, SendFlags::DONTWAIT) {
+                    Err(error) if error.kind() != std::io::ErrorKind::WouldBlock => unsent.clear(),
+                    _ => {}
+                }
+            }
+            let has_event =
+                self.channel.has_message() || self.wait(job, !unsent.is_empty(), ready_by);
+            match has_event.then(|| self.channel.receive()) {
+                Some(Some(Event::Starting)) => ready_by = None,
+                Some(Some(Event::Stopped(signal))) => job.interrupts.mirror_stop(signal),
+                Some(Some(Event::Ended(ending))) => return Ok(ending),
+                Some(Some(Event::Failed(cause))) => return Err(anyhow!(cause).into()),
+                Some(None) if ready_by.is_some() => {
+                    let result = given_up.unwrap_or_else(|| Err(self.complaint()));
+                    self.child.finish();
+                    return result;
+                }
+                Some(None) => {
+                    return Ok(given_up.and_then(Result::ok).unwrap_or(killed_by(libc::SIGKILL)));
+                }
+                None => {}
+            }
+            // An event that is waiting may be the start, after which a signal is the command's.
+            while let Some(order) = (!has_event).then(|| job.interrupts.next()).flatten() {
+                if let Some(signal) = interrupts::ends_a_run(&order).filter(|_| ready_by.is_some())
+                {
+                    given_up = Some(Ok(killed_by(signal)));
+                }
+                unsent.extend(Channel::encode(&order).unwrap_or_default());
+            }
+            if ready_by.is_some_and(|due| due <= Instant::now()) {
+                let cause =
+                    format!("{} did not get ready in {} seconds", self.backend, SET_UP.as_secs());
+                given_up.get_or_insert(Err(Fault::new(
+                    FaultKind::Unusable,
+                    cause,
+                    "`sbx doctor` tries it alone",
+                )));
+            }
+            if given_up.is_some() && ready_by.is_some() {
+                // Init starts nothing that it cannot announce, so the next read settles the matter.
+                self.channel.stop_listening();
+            }
+        }
+    }
+
+    /// Moves the streams along, and says whether the channel has something to read.
+    fn wait(&self, job: &mut Job, has_unsent: bool, deadline: Option<Instant>) -> bool {
+        let sending = if has_unsent { PollFlags::OUT } else { PollFlags::empty() };
+        let mut sources = vec![PollFd::new(&self.channel, PollFlags::IN | sending)];
+        sources
+            .extend(job.interrupts.source().map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
+        sources.extend(job.streams.sources());
+        wait_for(&mut sources, deadline);
+        let has_event = !(sources[0].revents() - PollFlags::OUT).is_empty();
+        drop(sources);
+        job.streams.pump();
+        has_event
+    }
+
+    fn complaint(&mut self) -> Fault {
+        let status = self.child.0.wait_timeout(Duration::from_secs(1)).ok().flatten();
+        let mut bytes = Vec::new();
+        if let Some(pipe) = self.child.0.stderr.take() {
+            let _ = rustix::io::ioctl_fionbio(pipe.as_fd(), true);
+            let _ = pipe.take(MAX_COMPLAINT).read_to_end(&mut bytes);
+        }
+        let mut text = String::from_utf8_lossy(&bytes).trim().replace('\n', " ");
+        if text.is_empty() {
+            text = status
+                .map_or("it gave no reason".into(), |status| format!("it ended with {status}"));
+        }
+        backend::sandboxer(self.backend).diagnose(&text)
+    }
+}
+
+fn killed_by(signal: i32) -> Ending {
+    Ending::plain(Status::Signaled(signal))
+}
+
+impl Reaper {
+    fn finish(&mut self) {
+        if matches!(self.0.try_wait(), Ok(None)) {
+            // Stopped first, so that it makes no child after the list is taken.
+            sys::signals::send(self.0.id() as i32, libc::SIGSTOP);
+            tree::signal_descendants(self.0.id() as i32, libc::SIGKILL);
+            let _ = self.0.kill();
+            let _ = self.0.wait();
+        }
+    }
+}
+
+impl Drop for Reaper {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}

@@ -1,0 +1,158 @@
+//! The command's standard streams: its caller's own, or pipes that sbx reads.
+
+use std::fs::File;
+use std::io::{self, PipeReader, Read};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags};
+
+use crate::report::captured::Captured;
+use crate::sandbox::protocol::wait_for;
+
+/// How much of stderr's end is kept as evidence for hints.
+const EVIDENCE: usize = 8 << 10;
+/// A write of no more than this to a pipe that polls ready does not block.
+const PIPE_BUF: usize = 4096;
+const CHUNK: usize = 64 << 10;
+/// More than a pipe can hold. It bounds the last reads against a writer that could not be killed.
+const LAST_CHUNKS: usize = 32;
+
+pub struct Streams {
+    /// `None` leaves the command ours.
+    given: [Option<OwnedFd>; 3],
+    stdout: Option<Tap>,
+    stderr: Option<Tap>,
+    /// If stderr is a file, its length before the run.
+    log_start: Option<u64>,
+}
+
+struct Tap {
+    /// `None` once there is nobody left to pass it on to.
+    pipe: Option<PipeReader>,
+    seen: Captured,
+    /// Where it goes on to, and what has not gone yet.
+    relay: Option<(File, Vec<u8>)>,
+}
+
+impl Streams {
+    /// A pipe that takes only stderr is passed through sbx, for the hints.
+    pub fn given(
+        stdin: Option<OwnedFd>,
+        stdout: Option<OwnedFd>,
+        stderr: OwnedFd,
+    ) -> io::Result<Self> {
+        let stderr = File::from(stderr);
+        let about = stderr.metadata()?;
+        let other = rustix::fs::fstat(stdout.as_ref().map_or(io::stdout().as_fd(), AsFd::as_fd))?;
+        let is_pipe = about.file_type().is_fifo() || about.file_type().is_socket();
+        // A relay would change the order of two streams that share a pipe.
+        let (tap, stderr) = match is_pipe && other.st_ino != about.ino() {
+            true => Tap::new(EVIDENCE, Some(stderr)).map(|(tap, end)| (Some(tap), end))?,
+            false => (None, stderr.into()),
+        };
+        let log_start = about.is_file().then_some(about.len());
+        Ok(Self { given: [stdin, stdout, Some(stderr)], stdout: None, stderr: tap, log_start })
+    }
+
+    pub fn captured(stdin: Option<OwnedFd>, limit: usize) -> io::Result<Self> {
+        let ((stdout, out), (stderr, err)) = (Tap::new(limit, None)?, Tap::new(limit, None)?);
+        Ok(Self {
+            given: [stdin, Some(out), Some(err)],
+            stdout: Some(stdout),
+            stderr: Some(stderr),
+            log_start: None,
+        })
+    }
+
+    /// The end of what the command wrote to stderr, if sbx could see it.
+    pub fn evidence(&self) -> Option<String> {
+        if let Some(tap) = &self.stderr {
+            return Some(String::from_utf8_lossy(&tap.seen.last(EVIDENCE)).into());
+        }
+        let start = self.log_start?;
+        let file = File::open(format!("/proc/self/fd/{}", self.for_command()[2])).ok()?;
+        let from = file.metadata().ok()?.len().saturating_sub(EVIDENCE as u64).max(start);
+        let mut bytes = vec![0; EVIDENCE];
+        let length = file.read_at(&mut bytes, from).ok()?;
+        Some(String::from_utf8_lossy(&bytes[..length]).into())
+    }
+
+    /// Stdout and stderr, if they were captured.
+    pub fn into_captured(self) -> Option<(Captured, Captured)> {
+        Some((self.stdout?.seen, self.stderr?.seen))
+    }
+
+    pub(super) fn for_command(&self) -> [RawFd; 3] {
+        [0, 1, 2].map(|fd| self.given[fd as usize].as_ref().map_or(fd, AsRawFd::as_raw_fd))
+    }
+
+    pub(super) fn sources(&self) -> impl Iterator<Item = PollFd<'_>> {
+        self.stdout.iter().chain(&self.stderr).filter_map(|tap| match &tap.relay {
+            Some((target, unsent)) if !unsent.is_empty() => {
+                Some(PollFd::new(target, PollFlags::OUT))
+            }
+            _ => Some(PollFd::new(tap.pipe.as_ref()?, PollFlags::IN)),
+        })
+    }
+
+    pub(super) fn pump(&mut self) {
+        for tap in self.stdout.iter_mut().chain(&mut self.stderr) {
+            tap.pump(Some(Instant::now()));
+        }
+    }
+
+    /// Takes what is left in the pipes, once nothing writes to them.
+    pub(super) fn drain(&mut self) {
+        for tap in self.stdout.iter_mut().chain(&mut self.stderr) {
+            let _ = (0..LAST_CHUNKS).all(|_| tap.pump(None));
+        }
+    }
+}
+
+impl Tap {
+    fn new(limit: usize, relay: Option<File>) -> io::Result<(Self, OwnedFd)> {
+        let (pipe, end) = io::pipe()?;
+        rustix::io::ioctl_fionbio(&pipe, true)?;
+        let relay = relay.map(|target| (target, Vec::new()));
+        Ok((Self { pipe: Some(pipe), seen: Captured::new(limit), relay }, end.into()))
+    }
+
+    /// Moves one chunk, waiting for the relay's reader no longer than `until`. False if none came.
+    fn pump(&mut self, until: Option<Instant>) -> bool {
+        if !self.flush(until) {
+            return false;
+        }
+        let waiting = self.pipe.as_ref().and_then(|pipe| rustix::io::ioctl_fionread(pipe).ok());
+        let mut chunk = vec![0; (waiting.unwrap_or(0) as usize).min(CHUNK)];
+        let Some(pipe) = self.pipe.as_mut().filter(|_| !chunk.is_empty()) else { return false };
+        let length = pipe.read(&mut chunk).unwrap_or(0);
+        chunk.truncate(length);
+        self.seen.push(&chunk);
+        if let Some((_, unsent)) = &mut self.relay {
+            *unsent = chunk;
+        }
+        self.flush(until);
+        true
+    }
+
+    fn flush(&mut self, until: Option<Instant>) -> bool {
+        while let Some((target, unsent)) =
+            self.relay.as_mut().filter(|(_, unsent)| !unsent.is_empty())
+        {
+            let mut source = [PollFd::new(&*target, PollFlags::OUT)];
+            wait_for(&mut source, until);
+            if source[0].revents().is_empty() && until.is_some() {
+                return false;
+            }
+            match rustix::io::write(&*target, &unsent[..unsent.len().min(PIPE_BUF)]) {
+                Ok(sent) => drop(unsent.drain(..sent)),
+                Err(rustix::io::Errno::INTR | rustix::io::Errno::AGAIN) => {}
+                // The command's next write then fails, as it would have without sbx.
+                Err(_) => (self.pipe, self.relay) = (None, None),
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,126 @@
+//! The toolchains that `PATH` leads to.
+
+use std::path::{Path, PathBuf};
+
+use super::Survey;
+use super::resolve::existing;
+use crate::sandbox::view::{Kind, Mount};
+
+const WHY: &str = "a toolchain on PATH is read-only";
+
+/// A version manager keeps its versions beside the folder that it puts on `PATH`.
+struct Manager {
+    /// Its folder, in the home folder.
+    root: &'static str,
+    /// The variable that moves that folder.
+    variable: &'static str,
+    /// What it needs besides, in the home folder.
+    also: &'static [&'static str],
+}
+
+const fn manager(
+    root: &'static str,
+    variable: &'static str,
+    also: &'static [&'static str],
+) -> Manager {
+    Manager { root, variable, also }
+}
+
+const MANAGERS: &[Manager] = &[
+    manager(".pyenv", "PYENV_ROOT", &[]),
+    manager(".rbenv", "RBENV_ROOT", &[]),
+    manager(".nodenv", "NODENV_ROOT", &[]),
+    manager(".goenv", "GOENV_ROOT", &[]),
+    manager(".jenv", "JENV_ROOT", &[]),
+    manager(".volta", "VOLTA_HOME", &[]),
+    manager(".elan", "ELAN_HOME", &[]),
+    manager(".opam", "OPAMROOT", &[]),
+    manager(".ghcup", "", &[]),
+    manager(".sdkman/candidates", "SDKMAN_CANDIDATES_DIR", &[]),
+    manager(".asdf", "ASDF_DATA_DIR", &[".tool-versions"]),
+    manager(".local/share/mise", "MISE_DATA_DIR", &[".tool-versions"]),
+];
+
+/// What the programs in `PREFIX/bin` look for in `PREFIX`. The prefix itself may be a project.
+const BESIDE_BIN: &[&str] =
+    &["lib", "lib64", "libexec", "include", "share", "conf", "pyvenv.cfg", "pkg/tool", "go.env"];
+
+/// The same for `~/.local`, whose `share` holds the user's data.
+const BESIDE_LOCAL_BIN: &[&str] =
+    &["lib", "pipx/venvs", "pipx/shared", "share/pipx", "share/uv/python", "share/uv/tools"];
+
+impl Survey<'_> {
+    pub(super) fn add_toolchains(&mut self, granted: &[(PathBuf, Mount)]) {
+        let is_granted = |path: &Path, home: &Path| {
+            granted.iter().any(|(at, mount)| {
+                let covers =
+                    path.starts_with(at) && (at.starts_with(home) || !path.starts_with(home));
+                covers && mount.kind.source(at) == Some(at)
+            })
+        };
+        let mut seen: Vec<PathBuf> = Vec::new();
+        let mut has_rustup = false;
+        for entry in self.variables.search_path() {
+            has_rustup = has_rustup || entry.join("rustup").exists();
+            if seen.iter().any(|shown| entry.starts_with(shown)) || is_granted(&entry, &self.home) {
+                continue;
+            }
+            let Some(found) = existing(&entry).filter(|found| found.is_folder()) else { continue };
+            if is_granted(&found.path, &self.home) {
+                self.rules.links.extend(found.links);
+            } else if let Some(root) = self.add_manager(&entry) {
+                seen.push(root);
+            } else if self.show(found.clone(), Kind::Read, WHY) {
+                self.add_beside(&found.path);
+                seen.push(entry);
+            }
+        }
+        if has_rustup {
+            self.show_tool_home(".rustup", "RUSTUP_HOME");
+        }
+        // For a make or a script that calls sbx again.
+        if let Some(own) = std::env::current_exe().ok().filter(|own| !is_granted(own, &self.home)) {
+            self.show_if_present(&own, "sbx itself is read-only");
+        }
+    }
+
+    /// Shows the version manager that `entry` belongs to, and returns its folder.
+    fn add_manager(&mut self, entry: &Path) -> Option<PathBuf> {
+        MANAGERS.iter().find_map(|manager| {
+            let named =
+                self.variables.path(manager.variable).filter(|root| entry.starts_with(root));
+            let root =
+                named.or_else(|| entry.ancestors().find(|root| root.ends_with(manager.root)))?;
+            self.show_if_present(root, WHY).then_some(())?;
+            self.pass_variable(manager.variable);
+            for file in manager.also {
+                self.show_if_present(&self.home.join(file), WHY);
+            }
+            Some(root.to_owned())
+        })
+    }
+
+    fn add_beside(&mut self, bin: &Path) {
+        let Some(prefix) =
+            bin.parent().filter(|prefix| bin.ends_with("bin") && *prefix != self.home)
+        else {
+            return;
+        };
+        let names = if prefix.ends_with(".local") { BESIDE_LOCAL_BIN } else { BESIDE_BIN };
+        for path in names.iter().map(|name| prefix.join(name)).filter(|path| path.exists()) {
+            self.show_if_present(&path, WHY);
+        }
+    }
+
+    fn show_tool_home(&mut self, default: &str, variable: &str) {
+        let folder = self.variables.path(variable).map_or(self.home.join(default), Into::into);
+        if self.show_if_present(&folder, WHY) {
+            self.pass_variable(variable);
+        }
+    }
+
+    pub(super) fn pass_variable(&mut self, name: &str) {
+        self.tool_variables
+            .extend(self.variables.get(name).map(|value| (name.into(), value.into())));
+    }
+}

@@ -1,0 +1,52 @@
+//! The descendants of a process, from /proc.
+
+use std::collections::HashMap;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Process {
+    pub pid: i32,
+    pub is_zombie: bool,
+    pub resident_pages: u64,
+}
+
+/// This process as /proc counts it, which for the host's /proc is not as getpid does.
+pub fn own_pid() -> i32 {
+    let number = || std::fs::read_link("/proc/self").ok()?.to_str()?.parse().ok();
+    number().unwrap_or(std::process::id() as i32)
+}
+
+/// Not every kernel has /proc/PID/task/TID/children, so this goes by each process's parent.
+pub fn descendants(root: i32) -> Vec<Process> {
+    let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
+    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let pid = entry.file_name().to_str().and_then(|name| name.parse().ok());
+        if let Some((parent, process)) = pid.and_then(read_stat) {
+            children.entry(parent).or_default().push(process);
+        }
+    }
+    let mut found = children.remove(&root).unwrap_or_default();
+    let mut next = 0;
+    while let Some(process) = found.get(next) {
+        found.extend(children.remove(&process.pid).unwrap_or_default());
+        next += 1;
+    }
+    found
+}
+
+pub fn signal_descendants(root: i32, signal: i32) {
+    for process in descendants(root) {
+        crate::sys::signals::send(process.pid, signal);
+    }
+}
+
+fn read_stat(pid: i32) -> Option<(i32, Process)> {
+    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name before it is the process's own choice, and may hold anything.
+    let after_name = stat.rsplit(|byte| *byte == b')').next()?;
+    let fields: Vec<&str> =
+        std::str::from_utf8(after_name).ok()?.split_ascii_whitespace().collect();
+    let (state, parent, threads, resident) =
+        (fields.first()?, fields.get(1)?, fields.get(17)?, fields.get(21)?);
+    let is_zombie = *state == "Z" && *threads == "1";
+    Some((parent.parse().ok()?, Process { pid, is_zombie, resident_pages: resident.parse().ok()? }))
+}

@@ -1,0 +1,73 @@
+//! From how the command ended to its report.
+
+use super::report::{NOT_FOUND, REFUSED, Report, TIMED_OUT};
+use crate::audit::Outcome;
+use crate::net::Traffic;
+use crate::policy::Backend;
+use crate::report::hints::Evidence;
+use crate::report::limits;
+use crate::sandbox::supervisor::Job;
+use crate::sandbox::{Ending, Exceeded, Status};
+use crate::service::check::Judged;
+
+pub fn conclude(
+    job: &Job,
+    backend: Backend,
+    ending: &Ending,
+    judged: &Judged,
+    traffic: &Traffic,
+) -> Report {
+    let mut report = Report { backend: Some(backend.name().into()), ..Report::default() };
+    let status = match ending.exceeded {
+        Some(Exceeded::Memory | Exceeded::Processes) => Status::Signaled(libc::SIGKILL),
+        _ => ending.status,
+    };
+    (report.outcome, report.exit_code) = match status {
+        _ if ending.exceeded == Some(Exceeded::Timeout) => (Outcome::Timeout, TIMED_OUT),
+        Status::Exited(code) => (Outcome::Exited, code as u8),
+        Status::Signaled(signal) => {
+            report.signal = Some(signal);
+            (Outcome::Signaled, 128 + signal as u8)
+        }
+        Status::NotExecuted(errno) => {
+            report.error = Some(not_executed(job, errno));
+            (Outcome::Error, if errno == libc::ENOENT { NOT_FOUND } else { REFUSED })
+        }
+    };
+    report.success = report.exit_code == 0;
+    if report.success {
+        return report;
+    }
+
+    let (plan, stderr) = (job.plan, job.streams.evidence());
+    if let Some(exceeded) = ending.exceeded.or_else(|| limits::named_in(stderr.as_deref()?, plan)) {
+        report.limit = Some(exceeded.key().into());
+        report.hints.push(limits::describe(exceeded, plan));
+    } else if backend != Backend::Direct && report.signal.is_none() {
+        let Judged { paths, programs, .. } = judged;
+        let stderr = stderr.as_deref();
+        report.hints =
+            Evidence { plan, backend, ending, command: job.command, paths, programs, stderr }
+                .hints();
+    }
+    report.hints.extend(traffic.hints());
+    report
+}
+
+fn not_executed(job: &Job, errno: i32) -> String {
+    let program = job.command.first().map(|program| program.to_string_lossy()).unwrap_or_default();
+    let is_there = program.contains('/')
+        && job
+            .plan
+            .view
+            .host_path(&job.plan.cwd.join(&*program))
+            .is_some_and(|path| path.is_file());
+    match errno {
+        libc::ENOENT if is_there => format!("{program}: its interpreter was not found"),
+        libc::ENOENT if job.command.len() == 1 && program.contains(' ') => {
+            format!("{program}: command not found; to run shell text, use -c")
+        }
+        libc::ENOENT => format!("{program}: command not found"),
+        _ => format!("cannot execute {program}: {}", std::io::Error::from_raw_os_error(errno)),
+    }
+}

@@ -1,0 +1,201 @@
+//! Plan and execute on this machine, on the first backend of the route that can do it.
+
+use std::ffi::OsString;
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::conclude::conclude;
+use super::{Control, Input, Output, Record, Report, Request, Staging, Wiring};
+use crate::changes::Stage;
+use crate::host::Place;
+use crate::policy::{Access, Backend, Level, Policy};
+use crate::sandbox::backend::{self, Fault, FaultKind, bwrap};
+use crate::sandbox::supervisor::{Interrupts, Job, Streams};
+use crate::sandbox::{Ending, Options, Overlay, Plan};
+use crate::scan::Subject;
+use crate::service::check::Judged;
+use crate::verdict::routing;
+
+pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result<Report> {
+    let (policy, place) = (record.policy, record.place);
+    let command = argv(&request.subject)?;
+    for fd in &request.keep_fds {
+        ensure!(crate::sys::is_inheritable(*fd), "--keep-fd {fd}: that descriptor is not open");
+    }
+    let detached = request.wiring.detached;
+    let (mut streams, mut interrupts) =
+        wire(request.wiring).context("cannot set the streams up")?;
+    let stage = (request.staging != Staging::Off)
+        .then(|| open_stage(&command, policy, place))
+        .transpose()?;
+    let overlay = stage
+        .as_ref()
+        .map(|stage| Overlay { upper: stage.upper().into(), work: stage.work().into() });
+    let plan =
+        match Plan::new(policy, place, Options { overlay, explain: request.explain, detached }) {
+            Ok(plan) => plan,
+            Err(error) => {
+                stage.into_iter().for_each(Stage::discard);
+                return Err(error);
+            }
+        };
+
+    let mut notices = Vec::new();
+    let mut job = Job {
+        plan: &plan,
+        command: &command,
+        keep_fds: &request.keep_fds,
+        streams: &mut streams,
+        interrupts: &mut interrupts,
+    };
+    let attempt =
+        try_route(&mut job, &routing::route(policy, judged.verdict.tier), record, &mut |line| {
+            (request.notify)(&line);
+            notices.push(line);
+        });
+    let mut report = match &attempt {
+        Ok((backend, ending)) => conclude(&job, *backend, ending, judged, &record.traffic),
+        Err(report) => (**report).clone(),
+    };
+    if let Some((stdout, stderr)) = streams.into_captured() {
+        report.add_streams(&stdout, &stderr);
+    }
+    let mut afterwards = Vec::new();
+    match stage {
+        Some(stage) if attempt.is_ok() && request.staging == Staging::Hold => {
+            match stage.finish(&plan.protected()) {
+                Ok(Some(summary)) => {
+                    report.staged = serde_json::to_value(&summary).ok();
+                    afterwards.push(summary.to_string());
+                }
+                Ok(None) => afterwards.push("nothing changed, so nothing is staged".into()),
+                Err(error) => afterwards.push(format!("{error:#}")),
+            }
+        }
+        Some(stage) => stage.discard(),
+        None if matches!(attempt, Ok((Backend::Bwrap, _))) => afterwards = plan.restore_guarded(),
+        None => {}
+    }
+    afterwards.iter().for_each(|line| (request.notify)(line));
+    report.notices = [notices, afterwards].concat();
+    Ok(report)
+}
+
+fn try_route(
+    job: &mut Job,
+    route: &[Backend],
+    record: &mut Record,
+    notify: &mut dyn FnMut(String),
+) -> Result<(Backend, Ending), Box<Report>> {
+    let mut faults: Vec<Fault> = Vec::new();
+    for &backend in route {
+        let result = match job.launch(backend) {
+            // The backend sets up meanwhile.
+            Ok(launched) => {
+                record
+                    .begin(Some(backend.name()))
+                    .map_err(|error| Report::refused(format!("{error:#}")))?;
+                announcement(job.plan, backend, &faults).into_iter().for_each(&mut *notify);
+                launched.run(job)
+            }
+            Err(fault) => Err(fault),
+        };
+        match result {
+            Ok((ending, traffic)) => {
+                record.traffic = traffic;
+                return Ok((backend, ending));
+            }
+            Err(fault) if fault.kind == FaultKind::Request => {
+                return Err(Report::failed(fault).into());
+            }
+            Err(fault) => faults.push(fault),
+        }
+    }
+    let message = faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("\n");
+    let is_refused = faults.iter().any(|fault| fault.kind == FaultKind::CannotEnforce);
+    Err(if is_refused { Report::refused(message) } else { Report::failed(message) }.into())
+}
+
+/// A line for each way in which the run gets other isolation than was asked for.
+fn announcement(plan: &Plan, backend: Backend, faults: &[Fault]) -> Vec<String> {
+    let mut lines = Vec::new();
+    let weaker = || {
+        backend::sandboxer(backend)
+            .weaker()
+            .map(|what| format!(", where {what}"))
+            .unwrap_or_default()
+    };
+    if let Some(fault) = faults.first() {
+        lines.push(format!("{fault}. Using {backend}{}", weaker()));
+    } else if backend == Backend::Direct && plan.policy.level.value == Level::Limits {
+        lines.push(format!("level 1 ({}){}", plan.policy.level.origin, weaker()));
+    }
+    let is_wanted = plan.policy.filesystem.workspace.value != Access::None;
+    if plan.place.workspace.is_none()
+        && is_wanted
+        && backend != Backend::Direct
+        && faults.is_empty()
+    {
+        let cwd = plan.place.cwd.display();
+        lines.push(format!(
+            "no workspace: {cwd} is too wide to be one; run from a project's folder, or pass -C DIR"
+        ));
+    }
+    lines
+}
+
+fn argv(subject: &Subject) -> Result<Vec<OsString>> {
+    match subject {
+        Subject::Argv(argv) if !argv.is_empty() => Ok(argv.clone()),
+        // The sanitizer read it as bash would.
+        Subject::Shell(text) => {
+            let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+            Ok(vec![shell.into(), "-c".into(), "--".into(), text.clone()])
+        }
+        _ => bail!("there is no command to run"),
+    }
+}
+
+fn wire(wiring: Wiring) -> std::io::Result<(Streams, Interrupts)> {
+    let stdin = match wiring.input {
+        Input::Inherit => None,
+        Input::Pipe(pipe) => Some(pipe.into()),
+    };
+    let streams = match wiring.output {
+        Output::Inherit => {
+            Streams::given(stdin, None, std::io::stderr().as_fd().try_clone_to_owned()?)
+        }
+        Output::Capture(limit) => Streams::captured(stdin, limit),
+        Output::Pipes { stdout, stderr } => {
+            Streams::given(stdin, Some(stdout.into()), stderr.into())
+        }
+    };
+    let interrupts = match wiring.control {
+        Control::None => Interrupts::None,
+        Control::Signals => Interrupts::of_process()?,
+        Control::Pipe(pipe) => Interrupts::from_pipe(pipe)?,
+    };
+    Ok((streams?, interrupts))
+}
+
+fn open_stage(command: &[OsString], policy: &Policy, place: &Place) -> Result<Stage> {
+    let workspace = place
+        .workspace
+        .as_deref()
+        .context("there is no workspace to stage; run from a project's folder")?;
+    let setting = &policy.filesystem.workspace;
+    ensure!(
+        setting.value == Access::Write,
+        "there is nothing to stage: the workspace is not writable ({})",
+        setting.origin
+    );
+    Stage::create(&place.dirs, workspace, &crate::secrets::Redactor::default().argv(command))
+}
+
+pub fn bwrap_argv(policy: &Policy, place: &Place) -> Result<Vec<OsString>> {
+    let plan = Plan::new(policy, place, Options::default())?;
+    let program = bwrap::find(&plan).unwrap_or("bwrap".into());
+    Ok([program.into()].into_iter().chain(bwrap::arguments(&plan)).collect())
+}

@@ -1,0 +1,69 @@
+//! The whole path for a command: scan, decide, plan, execute, audit.
+
+#[cfg(target_os = "linux")]
+mod conclude;
+#[cfg(target_os = "linux")]
+mod local;
+mod record;
+mod report;
+mod request;
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+
+use super::check::{self, Judged};
+use crate::host::Place;
+use crate::policy::Policy;
+pub use record::Record;
+pub use report::Report;
+pub use request::{Control, DEFAULT_CAPTURE, Input, Output, Request, Staging, Wiring};
+
+/// Runs the request on this machine. Whatever goes wrong is in the report, and in the log.
+pub fn run(request: Request, policy: &Policy, place: &Place) -> Report {
+    run_with(request, policy, place, local::execute)
+}
+
+/// The path, with `execute` as its plan and execute steps.
+pub fn run_with(
+    request: Request,
+    policy: &Policy,
+    place: &Place,
+    execute: impl FnOnce(Request, &Judged, &mut Record) -> Result<Report>,
+) -> Report {
+    let mut record = Record::new(&request, policy, place);
+    let judged = match check::judge(&request.subject, policy, place) {
+        Ok(judged) => judged,
+        Err(error) => return record.close(Report::refused(format!("{error:#}")), None),
+    };
+    record.verdict = Some(judged.verdict.clone());
+    match check::admit(&judged, request.approval) {
+        Ok(approved_by) => record.approved_by = approved_by,
+        Err(refusal) => {
+            return record.close(Report::refused(refusal.message), Some(refusal.reason));
+        }
+    }
+    let report = execute(request, &judged, &mut record).unwrap_or_else(Report::failed);
+    record.close(report, None)
+}
+
+/// The bwrap command line of a run, up to the `--` before sbx's init.
+pub fn bwrap_argv(policy: &Policy, place: &Place) -> Result<Vec<OsString>> {
+    local::bwrap_argv(policy, place)
+}
+
+#[cfg(not(target_os = "linux"))]
+mod local {
+    use super::*;
+
+    const NEEDS_LINUX: &str =
+        "a sandbox needs Linux; run the command on a Linux machine with --target HOST";
+
+    pub fn execute(_: Request, _: &Judged, _: &mut Record) -> Result<Report> {
+        anyhow::bail!(NEEDS_LINUX)
+    }
+
+    pub fn bwrap_argv(_: &Policy, _: &Place) -> Result<Vec<OsString>> {
+        anyhow::bail!(NEEDS_LINUX)
+    }
+}

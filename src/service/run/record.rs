@@ -1,0 +1,97 @@
+//! A run's entry in the audit log, from the request to the report.
+
+use std::borrow::Cow;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::{Report, Request};
+use crate::audit::{self, Command, End, Entry, Kind, Outcome, Start};
+use crate::host::Place;
+use crate::net::Traffic;
+use crate::policy::Policy;
+use crate::scan::Subject;
+use crate::verdict::{ApprovedBy, Verdict};
+
+pub struct Record<'a> {
+    pub policy: &'a Policy,
+    pub place: &'a Place,
+    pub verdict: Option<Verdict>,
+    pub approved_by: Option<ApprovedBy>,
+    pub target: Option<String>,
+    pub traffic: Traffic,
+    subject: Subject,
+    task: Option<String>,
+    /// Set once it has been tried. The entry is missing if the log could not be written.
+    begun: Option<(Instant, Option<Entry>)>,
+}
+
+impl<'a> Record<'a> {
+    pub fn new(request: &Request, policy: &'a Policy, place: &'a Place) -> Self {
+        let (subject, task) = (request.subject.clone(), request.task.clone());
+        let (verdict, approved_by, target, traffic, begun) = Default::default();
+        Self { policy, place, verdict, approved_by, target, traffic, subject, task, begun }
+    }
+
+    /// Call it before the command can start. A second call does nothing. An error means that the
+    /// profile requires a record, and the run must be refused.
+    pub fn begin(&mut self, backend: Option<&str>) -> Result<()> {
+        if self.begun.is_none() {
+            let entry = self.with_start(backend, |start| Entry::begin(&self.place.dirs, start));
+            let (_, slot) = self.begun.insert((Instant::now(), None));
+            *slot = audit::tolerate(entry, self.policy.audit_required.value)?;
+        }
+        Ok(())
+    }
+
+    /// Completes the log's entry and the report. `reason` stands in for an error of many lines.
+    pub(super) fn close(mut self, mut report: Report, reason: Option<String>) -> Report {
+        let limit = report.limit.as_ref().map(|key| format!("limit: {key}"));
+        let reason = reason.or_else(|| report.error.clone()).or(limit);
+        if report.outcome == Outcome::Refused && self.begun.is_none() {
+            let reason = reason.as_deref().unwrap_or_default();
+            let written =
+                self.with_start(None, |start| audit::refusal(&self.place.dirs, start, reason));
+            let _ = audit::tolerate(written, false);
+        } else if self.begin(None).is_ok()
+            && let Some((start, entry)) = self.begun.take()
+        {
+            let duration = start.elapsed();
+            report.duration_ms = duration.as_millis().try_into().unwrap_or(u64::MAX);
+            let end = End {
+                outcome: report.outcome,
+                exit_code: Some(report.exit_code.into()),
+                duration,
+                backend: report.backend.clone(),
+                reason,
+                hosts_reached: self.traffic.reached,
+                hosts_refused: self.traffic.refused,
+            };
+            let _ = entry.map(|entry| audit::tolerate(entry.finish(end), false));
+        }
+        report.verdict = report.verdict.or(self.verdict);
+        report
+    }
+
+    fn with_start<T>(&self, backend: Option<&str>, write: impl FnOnce(Start) -> T) -> T {
+        let text = match &self.subject {
+            Subject::Shell(text) => text.to_string_lossy(),
+            _ => Cow::default(),
+        };
+        write(Start {
+            kind: Kind::Shell,
+            command: match &self.subject {
+                Subject::Argv(argv) => Command::Argv(argv),
+                _ => Command::Text(&text),
+            },
+            task: self.task.as_deref(),
+            cwd: &self.place.cwd,
+            profile: Some(&self.policy.name),
+            backend,
+            verdict: self.verdict.as_ref(),
+            approved_by: self.approved_by,
+            target: self.target.as_deref(),
+            required: self.policy.audit_required.value,
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! How a run went. This is the object that `run --json` prints.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::audit::Outcome;
+use crate::report::captured::Captured;
+use crate::verdict::Verdict;
+
+pub const TIMED_OUT: u8 = 124;
+pub const FAILED: u8 = 125;
+pub const REFUSED: u8 = 126;
+pub const NOT_FOUND: u8 = 127;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Report {
+    pub outcome: Outcome,
+    /// It exited with status 0.
+    pub success: bool,
+    /// The status that `sbx run` exits with. For a signal, 128 and its number.
+    pub exit_code: u8,
+    /// The signal that ended the command.
+    pub signal: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    /// A stream was longer than its cap, and only its start is here.
+    pub truncated: bool,
+    /// The JSON value that the command printed last.
+    pub output: Option<Value>,
+    pub duration_ms: u64,
+    pub backend: Option<String>,
+    pub verdict: Option<Verdict>,
+    /// Why it was refused or failed to start.
+    pub error: Option<String>,
+    /// The key of `[limits]` that ended it.
+    pub limit: Option<String>,
+    /// What the sandbox denied, and what would allow it.
+    pub hints: Vec<String>,
+    /// Other things that sbx had to say, such as that it fell back to a weaker backend.
+    pub notices: Vec<String>,
+    /// What a staged run changed.
+    pub staged: Option<Value>,
+}
+
+impl Report {
+    pub(crate) fn failed(error: impl std::fmt::Display) -> Self {
+        Self {
+            outcome: Outcome::Error,
+            exit_code: FAILED,
+            error: Some(format!("{error:#}")),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn refused(message: String) -> Self {
+        Self {
+            outcome: Outcome::Refused,
+            exit_code: REFUSED,
+            error: Some(message),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn add_streams(&mut self, stdout: &Captured, stderr: &Captured) {
+        (self.stdout, self.stderr) = (stdout.text(), stderr.text());
+        self.truncated = stdout.is_truncated() || stderr.is_truncated();
+        self.output = stdout.last_json();
+    }
+}

@@ -1,0 +1,104 @@
+//! Signal masks and delivery, by number, so that real-time signals need no special case.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::{mem, ptr};
+
+use serde::{Deserialize, Serialize};
+
+use super::checked;
+
+/// A set of signals, as the kernel holds it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Mask(u64);
+
+const MASK_SIZE: usize = size_of::<u64>();
+
+impl Mask {
+    /// All but 32 and 33, which the C library keeps for its threads.
+    pub const ALL: Self = Self(!(0b11 << 31));
+
+    pub fn of(signals: impl IntoIterator<Item = i32>) -> Self {
+        Self(signals.into_iter().fold(0, |mask, signal| mask | 1 << (signal - 1)))
+    }
+
+    /// Blocks these in this thread, and returns the mask that it had.
+    pub fn block(self) -> Self {
+        self.apply(libc::SIG_BLOCK)
+    }
+
+    pub fn unblock(self) -> Self {
+        self.apply(libc::SIG_UNBLOCK)
+    }
+
+    pub fn install(self) -> Self {
+        self.apply(libc::SIG_SETMASK)
+    }
+
+    fn apply(self, how: i32) -> Self {
+        let mut old = 0u64;
+        // SAFETY: both pointers are to sets of the size given.
+        unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &self.0, &mut old, MASK_SIZE) };
+        Self(old)
+    }
+}
+
+/// Blocked signals, read one at a time.
+pub struct SignalQueue(OwnedFd);
+
+impl SignalQueue {
+    pub fn new(mask: Mask) -> io::Result<Self> {
+        let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
+        // SAFETY: the pointer is to a set of the size given.
+        let fd =
+            checked(unsafe { libc::syscall(libc::SYS_signalfd4, -1, &mask.0, MASK_SIZE, flags) })?;
+        // SAFETY: the kernel has just made this descriptor.
+        Ok(Self(unsafe { OwnedFd::from_raw_fd(fd as i32) }))
+    }
+
+    pub fn pop(&self) -> Option<i32> {
+        let mut info = [0; size_of::<libc::signalfd_siginfo>()];
+        rustix::io::read(&self.0, &mut info).ok()?;
+        info.first_chunk().map(|number| i32::from_ne_bytes(*number))
+    }
+}
+
+impl AsFd for SignalQueue {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+pub fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeroes is a valid sigaction, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+pub fn restore_default_if_ignored(signal: i32) {
+    if is_ignored(signal) {
+        restore_default(signal);
+    }
+}
+
+fn restore_default(signal: i32) {
+    // SAFETY: the default action runs no code of ours.
+    unsafe { libc::signal(signal, libc::SIG_DFL) };
+}
+
+/// kill(2), with its meanings for a negative `pid`. A process that is gone is no error.
+pub fn send(pid: i32, signal: i32) {
+    // SAFETY: kill touches no memory.
+    unsafe { libc::kill(pid, signal) };
+}
+
+/// Takes the default action of `signal`: dies, or stops until it is continued.
+pub fn suffer(signal: i32) {
+    restore_default(signal);
+    let before = Mask::of([signal]).unblock();
+    send(std::process::id() as i32, signal);
+    before.install();
+}
