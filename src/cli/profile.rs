@@ -13,6 +13,7 @@ use crate::host::Place;
 use crate::profile::{self, Discovered, Listing};
 use crate::report::diagnostic::{self, Format, Severity};
 use crate::report::terminal::{Painter, escape};
+use crate::service::run::bwrap_argv;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -79,6 +80,9 @@ struct Show {
     /// The same as --profile
     #[arg(value_name = "NAME|FILE", conflicts_with = "profile", value_hint = ValueHint::FilePath)]
     name: Option<OsString>,
+    /// Print the bubblewrap command line instead
+    #[arg(long)]
+    argv: bool,
     /// Print JSON, without the origins
     #[arg(long)]
     json: bool,
@@ -133,6 +137,9 @@ fn validate(mut args: Validate, place: &Place, out: &mut impl Write) -> Result<u
 fn show(mut args: Show, place: &Place, out: &mut impl Write) -> Result<()> {
     args.options.profile = args.options.profile.or(args.name);
     let policy = args.options.resolve(place)?;
+    if args.argv {
+        return write_argv(&bwrap_argv(&policy, place)?, args.json, out);
+    }
     let listing = Listing::whole(&policy, &place.cwd);
     if args.json {
         writeln!(out, "{:#}", listing.to_json())?;
@@ -140,6 +147,18 @@ fn show(mut args: Show, place: &Place, out: &mut impl Write) -> Result<()> {
         write!(out, "{}", listing.to_toml())?;
     }
     Ok(())
+}
+
+/// For a shell, an option to a line; or a JSON array.
+fn write_argv(argv: &[OsString], json: bool, out: &mut impl Write) -> Result<()> {
+    let words: Vec<_> = argv.iter().map(|word| word.to_string_lossy()).collect();
+    if json {
+        return Ok(writeln!(out, "{}", serde_json::json!(words))?);
+    }
+    let options = words.chunk_by(|_, next| !next.starts_with("--"));
+    let line = |words: &[_]| shlex::try_join(words.iter().map(AsRef::as_ref));
+    let lines = options.map(|words| Ok(escape(&line(words)?).into_owned()));
+    Ok(writeln!(out, "{}", lines.collect::<Result<Vec<_>>>()?.join(" \\\n  "))?)
 }
 
 fn list(place: &Place, out: &mut impl Write) -> Result<()> {

@@ -86,13 +86,12 @@ mod supported {
     use crate::cli::options::PolicyOptions;
     use crate::database::{JsonSink, TableSink};
     use crate::host::{self, Place};
+    use crate::policy::UNATTENDED_TIMEOUT;
     use crate::profile::Variables;
     use crate::report::terminal::say;
     use crate::scan::sql::SIZE_LIMIT;
     use crate::service::check::{Approval, Ask};
     use crate::service::sql::{self, Request, Stop};
-
-    const UNATTENDED_TIMEOUT: Duration = Duration::from_secs(3600);
 
     pub fn main(args: Args) -> Result<u8> {
         let prepared = prepare(&args);

@@ -19,6 +19,9 @@ pub use origin::{Origin, Sourced};
 pub use path::{Grant, PathSpec};
 pub use routing::{Backend, Route, Routing, Tier};
 
+/// The timeout when none is set and nobody is at the keyboard to end a run that hangs.
+pub const UNATTENDED_TIMEOUT: Duration = Duration::from_secs(3600);
+
 /// `Policy::default()` is `extends = []`: it grants nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

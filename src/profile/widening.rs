@@ -11,11 +11,9 @@ use crate::host::Place;
 use crate::policy::units::format_duration;
 use crate::policy::{
     Access, Commands, Env, Filesystem, Grant, Inherit, Limit, Limits, Network, NetworkMode, Origin,
-    PathSpec, Policy, Process, Routing, ScanSettings, Sourced,
+    PathSpec, Policy, Process, Routing, ScanSettings, Sourced, UNATTENDED_TIMEOUT,
 };
 
-/// What a run gets when no timeout is set and nobody is at a terminal.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 const NEVER_SECRET: &[&str] = &[
     "CI",
     "COLORTERM",
@@ -152,7 +150,7 @@ impl Found {
     fn limits(&mut self, limits: &Limits, base: &Limits) {
         let Limits { timeout, memory, cpu, processes, file_size, open_files } = limits;
         let time = |time: &Duration| format_duration(*time);
-        self.limit("limits.timeout", timeout, &base.timeout, Some(DEFAULT_TIMEOUT), time);
+        self.limit("limits.timeout", timeout, &base.timeout, Some(UNATTENDED_TIMEOUT), time);
         self.limit("limits.cpu", cpu, &base.cpu, None, time);
         self.limit("limits.memory", memory, &base.memory, None, u64::to_string);
         self.limit("limits.processes", processes, &base.processes, None, u64::to_string);

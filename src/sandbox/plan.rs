@@ -2,7 +2,6 @@
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -13,10 +12,7 @@ use super::survey::Survey;
 use super::view::{Cause, Kind, Mount, View};
 use crate::host::{self, Place};
 use crate::net::Openings;
-use crate::policy::{Access, Limit, Policy};
-
-/// Nobody is at the keyboard to end a run that hangs.
-const UNATTENDED_TIMEOUT: Duration = Duration::from_secs(3600);
+use crate::policy::{Access, Limit, Policy, UNATTENDED_TIMEOUT};
 
 /// The kernel takes no more than 4096 instructions of 8 bytes.
 const MAX_FILTER_BYTES: u64 = 4096 * 8;
