@@ -110,12 +110,8 @@ impl Found {
         self.added("filesystem.write", write, &base.write, show_grant);
         self.dropped("filesystem.hide", hide, &base.hide);
         for entry in hide {
-            self.when(
-                reveals_a_variable(&entry.value),
-                "filesystem.hide",
-                entry,
-                PathSpec::to_string,
-            );
+            let reveals = reveals_a_variable(&entry.value) || may_list_outside(&entry.value, place);
+            self.when(reveals, "filesystem.hide", entry, PathSpec::to_string);
         }
         self.added("filesystem.tmpfs", tmpfs, &base.tmpfs, PathSpec::to_string);
         self.added("filesystem.devices", devices, &base.devices, show_grant);
@@ -230,6 +226,16 @@ fn show_grant(grant: &Grant) -> String {
 fn reveals_a_variable(path: &PathSpec) -> bool {
     let folder = |name: &str| (name == "HOME" || name.starts_with("XDG_")).then(|| "/".into());
     path.expand(Some(Path::new("/")), &folder).is_err()
+}
+
+/// What is hidden keeps its name, so a glob must not match outside the workspace. Only a wildcard
+/// in the last name, or `**` just before it, can follow no link.
+fn may_list_outside(path: &PathSpec, place: &Place) -> bool {
+    let text = path.to_string().replace("${", "$");
+    let Some(wildcard) = text.find(['*', '?', '[', '{']) else { return false };
+    let (folder, pattern) = text.split_at(text[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
+    let name = pattern.trim_start_matches("**/").trim_end_matches("/**").trim_end_matches('/');
+    name.contains(['/', '$']) || !is_plainly_in_workspace(&PathSpec::Template(folder.into()), place)
 }
 
 /// Whether the workspace already shows `path`, with no link or variable to lead elsewhere.
