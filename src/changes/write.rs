@@ -67,7 +67,7 @@ impl<'a> Writer<'a> {
         };
         let placed =
             drafted.and_then(|()| Ok(rustix::fs::renameat(&parent, &self.draft, &parent, name)?));
-        placed.inspect_err(|_| drop(remove_draft(&self.draft)))
+        placed.inspect_err(|_| _ = remove_draft(&self.draft))
     }
 
     fn draft_link(&self, path: &Path, parent: &OwnedFd) -> io::Result<()> {
