@@ -50,7 +50,7 @@ impl Judge {
         }
         self.names(tokens);
         // SQL Server needs no `;` between statements.
-        let may_run_on = !is_postgres && !tokens[0].is("create|explain|with");
+        let may_run_on = !is_postgres && !tokens[0].is("create|explain|with") && !has(tokens, "`");
         let is_next = |at: &usize| {
             let rest = &tokens[*at..];
             begins(rest, "drop|truncate table|schema|database") || begins(rest, "delete from")
