@@ -60,12 +60,6 @@ fn names_loopback(rule: &HostRule) -> bool {
 
 fn check_host_network(network: &Network) -> Result<()> {
     let shared = &network.mode.origin;
-    if let Some(Sourced { value, origin }) = network.deny.first() {
-        bail!(
-            "cannot deny {value} ({origin}) on the host's network ({shared}); \
-             use --allow-host '*' in its place"
-        );
-    }
     let mut maps = network.connect.iter().chain(&network.publish);
     if let Some(Sourced { value, origin }) = maps.find(|ports| ports.value.from != ports.value.to) {
         let PortMap { from, to } = value;
@@ -126,7 +120,10 @@ mod tests {
     #[test]
     fn nothing_is_opened_when_the_network_is_off_or_shared() {
         assert_eq!(Openings::of(&network(&[], &["example.com"])).unwrap(), None);
-        assert_eq!(Openings::of(&shared(network(&["example.com"], &[]))).unwrap(), None);
+        assert_eq!(
+            Openings::of(&shared(with_ports(Network::default(), &[(1, 1)], &[]))).unwrap(),
+            None
+        );
     }
 
     #[test]
@@ -139,7 +136,6 @@ mod tests {
     fn rules_that_cannot_all_hold_are_refused() {
         let none = Network::default;
         for (network, cause) in [
-            (shared(network(&[], &["example.com"])), "cannot deny example.com"),
             (shared(with_ports(none(), &[(1, 2)], &[])), "cannot map 1:2"),
             (with_ports(none(), &[(1, 2), (1, 3)], &[]), "port 1 leads both"),
             (with_ports(none(), &[(1, 2)], &[(2, 3)]), "port 2 is both"),

@@ -101,7 +101,7 @@ fn rules_that_cannot_be_enforced_refuse_the_run() {
     let scratch = Scratch::new();
     scratch.write("deny.toml", "[network]\ndeny = ['other.invalid']\n");
     sandboxed(&scratch, "-p deny.toml", "true").ran().ok();
-    sandboxed(&scratch, "-p deny.toml --net", "touch ran").ran().exits(125).says("cannot deny");
+    sandboxed(&scratch, "-p deny.toml --net", "touch ran").ran().exits(125).says("cannot hold");
     for backend in ["landlock", "direct"] {
         let options = format!("--backend {backend} --allow-host allowed.invalid");
         assert_ne!(sandboxed(&scratch, &options, "touch ran").ran().says(backend).code, Some(0));

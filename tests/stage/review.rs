@@ -109,7 +109,7 @@ fn git_status_is_neither_a_change_nor_an_edit() {
     let Some(_) = need("git") else { return };
     each_user(|scratch| {
         repository(scratch);
-        assert!(!stage(scratch, "touch -d @1000 file; git status").stderr.contains("staged"));
+        stage(scratch, "touch -d @1000 file; git status").says("nothing changed");
         stage(scratch, "echo new >new; git add new; git commit -qm second").says("modified .git/");
         scratch.sh("touch -d @2000 file; git status").ok();
         changes(scratch, "apply").ok();
