@@ -33,6 +33,20 @@ pub fn each_user(test: impl Fn(&Scratch)) {
     }
 }
 
+/// Runs `test` for each backend, as each user.
+pub fn each_backend(test: impl Fn(&Scratch, &str)) {
+    for backend in ["bwrap", "landlock", "direct"] {
+        eprintln!("on {backend}:");
+        each_user(|scratch| test(scratch, backend));
+    }
+}
+
+/// How many processes have `mark` in their command line.
+pub fn processes_with(mark: &str) -> usize {
+    let lines = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| std::fs::read(entry.path().join("cmdline")));
+    lines.flatten().filter(|line| String::from_utf8_lossy(line).contains(mark)).count()
+}
+
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
