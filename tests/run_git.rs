@@ -8,7 +8,9 @@ fn repository(scratch: &Scratch) {
     let config = "[user]\nname = Tester\n[include]\npath = .more\n[http]\nextraheader = hunter2\n";
     scratch.write(scratch.home.join(".gitconfig"), config);
     scratch.write(scratch.home.join(".more"), "[user]\nemail = tester@example.org\n");
-    scratch.sh("git init -q -b main && mkdir sub && touch sub/f && git add -A && git commit -qm first").ok();
+    scratch
+        .sh("git init -q -b main && mkdir sub && touch sub/f && git add -A && git commit -qm first")
+        .ok();
 }
 
 fn run_in(scratch: &Scratch, folder: &str, script: &str) -> Ran {
@@ -24,9 +26,14 @@ fn commits_work_in_a_repository_a_subfolder_and_a_linked_worktree() {
         for backend in ["bwrap", "landlock"] {
             for folder in [".", "sub", "../linked"] {
                 let script = format!("touch {backend} x.swp && git add -A && git commit -qm next");
-                let ran = scratch.sbx(["run", "--backend", backend, "-C", folder, "-c", &script]).ran().ok();
+                let ran = scratch
+                    .sbx(["run", "--backend", backend, "-C", folder, "-c", &script])
+                    .ran()
+                    .ok();
                 assert_eq!(ran.stderr, "");
-                let shown = scratch.sh(&format!("cd {folder}; git status -s; git show --relative --name-only --format='%an %ae'"));
+                let shown = scratch.sh(&format!(
+                    "cd {folder}; git status -s; git show --relative --name-only --format='%an %ae'"
+                ));
                 assert_eq!(shown.ok().stdout, format!("Tester tester@example.org\n\n{backend}\n"));
             }
         }
@@ -50,10 +57,19 @@ fn hooks_and_config_cannot_be_changed() {
         repository(scratch);
         scratch.sh("git worktree add -q ../linked; mkdir -p tools/hooks; git config core.hooksPath tools/hooks").ok();
         let git = scratch.work.join(".git").display().to_string();
-        scratch.sbx(["run", "-y", "--write", ".git/hooks", "touch", ".git/hooks/granted"]).ran().ok();
+        scratch
+            .sbx(["run", "-y", "--write", ".git/hooks", "touch", ".git/hooks/granted"])
+            .ran()
+            .ok();
         for folder in [".", "../linked"] {
             run_in(scratch, folder, &format!("touch {git}/plain")).ok();
-            for attempt in ["touch $G/hooks/pre-commit", "echo >> $G/config", "mv $G/hooks $G/h", "rm $G/config", "mv .git moved"] {
+            for attempt in [
+                "touch $G/hooks/pre-commit",
+                "echo >> $G/config",
+                "mv $G/hooks $G/h",
+                "rm $G/config",
+                "mv .git moved",
+            ] {
                 run_in(scratch, folder, &format!("G={git}; {attempt}")).exits(1);
             }
         }
@@ -96,7 +112,12 @@ fn a_git_file_is_followed_only_to_a_folder_that_points_back() {
         scratch.sh("git worktree add -q ../linked; mkdir ../forged").ok();
         let read = format!("cat {}/.git/HEAD", scratch.work.display());
         run_in(scratch, "../linked", &read).ok();
-        for forge in ["cp ../linked/.git ../forged", "echo gitdir: $PWD/.git > ../forged/.git", "ln -s $PWD/.git ../forged", "mkfifo ../forged/.git"] {
+        for forge in [
+            "cp ../linked/.git ../forged",
+            "echo gitdir: $PWD/.git > ../forged/.git",
+            "ln -s $PWD/.git ../forged",
+            "mkfifo ../forged/.git",
+        ] {
             scratch.sh(&format!("rm -f ../forged/.git; {forge}")).ok();
             run_in(scratch, "../forged", &read).exits(1);
         }
@@ -110,6 +131,11 @@ fn a_submodule_commits_and_keeps_its_config() {
     scratch.sh("git clone -q . ../library && git -c protocol.file.allow=always submodule -q add $PWD/../library lib").ok();
     run_in(&scratch, "lib", "touch g && git add -A && git commit -qm g").ok();
     for folder in [".", "lib"] {
-        run_in(&scratch, folder, &format!("echo >> {}/.git/modules/lib/config", scratch.work.display())).exits(1);
+        run_in(
+            &scratch,
+            folder,
+            &format!("echo >> {}/.git/modules/lib/config", scratch.work.display()),
+        )
+        .exits(1);
     }
 }

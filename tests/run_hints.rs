@@ -28,8 +28,13 @@ fn the_flag_that_a_hint_names_makes_the_command_pass() {
             ] {
                 let flags = [&["--backend", backend], flags].concat();
                 let found = hints(scratch, &flags, &script);
-                let cure = found.first().and_then(|hint| hint.split_once("allow it with ")).map(|(_, cure)| cure);
-                let cure = shlex::split(cure.unwrap_or_else(|| panic!("{backend} {script}: {found:?}"))).unwrap();
+                let cure = found
+                    .first()
+                    .and_then(|hint| hint.split_once("allow it with "))
+                    .map(|(_, cure)| cure);
+                let cure =
+                    shlex::split(cure.unwrap_or_else(|| panic!("{backend} {script}: {found:?}")))
+                        .unwrap();
                 scratch.sbx(["run", "-y"]).args(flags).args(cure).args(["-c", &script]).ran().ok();
             }
         });
@@ -41,7 +46,8 @@ fn a_hint_names_its_rule_and_follows_the_commands_own_message() {
     let scratch = Scratch::new();
     scratch.write("notes", "");
     scratch.write("../p.toml", "[filesystem]\nhide = ['notes']");
-    let ran = scratch.sbx(["run", "-p", "../p.toml", "cat", "notes"]).ran().exits(1).says("p.toml:2");
+    let ran =
+        scratch.sbx(["run", "-p", "../p.toml", "cat", "notes"]).ran().exits(1).says("p.toml:2");
     assert!(ran.stderr.starts_with("cat: notes: Permission denied\nsbx: "), "{ran:?}");
 }
 
@@ -52,8 +58,10 @@ fn the_network_being_off_is_pointed_out() {
     let port = server.local_addr().unwrap().port();
     let found = hints(&scratch, &[], &format!("exec 3<>/dev/tcp/127.0.0.1/{port}"));
     assert!(found[0].ends_with(&format!("--connect {port}")), "{found:?}");
-    // An address that is set aside for documentation, in a namespace that has no route to it.
-    let found = hints(&scratch, &["--backend", "bwrap"], "exec 2>/dev/null 3<>/dev/tcp/192.0.2.1/80");
+    // As a query to a resolver on the host's loopback would.
+    let resolver = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let port = resolver.local_addr().unwrap().port();
+    let found = hints(&scratch, &[], &format!("echo x > /dev/udp/127.0.0.1/{port}; exit 6"));
     assert!(found[0].contains("--allow-host"), "{found:?}");
 }
 
@@ -61,10 +69,22 @@ fn the_network_being_off_is_pointed_out() {
 fn a_command_that_fails_for_its_own_reasons_gets_no_hint() {
     each_user(|scratch| {
         scratch.write("../data/f", "");
-        for script in ["false", "cat missing", "cat ../data/missing", "no-such-program", "ls --nonsense ../data/f", "ls / /tmp ~; exit 1", "echo 'not found: /tmp' >&2; exit 1"] {
+        for script in [
+            "false",
+            "cat missing",
+            "cat ../data/missing",
+            "no-such-program",
+            "ls --nonsense ../data/f",
+            "ls / /tmp ~; exit 1",
+            "echo 'not found: /tmp' >&2; exit 1",
+        ] {
             for backend in ["bwrap", "landlock"] {
                 if !(backend == "landlock" && script.starts_with("ls /")) {
-                    assert_eq!(hints(scratch, &["--backend", backend], script), [""; 0], "{script}");
+                    assert_eq!(
+                        hints(scratch, &["--backend", backend], script),
+                        [""; 0],
+                        "{script}"
+                    );
                 }
             }
         }

@@ -27,7 +27,12 @@ fn from_the_home_folder_or_the_root_there_is_no_workspace() {
     each_user(|scratch| {
         let notes = scratch.write(scratch.home.join("notes"), "");
         for folder in [&scratch.home, &scratch.root, &"/".into()] {
-            let ran = scratch.sbx(["run", "-c", "pwd; test ! -e $N"]).env("N", &notes).current_dir(folder).ran().ok();
+            let ran = scratch
+                .sbx(["run", "-c", "pwd; test ! -e $N"])
+                .env("N", &notes)
+                .current_dir(folder)
+                .ran()
+                .ok();
             assert_eq!(ran.stdout, format!("{}\n", folder.display()));
             assert_eq!(ran.says("no workspace").stderr.lines().count(), 1);
         }
@@ -39,7 +44,9 @@ fn a_writable_folder_holds_inside_a_read_only_one_and_the_reverse() {
     each_user(|scratch| {
         scratch.mkdir("../data/out/frozen");
         let (read, write) = ("read = ['../data', '../data/out/frozen']", "write = ['../data/out']");
-        for profile in [format!("[filesystem]\n{read}\n{write}"), format!("[filesystem]\n{write}\n{read}")] {
+        for profile in
+            [format!("[filesystem]\n{read}\n{write}"), format!("[filesystem]\n{write}\n{read}")]
+        {
             run(scratch, &profile, "touch ../data/out/f").ok();
             run(scratch, &profile, "touch ../data/f").exits(1);
             run(scratch, &profile, "touch ../data/out/frozen/f").exits(1);
@@ -56,8 +63,18 @@ fn hidden_paths_cannot_be_read_written_or_moved_into_view() {
         scratch.sh("ln -s target link").ok();
         let profile = "filesystem.hide = ['.env', 'keys/*.pem', '**/*.key', 'vault', 'link', 'missing']\nfilesystem.read = ['vault/f']";
         run(scratch, profile, "cat keys/b.txt").ok();
-        run(scratch, "", "cat .env keys/a.pem deep/er/x.key vault/f target").ok();
-        for attempt in ["cat .env", "echo > .env", "cat keys/a.pem", "cat deep/er/x.key", "cat vault/f", "touch vault/g", "cat target", "mv keys k", "mv deep d"] {
+        run(scratch, "version = 1", "cat .env keys/a.pem deep/er/x.key vault/f target").ok();
+        for attempt in [
+            "cat .env",
+            "echo > .env",
+            "cat keys/a.pem",
+            "cat deep/er/x.key",
+            "cat vault/f",
+            "touch vault/g",
+            "cat target",
+            "mv keys k",
+            "mv deep d",
+        ] {
             run(scratch, profile, attempt).exits(1);
         }
         assert!(!scratch.work.join("missing").exists());
@@ -69,7 +86,10 @@ fn a_glob_with_too_many_matches_is_refused_by_name() {
     let scratch = Scratch::new();
     scratch.sh("touch {1..1001}.log").ok();
     run(&scratch, "filesystem.hide = ['1?.log']", "true").ok();
-    run(&scratch, "filesystem.hide = ['*.log']", "true").exits(125).says("hide *.log").says("limit of 1000");
+    run(&scratch, "filesystem.hide = ['*.log']", "true")
+        .exits(125)
+        .says("hide *.log")
+        .says("limit of 1000");
 }
 
 #[test]
@@ -99,9 +119,16 @@ fn a_rule_that_is_a_symlink_holds_on_its_target() {
 fn the_profile_in_use_and_sbxs_folders_cannot_be_changed() {
     each_user(|scratch| {
         scratch.write("conf/p.toml", "filesystem.write = ['~']");
-        let run = |script| scratch.sbx(["run", "--level", "2", "-p", "conf/p.toml", "-c", script]).ran();
+        let run =
+            |script| scratch.sbx(["run", "--level", "2", "-p", "conf/p.toml", "-c", script]).ran();
         run("touch conf/other ~/other").ok();
-        for attempt in ["echo >> conf/p.toml", "mv conf c", "mkdir -p ~/.config/sbx/profiles", "mv ~/.config ~/c", "touch ~/.local/state/sbx/x"] {
+        for attempt in [
+            "echo >> conf/p.toml",
+            "mv conf c",
+            "mkdir -p ~/.config/sbx/profiles",
+            "mv ~/.config ~/c",
+            "touch ~/.local/state/sbx/x",
+        ] {
             run(attempt).exits(1);
         }
     });

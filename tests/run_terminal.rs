@@ -10,14 +10,31 @@ impl<'a> Terminal<'a> {
     /// An interactive bash, outside any sandbox.
     fn open(scratch: &'a Scratch) -> Self {
         let terminal = Self(scratch);
-        terminal.tmux(&["new-session", "-d", "-x", "200", "-y", "100", "env", "PS1=outer>", "bash", "--norc"]);
+        terminal.tmux(&[
+            "new-session",
+            "-d",
+            "-x",
+            "200",
+            "-y",
+            "100",
+            "env",
+            "PS1=outer>",
+            "bash",
+            "--norc",
+        ]);
         terminal.shows("outer>");
         terminal
     }
 
     fn tmux(&self, arguments: &[&str]) -> String {
         let mut tmux = self.0.command("tmux");
-        tmux.arg("-S").arg(self.0.root.join("tmux")).args(arguments).env("SHELL", "/bin/sh").ran().ok().stdout
+        tmux.arg("-S")
+            .arg(self.0.root.join("tmux"))
+            .args(arguments)
+            .env("SHELL", "/bin/sh")
+            .ran()
+            .ok()
+            .stdout
     }
 
     fn enter(&self, line: &str) {
@@ -37,13 +54,17 @@ impl<'a> Terminal<'a> {
     #[track_caller]
     fn shows(&self, start: &str) {
         wait_until(&format!("the screen shows {start}"), || {
-            self.screen().lines().any(|line| line.trim_start_matches("^C").starts_with(start))
+            self.screen()
+                .lines()
+                .any(|line| line.trim_start_matches("^C").trim_start().starts_with(start))
         });
     }
 
     #[track_caller]
     fn waits_at(&self, prompt: &str) {
-        wait_until(&format!("the prompt is {prompt}"), || self.screen().trim_end().ends_with(prompt));
+        wait_until(&format!("the prompt is {prompt}"), || {
+            self.screen().trim_end().ends_with(prompt)
+        });
     }
 }
 
@@ -62,7 +83,9 @@ fn an_interactive_bash_has_job_control_and_follows_a_resize() {
     each_backend(|scratch, backend| {
         let terminal = Terminal::open(scratch);
         // From a script, which does not take the terminal back by itself.
-        let script = format!("sbx run -y --backend {backend} -e 'PS1=inner>' bash --norc; echo status $?; read x; echo got $x");
+        let script = format!(
+            "sbx run -y --backend {backend} -e 'PS1=inner>' bash --norc; echo status $?; read x; echo got $x"
+        );
         scratch.write_script("script", &script);
         terminal.enter("sh script");
         terminal.waits_at("inner>");
@@ -100,7 +123,10 @@ fn ctrl_c_waits_for_a_slow_handler_and_ends_a_loop() {
         terminal.shows("cleaned");
         terminal.shows("status 7");
 
-        scratch.write("loop", format!("for i in 1 2; do {prefix} sh -c \"echo round $i; exec sleep 600\"; done"));
+        scratch.write(
+            "loop",
+            format!("for i in 1 2; do {prefix} sh -c \"echo round $i; exec sleep 600\"; done"),
+        );
         terminal.enter("bash loop");
         terminal.shows("round 1");
         terminal.press("C-c");
@@ -114,7 +140,8 @@ fn ctrl_z_stops_the_run_and_fg_continues_it() {
     let Some(_) = need("tmux") else { return };
     each_backend(|scratch, backend| {
         let terminal = Terminal::open(scratch);
-        terminal.enter(&format!("sbx run --backend {backend} sh -c 'echo up; read x; echo got $x'"));
+        terminal
+            .enter(&format!("sbx run --backend {backend} sh -c 'echo up; read x; echo got $x'"));
         terminal.shows("up");
         terminal.press("C-z");
         terminal.shows("[1]+  Stopped");
@@ -136,7 +163,8 @@ fn the_command_cannot_type_into_the_terminal() {
                      print(sys.argv[1], high, 'denied' if ctypes.get_errno() == 1 else 'passed')\n";
         scratch.write("probe.py", probe);
         let terminal = Terminal::open(scratch);
-        for (backend, result) in [("direct", "passed"), ("bwrap", "denied"), ("landlock", "denied")] {
+        for (backend, result) in [("direct", "passed"), ("bwrap", "denied"), ("landlock", "denied")]
+        {
             terminal.enter(&format!("sbx run --backend {backend} python3 probe.py {backend}"));
             terminal.shows(&format!("{backend} 0 {result}"));
             terminal.shows(&format!("{backend} 4294967296 {result}"));

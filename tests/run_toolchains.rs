@@ -11,7 +11,10 @@ fn with_real_tools(scratch: &Scratch, backend: &str, script: &str) -> Command {
     let mut command = scratch.sbx(["run", "--backend", backend, "-c", script]);
     command.env("PATH", std::env::var_os("PATH").unwrap());
     for (name, folder) in [("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo")] {
-        command.env(name, std::env::var_os(name).unwrap_or(std::env::home_dir().unwrap().join(folder).into()));
+        command.env(
+            name,
+            std::env::var_os(name).unwrap_or(std::env::home_dir().unwrap().join(folder).into()),
+        );
     }
     command
 }
@@ -31,13 +34,19 @@ fn make_gcc_and_a_python_venv_work() {
 
 #[test]
 fn cargo_python_and_node_work_through_their_managers() {
-    let (Some(_), Some(_), Some(_)) = (need("cargo"), need("python3"), need("node")) else { return };
+    let (Some(_), Some(_), Some(_)) = (need("cargo"), need("python3"), need("node")) else {
+        return;
+    };
     for backend in ["bwrap", "landlock"] {
         let scratch = Scratch::new();
         // This project has fetched itoa, so the build needs no network.
-        scratch.write("Cargo.toml", "[package]\nname = 'x'\nedition = '2021'\n[dependencies]\nitoa = '1'\n");
-        scratch.write("src/main.rs", "fn main() { println!(\"{}\", itoa::Buffer::new().format(1)) }");
-        let script = "cargo run -q --offline && python3 -m venv v && v/bin/python -c 'print(2)' && node -p 3";
+        scratch.write(
+            "Cargo.toml",
+            "[package]\nname = 'x'\nedition = '2021'\n[dependencies]\nitoa = '1'\n",
+        );
+        scratch
+            .write("src/main.rs", "fn main() { println!(\"{}\", itoa::Buffer::new().format(1)) }");
+        let script = "cargo run -q --offline && python3 -m venv --without-pip v && v/bin/python -c 'print(2)' && node -p 3";
         assert_eq!(with_real_tools(&scratch, backend, script).ran().ok().stdout, "1\n2\n3\n");
     }
 }
@@ -49,17 +58,50 @@ fn a_toolchain_in_the_home_folder_is_read_only_and_without_credentials() {
             let home = |path: &str| scratch.home.join(path);
             scratch.write_script(home(".pyenv/shims/snake"), "#!/bin/sh\ncat ~/.pyenv/version\n");
             scratch.write(home(".pyenv/version"), "3\n");
-            scratch.write_script(home(".nvm/versions/node/v1/bin/knot"), "#!/bin/sh\ncat \"${0%/*}/../lib/x\"\n");
+            scratch.write_script(
+                home(".nvm/versions/node/v1/bin/knot"),
+                "#!/bin/sh\ncat \"${0%/*}/../lib/x\"\n",
+            );
             scratch.write(home(".nvm/versions/node/v1/lib/x"), "20\n");
-            scratch.write(home(".cargo/config.toml"), "build.jobs = 1\nregistry.token = 'hunter2'\n");
-            for file in [".cargo/bin/tool", ".cargo/credentials.toml", ".local/bin/tool", ".local/share/diary", "project/bin/tool", "project/.env"] {
+            scratch
+                .write(home(".cargo/config.toml"), "build.jobs = 1\nregistry.token = 'hunter2'\n");
+            for file in [
+                ".cargo/bin/tool",
+                ".cargo/credentials.toml",
+                ".local/bin/tool",
+                ".local/share/diary",
+                "project/bin/tool",
+                "project/.env",
+            ] {
                 scratch.write(home(file), "");
             }
-            let folders = [".pyenv/shims", ".nvm/versions/node/v1/bin", ".cargo/bin", ".local/bin", "project/bin", ""];
-            let path = std::env::join_paths(folders.map(home).into_iter().chain(["/usr/bin".into()])).unwrap();
-            let run = |script| scratch.sbx(["run", "--level", "2", "--backend", backend, "-c", script]).env("PATH", &path).ran();
-            assert_eq!(run("snake; knot; cat ~/.cargo/config.toml").ok().stdout.replace("\n\n", "\n"), "3\n20\n[build]\njobs = 1\n[registry]\n");
-            for attempt in ["touch ~/.pyenv/x", "cat ~/.cargo/credentials.toml", "cat ~/.local/share/diary", "cat ~/project/.env"] {
+            let folders = [
+                ".pyenv/shims",
+                ".nvm/versions/node/v1/bin",
+                ".cargo/bin",
+                ".local/bin",
+                "project/bin",
+                "",
+            ];
+            let path =
+                std::env::join_paths(folders.map(home).into_iter().chain(["/usr/bin".into()]))
+                    .unwrap();
+            let run = |script| {
+                scratch
+                    .sbx(["run", "--level", "2", "--backend", backend, "-c", script])
+                    .env("PATH", &path)
+                    .ran()
+            };
+            assert_eq!(
+                run("snake; knot; cat ~/.cargo/config.toml").ok().stdout.replace("\n\n", "\n"),
+                "3\n20\n[build]\njobs = 1\n[registry]\n"
+            );
+            for attempt in [
+                "touch ~/.pyenv/x",
+                "cat ~/.cargo/credentials.toml",
+                "cat ~/.local/share/diary",
+                "cat ~/project/.env",
+            ] {
                 run(attempt).exits(1);
             }
         });
@@ -71,7 +113,9 @@ fn downloads_go_to_a_cache_of_the_workspaces_own() {
     for backend in ["bwrap", "landlock"] {
         each_user(|scratch| {
             scratch.mkdir("../other");
-            let run = |flags: &[&str], script| scratch.sbx(["run", "--backend", backend]).args(flags).args(["-c", script]).ran();
+            let run = |flags: &[&str], script| {
+                scratch.sbx(["run", "--backend", backend]).args(flags).args(["-c", script]).ran()
+            };
             run(&["--net"], "touch ~/.npm/a ~/.cache/b ~/.cargo/registry/c").ok();
             run(&[], "cat ~/.npm/a ~/.cache/b ~/.cargo/registry/c").ok();
             run(&["--net", "-C", "../other"], "cat ~/.npm/a").exits(1);

@@ -26,8 +26,13 @@ fn finish(child: Child) -> Ran {
 #[test]
 fn arguments_arrive_exactly() {
     each_backend(|scratch, backend| {
-        let odd = [&b"a b"[..], b"c!d", b"", b"\xff\xfe", b"--json", b"$HOME\n"].map(OsStr::from_bytes);
-        let output = scratch.sbx(["run", "--backend", backend, "printf", "[%s]"]).args(odd).output().unwrap();
+        let odd =
+            [&b"a b"[..], b"c!d", b"", b"\xff\xfe", b"--json", b"$HOME\n"].map(OsStr::from_bytes);
+        let output = scratch
+            .sbx(["run", "--backend", backend, "printf", "[%s]"])
+            .args(odd)
+            .output()
+            .unwrap();
         assert_eq!(output.stdout, b"[a b][c!d][][\xff\xfe][--json][$HOME\n]");
         assert_eq!(output.stderr, b"");
 
@@ -54,7 +59,9 @@ fn binary_streams_and_inherited_pipes_pass_through() {
 fn a_closed_pipe_ends_the_command_as_it_would_outside() {
     each_backend(|scratch, backend| {
         for producer in ["yes", "sh -c 'exec yes >&2' 2>&1 >/dev/null"] {
-            let script = format!("sbx run -t 30 --backend {backend} -- {producer} | head -n1; echo ${{PIPESTATUS[0]}}");
+            let script = format!(
+                "sbx run -t 30 --backend {backend} -- {producer} | head -n1; echo ${{PIPESTATUS[0]}}"
+            );
             assert_eq!(scratch.sh(&script).stdout, "y\n141\n");
         }
     });
@@ -63,7 +70,8 @@ fn a_closed_pipe_ends_the_command_as_it_would_outside() {
 #[test]
 fn statuses_are_the_commands_own() {
     each_backend(|scratch, backend| {
-        let run = |command: &[&str]| scratch.sbx(["run", "--backend", backend, "--"]).args(command).ran();
+        let run =
+            |command: &[&str]| scratch.sbx(["run", "--backend", backend, "--"]).args(command).ran();
         assert_eq!(run(&["false"]).exits(1).stderr, "");
         run(&["sh", "-c", "exit 143"]).exits(143);
         run(&["no-such-program"]).exits(127).says("sbx: no-such-program: command not found");
@@ -72,7 +80,8 @@ fn statuses_are_the_commands_own() {
         scratch.write_script("orphan", "#!/no/such/shell\n");
         run(&["./orphan"]).exits(127).says("interpreter");
 
-        let mut killed = scratch.sbx(["run", "--level", "2", "--backend", backend, "-c", "kill -TERM $$"]);
+        let mut killed =
+            scratch.sbx(["run", "--level", "2", "--backend", backend, "-c", "kill -TERM $$"]);
         assert_eq!(killed.status().unwrap().signal(), Some(libc::SIGTERM));
     });
 }
@@ -80,7 +89,11 @@ fn statuses_are_the_commands_own() {
 #[test]
 fn sbxs_own_failures_are_125() {
     let scratch = Scratch::new();
-    scratch.sbx(["run", "--no-such-flag", "true"]).ran().exits(125).says("sbx: unexpected argument");
+    scratch
+        .sbx(["run", "--no-such-flag", "true"])
+        .ran()
+        .exits(125)
+        .says("sbx: unexpected argument");
     scratch.sbx(["run"]).ran().exits(125);
     scratch.sbx(["run", "--read", "/no/such/path", "true"]).ran().exits(125).says("does not exist");
     scratch.sbx(["run", "--keep-fd", "77", "true"]).ran().exits(125).says("not open");
@@ -100,7 +113,11 @@ for s in (1, 2, 15): signal.signal(s, lambda *_: None)
 open(\"ready\", \"w\"); import select; select.select([r], [], [], 60); time.sleep(0.3)
 print(list(os.read(r, 9))); exit(7)'";
     each_backend(|scratch, backend| {
-        for (signal, send) in [(Signal::TERM, kill_process as fn(_, _) -> _), (Signal::HUP, kill_process), (Signal::INT, kill_process_group)] {
+        for (signal, send) in [
+            (Signal::TERM, kill_process as fn(_, _) -> _),
+            (Signal::HUP, kill_process),
+            (Signal::INT, kill_process_group),
+        ] {
             let child = start(scratch, backend, COUNT);
             send(Pid::from_child(&child), signal).unwrap();
             assert_eq!(finish(child).exits(7).stdout, format!("[{}]\n", signal.as_raw()));
@@ -111,17 +128,29 @@ print(list(os.read(r, 9))); exit(7)'";
 #[test]
 fn ignored_signals_stay_ignored_and_none_is_blocked() {
     each_backend(|scratch, backend| {
-        let show = |prefix: &str| scratch.sh(&format!("trap '' HUP; {prefix} grep -E 'Sig(Blk|Ign)' /proc/self/status")).ok().stdout;
+        let show = |prefix: &str| {
+            scratch
+                .sh(&format!("trap '' HUP; {prefix} grep -E 'Sig(Blk|Ign)' /proc/self/status"))
+                .ok()
+                .stdout
+        };
         assert_eq!(show(&format!("sbx run --backend {backend}")), show(""));
-        scratch.sh(&format!("env --ignore-signal=CHLD sbx run --backend {backend} sh -c 'exit 3'")).exits(3);
+        scratch
+            .sh(&format!("env --ignore-signal=CHLD sbx run --backend {backend} sh -c 'exit 3'"))
+            .exits(3);
     });
 }
 
 #[test]
 fn nothing_outlives_sbx() {
     each_backend(|scratch, backend| {
-        let mark = format!("600.{}", scratch.root.metadata().map(|m| std::os::unix::fs::MetadataExt::ino(&m)).unwrap());
-        let daemon = format!("setsid sleep {mark} & until grep -qa ^sleep /proc/$!/cmdline; do :; done; touch ready");
+        let mark = format!(
+            "600.{}",
+            scratch.root.metadata().map(|m| std::os::unix::fs::MetadataExt::ino(&m)).unwrap()
+        );
+        let daemon = format!(
+            "setsid sleep {mark} & until grep -qa ^sleep /proc/$!/cmdline; do :; done; touch ready"
+        );
         finish(start(scratch, backend, &daemon)).ok();
         assert_eq!(processes_with(&mark), 0);
 
@@ -138,7 +167,10 @@ fn sbx_killed_during_set_up_leaves_nothing() {
     let scratch = Scratch::new();
     let mark = scratch.work.display().to_string();
     for step in 0..60 {
-        let mut child = scratch.sbx(["run", "--level", "2", "sh", "-c", "sleep 600; :", &mark]).spawn().unwrap();
+        let mut child = scratch
+            .sbx(["run", "--level", "2", "sh", "-c", "sleep 600; :", &mark])
+            .spawn()
+            .unwrap();
         std::thread::sleep(std::time::Duration::from_micros(step * 500));
         child.kill().unwrap();
         child.wait().unwrap();
@@ -151,12 +183,17 @@ fn makes_jobserver_is_kept() {
     let Some(_) = need("make") else { return };
     each_user(|scratch| {
         // Each job waits for the other, so only a parallel make finishes.
-        scratch.write("inner.mk", "all: a b\na b:\n\t@touch $@.up; until [ -e a.up -a -e b.up ]; do sleep 0.05; done\n");
+        scratch.write(
+            "inner.mk",
+            "all: a b\na b:\n\t@touch $@.up; until [ -e a.up -a -e b.up ]; do sleep 0.05; done\n",
+        );
         scratch.write("Makefile", "all:\n\t+@sbx run -t 60 -- make -s -f inner.mk\n");
         assert_eq!(scratch.command("make").arg("-j4").ran().ok().stderr, "");
 
         let fifo = "mkfifo ../slots; exec 7<>../slots; echo + >&7; exec 8<&7";
-        let read = format!("{fifo}; MAKEFLAGS=\"-j2 --jobserver-auth=fifo:$PWD/../slots\" sbx run head -n1 ../slots");
+        let read = format!(
+            "{fifo}; MAKEFLAGS=\"-j2 --jobserver-auth=fifo:$PWD/../slots\" sbx run head -n1 ../slots"
+        );
         assert_eq!(scratch.sh(&read).ok().stdout, "+\n");
     });
 }
@@ -164,8 +201,15 @@ fn makes_jobserver_is_kept() {
 #[test]
 fn json_is_one_object_with_capped_streams() {
     each_backend(|scratch, backend| {
-        let run = |flags: &[&str], script| scratch.sbx(["run", "--json", "--backend", backend]).args(flags).args(["-c", script]).ran();
-        let ran = run(&[], r#"echo log; printf '{\n "a": {"b": [1]}\n}\n'; echo oops >&2; exit 3"#).exits(3);
+        let run = |flags: &[&str], script| {
+            scratch
+                .sbx(["run", "--json", "--backend", backend])
+                .args(flags)
+                .args(["-c", script])
+                .ran()
+        };
+        let ran = run(&[], r#"echo log; printf '{\n "a": {"b": [1]}\n}\n'; echo oops >&2; exit 3"#)
+            .exits(3);
         let report = ran.json();
         assert_eq!((ran.stdout.lines().count(), ran.stderr.as_str()), (1, ""));
         assert_eq!(report["output"], serde_json::json!({"a": {"b": [1]}}));
@@ -175,7 +219,10 @@ fn json_is_one_object_with_capped_streams() {
         assert_eq!((&report["success"], &report["exit_code"]), (&false.into(), &3.into()));
 
         let report = run(&["--max-output", "10"], "seq 1000000; echo '[7]'").ok().json();
-        assert_eq!((&report["stdout"], &report["truncated"]), (&"1\n2\n3\n4\n5\n".into(), &true.into()));
+        assert_eq!(
+            (&report["stdout"], &report["truncated"]),
+            (&"1\n2\n3\n4\n5\n".into(), &true.into())
+        );
         assert_eq!(report["output"], serde_json::json!([7]));
     });
 }
@@ -186,6 +233,9 @@ fn closed_streams_and_a_missing_home_or_folder_are_handled() {
         scratch.sh("sbx run touch made <&- >&- 2>&-; test -e made").ok();
         let script = "touch ~/x && git --version";
         scratch.sbx(["run", "-c", script]).env("HOME", scratch.root.join("none/home")).ran().ok();
-        scratch.sh("mkdir gone; cd gone; rmdir ../gone; sbx run true").exits(125).says("working folder is gone");
+        scratch
+            .sh("mkdir gone; cd gone; rmdir ../gone; sbx run true")
+            .exits(125)
+            .says("working folder is gone");
     });
 }

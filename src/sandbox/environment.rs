@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::view::View;
 use super::wildcard;
@@ -84,8 +84,10 @@ impl Variables {
     /// Drops each variable that points at something out of reach.
     pub fn drop_dead_pointers(&mut self, view: &View) {
         for (name, needed) in POINTERS {
-            let is_live =
-                |path: &Path| view.host_path(path).is_some() && view.access(path) >= *needed;
+            let is_live = |path: &Path| {
+                let is_plain = !path.components().any(|part| part == Component::ParentDir);
+                is_plain && view.host_path(path).is_some() && view.access(path) >= *needed
+            };
             if self.path(name).is_some_and(|path| !is_live(path)) {
                 match *name {
                     "TMPDIR" => self.set(name, "/tmp"),

@@ -56,6 +56,7 @@ impl Plan<'_> {
             }
             let in_writable = matches!(self.view.above(at), Some((_, above)) if matches!(above.kind, Kind::Write(_)));
             let is_exception = match mount.kind {
+                Kind::Read(_) if self.sockets.iter().any(|socket| socket == at) => false,
                 Kind::Read(_) | Kind::Hidden { .. } => in_writable,
                 Kind::Private => in_writable && at == self.home,
                 _ => false,

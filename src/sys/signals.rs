@@ -98,7 +98,7 @@ pub fn send(pid: i32, signal: i32) {
 /// Takes the default action of `signal`: dies, or stops until it is continued.
 pub fn suffer(signal: i32) {
     restore_default(signal);
-    let before = Mask::of([signal]).unblock();
+    // Sent first: one that is pending already then merges with it, and stops us only once.
     send(std::process::id() as i32, signal);
-    before.install();
+    Mask::of([signal]).unblock().install();
 }

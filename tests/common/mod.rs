@@ -43,7 +43,10 @@ pub fn each_backend(test: impl Fn(&Scratch, &str)) {
 
 /// How many processes have `mark` in their command line.
 pub fn processes_with(mark: &str) -> usize {
-    let lines = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| std::fs::read(entry.path().join("cmdline")));
+    let lines = std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .map(|entry| std::fs::read(entry.path().join("cmdline")));
     lines.flatten().filter(|line| String::from_utf8_lossy(line).contains(mark)).count()
 }
 

@@ -74,15 +74,16 @@ impl Interrupts {
         }
     }
 
-    /// Stops when the command has, for the shell that waits. With no shell to continue us, a
-    /// command that stopped itself would hold its caller past the timeout.
-    pub(super) fn mirror_stop(&mut self, signal: i32) {
-        if let Self::Signals { asked_to_stop, .. } = self
-            && (std::mem::take(asked_to_stop)
-                || (io::stdin().is_terminal() && STOPPING.contains(&signal)))
-        {
-            signals::suffer(if STOPPING.contains(&signal) { signal } else { SIGTSTP });
+    /// Stops as the command has, for the shell that waits, and says whether it did. With no shell
+    /// to continue us, a command that stopped itself would hold its caller past the timeout.
+    pub(super) fn mirror_stop(&mut self, signal: i32) -> bool {
+        let Self::Signals { asked_to_stop, .. } = self else { return false };
+        let is_job_control = STOPPING.contains(&signal);
+        let stops = std::mem::take(asked_to_stop) || (is_job_control && io::stdin().is_terminal());
+        if stops {
+            signals::suffer(if is_job_control { signal } else { SIGTSTP });
         }
+        stops
     }
 }
 

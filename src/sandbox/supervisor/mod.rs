@@ -129,6 +129,7 @@ impl Launched {
         let mut ready_by = Some(Instant::now() + SET_UP + SET_UP_PER_MOUNT * mounts);
         let mut unsent = Channel::encode(&self.spec).context("cannot describe the command")?;
         let mut given_up: Option<Result<Ending, Fault>> = None;
+        let mut stopped_by = None;
         loop {
             if !unsent.is_empty() {
                 match self.channel.send_part(&mut unsent, SendFlags::DONTWAIT) {
@@ -136,11 +137,12 @@ impl Launched {
                     _ => {}
                 }
             }
+            stopped_by.take_if(|signal| job.interrupts.mirror_stop(*signal));
             let has_event =
                 self.channel.has_message() || self.wait(job, !unsent.is_empty(), ready_by);
             match has_event.then(|| self.channel.receive()) {
                 Some(Some(Event::Starting)) => ready_by = None,
-                Some(Some(Event::Stopped(signal))) => job.interrupts.mirror_stop(signal),
+                Some(Some(Event::Stopped(signal))) => stopped_by = Some(signal),
                 Some(Some(Event::Ended(ending))) => return Ok(ending),
                 Some(Some(Event::Failed(cause))) => return Err(anyhow!(cause).into()),
                 Some(None) if ready_by.is_some() => {
