@@ -1,17 +1,89 @@
 //! Verdicts and their findings, for people.
 
-use crate::policy::Tier;
-use crate::report::terminal::escape;
-use crate::service::check::Judged;
+use std::cmp::Reverse;
+use std::fmt::Write;
 
-/// The findings, each with its place.
+use owo_colors::Style;
+
+use super::diagnostic::{self, Diagnostic, Severity};
+use super::terminal::Painter;
+use crate::policy::Tier;
+use crate::scan::{Finding, Hit};
+use crate::secrets::redact;
+use crate::service::check::Judged;
+use crate::verdict::Decision;
+
+/// A refusal or a prompt shows the gravest, so that its last line stays on the screen.
+const MOST_SHOWN: usize = 10;
+
+/// The findings that `is_shown` picks by their index, each under its source text.
+pub fn diagnostics(judged: &Judged, is_shown: impl Fn(usize) -> bool) -> Vec<Diagnostic> {
+    let index = |source: &'_ crate::scan::Source| source.file.clone().unwrap_or("command".into());
+    let names: Vec<String> = judged.sources.iter().map(index).collect();
+    let sources = names.iter().zip(&judged.sources);
+    let sources: Vec<_> =
+        sources.map(|(name, source)| diagnostic::Source::new(name, &source.text)).collect();
+    let diagnostic = |(finding, hit): (&Finding, &Hit)| {
+        let severity = if finding.asks() { Severity::Error } else { Severity::Warning };
+        let contained = if finding.contained { ", contained by the sandbox" } else { "" };
+        let message = format!("{}{contained}: {}", finding.tier, finding.message);
+        let mut diagnostic = Diagnostic::new(&names[hit.source], severity, &finding.rule, message);
+        // A file that does not parse may be no script, but data that the sandbox would hide.
+        if finding.rule == "unparsed" && judged.sources[hit.source].is_run() {
+            (diagnostic.line, diagnostic.column) = (finding.line, finding.column);
+            diagnostic.message += &format!(" (line {})", finding.line);
+        } else {
+            diagnostic = diagnostic.at(&sources[hit.source], hit.span.clone());
+        }
+        diagnostic.help(hit.rule.safer.to_owned())
+    };
+    let all = judged.verdict.findings.iter().zip(&judged.hits).enumerate();
+    all.filter(|(index, _)| is_shown(*index)).map(|(_, pair)| diagnostic(pair)).collect()
+}
+
+/// The findings that led to an `ask` or a `block`.
+fn gravest(judged: &Judged, painter: Painter) -> String {
+    let findings = &judged.verdict.findings;
+    let mut shown: Vec<usize> =
+        (0..findings.len()).filter(|index| findings[*index].asks()).collect();
+    shown.sort_by_key(|index| Reverse(findings[*index].tier));
+    let hidden = shown.split_off(MOST_SHOWN.min(shown.len())).len();
+    let mut text = String::new();
+    for diagnostic in diagnostics(judged, |index| shown.contains(&index)) {
+        let _ = writeln!(text, "{}", diagnostic.render(painter));
+    }
+    if hidden > 0 {
+        let _ = writeln!(text, "and {hidden} more; --dry-run lists them all");
+    }
+    text
+}
+
+/// Plain and without secrets, since it may end up in a log or with an agent.
 pub fn render(judged: &Judged) -> String {
-    let findings = judged.verdict.findings.iter();
-    findings.map(|f| format!("{}[{}]: {}\n", f.tier, f.rule, escape(&f.message))).collect()
+    redact(&gravest(judged, Painter { enabled: false })).into_owned()
 }
 
 pub fn question(judged: &Judged) -> String {
-    format!("{}sbx: run it anyway, in the same sandbox? [y/N] ", render(judged))
+    let findings = gravest(judged, Painter::for_stream(&std::io::stderr()));
+    let sandboxed =
+        if judged.verdict.backend == "direct" { "with no sandbox" } else { "in the same sandbox" };
+    format!("{findings}sbx: run it anyway, {sandboxed}? [y/N] ")
+}
+
+/// The last line of `check`: the tier, the decision and what follows from it.
+pub fn summary(judged: &Judged, painter: Painter) -> String {
+    let verdict = &judged.verdict;
+    let (style, decision) = match verdict.decision {
+        Decision::Allow => (Style::new().green(), format!("allow, on {}", verdict.backend)),
+        Decision::Ask => {
+            (Style::new().yellow(), format!("ask; --approve {} passes it", verdict.scan_id))
+        }
+        Decision::Block => {
+            let cause = judged.blocked_by.as_ref().map(|cause| format!(", because {cause}"));
+            (Style::new().red(), format!("block{}", cause.unwrap_or_default()))
+        }
+    };
+    format!("{}: {decision}", painter.paint(verdict.tier, style.bold()))
 }
 
 /// The tier and the rules that led to an `ask` or a `block`, on one line.
@@ -22,22 +94,24 @@ pub fn cause(judged: &Judged) -> String {
 }
 
 pub fn cure_for_block(judged: &Judged) -> String {
-    let rules = deciding_rules(judged);
-    if judged.blocked_by.is_some() {
-        "no approval lifts a block; change [routing], or choose another profile".into()
-    } else if rules.iter().any(|rule| rule.starts_with("command-")) {
-        "no approval lifts a block; change [commands], or choose another profile".into()
+    let cure = if judged.blocked_by.is_some() {
+        "change [routing], or choose another profile"
+    } else if judged
+        .hits
+        .iter()
+        .any(|hit| hit.rule.enforces_commands() && hit.rule.tier == Tier::Critical)
+    {
+        "change [commands], or choose another profile"
     } else {
-        "no approval lifts a block; if it is a false alarm, list the command under [scan] allow \
-         or the rule under [scan] ignore in the profile"
-            .into()
-    }
+        "if this is a false alarm, list it under [scan] allow in the profile"
+    };
+    format!("no approval lifts a block; {cure}")
 }
 
 fn deciding_rules(judged: &Judged) -> Vec<&str> {
     let verdict = &judged.verdict;
-    let deciding = (verdict.findings.iter())
-        .filter(|finding| finding.tier == verdict.tier.max(Tier::High) && !finding.contained);
+    let deciding =
+        verdict.findings.iter().filter(|finding| finding.tier == verdict.tier && finding.asks());
     let mut rules: Vec<&str> = deciding.map(|finding| finding.rule.as_str()).collect();
     rules.sort_unstable();
     rules.dedup();

@@ -32,4 +32,9 @@ impl Finding {
         let (tier, rule, message) = (rule.tier, rule.id.into(), message.into());
         Self { rule, tier, message, line, column, file: None, contained: false }
     }
+
+    /// Whether it is reason enough not to run without approval.
+    pub(crate) fn asks(&self) -> bool {
+        self.tier >= Tier::High && !self.contained
+    }
 }

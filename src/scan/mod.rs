@@ -1,9 +1,21 @@
 //! The sanitizer: reads shell, scripts and SQL as they would run.
 
+mod examples;
 mod finding;
+mod lists;
+mod location;
 mod outcome;
 mod rule;
+mod rules;
+mod scanner;
+mod script;
+mod shell;
+mod source;
 pub mod sql;
+mod syntax;
+mod text;
+mod tools;
+mod value;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -14,6 +26,10 @@ use serde::{Deserialize, Serialize};
 use crate::host::Place;
 use crate::policy::Policy;
 
+use scanner::Scanner;
+use source::Language;
+
+pub use examples::failing_examples;
 pub use finding::Finding;
 pub use outcome::{Hit, Needs, PathUse, Scan, Source};
 pub use rule::Rule;
@@ -35,7 +51,7 @@ pub enum Subject {
 }
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    std::iter::empty()
+    rules::all().map(|entry| &entry.rule).chain(sql::RULES)
 }
 
 pub fn rule_ids() -> impl Iterator<Item = &'static str> {
@@ -46,8 +62,38 @@ pub fn is_rule_id(id: &str) -> bool {
     rule_ids().any(|known| known == id)
 }
 
-pub fn scan(subject: &Subject, _policy: &Policy, _place: &Place) -> Result<Scan> {
-    Ok(unscanned(subject))
+/// It fails only when a file that was given to be checked cannot be read.
+pub fn scan(subject: &Subject, policy: &Policy, place: &Place) -> Result<Scan> {
+    let mut scanner = Scanner::new(policy, place);
+    let start = |scanner: &mut Scanner, source: Source| {
+        scanner.is_excused = scanner.excuses(&source.text);
+        scanner.frame = scanner.add_source(source);
+    };
+    match subject {
+        Subject::Argv(words) => {
+            let words: Vec<String> =
+                words.iter().map(|word| word.to_string_lossy().into()).collect();
+            start(&mut scanner, Source::typed(&text::quote_all(&words)));
+            scanner.subshell(|scanner| scanner.run(&words, "", false));
+        }
+        Subject::Shell(text) => {
+            start(&mut scanner, Source::typed(&text.to_string_lossy()));
+            scanner.subshell(|scanner| scanner.read_frame(Language::Shell, ""));
+        }
+        Subject::Sql(text) => {
+            start(&mut scanner, Source::typed(text));
+            scanner.found.parsed = scanner.sql_text(false);
+        }
+        Subject::SqlScript { name, text } => {
+            start(&mut scanner, Source { file: Some(name.clone()), ..Source::typed(text) });
+            scanner.found.parsed = scanner.sql_text(true);
+        }
+        Subject::File(path) => {
+            scanner.checked_file(path)?;
+            lists::obey_ignore_comments(&mut scanner.found);
+        }
+    }
+    Ok(scanner.finish())
 }
 
 /// What can be said of `subject` without reading it.

@@ -32,7 +32,7 @@ pub struct Hit {
 }
 
 /// What an action needs in order to do its harm. A sandbox that withholds it contains the action.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Needs {
     /// Nothing that a sandbox is sure to withhold.
     Nothing,
@@ -47,11 +47,11 @@ pub enum Needs {
 pub struct Source {
     /// The file's name, as it was given.
     pub file: Option<String>,
+    /// Where a script that would be run really is.
+    pub path: Option<PathBuf>,
     pub text: Arc<str>,
-    /// The bytes of the file, where decoding changed them.
+    /// A file's bytes, before decoding.
     pub raw: Option<Vec<u8>>,
-    /// A script that the command would run, and not text that the user gave.
-    pub is_run: bool,
 }
 
 /// An absolute path that the command names.
@@ -70,5 +70,16 @@ impl Scan {
     pub fn tier(&self) -> Tier {
         let floor = if self.changes { Tier::Moderate } else { Tier::Safe };
         self.hits.iter().map(|hit| hit.rule.tier).fold(floor, Tier::max)
+    }
+}
+
+impl Source {
+    pub fn typed(text: &str) -> Self {
+        Self { file: None, path: None, text: text.into(), raw: None }
+    }
+
+    /// Whether it is a script that the command would run, and not text that the user gave.
+    pub fn is_run(&self) -> bool {
+        self.path.is_some()
     }
 }

@@ -17,3 +17,10 @@ pub struct Rule {
     /// Near misses that it leaves alone.
     pub passes: &'static [&'static str],
 }
+
+impl Rule {
+    /// Whether it reports on `[commands]`. Such a rule holds at every level, and nothing silences it.
+    pub fn enforces_commands(&self) -> bool {
+        self.id.starts_with("command-")
+    }
+}

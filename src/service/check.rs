@@ -60,7 +60,7 @@ impl<'a> Judge<'a> {
         let mut findings = locate(&scan.hits, &scan.sources);
         for (finding, hit) in findings.iter_mut().zip(&scan.hits) {
             finding.contained = finding.tier == Tier::High
-                && scan.sources[hit.source].is_run
+                && scan.sources[hit.source].is_run()
                 && verdict::contains(&hit.needs, &route, policy, place);
         }
         let decision = verdict::decide(&findings, &route);
@@ -90,7 +90,7 @@ impl<'a> Judge<'a> {
             return Ok(scan::unscanned(subject));
         }
         let mut scan = scan::scan(subject, policy, place)?;
-        scan.hits.retain(|hit| hit.rule.id.starts_with("command-"));
+        scan.hits.retain(|hit| hit.rule.enforces_commands());
         scan.changes = true;
         Ok(scan)
     }

@@ -47,10 +47,9 @@ pub enum ApprovedBy {
 /// `route` is that of the verdict's tier. A profile that routes CRITICAL somewhere makes it ask.
 pub fn decide(findings: &[Finding], route: &[Backend]) -> Decision {
     let is_forbidden = |finding: &Finding| finding.rule == "command-denied";
-    let asks = |finding: &Finding| finding.tier >= Tier::High && !finding.contained;
     if route.is_empty() || findings.iter().any(is_forbidden) {
         Decision::Block
-    } else if findings.iter().any(asks) {
+    } else if findings.iter().any(Finding::asks) {
         Decision::Ask
     } else {
         Decision::Allow

@@ -1,0 +1,157 @@
+//! The value of a simple expression: literals, joined paths, the home folder and variables.
+
+use std::collections::BTreeMap;
+
+use super::lexer::{Kind, Token};
+use crate::scan::value::{self, DECODED, DOWNLOADED, SOMETHING};
+
+/// No more of an expression is looked at, which keeps the cost of a script linear.
+const MOST_TOKENS: usize = 96;
+const LONGEST_VARIABLE: usize = 1024;
+
+const DOWNLOADERS: &str = "urlopen requests httpx fetch axios";
+const DECODERS: &str = "b64decode b32decode b85decode fromhex unhexlify decompress atob \
+    base64_decode decode_base64 decode64";
+/// Modules and functions that give back the path that they are handed.
+const TRANSPARENT: &str = "os path pathlib Path join resolve abspath realpath joinpath str process \
+    env environ getenv tempfile expanduser";
+
+pub struct Values<'a> {
+    home: String,
+    cwd: String,
+    variables: BTreeMap<&'a str, String>,
+}
+
+impl<'a> Values<'a> {
+    pub fn new(home: String, cwd: String) -> Self {
+        Self { home, cwd, variables: BTreeMap::new() }
+    }
+
+    /// Remembers `name = …`, if that is what follows.
+    pub fn note_assignment(&mut self, name: &'a str, after: &[Token]) {
+        let [Token { kind: Kind::Symbol('='), .. }, expression @ ..] = after else { return };
+        if expression.first().is_some_and(|token| matches!(token.kind, Kind::Symbol('=' | '>'))) {
+            return;
+        }
+        let length =
+            extent(expression, |kind| matches!(kind, Kind::Newline | Kind::Symbol(';' | ',')));
+        match self.of(&expression[..length]) {
+            text if text.len() > LONGEST_VARIABLE || text.chars().eq([SOMETHING]) => {
+                self.variables.remove(name)
+            }
+            text => self.variables.insert(name, text),
+        };
+    }
+
+    pub fn of(&self, tokens: &[Token]) -> String {
+        let has = |names: &str| tokens.iter().any(|token| token.is_named(names));
+        let has_text = |text: &str| tokens.iter().any(|token| token.is_text(text));
+        if has(DOWNLOADERS) {
+            return DOWNLOADED.into();
+        } else if has(DECODERS) || has("Buffer") && has_text("base64") {
+            return DECODED.into();
+        }
+        let mut is_exact = has_text("HOME") || !has("environ getenv");
+        let (mut text, mut rest) = (String::new(), tokens);
+        while let Some(token) = rest.split_off_first() {
+            let next = rest.first().map(|token| &token.kind);
+            let is_called = matches!(next, Some(Kind::Symbol('(' | '[')));
+            let is_member = is_called || next == Some(&Kind::Symbol('.'));
+            match &token.kind {
+                Kind::Text(_) if token.is_text("HOME") => text.push_str(&self.home),
+                Kind::Text(literal) => text.push_str(literal),
+                Kind::Symbol(',' | '/') => text.push('/'),
+                Kind::Symbol('%') => return text.replace("%s", &SOMETHING.to_string()),
+                Kind::Name("format") => return text.replace("{}", &SOMETHING.to_string()),
+                Kind::Name("require") if is_called => rest = rest.get(3..).unwrap_or_default(),
+                Kind::Name("home" | "homedir") if is_called => text.push_str(&self.home),
+                Kind::Name("getcwd" | "cwd") if is_called => text.push_str(&self.cwd),
+                Kind::Name("gettempdir" | "tmpdir") if is_called => text.push_str("/tmp"),
+                Kind::Name(_) if is_member && token.is_named(TRANSPARENT) => {}
+                Kind::Name(name) if let Some(known) = self.variables.get(name) => {
+                    text.push_str(known)
+                }
+                Kind::Name("HOME") => text.push_str(&self.home),
+                Kind::Name(_) => {
+                    // What an unknown function or index makes of its arguments is unknown.
+                    is_exact &= !is_called;
+                    text.push(SOMETHING);
+                }
+                Kind::Symbol('(' | ')' | '[' | ']' | '.' | '+') | Kind::Newline => {}
+                Kind::Symbol(_) | Kind::Command(_) => is_exact = false,
+            }
+        }
+        match text.strip_prefix('~') {
+            _ if !is_exact || value::is_opaque(&text) => {
+                value::not_empty(&value::derived([text.as_str()]))
+            }
+            Some(rest) if has("expanduser") => format!("{}{rest}", self.home),
+            _ => text,
+        }
+    }
+
+    /// The elements of `[a, b]`.
+    pub fn list(&self, tokens: &[Token]) -> Option<Vec<String>> {
+        let start = tokens.iter().position(|token| token.kind != Kind::Newline)?;
+        let elements =
+            (tokens[start].kind == Kind::Symbol('[')).then(|| split(&tokens[start + 1..]).0)?;
+        Some(elements.into_iter().map(|element| self.of(element)).collect())
+    }
+}
+
+/// The arguments of the call that `after` starts, and its last token. Where `is_bare`, a call may
+/// have no brackets.
+pub fn arguments<'t>(
+    after: &'t [Token],
+    is_bare: bool,
+) -> (Vec<&'t [Token<'t>]>, Option<&'t Token<'t>>) {
+    match after.first().map(|token| &token.kind) {
+        Some(Kind::Symbol('(')) => {
+            let (arguments, length) = split(&after[1..]);
+            (arguments, after.get(length + 1).or(after.last()))
+        }
+        Some(Kind::Text(_)) if is_bare => (vec![&after[..1]], after.first()),
+        _ => (Vec::new(), None),
+    }
+}
+
+/// The expression that the method after `before` is called on.
+pub fn receiver<'t>(before: &'t [Token]) -> &'t [Token<'t>] {
+    let mut depth = 0;
+    let is_part = |token: &&Token| {
+        match token.kind {
+            Kind::Symbol(')') => depth += 1,
+            Kind::Symbol('(') => depth -= 1,
+            Kind::Symbol('.') | Kind::Name(_) => {}
+            _ => return depth > 0,
+        }
+        depth >= 0
+    };
+    &before[before.len() - before.iter().rev().take(MOST_TOKENS).take_while(is_part).count()..]
+}
+
+/// Splits at commas up to a closing bracket, and says how far that is.
+fn split<'t>(tokens: &'t [Token]) -> (Vec<&'t [Token<'t>]>, usize) {
+    let whole = extent(tokens, |_| false);
+    let (mut parts, mut rest) = (Vec::new(), &tokens[..whole]);
+    while rest.iter().any(|token| token.kind != Kind::Newline) {
+        let length = extent(rest, |kind| *kind == Kind::Symbol(','));
+        parts.push(&rest[..length]);
+        rest = rest.get(length + 1..).unwrap_or_default();
+    }
+    (parts, whole)
+}
+
+/// How many tokens come before a closing bracket, or before one that `ends` outside brackets.
+fn extent(tokens: &[Token], ends: impl Fn(&Kind) -> bool) -> usize {
+    let mut depth = 0;
+    let goes_on = |token: &&Token| {
+        match token.kind {
+            Kind::Symbol('(' | '[' | '{') => depth += 1,
+            Kind::Symbol(')' | ']' | '}') => depth -= 1,
+            _ => return depth > 0 || !ends(&token.kind),
+        }
+        depth >= 0
+    };
+    tokens.iter().take(MOST_TOKENS).take_while(goes_on).count()
+}

@@ -1,0 +1,243 @@
+//! Code in files and streams: finding it, and telling its language.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::location::{self, Zone};
+use super::rules::reading;
+use super::scanner::Scanner;
+use super::script::Dialect;
+use super::text::base_name;
+use super::value::{self, DECODED, DOWNLOADED, FILE};
+use super::{Source, tools};
+use crate::host::decode_text;
+
+/// The largest script or command that is read.
+pub const MAX_SIZE: usize = 8 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Shell,
+    Sql,
+    Script(Dialect),
+    /// It has a `#!` line for an interpreter that sbx cannot read.
+    Other,
+}
+
+impl Language {
+    pub fn of_interpreter(name: &str) -> Option<Self> {
+        Some(match name {
+            "sh" | "bash" | "dash" | "ash" | "zsh" | "ksh" | "mksh" | "rbash" | "yash" | "fish"
+            | "csh" | "tcsh" => Self::Shell,
+            "python" => Self::Script(Dialect::Python),
+            "node" | "bun" | "deno" | "tsx" | "ts-node" => Self::Script(Dialect::JavaScript),
+            "perl" | "ruby" | "php" | "lua" => Self::Script(Dialect::Other),
+            _ => return None,
+        })
+    }
+
+    fn of_first_line(text: &str) -> Option<Self> {
+        let words = text.strip_prefix("#!")?.lines().next()?.split_whitespace();
+        let mut known =
+            words.filter_map(|word| Self::of_interpreter(tools::canonical(base_name(word))));
+        Some(known.next().unwrap_or(Self::Other))
+    }
+
+    fn of_extension(path: &Path) -> Option<Self> {
+        Some(match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "sql" | "psql" | "pgsql" => Self::Sql,
+            "py" | "pyw" => Self::Script(Dialect::Python),
+            "js" | "mjs" | "cjs" | "jsx" | "ts" | "mts" | "cts" => {
+                Self::Script(Dialect::JavaScript)
+            }
+            "pl" | "rb" | "php" | "lua" => Self::Script(Dialect::Other),
+            _ => return None,
+        })
+    }
+}
+
+/// A shell runs bytes that are not UTF-8, so they are no reason to look away.
+fn decode(bytes: &[u8]) -> String {
+    decode_text(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
+}
+
+fn is_binary(bytes: &[u8]) -> bool {
+    let magic: [&[u8]; 4] = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90"];
+    magic.iter().any(|magic| bytes.starts_with(magic))
+}
+
+/// At most `MAX_SIZE` and one byte, and only the first bytes of a compiled program.
+fn read_script(path: &Path) -> std::io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+    file.by_ref().take(4).read_to_end(&mut bytes)?;
+    if !is_binary(&bytes) {
+        file.take((MAX_SIZE + 1 - bytes.len()) as u64).read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
+}
+
+impl Scanner<'_> {
+    /// A file given to `check`. The scripts that it names are not followed.
+    pub fn checked_file(&mut self, path: &Path) -> Result<()> {
+        let name = path.display().to_string();
+        let full = self.place.cwd.join(path);
+        let bytes = read_script(&full).with_context(|| format!("cannot read {name}"))?;
+        let text = decode(&bytes).replace("\r\n", "\n");
+        let has_nul = text.lines().next().is_some_and(|line| line.contains('\0'));
+        ensure!(!is_binary(&bytes) && !has_nul, "{name} is not a script or SQL, but binary");
+        let language = Language::of_first_line(&text).or(Language::of_extension(path));
+        self.reads_files = false;
+        self.shell.script.clone_from(&name);
+        let is_too_large = bytes.len() > MAX_SIZE;
+        let text = if is_too_large { "" } else { &text };
+        self.frame =
+            self.add_source(Source { file: Some(name), raw: Some(bytes), ..Source::typed(text) });
+        if is_too_large {
+            self.too_large();
+        }
+        self.subshell(|scanner| scanner.read_frame(language.unwrap_or(Language::Shell), ""));
+        Ok(())
+    }
+
+    pub fn too_large(&mut self) {
+        self.give_up(&format!("larger than {} MiB", MAX_SIZE >> 20));
+    }
+
+    /// Reads the frame's text, and gives what it would print.
+    pub fn read_frame(&mut self, language: Language, input: &str) -> String {
+        if self.frame.text.len() > MAX_SIZE {
+            self.too_large();
+        } else if self.spend(self.frame.text.len()) {
+            match language {
+                Language::Shell => return self.shell_text(input),
+                Language::Sql => self.found.parsed &= self.sql_text(true) || self.depth > 0,
+                Language::Script(dialect) => self.script_text(dialect),
+                Language::Other => self.unseen("its interpreter is not one that sbx reads"),
+            }
+        }
+        value::derived([input])
+    }
+
+    /// Code that a command is handed, as an argument or on a stream.
+    pub fn code(&mut self, language: Language, text: &str, input: &str) -> String {
+        if let Some(path) = text.strip_prefix(FILE) {
+            return self.script_file(path, Some(language), input);
+        }
+        if text.is_empty() {
+            return String::new();
+        }
+        let is_text = language != Language::Sql;
+        if value::is_opaque(text) {
+            if !(is_text && self.runs_foreign_code(text)) {
+                self.unseen("");
+            }
+            return value::derived([text, input]);
+        }
+        if is_text && !value::is_known(text) {
+            self.hit(&reading::UNSEEN_CODE, "part of it is computed");
+        }
+        self.nested(|scanner| {
+            scanner.in_frame(scanner.frame_for(text), |scanner| scanner.read_frame(language, input))
+        })
+    }
+
+    pub fn unseen(&mut self, detail: &str) {
+        self.hit(&reading::UNSEEN_CODE, detail);
+        self.cannot_see();
+    }
+
+    /// Reports `code` if it was downloaded or decoded.
+    pub fn runs_foreign_code(&mut self, code: &str) -> bool {
+        let rule = match code {
+            _ if code.contains(DOWNLOADED) => &reading::RUN_DOWNLOADED,
+            _ if code.contains(DECODED) => &reading::RUN_DECODED,
+            _ => return false,
+        };
+        self.hit(rule, "");
+        self.cannot_see();
+        true
+    }
+
+    /// A file that would be run. With no `language`, it is run as a program.
+    pub fn script_file(&mut self, name: &str, language: Option<Language>, input: &str) -> String {
+        self.found.changes = true;
+        let path = self.resolve(name);
+        if matches!(path.as_str(), "/dev/stdin" | "/dev/fd/0" | "/proc/self/fd/0") {
+            return self.code(language.unwrap_or(Language::Shell), input, "");
+        }
+        if self.open_files.contains(&path) {
+            return value::derived([input]);
+        }
+        self.open_files.push(path.clone());
+        let output = match self.written.get(&path).cloned() {
+            Some(text) if text.starts_with(FILE) => self
+                .nested(|scanner| scanner.script_file(&text[FILE.len_utf8()..], language, input)),
+            Some(text) => {
+                let language = language.or(Language::of_first_line(&text));
+                self.code(language.unwrap_or(Language::Shell), &text, input)
+            }
+            None => {
+                self.file_on_disk(name, &path, language, input).unwrap_or(value::derived([input]))
+            }
+        };
+        self.open_files.pop();
+        output
+    }
+
+    fn file_on_disk(
+        &mut self,
+        name: &str,
+        path: &str,
+        language: Option<Language>,
+        input: &str,
+    ) -> Option<String> {
+        let is_installed = language.is_none()
+            && self.map.zone(path) == Zone::Outside
+            && ["/usr/", "/bin/", "/sbin/", "/nix/", "/snap/"]
+                .iter()
+                .any(|root| path.starts_with(root));
+        if is_installed || !self.reads_files || !value::is_known(path) {
+            return None;
+        }
+        self.note_path(path, false);
+        // Findings quote their source, and a pipe would be used up by reading it.
+        let real = std::fs::canonicalize(path).ok()?;
+        if !real.is_file() || self.map.is_credential(&location::slashed(&real)) {
+            self.unseen(name);
+            return None;
+        }
+        let name = Path::new(name)
+            .strip_prefix(&self.place.cwd)
+            .ok()
+            .and_then(Path::to_str)
+            .unwrap_or(name);
+        let is_same = |source: &Source| source.path.as_ref() == Some(&real);
+        let frame = match self.found.sources.iter().position(is_same) {
+            Some(source) => self.frame_of(source),
+            None => {
+                let Ok(bytes) = read_script(&real) else {
+                    self.unseen(name);
+                    return None;
+                };
+                if is_binary(&bytes) {
+                    return None;
+                }
+                if bytes.len() > MAX_SIZE {
+                    self.too_large();
+                    return None;
+                }
+                let text = decode(&bytes).into();
+                let (file, raw) = (Some(name.into()), Some(bytes));
+                self.add_source(Source { file, path: Some(real), text, raw })
+            }
+        };
+        let language = language.or(Language::of_first_line(&frame.text)).unwrap_or(Language::Shell);
+        let outer = std::mem::replace(&mut self.shell.script, path.into());
+        let output = self
+            .nested(|scanner| scanner.in_frame(frame, |inner| inner.read_frame(language, input)));
+        self.shell.script = outer;
+        Some(output)
+    }
+}

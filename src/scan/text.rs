@@ -1,0 +1,113 @@
+//! Escapes, globs and quoting.
+
+/// Replaces the backslash escapes of `$'…'`, `printf`, Python and JavaScript.
+pub fn unescape(text: &str) -> String {
+    let (mut plain, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once('\\') {
+        plain.push_str(before);
+        let Some(letter) = after.chars().next() else { return plain + "\\" };
+        rest = &after[letter.len_utf8()..];
+        let number = match letter {
+            'x' => Some((rest, 16, 2)),
+            'u' => Some((rest, 16, 4)),
+            'U' => Some((rest, 16, 8)),
+            '0'..='7' => Some((after, 8, 3)),
+            _ => None,
+        };
+        if let Some((digits, radix, most)) = number {
+            let length = digits.chars().take(most).take_while(|c| c.is_digit(radix)).count();
+            let code = u32::from_str_radix(&digits[..length], radix).ok();
+            plain.extend(code.and_then(char::from_u32).filter(|c| *c != '\0'));
+            rest = &digits[length..];
+            continue;
+        }
+        match letter {
+            'n' => plain.push('\n'),
+            't' => plain.push('\t'),
+            'r' => plain.push('\r'),
+            '\\' | '\'' | '"' => plain.push(letter),
+            _ => plain.extend(['\\', letter]),
+        }
+    }
+    plain + rest
+}
+
+pub fn has_glob(text: &str) -> bool {
+    text.contains(['*', '?', '['])
+}
+
+/// Matches `*`, `?` and `[…]`. Nothing is compiled, since each pattern is used once or twice.
+pub fn glob_matches(pattern: &str, text: &str) -> bool {
+    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
+    let (mut p, mut t, mut last_star) = (0, 0, None);
+    while t < text.len() {
+        if pattern.get(p) == Some(&b'*') {
+            p += 1;
+            last_star = Some((p, t));
+        } else if let Some(length) = match_one(&pattern[p..], text[t]) {
+            (p, t) = (p + length, t + 1);
+        } else if let Some((after_star, from)) = last_star {
+            (p, t) = (after_star, from + 1);
+            last_star = Some((p, t));
+        } else {
+            return false;
+        }
+    }
+    pattern[p..].iter().all(|byte| *byte == b'*')
+}
+
+/// The length of the pattern's first element, if it matches `byte`.
+fn match_one(pattern: &[u8], byte: u8) -> Option<usize> {
+    let close = || pattern.iter().take(64).skip(2).position(|byte| *byte == b']');
+    match *pattern.first()? {
+        b'?' => Some(1),
+        b'[' if let Some(close) = close() => {
+            let class = &pattern[1..close + 2];
+            let negated = matches!(class[0], b'!' | b'^');
+            let in_range = |range: &[u8]| range[1] == b'-' && (range[0]..=range[2]).contains(&byte);
+            let class = &class[usize::from(negated)..];
+            let is_member = class.contains(&byte) || class.windows(3).any(in_range);
+            (is_member != negated).then_some(close + 3)
+        }
+        first => (first == byte).then_some(1),
+    }
+}
+
+/// Whether `word` is in a list that is separated by spaces.
+pub fn listed(list: &str, word: &str) -> bool {
+    list.as_bytes().split(|byte| *byte == b' ').any(|entry| entry == word.as_bytes())
+}
+
+pub fn base_name(path: &str) -> &str {
+    path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
+}
+
+/// The words as a shell would need them typed.
+pub fn quote_all(words: &[String]) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_./:=,+@%".contains(c);
+    let quote = |word: &String| match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.clone(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_are_replaced() {
+        assert_eq!(unescape(r"\x72\155\u0020a\n\q\"), "rm a\n\\q\\");
+    }
+
+    #[test]
+    fn globs_match_as_in_a_shell() {
+        for (pattern, text) in [("*", ""), ("e*c", "etc"), ("?[r-t]r", "usr"), (".[!.]*", ".git")] {
+            assert!(glob_matches(pattern, text), "{pattern}");
+        }
+        for (pattern, text) in [("e*c", "etcd"), ("?", ""), ("[!u]sr", "usr"), ("[", "a")] {
+            assert!(!glob_matches(pattern, text), "{pattern}");
+        }
+    }
+}

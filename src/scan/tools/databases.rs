@@ -1,0 +1,98 @@
+//! Database clients, and the SQL or commands that they are handed.
+
+use super::{Call, Options};
+use crate::policy::Tier;
+use crate::scan::scanner::Scanner;
+use crate::scan::source::Language;
+use crate::scan::text::listed;
+use crate::scan::value::is_mark;
+use crate::scan::{Needs, sql};
+
+/// A client's names, its options that hold SQL or name a file of it, and its other valued ones.
+const CLIENTS: [[&str; 4]; 7] = [
+    ["psql pgcli ysqlsh", "-c --command", "-f --file", "-d -h -p -U -v -o -P -F"],
+    ["mysql mycli", "-e --execute --init-command", "", "-u -h -P -D -S -p"],
+    ["sqlite3 sqlite duckdb litecli", "", "", ""],
+    ["sqlcmd", "-Q -q", "-i", "-S -U -P -d"],
+    ["clickhouse-client clickhouse snowsql", "-q --query", "--queries-file", "-h -u -d"],
+    ["cockroach cqlsh trino", "-e --execute", "-f --file", "-u -p -k"],
+    ["wrangler", "--command", "--file", ""],
+];
+
+impl Scanner<'_> {
+    pub(super) fn database_client(&mut self, call: Call) -> Option<String> {
+        if matches!(call.name, "redis-cli" | "mongosh") {
+            for line in call.input.lines() {
+                let args: Vec<String> = line.split_whitespace().map(String::from).collect();
+                self.apply_patterns(Call { args: &args, ..call });
+            }
+            return None;
+        }
+        let [_, code, file, others] =
+            CLIENTS.into_iter().find(|client| listed(client[0], call.name))?;
+        // mysql's `-p` takes its password attached, or not at all.
+        let mut args = call.args.to_vec();
+        args.retain(|word| word != "-p" || call.name != "mysql");
+        let options = Options::parse(&args, &[code, file, others].join(" "));
+        let mut texts: Vec<&str> = options.values(code).collect();
+        if code.is_empty() {
+            texts.extend(options.operands.iter().skip(1));
+            texts.extend(
+                args.windows(2).filter(|pair| pair[0] == "-cmd").map(|pair| pair[1].as_str()),
+            );
+        }
+        texts.extend(Some(call.input).filter(|input| !input.is_empty()));
+        for text in texts {
+            self.client_text(text);
+        }
+        for path in options.values(file).filter(|path| *path != "-") {
+            self.script_file(path, Some(Language::Sql), "");
+        }
+        Some(call.output())
+    }
+
+    /// A client's own commands, which run a shell or read a file, or else SQL.
+    fn client_text(&mut self, text: &str) {
+        let (first, rest) = text.trim().split_once(' ').unwrap_or((text, ""));
+        match first {
+            _ if text.trim().contains('\n') => self.code(Language::Sql, text, ""),
+            "\\!" | ".shell" | ".system" | "system" => self.shell_out(rest, ""),
+            "\\i" | ".read" | "source" => {
+                self.script_file(rest.trim_end_matches(';'), Some(Language::Sql), "")
+            }
+            _ if first.starts_with('.') => String::new(),
+            _ => self.code(Language::Sql, text, ""),
+        };
+    }
+
+    /// Reads the frame's text as SQL, and says whether all of it parsed.
+    pub fn sql_text(&mut self, stacking_allowed: bool) -> bool {
+        // An unknown value becomes a name of the same length, so that positions hold.
+        let (mut text, mut names) = (String::new(), (0..100).cycle());
+        for c in self.frame.text.chars() {
+            match is_mark(c) && self.depth > 0 {
+                true => text.push_str(&format!("v{:02}", names.next().unwrap_or_default())),
+                false => text.push(c),
+            }
+        }
+        let scan = sql::scan(&text, stacking_allowed);
+        self.found.changes |= scan.tier > Tier::Safe;
+        let (mut chars, mut place) = (text.chars(), (1, 1));
+        for finding in scan.findings {
+            while place < (finding.line, finding.column)
+                && let Some(c) = chars.next()
+            {
+                place = if c == '\n' { (place.0 + 1, 1) } else { (place.0, place.1 + 1) };
+            }
+            let start = text.len() - chars.as_str().len();
+            let statement = chars.clone().take(200).take_while(|c| !";\n".contains(*c));
+            let span = start..start + statement.map(char::len_utf8).sum::<usize>();
+            for rule in sql::RULES.iter().filter(|rule| rule.id == finding.rule) {
+                self.at(&span, |scanner| {
+                    scanner.report(rule, finding.message.clone(), Needs::Nothing)
+                });
+            }
+        }
+        scan.parsed
+    }
+}

@@ -1,0 +1,159 @@
+//! What each program does with its arguments.
+
+mod databases;
+mod effects;
+mod files;
+mod find;
+mod git;
+mod interpreters;
+mod network;
+mod options;
+mod readers;
+mod wrappers;
+
+use super::location::is_program_folder;
+use super::rules::{self, reading};
+use super::scanner::Scanner;
+use super::source::Language;
+use super::text::{base_name, glob_matches, has_glob};
+use super::value;
+pub use options::Options;
+
+/// One run of a program.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    /// From `canonical`.
+    pub name: &'a str,
+    pub args: &'a [String],
+    pub input: &'a str,
+}
+
+impl Call<'_> {
+    /// What it prints, when no more is known than what went in.
+    fn output(&self) -> String {
+        value::derived([self.input].into_iter().chain(self.args.iter().map(String::as_str)))
+    }
+}
+
+/// One name for the programs that take the same arguments.
+pub fn canonical(name: &str) -> &str {
+    let name = name.strip_suffix(".exe").unwrap_or(name);
+    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    match name {
+        _ if matches!(unversioned, "python" | "pip" | "perl" | "ruby" | "php" | "lua") => {
+            unversioned
+        }
+        _ if name.starts_with("mkfs.") || name.starts_with("newfs") => "mkfs",
+        _ if name.starts_with("kafka-") => name.strip_suffix(".sh").unwrap_or(name),
+        "pypy" | "pypy3" | "py" => "python",
+        "nodejs" => "node",
+        "podman" | "nerdctl" | "finch" => "docker",
+        "podman-compose" => "docker-compose",
+        "oc" | "k" | "microk8s.kubectl" => "kubectl",
+        "tofu" | "terragrunt" => "terraform",
+        "flyctl" => "fly",
+        "ncat" | "netcat" | "nc.openbsd" | "nc.traditional" => "nc",
+        "gawk" | "mawk" | "nawk" => "awk",
+        "egrep" | "fgrep" | "zgrep" => "grep",
+        "gsed" => "sed",
+        "gfind" => "find",
+        "grm" => "rm",
+        "gtimeout" => "timeout",
+        "mariadb" => "mysql",
+        "mariadb-admin" => "mysqladmin",
+        "mongo" => "mongosh",
+        "valkey-cli" | "keydb-cli" => "redis-cli",
+        "ip6tables" | "iptables-legacy" | "iptables-nft" | "ebtables" | "arptables" => "iptables",
+        _ => name,
+    }
+}
+
+impl Scanner<'_> {
+    /// A command that another program runs, in a process of its own.
+    pub fn spawn(&mut self, words: &[String], input: &str) -> String {
+        if !self.spend(words.iter().map(|word| word.len() + 1).sum()) {
+            return String::new();
+        }
+        self.nested(|scanner| scanner.subshell(|scanner| scanner.run(words, input, false)))
+    }
+
+    /// Judges one command, and gives what it would print.
+    pub fn run(&mut self, words: &[String], input: &str, is_function: bool) -> String {
+        let Some((program, args)) = words.split_first() else { return String::new() };
+        let was_excused = self.is_excused;
+        self.is_excused |= self.excuses_words(words);
+        let output = if value::is_opaque(base_name(program)) {
+            self.computed_program(program, args, input)
+        } else {
+            self.enforce_commands(words, is_function);
+            self.named_program(program, args, input)
+        };
+        self.is_excused = was_excused;
+        output
+    }
+
+    fn computed_program(&mut self, program: &str, args: &[String], input: &str) -> String {
+        self.found.changes = true;
+        self.cannot_see();
+        if value::is_opaque(program) && !self.runs_foreign_code(program) {
+            // `$SUDO rm …` runs rm whether the variable is set or not.
+            let command = &args[args.iter().take_while(|word| value::is_opaque(word)).count()..];
+            let reads_files = std::mem::replace(&mut self.reads_files, false);
+            self.spawn(command, input);
+            self.reads_files = reads_files;
+        }
+        value::derived([program, input])
+    }
+
+    fn named_program(&mut self, program: &str, args: &[String], input: &str) -> String {
+        let mut name = canonical(base_name(program));
+        if program.starts_with('/') && has_glob(name) {
+            let disguised = ["rm", "dd", "sh", "bash", "nc", "cat", "chmod", "curl", "wget"];
+            if let Some(real) = disguised.into_iter().find(|real| glob_matches(name, real)) {
+                self.hit(&reading::DISGUISED_PROGRAM, program);
+                name = real;
+            }
+        }
+        self.note_program(program);
+        if let Some((folder, _)) = program.rsplit_once('/')
+            && (!is_program_folder(folder) || self.written.contains_key(program))
+        {
+            let script = |inner: &mut Self| inner.subshell(|s| s.script_file(program, None, input));
+            self.with_arguments(Some(args), script);
+        }
+        self.tool(Call { name, args, input })
+    }
+
+    fn tool(&mut self, call: Call) -> String {
+        if let Some(output) = self.reader(call) {
+            return output;
+        }
+        match call.name {
+            "git" => return self.git(call),
+            "find" => return self.find(call),
+            "fd" | "fdfind" => return self.fd(call),
+            "xargs" => return self.xargs(call),
+            "parallel" => return self.parallel(call),
+            "eval" => return self.code(Language::Shell, &call.args.join(" "), call.input),
+            "source" | "." => return self.source(call.args, call.input),
+            _ => self.apply_patterns(call),
+        }
+        if let Some(output) = self.wrapper(call) {
+            return output;
+        }
+        if let Some(language) = Language::of_interpreter(call.name) {
+            return self.interpreter(language, call);
+        }
+        self.found.changes |= !rules::only_reads(call.name, call.args);
+        let output = (self.file_tool(call))
+            .or_else(|| self.network_tool(call))
+            .or_else(|| self.database_client(call));
+        output.unwrap_or_else(|| call.output())
+    }
+
+    fn apply_patterns(&mut self, call: Call) {
+        for entry in rules::matching(call.name, call.args) {
+            self.hit(entry, call.name);
+        }
+    }
+}
