@@ -181,3 +181,38 @@ impl Shared {
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+    use std::os::unix::net::UnixStream;
+
+    use super::*;
+    use crate::net::{Openings, inside};
+    use crate::policy::{Origin, Sourced};
+
+    #[test]
+    fn finishing_ends_connections_and_threads_that_are_still_open() {
+        let listen = || TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = |listener: &TcpListener| listener.local_addr().unwrap().port();
+        let server = listen();
+        let ports = PortMap { from: port(&listen()), to: port(&server) };
+        let network =
+            Network { publish: vec![Sourced::new(ports, Origin::Unset)], ..Network::default() };
+        let (outer, inner) = UnixStream::pair().unwrap();
+        let gateway = Gateway::start(&network, outer.into()).unwrap();
+        inside::open(&Openings::of(&network).unwrap().unwrap(), inner.into()).unwrap();
+        let mut client = TcpStream::connect(("127.0.0.1", ports.from)).unwrap();
+        let _served = server.accept().unwrap();
+
+        let shared = Arc::downgrade(&gateway.shared);
+        gateway.finish();
+        client.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        assert_eq!(client.read(&mut [0]).unwrap(), 0);
+        let has_ended = |_| {
+            std::thread::sleep(Duration::from_millis(10));
+            shared.strong_count() == 0
+        };
+        assert!((0..6000).any(has_ended), "a thread still holds the gateway");
+    }
+}
