@@ -53,7 +53,7 @@ fn main() {
         300,
         &mut [
             ("--version", bench.sbx(["--version"])),
-            ("show the default profile", bench.sbx(["profile", "show", "default"])),
+            ("show a built-in profile", bench.sbx(["profile", "show", "strict"])),
             ("show a trusted sbx.toml", bench.sbx(["profile", "show"])),
         ],
     );

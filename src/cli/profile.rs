@@ -184,7 +184,7 @@ fn init(place: &Place, out: &mut impl Write) -> Result<()> {
 
 fn trust(place: &Place, out: &mut impl Write) -> Result<()> {
     let discovered = Discovered::find(place)?.context(NO_PROFILE)?;
-    let (label, grants) = (escape(discovered.label()), discovered.grants(true)?);
+    let (label, grants) = (escape(discovered.label()), discovered.grants(true));
     if grants.is_empty() {
         return Ok(writeln!(
             out,

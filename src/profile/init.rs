@@ -59,7 +59,7 @@ pub fn init(place: &Place) -> Result<Created> {
         .with_context(|| format!("cannot write {}", path.display()))?;
     if let Some(written) = Discovered::find(place)?
         && written.bytes() == text.as_bytes()
-        && !written.grants(false)?.is_empty()
+        && !written.grants(false).is_empty()
     {
         written.trust()?;
     }

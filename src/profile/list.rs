@@ -40,7 +40,7 @@ const INVALID: &str = "not valid; `sbx profile validate` says why";
 
 fn standing(place: &Place) -> Option<&'static str> {
     let discovered = Discovered::find(place).ok()??;
-    Some(if discovered.grants(false).ok()?.is_empty() {
+    Some(if discovered.grants(false).is_empty() {
         "needs no trust"
     } else if discovered.is_trusted() {
         "trusted"

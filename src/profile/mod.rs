@@ -48,7 +48,7 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Policy> {
         },
         None => match Discovered::find(place)? {
             Some(discovered) => discovered.into_policy()?,
-            None => named("default".as_ref())?,
+            None => builtin::default_policy(),
         },
     };
     overrides.apply(&mut policy, place)?;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::builtin::default_policy;
 use super::chain::{Chain, Purpose};
 use super::widening::widenings;
 use crate::host::{Place, create_private, read_bytes};
@@ -43,10 +44,9 @@ impl<'a> Discovered<'a> {
 
     /// What it grants beyond the default profile, a line each. `all` includes what the files
     /// outside the workspace say, which a refusal must not repeat.
-    pub fn grants(&self, all: bool) -> Result<Vec<String>> {
+    pub fn grants(&self, all: bool) -> Vec<String> {
         let workspace = self.place.base();
-        let default = Chain::load("default".as_ref(), Purpose::Named, self.place)?.policy()?;
-        let wider = widenings(&self.policy, &default, self.place);
+        let wider = widenings(&self.policy, &default_policy(), self.place);
         let (mut lines, mut unquoted) = (Vec::new(), Vec::new());
         for profile in &self.chain.profiles {
             if profile.path.as_ref().is_some_and(|path| !path.starts_with(workspace)) {
@@ -59,7 +59,7 @@ impl<'a> Discovered<'a> {
         }
         let shown = wider.iter().filter(|one| !unquoted.iter().any(|at| is_from(&one.origin, at)));
         lines.extend(shown.map(|one| format!("{} ({})", one.value, one.origin)));
-        Ok(lines)
+        lines
     }
 
     pub fn is_trusted(&self) -> bool {
@@ -72,7 +72,7 @@ impl<'a> Discovered<'a> {
 
     /// The policy, if it is trusted or needs no trust.
     pub fn into_policy(self) -> Result<Policy> {
-        let mut grants = self.grants(false)?;
+        let mut grants = self.grants(false);
         if grants.is_empty() || self.is_trusted() {
             return Ok(self.policy);
         }
