@@ -9,5 +9,7 @@
   name: sbx check
   description: Report destructive commands in shell scripts and SQL files.
   entry: sbx check
+  # A checkout's own sbx.toml is not trusted on a fresh machine, such as in CI.
+  args: [--profile, default]
   language: rust
   types_or: [shell, sql]

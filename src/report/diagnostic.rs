@@ -47,18 +47,11 @@ impl<'a> Source<'a> {
         self.line_starts.partition_point(|start| *start <= offset) as u32
     }
 
-    /// The bytes of a line, without its ending. Past the last line, the last.
+    /// The bytes of a line that `line_of` gave, without its ending.
     fn line(&self, line: u32) -> Range<usize> {
-        let start = self.line_starts[(line as usize).clamp(1, self.line_starts.len()) - 1];
-        let next = self.line_starts.get(line.max(1) as usize).copied().unwrap_or(self.text.len());
+        let start = self.line_starts[line as usize - 1];
+        let next = self.line_starts.get(line as usize).copied().unwrap_or(self.text.len());
         start..start + self.text[start..next].trim_end_matches(['\r', '\n']).len()
-    }
-
-    /// The byte offset of a line and a column of characters, both counted from 1.
-    pub fn offset_of(&self, line: u32, column: u32) -> usize {
-        let line = self.line(line);
-        let found = self.text[line.clone()].char_indices().nth(column.saturating_sub(1) as usize);
-        found.map_or(line.end, |(offset, _)| line.start + offset)
     }
 }
 
@@ -79,7 +72,7 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    /// A problem of a whole file, until `at` or `at_position` places it.
+    /// A problem of a whole file, until `at` places it.
     pub fn new(file: &str, severity: Severity, rule: &str, message: impl Into<String>) -> Self {
         let (file, rule, message) = (file.into(), rule.into(), message.into());
         Self { file, line: 1, column: 1, severity, rule, message, help: None, quote: None }
@@ -104,13 +97,6 @@ impl Diagnostic {
         let quote = Some((before + &marked + &after, underlined));
         let column = text[whole.start..start].chars().count() as u32 + 1;
         Self { file: source.name.into(), line, column, quote, ..self }
-    }
-
-    /// Places it at a line and column, and underlines the word there.
-    pub fn at_position(self, source: &Source, line: u32, column: u32) -> Self {
-        let start = source.offset_of(line, column);
-        let word = source.text[start..].split(char::is_whitespace).next().unwrap_or_default();
-        self.at(source, start..start + word.len())
     }
 
     /// As a compiler would print it, without a final newline.
@@ -215,12 +201,9 @@ fn uri(file: &str) -> String {
 mod tests {
     use super::*;
 
-    fn report(name: &str, text: &str, line: u32, column: u32, format: Format) -> String {
-        let diagnostic = Diagnostic::new(name, Severity::Error, "rule", "50%\nbad").at_position(
-            &Source::new(name, text),
-            line,
-            column,
-        );
+    fn report(name: &str, text: &str, span: Range<usize>, format: Format) -> String {
+        let diagnostic = Diagnostic::new(name, Severity::Error, "rule", "50%\nbad")
+            .at(&Source::new(name, text), span);
         let mut out = Vec::new();
         write(&mut out, &[diagnostic], format, Painter { enabled: false }).unwrap();
         String::from_utf8(out).unwrap()
@@ -228,29 +211,29 @@ mod tests {
 
     #[test]
     fn text_quotes_the_line_with_control_characters_spelled_out() {
-        let text = report("a", "one\r\né two \x1b[2J\r\n", 2, 3, Format::Text);
+        let text = report("a", "one\r\né two \x1b[2J\r\n", 8..11, Format::Text);
         assert!(text.contains("--> a:2:3") && text.contains("é two \\u{1b}[2J\n"), "{text}");
         assert!(text.contains("|   ^^^\n"), "{text}");
     }
 
     #[test]
     fn a_long_line_is_cut_and_keeps_its_column() {
-        let text = report("a", &"é ".repeat(5000), 1, 4001, Format::Text);
+        let text = report("a", &"é ".repeat(5000), 6000..6002, Format::Text);
         assert!(text.contains("a:1:4001") && text.len() < 1000, "{text}");
     }
 
     #[test]
     fn a_place_past_the_end_is_the_end() {
-        assert!(report("a", "x", 9, 9, Format::Text).contains("a:1:2"));
-        assert!(report("a", "", 0, 0, Format::Json).contains(r#""line":1,"column":1"#));
+        assert!(report("a", "x", 9..12, Format::Text).contains("a:1:2"));
+        assert!(report("a", "", 0..0, Format::Json).contains(r#""line":1,"column":1"#));
     }
 
     #[test]
     fn names_and_messages_stay_text() {
         assert_eq!(
-            report("a,b:c", "x", 1, 1, Format::Github),
+            report("a,b:c", "x", 0..1, Format::Github),
             "::error file=a%2Cb%3Ac,line=1,col=1,title=rule::50%25%0Abad\n"
         );
-        assert!(report("./a b", "x", 1, 1, Format::Sarif).contains(r#""uri": "a%20b""#));
+        assert!(report("./a b", "x", 0..1, Format::Sarif).contains(r#""uri": "a%20b""#));
     }
 }
