@@ -1,17 +1,17 @@
 //! Signal masks and delivery, by number, so that real-time signals need no special case.
 
-use std::io;
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::{mem, ptr};
 
 use serde::{Deserialize, Serialize};
 
-use super::checked;
+#[cfg(target_os = "linux")]
+pub use queue::SignalQueue;
 
 /// A set of signals, as the kernel holds it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Mask(u64);
 
+#[cfg(target_os = "linux")]
 const MASK_SIZE: usize = size_of::<u64>();
 
 impl Mask {
@@ -35,38 +35,69 @@ impl Mask {
         self.apply(libc::SIG_SETMASK)
     }
 
+    #[cfg(target_os = "linux")]
     fn apply(self, how: i32) -> Self {
         let mut old = 0u64;
         // SAFETY: both pointers are to sets of the size given.
         unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &self.0, &mut old, MASK_SIZE) };
         Self(old)
     }
-}
 
-/// Blocked signals, read one at a time.
-pub struct SignalQueue(OwnedFd);
-
-impl SignalQueue {
-    pub fn new(mask: Mask) -> io::Result<Self> {
-        let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
-        // SAFETY: the pointer is to a set of the size given.
-        let fd =
-            checked(unsafe { libc::syscall(libc::SYS_signalfd4, -1, &mask.0, MASK_SIZE, flags) })?;
-        // SAFETY: the kernel has just made this descriptor.
-        Ok(Self(unsafe { OwnedFd::from_raw_fd(fd as i32) }))
-    }
-
-    pub fn pop(&self) -> Option<i32> {
-        let mut info = [0; size_of::<libc::signalfd_siginfo>()];
-        rustix::io::read(&self.0, &mut info).ok()?;
-        info.first_chunk().map(|number| i32::from_ne_bytes(*number))
+    #[cfg(target_os = "macos")]
+    fn apply(self, how: i32) -> Self {
+        let mut old = 0;
+        // SAFETY: both pointers are to sets, which have 32 bits here.
+        unsafe { libc::pthread_sigmask(how, &(self.0 as libc::sigset_t), &mut old) };
+        Self(old.into())
     }
 }
 
-impl AsFd for SignalQueue {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+#[cfg(target_os = "linux")]
+mod queue {
+    use std::io;
+    use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+
+    use super::{MASK_SIZE, Mask};
+    use crate::sys::checked;
+
+    /// Blocked signals, read one at a time.
+    pub struct SignalQueue(OwnedFd);
+
+    impl SignalQueue {
+        pub fn new(mask: Mask) -> io::Result<Self> {
+            let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
+            // SAFETY: the pointer is to a set of the size given.
+            let fd = checked(unsafe {
+                libc::syscall(libc::SYS_signalfd4, -1, &mask.0, MASK_SIZE, flags)
+            })?;
+            // SAFETY: the kernel has just made this descriptor.
+            Ok(Self(unsafe { OwnedFd::from_raw_fd(fd as i32) }))
+        }
+
+        pub fn pop(&self) -> Option<i32> {
+            let mut info = [0; size_of::<libc::signalfd_siginfo>()];
+            rustix::io::read(&self.0, &mut info).ok()?;
+            info.first_chunk().map(|number| i32::from_ne_bytes(*number))
+        }
     }
+
+    impl AsFd for SignalQueue {
+        fn as_fd(&self) -> BorrowedFd<'_> {
+            self.0.as_fd()
+        }
+    }
+}
+
+/// Waits until one of `signals` comes. Every thread must have them blocked.
+pub fn wait_for(signals: &[i32]) -> Option<i32> {
+    let mut came = 0;
+    // SAFETY: all zeroes is an empty set, and each pointer is to a value that outlives its call.
+    let result = unsafe {
+        let mut set: libc::sigset_t = mem::zeroed();
+        signals.iter().for_each(|signal| _ = libc::sigaddset(&mut set, *signal));
+        libc::sigwait(&set, &mut came)
+    };
+    (result == 0).then_some(came)
 }
 
 pub fn is_ignored(signal: i32) -> bool {

@@ -1,0 +1,37 @@
+//! Descriptors and the kernel's interfaces.
+
+use std::io;
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+
+pub(super) fn checked(result: impl Into<libc::c_long>) -> io::Result<libc::c_long> {
+    match result.into() {
+        -1 => Err(io::Error::last_os_error()),
+        value => Ok(value),
+    }
+}
+
+/// Takes over a descriptor that this process inherited, and marks it close-on-exec.
+/// Call it once for each number.
+pub fn adopt(fd: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: fcntl touches no memory, and fails on a descriptor that is not open.
+    checked(unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) })?;
+    // SAFETY: it is open, and nothing in this process made it, so nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(fd) })
+}
+
+/// Whether `fd` is open and would survive an exec.
+pub fn is_inheritable(fd: RawFd) -> bool {
+    // SAFETY: fcntl touches no memory, and fails on a descriptor that is not open.
+    unsafe { libc::fcntl(fd, libc::F_GETFD) == 0 }
+}
+
+/// The version of the kernel's Landlock interface, or 0 where there is none.
+pub fn landlock_abi() -> i32 {
+    const VERSION: libc::c_uint = 1;
+    // SAFETY: with this flag the kernel reads no memory.
+    let abi = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, VERSION) };
+    // Lets the tests stand in for an older kernel. A release build does not read it.
+    let cap =
+        cfg!(debug_assertions).then(|| std::env::var("SBX_TEST_LANDLOCK_ABI").ok()?.parse().ok());
+    (abi as i32).clamp(0, cap.flatten().unwrap_or(i32::MAX).max(0))
+}
