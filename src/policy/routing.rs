@@ -76,6 +76,9 @@ pub struct Routing {
     /// `--bwrap`: implies `--backend bwrap`. It names a file of this machine, so it stays here.
     #[serde(skip)]
     pub bwrap: Option<Sourced<PathBuf>>,
+    /// `--target`, in the policy that is sent there. It ties a scan id to that machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
 }
 
 impl Routing {
@@ -99,6 +102,7 @@ impl Default for Routing {
             critical: Sourced::default(),
             backend: None,
             bwrap: None,
+            target: None,
         }
     }
 }

@@ -28,7 +28,7 @@ use crate::policy::{NetworkMode, Origin, Policy};
 use chain::{Chain, Purpose};
 
 pub use choice::Choice;
-pub use files::discover;
+pub use files::{as_name, discover};
 pub use init::init;
 pub use list::list;
 pub use overrides::{Overrides, Variables};

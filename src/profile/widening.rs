@@ -198,7 +198,7 @@ impl Found {
     }
 
     fn routing(&mut self, routing: &Routing, base: &Routing) {
-        let Routing { safe, moderate, high, critical, backend, bwrap } = routing;
+        let Routing { safe, moderate, high, critical, backend, bwrap, target: _ } = routing;
         for (key, route, base) in [
             ("routing.safe", safe, &base.safe),
             ("routing.moderate", moderate, &base.moderate),

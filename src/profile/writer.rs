@@ -166,7 +166,10 @@ impl Listing {
         self.limit("open_files", open_files, |count| count);
     }
 
-    fn routing(&mut self, Routing { safe, moderate, high, critical, backend, bwrap }: &Routing) {
+    fn routing(
+        &mut self,
+        Routing { safe, moderate, high, critical, backend, bwrap, target: _ }: &Routing,
+    ) {
         let route = |route: &Route| match route[..] {
             [] => json!(["blocked"]),
             _ => route.iter().map(text).collect(),

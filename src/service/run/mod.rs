@@ -12,24 +12,25 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 
-use super::check::{self, Judged};
+use super::check::{self, Approval, Judged, Refusal};
 use crate::host::Place;
 use crate::policy::Policy;
+use crate::verdict::ApprovedBy;
 pub use record::Record;
 pub use report::Report;
 pub use request::{Control, DEFAULT_CAPTURE, Input, Output, Request, Staging, Wiring};
 
 /// Runs the request on this machine. Whatever goes wrong is in the report, and in the log.
 pub fn run(request: Request, policy: &Policy, place: &Place) -> Report {
-    run_with(request, policy, place, local::execute)
+    run_with(request, policy, place, check::admit)
 }
 
-/// The path, with `execute` as its plan and execute steps.
+/// The path, with `admit` as the gate between the verdict and the run.
 pub fn run_with(
     request: Request,
     policy: &Policy,
     place: &Place,
-    execute: impl FnOnce(Request, &Judged, &mut Record) -> Result<Report>,
+    admit: impl FnOnce(&Judged, &Approval) -> Result<Option<ApprovedBy>, Refusal>,
 ) -> Report {
     let mut record = Record::new(&request, policy, place);
     let judged = match check::judge(&request.subject, policy, place) {
@@ -37,13 +38,13 @@ pub fn run_with(
         Err(error) => return record.close(Report::refused(format!("{error:#}")), None),
     };
     record.verdict = Some(judged.verdict.clone());
-    match check::admit(&judged, request.approval) {
+    match admit(&judged, request.approval) {
         Ok(approved_by) => record.approved_by = approved_by,
         Err(refusal) => {
             return record.close(Report::refused(refusal.message), Some(refusal.reason));
         }
     }
-    let report = execute(request, &judged, &mut record).unwrap_or_else(Report::failed);
+    let report = local::execute(request, &judged, &mut record).unwrap_or_else(Report::failed);
     record.close(report, None)
 }
 

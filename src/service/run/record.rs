@@ -45,7 +45,7 @@ impl<'a> Record<'a> {
     }
 
     /// Completes the log's entry and the report. `reason` stands in for an error of many lines.
-    pub(super) fn close(mut self, mut report: Report, reason: Option<String>) -> Report {
+    pub fn close(mut self, mut report: Report, reason: Option<String>) -> Report {
         let limit = report.limit.as_ref().map(|key| format!("limit: {key}"));
         let reason = reason.or_else(|| report.error.clone()).or(limit);
         if report.outcome == Outcome::Refused && self.begun.is_none() {

@@ -2,6 +2,8 @@
 
 use std::io::{PipeReader, PipeWriter};
 
+use serde::{Deserialize, Serialize};
+
 use crate::scan::Subject;
 use crate::verdict::Approval;
 
@@ -21,7 +23,7 @@ pub struct Request<'a> {
     pub notify: &'a dyn Fn(&str),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Staging {
     #[default]
     Off,
