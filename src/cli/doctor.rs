@@ -1,8 +1,86 @@
 //! `sbx doctor`.
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
 
-pub fn main(_args: Args) -> anyhow::Result<u8> {
-    anyhow::bail!("`sbx doctor` is not built yet")
+use anyhow::Result;
+use clap::ValueHint;
+
+use super::options::PolicyOptions;
+use crate::host::Place;
+use crate::policy::Policy;
+use crate::remote::{self, Target};
+use crate::report::terminal::{Painter, say};
+use crate::service::doctor::{self, Examination};
+
+const EXAMPLES: &str = "\
+Exit status:
+  0 a sandboxed run works, 1 none does, 2 the profile or the settings cannot be read.
+
+Examples:
+  sbx doctor
+  sbx doctor -p tiered --json
+  sbx doctor --target me@build.example.org --install";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Try the backends under this profile [env: SBX_PROFILE]
+    #[arg(short, long, value_name = "NAME|FILE", value_hint = ValueHint::FilePath)]
+    profile: Option<OsString>,
+    /// Try this bubblewrap program [env: SBX_BWRAP]
+    #[arg(long, value_name = "PATH", conflicts_with = "target")]
+    bwrap: Option<PathBuf>,
+    /// Show the matrix of linux, macos or windows
+    #[arg(long, value_name = "SYSTEM", conflicts_with = "target")]
+    os: Option<String>,
+    /// Examine a named target or [USER@]HOST, over SSH
+    #[arg(long, value_name = "TARGET", value_hint = ValueHint::Hostname)]
+    target: Option<String>,
+    /// First copy this program to the target
+    #[arg(long, requires = "target")]
+    install: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(args: Args) -> Result<u8> {
+    let place = Place::find(None)?;
+    let target = args.target.map(|name| Target::find(&name, &place.dirs)).transpose()?;
+    let options = PolicyOptions { profile: args.profile, bwrap: args.bwrap, ..Default::default() };
+    let policy = options.resolve_for(target.as_ref(), &place)?;
+    let examination = match (&target, args.os.map(|os| os.to_ascii_lowercase())) {
+        (Some(target), _) => {
+            let failed =
+                |error| Examination { error: Some(format!("{error:#}")), ..Examination::default() };
+            let found = visit(target, args.install, &policy, &place).unwrap_or_else(failed);
+            Examination { target: Some(target.name.clone()), ..found }
+        }
+        (None, Some(os)) if os != std::env::consts::OS => doctor::describe(&os, &policy),
+        (None, _) => doctor::examine(&policy, &place),
+    };
+    let mut out = std::io::stdout().lock();
+    let printed = match &examination.error {
+        _ if args.json => writeln!(out, "{}", serde_json::to_string(&examination)?),
+        Some(error) => {
+            say(error);
+            Ok(())
+        }
+        None => {
+            let painter = Painter::for_stream(&out);
+            crate::report::doctor::write(&mut out, &examination, painter)
+        }
+    };
+    // A reader that left early must not turn a failure into status 0.
+    if examination.ok { Ok(printed.map(|()| 0)?) } else { Ok(1) }
+}
+
+fn visit(target: &Target, install: bool, policy: &Policy, place: &Place) -> Result<Examination> {
+    if install {
+        let path = remote::install(target, place)?;
+        say(format_args!("installed {path} on {}", target.name));
+    }
+    remote::examine(target, policy, place)
 }

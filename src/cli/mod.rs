@@ -61,6 +61,10 @@ enum Command {
     Mcp(mcp::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
+    /// The far end of --target, which ssh starts
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    Serve { protocol: u32 },
 }
 
 /// The `sbx` program.
@@ -85,6 +89,8 @@ pub fn main() -> ExitCode {
         Command::Hook(args) => hook::main(args),
         Command::Mcp(args) => mcp::main(args),
         Command::Completions(args) => completions::main(args),
+        #[cfg(target_os = "linux")]
+        Command::Serve { protocol } => crate::remote::serve(protocol).map(|()| 0),
     };
     ExitCode::from(result.unwrap_or_else(|error| {
         if is_closed_pipe(&error) {

@@ -12,6 +12,7 @@ use crate::host::Place;
 use crate::policy::units::{parse_memory, parse_ports, parse_size, parse_timeout};
 use crate::policy::{Backend, HostRule, Level, Policy, PortMap};
 use crate::profile::{self, Choice, Overrides, Variables};
+use crate::remote::Target;
 
 /// `None` is "none". The alias keeps clap from reading `Option<Option<T>>` as an optional value.
 type Limit<T> = Option<T>;
@@ -103,7 +104,14 @@ impl PolicyOptions {
     }
 
     pub fn resolve(&self, place: &Place) -> Result<Policy> {
-        profile::resolve(&self.overrides()?, place)
+        self.resolve_for(None, place)
+    }
+
+    /// A target's own profile stands in when no flag or variable names one.
+    pub fn resolve_for(&self, target: Option<&Target>, place: &Place) -> Result<Policy> {
+        let mut overrides = self.overrides()?;
+        overrides.profile = overrides.profile.or_else(|| target?.profile.clone());
+        profile::resolve(&overrides, place)
     }
 }
 
@@ -158,7 +166,13 @@ impl RequestOptions {
         self.task.clone().or_else(variable)
     }
 
+    /// With `--target`, `-C` names a folder there, and not here.
     pub fn place(&self) -> Result<Place> {
-        Place::find(self.directory.as_deref())
+        Place::find(self.directory.as_deref().filter(|_| self.target.is_none()))
+    }
+
+    pub fn find_target(&self, place: &Place) -> Result<Option<Target>> {
+        let find = |name| Ok(Target::find(name, &place.dirs)?.in_folder(self.directory.as_deref()));
+        self.target.as_deref().map(find).transpose()
     }
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::ValueHint;
 
 use super::options::{PolicyOptions, RequestOptions};
+use crate::remote;
 use crate::report::terminal::say;
 use crate::scan::Subject;
 use crate::service::check::{self, Approval, Ask};
@@ -50,7 +51,12 @@ pub fn main(args: Args) -> Result<u8> {
         args.text.clone().map_or_else(|| Subject::Argv(args.command.clone()), Subject::Shell);
     if args.request.dry_run {
         let place = args.request.place()?;
-        let judged = check::judge(&subject, &args.policy.resolve(&place)?, &place)?;
+        let target = args.request.find_target(&place)?;
+        let policy = args.policy.resolve_for(target.as_ref(), &place)?;
+        let judged = match &target {
+            Some(target) => remote::judge(target, &subject, &policy, &place)?,
+            None => check::judge(&subject, &policy, &place)?,
+        };
         return super::check::report_verdict(&judged, args.request.json);
     }
     Ok(finish(&execute(&args, subject).unwrap_or_else(Report::failed), args.request.json))
@@ -59,7 +65,8 @@ pub fn main(args: Args) -> Result<u8> {
 fn execute(args: &Args, subject: Subject) -> Result<Report> {
     let options = &args.request;
     let place = options.place()?;
-    let policy = args.policy.resolve(&place)?;
+    let target = options.find_target(&place)?;
+    let policy = args.policy.resolve_for(target.as_ref(), &place)?;
     let cap =
         options.max_output.map_or(DEFAULT_CAPTURE, |cap| cap.try_into().unwrap_or(usize::MAX));
     let output = if options.json { Output::Capture(cap) } else { Output::Inherit };
@@ -79,8 +86,10 @@ fn execute(args: &Args, subject: Subject) -> Result<Report> {
         },
         notify: &|line| say(line),
     };
-    anyhow::ensure!(options.target.is_none(), "--target is not built yet");
-    Ok(run::run(request, &policy, &place))
+    Ok(match &target {
+        Some(target) => remote::run(target, request, &policy, &place),
+        None => run::run(request, &policy, &place),
+    })
 }
 
 /// Prints the report, and ends as the command did.

@@ -1,1 +1,25 @@
 //! Runs on another machine, over ssh.
+//!
+//! The client sends the policy and the command to `sbx serve` on the target. That side judges them
+//! against its own files, runs the command, and sends back the streams and the report.
+
+mod client;
+mod connection;
+mod install;
+mod link;
+mod opinion;
+mod protocol;
+mod queries;
+#[cfg(target_os = "linux")]
+mod server;
+mod settings;
+mod signals;
+mod ssh;
+mod variables;
+
+pub use client::run;
+pub use install::install;
+pub use queries::{examine, judge};
+#[cfg(target_os = "linux")]
+pub use server::serve;
+pub use settings::Target;

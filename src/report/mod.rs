@@ -2,6 +2,7 @@
 
 pub mod captured;
 pub mod diagnostic;
+pub mod doctor;
 pub mod findings;
 #[cfg(target_os = "linux")]
 pub mod hints;

@@ -1,0 +1,114 @@
+//! The command line of the system's ssh.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
+
+use super::Target;
+use crate::host::{self, Place};
+
+/// Where `doctor --install` puts sbx, and the first place in which it is looked for.
+const INSTALLED: &str = "~/.local/bin/sbx";
+
+/// ssh's own failure.
+pub const FAILED: i32 = 255;
+/// The status of [`serving`] where there is no sbx.
+pub const NOT_FOUND: i32 = 127;
+
+/// Whether someone is there to answer ssh's questions.
+pub fn is_attended() -> bool {
+    std::io::stdin().is_terminal()
+        || std::io::stdout().is_terminal()
+        || std::io::stderr().is_terminal()
+}
+
+/// ssh, set to run `script` in the target's `sh`, with its three streams piped.
+///
+/// The login shell reads the line first. In single quotes, every shell leaves alone a script that
+/// has no single quote, backslash, `!` or newline.
+pub fn command(target: &Target, place: &Place, script: &str) -> Result<Command> {
+    let mut ssh = Command::new(find(place)?);
+    // Of two values for an option ssh takes the first, so the target's own come first.
+    ssh.args(&target.arguments).args(["-T", "-e", "none"]);
+    let probe_seconds = target.lost_after.as_secs().div_ceil(3);
+    let mut options = vec![
+        "RemoteCommand=none".into(),
+        "ClearAllForwardings=yes".into(),
+        // Or else later runs would reuse a connection that has gone silent.
+        format!("ServerAliveInterval={probe_seconds}"),
+    ];
+    if !is_attended() {
+        options.extend(std::env::var_os("SSH_ASKPASS").is_none().then(|| "BatchMode=yes".into()));
+        // A signal to the caller's whole group is for the command, and must not cut the line.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut ssh, 0);
+    }
+    if let Some(folder) = socket_folder(place) {
+        // A relative path fits in a socket's address, however long the folder's name is.
+        ssh.current_dir(folder);
+        options.push(format!("ControlPath=./%C-{}", fingerprint(target)));
+        options.extend(["ControlMaster=auto", "ControlPersist=60"].map(Into::into));
+    }
+    for option in options {
+        ssh.arg("-o").arg(option);
+    }
+    ssh.arg("--").arg(&target.destination).arg(format!("exec sh -c '{script}'"));
+    ssh.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    Ok(ssh)
+}
+
+/// The script that finds sbx on the target and starts its server.
+pub fn serving(target: &Target) -> String {
+    let mut places = vec![program(target)];
+    if target.sbx.is_none() {
+        places.extend(["sbx".into(), quoted("~/.cargo/bin/sbx")]);
+    }
+    let (places, version) = (places.join(" "), super::protocol::VERSION);
+    format!(
+        "for sbx in {places}; do command -v \"$sbx\" >/dev/null && exec \"$sbx\" serve {version}; \
+         done; exit {NOT_FOUND}"
+    )
+}
+
+/// Where sbx belongs on the target, as a word of `sh`.
+pub fn program(target: &Target) -> String {
+    quoted(target.sbx.as_deref().unwrap_or(INSTALLED))
+}
+
+fn quoted(path: &str) -> String {
+    let base = if path.starts_with('/') { "" } else { "$HOME/" };
+    format!("\"{base}{}\"", path.strip_prefix("~/").unwrap_or(path))
+}
+
+/// The first ssh on `PATH` outside the workspace, where a sandboxed command could have put one.
+fn find(place: &Place) -> Result<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
+    let is_outside = |path: &std::path::Path| {
+        let real = path.canonicalize();
+        let inside = |workspace: &PathBuf| {
+            path.starts_with(workspace) || real.iter().any(|real| real.starts_with(workspace))
+        };
+        !place.workspace.iter().any(inside)
+    };
+    let found = |folder: PathBuf| {
+        let program = which::which(folder.join("ssh")).ok()?;
+        (is_outside(&folder) && is_outside(&program)).then_some(program)
+    };
+    (std::env::split_paths(&path).filter(|folder| folder.is_absolute()).find_map(found))
+        .context("ssh was not found on PATH, outside the workspace; install OpenSSH's client")
+}
+
+/// Whoever reaches a control socket is logged in. No sandbox shows the state folder.
+fn socket_folder(place: &Place) -> Option<PathBuf> {
+    let folder = place.dirs.state.as_ref().filter(|_| cfg!(unix))?.join("ssh");
+    host::create_private(&folder).ok().map(|()| folder)
+}
+
+/// `%C` tells hosts, ports and users apart, but not keys or routes.
+fn fingerprint(target: &Target) -> String {
+    let digest = Sha256::digest(format!("{:?}", (&target.destination, &target.arguments)));
+    digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+}

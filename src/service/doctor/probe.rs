@@ -1,0 +1,132 @@
+//! Runs `true` on each backend, and asks bwrap about itself.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::Context;
+use wait_timeout::ChildExt;
+
+use super::{Bubblewrap, Examination, Status};
+use crate::host::Place;
+use crate::policy::{Backend, Origin, Policy, Sourced};
+use crate::sandbox::backend::{self, Fault, FaultKind, bwrap};
+use crate::sandbox::kernel::Landlock;
+use crate::sandbox::supervisor::{Interrupts, Job, Streams};
+use crate::sandbox::{self, Options, Plan};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+const MAX_OUTPUT: usize = 32 << 10;
+
+/// The options that came after bubblewrap 0.6.1, the oldest that sbx takes.
+const FEATURES: [&str; 5] = ["size", "disable-userns", "argv0", "bind-fd", "overlay"];
+
+pub fn try_backends(examination: &mut Examination, policy: &Policy, place: &Place) {
+    let mut policy = policy.clone();
+    policy.limits.timeout = Some(Sourced::new(Some(PATIENCE), Origin::Unset));
+    let options = Options { detached: true, ..Options::default() };
+    let plan = Plan::new(&policy, place, options).map_err(Fault::from);
+    let program = plan.as_ref().ok().and_then(|plan| bwrap::find(plan).ok());
+    examination.bwrap = program.as_deref().map(about_bwrap);
+    examination.landlock_abi = Some(Landlock::of_kernel().abi);
+
+    for trial in &mut examination.backends {
+        let Some(backend) = Backend::ALL.into_iter().find(|one| one.name() == trial.name) else {
+            continue;
+        };
+        let Err(fault) = plan.as_ref().map_err(Fault::clone).and_then(|plan| run(plan, backend))
+        else {
+            trial.status = Status::Works;
+            trial.weaker = weaker(backend, examination.bwrap.as_ref());
+            continue;
+        };
+        if fault.cure.contains("AppArmor profile") {
+            examination.apparmor_profile = program.as_deref().map(apparmor_profile);
+        }
+        let is_unfit = fault.kind == FaultKind::CannotEnforce;
+        trial.status = if is_unfit { Status::Unfit } else { Status::Fails };
+        // A run's cure for the unknown is to come here.
+        trial.cure = match fault.cure.starts_with("`sbx doctor`") {
+            true => Some("reinstall bubblewrap, or name another with --bwrap PATH".into()),
+            false => Some(fault.cure).filter(|cure| !cure.is_empty()),
+        };
+        trial.cause = Some(fault.cause);
+    }
+}
+
+fn run(plan: &Plan, backend: Backend) -> Result<(), Fault> {
+    let streams =
+        File::open("/dev/null").and_then(|null| Streams::captured(Some(null.into()), MAX_OUTPUT));
+    let mut streams = streams.context("cannot set the streams up")?;
+    let mut job = Job {
+        plan,
+        command: &["true".into()],
+        keep_fds: &[],
+        streams: &mut streams,
+        interrupts: &mut Interrupts::None,
+    };
+    let (ending, _) = job.launch(backend)?.run(&mut job)?;
+    let how = match ending.status {
+        sandbox::Status::Exited(0) => return Ok(()),
+        sandbox::Status::Exited(code) => format!("exited with {code}"),
+        sandbox::Status::Signaled(signal) => format!("died of signal {signal}"),
+        sandbox::Status::NotExecuted(errno) => {
+            format!("did not start: {}", std::io::Error::from_raw_os_error(errno))
+        }
+    };
+    let cause = format!("in {backend}, `true` {how} {}", streams.evidence().unwrap_or_default());
+    let cure = "check the profile's grants and limits, or compare with `-p default`";
+    Err(Fault::new(FaultKind::Request, cause.trim_end(), cure))
+}
+
+fn weaker(backend: Backend, program: Option<&Bubblewrap>) -> Vec<String> {
+    let kernel = Landlock::of_kernel();
+    let lacks_overlay = program.is_some_and(|about| !about.features.iter().any(|f| f == "overlay"));
+    let gaps: &[(bool, &str)] = match backend {
+        Backend::Bwrap => &[(lacks_overlay, "--stage takes bubblewrap 0.11 or later")],
+        Backend::Landlock => &[
+            (!kernel.guards_truncation(), "this kernel's Landlock does not guard truncation"),
+            (!kernel.guards_sockets(), "on this kernel, a profile cannot let a host socket in"),
+        ],
+        Backend::Direct => &[],
+    };
+    let found = gaps.iter().filter(|(is_open, _)| *is_open).map(|(_, gap)| (*gap).into());
+    backend::sandboxer(backend).weaker().into_iter().chain(found).collect()
+}
+
+/// Features are read from the help, since distributions backport them.
+fn about_bwrap(program: &Path) -> Bubblewrap {
+    let version = output(program, "--version")
+        .and_then(|text| Some(text.trim().strip_prefix("bubblewrap ")?.to_owned()));
+    let help = version.as_ref().and_then(|_| output(program, "--help")).unwrap_or_default();
+    let is_listed =
+        |name: &&str| help.split_whitespace().any(|word| word.strip_prefix("--") == Some(name));
+    let features = FEATURES.into_iter().filter(is_listed).map(Into::into).collect();
+    Bubblewrap { path: program.display().to_string(), version, features }
+}
+
+fn output(program: &Path, option: &str) -> Option<String> {
+    let mut command = Command::new(program);
+    command.arg(option).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child =
+        std::os::unix::process::CommandExt::process_group(&mut command, 0).spawn().ok()?;
+    if child.wait_timeout(PATIENCE).ok().flatten().is_none() {
+        crate::sys::signals::send(-(child.id() as i32), libc::SIGKILL);
+        let _ = child.wait();
+    }
+    let (pipe, mut bytes) = (child.stdout.take()?, Vec::new());
+    rustix::io::ioctl_fionbio(&pipe, true).ok()?;
+    let _ = pipe.take(MAX_OUTPUT as u64).read_to_end(&mut bytes);
+    String::from_utf8(bytes).ok()
+}
+
+/// It confines nothing, and only lets this one program make user namespaces.
+fn apparmor_profile(program: &Path) -> String {
+    let real = program.canonicalize().unwrap_or(program.into());
+    format!(
+        "abi <abi/4.0>,\ninclude <tunables/global>\n\
+         profile sbx-bwrap {real:?} flags=(unconfined) {{\n  userns,\n}}\n"
+    )
+}
