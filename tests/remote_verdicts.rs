@@ -35,7 +35,8 @@ fn scan_id(ran: Ran) -> String {
 fn the_targets_script_asks_and_its_id_approves() {
     let Some(remote) = with_script() else { return };
     let id = scan_id(run(&remote, &["--dry-run", "--json"]));
-    run(&remote, &["--dry-run"]).exits(1).prints("git-reset-hard");
+    let check = remote.near.sbx(["check", "--target", "box", "--"]).args(SCRIPT).ran();
+    check.exits(1).prints("git reset --hard").prints(&id);
     assert!(last_record(&remote.near).is_null() && last_record(&remote.far).is_null());
     run(&remote, &[]).exits(126).says("tidy.sh").says(&format!("--approve {id}"));
     for side in [&remote.near, &remote.far] {

@@ -9,6 +9,7 @@ use clap::ArgGroup;
 use serde::{Deserialize, Serialize};
 
 use super::options::{PolicyOptions, RequestOptions};
+use crate::remote;
 use crate::report::diagnostic::{self, Format};
 use crate::report::findings;
 use crate::report::terminal::{Painter, escape, say};
@@ -38,7 +39,7 @@ Examples:
 #[command(group = ArgGroup::new("subject").required(true))]
 pub struct Args {
     /// Shell, Python, JavaScript or SQL files
-    #[arg(value_name = "FILE", group = "subject")]
+    #[arg(value_name = "FILE", group = "subject", conflicts_with = "target")]
     files: Vec<PathBuf>,
     /// A command and its arguments
     #[arg(value_name = "CMD", last = true, group = "subject")]
@@ -63,17 +64,22 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<u8> {
     let place = args.request.place()?;
-    let policy = args.policy.resolve(&place)?;
+    let target = args.request.find_target(&place)?;
+    let policy = args.policy.resolve_for(target.as_ref(), &place)?;
     let judge = Judge::new(&policy, &place)?;
+    let judge_command = |subject: &Subject| match &target {
+        Some(target) => remote::judge(target, subject, &policy, &place),
+        None => judge.judge(subject),
+    };
     let format = args.format.unwrap_or(if args.request.json { Format::Json } else { Format::Text });
     let subject = match (args.text, args.sql) {
-        _ if args.batch => return batch(&judge),
+        _ if args.batch => return batch(&judge_command),
         _ if !args.files.is_empty() => return files(&judge, &args.files, &place.cwd, format),
         (Some(text), _) => Subject::Shell(text),
         (_, Some(sql)) => Subject::Sql(sql),
         _ => Subject::Argv(args.command),
     };
-    report(&[(None, judge.judge(&subject)?)], format)
+    report(&[(None, judge_command(&subject)?)], format)
 }
 
 /// Prints a verdict on stdout, and gives `check`'s exit status.
@@ -165,7 +171,7 @@ struct Request {
 }
 
 /// One line out for each line in, so that a bad one shifts nothing.
-fn batch(judge: &Judge) -> Result<u8> {
+fn batch(judge: &dyn Fn(&Subject) -> Result<Judged>) -> Result<u8> {
     let mut input = BufReader::with_capacity(64 << 10, std::io::stdin().lock());
     let mut out = BufWriter::new(std::io::stdout().lock());
     let (mut line, mut status) = (Vec::new(), 0);
@@ -189,7 +195,7 @@ fn batch(judge: &Judge) -> Result<u8> {
         if request.is_empty() {
             continue;
         }
-        match subject(request).and_then(|subject| judge.judge(&subject)) {
+        match subject(request).and_then(|subject| judge(&subject)) {
             Ok(judged) => {
                 serde_json::to_writer(&mut out, &judged.verdict)?;
                 status = status.max(u8::from(judged.verdict.decision != Decision::Allow));

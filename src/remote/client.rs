@@ -14,6 +14,7 @@ use super::signals::Relay;
 use crate::audit::Outcome;
 use crate::host::Place;
 use crate::policy::{Policy, Tier};
+use crate::report::terminal::escape;
 use crate::scan::{Finding, Subject};
 use crate::service::check::{self, Ask, Judged};
 use crate::service::run::{Control, Input, Output, Record, Report, Request};
@@ -79,6 +80,8 @@ fn converse(
     let ending = loop {
         match connection.next() {
             Ok(Event::Message(ToClient::Question(verdict, question))) => {
+                let lines: Vec<_> = question.lines().map(escape).collect();
+                let question = format!("sbx: on {}:\n{}", target.name, lines.join("\n"));
                 ask(&approval.ask, &verdict, question, connection.post.clone());
             }
             Ok(Event::Answer(answer)) => link.send(&ToServer::Answer(answer)),

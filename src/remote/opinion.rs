@@ -14,15 +14,23 @@ pub struct Opinion {
     verdict: Verdict,
     /// For each finding, its source and its bytes there.
     places: Vec<(usize, Range<usize>)>,
-    /// Each file's name and text.
-    sources: Vec<(Option<String>, String)>,
+    sources: Vec<Text>,
     blocked_by: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Text {
+    file: Option<String>,
+    is_run: bool,
+    text: String,
 }
 
 impl From<Judged> for Opinion {
     fn from(Judged { verdict, hits, sources, blocked_by, .. }: Judged) -> Self {
         let places = hits.into_iter().map(|hit| (hit.source, hit.span)).collect();
-        let sources = sources.into_iter().map(|one| (one.file, one.text.to_string())).collect();
+        let text =
+            |one: Source| Text { is_run: one.is_run(), file: one.file, text: one.text.to_string() };
+        let sources = sources.into_iter().map(text).collect();
         Self { verdict, places, sources, blocked_by }
     }
 }
@@ -34,15 +42,17 @@ impl Opinion {
             let rule = (scan::rules().find(|rule| rule.id == finding.rule))
                 .with_context(|| format!("this sbx does not know the rule {}", finding.rule))?;
             let is_in_text = |(source, span): &(usize, Range<usize>)| {
-                sources.get(*source).is_some_and(|(_, text)| span.start <= text.len())
+                sources.get(*source).is_some_and(|one| span.start <= one.text.len())
             };
             let (source, span) =
                 places.get(index).cloned().filter(is_in_text).context("a finding has no place")?;
             Ok(Hit { rule, message: finding.message.clone(), source, span, needs: Needs::Nothing })
         };
         let hits = verdict.findings.iter().enumerate().map(hit).collect::<Result<_>>()?;
-        let source =
-            |(file, text): (_, String)| Source { file, text: text.into(), ..Source::default() };
+        let source = |Text { file, is_run, text }| {
+            let path = file.clone().filter(|_| is_run).map(Into::into);
+            Source { file, path, ..Source::typed(&text) }
+        };
         let sources = sources.into_iter().map(source).collect();
         Ok(Judged { verdict, hits, sources, paths: Vec::new(), programs: Vec::new(), blocked_by })
     }

@@ -43,7 +43,7 @@ pub enum Needs {
     Write(PathBuf),
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Source {
     /// The file's name, as it was given.
     pub file: Option<String>,
