@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+pub mod attempt;
 pub mod backend;
 mod environment;
 mod guard;

@@ -11,6 +11,7 @@ use rustix::net::SendFlags;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::attempt::Attempts;
 use super::kernel::Landlock;
 use crate::net::Openings;
 use crate::sys::signals::Mask;
@@ -33,6 +34,7 @@ pub struct Spec {
     pub new_session: bool,
     /// With the descriptor that leads to the gateway.
     pub openings: Option<(Openings, RawFd)>,
+    pub explain: bool,
 }
 
 /// The part of a [`Spec`] that the backend decides.
@@ -121,11 +123,13 @@ pub struct Ending {
     pub tried_network: bool,
     /// After a failure: a connection on the sandbox's own loopback found nobody listening.
     pub was_refused: bool,
+    /// Under `--explain`.
+    pub attempts: Option<Attempts>,
 }
 
 impl Ending {
     pub fn plain(status: Status) -> Self {
-        Self { status, exceeded: None, tried_network: false, was_refused: false }
+        Self { status, exceeded: None, tried_network: false, was_refused: false, attempts: None }
     }
 }
 

@@ -8,6 +8,7 @@ mod linux;
 #[cfg(target_os = "linux")]
 pub mod process;
 pub mod signals;
+pub mod trace;
 
 #[cfg(target_os = "linux")]
 pub use linux::*;

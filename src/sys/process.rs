@@ -61,7 +61,7 @@ impl Restrictions {
         })
     }
 
-    fn apply(&self) -> io::Result<()> {
+    pub(super) fn apply(&self) -> io::Result<()> {
         for (resource, limit) in &self.limits {
             rustix::process::setrlimit(*resource, *limit)?;
         }

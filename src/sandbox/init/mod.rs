@@ -8,6 +8,7 @@ mod landlock;
 mod seccomp;
 mod shepherd;
 mod start;
+mod trace;
 mod watchdog;
 
 use std::os::fd::RawFd;
@@ -17,7 +18,7 @@ use anyhow::{Context, Result};
 use rustix::process::DumpableBehavior;
 
 use super::protocol::{Channel, Ending, Event, Spec, Status, Walls};
-use crate::sys::process::SpawnError;
+use crate::sys::process::{SpawnError, reap};
 use crate::sys::signals::{Mask, SignalQueue};
 
 /// Init's first argument. The descriptors of its socket and of its own program follow.
@@ -67,19 +68,24 @@ fn serve(spec: &Spec, channel: &mut Channel) -> Result<Ending> {
     // A signal to the group before this point missed the command, so it must be passed on.
     while signals.pop().is_some() {}
     channel.send(&Event::Starting)?;
+    if spec.explain {
+        return trace::run((command, restrictions), spec, &signals, channel);
+    }
     let pid = match restrictions.spawn(&mut command) {
         Ok(child) => child.id() as i32,
-        Err(SpawnError::Restrict(error)) => {
-            return Err(error).context("cannot restrict the command");
-        }
-        Err(SpawnError::Exec(error)) => {
-            return Ok(Ending::plain(Status::NotExecuted(
-                error.raw_os_error().unwrap_or(libc::EINVAL),
-            )));
-        }
+        Err(error) => return not_started(error),
     };
     drop(command);
-    Ok(shepherd::tend(pid, spec, &signals, channel))
+    Ok(shepherd::tend(pid, spec, &signals, channel, &mut reap))
+}
+
+fn not_started(error: SpawnError) -> Result<Ending> {
+    match error {
+        SpawnError::Restrict(error) => Err(error).context("cannot restrict the command"),
+        SpawnError::Exec(error) => {
+            Ok(Ending::plain(Status::NotExecuted(error.raw_os_error().unwrap_or(libc::EINVAL))))
+        }
+    }
 }
 
 struct Scratch<'a>(&'a Path);

@@ -11,7 +11,7 @@ use crate::sandbox::protocol::{
     Channel, Ending, Event, Exceeded, Order, Spec, Status, Walls, wait_for,
 };
 use crate::sandbox::tree;
-use crate::sys::process::{Reaped, group_of, reap};
+use crate::sys::process::{Reaped, group_of};
 use crate::sys::signals::{SignalQueue, send};
 
 /// Between TERM and KILL.
@@ -21,23 +21,33 @@ const ECHO: Duration = Duration::from_secs(1);
 /// Outside a namespace, a process that sudo started cannot be killed, and is left.
 const KILLING: Duration = Duration::from_secs(5);
 
+type Reap<'a> = &'a mut dyn FnMut() -> std::io::Result<Option<Reaped>>;
+
 struct Shepherd<'a> {
     command: i32,
     spec: &'a Spec,
     signals: &'a SignalQueue,
     channel: &'a mut Channel,
+    reap: Reap<'a>,
     /// Signals that came to init itself, and so to its whole process group.
     heard: Vec<(i32, Instant)>,
     ended: Option<Reaped>,
     has_children: bool,
 }
 
-pub fn tend(command: i32, spec: &Spec, signals: &SignalQueue, channel: &mut Channel) -> Ending {
+pub fn tend(
+    command: i32,
+    spec: &Spec,
+    signals: &SignalQueue,
+    channel: &mut Channel,
+    reap: Reap,
+) -> Ending {
     let mut shepherd = Shepherd {
         command,
         spec,
         signals,
         channel,
+        reap,
         heard: Vec::new(),
         ended: None,
         has_children: true,
@@ -110,20 +120,25 @@ impl Shepherd<'_> {
             if is_buffered { Some(Instant::now()) } else { until },
         );
         let has_order = is_buffered || !sources[1].revents().is_empty();
+        let mut has_news = false;
         while let Some(signal) = self.signals.pop() {
             if signal == SIGCHLD {
-                self.reap_children();
+                has_news = true;
             } else {
                 self.heard.retain(|(earlier, _)| *earlier != signal);
                 self.heard.push((signal, Instant::now()));
             }
+        }
+        // Once, or busy traced children would keep init from its clock.
+        if has_news {
+            self.reap_children();
         }
         has_order
     }
 
     fn reap_children(&mut self) {
         loop {
-            match reap() {
+            match (self.reap)() {
                 Ok(Some(child)) if child.pid == self.command => match child.status.stopped_signal()
                 {
                     Some(signal) => drop(self.channel.send(&Event::Stopped(signal))),

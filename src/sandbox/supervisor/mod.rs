@@ -95,6 +95,7 @@ impl Job<'_> {
             new_session: plan.options.detached
                 || (must_leave_group && std::fs::File::open("/dev/tty").is_err()),
             openings: plan.openings.clone().zip(link.as_ref().map(AsRawFd::as_raw_fd)),
+            explain: plan.options.explain,
         };
         Ok(Launched { backend, spec, channel: Channel::new(ours), child: Reaper(child), gateway })
     }

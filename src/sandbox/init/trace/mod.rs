@@ -1,0 +1,81 @@
+//! `--explain`: init traces the tree, and a seccomp filter stops it only at calls that name a path
+//! or an address. The tracer only watches; the walls are the same as without it.
+
+mod calls;
+mod journal;
+
+use std::collections::HashMap;
+use std::io;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::shepherd;
+use crate::sandbox::protocol::{Channel, Ending, Spec};
+use crate::sys::process::{Reaped, Restrictions, reap};
+use crate::sys::signals::{SignalQueue, send};
+use crate::sys::trace::{Resume, Stop, Traced, resume};
+use calls::Call;
+use journal::Journal;
+
+/// After this many stops init looks at its clock and its orders.
+const STOPS_IN_A_ROW: usize = 64;
+
+struct Tracer<'a> {
+    /// The call that each thread is in.
+    pending: HashMap<i32, Call>,
+    journal: Journal<'a>,
+}
+
+/// Starts the command and tends it, as init does without `--explain`.
+pub fn run(
+    (mut command, mut restrictions): (Command, Restrictions),
+    spec: &Spec,
+    signals: &SignalQueue,
+    channel: &mut Channel,
+) -> Result<Ending> {
+    // First, so that where another filter asks for a tracer too, its mark is the one we get.
+    restrictions.filters.insert(0, calls::filter()?);
+    let mut child = Traced::spawn(&restrictions, &mut command).context(
+        "--explain cannot trace the command; it takes Linux 5.3, no other tracer, and \
+         kernel.yama.ptrace_scope below 2",
+    )?;
+    let mut tracer = Tracer { pending: HashMap::new(), journal: Journal::new(spec) };
+    let mut ending = shepherd::tend(child.pid, spec, signals, channel, &mut || tracer.reap());
+    if let Some(error) = child.failure() {
+        ending = super::not_started(error)?;
+    }
+    Ok(Ending { attempts: Some(tracer.journal.close()), ..ending })
+}
+
+impl Tracer<'_> {
+    /// Deals with the stops that tracing causes, and returns what a plain parent would have seen.
+    fn reap(&mut self) -> io::Result<Option<Reaped>> {
+        for _ in 0..STOPS_IN_A_ROW {
+            let Some(child) = reap()? else { return Ok(None) };
+            let (thread, call) = (child.pid, self.pending.remove(&child.pid));
+            match Stop::of(thread, child.status) {
+                None => return Ok(Some(child)),
+                Some(Stop::Group) => {
+                    resume(thread, Resume::WhenContinued);
+                    return Ok(Some(child));
+                }
+                Some(Stop::Call { number, arguments, mark: calls::MARK }) => {
+                    self.pending.insert(thread, Call { thread, number, arguments });
+                    resume(thread, Resume::UntilReturn);
+                }
+                // With no tracer this call would fail, so it must not go ahead.
+                Some(Stop::Call { .. }) => send(thread, libc::SIGKILL),
+                Some(Stop::Return(value)) => {
+                    call.inspect(|call| self.journal.note(call, -value.min(0) as i32));
+                    resume(thread, Resume::Freely(0));
+                }
+                Some(Stop::Signal(signal)) => resume(thread, Resume::Freely(signal)),
+                Some(Stop::Other) => resume(thread, Resume::Freely(0)),
+            }
+        }
+        // More may be waiting, for which no further signal would come.
+        send(std::process::id() as i32, libc::SIGCHLD);
+        Ok(None)
+    }
+}
