@@ -150,6 +150,7 @@ fn scripts_that_would_run_are_read() {
     let runs = [
         "./x.sh reset",
         "env bash x.sh reset",
+        "echo ls >> x.sh; ./x.sh reset",
         "python3 x.py",
         "node x.js",
         "psql -f x.sql",

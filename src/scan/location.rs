@@ -22,7 +22,7 @@ const START_UP_IN_HOME: &str = ".bashrc .bash_profile .bash_login .bash_logout .
     .pam_environment .config/fish .config/autostart .config/systemd .config/environment.d \
     .ssh/rc .ssh/authorized_keys .ssh/authorized_keys2 Library/LaunchAgents";
 const START_UP_IN_SYSTEM: &str = "/etc/cron* /var/spool/cron* /etc/profile* /etc/bash* /etc/zsh* \
-    /etc/environment /etc/rc* /etc/init* /etc/systemd/* /etc/ld.so.preload /Library/Launch*";
+    /etc/environment /etc/rc* /etc/init.d/* /etc/systemd/* /etc/ld.so.preload /Library/Launch*";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Zone {

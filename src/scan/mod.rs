@@ -72,7 +72,7 @@ pub fn scan(subject: &Subject, policy: &Policy, place: &Place) -> Result<Scan> {
     match subject {
         Subject::Argv(words) => {
             let words: Vec<String> =
-                words.iter().map(|word| word.to_string_lossy().into()).collect();
+                words.iter().map(|word| value::unmarked(&word.to_string_lossy())).collect();
             start(&mut scanner, Source::typed(&text::quote_all(&words)));
             scanner.subshell(|scanner| scanner.run(&words, "", false));
         }

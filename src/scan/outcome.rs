@@ -75,7 +75,7 @@ impl Scan {
 
 impl Source {
     pub fn typed(text: &str) -> Self {
-        Self { file: None, path: None, text: text.into(), raw: None }
+        Self { file: None, path: None, text: super::value::unmarked(text).into(), raw: None }
     }
 
     /// Whether it is a script that the command would run, and not text that the user gave.

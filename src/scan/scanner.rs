@@ -11,7 +11,7 @@ use super::shell::Shell;
 use super::syntax::MAX_DEPTH;
 use super::{Hit, Needs, PathUse, Rule, Scan, Source, value};
 use crate::host::Place;
-use crate::policy::Policy;
+use crate::policy::{Policy, Tier};
 
 /// Work is counted in bytes expanded or parsed. Past the first figure, the scan stops following
 /// calls and loops with their known values. Past the second, it gives up, which blocks.
@@ -145,6 +145,8 @@ impl<'a> Scanner<'a> {
         let was_within = self.work <= self.most_work;
         self.work = self.work.saturating_add(work);
         if was_within && self.work > self.most_work {
+            // What follows goes unread too, and nothing excuses that.
+            self.is_excused = false;
             self.give_up("it expands to too much text");
         }
         self.work <= self.most_work
@@ -179,8 +181,10 @@ impl<'a> Scanner<'a> {
     pub fn report(&mut self, rule: &'static Rule, message: String, needs: Needs) {
         self.found.changes = true;
         let Frame { source, span, .. } = &self.frame;
-        if !self.is_silenced(rule)
-            && self.reported.insert((*source, span.start, rule.id, needs.clone()))
+        // A configure script has hundreds of remarks, and one of each kind says enough.
+        let is_remark = rule.tier < Tier::High && self.found.sources[*source].is_run();
+        let place = if is_remark { 0 } else { span.start };
+        if !self.is_silenced(rule) && self.reported.insert((*source, place, rule.id, needs.clone()))
         {
             self.found.hits.push(Hit { rule, message, source: *source, span: span.clone(), needs });
         }

@@ -38,6 +38,14 @@ impl Language {
         })
     }
 
+    /// Of Perl and its like, only one-liners are plain enough for the shallow reader.
+    fn of_file(known: Option<Self>) -> Self {
+        match known {
+            Some(Self::Script(Dialect::Other)) => Self::Other,
+            _ => known.unwrap_or(Self::Shell),
+        }
+    }
+
     fn of_first_line(text: &str) -> Option<Self> {
         let words = text.strip_prefix("#!")?.lines().next()?.split_whitespace();
         let mut known =
@@ -97,7 +105,7 @@ impl Scanner<'_> {
         if is_too_large {
             self.too_large();
         }
-        self.subshell(|scanner| scanner.read_frame(language.unwrap_or(Language::Shell), ""));
+        self.subshell(|scanner| scanner.read_frame(Language::of_file(language), ""));
         Ok(())
     }
 
@@ -171,16 +179,17 @@ impl Scanner<'_> {
             return value::derived([input]);
         }
         self.open_files.push(path.clone());
+        // The command may write to the file first, but perhaps only adds to it, or only sometimes.
+        let stored = self.file_on_disk(name, &path, language, input);
         let output = match self.written.get(&path).cloned() {
-            Some(text) if text.starts_with(FILE) => self
-                .nested(|scanner| scanner.script_file(&text[FILE.len_utf8()..], language, input)),
+            Some(ref text) if let Some(copied) = text.strip_prefix(FILE) => {
+                self.nested(|scanner| scanner.script_file(copied, language, input))
+            }
             Some(text) => {
-                let language = language.or(Language::of_first_line(&text));
-                self.code(language.unwrap_or(Language::Shell), &text, input)
+                let language = Language::of_file(language.or(Language::of_first_line(&text)));
+                self.code(language, &text, input)
             }
-            None => {
-                self.file_on_disk(name, &path, language, input).unwrap_or(value::derived([input]))
-            }
+            None => stored.unwrap_or(value::derived([input])),
         };
         self.open_files.pop();
         output
@@ -228,12 +237,12 @@ impl Scanner<'_> {
                     self.too_large();
                     return None;
                 }
-                let text = decode(&bytes).into();
+                let text = decode(&bytes);
                 let (file, raw) = (Some(name.into()), Some(bytes));
-                self.add_source(Source { file, path: Some(real), text, raw })
+                self.add_source(Source { file, path: Some(real), raw, ..Source::typed(&text) })
             }
         };
-        let language = language.or(Language::of_first_line(&frame.text)).unwrap_or(Language::Shell);
+        let language = Language::of_file(language.or(Language::of_first_line(&frame.text)));
         let outer = std::mem::replace(&mut self.shell.script, path.into());
         let output = self
             .nested(|scanner| scanner.in_frame(frame, |inner| inner.read_frame(language, input)));

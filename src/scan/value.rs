@@ -2,7 +2,7 @@
 //!
 //! A word, a variable or a stream is a string in which each unknown stretch is one of Unicode's
 //! noncharacters, chosen by where it came from. So `"$(curl …)"` is still a download after it has
-//! been through a variable, a pipe and `sh -c`. Typing a mark only makes text look less known.
+//! been through a variable, a pipe and `sh -c`.
 
 /// A variable that the text never sets.
 pub const UNSET: char = '\u{fdd0}';
@@ -67,4 +67,10 @@ pub fn display(text: &str) -> String {
 /// For what is only used when it holds something, such as a loop's variable.
 pub fn not_empty(text: &str) -> String {
     text.chars().map(|c| if c == UNSET || c == UNKNOWN { SOMETHING } else { c }).collect()
+}
+
+/// `text` with nothing in it that would pass for a mark. No position moves.
+pub fn unmarked(text: &str) -> String {
+    let is_reserved = |c| ('\u{fdd0}'..='\u{fdef}').contains(&c);
+    if text.is_ascii() { text.into() } else { text.replace(is_reserved, "\u{fffd}") }
 }

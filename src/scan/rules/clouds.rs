@@ -95,7 +95,7 @@ rules! {
         reason: "deletes, stops or resets a hosted app, its data or its settings",
         safer: "do it in the host's dashboard, which shows what goes with it",
         when: [
-            "heroku|dokku destroy|rollback|restart|*:destroy|*:remove|*:delete|*:unset|*:reset|*:clear|*:rollback|*:disable|*:revoke|*:detach",
+            "heroku|dokku destroy|rollback|restart|*:destroy|*:remove|*:rm|*:delete|*:unset|*:reset|*:clear|*:rollback|*:disable|*:revoke|*:detach",
             "heroku|dokku *:stop|*:kill|*:killall|*:restart|*:restore|*:leave|*:transfer|*:rotate|maintenance:on",
             "heroku ps:scale|scale .. *=0",
             "fly destroy",

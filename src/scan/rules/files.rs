@@ -44,7 +44,7 @@ rules! {
         passes: ["chmod -R u+w build", "chmod 700 ~"],
     }
     PERMISSIONS = "permissions", High, needs Nothing {
-        reason: "changes who may use a system file, or opens files to everyone",
+        reason: "changes who may use files outside the workspace, or opens files to everyone",
         safer: "grant one user or group the least that it needs",
         matches: ["chmod 666 /etc/passwd", "chown me /usr/bin/env", "chmod -R 777 .", "chmod 777 ~/.ssh"],
         passes: ["chmod +x run.sh", "chmod 600 ~/.ssh/id_ed25519"],
@@ -85,9 +85,10 @@ rules! {
         reason: "changes partitions, volumes, file systems or mounts",
         safer: "list the layout first, and make the change yourself",
         when: [
-            "fdisk|gdisk|cfdisk|cgdisk|sfdisk|sgdisk * !-l|--list|-p|--print|-d|--dump|-J",
+            "fdisk|gdisk|cfdisk|cgdisk|sfdisk|sgdisk ~/dev/* !-l|--list|-p|--print|-d|--dump|-J",
             "sgdisk -d|--delete",
-            "parted ~rm|mkpart|resizepart|mklabel|mktable|set|name",
+            "parted ~rm|mkpart|resizepart|mklabel|mktable|set|toggle|name ~/dev/*",
+            "blockdev --setro|--setrw",
             "parted /dev/* $ !-l|--list",
             "lvremove|vgremove|pvremove|lvreduce|vgreduce|pvcreate|pvmove|lvresize",
             "lvm lvremove|vgremove|pvremove|lvreduce|vgreduce",

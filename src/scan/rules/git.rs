@@ -14,7 +14,7 @@ rules! {
         when: [
             "git checkout -- * !-p|--patch|--ours|--theirs",
             "git checkout .. .|./*|*/|:/|[*]* !-p|--patch|--ours|--theirs",
-            "git checkout HEAD * !-b|-B|-p|--patch",
+            "git checkout * * !-b|-B|-t|-p|--track|--orphan|--patch|--ours|--theirs",
             "git checkout|switch -f|--force|--discard-changes",
             "git checkout|restore --pathspec-from-file !-S|--staged",
             "git restore * !-S|--staged|-p|--patch",
@@ -55,7 +55,7 @@ rules! {
         safer: "use `git branch -d`, which refuses an unmerged branch, or `git stash pop`",
         when: [
             "git branch -D",
-            "git branch -d|--delete -f|--force",
+            "git branch -f|--force",
             "git stash drop|clear",
             "git update-ref -d",
             "hg strip",

@@ -119,6 +119,7 @@ rules! {
             "vault delete",
             "vault kv|secrets|auth|audit|policy|token|lease|operator|namespace .. delete|destroy|disable|revoke|seal",
             "doppler .. delete",
+            "ssh-add -D",
             "certbot delete|revoke",
         ],
         matches: ["gpg --delete-secret-keys alice", "vault kv destroy -versions=1 secret/db"],

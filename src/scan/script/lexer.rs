@@ -10,6 +10,8 @@ use crate::scan::value::SOMETHING;
 pub enum Kind<'a> {
     Name(&'a str),
     Text(Box<str>),
+    /// A string with fields in it, and what opens a field.
+    Template(Box<str>, &'static str),
     /// Backquotes in Perl, Ruby and PHP.
     Command(Box<str>),
     Symbol(char),
@@ -79,7 +81,7 @@ fn expects_value(previous: Option<&Kind>) -> bool {
         Some(Kind::Symbol(symbol)) => !")]<".contains(*symbol),
         Some(Kind::Name(name)) => *name == "return",
         Some(Kind::Newline) | None => true,
-        Some(Kind::Text(_) | Kind::Command(_)) => false,
+        Some(Kind::Text(_) | Kind::Template(..) | Kind::Command(_)) => false,
     }
 }
 
@@ -90,9 +92,13 @@ fn string<'a>(rest: &str, prefix: &str, dialect: Dialect) -> (Kind<'a>, usize) {
     let (inside, length) = quoted(rest, quote, is_triple || quote == "`");
     let text = if prefix.contains(['r', 'R']) { inside.into() } else { unescape(inside) };
     let kind = match (quote, dialect) {
-        ("`", Dialect::JavaScript) => Kind::Text(without_fields(&text, "${").into()),
-        ("`", _) => Kind::Command(text.into()),
-        _ if prefix.contains(['f', 'F']) => Kind::Text(without_fields(&text, "{").into()),
+        ("`", Dialect::JavaScript) => Kind::Template(text.into(), "${"),
+        ("`", Dialect::Other) if length == inside.len() + 2 => Kind::Command(text.into()),
+        _ if prefix.contains(['f', 'F']) => Kind::Template(text.into(), "{"),
+        // Perl's and PHP's variables, and Ruby's fields.
+        ("\"", Dialect::Other) => {
+            Kind::Text(text.replace(['$', '#'], &SOMETHING.to_string()).into())
+        }
         _ => Kind::Text(text.into()),
     };
     (kind, length)
@@ -111,16 +117,4 @@ fn quoted<'a>(rest: &'a str, quote: &str, spans_lines: bool) -> (&'a str, usize)
         }
     }
     (&rest[quote.len()..], rest.len())
-}
-
-fn without_fields(text: &str, opening: &str) -> String {
-    let (mut plain, mut rest) = (String::new(), text);
-    while let Some((before, field)) = rest.split_once(opening)
-        && let Some((_, after)) = field.split_once('}')
-    {
-        plain.push_str(before);
-        plain.push(SOMETHING);
-        rest = after;
-    }
-    plain + rest
 }

@@ -30,6 +30,8 @@ enum Action {
     Shell,
     /// Takes a program, and then its words.
     Spawn,
+    /// Takes a program, and then a list that starts with its name again.
+    Replace,
     DeleteTree,
     Delete,
     Evaluate,
@@ -39,7 +41,7 @@ enum Action {
 
 /// What a call of `receiver.name` does. A bare call has an empty receiver.
 fn action(dialect: Dialect, receiver: &str, name: &str, imports_processes: bool) -> Option<Action> {
-    use Action::{Delete, DeleteTree, Evaluate, Open, Shell, Spawn, Write};
+    use Action::{Delete, DeleteTree, Evaluate, Open, Replace, Shell, Spawn, Write};
     use Dialect::{JavaScript, Other, Python};
     let is_process_module = || {
         imports_processes
@@ -56,6 +58,7 @@ fn action(dialect: Dialect, receiver: &str, name: &str, imports_processes: bool)
         (JavaScript, "spawnSync" | "execFile" | "execFileSync" | "execa") => Spawn,
         (JavaScript, "spawn") if is_process_module() => Spawn,
         (Python, "create_subprocess_exec") => Spawn,
+        (Python, "execv" | "execvp" | "execve" | "execvpe") => Replace,
         (_, "rmtree" | "remove_tree" | "rm_rf" | "rm_r") => DeleteTree,
         (JavaScript, "rimraf" | "rimrafSync" | "removeSync" | "emptyDirSync") => DeleteTree,
         (JavaScript, "rmSync" | "rmdirSync" | "unlinkSync") | (Other, "unlink") => Delete,
@@ -89,13 +92,19 @@ impl Scanner<'_> {
             let Kind::Name(name) = token.kind else { continue };
             let (before, after) = (&tokens[..at], &tokens[at + 1..]);
             values.note_assignment(name, after);
-            if matches!(name, "read_text" | "read_bytes") {
+            if dialect == Dialect::Python && listed("read_text read_bytes write_text unlink", name)
+            {
                 let path = values.of(values::receiver(before));
-                self.at(&token.span, |scanner| scanner.read(&path));
+                self.at(&token.span, |scanner| match name {
+                    "unlink" => scanner.delete(&path, false),
+                    "write_text" => scanner.write(&path, false),
+                    _ => drop(scanner.read(&path)),
+                });
             }
-            if let Some(action) =
-                receiver(before).and_then(|of| action(dialect, of, name, imports_processes))
-                && let (arguments, Some(last)) = values::arguments(after, dialect == Dialect::Other)
+            if let Some(action) = receiver(before).and_then(|of| {
+                action(dialect, values.original(of), values.original(name), imports_processes)
+            }) && let (arguments, Some(last)) =
+                values::arguments(after, dialect == Dialect::Other)
                 && !arguments.is_empty()
             {
                 let span = token.span.start..last.span.end;
@@ -137,6 +146,11 @@ impl Scanner<'_> {
                 self.code(Language::Script(dialect), &first, "");
             }
             Action::Evaluate => self.unseen(""),
+            Action::Replace => {
+                let words =
+                    arguments.get(1).and_then(|words| values.list(words)).unwrap_or_default();
+                self.spawn(&[&[first], words.get(1..).unwrap_or_default()].concat(), "");
+            }
             Action::Open | Action::Write => {
                 let mode =
                     arguments.get(1).map(|mode| values.of(mode)).filter(|mode| mode.len() <= 3);

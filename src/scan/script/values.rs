@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::lexer::{Kind, Token};
+use super::Dialect;
+use super::lexer::{self, Kind, Token};
 use crate::scan::value::{self, DECODED, DOWNLOADED, SOMETHING};
 
 /// No more of an expression is looked at, which keeps the cost of a script linear.
@@ -14,27 +15,41 @@ const DECODERS: &str = "b64decode b32decode b85decode fromhex unhexlify decompre
     base64_decode decode_base64 decode64";
 /// Modules and functions that give back the path that they are handed.
 const TRANSPARENT: &str = "os path pathlib Path join resolve abspath realpath joinpath str process \
-    env environ getenv tempfile expanduser";
+    env environ getenv tempfile expanduser shlex split";
 
 pub struct Values<'a> {
     home: String,
     cwd: String,
     variables: BTreeMap<&'a str, String>,
+    lists: BTreeMap<&'a str, Vec<String>>,
+    aliases: BTreeMap<&'a str, &'a str>,
 }
 
 impl<'a> Values<'a> {
     pub fn new(home: String, cwd: String) -> Self {
-        Self { home, cwd, variables: BTreeMap::new() }
+        let (variables, lists, aliases) = Default::default();
+        Self { home, cwd, variables, lists, aliases }
     }
 
-    /// Remembers `name = …`, if that is what follows.
-    pub fn note_assignment(&mut self, name: &'a str, after: &[Token]) {
+    /// Remembers `name = …` or `name as …`, if that is what follows.
+    pub fn note_assignment(&mut self, name: &'a str, after: &[Token<'a>]) {
+        if let [Token { kind: Kind::Name("as"), .. }, Token { kind: Kind::Name(alias), .. }, ..] =
+            after
+        {
+            self.aliases.insert(alias, name);
+        }
         let [Token { kind: Kind::Symbol('='), .. }, expression @ ..] = after else { return };
         if expression.first().is_some_and(|token| matches!(token.kind, Kind::Symbol('=' | '>'))) {
             return;
         }
         let length =
             extent(expression, |kind| matches!(kind, Kind::Newline | Kind::Symbol(';' | ',')));
+        let is_short =
+            |words: &Vec<String>| words.iter().map(String::len).sum::<usize>() <= LONGEST_VARIABLE;
+        match self.list(&expression[..length]).filter(is_short) {
+            Some(words) => self.lists.insert(name, words),
+            None => self.lists.remove(name),
+        };
         match self.of(&expression[..length]) {
             text if text.len() > LONGEST_VARIABLE || text.chars().eq([SOMETHING]) => {
                 self.variables.remove(name)
@@ -60,6 +75,7 @@ impl<'a> Values<'a> {
             match &token.kind {
                 Kind::Text(_) if token.is_text("HOME") => text.push_str(&self.home),
                 Kind::Text(literal) => text.push_str(literal),
+                Kind::Template(template, opening) => text.push_str(&self.fill(template, opening)),
                 Kind::Symbol(',' | '/') => text.push('/'),
                 Kind::Symbol('%') => return text.replace("%s", &SOMETHING.to_string()),
                 Kind::Name("format") => return text.replace("{}", &SOMETHING.to_string()),
@@ -90,8 +106,32 @@ impl<'a> Values<'a> {
         }
     }
 
+    /// A field ends at its first `}`, so none holds another, and this recurses only once.
+    fn fill(&self, template: &str, opening: &str) -> String {
+        let (mut text, mut rest) = (String::new(), template);
+        while let Some((before, field)) = rest.split_once(opening)
+            && let Some((field, after)) = field.split_once('}')
+        {
+            text.push_str(before);
+            match text.len() + field.len() < LONGEST_VARIABLE {
+                true => text.push_str(&self.of(&lexer::tokens(field, Dialect::Python))),
+                false => text.push(SOMETHING),
+            }
+            rest = after;
+        }
+        text + rest
+    }
+
+    /// What an `import … as` calls `name`.
+    pub fn original(&self, name: &'a str) -> &'a str {
+        self.aliases.get(name).copied().unwrap_or(name)
+    }
+
     /// The elements of `[a, b]`.
     pub fn list(&self, tokens: &[Token]) -> Option<Vec<String>> {
+        if let [Token { kind: Kind::Name(name), .. }] = tokens {
+            return self.lists.get(name).cloned();
+        }
         let start = tokens.iter().position(|token| token.kind != Kind::Newline)?;
         let elements =
             (tokens[start].kind == Kind::Symbol('[')).then(|| split(&tokens[start + 1..]).0)?;
@@ -107,7 +147,12 @@ pub fn arguments<'t>(
 ) -> (Vec<&'t [Token<'t>]>, Option<&'t Token<'t>>) {
     match after.first().map(|token| &token.kind) {
         Some(Kind::Symbol('(')) => {
-            let (arguments, length) = split(&after[1..]);
+            let (mut arguments, length) = split(&after[1..]);
+            for argument in &mut arguments {
+                if let [_keyword, Token { kind: Kind::Symbol('='), .. }, value @ ..] = argument {
+                    *argument = value;
+                }
+            }
             (arguments, after.get(length + 1).or(after.last()))
         }
         Some(Kind::Text(_)) if is_bare => (vec![&after[..1]], after.first()),

@@ -42,7 +42,8 @@ impl Scanner<'_> {
         if is_bookkeeping(name) {
             self.enforce_commands(words, true);
             self.bookkeeping(name, args, input);
-            return String::new();
+            let lists_variables = (name == "set" || name == "export") && args.is_empty();
+            return if lists_variables { value::SECRET.into() } else { String::new() };
         }
         let printed = self.run(words, input, is_function);
         output.unwrap_or(printed)

@@ -4,7 +4,7 @@ use super::SEPARATOR;
 use crate::scan::scanner::Scanner;
 use crate::scan::source::Language;
 use crate::scan::syntax::{Operator, Part, Variable, Word};
-use crate::scan::text::has_glob;
+use crate::scan::text::{has_glob, listed};
 use crate::scan::value::{self, FILE, SOMETHING, UNKNOWN, UNSET};
 
 // Characters that were outside quotes, and so still have a meaning.
@@ -140,6 +140,23 @@ impl Scanner<'_> {
             self.shell.set(name, &result);
         }
         result
+    }
+
+    /// A script that tests `-n "$x"` or the like has thought of `x` being empty.
+    pub(super) fn note_guards(&mut self, words: &[Word], needs_no_quotes: bool) {
+        for pair in words.windows(2) {
+            let tested = match &pair[1][..] {
+                [Part::Quoted(_), Part::Variable { variable, .. }] => variable,
+                [Part::Variable { variable, .. }] if needs_no_quotes => variable,
+                _ => continue,
+            };
+            if matches!(&pair[0][..], [Part::Bare(test)] if listed("-n -z -d -e", test)) {
+                let text = self.lookup(&tested.name);
+                if value::is_opaque(&text) {
+                    self.shell.set(&tested.name, &value::not_empty(&text));
+                }
+            }
+        }
     }
 
     /// The caller's environment is not consulted, so a verdict does not depend on it.

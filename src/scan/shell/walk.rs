@@ -35,7 +35,12 @@ impl Scanner<'_> {
             match line {
                 Ok(node) => append(&mut output, self.walk(&node, input)),
                 // An archive after `exit`, as in a self-extracting installer.
-                Err(_) if self.shell.has_exited => break,
+                Err(_)
+                    if self.shell.has_exited
+                        && self.found.sources[self.frame.source].file.is_some() =>
+                {
+                    break;
+                }
                 Err(Error::TooDeep { at }) => {
                     let why = format!("nested more than {MAX_DEPTH} deep");
                     self.at(&point(at), |scanner| scanner.give_up(&why));
@@ -75,7 +80,10 @@ impl Scanner<'_> {
             Node::Compound(compound) => return self.nested(|s| s.compound(compound, input)),
             Node::For { name, values, body } => return self.for_loop(name, values, body, input),
             Node::Function { name, body, span } => self.at(span, |s| s.define(name, body)),
-            Node::Words(words) => drop(self.expand_all(words, input)),
+            Node::Words(words) => {
+                self.note_guards(words, true);
+                self.expand_all(words, input);
+            }
         }
         output
     }
@@ -149,6 +157,9 @@ impl Scanner<'_> {
     fn simple(&mut self, simple: &Simple, input: &str) -> String {
         self.spend(COMMAND_WORK + input.len() + self.shell.cwd.len());
         let words = self.expand_all(&simple.words, input);
+        if words.first().is_some_and(|name| name == "[" || name == "test") {
+            self.note_guards(&simple.words, false);
+        }
         let streams = self.redirect(&simple.redirects, input, Some(&words));
         let input = streams.input.as_deref().unwrap_or(input);
         let journal = self.shell.journal.len();
@@ -188,7 +199,13 @@ impl Scanner<'_> {
                     self.socket(&target, words);
                     streams.input = append.is_none().then(|| DOWNLOADED.into()).or(streams.input);
                 } else if let Some(append) = append {
-                    self.write(&target, append);
+                    let prints_nothing =
+                        words.is_some_and(|words| words.first().is_none_or(|name| name == ":"));
+                    if prints_nothing && !append {
+                        self.blank(&target)
+                    } else {
+                        self.write(&target, append)
+                    }
                     if matches!(redirect, Redirect::Write { is_stdout: true, .. }) {
                         streams.outputs.push((self.resolve(&target), append));
                     }

@@ -29,7 +29,8 @@ impl Parser<'_> {
             "for" | "select" => self.for_loop(start),
             _ => {
                 let condition = self.list_until("do", keyword, start)?;
-                Ok(Node::List([condition, self.list_until("done", keyword, start)?].into()))
+                let body = Node::Choice([self.list_until("done", keyword, start)?].into());
+                Ok(Node::List([condition, body].into()))
             }
         };
         Ok((body?, false))

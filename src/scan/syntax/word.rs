@@ -2,6 +2,8 @@
 
 use super::parser::{Parsed, Parser, is_delimiter, never_closed};
 use super::{Error, MAX_DEPTH, Operator, Part, Variable, Word, literal, name_length};
+use crate::scan::text::unescape;
+use crate::scan::value::unmarked;
 
 /// How far to look for the `))` that tells arithmetic from two subshells.
 const LOOKAHEAD: usize = 1024;
@@ -120,7 +122,7 @@ impl<'a> Parser<'a> {
             }
         } else if self.eat("$'") {
             let text = self.escaped_until(b'\'').ok_or_else(|| never_closed("$'", start))?;
-            push_text(parts, &crate::scan::text::unescape(&text), true);
+            push_text(parts, &unmarked(&unescape(&text)), true);
         } else if self.eat("\\") {
             if !self.eat("\n") {
                 push_text(parts, self.take_text(|_| false), true);

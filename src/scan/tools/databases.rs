@@ -70,7 +70,7 @@ impl Scanner<'_> {
         // An unknown value becomes a name of the same length, so that positions hold.
         let (mut text, mut names) = (String::new(), (0..100).cycle());
         for c in self.frame.text.chars() {
-            match is_mark(c) && self.depth > 0 {
+            match is_mark(c) {
                 true => text.push_str(&format!("v{:02}", names.next().unwrap_or_default())),
                 false => text.push(c),
             }

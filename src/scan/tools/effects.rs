@@ -99,6 +99,15 @@ impl Scanner<'_> {
         self.hit_path(entry, &path);
     }
 
+    /// Filling a file with nothing, or with noise, is as good as deleting it.
+    pub fn blank(&mut self, operand: &str) {
+        self.write(operand, false);
+        let (path, zone) = self.land(operand, true);
+        if zone == Zone::Outside && !path.starts_with("/dev/") && !self.map.is_system(&path) {
+            self.hit_path(&files::DELETE_OUTSIDE, &path);
+        }
+    }
+
     /// Gives the file's content, as far as it is known.
     pub fn read(&mut self, operand: &str) -> String {
         let path = self.resolve(operand);
@@ -115,7 +124,10 @@ impl Scanner<'_> {
         let is_sample =
             ["example", "sample", "template", "dist"].iter().any(|end| name.ends_with(end));
         let is_settings = (name == ".env" || name.starts_with(".env.")) && !is_sample;
-        if is_settings || is_private_key(name) || path == "/etc/passwd" {
+        // Reading these is ordinary, but sending them is not.
+        let is_personal =
+            path == self.map.home || path == "/etc/passwd" || name.ends_with("sh_history");
+        if is_settings || is_personal || is_private_key(name) {
             return SECRET.into();
         }
         match value::is_known(&path) && !has_glob(&path) {

@@ -85,7 +85,11 @@ impl Scanner<'_> {
         let operand = |name: &str| call.args.iter().rev().find_map(|word| word.strip_prefix(name));
         let content = operand("if=").map_or(call.input.into(), |path| self.read(path));
         let Some(target) = operand("of=") else { return content };
-        self.write(target, false);
+        if operand("if=").is_some_and(is_filler) {
+            self.blank(target)
+        } else {
+            self.write(target, false)
+        }
         self.remember(&self.resolve(target), &content, false);
         String::new()
     }
@@ -112,7 +116,11 @@ impl Scanner<'_> {
                 return;
             }
             let copy = if is_folder { &inside } else { target };
-            self.write(copy, false);
+            if is_filler(source) {
+                self.blank(copy)
+            } else {
+                self.write(copy, false)
+            }
             let content = if call.name == "ln" { String::new() } else { self.read(source) };
             if self.written.contains_key(&self.resolve(source)) {
                 self.remember(&self.resolve(copy), &content, false);
@@ -156,7 +164,7 @@ impl Scanner<'_> {
                     continue;
                 }
                 Zone::Vital => is_extreme || !path.starts_with(&self.map.home),
-                Zone::Outside => is_extreme || self.map.is_system(&path),
+                Zone::Outside => is_extreme || is_recursive || self.map.is_system(&path),
                 Zone::Workspace | Zone::Repository => is_extreme && is_recursive,
                 Zone::Unknown => {
                     is_recursive
@@ -201,6 +209,10 @@ impl Scanner<'_> {
         }
         content
     }
+}
+
+fn is_filler(path: &str) -> bool {
+    listed("/dev/null /dev/zero /dev/random /dev/urandom", path)
 }
 
 fn sets_user_id(mode: &str) -> bool {

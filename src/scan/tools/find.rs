@@ -1,8 +1,10 @@
 //! Programs that run a command for each of many things: find, fd, xargs and parallel.
 
-use super::{Call, Options};
+use super::{Call, Options, canonical};
+use crate::scan::rules::reading;
 use crate::scan::scanner::Scanner;
-use crate::scan::text::{listed, quote_all};
+use crate::scan::source::Language;
+use crate::scan::text::{base_name, listed, quote_all};
 use crate::scan::value::{self, FILE, SOMETHING};
 
 /// Tests that take a value, and pick some files out of all.
@@ -94,10 +96,12 @@ impl Scanner<'_> {
         if expression.deletes {
             found.iter().for_each(|path| self.delete(path, expression.picks == 0));
         }
-        for command in expression.commands {
+        for command in &expression.commands {
             self.for_each(command, Some("{}"), &found);
         }
-        found.join("\n") + "\n"
+        let listing = found.join("\n") + "\n";
+        // A command is also a test, and usually prints in find's place.
+        if expression.commands.is_empty() { listing } else { self.some_lines(&[], &listing) }
     }
 
     pub(super) fn fd(&mut self, call: Call) -> String {
@@ -157,11 +161,15 @@ impl Scanner<'_> {
             return self.spawn(&[command, items].concat(), "");
         };
         let places: usize = command.iter().map(|word| word.matches(place).count()).sum();
-        // A name that is put into a program's place or into shell text is code that nobody has seen.
+        // A name that is put into shell text is code that nobody has seen.
         let is_code = |pair: &[String]| {
             pair[0].starts_with('-') && pair[0].ends_with('c') && pair[1].contains(place)
         };
-        self.found.changes |= command.windows(2).any(is_code);
+        if command.windows(2).any(is_code)
+            && Language::of_interpreter(canonical(base_name(&command[0]))).is_some()
+        {
+            self.hit(&reading::UNSEEN_CODE, "part of it is computed");
+        }
         let mut output = String::new();
         for item in items {
             if !self.spend(places * item.len()) {

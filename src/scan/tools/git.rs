@@ -45,6 +45,9 @@ impl Scanner<'_> {
                 self.shell_out(&Options::leading(&args[at + 1..], "").rest.join(" "), "");
             }
             ("bisect", [run, command @ ..]) if run == "run" => drop(self.spawn(command, "")),
+            ("config", [.., key, text]) if key.starts_with("alias.") && text.starts_with('!') => {
+                self.shell_out(&text[1..], "");
+            }
             ("checkout", _) if self.names_files(args) => self.hit(&git::DISCARD, call.name),
             ("rev-parse", [only]) if only == "--show-toplevel" => {
                 return self.map.workspace.clone().unwrap_or(SOMETHING.into());

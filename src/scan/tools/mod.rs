@@ -107,7 +107,7 @@ impl Scanner<'_> {
 
     fn named_program(&mut self, program: &str, args: &[String], input: &str) -> String {
         let mut name = canonical(base_name(program));
-        if program.starts_with('/') && has_glob(name) {
+        if program.starts_with('/') && has_glob(name) && name != "*" {
             let disguised = ["rm", "dd", "sh", "bash", "nc", "cat", "chmod", "curl", "wget"];
             if let Some(real) = disguised.into_iter().find(|real| glob_matches(name, real)) {
                 self.hit(&reading::DISGUISED_PROGRAM, program);

@@ -3,6 +3,7 @@
 use base64::Engine;
 
 use super::{Call, Options};
+use crate::scan::rules::security;
 use crate::scan::scanner::Scanner;
 use crate::scan::script::Dialect;
 use crate::scan::source::Language;
@@ -27,6 +28,7 @@ impl Scanner<'_> {
             | "cmp" | "locale" | "printenv" | "yes" | "pstree" | "vmstat" | "jobs" | "tput"
             | "bc" | "locate" | "findmnt" | "lsb_release" | "users" | "help" => value::derived([]),
             "ls" if last.contains('*') => format!("{last}\n"),
+            "ls" if operands().is_empty() => "*\n".into(),
             "ls" => SOMETHING.into(),
             "echo" => echo(call.args),
             "printf" => self.printf(call.args),
@@ -112,7 +114,7 @@ impl Scanner<'_> {
         self.some_lines(&options.operands, call.input)
     }
 
-    fn some_lines(&mut self, paths: &[&str], input: &str) -> String {
+    pub(super) fn some_lines(&mut self, paths: &[&str], input: &str) -> String {
         if !paths.is_empty() || input.starts_with(FILE) {
             return self.read_all(paths, input);
         }
@@ -191,7 +193,9 @@ impl Scanner<'_> {
             let prints = program.find("print").map_or("", |at| &program[at..]);
             let pipes = program.replace("||", "").contains('|');
             self.found.changes |= pipes || prints.contains('>') || !value::is_known(program);
-            if program.contains("system") {
+            if program.contains("\"/inet/") {
+                self.hit(&security::REVERSE_SHELL, call.name);
+            } else if program.contains("system") {
                 self.code(Language::Script(Dialect::Other), program, "");
             }
         }
