@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use super::text::{base_name, glob_matches, has_glob};
+use super::text::{base_name, glob_matches, has_glob, listed};
 use super::value::{is_known, is_mark};
 use crate::host::Place;
 use crate::secrets::{HOME_CREDENTIALS, SYSTEM_CREDENTIALS, is_credential};
@@ -58,17 +58,26 @@ impl Map {
         }
         let folder = without_stars(path);
         let is_all_of = |other: &str| covers(folder, other);
-        let is_home = matches!(parts(folder).collect::<Vec<_>>()[..], ["home" | "Users", name] if is_known(name));
+        let is_vital = || {
+            let user = below(folder, "/home").or(below(folder, "/Users"));
+            user.is_some_and(|name| is_known(name) && !name.contains('/'))
+                || is_all_of(&self.home)
+                || if has_glob(folder) {
+                    VITAL.split(' ').any(is_all_of)
+                } else {
+                    listed(VITAL, folder)
+                }
+        };
         let in_workspace = self.workspace.as_deref().and_then(|root| below(folder, root));
         if self.workspace.as_deref() == Some(folder) {
             Zone::Workspace
         } else if let Some(inside) = in_workspace {
             workspace_zone(inside)
-        } else if folder != path && TEMPORARY.split(' ').any(|root| root == folder) {
+        } else if folder != path && listed(TEMPORARY, folder) {
             let holds_work =
                 is_all_of(&self.home) || self.workspace.as_deref().is_some_and(is_all_of);
             if holds_work { Zone::Workspace } else { Zone::Scratch }
-        } else if is_home || is_all_of(&self.home) || VITAL.split(' ').any(is_all_of) {
+        } else if is_vital() {
             Zone::Vital
         } else if self.workspace.as_deref().is_some_and(is_all_of) {
             Zone::Workspace
@@ -77,6 +86,23 @@ impl Map {
         } else {
             Zone::Outside
         }
+    }
+
+    /// Where `path` leads, if a symlink is on the way. Its last part counts if `follows_last`.
+    pub fn through_links(&self, path: &str, follows_last: bool) -> Option<String> {
+        // The workspace's own path is resolved already.
+        let root = self.workspace.as_ref().filter(|_| self.in_workspace(path));
+        let (mut end, mut is_linked) = (root.map_or(0, String::len), false);
+        for part in parts(&path[end..]) {
+            let next = end + 1 + part.len();
+            let counts = (follows_last || next < path.len()) && is_known(part) && !has_glob(part);
+            let Some(Ok(entry)) = counts.then(|| std::fs::symlink_metadata(&path[..next])) else {
+                break;
+            };
+            (end, is_linked) = (next, is_linked || entry.is_symlink());
+        }
+        let real = is_linked.then(|| std::fs::canonicalize(&path[..end]))?.ok()?;
+        Some(resolve(&slashed(&real), path[end..].trim_start_matches('/')))
     }
 
     pub fn in_workspace(&self, path: &str) -> bool {
@@ -186,22 +212,6 @@ pub fn resolve(cwd: &str, path: &str) -> String {
     if floor == 0 { format!("/{}", kept.join("/")) } else { kept.join("/") }
 }
 
-/// `path` with the symlinks that exist now resolved. The last part is kept unless `follow_last`.
-pub fn through_links(path: &str, follow_last: bool) -> Option<String> {
-    let mut end = 0;
-    let mut is_linked = false;
-    for part in parts(path) {
-        let next = end + 1 + part.len();
-        let is_kept = next == path.len() && !follow_last;
-        let Some(Ok(entry)) = (!is_kept).then(|| std::fs::symlink_metadata(&path[..next])) else {
-            break;
-        };
-        (end, is_linked) = (next, is_linked || entry.is_symlink());
-    }
-    let real = is_linked.then(|| std::fs::canonicalize(&path[..end]))?.ok()?;
-    Some(resolve(&slashed(&real), path[end..].trim_start_matches('/')))
-}
-
 pub fn slashed(path: &Path) -> String {
     let names = path.components().filter(|part| matches!(part, Component::Normal(_)));
     let names: Vec<_> = names.map(|name| name.as_os_str().to_string_lossy()).collect();
@@ -230,6 +240,8 @@ fn below<'p>(path: &'p str, folder: &str) -> Option<&'p str> {
     path.strip_prefix(folder)?.strip_prefix('/')
 }
 
+/// No listed folder is more than three deep.
 fn is_within(path: &str, folders: &str, or_equal: bool) -> bool {
-    folders.split(' ').any(|folder| or_equal && path == folder || below(path, folder).is_some())
+    let mut above = path.match_indices('/').take(4).map(|(end, _)| &path[..end]);
+    or_equal && listed(folders, path) || above.any(|folder| listed(folders, folder))
 }

@@ -18,7 +18,9 @@ use crate::policy::{Policy, Tier};
 const SPARE_WORK: usize = 2 << 20;
 const MOST_WORK: usize = 8 << 20;
 /// What each byte of a source adds to the second figure.
-const WORK_PER_BYTE: usize = 48;
+const WORK_PER_BYTE: usize = 24;
+/// What a command costs beyond its words.
+const COMMAND_WORK: usize = 32;
 
 pub struct Scanner<'a> {
     pub policy: &'a Policy,
@@ -150,6 +152,10 @@ impl<'a> Scanner<'a> {
             self.give_up("it expands to too much text");
         }
         self.work <= self.most_work
+    }
+
+    pub fn spend_on_command(&mut self, work: usize) -> bool {
+        self.spend(COMMAND_WORK + self.shell.cwd.len() / 32 + work)
     }
 
     pub fn has_spare_work(&self) -> bool {

@@ -73,9 +73,21 @@ fn match_one(pattern: &[u8], byte: u8) -> Option<usize> {
     }
 }
 
-/// Whether `word` is in a list that is separated by spaces.
+/// Whether `word` is in a list that is separated by spaces or bars.
 pub fn listed(list: &str, word: &str) -> bool {
-    list.as_bytes().split(|byte| *byte == b' ').any(|entry| entry == word.as_bytes())
+    after_each(list, word.as_bytes()).any(|rest| matches!(rest, [] | [b' ' | b'|', ..]))
+}
+
+/// What follows `start` in the list, wherever an entry begins with it.
+pub fn after_each<'a>(list: &'a str, start: &[u8]) -> impl Iterator<Item = &'a [u8]> {
+    let (list, last) = (list.as_bytes(), start.len().saturating_sub(1));
+    // This runs for every word, and the last byte rules out nearly every place.
+    let places =
+        list.iter().skip(last).enumerate().filter(move |(_, byte)| start.last() == Some(byte));
+    let entries = places.filter(move |(at, _)| *at == 0 || matches!(list[at - 1], b' ' | b'|'));
+    entries
+        .filter_map(move |(at, _)| list[at..].strip_prefix(start))
+        .filter(|_| !start.contains(&b' ') && !start.contains(&b'|'))
 }
 
 pub fn base_name(path: &str) -> &str {

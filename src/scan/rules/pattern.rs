@@ -12,7 +12,7 @@
 //! | `~flush*` | any argument that, in lower case, the glob matches |
 //! | `!-n`, `!~x` | the absence of that option or argument |
 
-use crate::scan::text::glob_matches;
+use crate::scan::text::{glob_matches, listed};
 
 /// Programs' names, with a filter that is worked out at compile time, so that looking through
 /// every rule is quick and nothing has to be built at start-up.
@@ -24,12 +24,12 @@ pub struct Programs {
 
 pub struct Program<'a> {
     name: &'a str,
-    bit: u64,
+    bits: u64,
 }
 
 impl<'a> Program<'a> {
     pub fn new(name: &'a str) -> Self {
-        Self { name, bit: filter(name.as_bytes()) }
+        Self { name, bits: filter(name.as_bytes()) }
     }
 }
 
@@ -39,22 +39,25 @@ impl Programs {
     }
 
     pub fn has(&self, program: &Program) -> bool {
-        self.filter & program.bit != 0
-            && self.names.split([' ', '|']).any(|name| name == program.name)
+        self.filter & program.bits == program.bits && listed(self.names, program.name)
     }
 }
 
-/// One bit for each name, chosen by its hash.
+const fn bits_for(hash: u32) -> u64 {
+    1 << (hash % 61) | 1 << (hash % 59) | 1 << (hash % 64)
+}
+
+/// A Bloom filter of the names.
 const fn filter(names: &[u8]) -> u64 {
     let (mut bits, mut hash, mut at) = (0, 0_u32, 0);
     while at < names.len() {
         match names[at] {
-            b' ' | b'|' => (bits, hash) = (bits | 1 << (hash % 61), 0),
+            b' ' | b'|' => (bits, hash) = (bits | bits_for(hash), 0),
             byte => hash = hash.wrapping_mul(31).wrapping_add(byte as u32),
         }
         at += 1;
     }
-    bits | 1 << (hash % 61)
+    bits | bits_for(hash)
 }
 
 pub struct Pattern {

@@ -112,7 +112,7 @@ rules! {
         matches: ["sysctl -w vm.swappiness=0", "rmmod e1000", "date -s 2000-01-01"],
         passes: ["sysctl -n hw.ncpu", "date +%s", "date -Iseconds"],
     }
-    KILL = "kill-processes", High, needs Host {
+    KILL = "kill-processes", High, needs Nothing {
         reason: "kills every process of a user or a name, or the first process",
         safer: "kill the one process that you started, by its id",
         when: [

@@ -10,12 +10,9 @@ use crate::scan::value::{self, DECODED, DOWNLOADED, SOMETHING};
 const MOST_TOKENS: usize = 96;
 const LONGEST_VARIABLE: usize = 1024;
 
-const DOWNLOADERS: &str = "urlopen requests httpx fetch axios";
-const DECODERS: &str = "b64decode b32decode b85decode fromhex unhexlify decompress atob \
-    base64_decode decode_base64 decode64";
 /// Modules and functions that give back the path that they are handed.
 const TRANSPARENT: &str = "os path pathlib Path join resolve abspath realpath joinpath str process \
-    env environ getenv tempfile expanduser shlex split";
+    env tempfile expanduser shlex split";
 
 pub struct Values<'a> {
     home: String,
@@ -59,14 +56,14 @@ impl<'a> Values<'a> {
     }
 
     pub fn of(&self, tokens: &[Token]) -> String {
-        let has = |names: &str| tokens.iter().any(|token| token.is_named(names));
+        let has = |name: &str| tokens.iter().any(|token| token.kind == Kind::Name(name));
         let has_text = |text: &str| tokens.iter().any(|token| token.is_text(text));
-        if has(DOWNLOADERS) {
-            return DOWNLOADED.into();
-        } else if has(DECODERS) || has("Buffer") && has_text("base64") {
+        if let Some(origin) = tokens.iter().find_map(origin) {
+            return origin.into();
+        } else if has_text("base64") && has("Buffer") {
             return DECODED.into();
         }
-        let mut is_exact = has_text("HOME") || !has("environ getenv");
+        let mut is_exact = true;
         let (mut text, mut rest) = (String::new(), tokens);
         while let Some(token) = rest.split_off_first() {
             let next = rest.first().map(|token| &token.kind);
@@ -83,6 +80,7 @@ impl<'a> Values<'a> {
                 Kind::Name("home" | "homedir") if is_called => text.push_str(&self.home),
                 Kind::Name("getcwd" | "cwd") if is_called => text.push_str(&self.cwd),
                 Kind::Name("gettempdir" | "tmpdir") if is_called => text.push_str("/tmp"),
+                Kind::Name("environ" | "getenv") => is_exact &= has_text("HOME"),
                 Kind::Name(_) if is_member && token.is_named(TRANSPARENT) => {}
                 Kind::Name(name) if let Some(known) = self.variables.get(name) => {
                     text.push_str(known)
@@ -95,6 +93,9 @@ impl<'a> Values<'a> {
                 }
                 Kind::Symbol('(' | ')' | '[' | ']' | '.' | '+') | Kind::Newline => {}
                 Kind::Symbol(_) | Kind::Command(_) => is_exact = false,
+            }
+            if !is_exact {
+                break;
             }
         }
         match text.strip_prefix('~') {
@@ -136,6 +137,17 @@ impl<'a> Values<'a> {
         let elements =
             (tokens[start].kind == Kind::Symbol('[')).then(|| split(&tokens[start + 1..]).0)?;
         Some(elements.into_iter().map(|element| self.of(element)).collect())
+    }
+}
+
+/// The mark for what a function of this name gives, if that comes from elsewhere.
+fn origin(token: &Token) -> Option<char> {
+    let Kind::Name(name) = token.kind else { return None };
+    match name {
+        "urlopen" | "requests" | "httpx" | "fetch" | "axios" => Some(DOWNLOADED),
+        "b64decode" | "b32decode" | "b85decode" | "fromhex" | "unhexlify" | "decompress"
+        | "atob" | "base64_decode" | "decode_base64" | "decode64" => Some(DECODED),
+        _ => None,
     }
 }
 

@@ -10,8 +10,8 @@ use crate::scan::text::base_name;
 use crate::scan::tools::Options;
 use crate::scan::value::{self, FILE, SOMETHING, UNKNOWN, UNSET};
 
-/// The longest path that Linux takes.
-const LONGEST_FOLDER: usize = 4096;
+/// A longer working folder is unknown, since each path would copy it.
+const LONGEST_FOLDER: usize = 1024;
 
 pub(super) fn declares(name: &str) -> bool {
     matches!(name, "export" | "local" | "declare" | "typeset" | "readonly")
@@ -70,7 +70,7 @@ impl Scanner<'_> {
                     .first()
                     .is_some_and(|first| first == "--" || !first.starts_with(['-', '+'])) =>
             {
-                self.shell.arguments = Some(operands.into());
+                self.shell.arguments = super::kept(operands);
             }
             "read" | "mapfile" | "readarray" => {
                 let line = input.trim_end();

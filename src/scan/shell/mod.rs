@@ -85,9 +85,15 @@ impl Scanner<'_> {
         arguments: Option<&[String]>,
         read: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let outer = std::mem::replace(&mut self.shell.arguments, arguments.map(Vec::from));
+        let outer = std::mem::replace(&mut self.shell.arguments, arguments.and_then(kept));
         let result = read(self);
         self.shell.arguments = outer;
         result
     }
+}
+
+/// So many or such long arguments are unknown, since each use would copy them.
+fn kept(arguments: &[String]) -> Option<Vec<String>> {
+    let size: usize = arguments.iter().map(|word| word.len() + 64).sum();
+    (size <= LONGEST_VALUE).then(|| arguments.into())
 }

@@ -12,8 +12,6 @@ use crate::scan::value::{self, DOWNLOADED, FILE, SOMETHING};
 const MOST_SYNTAX_ERRORS: usize = 8;
 /// A longer `for` loop is read once, with an unknown value.
 const MOST_ROUNDS: usize = 16;
-/// What a command costs beyond its words.
-const COMMAND_WORK: usize = 32;
 
 /// Where a command's streams lead.
 struct Streams {
@@ -120,7 +118,8 @@ impl Scanner<'_> {
     ) -> String {
         let values = match values {
             Some(words) => self.expand_all(words, input),
-            None => self.shell.arguments.clone().unwrap_or_default(),
+            None if self.has_spare_work() => self.shell.arguments.clone().unwrap_or_default(),
+            None => Vec::new(),
         };
         let (cwd, mut output) = (self.shell.cwd.clone(), String::new());
         let mut round = |scanner: &mut Self, value: &str| {
@@ -155,7 +154,7 @@ impl Scanner<'_> {
     }
 
     fn simple(&mut self, simple: &Simple, input: &str) -> String {
-        self.spend(COMMAND_WORK + input.len() + self.shell.cwd.len());
+        self.spend_on_command(input.len() / 16);
         let words = self.expand_all(&simple.words, input);
         if words.first().is_some_and(|name| name == "[" || name == "test") {
             self.note_guards(&simple.words, false);

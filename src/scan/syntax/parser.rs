@@ -173,8 +173,10 @@ impl<'a> Parser<'a> {
     fn sees_assignment(&self) -> bool {
         let (name, mut rest) = self.rest().split_at(name_length(self.rest()));
         if rest.starts_with('[') {
-            let index =
-                rest.find([']', '\n', ';', ' ']).filter(|end| rest[*end..].starts_with(']'));
+            let index = rest
+                .bytes()
+                .take_while(|byte| !b"\n; &|".contains(byte))
+                .position(|byte| byte == b']');
             rest = &rest[index.map_or(0, |end| end + 1)..];
         }
         super::is_name(name) && (rest.starts_with('=') || rest.starts_with("+="))

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::scan::Needs;
-use crate::scan::location::{self, Zone, is_disk, is_private_key, is_stream, without_stars};
+use crate::scan::location::{Zone, is_disk, is_private_key, is_stream, without_stars};
 use crate::scan::rules::{Entry, files, security};
 use crate::scan::scanner::Scanner;
 use crate::scan::text::{base_name, has_glob};
@@ -17,7 +17,7 @@ impl Scanner<'_> {
         let follows = follows || operand.ends_with('/') || operand.ends_with("/.");
         if self.is_local
             && zone == Zone::Scratch
-            && let Some(real) = location::through_links(&path, follows)
+            && let Some(real) = self.map.through_links(&path, follows)
         {
             (zone, path) = (self.map.zone(&real), real);
         }

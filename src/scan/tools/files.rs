@@ -156,7 +156,7 @@ impl Scanner<'_> {
             let (path, zone) = self.land(operand, true);
             self.note_path(&path, true);
             if sets_user_id(mode) {
-                self.hit_path(&security::SET_USER_ID, &path);
+                self.hit(&security::SET_USER_ID, &path);
             }
             let is_harmful = match zone {
                 Zone::Vital if is_recursive || path.ends_with("/**") => {
@@ -173,7 +173,8 @@ impl Scanner<'_> {
                 Zone::Scratch => false,
             };
             if is_harmful {
-                self.hit_path(&files::PERMISSIONS, &path);
+                // Never contained: Landlock has no say over permissions.
+                self.hit(&files::PERMISSIONS, &path);
             }
         }
     }

@@ -71,7 +71,7 @@ pub fn canonical(name: &str) -> &str {
 impl Scanner<'_> {
     /// A command that another program runs, in a process of its own.
     pub fn spawn(&mut self, words: &[String], input: &str) -> String {
-        if !self.spend(words.iter().map(|word| word.len() + 1).sum()) {
+        if !self.spend_on_command(words.iter().map(|word| word.len() + 1).sum()) {
             return String::new();
         }
         self.nested(|scanner| scanner.subshell(|scanner| scanner.run(words, input, false)))

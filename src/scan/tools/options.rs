@@ -1,5 +1,7 @@
 //! Options, read as getopt reads them: clusters, attached values, abbreviations and `--`.
 
+use crate::scan::text::after_each;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Flag<'a> {
     Short(char),
@@ -90,10 +92,13 @@ impl<'a> Options<'a> {
 
 impl Flag<'_> {
     fn is_in(self, names: &str) -> bool {
-        names.as_bytes().split(|byte| *byte == b' ').any(|name| match self {
-            Self::Short(letter) => letter.is_ascii() && name == [b'-', letter as u8],
-            Self::Long(given) => name.starts_with(given.as_bytes()),
-        })
+        match self {
+            Self::Short(letter) => {
+                letter.is_ascii_alphanumeric()
+                    && after_each(names, &[b'-', letter as u8]).next().is_some()
+            }
+            Self::Long(given) => after_each(names, given.as_bytes()).next().is_some(),
+        }
     }
 }
 
