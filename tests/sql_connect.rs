@@ -80,6 +80,8 @@ fn each_way_to_name_a_server_and_a_password_works() {
     who(&scratch, "service=app sslmode=require", &[]).exits(2).says("no TLS");
     who(&scratch, "service=app sslmod=require", &[]).exits(2).says("sslmod is not a supported key");
     who(&scratch, "service=app password=a hunter2=b", &[]).exits(2);
+    let misplaced = scratch.sbx(["sql", "SELECT 1", "postgres://a:hunter2@db"]).ran().exits(2);
+    misplaced.says("postgres://a:***@db");
     who(&scratch, "", &[]).exits(2).says("no database is named");
 }
 

@@ -107,7 +107,7 @@ fn usage(error: &clap::Error) -> u8 {
         let _ = error.print();
         return error.exit_code() as u8;
     }
-    let text = error.to_string();
+    let text = crate::secrets::redact(&error.to_string()).into_owned();
     let lines: Vec<_> =
         text.trim_start_matches("error: ").lines().filter(|line| !line.is_empty()).collect();
     let message = lines.join("\n");

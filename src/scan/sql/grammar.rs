@@ -5,6 +5,7 @@ use squawk_parser::{EntryPoint, LexedStr, StrStep};
 use super::tokens::Token;
 
 const NESTING_LIMIT: usize = 100;
+const STATEMENT_LIMIT: usize = 1_000_000;
 const EXPRESSION_LIMIT: usize = 10_000;
 /// A text of this length cannot recurse deeply enough to need a stack of its own.
 const SHORT: usize = 512;
@@ -12,6 +13,9 @@ const STACK: usize = 128 << 20;
 
 /// Which limit `tokens` are over, if any.
 pub fn limit_passed(tokens: &[Token]) -> Option<&'static str> {
+    if tokens.len() > STATEMENT_LIMIT {
+        return Some("a statement is over the limit of a million tokens");
+    }
     // The parser can be as deep as there are tokens in the list items that are still open.
     let (mut item_starts, mut depth) = (Vec::new(), 0);
     for token in tokens {

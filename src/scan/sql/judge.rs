@@ -74,7 +74,7 @@ impl Judge {
             let tokens = Lexer::new(query, Dialect::Postgres);
             let tokens: Vec<_> = tokens.map(|token| Token { at: line.at, ..token }).collect();
             if grammar::limit_passed(&tokens).is_some() {
-                return self.hit(&rules::UNREADABLE, line, "it nests too deeply");
+                return self.hit(&rules::TOO_COMPLEX, line, "it nests too deeply");
             }
             self.names(&tokens);
             self.within_brackets(&tokens);
@@ -97,7 +97,7 @@ impl Judge {
     fn statement(&mut self, tokens: &[Token]) {
         let Some((verb, rest)) = tokens.split_first() else { return };
         if self.depth > DEPTH_LIMIT {
-            return self.hit(&rules::UNREADABLE, verb, "it nests too deeply");
+            return self.hit(&rules::TOO_COMPLEX, verb, "it nests too deeply");
         }
         self.depth += 1;
         if verb.is("explain|describe|desc") {
@@ -209,7 +209,7 @@ impl Judge {
         self.names(tokens);
         for step in tokens.split(|token| token.is(";")) {
             if grammar::limit_passed(step).is_some() {
-                return self.hit(&rules::UNREADABLE, &step[0], "");
+                return self.hit(&rules::TOO_COMPLEX, &step[0], "");
             }
             let starts = |verbs| {
                 let may_start = |at: usize| at == 0 || step[at - 1].is(BEFORE_A_STATEMENT);

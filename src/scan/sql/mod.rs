@@ -27,22 +27,21 @@ pub struct SqlScan {
     /// Whether all of it is PostgreSQL.
     pub parsed: bool,
     pub tier: Tier,
-    pub statements: usize,
 }
 
 /// A file may hold many statements, so `stacking_allowed` is true for one.
 pub fn scan(text: &str, stacking_allowed: bool) -> SqlScan {
     if text.len() as u64 > SIZE_LIMIT {
         let detail = format!("it is over the limit of {}", bytesize::ByteSize(SIZE_LIMIT));
-        let findings = locate(text, vec![Hit { rule: &rules::UNREADABLE, at: 0, detail }]);
-        return SqlScan { findings, parsed: false, tier: Tier::High, statements: 0 };
+        let findings = locate(text, vec![Hit { rule: &rules::TOO_COMPLEX, at: 0, detail }]);
+        return SqlScan { findings, parsed: false, tier: Tier::Critical };
     }
     let mut reading = grammar::with_room(text, || read(text, Dialect::Postgres, stacking_allowed));
     // What is a comment or a string to PostgreSQL can be code to MySQL.
     if !reading.parsed || text.contains("/*!") || text.contains("/*M!") {
         let other = read(text, Dialect::Mysql, stacking_allowed);
         let is_unreadable = |hit: &Hit| hit.rule.id == rules::UNREADABLE.id;
-        if !other.judge.hits.iter().any(is_unreadable) && !reading.over_limit {
+        if !other.judge.hits.iter().any(is_unreadable) {
             reading.judge.hits.retain(|hit| !is_unreadable(hit));
         }
         reading.judge.hits.extend(other.judge.hits.into_iter().filter(|hit| !is_unreadable(hit)));
@@ -51,19 +50,17 @@ pub fn scan(text: &str, stacking_allowed: bool) -> SqlScan {
     let findings = locate(text, reading.judge.hits);
     let least = if reading.judge.changes { Tier::Moderate } else { Tier::Safe };
     let tier = findings.iter().map(|finding| finding.tier).fold(least, Tier::max);
-    SqlScan { findings, parsed: reading.parsed, tier, statements: reading.statements }
+    SqlScan { findings, parsed: reading.parsed, tier }
 }
 
 struct Reading {
     judge: Judge,
     parsed: bool,
-    over_limit: bool,
-    statements: usize,
 }
 
 fn read(text: &str, dialect: Dialect, stacking_allowed: bool) -> Reading {
     let mut judge = Judge::default();
-    let (mut parsed, mut over_limit, mut statements) = (dialect == Dialect::Postgres, false, 0);
+    let (mut parsed, mut statements) = (dialect == Dialect::Postgres, 0);
     for piece in split::pieces(text, dialect) {
         if piece.is_client_command() {
             judge.client_command(&piece.tokens[0]);
@@ -74,15 +71,15 @@ fn read(text: &str, dialect: Dialect, stacking_allowed: bool) -> Reading {
             judge.hit(&rules::STACKED, &piece.tokens[0], "");
         }
         if let Some(limit) = grammar::limit_passed(&piece.tokens) {
-            judge.hit(&rules::UNREADABLE, &piece.tokens[0], limit);
-            (parsed, over_limit) = (false, true);
+            judge.hit(&rules::TOO_COMPLEX, &piece.tokens[0], limit);
+            parsed = false;
             continue;
         }
         let is_postgres = dialect == Dialect::Postgres && grammar::parses(piece.text);
         judge.piece(&piece.tokens, is_postgres);
         parsed &= is_postgres;
     }
-    Reading { judge, parsed, over_limit, statements }
+    Reading { judge, parsed }
 }
 
 fn locate(text: &str, mut hits: Vec<Hit>) -> Vec<Finding> {

@@ -22,6 +22,7 @@ pub static RULES: &[Rule] = &[
     UNSEEN_CODE,
     STACKED,
     UNREADABLE,
+    TOO_COMPLEX,
 ];
 
 pub const DROP: Rule = Rule {
@@ -227,4 +228,15 @@ pub const UNREADABLE: Rule = Rule {
     safer: "mend its syntax",
     matches: &["SELEC 1", "SELECT 'unclosed"],
     passes: &["SELECT `name` FROM `users` LIMIT 1, 2"],
+};
+
+pub const TOO_COMPLEX: Rule = Rule {
+    id: "sql-too-complex",
+    tier: Tier::Critical,
+    reason: "is past the sanitizer's limits",
+    safer: "split it into smaller statements, and load rows with COPY",
+    matches: &[
+        "SELECT (((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((",
+    ],
+    passes: &["SELECT ((((1))))"],
 };

@@ -108,7 +108,7 @@ fn no_wrapping_hides_a_statement() {
 fn a_finding_has_its_line_and_column() {
     let found = scan("SELECT 'é';\r\n  /* é */ DROP TABLE app.users;", true);
     let [finding] = &found.findings[..] else { panic!("{found:?}") };
-    assert_eq!((finding.line, finding.column, found.statements, found.parsed), (2, 11, 2, true));
+    assert_eq!((finding.line, finding.column, found.parsed), (2, 11, true));
     assert!(finding.message.ends_with(": app.users"));
 }
 
@@ -123,7 +123,7 @@ fn deep_input_is_refused_and_does_not_overflow_the_stack() {
     for text in
         [repeat("(", ")", 101), repeat("NOT ", "", 50_000), "EXPLAIN ANALYZE ".repeat(4_000)]
     {
-        assert_eq!(scan(&text, true).tier, Tier::High);
+        assert_eq!(scan(&text, true).findings[0].rule, "sql-too-complex");
     }
 }
 
