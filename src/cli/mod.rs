@@ -71,6 +71,8 @@ enum Command {
 pub fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     crate::sandbox::init::run_if_asked();
+    #[cfg(static_glibc)]
+    crate::sys::use_built_in_name_services();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return usage(&error).into(),

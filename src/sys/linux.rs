@@ -35,3 +35,19 @@ pub fn landlock_abi() -> i32 {
         cfg!(debug_assertions).then(|| std::env::var("SBX_TEST_LANDLOCK_ABI").ok()?.parse().ok());
     (abi as i32).clamp(0, cap.flatten().unwrap_or(i32::MAX).max(0))
 }
+
+/// A static program would load the host's name service modules into a C library of another
+/// version. This keeps to the two that are built in: the files in /etc, and DNS.
+#[cfg(static_glibc)]
+pub fn use_built_in_name_services() {
+    unsafe extern "C" {
+        fn __nss_configure_lookup(
+            database: *const libc::c_char,
+            services: *const libc::c_char,
+        ) -> libc::c_int;
+    }
+    for (database, services) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
+        // SAFETY: both are C strings that live for ever, and no other thread runs yet.
+        unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
+    }
+}

@@ -8,6 +8,7 @@ mod linux;
 #[cfg(target_os = "linux")]
 pub mod process;
 pub mod signals;
+#[cfg(target_os = "linux")]
 pub mod trace;
 
 #[cfg(target_os = "linux")]
