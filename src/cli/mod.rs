@@ -14,10 +14,11 @@ mod run;
 mod sql;
 mod why;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 
 use crate::report::terminal::{self, ColorChoice};
 use crate::service::run::Report;
@@ -73,7 +74,7 @@ pub fn main() -> ExitCode {
     crate::sandbox::init::run_if_asked();
     #[cfg(static_glibc)]
     crate::sys::use_built_in_name_services();
-    let cli = match Cli::try_parse() {
+    let cli = match parse() {
         Ok(cli) => cli,
         Err(error) => return usage(&error).into(),
     };
@@ -101,6 +102,30 @@ pub fn main() -> ExitCode {
         terminal::say(format_args!("{error:#}"));
         COULD_NOT_DO_THE_JOB
     }))
+}
+
+/// Describing every subcommand to clap would be a twentieth of a run's start. So `run` and `check`
+/// are described alone, and `run -- CMD…`, which has no options to read, not at all.
+fn parse() -> Result<Cli, clap::Error> {
+    fn alone<T: clap::Args + FromArgMatches>(words: &[OsString]) -> Option<T> {
+        let matches = T::augment_args(clap::Command::new("")).try_get_matches_from(words);
+        T::from_arg_matches_mut(&mut matches.ok()?).ok()
+    }
+    let words: Vec<_> = std::env::args_os().collect();
+    let command = match &words[..] {
+        [_, name, dashes, command @ ..]
+            if name == "run" && dashes == "--" && !command.is_empty() =>
+        {
+            Some(Command::Run(run::Args::plain(command.into())))
+        }
+        [_, name, ..] if name == "run" => alone(&words[1..]).map(Command::Run),
+        [_, name, ..] if name == "check" => alone(&words[1..]).map(Command::Check),
+        _ => None,
+    };
+    command.map_or_else(
+        || Cli::try_parse_from(&words),
+        |command| Ok(Cli { color: ColorChoice::Auto, command }),
+    )
 }
 
 /// Prints help or a usage error. `run` has a status of its own for those, since 2 may be the command's.

@@ -24,7 +24,7 @@ Examples:
   sbx run -t 10m --memory 2G --read ~/datasets -- python train.py
   sbx run --allow-host example.org -c 'curl -sO https://example.org/a.tgz && tar xf a.tgz'";
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[command(override_usage = "sbx run [OPTIONS] [--] CMD [ARG]...\n       sbx run [OPTIONS] -c TEXT")]
 pub struct Args {
@@ -44,6 +44,12 @@ pub struct Args {
     request: RequestOptions,
     #[command(flatten)]
     policy: PolicyOptions,
+}
+
+impl Args {
+    pub fn plain(command: Vec<OsString>) -> Self {
+        Self { command, ..Self::default() }
+    }
 }
 
 pub fn main(args: Args) -> Result<u8> {

@@ -28,7 +28,7 @@ impl Openings {
         if network.mode.value == NetworkMode::Host {
             return check_host_network(network).map(|()| None);
         }
-        if network.allow.is_empty() && network.connect.is_empty() && network.publish.is_empty() {
+        if !network.has_holes() {
             return Ok(None);
         }
         check_ports(network)?;

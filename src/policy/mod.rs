@@ -95,6 +95,12 @@ pub struct Network {
 }
 
 impl Network {
+    /// Whether the sandbox has a network of its own, with ways through to the host's.
+    pub fn has_holes(&self) -> bool {
+        let is_closed = self.allow.is_empty() && self.connect.is_empty() && self.publish.is_empty();
+        self.mode.value == NetworkMode::Off && !is_closed
+    }
+
     /// Whether anything can be downloaded.
     pub fn is_open(&self) -> bool {
         self.mode.value == NetworkMode::Host || !self.allow.is_empty() || !self.connect.is_empty()

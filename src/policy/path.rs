@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
+use crate::host::Place;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PathSpec {
     /// From a flag: the shell has expanded it already, and any byte is itself.
@@ -27,6 +29,19 @@ pub struct Grant {
 }
 
 impl PathSpec {
+    /// The path, expanded and absolute.
+    pub fn locate(
+        &self,
+        place: &Place,
+        variable: &dyn Fn(&str) -> Option<OsString>,
+    ) -> Result<PathBuf> {
+        let path = self.expand(place.dirs.home.as_deref(), variable)?;
+        Ok(match self {
+            Self::Literal(_) => place.cwd.join(path),
+            Self::Template(_) => place.base().join(path),
+        })
+    }
+
     /// The path with `~` and variables replaced. It may still be relative.
     pub fn expand(
         &self,

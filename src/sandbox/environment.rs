@@ -26,6 +26,12 @@ const POINTERS: &[(&str, Access)] = &[
     ("SSH_AUTH_SOCK", Access::Read),
 ];
 
+/// The absolute entries of a `PATH`.
+pub fn search_path(value: Option<&OsStr>) -> impl Iterator<Item = PathBuf> + use<'_> {
+    std::env::split_paths(value.unwrap_or(STANDARD_PATH.as_ref()))
+        .filter(|entry| entry.is_absolute())
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Variables(pub BTreeMap<OsString, OsString>);
 
@@ -47,10 +53,8 @@ impl Variables {
         self.get(name).map(Path::new).filter(|path| path.is_absolute())
     }
 
-    /// The absolute entries of `PATH`.
     pub fn search_path(&self) -> impl Iterator<Item = PathBuf> + use<'_> {
-        let entries = std::env::split_paths(self.get("PATH").unwrap_or(STANDARD_PATH.as_ref()));
-        entries.filter(|entry| entry.is_absolute())
+        search_path(self.get("PATH"))
     }
 
     /// make 4.4 shares its job slots through a FIFO in the temporary folder.

@@ -28,6 +28,8 @@ pub struct Overlay {
 pub struct Options {
     pub overlay: Option<Overlay>,
     pub explain: bool,
+    /// The command may call sbx again, so this program is shown even if it is not on `PATH`.
+    pub calls_sbx: bool,
     /// The command gets no terminal, whatever sbx has.
     pub detached: bool,
 }
@@ -58,7 +60,7 @@ impl<'a> Plan<'a> {
     /// Reads the host, and changes nothing on it.
     pub fn new(policy: &'a Policy, place: &'a Place, options: Options) -> Result<Self> {
         let outside = Variables::of_process();
-        let survey = Survey::take(policy, place, &outside, options.overlay.is_some())?;
+        let survey = Survey::take(policy, place, &outside, &options)?;
         let located = |spec: &crate::policy::Sourced<_>| survey.absolute(&spec.value);
         let cwd =
             policy.process.chdir.as_ref().map(located).transpose().context("process.chdir")?;

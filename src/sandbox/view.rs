@@ -221,8 +221,12 @@ impl View {
             places = closed;
         } else {
             self.0.retain(|at, mount| !mount.kind.source(at).is_some_and(|s| s.starts_with(path)));
-            // In a private folder a write to it would seem to succeed, and vanish.
-            if cause.is_asked() && self.host_path(path).is_none() {
+            // In a private folder a write to it would seem to succeed, and vanish. But the name
+            // that a glob found must not show where its folder does not.
+            if cause.is_asked()
+                && self.host_path(path).is_none()
+                && !cause.rule.contains(['*', '?', '[', '{'])
+            {
                 places.push(path.clone());
             }
         }

@@ -9,6 +9,8 @@ mod linux;
 pub mod process;
 pub mod signals;
 #[cfg(target_os = "linux")]
+pub mod spawn;
+#[cfg(target_os = "linux")]
 pub mod trace;
 
 #[cfg(target_os = "linux")]

@@ -1,29 +1,28 @@
 //! What a child does between fork and exec, where it may only make system calls.
 
+use std::ffi::OsString;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 
 use rustix::process::{Resource, Rlimit};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 use seccompiler::BpfProgram;
 
 use super::checked;
-use super::signals::Mask;
+use super::signals::{Mask, restore_default_if_ignored};
+use super::spawn::{Program, SpawnError};
 
-/// Starts `command` with every signal blocked, and with `shared` left open in it.
-pub fn spawn_deaf(command: &mut Command, shared: Vec<RawFd>) -> io::Result<Child> {
-    let prepare = move || {
-        Mask::ALL.install();
-        for fd in &shared {
+/// Starts a program with no variables, with every signal blocked, and with `shared` left open.
+pub fn spawn_deaf(argv: &[OsString], stderr: BorrowedFd, shared: &[RawFd]) -> io::Result<i32> {
+    let prepare = || {
+        for fd in shared {
             // SAFETY: fcntl touches no memory.
             checked(unsafe { libc::fcntl(*fd, libc::F_SETFD, 0) })?;
         }
-        Ok(())
+        Ok(rustix::stdio::dup2_stderr(stderr)?)
     };
-    // SAFETY: the closure makes system calls only, and does not allocate.
-    unsafe { command.pre_exec(prepare) }.spawn()
+    let spawned = Program::new(argv, &[])?.spawn(&prepare);
+    spawned.map_err(|(SpawnError::Restrict(error) | SpawnError::Exec(error))| error)
 }
 
 #[derive(Default)]
@@ -36,31 +35,12 @@ pub struct Restrictions {
     pub filters: Vec<BpfProgram>,
 }
 
-pub enum SpawnError {
-    /// A restriction could not be applied, so the command was not tried.
-    Restrict(io::Error),
-    Exec(io::Error),
-}
-
-/// Only an error number comes back from the child, so this bit tells the two errors apart.
-const RESTRICT_FAILED: i32 = 1 << 16;
-
 impl Restrictions {
-    pub fn spawn(self, command: &mut Command) -> Result<Child, SpawnError> {
-        let prepare = move || {
-            self.apply().map_err(|error| {
-                io::Error::from_raw_os_error(error.raw_os_error().unwrap_or(0) | RESTRICT_FAILED)
-            })
-        };
-        // SAFETY: `apply` makes system calls only, and does not allocate.
-        unsafe { command.pre_exec(prepare) }.spawn().map_err(|error| match error.raw_os_error() {
-            Some(code) if code & RESTRICT_FAILED != 0 => {
-                SpawnError::Restrict(io::Error::from_raw_os_error(code & !RESTRICT_FAILED))
-            }
-            _ => SpawnError::Exec(error),
-        })
+    pub fn spawn(&self, program: Program) -> Result<i32, SpawnError> {
+        program.spawn(&|| self.apply())
     }
 
+    /// It makes system calls only, and does not allocate.
     pub(super) fn apply(&self) -> io::Result<()> {
         for (resource, limit) in &self.limits {
             rustix::process::setrlimit(*resource, *limit)?;
@@ -80,6 +60,8 @@ impl Restrictions {
         for filter in &self.filters {
             seccompiler::apply_filter(filter).map_err(|_| io::Error::last_os_error())?;
         }
+        // Rust ignores it at start-up, and the command would inherit that.
+        restore_default_if_ignored(libc::SIGPIPE);
         self.signal_mask.install();
         Ok(())
     }

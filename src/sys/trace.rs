@@ -2,14 +2,15 @@
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
 use libc::*;
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 
 use super::checked;
-use super::process::{Restrictions, SpawnError};
+use super::process::Restrictions;
+use super::spawn::{Program, SpawnError};
 
 const GET_SYSCALL_INFO: c_long = 0x420e;
 const FOLLOW_ALL: c_int = PTRACE_O_TRACEFORK
@@ -54,8 +55,8 @@ pub enum Resume {
 }
 
 impl Traced {
-    /// `Command::spawn` would wait for an exec that waits for us. Call it with no other thread.
-    pub fn spawn(restrictions: &Restrictions, command: &mut Command) -> io::Result<Self> {
+    /// `Program::spawn` would wait for an exec that waits for us. Call it with no other thread.
+    pub fn spawn(restrictions: &Restrictions, command: &mut Program) -> io::Result<Self> {
         let (mut line, mut theirs) = UnixStream::pair()?;
         // SAFETY: this process has one thread, so its copy may do all that it could.
         let pid = checked(unsafe { fork() })? as i32;
@@ -86,7 +87,7 @@ impl Traced {
 fn become_command(
     line: &mut UnixStream,
     restrictions: &Restrictions,
-    command: &mut Command,
+    command: &mut Program,
 ) -> io::Result<()> {
     // A copy of init cannot be traced until it says so. Nothing else is in the sandbox yet.
     set_dumpable_behavior(DumpableBehavior::Dumpable)?;

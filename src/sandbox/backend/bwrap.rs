@@ -1,12 +1,14 @@
 //! Namespaces, by bubblewrap. Only options that 0.6.1 has are used, apart from the overlay.
 
 use std::ffi::{OsStr, OsString};
+use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use super::{Fault, Init, Sandboxer, bwrap_faults};
-use crate::policy::{Access, NetworkMode};
+use crate::host::Place;
+use crate::policy::{NetworkMode, Policy};
 use crate::sandbox::Plan;
+use crate::sandbox::environment::search_path;
 use crate::sandbox::protocol::{Seed, Setting, Walls};
 use crate::sandbox::survey::resolve;
 use crate::sandbox::view::Kind;
@@ -16,9 +18,32 @@ const SHARED_MEMORY: &str = "/dev/shm";
 pub struct Bwrap;
 
 impl Sandboxer for Bwrap {
-    fn prepare(&self, plan: &Plan, init: &Init) -> Result<(Command, Setting), Fault> {
-        let mut command = Command::new(find(plan)?);
-        command.args(arguments(plan)).args(init.argv());
+    fn argv(
+        &self,
+        policy: &Policy,
+        place: &Place,
+        init: &Init,
+        briefing: RawFd,
+    ) -> Result<(Vec<OsString>, bool), Fault> {
+        let start = [
+            find(policy, place)?.into(),
+            "--args".into(),
+            briefing.to_string().into(),
+            "--".into(),
+        ];
+        Ok(([start, init.argv()].concat(), true))
+    }
+
+    fn briefing(&self, plan: &Plan) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for argument in arguments(plan) {
+            bytes.extend(argument.as_encoded_bytes());
+            bytes.push(0);
+        }
+        bytes
+    }
+
+    fn setting(&self, plan: &Plan) -> Result<Setting, Fault> {
         let private =
             plan.view.mounts().filter(|(_, mount)| mount.kind == Kind::Private).map(|(at, _)| at);
         let shared =
@@ -33,7 +58,7 @@ impl Sandboxer for Bwrap {
             .iter()
             .map(|(path, bytes)| (path.into(), Seed::File(bytes.clone())))
             .collect();
-        Ok((command, Setting { seeds, walls, ..Setting::of(plan, plan.inside.clone()) }))
+        Ok(Setting { seeds, walls, ..Setting::of(plan, plan.inside.clone()) })
     }
 
     fn diagnose(&self, complaint: &str) -> Fault {
@@ -46,27 +71,32 @@ impl Sandboxer for Bwrap {
 }
 
 /// The named bwrap, or the first on `PATH` that no sandboxed command could have put there.
-pub fn find(plan: &Plan) -> Result<PathBuf, Fault> {
-    if let Some(named) = &plan.policy.routing.bwrap {
+pub fn find(policy: &Policy, place: &Place) -> Result<PathBuf, Fault> {
+    if let Some(named) = &policy.routing.bwrap {
         let found = which::which(&named.value);
         return found.map_err(|_| {
             bwrap_faults::missing(&format!("{} ({})", named.value.display(), named.origin))
         });
     }
-    let is_writable = |path: &Path| {
-        let mut granted = plan.view.sightings(path).into_iter();
-        plan.place.workspace.iter().any(|workspace| path.starts_with(workspace))
-            || granted.any(|inside| plan.view.access(&inside) == Access::Write)
-    };
+    let grants = policy.filesystem.write.iter();
+    let granted = grants.filter_map(|grant| {
+        grant.value.source.locate(place, &|name| std::env::var_os(name)).ok()?.canonicalize().ok()
+    });
+    // Under a grant of `/`, the system folders are still read-only.
+    let writable: Vec<_> =
+        granted.filter(|path| path.parent().is_some()).chain(place.workspace.clone()).collect();
+    let is_writable = |path: &Path| writable.iter().any(|folder| path.starts_with(folder));
     let trusted = |folder: PathBuf| {
         let found = resolve::existing(&which::which(folder.join("bwrap")).ok()?)?;
         let mut steps = found.links.iter().map(|(link, _)| link).chain([&found.path]);
         (!steps.any(|path| is_writable(path))).then(|| found.path.clone())
     };
-    plan.outside.search_path().find_map(trusted).ok_or_else(|| bwrap_faults::missing("bwrap"))
+    search_path(std::env::var_os("PATH").as_deref())
+        .find_map(trusted)
+        .ok_or_else(|| bwrap_faults::missing("bwrap"))
 }
 
-/// bwrap's arguments, up to and including the `--` before init.
+/// bwrap's arguments.
 ///
 /// There is no `--die-with-parent`: init watches its socket instead. That option can kill bwrap
 /// while its child still waits for it, and the child then waits for ever.
@@ -105,8 +135,12 @@ pub fn arguments(plan: &Plan) -> Vec<OsString> {
             }
             Kind::Dev => add("--dev", &[&at]),
             Kind::Hidden { folder: true } => {
+                add("--perms", &[&"0555"]);
                 add("--tmpfs", &[&at]);
-                add("--remount-ro", &[&at]);
+                // It costs as much as a bind. Without it, a write fails unless a chmod comes first.
+                if mount.cause.is_asked() {
+                    add("--remount-ro", &[&at]);
+                }
             }
             // The mount allows no devices, so opening it fails.
             Kind::Hidden { folder: false } => add("--ro-bind", &[&"/dev/null", &at]),
@@ -117,6 +151,5 @@ pub fn arguments(plan: &Plan) -> Vec<OsString> {
         add("--remount-ro", &[&"/"]);
     }
     add("--chdir", &[&plan.cwd]);
-    add("--", &[]);
     arguments
 }

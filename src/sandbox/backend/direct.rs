@@ -1,21 +1,19 @@
 //! No walls: the limits and the timeout only.
 
-use std::process::Command;
-
-use super::{Fault, Init, Sandboxer};
+use super::{Fault, Sandboxer};
 use crate::sandbox::Plan;
 use crate::sandbox::protocol::Setting;
 
 pub struct Direct;
 
 impl Sandboxer for Direct {
-    fn prepare(&self, plan: &Plan, init: &Init) -> Result<(Command, Setting), Fault> {
+    fn setting(&self, plan: &Plan) -> Result<Setting, Fault> {
         let env = &plan.policy.env;
         let mut variables = plan.outside.inherited(env, true);
         variables.0.extend(plan.outside.get("HOME").map(|home| ("HOME".into(), home.into())));
         variables.0.extend(plan.inside.get("PWD").map(|folder| ("PWD".into(), folder.into())));
         variables.0.extend(env.set.iter().map(|setting| setting.value.clone()));
-        Ok((init.command(), Setting::of(plan, variables)))
+        Ok(Setting::of(plan, variables))
     }
 
     fn weaker(&self) -> Option<String> {

@@ -6,9 +6,8 @@
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use super::{DEVICES, Fault, FaultKind, Init, Sandboxer};
+use super::{DEVICES, Fault, FaultKind, Sandboxer};
 use crate::policy::NetworkMode;
 use crate::sandbox::protocol::{Allowed, Right, Seed, Setting, Walls};
 use crate::sandbox::survey::{HOST_SOCKET, SYSTEM_CREDENTIAL};
@@ -18,7 +17,7 @@ use crate::sandbox::{Plan, kernel};
 pub struct Landlock;
 
 impl Sandboxer for Landlock {
-    fn prepare(&self, plan: &Plan, init: &Init) -> Result<(Command, Setting), Fault> {
+    fn setting(&self, plan: &Plan) -> Result<Setting, Fault> {
         let kernel = kernel::Landlock::of_kernel();
         if !kernel.is_usable() {
             let cure = "it takes Linux 5.19 or later, with `landlock` in the kernel's lsm= list";
@@ -50,7 +49,7 @@ impl Sandboxer for Landlock {
         let network = plan.policy.network.mode.value == NetworkMode::Host;
         let seeds = scratch.seeds();
         let walls = Walls::Landlock { scratch: scratch.root.into(), allowed, network };
-        Ok((init.command(), Setting { seeds, walls, ..Setting::of(plan, variables) }))
+        Ok(Setting { seeds, walls, ..Setting::of(plan, variables) })
     }
 
     fn weaker(&self) -> Option<String> {

@@ -8,12 +8,12 @@ mod landlock;
 use std::ffi::OsString;
 use std::fmt;
 use std::os::fd::RawFd;
-use std::process::Command;
 
 use super::Plan;
 use super::environment::Variables;
 use super::protocol::Setting;
-use crate::policy::Backend;
+use crate::host::Place;
+use crate::policy::{Backend, Policy};
 use crate::verdict::matrix::{Capability, System};
 
 /// The devices that every command gets.
@@ -47,8 +47,23 @@ pub struct Init {
 }
 
 pub trait Sandboxer {
-    /// The process that leads to init, and what init must be told.
-    fn prepare(&self, plan: &Plan, init: &Init) -> Result<(Command, Setting), Fault>;
+    /// The process that leads to init, and whether it reads a briefing from that descriptor.
+    fn argv(
+        &self,
+        _: &Policy,
+        _: &Place,
+        init: &Init,
+        _briefing: RawFd,
+    ) -> Result<(Vec<OsString>, bool), Fault> {
+        Ok((init.argv().into(), false))
+    }
+
+    fn briefing(&self, _: &Plan) -> Vec<u8> {
+        Vec::new()
+    }
+
+    /// What init must be told.
+    fn setting(&self, plan: &Plan) -> Result<Setting, Fault>;
 
     /// Reads what that process printed before it ended without starting the command.
     fn diagnose(&self, complaint: &str) -> Fault {
@@ -87,14 +102,6 @@ impl Init {
         let Self { program, socket } = self;
         let path = format!("/proc/self/fd/{program}");
         [&path, super::init::ARGUMENT, &socket.to_string(), &program.to_string()].map(Into::into)
-    }
-
-    /// Init as a plain child.
-    fn command(&self) -> Command {
-        let [program, arguments @ ..] = self.argv();
-        let mut command = Command::new(program);
-        command.args(arguments);
-        command
     }
 }
 

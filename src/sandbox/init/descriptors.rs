@@ -1,7 +1,7 @@
 //! Which of the caller's descriptors reach the command.
 
 use std::fs::FileType;
-use std::os::fd::RawFd;
+use std::os::fd::{AsFd, RawFd};
 use std::os::unix::fs::FileTypeExt;
 
 use anyhow::{Context, Result, ensure};
@@ -9,6 +9,8 @@ use anyhow::{Context, Result, ensure};
 use crate::sys::{adopt, is_inheritable};
 
 pub fn install_streams(streams: [RawFd; 3]) -> Result<()> {
+    // The supervisor learns of our end when our first stderr closes.
+    std::mem::forget(std::io::stderr().as_fd().try_clone_to_owned()?);
     let installers =
         [rustix::stdio::dup2_stdin, rustix::stdio::dup2_stdout, rustix::stdio::dup2_stderr];
     for (fd, install) in streams.into_iter().zip(installers).filter(|(fd, _)| *fd > 2) {

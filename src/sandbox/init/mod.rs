@@ -18,8 +18,9 @@ use anyhow::{Context, Result};
 use rustix::process::DumpableBehavior;
 
 use super::protocol::{Channel, Ending, Event, Spec, Status, Walls};
-use crate::sys::process::{SpawnError, reap};
+use crate::sys::process::reap;
 use crate::sys::signals::{Mask, SignalQueue};
+use crate::sys::spawn::SpawnError;
 
 /// Init's first argument. The descriptors of its socket and of its own program follow.
 pub const ARGUMENT: &str = "--sandbox-init";
@@ -63,7 +64,7 @@ fn serve(spec: &Spec, channel: &mut Channel) -> Result<Ending> {
         Walls::Landlock { scratch, .. } => Some(Scratch::create(scratch.as_ref())?),
         _ => None,
     };
-    let (mut command, restrictions) = start::prepare(spec)?;
+    let (command, restrictions) = start::prepare(spec)?;
 
     // A signal to the group before this point missed the command, so it must be passed on.
     while signals.pop().is_some() {}
@@ -71,12 +72,10 @@ fn serve(spec: &Spec, channel: &mut Channel) -> Result<Ending> {
     if spec.explain {
         return trace::run((command, restrictions), spec, &signals, channel);
     }
-    let pid = match restrictions.spawn(&mut command) {
-        Ok(child) => child.id() as i32,
-        Err(error) => return not_started(error),
-    };
-    drop(command);
-    Ok(shepherd::tend(pid, spec, &signals, channel, &mut reap))
+    match restrictions.spawn(command) {
+        Ok(pid) => Ok(shepherd::tend(pid, spec, &signals, channel, &mut reap)),
+        Err(error) => not_started(error),
+    }
 }
 
 fn not_started(error: SpawnError) -> Result<Ending> {

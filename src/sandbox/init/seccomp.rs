@@ -49,10 +49,6 @@ type Test = (u8, SeccompCmpOp, c_int);
 struct Denials(BTreeMap<i64, Vec<SeccompRule>>);
 
 impl Denials {
-    fn always(&mut self, calls: &[c_long]) {
-        self.0.extend(calls.iter().map(|call| (*call, Vec::new())));
-    }
-
     /// Compares the low 32 bits, which are all that the kernel reads of an `int`.
     fn when(&mut self, call: c_long, tests: impl IntoIterator<Item = Test>) -> Result<()> {
         let condition = |(argument, comparison, value): Test| {
@@ -84,8 +80,8 @@ pub fn filters(spec: &Spec) -> Result<Vec<BpfProgram>> {
 }
 
 fn own_filter(spec: &Spec) -> Result<BpfProgram> {
-    let (mut denied, mut absent) = (Denials::default(), ABSENT.to_vec());
-    denied.always(DENIED);
+    let (mut denied, mut never, mut absent) =
+        (Denials::default(), DENIED.to_vec(), ABSENT.to_vec());
     // Every other kind of namespace takes a capability, which only this one would give.
     for call in [SYS_clone, SYS_unshare] {
         denied.when(call, [(0, MaskedEq(CLONE_NEWUSER as u64), CLONE_NEWUSER)])?;
@@ -100,7 +96,7 @@ fn own_filter(spec: &Spec) -> Result<BpfProgram> {
         denied.when(SYS_kill, [(0, Eq, 0)].into_iter().chain(harmless))?;
     }
     if let Walls::Landlock { network, .. } = spec.setting.walls {
-        denied.always(SHARED_IPC);
+        never.extend(SHARED_IPC);
         // A low limit on another process kills it.
         let of_another = SeccompCondition::new(0, Dword, Ne, 0)?;
         let sets_one = SeccompCondition::new(2, Qword, Ne, 0)?;
@@ -117,11 +113,12 @@ fn own_filter(spec: &Spec) -> Result<BpfProgram> {
         }
         if !spec.landlock.guards_truncation() {
             deny_truncation(&mut denied)?;
+            never.push(SYS_truncate);
             absent.push(SYS_openat2);
         }
     }
     match families.as_slice() {
-        [] => denied.always(&[SYS_socket]),
+        [] => never.push(SYS_socket),
         _ => denied.when(SYS_socket, families.iter().map(|family| (0, Ne, *family)))?,
     }
     let refuse = SeccompAction::Errno(EPERM as u32);
@@ -131,12 +128,11 @@ fn own_filter(spec: &Spec) -> Result<BpfProgram> {
         refuse,
         std::env::consts::ARCH.try_into()?,
     )?;
-    Ok([absent_calls(&absent), filter.try_into()?].concat())
+    Ok([by_number(&never, &absent), filter.try_into()?].concat())
 }
 
-/// Truncation by path, or by an open that asks for no write access.
+/// Truncation by an open that asks for no write access.
 fn deny_truncation(denied: &mut Denials) -> Result<()> {
-    denied.always(&[SYS_truncate]);
     for (call, flags) in [
         (SYS_openat, 2),
         #[cfg(target_arch = "x86_64")]
@@ -149,15 +145,21 @@ fn deny_truncation(denied: &mut Denials) -> Result<()> {
     Ok(())
 }
 
-/// seccompiler has one action a filter and no guard for x32, and a second filter would slow the
-/// start. So these instructions go before its own, which kill a process of another architecture.
-fn absent_calls(calls: &[c_long]) -> BpfProgram {
-    let instruction = |code: u32, k: u32, jf: u8| sock_filter { code: code as u16, jt: 0, jf, k };
-    let absent = instruction(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS as u32, 0);
+/// The calls that fail whatever their arguments. These instructions go before seccompiler's, which
+/// kill a process of another architecture. seccompiler has one action a filter, no guard for x32,
+/// and five instructions a call, each of which the kernel compiles at every start.
+fn by_number(denied: &[c_long], absent: &[c_long]) -> BpfProgram {
+    let instruction =
+        |code: u32, k: u32, jt: usize| sock_filter { code: code as u16, jt: jt as u8, jf: 0, k };
+    let fail = |errno: c_int| instruction(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | errno as u32, 0);
+    // Each test names one of the two returns at the end, by its distance from the last test.
+    let mut tests = vec![(BPF_JGE, FIRST_X32_CALL, 2)];
+    tests.extend(denied.iter().map(|call| (BPF_JEQ, *call as u32, 1)));
+    tests.extend(absent.iter().map(|call| (BPF_JEQ, *call as u32, 2)));
     let mut program = vec![instruction(BPF_LD | BPF_W | BPF_ABS, 0, 0)];
-    let tests = calls.iter().map(|call| (BPF_JEQ, *call as u32)).chain([(BPF_JGE, FIRST_X32_CALL)]);
-    for (comparison, call) in tests {
-        program.extend([instruction(BPF_JMP | comparison | BPF_K, call, 1), absent.clone()]);
+    for (later_tests, (comparison, call, distance)) in (0..tests.len()).rev().zip(tests) {
+        program.push(instruction(BPF_JMP | comparison | BPF_K, call, later_tests + distance));
     }
+    program.extend([instruction(BPF_JMP | BPF_JA, 2, 0), fail(EPERM), fail(ENOSYS)]);
     program
 }

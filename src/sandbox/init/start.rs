@@ -1,7 +1,6 @@
 //! The command, and the restrictions that it starts under.
 
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit};
@@ -10,21 +9,18 @@ use super::{descriptors, landlock, seccomp};
 use crate::sandbox::protocol::{Limits, Seed, Spec, Walls};
 use crate::sys::adopt;
 use crate::sys::process::Restrictions;
+use crate::sys::spawn::Program;
 
 /// The watchdog counts processes, but the kernel's limit counts threads too. It is there to stop
 /// a flood between two of the watchdog's looks.
 const THREADS_PER_PROCESS: u64 = 16;
 const LEAST_THREADS: u64 = 1024;
 
-pub fn prepare(spec: &Spec) -> Result<(Command, Restrictions)> {
+pub fn prepare(spec: &Spec) -> Result<(Program, Restrictions)> {
     let setting = &spec.setting;
     let is_confined = !matches!(setting.walls, Walls::None);
-    let (program, arguments) = spec.command.split_first().context("there is no command")?;
-    let mut command = Command::new(program);
-    command
-        .args(arguments)
-        .env_clear()
-        .envs(setting.variables.iter().map(|(name, value)| (name, value)));
+    let command =
+        Program::new(&spec.command, &setting.variables).context("cannot pass the command on")?;
 
     let gateway = spec.openings.as_ref().map(|(_, fd)| adopt(*fd)).transpose()?;
     descriptors::install_streams(spec.streams)?;

@@ -1,29 +1,26 @@
 //! The outside half of a run: starts the backend, carries streams and signals, and waits.
 
 mod interrupts;
+mod starter;
 mod streams;
 
 use std::ffi::OsString;
-use std::io::Read;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
-use std::os::unix::net::UnixStream;
-use std::process::{Child, Stdio};
+use std::os::fd::RawFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use rustix::event::{PollFd, PollFlags};
-use rustix::fs::{Mode, OFlags};
 use rustix::net::SendFlags;
-use wait_timeout::ChildExt;
 
-use super::backend::{self, Fault, FaultKind, Init};
+use super::Plan;
+use super::backend::{self, Fault, FaultKind};
 use super::kernel::Landlock;
 use super::protocol::{Channel, Ending, Event, Spec, Status, wait_for};
-use super::{Plan, tree};
 use crate::net::{Gateway, Traffic};
 use crate::policy::Backend;
-use crate::sys;
 pub use interrupts::Interrupts;
+use starter::Child;
+pub use starter::Starter;
 pub use streams::Streams;
 
 /// How long a backend may take to get init going, and more for each mount.
@@ -31,7 +28,6 @@ const SET_UP: Duration = Duration::from_secs(10);
 const SET_UP_PER_MOUNT: Duration = Duration::from_millis(20);
 /// How long it may take to exit once the run is over.
 const WIND_UP: Duration = Duration::from_secs(10);
-const MAX_COMPLAINT: u64 = 4096;
 
 pub struct Job<'a> {
     pub plan: &'a Plan<'a>,
@@ -46,40 +42,27 @@ pub struct Launched {
     backend: Backend,
     spec: Spec,
     channel: Channel,
-    child: Reaper,
+    child: Child,
     gateway: Option<Gateway>,
 }
 
-/// Leaves no process of a backend behind, whatever state it is in.
-struct Reaper(Child);
-
 impl Job<'_> {
     pub fn launch(&self, backend: Backend) -> Result<Launched, Fault> {
-        let plan = self.plan;
+        self.brief(Starter::spawn(backend, self.plan.policy, self.plan.place, self.streams)?)
+    }
+
+    /// Launches a backend that was started before the plan was made.
+    pub fn brief(&self, starter: Starter) -> Result<Launched, Fault> {
+        let (plan, backend) = (self.plan, starter.backend);
+        let sandboxer = backend::sandboxer(backend);
         backend::check_capabilities(backend, plan)?;
-        let (ours, theirs) = UnixStream::pair().context("cannot make a socket")?;
-        let program =
-            rustix::fs::open("/proc/self/exe", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
-                .context("cannot open /proc/self/exe; is /proc mounted?")?;
-        let init = Init { program: program.as_raw_fd(), socket: theirs.as_raw_fd() };
-        let (mut command, setting) = backend::sandboxer(backend).prepare(plan, &init)?;
         if backend != Backend::Direct {
             plan.make_folders()?;
         }
-        let (gateway, link) = self.open_gateway()?.unzip();
-        let streams = self.streams.for_command();
-        let mut shared = vec![init.program, init.socket];
-        shared.extend(
-            streams.into_iter().filter(|fd| *fd > 2).chain(link.as_ref().map(AsRawFd::as_raw_fd)),
-        );
-
-        // bwrap's own environment would show in /proc.
-        command.env_clear().stderr(Stdio::piped());
-        sys::signals::restore_default_if_ignored(libc::SIGCHLD);
-        let child = sys::process::spawn_deaf(&mut command, shared).map_err(|error| {
-            let cause = format!("cannot start {}: {error}", command.get_program().display());
-            Fault::new(FaultKind::Unusable, cause, "")
-        })?;
+        starter.briefing.give(&sandboxer.briefing(plan))?;
+        let setting = sandboxer.setting(plan)?;
+        let (link, their_link) = starter.gateway.unzip();
+        let gateway = link.map(|link| Gateway::start(&plan.policy.network, link)).transpose()?;
         let landlock = Landlock::of_kernel();
         // kill(0) would reach the caller's process group, which only a terminal makes worth sharing.
         let must_leave_group = backend != Backend::Direct && !landlock.guards_signals();
@@ -89,23 +72,15 @@ impl Job<'_> {
             limits: plan.limits,
             filter: plan.filter.clone(),
             landlock,
-            streams,
+            streams: self.streams.for_command(),
             keep_fds: self.keep_fds.to_vec(),
             signal_mask: self.interrupts.callers_mask(),
             new_session: plan.options.detached
                 || (must_leave_group && std::fs::File::open("/dev/tty").is_err()),
-            openings: plan.openings.clone().zip(link.as_ref().map(AsRawFd::as_raw_fd)),
+            openings: plan.openings.clone().zip(their_link),
             explain: plan.options.explain,
         };
-        Ok(Launched { backend, spec, channel: Channel::new(ours), child: Reaper(child), gateway })
-    }
-
-    fn open_gateway(&self) -> anyhow::Result<Option<(Gateway, OwnedFd)>> {
-        if self.plan.openings.is_none() {
-            return Ok(None);
-        }
-        let (ours, theirs) = UnixStream::pair().context("cannot make a socket")?;
-        Ok(Some((Gateway::start(&self.plan.policy.network, ours.into())?, theirs.into())))
+        Ok(Launched { backend, spec, channel: starter.channel, child: starter.child, gateway })
     }
 }
 
@@ -115,10 +90,7 @@ impl Launched {
         let result = self.attend(job);
         // Init ends the tree when this closes.
         drop(self.channel);
-        if result.is_ok() {
-            let _ = self.child.0.wait_timeout(WIND_UP);
-        }
-        drop(self.child);
+        self.child.finish(WIND_UP);
         interrupts::reclaim_terminal();
         job.streams.drain();
         let traffic = self.gateway.map(Gateway::finish).unwrap_or_default();
@@ -147,8 +119,10 @@ impl Launched {
                 Some(Some(Event::Ended(ending))) => return Ok(ending),
                 Some(Some(Event::Failed(cause))) => return Err(anyhow!(cause).into()),
                 Some(None) if ready_by.is_some() => {
-                    let result = given_up.unwrap_or_else(|| Err(self.complaint()));
-                    self.child.finish();
+                    let result = given_up.unwrap_or_else(|| {
+                        Err(backend::sandboxer(self.backend).diagnose(&self.child.complaint()))
+                    });
+                    self.child.finish(Duration::ZERO);
                     return result;
                 }
                 Some(None) => {
@@ -193,41 +167,8 @@ impl Launched {
         job.streams.pump();
         has_event
     }
-
-    fn complaint(&mut self) -> Fault {
-        let status = self.child.0.wait_timeout(Duration::from_secs(1)).ok().flatten();
-        let mut bytes = Vec::new();
-        if let Some(pipe) = self.child.0.stderr.take() {
-            let _ = rustix::io::ioctl_fionbio(pipe.as_fd(), true);
-            let _ = pipe.take(MAX_COMPLAINT).read_to_end(&mut bytes);
-        }
-        let mut text = String::from_utf8_lossy(&bytes).trim().replace('\n', " ");
-        if text.is_empty() {
-            text = status
-                .map_or("it gave no reason".into(), |status| format!("it ended with {status}"));
-        }
-        backend::sandboxer(self.backend).diagnose(&text)
-    }
 }
 
 fn killed_by(signal: i32) -> Ending {
     Ending::plain(Status::Signaled(signal))
-}
-
-impl Reaper {
-    fn finish(&mut self) {
-        if matches!(self.0.try_wait(), Ok(None)) {
-            // Stopped first, so that it makes no child after the list is taken.
-            sys::signals::send(self.0.id() as i32, libc::SIGSTOP);
-            tree::signal_descendants(self.0.id() as i32, libc::SIGKILL);
-            let _ = self.0.kill();
-            let _ = self.0.wait();
-        }
-    }
-}
-
-impl Drop for Reaper {
-    fn drop(&mut self) {
-        self.finish();
-    }
 }

@@ -73,12 +73,7 @@ impl Survey<'_> {
 
     /// `spec`, expanded and absolute.
     pub fn absolute(&self, spec: &PathSpec) -> Result<PathBuf> {
-        let variable = |name: &str| self.variables.get(name).map(Into::into);
-        let path = spec.expand(self.place.dirs.home.as_deref(), &variable)?;
-        Ok(match spec {
-            PathSpec::Literal(_) => self.place.cwd.join(path),
-            PathSpec::Template(_) => self.place.base().join(path),
-        })
+        spec.locate(self.place, &|name| self.variables.get(name).map(Into::into))
     }
 
     fn locate(&self, key: Key, grant: &Grant) -> Result<(Resolved, Option<PathBuf>)> {

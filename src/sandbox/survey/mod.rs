@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::Options;
 use super::environment::Variables;
 use super::guard::Guard;
 use super::view::{Cause, Exception, Kind, Mount, Rules};
@@ -53,7 +54,7 @@ impl<'a> Survey<'a> {
         policy: &'a Policy,
         place: &'a Place,
         variables: &'a Variables,
-        staged: bool,
+        options: &Options,
     ) -> Result<Self> {
         let home = place.dirs.home.as_ref().filter(|home| home.parent().is_some() && home.is_dir());
         let mut survey = Self {
@@ -69,6 +70,7 @@ impl<'a> Survey<'a> {
             folders: Vec::new(),
             guards: Vec::new(),
         };
+        let staged = options.overlay.is_some();
         let asked = survey.resolve_grants()?;
         survey.add_private_folders();
         survey.add_workspace(staged);
@@ -76,6 +78,9 @@ impl<'a> Survey<'a> {
         if policy.filesystem.toolchains.value {
             survey.add_toolchains(&asked);
             survey.add_tool_settings();
+        }
+        if let Some(own) = options.calls_sbx.then(|| std::env::current_exe().ok()).flatten() {
+            survey.show_if_present(&own, "sbx itself is read-only");
         }
         survey.add_what_the_caller_points_to();
         survey.rules.mounts.extend(asked);

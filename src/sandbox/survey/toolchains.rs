@@ -78,10 +78,6 @@ impl Survey<'_> {
         if has_rustup {
             self.show_tool_home(".rustup", "RUSTUP_HOME");
         }
-        // For a make or a script that calls sbx again.
-        if let Some(own) = std::env::current_exe().ok().filter(|own| !is_granted(own, &self.home)) {
-            self.show_if_present(&own, "sbx itself is read-only");
-        }
     }
 
     /// Shows the version manager that `entry` belongs to, and returns its folder.

@@ -28,7 +28,7 @@ pub fn try_backends(examination: &mut Examination, policy: &Policy, place: &Plac
     policy.limits.timeout = Some(Sourced::new(Some(PATIENCE), Origin::Unset));
     let options = Options { detached: true, ..Options::default() };
     let plan = Plan::new(&policy, place, options).map_err(Fault::from);
-    let program = plan.as_ref().ok().and_then(|plan| bwrap::find(plan).ok());
+    let program = bwrap::find(&policy, place).ok();
     examination.bwrap = program.as_deref().map(about_bwrap);
     examination.landlock_abi = Some(Landlock::of_kernel().abi);
 

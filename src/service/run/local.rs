@@ -12,7 +12,7 @@ use crate::changes::Stage;
 use crate::host::Place;
 use crate::policy::{Access, Backend, Level, Policy};
 use crate::sandbox::backend::{self, Fault, FaultKind, bwrap};
-use crate::sandbox::supervisor::{Interrupts, Job, Streams};
+use crate::sandbox::supervisor::{Interrupts, Job, Starter, Streams};
 use crate::sandbox::{Ending, Options, Overlay, Plan};
 use crate::scan::Subject;
 use crate::service::check::Judged;
@@ -27,20 +27,25 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     let detached = request.wiring.detached;
     let (mut streams, mut interrupts) =
         wire(request.wiring).context("cannot set the streams up")?;
+    let route = routing::route(policy, judged.verdict.tier);
+    let first = route.first().map(|backend| Starter::spawn(*backend, policy, place, &streams));
     let stage = (request.staging != Staging::Off)
         .then(|| open_stage(&command, policy, place))
         .transpose()?;
     let overlay = stage
         .as_ref()
         .map(|stage| Overlay { upper: stage.upper().into(), work: stage.work().into() });
-    let plan =
-        match Plan::new(policy, place, Options { overlay, explain: request.explain, detached }) {
-            Ok(plan) => plan,
-            Err(error) => {
-                stage.into_iter().for_each(Stage::discard);
-                return Err(error);
-            }
-        };
+    let plan = match Plan::new(
+        policy,
+        place,
+        Options { overlay, explain: request.explain, detached, calls_sbx: may_call_sbx(&command) },
+    ) {
+        Ok(plan) => plan,
+        Err(error) => {
+            stage.into_iter().for_each(Stage::discard);
+            return Err(error);
+        }
+    };
 
     let mut notices = Vec::new();
     let mut job = Job {
@@ -50,11 +55,10 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         streams: &mut streams,
         interrupts: &mut interrupts,
     };
-    let attempt =
-        try_route(&mut job, &routing::route(policy, judged.verdict.tier), record, &mut |line| {
-            (request.notify)(&line);
-            notices.push(line);
-        });
+    let attempt = try_route(&mut job, &route, first, record, &mut |line| {
+        (request.notify)(&line);
+        notices.push(line);
+    });
     let mut report = match &attempt {
         Ok((backend, ending)) => conclude(&job, *backend, ending, judged, &record.traffic),
         Err(report) => (**report).clone(),
@@ -86,12 +90,14 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
 fn try_route(
     job: &mut Job,
     route: &[Backend],
+    mut first: Option<Result<Starter, Fault>>,
     record: &mut Record,
     notify: &mut dyn FnMut(String),
 ) -> Result<(Backend, Ending), Box<Report>> {
     let mut faults: Vec<Fault> = Vec::new();
     for &backend in route {
-        let result = match job.launch(backend) {
+        let early = first.take().map(|starter| job.brief(starter?));
+        let result = match early.unwrap_or_else(|| job.launch(backend)) {
             // The backend sets up meanwhile.
             Ok(launched) => {
                 record
@@ -158,6 +164,12 @@ fn argv(subject: &Subject) -> Result<Vec<OsString>> {
     }
 }
 
+/// A make whose `SHELL` is sbx passes that on to the makes that it starts.
+fn may_call_sbx(command: &[OsString]) -> bool {
+    let names_it = |word: &OsString| word.as_encoded_bytes().windows(4).any(|part| part == b"/sbx");
+    std::env::var_os("MAKELEVEL").is_some() || command.iter().any(names_it)
+}
+
 fn wire(wiring: Wiring) -> std::io::Result<(Streams, Interrupts)> {
     let stdin = match wiring.input {
         Input::Inherit => None,
@@ -196,6 +208,6 @@ fn open_stage(command: &[OsString], policy: &Policy, place: &Place) -> Result<St
 
 pub fn bwrap_argv(policy: &Policy, place: &Place) -> Result<Vec<OsString>> {
     let plan = Plan::new(policy, place, Options::default())?;
-    let program = bwrap::find(&plan).unwrap_or("bwrap".into());
-    Ok([program.into()].into_iter().chain(bwrap::arguments(&plan)).collect())
+    let program = bwrap::find(policy, place).unwrap_or("bwrap".into());
+    Ok([program.into()].into_iter().chain(bwrap::arguments(&plan)).chain(["--".into()]).collect())
 }

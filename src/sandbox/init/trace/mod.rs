@@ -4,9 +4,9 @@
 mod calls;
 mod journal;
 
+use crate::sys::spawn::Program;
 use std::collections::HashMap;
 use std::io;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 
@@ -29,7 +29,7 @@ struct Tracer<'a> {
 
 /// Starts the command and tends it, as init does without `--explain`.
 pub fn run(
-    (mut command, mut restrictions): (Command, Restrictions),
+    (mut command, mut restrictions): (Program, Restrictions),
     spec: &Spec,
     signals: &SignalQueue,
     channel: &mut Channel,

@@ -1,0 +1,137 @@
+//! The process that leads to init: bwrap, or init itself.
+//!
+//! It is started before the plan is made, and waits to be told the rest. Loading bwrap takes about
+//! as long as planning does.
+
+use std::io::{PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use rustix::event::{PollFd, PollFlags};
+use rustix::fs::{Mode, OFlags};
+
+use super::Streams;
+use crate::host::Place;
+use crate::policy::{Backend, Policy};
+use crate::sandbox::backend::{self, Fault, FaultKind, Init};
+use crate::sandbox::protocol::{Channel, wait_for};
+use crate::sandbox::tree;
+use crate::sys;
+
+const MAX_COMPLAINT: u64 = 4096;
+/// What a pipe holds unless it is asked for more.
+const PIPE_SIZE: usize = 4096;
+
+pub struct Starter {
+    pub backend: Backend,
+    pub(super) channel: Channel,
+    /// For the backend's arguments.
+    pub(super) briefing: Briefing,
+    /// Our end of a socket for the network gateway, and init's descriptor for the other.
+    pub(super) gateway: Option<(OwnedFd, RawFd)>,
+    pub(super) child: Child,
+}
+
+pub struct Briefing(PipeWriter);
+
+/// When dropped it leaves no process behind, whatever state it is in.
+pub struct Child {
+    pid: Option<i32>,
+    /// Its stderr.
+    complaints: PipeReader,
+}
+
+impl Starter {
+    pub fn spawn(
+        backend: Backend,
+        policy: &Policy,
+        place: &Place,
+        streams: &Streams,
+    ) -> Result<Self, Fault> {
+        let pair = || UnixStream::pair().context("cannot make a socket");
+        let pipe = || std::io::pipe().context("cannot make a pipe");
+        let ((ours, theirs), (briefed, briefing), (complaints, stderr)) =
+            (pair()?, pipe()?, pipe()?);
+        let gateway = policy.network.has_holes().then(pair).transpose()?;
+        let program =
+            rustix::fs::open("/proc/self/exe", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+                .context("cannot open /proc/self/exe; is /proc mounted?")?;
+        let init = Init { program: program.as_raw_fd(), socket: theirs.as_raw_fd() };
+        let (argv, reads_briefing) =
+            backend::sandboxer(backend).argv(policy, place, &init, briefed.as_raw_fd())?;
+
+        let mut shared = vec![init.program, init.socket];
+        shared.extend(reads_briefing.then(|| briefed.as_raw_fd()));
+        shared.extend(gateway.as_ref().map(|(_, theirs)| theirs.as_raw_fd()));
+        shared.extend(streams.for_command().into_iter().filter(|fd| *fd > 2));
+        sys::signals::restore_default_if_ignored(libc::SIGCHLD);
+        let pid = sys::process::spawn_deaf(&argv, stderr.as_fd(), &shared).map_err(|error| {
+            let cause = format!("cannot start {}: {error}", argv[0].display());
+            Fault::new(FaultKind::Unusable, cause, "")
+        })?;
+        Ok(Self {
+            backend,
+            channel: Channel::new(ours),
+            briefing: Briefing(briefing),
+            gateway: gateway.map(|(ours, theirs)| (ours.into(), theirs.as_raw_fd())),
+            child: Child { pid: Some(pid), complaints },
+        })
+    }
+}
+
+impl Briefing {
+    /// It never waits: a backend that hangs must not hold us here.
+    pub fn give(mut self, bytes: &[u8]) -> anyhow::Result<()> {
+        if bytes.len() > PIPE_SIZE {
+            let _ = rustix::pipe::fcntl_setpipe_size(&self.0, bytes.len());
+            rustix::io::ioctl_fionbio(&self.0, true)?;
+        }
+        match self.0.write_all(bytes) {
+            // A backend that has gone says why on its stderr.
+            Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+                Err(error).context("the profile has too many paths for bwrap")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Child {
+    /// Gives it `patience` to end by itself, which closes its stderr.
+    pub fn finish(&mut self, patience: Duration) -> Option<ExitStatus> {
+        let pid = self.pid.take()?;
+        let mut closing = [PollFd::new(&self.complaints, PollFlags::empty())];
+        let deadline = Instant::now() + patience;
+        while closing[0].revents().is_empty() && Instant::now() < deadline {
+            wait_for(&mut closing, Some(deadline));
+        }
+        if closing[0].revents().is_empty() {
+            // Stopped first, so that it makes no child after the list is taken.
+            sys::signals::send(pid, libc::SIGSTOP);
+            tree::signal_descendants(pid, libc::SIGKILL);
+            sys::signals::send(pid, libc::SIGKILL);
+        }
+        sys::spawn::wait(pid)
+    }
+
+    /// Why it ended without starting the command, on one line.
+    pub fn complaint(&mut self) -> String {
+        let status = self.finish(Duration::from_secs(1));
+        let mut bytes = Vec::new();
+        let _ = rustix::io::ioctl_fionbio(&self.complaints, true);
+        let _ = (&self.complaints).take(MAX_COMPLAINT).read_to_end(&mut bytes);
+        match (String::from_utf8_lossy(&bytes).trim(), status) {
+            ("", Some(status)) => format!("it ended with {status}"),
+            (text, _) => text.replace('\n', " "),
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.finish(Duration::ZERO);
+    }
+}
