@@ -96,9 +96,13 @@ fn a_file_reads_alike_however_it_was_saved() {
     let utf16: Vec<u8> =
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let latin1 = [text.as_bytes(), b"# caf\xe9\n"].concat();
-    for bytes in
-        [text.into(), format!("\u{feff}{}", text.replace('\n', "\r\n")).into(), utf16, latin1]
-    {
+    for bytes in [
+        text.into(),
+        format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
+        utf16,
+        latin1,
+        text.replace('\n', "\r").into(),
+    ] {
         scratch.write("a.sh", bytes);
         assert_eq!(places(&verdict(&scratch, &["a.sh"])), ["2:3 git-reset-hard"]);
     }

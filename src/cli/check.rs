@@ -51,7 +51,7 @@ pub struct Args {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, group = "subject")]
     sql: Option<String>,
     /// Answer each {"command":…} or {"sql":…} line of stdin with a verdict
-    #[arg(long, group = "subject", conflicts_with = "format")]
+    #[arg(long, group = "subject")]
     batch: bool,
     /// Write text, json, sarif or github
     #[arg(long, value_name = "FORMAT", hide_possible_values = true, conflicts_with = "json")]
@@ -73,7 +73,10 @@ pub fn main(args: Args) -> Result<u8> {
     };
     let format = args.format.unwrap_or(if args.request.json { Format::Json } else { Format::Text });
     let subject = match (args.text, args.sql) {
-        _ if args.batch => return batch(&judge_command),
+        _ if args.batch && matches!(args.format, None | Some(Format::Json)) => {
+            return batch(&judge_command);
+        }
+        _ if args.batch => bail!("--batch writes only JSON; leave out --format"),
         _ if !args.files.is_empty() => return files(&judge, &args.files, &place.cwd, format),
         (Some(text), _) => Subject::Shell(text),
         (_, Some(sql)) => Subject::Sql(sql),

@@ -92,7 +92,8 @@ impl Scanner<'_> {
         let name = path.display().to_string();
         let full = self.place.cwd.join(path);
         let bytes = read_script(&full).with_context(|| format!("cannot read {name}"))?;
-        let text = decode(&bytes).replace("\r\n", "\n");
+        let text = decode(&bytes);
+        let text = text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n");
         let has_nul = text.lines().next().is_some_and(|line| line.contains('\0'));
         ensure!(!is_binary(&bytes) && !has_nul, "{name} is not a script or SQL, but binary");
         let language = Language::of_first_line(&text).or(Language::of_extension(path));
