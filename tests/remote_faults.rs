@@ -101,12 +101,13 @@ fn doctor_installs_a_missing_sbx() {
     remote.configure(remote.port, "sbx = \"~/my tools/sbx\"");
     remote.run(&["true"]).exits(125).says("`sbx doctor --target box --install`");
     install().ok().says("installed").prints("box: sbx").prints("A sandboxed run works");
+    install().ok();
     remote.run(&["true"]).ok();
     assert_eq!(std::fs::read_dir(remote.far.home.join("my tools")).unwrap().count(), 1);
 
     remote.configure(remote.port, "");
     std::fs::remove_file(remote.installed()).unwrap();
-    let other = "#!/bin/sh\necho another tool\n";
+    let other = "#!/bin/sh\necho another tool >&2\n";
     remote.far.write_script(remote.installed(), other);
     remote.run(&["true"]).exits(125).says("sbx did not start on box");
     install().exits(1).says("is some other program");

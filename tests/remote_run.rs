@@ -171,6 +171,40 @@ fn a_host_of_ssh_config_is_a_target() {
 }
 
 #[test]
+fn ssh_options_can_name_a_jump_host_and_turn_reuse_off() {
+    let Some(remote) = Remote::start() else { return };
+    remote.configure(remote.port, r#"ssh_options = ["ProxyJump=alias", "ControlPath=none"]"#);
+    for _ in 0..2 {
+        assert_eq!(remote.run(&["echo", "through"]).ok().stdout, "through\n");
+    }
+    assert_eq!(remote.logins(), 4);
+}
+
+#[test]
+fn more_runs_at_once_than_one_login_may_have_all_work() {
+    let Some(remote) = Remote::start() else { return };
+    remote.run(&["true"]).ok();
+    // sshd allows ten sessions. Each run waits until all twelve have started.
+    let meet = "mktemp here.XXXXXX; until [ $(ls | wc -l) = 12 ]; do sleep 0.2; done";
+    let start = |_| remote.command(&["-t", "90", "-c", meet]).stdout(Stdio::null()).spawn().unwrap();
+    for mut child in (0..12).map(start).collect::<Vec<_>>() {
+        assert!(child.wait().unwrap().success());
+    }
+}
+
+#[test]
+fn staged_changes_are_held_on_the_target() {
+    let Some(remote) = Remote::start() else { return };
+    if !remote.far.sh("bwrap --help").stdout.contains("--overlay") {
+        return common::skip("this bwrap has no overlays");
+    }
+    remote.run(&["--stage", "touch", "made"]).ok().says("on box:");
+    assert!(!remote.far.work.join("made").exists());
+    remote.far.sbx(["changes", "apply"]).ran().ok();
+    assert!(remote.far.work.join("made").exists());
+}
+
+#[test]
 fn the_shared_connection_is_out_of_a_sandboxs_reach_wherever_the_state_is() {
     let Some(remote) = Remote::start() else { return };
     let state = remote.near.mkdir(format!("a %d {}", "long".repeat(40)));

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use wait_timeout::ChildExt;
 
 use super::connection::LOGIN_CURE;
+use super::protocol::GREETING;
 use super::{Target, ssh};
 use crate::host::Place;
 
@@ -64,13 +65,14 @@ fn script(path: &str, size: u64) -> String {
         "powerpc64" => "ppc64*",
         same => same,
     };
+    // Every build of sbx holds its greeting, even one that no longer starts.
+    let ours = GREETING.trim_matches(|c: char| !c.is_ascii_graphic());
     [
         &format!("set -e; to={path}; new=$to.$$; end() {{ echo \"{MARK}$*\"; exit; }}"),
         &format!(
             "on=$(uname -sm); case $on in \"Linux \"{machine}) ;; *) end platform \"$on\"; esac"
         ),
-        "if [ -e \"$to\" ]; then case $(\"$to\" --version </dev/null) in \
-         \"sbx \"[0-9]* | \"\") ;; *) end foreign \"$to\"; esac; fi",
+        &format!("if [ -e \"$to\" ]; then grep -q {ours} \"$to\" || end foreign \"$to\"; fi"),
         "mkdir -p \"${to%/*}\"; tidy() { rm -f \"$new\"; }; trap tidy EXIT",
         &format!("cat >\"$new\"; [ $(wc -c <\"$new\") -eq {size} ]; chmod 755 \"$new\""),
         "\"$new\" --version >/dev/null || end broken \"$to\"",

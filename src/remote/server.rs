@@ -42,7 +42,7 @@ struct Ear {
 
 pub fn serve(version: u32) -> Result<()> {
     let (input, mut output) = take_wire().context("cannot take over stdin and stdout")?;
-    writeln!(output, "{GREETING}{VERSION}")?;
+    output.write_all(format!("{GREETING}{VERSION}\n").as_bytes())?;
     if version != VERSION {
         return Ok(());
     }
