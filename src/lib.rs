@@ -1,5 +1,10 @@
 //! Runs a command in a sandbox, under a timeout, after a sanitizer has read it.
 
+#![cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, unused_imports, reason = "only Linux runs commands")
+)]
+
 mod agent;
 mod audit;
 mod changes;

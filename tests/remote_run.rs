@@ -186,7 +186,8 @@ fn more_runs_at_once_than_one_login_may_have_all_work() {
     remote.run(&["true"]).ok();
     // sshd allows ten sessions. Each run waits until all twelve have started.
     let meet = "mktemp here.XXXXXX; until [ $(ls | wc -l) = 12 ]; do sleep 0.2; done";
-    let start = |_| remote.command(&["-t", "90", "-c", meet]).stdout(Stdio::null()).spawn().unwrap();
+    let start =
+        |_| remote.command(&["-t", "90", "-c", meet]).stdout(Stdio::null()).spawn().unwrap();
     for mut child in (0..12).map(start).collect::<Vec<_>>() {
         assert!(child.wait().unwrap().success());
     }
