@@ -129,7 +129,9 @@ pub fn send(pid: i32, signal: i32) {
 /// Takes the default action of `signal`: dies, or stops until it is continued.
 pub fn suffer(signal: i32) {
     restore_default(signal);
-    // Sent first: one that is pending already then merges with it, and stops us only once.
-    send(std::process::id() as i32, signal);
+    // Sent first, so that with one that is pending already it stops us only once. Sent to this
+    // thread, since another may be waiting to take it.
+    // SAFETY: raise touches no memory.
+    unsafe { libc::raise(signal) };
     Mask::of([signal]).unblock().install();
 }
