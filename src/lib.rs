@@ -1,4 +1,20 @@
 //! Runs a command in a sandbox, under a timeout, after a sanitizer has read it.
+//!
+//! This is the library behind the `sbx` program: the same profiles, verdicts and audit log.
+//!
+//! ```no_run
+//! use sbx::{Command, Sandbox};
+//!
+//! fn main() -> Result<(), sbx::Error> {
+//!     sbx::init();
+//!     let sandbox = Sandbox::builder().profile("agent").read("/srv/data").load()?;
+//!     let report = sandbox.run(Command::new(["make", "test"]));
+//!     println!("{:?}: {}", report.outcome, report.stdout);
+//!     Ok(())
+//! }
+//! ```
+
+#![warn(missing_docs)]
 
 #![cfg_attr(
     not(target_os = "linux"),
@@ -6,6 +22,7 @@
 )]
 
 mod agent;
+mod api;
 mod audit;
 mod changes;
 mod cli;
@@ -24,5 +41,11 @@ mod service;
 mod sys;
 mod verdict;
 
+pub use api::{Builder, Command, Error, Sandbox, init};
+pub use audit::Outcome;
 #[doc(hidden)]
 pub use cli::main;
+pub use policy::Tier;
+pub use scan::Finding;
+pub use service::run::Report;
+pub use verdict::{Decision, Verdict};

@@ -1,1 +1,28 @@
 //! Coding agents: pre-tool hooks and the MCP server.
+
+pub mod dialect;
+pub mod hook;
+pub mod mcp;
+
+use std::ffi::OsStr;
+
+use anyhow::{Context, Result};
+
+use crate::report::findings;
+use crate::service::check::Judged;
+
+/// For a model, in place of the cure that a user would get: it must not be told to approve itself.
+fn nobody_to_ask(judged: &Judged) -> String {
+    format!(
+        "{}needs a person's approval: {}\nsbx cannot ask for it here; \
+         do this in a safer way, or ask the user to run it",
+        findings::render(judged),
+        findings::cause(judged)
+    )
+}
+
+/// One word of a line that bash, zsh or fish will read.
+fn quote(word: &OsStr) -> Result<String> {
+    let text = word.to_str().with_context(|| format!("{} is not UTF-8", word.display()))?;
+    Ok(shlex::try_quote(text).ok().context("a shell line cannot hold a NUL byte")?.into())
+}

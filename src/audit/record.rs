@@ -15,13 +15,20 @@ pub enum Kind {
     Sql,
 }
 
+/// How a run ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Outcome {
+    /// The command ran to its end, with any status.
     Exited,
+    /// A signal ended it.
     Signaled,
+    /// It ran out of time.
     Timeout,
+    /// It did not run, because of its verdict or its policy.
     Refused,
+    /// It could not be started.
     Error,
     /// It still runs, or its sbx was killed.
     #[default]

@@ -9,7 +9,6 @@ use clap::ArgGroup;
 use serde::{Deserialize, Serialize};
 
 use super::options::{PolicyOptions, RequestOptions};
-use crate::remote;
 use crate::report::diagnostic::{self, Format};
 use crate::report::findings;
 use crate::report::terminal::{Painter, escape, say};
@@ -63,12 +62,11 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<u8> {
-    let place = args.request.place()?;
-    let target = args.request.find_target(&place)?;
-    let policy = args.policy.resolve_for(target.as_ref(), &place)?;
-    let judge = Judge::new(&policy, &place)?;
-    let judge_command = |subject: &Subject| match &target {
-        Some(target) => remote::judge(target, subject, &policy, &place),
+    let sandbox = args.request.sandbox(&args.policy)?;
+    let place = &sandbox.place;
+    let judge = Judge::new(&sandbox.policy, place)?;
+    let judge_command = |subject: &Subject| match sandbox.target {
+        Some(_) => sandbox.judge(subject),
         None => judge.judge(subject),
     };
     let format = args.format.unwrap_or(if args.request.json { Format::Json } else { Format::Text });

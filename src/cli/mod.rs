@@ -70,8 +70,7 @@ enum Command {
 
 /// The `sbx` program.
 pub fn main() -> ExitCode {
-    #[cfg(target_os = "linux")]
-    crate::sandbox::init::run_if_asked();
+    crate::api::init();
     #[cfg(static_glibc)]
     crate::sys::use_built_in_name_services();
     let cli = match parse() {

@@ -1,6 +1,7 @@
 //! The options that `run` and `check` share.
 
-use std::ffi::OsString;
+use std::convert::identity;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,8 +9,11 @@ use anyhow::Result;
 use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use crate::api::Sandbox;
 use crate::host::Place;
-use crate::policy::units::{parse_memory, parse_ports, parse_size, parse_timeout};
+use crate::policy::units::{
+    format_duration, format_size, parse_memory, parse_ports, parse_size, parse_timeout,
+};
 use crate::policy::{Backend, HostRule, Level, Policy, PortMap};
 use crate::profile::{self, Choice, Overrides, Variables};
 use crate::remote::Target;
@@ -103,6 +107,55 @@ impl PolicyOptions {
         overrides.with_variables(Variables::PROCESS)
     }
 
+    /// The words that parse back to these options.
+    pub fn to_flags(&self) -> Vec<OsString> {
+        let Self {
+            profile,
+            read,
+            write,
+            hide,
+            env,
+            net,
+            allow_host,
+            connect,
+            publish,
+            timeout,
+            memory,
+            level,
+            backend,
+            bwrap,
+        } = self;
+        fn each<'a, T: 'a, V: AsRef<OsStr>>(
+            name: &str,
+            values: impl IntoIterator<Item = &'a T>,
+            show: impl Fn(&'a T) -> V,
+        ) -> Vec<OsString> {
+            let start = OsString::from(format!("--{name}="));
+            values
+                .into_iter()
+                .map(|one| [&*start, show(one).as_ref()].into_iter().collect())
+                .collect()
+        }
+        let ports = |ports: &PortMap| format!("{}:{}", ports.from, ports.to);
+        [
+            each("profile", profile, identity),
+            each("read", read, identity),
+            each("write", write, identity),
+            each("hide", hide, identity),
+            each("env", env, identity),
+            net.then(|| "--net".into()).into_iter().collect(),
+            each("allow-host", allow_host, HostRule::to_string),
+            each("connect", connect, ports),
+            each("publish", publish, ports),
+            each("timeout", timeout, |limit| limit.map_or("none".into(), format_duration)),
+            each("memory", memory, |limit| limit.map_or("none".into(), format_size)),
+            each("level", level, |level| level.word()),
+            each("backend", backend, |backend| backend.word()),
+            each("bwrap", bwrap, identity),
+        ]
+        .concat()
+    }
+
     pub fn resolve(&self, place: &Place) -> Result<Policy> {
         self.resolve_for(None, place)
     }
@@ -167,12 +220,11 @@ impl RequestOptions {
     }
 
     /// With `--target`, `-C` names a folder there, and not here.
-    pub fn place(&self) -> Result<Place> {
-        Place::find(self.directory.as_deref().filter(|_| self.target.is_none()))
-    }
-
-    pub fn find_target(&self, place: &Place) -> Result<Option<Target>> {
-        let find = |name| Ok(Target::find(name, &place.dirs)?.in_folder(self.directory.as_deref()));
-        self.target.as_deref().map(find).transpose()
+    pub fn sandbox(&self, options: &PolicyOptions) -> Result<Sandbox> {
+        let directory = self.directory.as_deref();
+        let place = Place::find(directory.filter(|_| self.target.is_none()))?;
+        let target = self.target.as_deref().map(|name| Target::find(name, &place.dirs));
+        let target = target.transpose()?.map(|target| target.in_folder(directory));
+        Ok(Sandbox { policy: options.resolve_for(target.as_ref(), &place)?, place, target })
     }
 }

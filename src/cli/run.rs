@@ -2,17 +2,19 @@
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ValueHint;
 
 use super::options::{PolicyOptions, RequestOptions};
-use crate::remote;
+use crate::api::Sandbox;
+use crate::host::Place;
 use crate::report::terminal::say;
 use crate::scan::Subject;
-use crate::service::check::{self, Approval, Ask};
+use crate::service::check::{Approval, Ask};
 use crate::service::run::{
-    self, Control, DEFAULT_CAPTURE, Input, Output, Report, Request, Staging, Wiring,
+    Control, DEFAULT_CAPTURE, Input, Output, Report, Request, Staging, Wiring,
 };
 
 const EXAMPLES: &str = "\
@@ -40,6 +42,9 @@ pub struct Args {
         allow_hyphen_values = true
     )]
     text: Option<OsString>,
+    /// For `hook --wrap`: take the policy and workspace of DIR, wherever the model starts this
+    #[arg(long, value_name = "DIR", hide = true, conflicts_with_all = ["directory", "target"])]
+    for_agent_in: Option<PathBuf>,
     #[command(flatten)]
     request: RequestOptions,
     #[command(flatten)]
@@ -50,19 +55,19 @@ impl Args {
     pub fn plain(command: Vec<OsString>) -> Self {
         Self { command, ..Self::default() }
     }
+
+    fn sandbox(&self) -> Result<Sandbox> {
+        let Some(folder) = &self.for_agent_in else { return self.request.sandbox(&self.policy) };
+        let place = Place::find(Some(folder))?;
+        Sandbox::at(place, &self.policy.overrides()?)?.enter(&Place::find(None)?.cwd)
+    }
 }
 
 pub fn main(args: Args) -> Result<u8> {
     let subject =
         args.text.clone().map_or_else(|| Subject::Argv(args.command.clone()), Subject::Shell);
     if args.request.dry_run {
-        let place = args.request.place()?;
-        let target = args.request.find_target(&place)?;
-        let policy = args.policy.resolve_for(target.as_ref(), &place)?;
-        let judged = match &target {
-            Some(target) => remote::judge(target, &subject, &policy, &place)?,
-            None => check::judge(&subject, &policy, &place)?,
-        };
+        let judged = args.sandbox()?.judge(&subject)?;
         return super::check::report_verdict(&judged, args.request.json);
     }
     Ok(finish(&execute(&args, subject).unwrap_or_else(Report::failed), args.request.json))
@@ -70,17 +75,20 @@ pub fn main(args: Args) -> Result<u8> {
 
 fn execute(args: &Args, subject: Subject) -> Result<Report> {
     let options = &args.request;
-    let place = options.place()?;
-    let target = options.find_target(&place)?;
-    let policy = args.policy.resolve_for(target.as_ref(), &place)?;
+    let sandbox = args.sandbox()?;
     let cap =
         options.max_output.map_or(DEFAULT_CAPTURE, |cap| cap.try_into().unwrap_or(usize::MAX));
     let output = if options.json { Output::Capture(cap) } else { Output::Inherit };
     let ids = options.approve.iter().cloned().collect();
+    let approval = match args.for_agent_in {
+        // The model may hold the other end of the terminal.
+        Some(_) => Approval { ids, ..Approval::default() },
+        None => Approval { yes: options.auto_approve()?, ids, ask: Ask::Terminal },
+    };
     let request = Request {
         subject,
         task: options.task(),
-        approval: &Approval { yes: options.auto_approve()?, ids, ask: Ask::Terminal },
+        approval: &approval,
         keep_fds: options.keep_fd.clone(),
         staging: if options.stage { Staging::Hold } else { Staging::Off },
         explain: options.explain,
@@ -92,10 +100,7 @@ fn execute(args: &Args, subject: Subject) -> Result<Report> {
         },
         notify: &|line| say(line),
     };
-    Ok(match &target {
-        Some(target) => remote::run(target, request, &policy, &place),
-        None => run::run(request, &policy, &place),
-    })
+    Ok(sandbox.execute(request))
 }
 
 /// Prints the report, and ends as the command did.

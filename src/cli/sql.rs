@@ -114,6 +114,7 @@ mod supported {
             max_rows: args.max_rows,
             read_write: args.read_write,
             input: (is_unattended && name.is_none()).then_some(&mut stdin),
+            cancelled: None,
         };
         if args.dry_run {
             return report_verdict(&sql::judge(&request, &policy, &place)?, args.json);

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 use std::io::Read;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -28,6 +30,8 @@ pub struct Script<'a> {
     pub may_stack: bool,
     /// The rows for a `COPY … FROM STDIN` that has none after it.
     pub input: Option<&'a mut dyn Read>,
+    /// Another thread sets it to stop the statement and roll back.
+    pub cancelled: Option<Arc<AtomicBool>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +50,8 @@ pub fn execute(
 ) -> Result<()> {
     let plan = Plan::of(&script)?;
     let deadline = guards.timeout.map(|timeout| Instant::now() + timeout);
-    let connection = Connection::open_before(settings, deadline)?;
+    let mut connection = Connection::open_before(settings, deadline)?;
+    connection.wire.cancelled = script.cancelled.clone();
     let mut session = Session { connection, sink, guards, shapes: HashMap::new(), changed: 0 };
     let Err(error) = session.transaction(script, &plan) else { return Ok(()) };
     let is_late = deadline.is_some_and(|deadline| deadline <= Instant::now());

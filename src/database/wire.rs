@@ -4,6 +4,8 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 #[cfg(unix)]
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -14,6 +16,9 @@ use rustls::ClientConnection;
 
 use super::error::Failure;
 use super::settings::Server;
+
+/// How often a wait for the server looks whether it was cancelled.
+const GLANCE: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub enum Address {
@@ -53,6 +58,7 @@ impl Stream for UnixStream {
 pub struct Wire {
     pub address: Address,
     pub deadline: Option<Instant>,
+    pub cancelled: Option<Arc<AtomicBool>>,
     /// Messages that `flush` will send.
     pub outgoing: BytesMut,
     incoming: BytesMut,
@@ -78,7 +84,15 @@ impl Wire {
             Address::Unix(path) => Box::new(UnixStream::connect(path)?),
         };
         let (outgoing, incoming) = (BytesMut::new(), BytesMut::new());
-        Ok(Self { address: address.clone(), deadline, outgoing, incoming, socket, tls: None })
+        Ok(Self {
+            address: address.clone(),
+            deadline,
+            cancelled: None,
+            outgoing,
+            incoming,
+            socket,
+            tls: None,
+        })
     }
 
     /// Asks for TLS, and says whether the server agrees.
@@ -128,7 +142,11 @@ impl Wire {
 
     fn fill(&mut self) -> Result<()> {
         let mut chunk = [0; 1 << 15];
-        self.socket.set_timeout(time_left(self.deadline)?)?;
+        if self.cancelled.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+            return Err(Failure::Stopped("it was cancelled".into()).into());
+        }
+        let glance = self.cancelled.as_ref().map(|_| GLANCE);
+        self.socket.set_timeout(time_left(self.deadline)?.into_iter().chain(glance).min())?;
         let read = match &mut self.tls {
             Some(tls) => rustls::Stream::new(tls, &mut self.socket).read(&mut chunk),
             None => self.socket.read(&mut chunk),
@@ -137,6 +155,7 @@ impl Wire {
             Ok(0) => return Err(broken(ErrorKind::UnexpectedEof.into())),
             Ok(length) => self.incoming.extend_from_slice(&chunk[..length]),
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) if glance.is_some() && is_timeout(&error) => {}
             Err(error) => return Err(broken(error)),
         }
         Ok(())
@@ -150,9 +169,13 @@ fn time_left(deadline: Option<Instant>) -> Result<Option<Duration>, Failure> {
     }
 }
 
+fn is_timeout(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut)
+}
+
 fn broken(error: io::Error) -> anyhow::Error {
-    match error.kind() {
-        ErrorKind::WouldBlock | ErrorKind::TimedOut => Failure::TimedOut.into(),
-        _ => anyhow::anyhow!("the connection to the server broke: {error}"),
+    match is_timeout(&error) {
+        true => Failure::TimedOut.into(),
+        false => anyhow::anyhow!("the connection to the server broke: {error}"),
     }
 }

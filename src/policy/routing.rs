@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Sourced;
 
+/// How much harm a command can do, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
+#[non_exhaustive]
 pub enum Tier {
     /// Only reads.
     Safe,

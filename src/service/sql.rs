@@ -1,6 +1,8 @@
 //! The path for SQL: the scan, approval and record of a command, and then PostgreSQL.
 
 use std::io::{Read, Write};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -33,6 +35,8 @@ pub struct Request<'a> {
     pub read_write: bool,
     /// The rows for `COPY … FROM STDIN`.
     pub input: Option<&'a mut dyn Read>,
+    /// Another thread sets it to stop the statement and roll back.
+    pub cancelled: Option<Arc<AtomicBool>>,
 }
 
 /// Why a request did not succeed.
@@ -104,7 +108,12 @@ pub fn run(
     };
     // At the level that scans, a stacked text has only come this far by being approved.
     let may_stack = request.file.is_some() || policy.level.value == Level::Scan;
-    let script = Script { text: request.text, may_stack, input: request.input };
+    let script = Script {
+        text: request.text,
+        may_stack,
+        input: request.input,
+        cancelled: request.cancelled,
+    };
     let began = Instant::now();
     let result = settings
         .and_then(|settings| database::execute(&settings, script, guards, sink))

@@ -15,23 +15,34 @@ pub use approval::{Approval, Ask, ask_on_terminal};
 pub use containment::contains;
 pub use scan_id::ScanIds;
 
+/// Whether a command may run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Decision {
+    /// It runs.
     Allow,
+    /// It runs if it is approved.
     Ask,
+    /// It does not run, and no approval changes that.
     Block,
 }
 
+/// What the sanitizer makes of a command. It serializes as `sbx check --json` prints it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Verdict {
+    /// That of the gravest finding, if there is one.
     pub tier: Tier,
+    /// What the policy makes of the findings.
     pub decision: Decision,
     /// The backend that would run it, or `blocked`.
     pub backend: String,
+    /// Stands for this command, the scripts that it names, the folder and the policy.
     pub scan_id: String,
+    /// Whether all of it could be read.
     pub parsed: bool,
+    /// In the order of the text.
     pub findings: Vec<Finding>,
 }
 

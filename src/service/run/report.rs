@@ -12,10 +12,12 @@ pub const FAILED: u8 = 125;
 pub const REFUSED: u8 = 126;
 pub const NOT_FOUND: u8 = 127;
 
+/// How a run went. It serializes as `sbx run --json` prints it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Report {
+    /// How it ended.
     pub outcome: Outcome,
     /// It exited with status 0.
     pub success: bool,
@@ -23,14 +25,19 @@ pub struct Report {
     pub exit_code: u8,
     /// The signal that ended the command.
     pub signal: Option<i32>,
+    /// What was captured, with bytes that are not UTF-8 replaced.
     pub stdout: String,
+    /// Likewise.
     pub stderr: String,
     /// A stream was longer than its cap, and only its start is here.
     pub truncated: bool,
     /// The JSON value that the command printed last.
     pub output: Option<Value>,
+    /// From its start to its end, in milliseconds.
     pub duration_ms: u64,
+    /// What ran it: `bwrap`, `landlock` or `direct`.
     pub backend: Option<String>,
+    /// Missing only if it failed before the scan.
     pub verdict: Option<Verdict>,
     /// Why it was refused or failed to start.
     pub error: Option<String>,

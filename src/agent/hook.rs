@@ -1,0 +1,112 @@
+//! From a verdict to the answer of a pre-tool hook.
+
+use std::ffi::{OsStr, OsString};
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::dialect::{Agent, Answer, Call};
+use super::{nobody_to_ask, quote};
+use crate::api::Sandbox;
+use crate::audit;
+use crate::host::Place;
+use crate::policy::{Backend, Origin, Sourced};
+use crate::profile::Overrides;
+use crate::report::findings;
+use crate::scan::Subject;
+use crate::service::check::{self, Approval, Judged};
+use crate::verdict::Decision;
+
+pub struct Hook {
+    pub agent: Agent,
+    pub wrap: bool,
+    pub overrides: Overrides,
+    /// The flags among `overrides`, as they are written on a command line.
+    pub flags: Vec<OsString>,
+}
+
+impl Hook {
+    pub fn answer(&self, message: &str) -> Result<Value> {
+        let Some(call) = self.agent.read(message)? else { return Ok(json!({})) };
+        let session = Sandbox::at(Place::find(call.cwd.as_deref())?, &self.overrides)?;
+        let sandbox =
+            if self.wrap { session.enter(&call.folder)? } else { unconfined(&session, &call)? };
+        let judged = sandbox.judge(&Subject::Shell(call.command.clone().into()))?;
+        let rewrite = |approved| self.wrap.then(|| self.wrapped(&call, &session, approved));
+
+        let answer = match check::admit(&judged, &Approval::default()) {
+            Ok(_) => Answer::NoObjection { rewritten: rewrite(None).transpose()? },
+            Err(_) if judged.verdict.decision == Decision::Ask && call.can_ask => Answer::Ask {
+                reason: format!("sbx: {}\n{}", findings::cause(&judged), findings::render(&judged)),
+                // The agent runs this line only if its user agrees.
+                rewritten: rewrite(Some(&judged.verdict.scan_id)).transpose()?,
+            },
+            Err(refusal) => {
+                record(&call, &sandbox, &judged, &refusal.reason);
+                let asks = judged.verdict.decision == Decision::Ask;
+                let why = if asks { nobody_to_ask(&judged) } else { refusal.message };
+                Answer::Deny { reason: format!("sbx refused this command.\n{why}") }
+            }
+        };
+        Ok(self.agent.write(&call, answer))
+    }
+
+    /// What to paste into the agent's settings.
+    pub fn settings(&self, name: &str) -> Result<Value> {
+        let wrap = self.wrap.then_some("--wrap");
+        let line = self.line(["hook", name].into_iter().chain(wrap).map(OsStr::new))?;
+        // An agent runs the command after any other failure, such as a crash or a missing sbx.
+        Ok(self.agent.settings(&format!("{line} || exit 2")))
+    }
+
+    /// A command that already starts with `sbx run` is wrapped like any other: the model wrote it.
+    fn wrapped(&self, call: &Call, session: &Sandbox, approved: Option<&String>) -> Result<String> {
+        let mut line = String::new();
+        for name in &self.overrides.from_variables {
+            line += &format!("{name}={} ", quote(&std::env::var_os(name).unwrap_or_default())?);
+        }
+        let words = ["run".as_ref(), "--for-agent-in".as_ref(), session.place.cwd.as_os_str()];
+        line += &self.line(words)?;
+        if let Some(session) = &call.session {
+            line += &format!(" --task={}", quote(session.as_ref())?);
+        }
+        if let Some(id) = approved {
+            line += &format!(" --approve {id}");
+        }
+        Ok(format!("{line} -c {}", quote(call.command.as_ref())?))
+    }
+
+    /// This program by its full path, since the agent's `PATH` may lead into the workspace.
+    fn line<'a>(&'a self, words: impl IntoIterator<Item = &'a OsStr>) -> Result<String> {
+        let program = std::env::current_exe().context("cannot find sbx's own path")?;
+        let mut line = quote(program.as_ref())?;
+        for word in words.into_iter().chain(self.flags.iter().map(OsString::as_os_str)) {
+            line += &format!(" {}", quote(word)?);
+        }
+        Ok(line)
+    }
+}
+
+/// Without `--wrap` the command gets no sandbox, so none of its findings counts as contained.
+fn unconfined(session: &Sandbox, call: &Call) -> Result<Sandbox> {
+    let mut bare = session.clone();
+    bare.place = Place::find(Some(&session.place.cwd.join(&call.folder)))?;
+    bare.policy.routing.backend = Some(Sourced::new(Backend::Direct, Origin::Unset));
+    Ok(bare)
+}
+
+fn record(call: &Call, sandbox: &Sandbox, judged: &Judged, reason: &str) {
+    let start = audit::Start {
+        kind: audit::Kind::Shell,
+        command: audit::Command::Text(&call.command),
+        task: call.session.as_deref(),
+        cwd: &sandbox.place.cwd,
+        profile: Some(&sandbox.policy.name),
+        backend: None,
+        verdict: Some(&judged.verdict),
+        approved_by: None,
+        target: None,
+        required: false,
+    };
+    let _ = audit::tolerate(audit::refusal(&sandbox.place.dirs, start, reason), false);
+}

@@ -1,0 +1,113 @@
+//! Choosing a profile, and overriding it.
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+use super::{Error, Sandbox};
+use crate::host::Place;
+use crate::policy::PortMap;
+use crate::policy::units::{format_duration, parse_memory, parse_timeout};
+use crate::profile::Overrides;
+
+/// Says which profile a [`Sandbox`] has, and what is added to it.
+///
+/// Each method is the flag of `sbx run` with the same name. The `SBX_*` variables are not read.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Builder {
+    overrides: Overrides,
+    directory: Option<PathBuf>,
+    hosts: Vec<String>,
+}
+
+impl Builder {
+    /// A built-in or user profile, or a file. Without it, the workspace's own or else the default.
+    pub fn profile(mut self, name_or_file: impl Into<OsString>) -> Self {
+        self.overrides.profile = Some(name_or_file.into());
+        self
+    }
+
+    /// The folder to run in, which decides the workspace and where relative paths start.
+    pub fn directory(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.directory = Some(folder.into());
+        self
+    }
+
+    /// Lets commands read `path`.
+    pub fn read(mut self, path: impl Into<PathBuf>) -> Self {
+        self.overrides.read.push(path.into());
+        self
+    }
+
+    /// Lets commands read and write `path`.
+    pub fn write(mut self, path: impl Into<PathBuf>) -> Self {
+        self.overrides.write.push(path.into());
+        self
+    }
+
+    /// Hides `path`, whatever else grants it.
+    pub fn hide(mut self, path: impl Into<PathBuf>) -> Self {
+        self.overrides.hide.push(path.into());
+        self
+    }
+
+    /// Passes the variable `NAME` in, or sets it if given as `NAME=VALUE`.
+    pub fn env(mut self, variable: impl AsRef<OsStr>) -> Self {
+        self.overrides.env.push(variable.as_ref().into());
+        self
+    }
+
+    /// Whether commands share the host's whole network.
+    pub fn net(mut self, shared: bool) -> Self {
+        self.overrides.net = Some(shared);
+        self
+    }
+
+    /// Lets commands reach `HOST[:PORT]`: a name, `*.name`, an address or a range.
+    pub fn allow_host(mut self, host: impl Into<String>) -> Self {
+        self.hosts.push(host.into());
+        self
+    }
+
+    /// Lets commands reach this port of the host's loopback.
+    pub fn connect(mut self, port: u16) -> Self {
+        self.overrides.connect.push(PortMap { from: port, to: port });
+        self
+    }
+
+    /// How long each command may run. `None` lifts the limit.
+    pub fn timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
+        self.overrides.timeout = Some(limit.into());
+        self
+    }
+
+    /// How many bytes of memory each command may use. `None` lifts the limit.
+    pub fn memory(mut self, limit: impl Into<Option<u64>>) -> Self {
+        self.overrides.memory = Some(limit.into());
+        self
+    }
+
+    /// Reads the profile. Later changes to its files do not affect the sandbox.
+    pub fn load(self) -> Result<Sandbox, Error> {
+        self.resolve().map_err(Error)
+    }
+
+    fn resolve(self) -> Result<Sandbox> {
+        let Self { mut overrides, directory, hosts } = self;
+        for host in hosts {
+            overrides.allow_hosts.push(host.parse().map_err(|error| anyhow!("{error}"))?);
+        }
+        // The flags' readers know which limits are out of range.
+        if let Some(Some(timeout)) = overrides.timeout {
+            parse_timeout(&format_duration(timeout))
+                .map_err(|error| anyhow!("timeout: {error}"))?;
+        }
+        if let Some(Some(bytes)) = overrides.memory {
+            parse_memory(&bytes.to_string()).map_err(|error| anyhow!("memory: {error}"))?;
+        }
+        Sandbox::at(Place::find(directory.as_deref())?, &overrides)
+    }
+}
