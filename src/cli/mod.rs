@@ -6,6 +6,7 @@ mod check;
 mod completions;
 mod doctor;
 mod hook;
+mod learn;
 mod mcp;
 mod options;
 mod profile;

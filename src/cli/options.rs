@@ -19,7 +19,7 @@ use crate::profile::{self, Choice, Overrides, Variables};
 use crate::remote::Target;
 
 /// `None` is "none". The alias keeps clap from reading `Option<Option<T>>` as an optional value.
-type Limit<T> = Option<T>;
+pub type Limit<T> = Option<T>;
 
 const ACCESS: &str = "Access";
 const NETWORK: &str = "Network";

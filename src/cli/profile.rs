@@ -38,6 +38,8 @@ enum Command {
     /// Write a short sbx.toml that suits this project
     #[command(after_help = "Examples:\n  sbx profile init")]
     Init,
+    /// Find the smallest profile under which a command passes
+    Learn(Box<super::learn::Args>),
     /// Accept what the workspace's sbx.toml grants, until it changes
     #[command(after_help = "Examples:\n  sbx profile trust\n  sbx profile trust --revoke")]
     Trust {
@@ -98,6 +100,7 @@ pub fn main(args: Args) -> Result<u8> {
         Command::Show(args) => show(*args, &Place::find(None)?, out)?,
         Command::List => list(&Place::find(None)?, out)?,
         Command::Init => init(&Place::find(None)?, out)?,
+        Command::Learn(args) => status = super::learn::main(*args, out)?,
         Command::Trust { revoke: false } => trust(&Place::find(None)?, out)?,
         Command::Trust { revoke: true } => match profile::revoke(&Place::find(None)?)? {
             true => writeln!(out, "This workspace's profile is no longer trusted.")?,

@@ -110,7 +110,7 @@ pub fn finish(report: &Report, json: bool) -> u8 {
         let _ = serde_json::to_writer(&mut out, report)
             .map(|()| writeln!(out).and_then(|()| out.flush()));
     } else {
-        report.error.iter().chain(&report.hints).for_each(say);
+        report.lines().iter().for_each(say);
     }
     // A shell ends its loop only if the child died of Ctrl-C, and not if it exited with 130.
     #[cfg(target_os = "linux")]

@@ -1,8 +1,69 @@
 //! `sbx why`.
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
 
-pub fn main(_args: Args) -> anyhow::Result<u8> {
-    anyhow::bail!("`sbx why` is not built yet")
+use anyhow::Result;
+use clap::ValueHint;
+
+use super::options::PolicyOptions;
+use crate::host::Place;
+use crate::report::terminal::escape;
+use crate::service::why::{self, Answer, Question};
+
+const EXAMPLES: &str = "\
+A URL is a host, and so is a word with a dot or a colon and no slash, unless a file
+has that name or it starts with a dot. Anything else is a path; ./NAME always is.
+
+Examples:
+  sbx why ~/.ssh/config
+  sbx why -p strict --json ./out.txt
+  sbx why --allow-host '*.example.com' api.example.com:443";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A path, HOST[:PORT] or URL
+    #[arg(value_name = "PATH|HOST", value_hint = ValueHint::AnyPath)]
+    subject: OsString,
+    /// Answer for a run in this folder
+    #[arg(short = 'C', value_name = "DIR", value_hint = ValueHint::DirPath)]
+    directory: Option<PathBuf>,
+    /// Print the answer as one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    policy: PolicyOptions,
+}
+
+pub fn main(args: Args) -> Result<u8> {
+    anyhow::ensure!(!args.subject.is_empty(), "name a path or a host");
+    let place = Place::find(args.directory.as_deref())?;
+    let question = Question::parse(&args.subject, &place)?;
+    let answer = why::answer(&question, &args.policy.resolve(&place)?, &place)?;
+    let mut out = std::io::stdout().lock();
+    if args.json {
+        writeln!(out, "{}", serde_json::to_string(&answer)?)?;
+    } else {
+        lines(&answer).iter().try_for_each(|line| writeln!(out, "{}", escape(line)))?;
+    }
+    Ok(0)
+}
+
+fn lines(answer: &Answer) -> Vec<String> {
+    let Answer { kind, target, access, private, rule, origin, hint, .. } = answer;
+    let verdict = match (*kind, *access) {
+        ("host", "none") => format!("the host {target} is not reachable"),
+        ("host", _) => format!("the host {target} is reachable"),
+        (_, "write") => format!("{target} is readable and writable"),
+        (_, "read") => format!("{target} is read-only"),
+        _ => format!("{target} is hidden"),
+    };
+    let private = private.then(|| "  what a command writes there is thrown away".into());
+    let hint = hint.as_ref().map(|hint| match *access {
+        "read" => format!("  to write to it: {hint}"),
+        _ => format!("  {hint}"),
+    });
+    [format!("{verdict}: {rule} ({origin})")].into_iter().chain(private).chain(hint).collect()
 }

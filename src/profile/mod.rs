@@ -35,7 +35,7 @@ pub use overrides::{Overrides, Variables};
 pub use schema::schema;
 pub use trust::{Discovered, revoke};
 pub use validate::validate;
-pub use writer::Listing;
+pub use writer::{Listing, toml_value};
 
 /// The policy of a run at `place`: the named profile, else the workspace's own, else the default,
 /// and then the overrides.

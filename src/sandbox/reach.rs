@@ -42,6 +42,17 @@ impl Plan<'_> {
         Reach { path, access, cause, private }
     }
 
+    /// Landlock cannot make an exception inside a writable folder.
+    pub fn without_mounts(&self, reach: Reach) -> Reach {
+        let around = self.view.governing(&reach.path).and_then(|(at, _)| self.view.above(at));
+        match around {
+            Some((_, mount)) if matches!(mount.kind, Kind::Write(_)) && !reach.private => {
+                Reach { access: Access::Write, cause: mount.cause.clone(), ..reach }
+            }
+            _ => reach,
+        }
+    }
+
     fn follow(&self, path: &Path) -> PathBuf {
         let (mut inside, mut pending, mut links) = (PathBuf::from("/"), steps(path), 0);
         while let Some(step) = pending.pop() {

@@ -2,6 +2,9 @@
 
 pub mod check;
 pub mod doctor;
+#[cfg(target_os = "linux")]
+pub mod learn;
 pub mod run;
 #[cfg(feature = "postgres")]
 pub mod sql;
+pub mod why;

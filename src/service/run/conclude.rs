@@ -5,7 +5,7 @@ use crate::audit::Outcome;
 use crate::net::Traffic;
 use crate::policy::Backend;
 use crate::report::hints::Evidence;
-use crate::report::limits;
+use crate::report::{explain, limits};
 use crate::sandbox::supervisor::Job;
 use crate::sandbox::{Ending, Exceeded, Status};
 use crate::service::check::Judged;
@@ -35,6 +35,7 @@ pub fn conclude(
         }
     };
     report.success = report.exit_code == 0;
+    report.denials = ending.attempts.as_ref().map(|seen| explain::denials(job.plan, seen, traffic));
     if report.success {
         return report;
     }

@@ -82,6 +82,11 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         None if matches!(attempt, Ok((Backend::Bwrap, _))) => afterwards = plan.restore_guarded(),
         None => {}
     }
+    if attempt.is_ok_and(|(_, ending)| ending.attempts.is_some_and(|seen| seen.is_partial)) {
+        afterwards.push(
+            "too many calls failed for --explain to keep; the later ones are left out".into(),
+        );
+    }
     afterwards.iter().for_each(|line| (request.notify)(line));
     report.notices = [notices, afterwards].concat();
     Ok(report)

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::audit::Outcome;
 use crate::report::captured::Captured;
+use crate::report::denied::{self, Denied};
 use crate::verdict::Verdict;
 
 pub const TIMED_OUT: u8 = 124;
@@ -45,6 +46,8 @@ pub struct Report {
     pub limit: Option<String>,
     /// What the sandbox denied, and what would allow it.
     pub hints: Vec<String>,
+    /// Under `--explain`, all that it denied and that mattered.
+    pub denials: Option<Vec<Denied>>,
     /// Other things that sbx had to say, such as that it fell back to a weaker backend.
     pub notices: Vec<String>,
     /// What a staged run changed.
@@ -68,6 +71,14 @@ impl Report {
             error: Some(message),
             ..Self::default()
         }
+    }
+
+    /// What sbx says after the command's own output. Denials that were seen replace the guesses.
+    pub(crate) fn lines(&self) -> Vec<String> {
+        let has_denials = self.denials.as_ref().is_some_and(|denials| !denials.is_empty());
+        let hints = self.hints.iter().filter(|_| self.limit.is_some() || !has_denials);
+        let summary = self.denials.as_deref().map(denied::summary).unwrap_or_default();
+        self.error.iter().chain(hints).cloned().chain(summary).collect()
     }
 
     pub(crate) fn add_streams(&mut self, stdout: &Captured, stderr: &Captured) {

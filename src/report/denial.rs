@@ -1,0 +1,114 @@
+//! An access to a path that would work outside and does not inside, and what would allow it.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use super::denied::Remedy;
+use super::terminal::escape;
+use crate::policy::{Access, Origin};
+use crate::sandbox::view::{Kind, Mount};
+use crate::sandbox::{GIT_CONTROL, NEVER_GRANTED, Plan, Reach};
+use crate::secrets::is_credential;
+
+pub struct Denial {
+    pub path: PathBuf,
+    pub write: bool,
+    pub reach: Reach,
+    /// What to grant: the path, or for a file that is yet to be made, the nearest folder.
+    pub grant: PathBuf,
+}
+
+impl Denial {
+    pub fn of(plan: &Plan, path: &Path, write: bool) -> Option<Self> {
+        let reach = plan.reach(path);
+        if reach.access >= if write { Access::Write } else { Access::Read } {
+            return None;
+        }
+        // Not the end of its symlinks: a grant of that would leave a hidden link missing.
+        let mut candidates = reach.path.ancestors().take(if write { usize::MAX } else { 1 });
+        let grant = candidates.find(|path| path.exists())?.to_owned();
+        // The sandbox has a folder of its own there, so the command did not find it missing.
+        let is_there = plan.view.below(&grant).next().is_some()
+            || (plan.view.governing(&grant))
+                .is_some_and(|(at, mount)| at == grant && mount.kind == Kind::Private);
+        if (is_there && (reach.private || !write)) || !user_may(&grant, write) {
+            return None;
+        }
+        Some(Self { path: tidy(path), write, reach, grant })
+    }
+
+    pub fn hint(&self, plan: &Plan) -> String {
+        let state = match self.reach.access {
+            Access::Read => "is read-only in the sandbox",
+            _ => "is hidden by the sandbox",
+        };
+        let path = self.path.to_string_lossy();
+        format!("{} {state}: {}; {}", escape(&path), self.reach.cause, self.cure(plan))
+    }
+
+    /// The grant that would allow it, or else what to do.
+    pub fn remedy(&self) -> Result<Remedy, &'static str> {
+        let Self { write, reach, grant, .. } = self;
+        if reach.cause.rule.starts_with("hide ") {
+            Err("remove that rule to allow it")
+        } else if NEVER_GRANTED.contains(&reach.cause) {
+            Err("no flag allows it")
+        } else if reach.cause == GIT_CONTROL && !grant.is_dir() {
+            Err("run that outside the sandbox")
+        } else if is_socket(grant) {
+            Ok(Remedy::Socket(grant.clone()))
+        } else {
+            Ok(if *write { Remedy::Write } else { Remedy::Read }(grant.clone()))
+        }
+    }
+
+    pub fn cure(&self, plan: &Plan) -> String {
+        let real = self.grant.canonicalize().unwrap_or_default();
+        let is_secret =
+            [&self.grant, &real].iter().any(|path| is_credential(path, Some(&plan.home)));
+        let warning = if is_secret { " (it holds credentials)" } else { "" };
+        // Of two flags for one path, --read wins.
+        let is_flagged = |(at, mount): (&Path, &Mount)| {
+            at == self.grant && mount.cause.origin == Origin::Flag("--read".into())
+        };
+        let is_replacement = plan.view.governing(&self.grant).is_some_and(is_flagged);
+        let instead = if is_replacement { " in place of --read" } else { "" };
+        let allow = |remedy| format!("allow it with {}{instead}{warning}", escape(&format!("{remedy}")));
+        self.remedy().map_or_else(Into::into, allow)
+    }
+}
+
+/// Whether the file's own permissions allow it.
+pub fn user_may(path: &Path, write: bool) -> bool {
+    use rustix::fs::Access;
+    rustix::fs::access(path, if write { Access::WRITE_OK } else { Access::READ_OK }).is_ok()
+}
+
+pub fn is_socket(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.file_type().is_socket())
+}
+
+/// The program on a script's `#!` line.
+pub fn interpreter(script: &Path) -> Option<PathBuf> {
+    let mut start = [0; 256];
+    let mut file = script.is_file().then(|| std::fs::File::open(script).ok())??;
+    let length = std::io::Read::read(&mut file, &mut start).ok()?;
+    let mut words =
+        start[..length].strip_prefix(b"#!")?.trim_ascii_start().split(u8::is_ascii_whitespace);
+    Some(OsStr::from_bytes(words.next()?).into())
+}
+
+/// `path` without `.`, and without each `..` that does not follow a symlink.
+fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        if part.as_os_str() != ".." || tidy.is_symlink() || tidy.ends_with("..") {
+            tidy.push(part);
+        } else {
+            tidy.pop();
+        }
+    }
+    tidy
+}

@@ -1,0 +1,205 @@
+//! From what a traced command tried in vain, to the denials that mattered.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use super::denial::{Denial, interpreter, is_socket, user_may};
+use super::denied::{Denied, Remedy};
+use super::folders::{common_ancestor, neighbourhood};
+use super::terminal::escape;
+use crate::net::{self, Decision, Traffic};
+use crate::policy::{Host, HostPattern, HostRule, NetworkMode};
+use crate::sandbox::Plan;
+use crate::sandbox::attempt::{Attempt, Attempts, NAME_SERVICE_PORT, Use, listening_ports};
+
+const MOST_EXAMPLES: usize = 3;
+/// Libraries look at these in every process, and do without them.
+const ROUTINE: &[&str] = &[
+    "/proc",
+    "/sys/fs",
+    "/sys/kernel",
+    "/sys/devices/system",
+    "/dev/log",
+    "/run/nscd",
+    "/run/systemd",
+    "/var/run/nscd",
+    "/var/cache/nscd",
+    "/var/lib/sss",
+];
+const ROUTINE_IN_HOME: &[&str] = &[".terminfo", ".inputrc"];
+
+pub fn denials(plan: &Plan, attempts: &Attempts, traffic: &Traffic) -> Vec<Denied> {
+    let mut folds: BTreeMap<_, Fold> = BTreeMap::new();
+    let mut addresses = Vec::new();
+    for attempt in &attempts.seen {
+        let (path, used) = match attempt {
+            Attempt::Path(path, used) => (Path::new(path), *used),
+            Attempt::Address(address) => {
+                addresses.push(*address);
+                continue;
+            }
+        };
+        let Some(denial) = denial(plan, path, used).filter(|one| !is_routine(one, plan)) else {
+            continue;
+        };
+        let access = match used {
+            Use::Discarded => "discarded",
+            Use::Connect => "connect",
+            _ if denial.write => "write",
+            _ => "read",
+        };
+        let around = neighbourhood(&denial.grant, plan.place).to_owned();
+        let (path, grant) = (denial.path.clone(), denial.grant.clone());
+        let fold = folds.entry((around, access, denial.reach.cause.to_string())).or_insert(Fold {
+            access,
+            denial,
+            paths: BTreeSet::new(),
+        });
+        fold.denial.grant = common_ancestor(&fold.denial.grant, &grant).into();
+        fold.paths.insert(path);
+    }
+    let paths = folds.into_values().map(|fold| fold.describe(plan));
+    let hosts = traffic.refused.iter().filter_map(|target| refused_host(plan, target));
+    paths.chain(hosts).chain(connections(plan, addresses)).collect()
+}
+
+/// The denial, if the same call would have worked outside.
+fn denial(plan: &Plan, path: &Path, used: Use) -> Option<Denial> {
+    let reach = plan.reach(path);
+    let (exists, folder) = (reach.path.exists(), reach.path.parent()?);
+    let by_folder =
+        |denial: Denial| user_may(folder, true).then(|| Denial { grant: folder.into(), ..denial });
+    match used {
+        Use::Look | Use::Read => Denial::of(plan, path, false),
+        Use::Run => Denial::of(plan, path, false)
+            .or_else(|| Denial::of(plan, &interpreter(&plan.view.host_path(&reach.path)?)?, false)),
+        Use::MakeFolder if exists => Denial::of(plan, path, false),
+        Use::Change | Use::Remove if !exists => None,
+        _ if !folder.is_dir() => None,
+        Use::Change | Use::Create | Use::MakeFolder => Denial::of(plan, path, true),
+        // A file that is granted alone is a mount point, and its name cannot change.
+        Use::Remove | Use::Replace => match Denial::of(plan, path, true)? {
+            denial if denial.remedy().is_err() => Some(denial),
+            denial => by_folder(denial),
+        },
+        Use::Connect => {
+            let is_granted = plan.sockets.iter().any(|socket| reach.path.starts_with(socket));
+            let grant = Some(reach.path.clone()).filter(|path| is_socket(path) && !is_granted)?;
+            user_may(&grant, true).then(|| Denial { path: path.into(), write: true, reach, grant })
+        }
+        Use::Discarded => {
+            let grant = folder.to_owned();
+            let is_lost = reach.private && !(exists && reach.path.is_dir());
+            by_folder(Denial { path: path.into(), write: true, reach: reach.clone(), grant })
+                .filter(|_| is_lost)
+        }
+    }
+}
+
+fn is_routine(denial: &Denial, plan: &Plan) -> bool {
+    let path = &denial.reach.path;
+    let within = |path: &Path, list: &[&str]| list.iter().any(|one| path.starts_with(one));
+    within(path, ROUTINE)
+        || path.strip_prefix(&plan.home).is_ok_and(|path| within(path, ROUTINE_IN_HOME))
+        // Python saves what it has compiled, where it can.
+        || (denial.write && path.iter().any(|part| part == "__pycache__"))
+}
+
+/// Paths near each other that one rule denied. The denial's grant covers them all.
+struct Fold {
+    access: &'static str,
+    denial: Denial,
+    paths: BTreeSet<PathBuf>,
+}
+
+impl Fold {
+    fn describe(self, plan: &Plan) -> Denied {
+        let paths = || self.paths.iter().map(PathBuf::as_path);
+        let target = paths().reduce(common_ancestor).unwrap_or(&self.denial.path);
+        let examples = paths().map(|path| path.display().to_string()).collect();
+        let (rule, cure) = (self.denial.reach.cause.to_string(), self.denial.cure(plan));
+        let denied = Denied::new(self.access, target.display().to_string(), examples, rule);
+        denied.cured_by(self.denial.remedy().ok(), &cure)
+    }
+}
+
+fn refused_host(plan: &Plan, target: &str) -> Option<Denied> {
+    let (host, port) = Host::with_port(target).ok()?;
+    let decision = net::decide(&plan.policy.network, &host, port);
+    let denied = |rule| Denied::new("connect", target.into(), vec![target.into()], rule);
+    Some(match decision {
+        Decision::Unlisted => {
+            let remedy = Remedy::Host(HostRule { hosts: HostPattern::One(host), port });
+            let cure = format!("allow it with {remedy}");
+            denied(decision.to_string()).cured_by(Some(remedy), &cure)
+        }
+        Decision::Denied(_) => {
+            denied(decision.to_string()).cured_by(None, "remove that rule to allow it")
+        }
+        _ => denied("it leads to an address that is denied or not public".into())
+            .cured_by(None, "allow that address too"),
+    })
+}
+
+/// Those that did not ask the proxy.
+fn connections(plan: &Plan, addresses: Vec<SocketAddr>) -> Vec<Denied> {
+    let network = &plan.policy.network;
+    if network.mode.value == NetworkMode::Host || addresses.is_empty() {
+        return Vec::new();
+    }
+    let is_lookup = |address: &SocketAddr| address.port() == NAME_SERVICE_PORT;
+    let (local, remote): (Vec<_>, Vec<_>) =
+        addresses.into_iter().partition(|one| one.ip().is_loopback() && !is_lookup(one));
+    let (rule, open) = (format!("the network is off ({})", network.mode.origin), listening_ports());
+    let is_denied = |port: &u16| {
+        open.contains(port) && network.connect.iter().all(|ports| ports.value.from != *port)
+    };
+    let ports: BTreeSet<u16> = local.iter().map(SocketAddr::port).filter(is_denied).collect();
+    let on_loopback = |port| {
+        let (target, remedy) = (format!("localhost:{port}"), Remedy::Port(port));
+        let cure = format!("allow it with {remedy}");
+        Denied::new("connect", target.clone(), vec![target], rule.clone())
+            .cured_by(Some(remedy), &cure)
+    };
+    let mut denials: Vec<_> = ports.into_iter().map(on_loopback).collect();
+    let target = match remote.as_slice() {
+        [] => return denials,
+        all if all.iter().all(is_lookup) => "a name server".into(),
+        [one] => one.to_string(),
+        _ => "the network".into(),
+    };
+    let cure = match network.allow.is_empty() {
+        true => "allow one host with --allow-host HOST, or all with --net",
+        false => "it did not use the proxy in $HTTPS_PROXY, so only --net allows it",
+    };
+    let examples = remote.iter().map(ToString::to_string).collect();
+    denials
+        .push(Denied::new("connect", target, examples, rule).cured_by(Some(Remedy::Network), cure));
+    denials
+}
+
+impl Denied {
+    fn new(access: &str, target: String, mut examples: Vec<String>, rule: String) -> Self {
+        let count = examples.len();
+        examples.truncate(MOST_EXAMPLES);
+        Self { access: access.into(), target, count, examples, rule, ..Self::default() }
+    }
+
+    fn cured_by(self, remedy: Option<Remedy>, cure: &str) -> Self {
+        let Self { access, target, count, examples, rule, .. } = &self;
+        let short = |example: &String| match example.strip_prefix(target.as_str()) {
+            Some("") => ".".to_owned(),
+            rest => rest.map_or(example.as_str(), |rest| rest.trim_start_matches('/')).into(),
+        };
+        let names = examples.iter().map(short).collect::<Vec<_>>().join(", ");
+        let which = match (count, count - examples.len()) {
+            (1, _) => String::new(),
+            (_, 0) => format!(" ({names})"),
+            (_, more) => format!(" ({names} and {more} more)"),
+        };
+        let message = escape(&format!("{access} {target}{which}: {rule}; {cure}")).into();
+        let allow = remedy.as_ref().map(Remedy::arguments).unwrap_or_default();
+        Self { message, allow, remedy, ..self }
+    }
+}

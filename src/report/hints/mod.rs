@@ -1,0 +1,128 @@
+//! After a failed run that was not traced: what the sandbox seems to have denied, by which rule,
+//! and what would allow it.
+
+mod complaints;
+mod network;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::denial::{Denial, interpreter};
+use crate::policy::{Access, Backend};
+use crate::sandbox::{Ending, Plan, Status};
+use crate::scan::PathUse;
+use complaints::{READ_ONLY, WRITING, has_any, is_about_a_file, paths_in};
+
+const MAX_PATH_HINTS: usize = 2;
+/// Each candidate costs a few system calls.
+const MAX_CANDIDATES: usize = 256;
+/// The path after one of these is to be written.
+const OUTPUT_OPTIONS: &[&str] =
+    &["-o", "--out", "--output", "--outdir", "--out-dir", "--output-dir", "--target-dir"];
+
+pub struct Evidence<'a> {
+    pub plan: &'a Plan<'a>,
+    pub backend: Backend,
+    pub ending: &'a Ending,
+    pub command: &'a [OsString],
+    /// What the sanitizer saw the command name.
+    pub paths: &'a [PathUse],
+    pub programs: &'a [String],
+    /// The end of it, unless it went to a terminal or shared stdout's pipe.
+    pub stderr: Option<&'a str>,
+}
+
+impl Evidence<'_> {
+    pub fn hints(&self) -> Vec<String> {
+        let mut denials: Vec<Denial> = Vec::new();
+        let paths = self.missing_programs().chain(self.complained_of()).chain(self.named());
+        for PathUse { path, write } in paths.take(MAX_CANDIDATES) {
+            let Some(denial) = Denial::of(self.plan, &path, write) else { continue };
+            match denials.iter_mut().find(|earlier| denial.grant.starts_with(&earlier.grant)) {
+                Some(earlier) if write && !earlier.write => *earlier = denial,
+                Some(_) => {}
+                None => denials.push(denial),
+            }
+        }
+        let paths = denials.iter().take(MAX_PATH_HINTS).map(|denial| denial.hint(self.plan));
+        paths.chain(self.network()).collect()
+    }
+
+    fn says(&self, phrases: &[&str]) -> bool {
+        self.stderr.is_some_and(|stderr| has_any(stderr, phrases))
+    }
+
+    fn missing_programs(&self) -> impl Iterator<Item = PathUse> {
+        let mut named: Vec<&OsStr> = match self.ending.status {
+            Status::NotExecuted(_) => self.command.iter().take(1).map(AsRef::as_ref).collect(),
+            Status::Exited(126 | 127) => self.programs.iter().map(AsRef::as_ref).collect(),
+            _ => Vec::new(),
+        };
+        // As in "sh: 1: tool: not found", from a script or a makefile.
+        let lines = self.stderr.unwrap_or_default().lines();
+        let missing = lines.filter(|line| has_any(line, &["not found", "make: "]));
+        named.extend(missing.filter_map(|line| line.rsplit(": ").nth(1)).map(OsStr::new));
+        let outside =
+            |name| which::which_in(name, self.plan.outside.get("PATH"), &self.plan.place.cwd).ok();
+        let found = named.into_iter().filter_map(outside);
+        found
+            .flat_map(|path| [interpreter(&path), Some(path)])
+            .flatten()
+            .map(|path| PathUse { path, write: false })
+    }
+
+    /// The paths on each line of stderr that reports a denial, the last line first.
+    fn complained_of(&self) -> impl Iterator<Item = PathUse> {
+        let lines = self.stderr.unwrap_or_default().lines().rev();
+        lines.filter(|line| is_about_a_file(line)).flat_map(move |line| {
+            // Landlock denies a write with the same words as a read.
+            let is_ambiguous =
+                self.backend == Backend::Landlock && has_any(line, &["permission denied"]);
+            let says_write = has_any(line, READ_ONLY) || has_any(line, WRITING);
+            paths_in(line).map(move |path| {
+                let path = self.plan.place.cwd.join(path);
+                let is_no_read = || self.plan.reach(&path).access == Access::Read || !path.exists();
+                let is_written = self.paths.iter().any(|used| used.write && used.path == path);
+                PathUse { write: says_write || is_written || (is_ambiguous && is_no_read()), path }
+            })
+        })
+    }
+
+    /// The paths in the command itself, unless its stderr shows that it failed for another reason.
+    fn named(&self) -> impl Iterator<Item = PathUse> {
+        let stderr = self.stderr.filter(|stderr| !stderr.trim().is_empty());
+        let is_about_a_file = stderr.is_none_or(is_about_a_file);
+        let is_blamed = move |used: &PathUse| {
+            let mentions = |path: &Path| {
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                stderr.is_none_or(|stderr| stderr.contains(&*name))
+            };
+            // A compiler names the header that it lacks, and not the folder that holds it.
+            let holds_what_is_missed = || {
+                let lines = stderr.into_iter().flat_map(str::lines);
+                let names =
+                    lines.filter(|line| complaints::is_about_a_file(line)).flat_map(paths_in);
+                let mut names =
+                    names.take(MAX_CANDIDATES).filter(|name| !name.starts_with(['/', '.']));
+                names.any(|name| used.path.join(name).exists())
+            };
+            is_about_a_file && (mentions(&used.path) || holds_what_is_missed())
+        };
+        self.paths.iter().cloned().chain(self.arguments()).filter(is_blamed)
+    }
+
+    /// Each argument as a path: `PATH`, `--option=PATH` or `-IPATH`.
+    fn arguments(&self) -> impl Iterator<Item = PathUse> {
+        self.command.windows(2).take(MAX_CANDIDATES).map(|pair| {
+            let argument = pair[1].as_bytes();
+            let (option, value) = match (argument, argument.iter().position(|byte| *byte == b'=')) {
+                (_, Some(equals)) => (&argument[..equals], &argument[equals + 1..]),
+                ([b'-', _, b'/' | b'.', ..], _) => argument.split_at(2),
+                _ => (pair[0].as_bytes(), argument),
+            };
+            let path = self.plan.place.cwd.join(OsStr::from_bytes(value));
+            PathUse { path, write: OUTPUT_OPTIONS.iter().any(|known| known.as_bytes() == option) }
+        })
+    }
+}

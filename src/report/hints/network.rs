@@ -1,0 +1,62 @@
+//! The hint for a command that found the network off.
+
+use super::complaints::{NO_NAMES, NO_ROUTE, REFUSED};
+use super::{Evidence, MAX_CANDIDATES};
+use crate::policy::{Backend, NetworkMode};
+use crate::sandbox::attempt::listening_ports;
+
+/// Clients that leave their usual port unsaid.
+const USUAL_PORTS: &[(&str, u16)] = &[
+    ("psql", 5432),
+    ("pg_isready", 5432),
+    ("mysql", 3306),
+    ("redis-cli", 6379),
+    ("mongosh", 27017),
+];
+
+impl Evidence<'_> {
+    pub(super) fn network(&self) -> Option<String> {
+        let network = &self.plan.policy.network;
+        if network.mode.value == NetworkMode::Host {
+            return None;
+        }
+        let rule = &network.mode.origin;
+        if self.backend == Backend::Landlock {
+            let is_socket = self.says(REFUSED)
+                || (self.says(&["socket", "connect"]) && self.says(&["not permitted", "eperm"]));
+            let hint = format!(
+                "the network is off ({rule}), under landlock even loopback; allow it with --net"
+            );
+            return (self.says(NO_ROUTE) || self.says(NO_NAMES) || is_socket).then_some(hint);
+        }
+        if self.ending.tried_network || self.says(NO_ROUTE) {
+            return Some(match network.allow.is_empty() {
+                true => format!(
+                    "the command tried the network, which is off ({rule}); allow one host with \
+                     --allow-host HOST, or all with --net"
+                ),
+                false => "the command tried the network without the proxy in $HTTPS_PROXY, the \
+                          only way out; --net allows all"
+                    .into(),
+            });
+        }
+        let port = self.ending.was_refused.then(|| self.host_port())??;
+        Some(format!(
+            "port {port} is open on the host, but the sandbox has its own network ({rule}); \
+             reach it with --connect {port}"
+        ))
+    }
+
+    /// A port that the command or its complaint names, and on which the host listens.
+    fn host_port(&self) -> Option<u16> {
+        let texts = self.command.iter().filter_map(|argument| argument.to_str()).chain(self.stderr);
+        let numbers =
+            texts.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.'));
+        let named = numbers.filter_map(|number| number.parse().ok()).take(MAX_CANDIDATES);
+        let usual = USUAL_PORTS.iter().filter(|(name, _)| self.programs.iter().any(|p| p == name));
+        let (open, connected) = (listening_ports(), &self.plan.policy.network.connect);
+        named.chain(usual.map(|(_, port)| *port)).find(|port| {
+            open.contains(port) && connected.iter().all(|ports| ports.value.from != *port)
+        })
+    }
+}

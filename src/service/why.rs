@@ -1,0 +1,175 @@
+//! What a command could do with one path or host, and which rule decides. Nothing runs.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+use serde::Serialize;
+
+use crate::host::Place;
+use crate::net::{self, Decision, Openings};
+use crate::policy::{Backend, Host, NetworkMode, Origin, Policy, Tier};
+use crate::verdict::routing;
+
+const SCHEME_PORTS: [(&str, u16); 5] =
+    [("http", 80), ("https", 443), ("ws", 80), ("wss", 443), ("ssh", 22)];
+
+#[derive(Debug, PartialEq)]
+pub enum Question {
+    Path(PathBuf),
+    Host(Host, Option<u16>),
+}
+
+/// This is the object that `why --json` prints.
+#[derive(Debug, Default, Serialize)]
+pub struct Answer {
+    /// `path` or `host`.
+    pub kind: &'static str,
+    /// For a path, where it leads inside the sandbox.
+    pub target: String,
+    /// `write`, `read` or `none` for a path; `connect` or `none` for a host.
+    pub access: &'static str,
+    pub reachable: bool,
+    /// A write there works, but never reaches the host.
+    pub private: bool,
+    pub rule: String,
+    /// Where the rule was written.
+    pub origin: String,
+    /// What would give more access.
+    pub hint: Option<String>,
+}
+
+impl Question {
+    /// A word with a dot or a colon and no slash is a host, unless a file has that name.
+    pub fn parse(word: &OsStr, place: &Place) -> Result<Self> {
+        let text = word.to_str().unwrap_or_default();
+        let host = |text: &str, usual: Option<u16>| match Host::with_port(text) {
+            Ok((host, port)) => Ok(Self::Host(host, port.or(usual))),
+            Err(error) => Err(anyhow!("{error}; for a file, start its name with ./")),
+        };
+        if let Some((scheme, rest)) = text.split_once("://").filter(|url| !url.0.contains('/')) {
+            let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+            let usual = SCHEME_PORTS.iter().find(|(name, _)| name.eq_ignore_ascii_case(scheme));
+            return host(authority.rsplit('@').next().unwrap_or_default(), usual.map(|one| one.1));
+        }
+        let path = place.cwd.join(word);
+        let may_be_host = (text.contains(['.', ':']) || text == "localhost")
+            && !text.starts_with('.')
+            && !text.contains('/');
+        match may_be_host && path.symlink_metadata().is_err() {
+            true => host(text, None),
+            false => Ok(Self::Path(path)),
+        }
+    }
+}
+
+pub fn answer(question: &Question, policy: &Policy, place: &Place) -> Result<Answer> {
+    let route = routing::route(policy, Tier::Moderate);
+    let (kind, target, most) = match question {
+        Question::Path(path) => ("path", path.display().to_string(), "write"),
+        Question::Host(host, None) => ("host", host.to_string(), "connect"),
+        Question::Host(host, Some(port)) => ("host", format!("{host}:{port}"), "connect"),
+    };
+    let blank = Answer { kind, target, ..Answer::default() };
+    let answer = match question {
+        _ if route.first() == Some(&Backend::Direct) => {
+            let rule = "the direct backend has no sandbox".into();
+            Answer { access: most, rule, origin: why_direct(policy).to_string(), ..blank }
+        }
+        Question::Path(path) => of_path(path, route.first().copied(), policy, place, blank)?,
+        Question::Host(host, port) => of_host(host, *port, policy, blank)?,
+    };
+    Ok(Answer { reachable: answer.access != "none", ..answer })
+}
+
+fn why_direct(policy: &Policy) -> &Origin {
+    match &policy.routing.backend {
+        Some(backend) => &backend.origin,
+        None if policy.level.value == crate::policy::Level::Limits => &policy.level.origin,
+        None => &policy.routing.for_tier(Tier::Moderate).origin,
+    }
+}
+
+fn of_host(host: &Host, port: Option<u16>, policy: &Policy, blank: Answer) -> Result<Answer> {
+    let network = &policy.network;
+    Openings::of(network)?;
+    let decision = net::decide(network, host, port);
+    let rule = match decision {
+        Decision::HostNetwork(_) => "the host's network is shared".into(),
+        Decision::Allowed(rule) => format!("allow {}", rule.value),
+        Decision::Denied(rule) => format!("deny {}", rule.value),
+        Decision::Connected(ports) => format!("connect {}", ports.value.to),
+        _ if network.mode.value == NetworkMode::Off && network.allow.is_empty() => {
+            "the network is off".into()
+        }
+        _ => decision.to_string(),
+    };
+    let cure = match port {
+        Some(port) if host.is_loopback() && decision == Decision::Unlisted => {
+            Some(format!("--connect {port}"))
+        }
+        _ => decision.cure(host, port),
+    };
+    Ok(Answer {
+        access: if decision.is_reachable() { "connect" } else { "none" },
+        rule,
+        origin: decision.origin().unwrap_or(&network.mode.origin).to_string(),
+        hint: cure.map(|flag| format!("allow it with {flag}")),
+        ..blank
+    })
+}
+
+#[cfg(target_os = "linux")]
+fn of_path(
+    path: &std::path::Path,
+    backend: Option<Backend>,
+    policy: &Policy,
+    place: &Place,
+    blank: Answer,
+) -> Result<Answer> {
+    use crate::policy::Access;
+    use crate::profile::Choice;
+    use crate::report::denial::{Denial, user_may};
+    use crate::sandbox::view::Cause;
+    use crate::sandbox::{Options, Plan, backend::check_capabilities};
+
+    let plan = Plan::new(policy, place, Options::default())?;
+    let mut reach = plan.reach(path);
+    if backend == Some(Backend::Landlock) {
+        check_capabilities(Backend::Landlock, &plan).map_err(|fault| anyhow!("{fault}"))?;
+        reach = plan.without_mounts(reach);
+    }
+    let is_granted = reach.access == Access::Write;
+    let denial = (!is_granted).then(|| Denial::of(&plan, path, reach.access == Access::Read));
+    let on_host = plan.view.host_path(&reach.path).filter(|path| path.exists());
+    let permitted = match on_host {
+        Some(path) if !user_may(&path, false) => Access::None,
+        Some(path) if !user_may(&path, true) => Access::Read,
+        _ => Access::Write,
+    };
+    let mut origin = reach.cause.origin.to_string();
+    if permitted < reach.access {
+        (reach.access, reach.cause) = (permitted, Cause::own("its own permissions"));
+        origin = "the file system".into();
+    }
+    Ok(Answer {
+        target: reach.path.display().to_string(),
+        access: reach.access.word(),
+        private: reach.private,
+        rule: reach.cause.rule.into(),
+        origin,
+        hint: denial.flatten().map(|denial| denial.cure(&plan)),
+        ..blank
+    })
+}
+
+#[cfg(not(target_os = "linux"))]
+fn of_path(
+    _: &std::path::Path,
+    _: Option<Backend>,
+    _: &Policy,
+    _: &Place,
+    _: Answer,
+) -> Result<Answer> {
+    anyhow::bail!("a sandbox needs Linux; ask about a path on the machine that runs the command")
+}
