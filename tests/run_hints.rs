@@ -17,13 +17,14 @@ fn the_flag_that_a_hint_names_makes_the_command_pass() {
             scratch.write("../data/f", "");
             scratch.write_script("../tools/tool", "#!/bin/sh\n");
             scratch.write_script("indirect", "#!/bin/sh\ncat ../data/f\n");
+            scratch.write("../p.toml", "[filesystem]\nread = ['../data']");
             for (flags, script) in [
                 (&[][..], format!("cat '{}/my notes'", scratch.home.display())),
                 (&[], "test -r ../data/f && cat ../data/f".into()),
                 (&[], "./indirect".into()),
                 (&[], "../tools/tool".into()),
                 (&[], "echo x > ../data/new".into()),
-                (&["--read", "../data"], "touch ../data/other".into()),
+                (&["-p", "../p.toml"], "touch ../data/other".into()),
                 (&["-p", "readonly"], "mkdir out".into()),
             ] {
                 let flags = [&["--backend", backend], flags].concat();
@@ -39,6 +40,14 @@ fn the_flag_that_a_hint_names_makes_the_command_pass() {
             }
         });
     }
+}
+
+#[test]
+fn a_read_flag_must_give_way_to_a_write_flag() {
+    let scratch = Scratch::new();
+    scratch.mkdir("../data");
+    let found = hints(&scratch, &["--read", "../data"], "touch ../data/f");
+    assert!(found[0].ends_with("/data in place of --read"), "{found:?}");
 }
 
 #[test]

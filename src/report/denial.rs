@@ -75,7 +75,8 @@ impl Denial {
         };
         let is_replacement = plan.view.governing(&self.grant).is_some_and(is_flagged);
         let instead = if is_replacement { " in place of --read" } else { "" };
-        let allow = |remedy| format!("allow it with {}{instead}{warning}", escape(&format!("{remedy}")));
+        let allow =
+            |remedy| format!("allow it with {}{instead}{warning}", escape(&format!("{remedy}")));
         self.remedy().map_or_else(Into::into, allow)
     }
 }

@@ -144,7 +144,10 @@ fn a_flood_of_failures_is_bounded_and_probes_of_the_workspace_do_not_count() {
     let scratch = Scratch::new();
     scratch.write("../data/f", "");
     let probe = |folder| {
-        format!("for n in {{1..2000}}; do [ -e {folder}/{}$n ]; done", ("long".repeat(60) + "/").repeat(4))
+        format!(
+            "for n in {{1..2000}}; do [ -e {folder}/{}$n ]; done",
+            ("long".repeat(60) + "/").repeat(4)
+        )
     };
     let run = |script: String| scratch.sbx(["run", "--explain", "-c", &script]).ran();
     run(probe("~")).says("the later ones are left out");

@@ -41,7 +41,17 @@ fn nothing_is_granted_without_agreement_and_each_run_is_logged() {
 #[test]
 fn yes_never_grants_what_is_risky() {
     let scratch = Scratch::new();
-    for name in [".aws/config", "app/api_token", "other/.env", ".bashrc", "plain", "bin/tool", "repo/.git/config", ".config/a", "vault/k"] {
+    for name in [
+        ".aws/config",
+        "app/api_token",
+        "other/.env",
+        ".bashrc",
+        "plain",
+        "bin/tool",
+        "repo/.git/config",
+        ".config/a",
+        "vault/k",
+    ] {
         scratch.write(scratch.home.join(name), "");
     }
     scratch.sh("ln -s vault ~/.kube").ok();
@@ -52,9 +62,9 @@ fn yes_never_grants_what_is_risky() {
         ("ls ~/other", "holds credentials"),
         ("ls ~/.config", "far more"),
         ("cat ~/.bashrc", "holds credentials"),
-("unlink ~/plain", "whole home folder"),
+        ("unlink ~/plain", "whole home folder"),
         ("echo > ~/bin/tool", "runs outside"),
-("echo > ~/repo/.git/config", "runs outside"),
+        ("echo > ~/repo/.git/config", "runs outside"),
     ] {
         scratch.write("job", script);
         let ran = learn(&scratch, &["--yes"], "sh job").exits(1).says("not granting").says(why);

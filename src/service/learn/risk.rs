@@ -35,7 +35,11 @@ pub fn of(grant: &Grant, place: &Place) -> Option<&'static str> {
             let real = path.canonicalize().unwrap_or(path.clone());
             let kind = if grant.is_real_write() { Remedy::Write } else { Remedy::Read };
             [path, &real].into_iter().find_map(|path| {
-                of_path(path, place).or_else(|| (grant.is_real_write() && holds_programs(path)).then_some(RUNS_OUTSIDE)).or_else(|| linted(Grant::Other(kind(path.clone())), place))
+                of_path(path, place)
+                    .or_else(|| {
+                        (grant.is_real_write() && holds_programs(path)).then_some(RUNS_OUTSIDE)
+                    })
+                    .or_else(|| linted(Grant::Other(kind(path.clone())), place))
             })
         }
     }
@@ -89,9 +93,7 @@ fn linted(grant: Grant, place: &Place) -> Option<&'static str> {
     let Ok(file) = write() else { return Some("sbx could not check it; set TMPDIR") };
     crate::profile::validate(file.path(), place).iter().find_map(|problem| match &*problem.rule {
         "exposed-credentials" => Some(CREDENTIALS),
-        "writable-home" | "writable-system" => {
-            Some(RUNS_OUTSIDE)
-        }
+        "writable-home" | "writable-system" => Some(RUNS_OUTSIDE),
         "powerful-socket" => Some("it holds the socket of a service outside the sandbox"),
         _ => None,
     })
