@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use super::denial::{Denial, interpreter, is_socket, user_may};
 use super::denied::{Denied, Remedy};
-use super::folders::{common_ancestor, neighbourhood};
+use super::folders::{common_ancestor, is_wide, neighbourhood};
 use super::terminal::escape;
 use crate::net::{self, Decision, Traffic};
 use crate::policy::{Host, HostPattern, HostRule, NetworkMode};
 use crate::sandbox::Plan;
 use crate::sandbox::attempt::{Attempt, Attempts, NAME_SERVICE_PORT, Use, listening_ports};
+use crate::scan::PathUse;
 
 const MOST_EXAMPLES: usize = 3;
 /// Libraries look at these in every process, and do without them.
@@ -29,7 +30,13 @@ const ROUTINE: &[&str] = &[
 ];
 const ROUTINE_IN_HOME: &[&str] = &[".terminfo", ".inputrc"];
 
-pub fn denials(plan: &Plan, attempts: &Attempts, traffic: &Traffic) -> Vec<Denied> {
+/// `named` is what the sanitizer saw the command name.
+pub fn denials(
+    plan: &Plan,
+    attempts: &Attempts,
+    traffic: &Traffic,
+    named: &[PathUse],
+) -> Vec<Denied> {
     let mut folds: BTreeMap<_, Fold> = BTreeMap::new();
     let mut addresses = Vec::new();
     for attempt in &attempts.seen {
@@ -40,6 +47,11 @@ pub fn denials(plan: &Plan, attempts: &Attempts, traffic: &Traffic) -> Vec<Denie
                 continue;
             }
         };
+        // cp looks at the folder that it would write to, and gives up.
+        let is_written =
+            |one: &PathUse| one.write && one.path.ancestors().take(2).any(|at| at == path);
+        let used =
+            if used == Use::Look && named.iter().any(is_written) { Use::Change } else { used };
         let Some(denial) = denial(plan, path, used).filter(|one| !is_routine(one, plan)) else {
             continue;
         };
@@ -102,6 +114,8 @@ fn is_routine(denial: &Denial, plan: &Plan) -> bool {
     let within = |path: &Path, list: &[&str]| list.iter().any(|one| path.starts_with(one));
     within(path, ROUTINE)
         || path.strip_prefix(&plan.home).is_ok_and(|path| within(path, ROUTINE_IN_HOME))
+        // Java lists its other processes.
+        || path.as_os_str().as_encoded_bytes().starts_with(b"/tmp/hsperfdata_")
         // Python saves what it has compiled, where it can.
         || (denial.write && path.iter().any(|part| part == "__pycache__"))
 }
@@ -117,9 +131,13 @@ impl Fold {
     fn describe(self, plan: &Plan) -> Denied {
         let paths = || self.paths.iter().map(PathBuf::as_path);
         let target = paths().reduce(common_ancestor).unwrap_or(&self.denial.path);
-        let examples = paths().map(|path| path.display().to_string()).collect();
+        let is_shown = |path: &&Path| *path != target || self.paths.len() == 1;
+        let examples = paths().filter(is_shown).map(|path| path.display().to_string()).collect();
         let (rule, cure) = (self.denial.reach.cause.to_string(), self.denial.cure(plan));
         let denied = Denied::new(self.access, target.display().to_string(), examples, rule);
+        if self.access == "discarded" && is_wide(&self.denial.grant, plan.place) {
+            return denied.cured_by(None, "to keep it, write it in the workspace");
+        }
         denied.cured_by(self.denial.remedy().ok(), &cure)
     }
 }
@@ -188,13 +206,13 @@ impl Denied {
 
     fn cured_by(self, remedy: Option<Remedy>, cure: &str) -> Self {
         let Self { access, target, count, examples, rule, .. } = &self;
-        let short = |example: &String| match example.strip_prefix(target.as_str()) {
-            Some("") => ".".to_owned(),
-            rest => rest.map_or(example.as_str(), |rest| rest.trim_start_matches('/')).into(),
+        let short = |example: &String| {
+            let rest = example.strip_prefix(target.as_str());
+            rest.map_or(example.as_str(), |rest| rest.trim_start_matches('/')).to_owned()
         };
         let names = examples.iter().map(short).collect::<Vec<_>>().join(", ");
         let which = match (count, count - examples.len()) {
-            (1, _) => String::new(),
+            (1, _) if names.is_empty() || access == "connect" => String::new(),
             (_, 0) => format!(" ({names})"),
             (_, more) => format!(" ({names} and {more} more)"),
         };

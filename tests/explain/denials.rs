@@ -49,6 +49,7 @@ fn each_kind_of_denial_names_a_flag_that_cures_it() {
             cured(scratch, &[], script, "read");
         }
         cured(scratch, &[], "echo > ../data/new", "write");
+        cured(scratch, &[], "cp /etc/passwd ~/link/", "write");
         scratch.write("../p.toml", "[filesystem]\nread = ['../data']");
         for script in [
             "echo > ../data/f",

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod denials;
+mod hints;
 mod learn;
 mod transparency;
 mod why;

@@ -29,7 +29,8 @@ impl Evidence<'_> {
             );
             return (self.says(NO_ROUTE) || self.says(NO_NAMES) || is_socket).then_some(hint);
         }
-        if self.ending.tried_network || self.says(NO_ROUTE) {
+        let tried = self.ending.tried_network && (!self.runs_npm_script() || self.says(NO_NAMES));
+        if tried || self.says(NO_ROUTE) {
             return Some(match network.allow.is_empty() {
                 true => format!(
                     "the command tried the network, which is off ({rule}); allow one host with \
@@ -45,6 +46,14 @@ impl Evidence<'_> {
             "port {port} is open on the host, but the sandbox has its own network ({rule}); \
              reach it with --connect {port}"
         ))
+    }
+
+    /// npm looks for a newer npm as it starts, and carries on without.
+    fn runs_npm_script(&self) -> bool {
+        let texts = self.command.iter().filter_map(|argument| argument.to_str());
+        let words: Vec<_> = texts.flat_map(str::split_whitespace).collect();
+        let mut actions = words.windows(2).filter(|pair| pair[0] == "npm").peekable();
+        actions.peek().is_some() && actions.all(|pair| ["run", "test", "start"].contains(&pair[1]))
     }
 
     /// A port that the command or its complaint names, and on which the host listens.

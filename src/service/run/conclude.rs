@@ -35,7 +35,10 @@ pub fn conclude(
         }
     };
     report.success = report.exit_code == 0;
-    report.denials = ending.attempts.as_ref().map(|seen| explain::denials(job.plan, seen, traffic));
+    report.denials = ending
+        .attempts
+        .as_ref()
+        .map(|seen| explain::denials(job.plan, seen, traffic, &judged.paths));
     if report.success {
         return report;
     }
