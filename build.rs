@@ -15,14 +15,12 @@ const STATIC: &str = "GROUP(-l:libc.a -l:libm.a -l:libgcc_eh.a -l:libgcc.a)";
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-env-changed=SBX_LINK");
-    println!("cargo::rustc-check-cfg=cfg(static_glibc)");
     let variable = |name| env::var(name).unwrap_or_default();
     let is_wanted = variable("TARGET").ends_with("linux-gnu")
         && variable("TARGET") == variable("HOST")
         && variable("SBX_LINK") != "dynamic"
         && !variable("CARGO_CFG_TARGET_FEATURE").contains("crt-static");
     if is_wanted && let Some(arguments) = static_arguments(variable("OUT_DIR").into()) {
-        println!("cargo::rustc-cfg=static_glibc");
         arguments.iter().for_each(|argument| println!("cargo::rustc-link-arg-bins={argument}"));
     }
 }

@@ -72,8 +72,6 @@ enum Command {
 /// The `sbx` program.
 pub fn main() -> ExitCode {
     crate::api::init();
-    #[cfg(static_glibc)]
-    crate::sys::use_built_in_name_services();
     let cli = match parse() {
         Ok(cli) => cli,
         Err(error) => return usage(&error).into(),

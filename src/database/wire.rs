@@ -34,6 +34,7 @@ impl Address {
             return Ok(vec![Self::Unix(format!("{}/.s.PGSQL.{}", server.host, server.port))]);
         }
         let host = server.address.as_deref().unwrap_or(&server.host);
+        crate::host::prepare_lookups();
         Ok((host, server.port).to_socket_addrs()?.map(Self::Tcp).collect())
     }
 }

@@ -49,11 +49,32 @@ impl Place {
     }
 }
 
+/// Call it before a name of a host or a user is looked up.
+pub fn prepare_lookups() {
+    #[cfg(target_os = "linux")]
+    crate::sys::use_built_in_name_services();
+}
+
 fn find_workspace(cwd: &Path, home: Option<&Path>) -> Option<PathBuf> {
-    let may_be_workspace =
-        |folder: &&Path| folder.parent().is_some() && !home.is_some_and(|h| h.starts_with(folder));
+    let may_be_workspace = |folder: &&Path| {
+        folder.parent().is_some()
+            && !home.is_some_and(|home| home.starts_with(folder))
+            && !["/proc", "/sys"].iter().any(|kernels| folder.starts_with(kernels))
+            && *folder != Path::new("/dev")
+    };
     let work_tree = (cwd.ancestors())
         .take_while(may_be_workspace)
-        .find(|folder| folder.join(".git").symlink_metadata().is_ok());
+        .find(|folder| folder.join(".git").symlink_metadata().is_ok() && !is_shared(folder));
     work_tree.or(Some(cwd).filter(may_be_workspace)).map(Path::to_owned)
+}
+
+/// Anyone can leave a `.git` in a folder such as /tmp, which would widen each workspace below it.
+#[cfg_attr(not(unix), allow(unused_variables))]
+fn is_shared(folder: &Path) -> bool {
+    #[cfg(unix)]
+    return folder
+        .metadata()
+        .is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o1002 == 0o1002);
+    #[cfg(not(unix))]
+    false
 }

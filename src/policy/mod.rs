@@ -40,6 +40,9 @@ pub struct Policy {
     /// The profile files that were read, as absolute paths. The sandbox keeps them read-only.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
+    /// How it was asked for, by which a run inside this one knows that it asks for the same.
+    #[serde(skip)]
+    pub signature: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ mod builtin;
 mod chain;
 mod choice;
 mod document;
+pub mod enclosure;
 mod files;
 mod init;
 mod keys;
@@ -52,6 +53,7 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Policy> {
         },
     };
     overrides.apply(&mut policy, place)?;
+    policy.signature = enclosure::signature(overrides, place);
     unenforceable_host_rule(&policy).map_or(Ok(policy), |message| Err(anyhow!(message)))
 }
 

@@ -33,6 +33,7 @@ pub fn widenings(policy: &Policy, base: &Policy, place: &Place) -> Vec<Sourced<S
     let Policy {
         name: _,
         files: _,
+        signature: _,
         level,
         filesystem,
         network,

@@ -46,6 +46,7 @@ impl Listing {
             routing,
             audit_required,
             files: _,
+            signature: _,
         } = policy;
         let mut listing = Self { rows: Vec::new(), notes: Vec::new() };
         let unset = |value| Sourced::new(value, Origin::Unset);

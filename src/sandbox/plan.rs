@@ -1,18 +1,21 @@
 //! Everything about a run that does not depend on the backend.
 
 use std::io::IsTerminal;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
 use super::environment::Variables;
 use super::guard::Guard;
 use super::protocol::Limits;
-use super::survey::Survey;
+use super::survey::{GIT_CONTROL, PROFILE_IN_USE, Survey};
 use super::view::{Cause, Kind, Mount, View};
 use crate::host::{self, Place};
 use crate::net::Openings;
 use crate::policy::{Access, Limit, Policy, UNATTENDED_TIMEOUT};
+use crate::profile::enclosure;
 
 /// The kernel takes no more than 4096 instructions of 8 bytes.
 const MAX_FILTER_BYTES: u64 = 4096 * 8;
@@ -28,7 +31,7 @@ pub struct Overlay {
 pub struct Options {
     pub overlay: Option<Overlay>,
     pub explain: bool,
-    /// The command may call sbx again, so this program is shown even if it is not on `PATH`.
+    /// The command may call sbx again, so it is shown this program and told of this run.
     pub calls_sbx: bool,
     /// The command gets no terminal, whatever sbx has.
     pub detached: bool,
@@ -90,6 +93,7 @@ impl<'a> Plan<'a> {
             inside.0.extend(proxies);
             seeds.extend(openings.files());
         }
+        seeds.extend(options.calls_sbx.then(|| enclosure::note(policy, &home)).flatten());
         seeds.retain(|(path, _)| view.is_private(path) && view.below(path).next().is_none());
 
         let limits = limits(policy, options.detached || !std::io::stdin().is_terminal());
@@ -134,6 +138,29 @@ impl<'a> Plan<'a> {
             .filter(|guard| !is_granted(&guard.path))
             .filter_map(Guard::restore)
             .collect()
+    }
+
+    /// For a backend that could not keep them read-only: git's and sbx's files that changed.
+    pub fn changed_since(&self, start: SystemTime) -> Vec<String> {
+        let start = start.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let is_changed = |path: &PathBuf| {
+            let changed = path
+                .symlink_metadata()
+                .map(|found| Duration::new(found.ctime() as u64, found.ctime_nsec() as u32));
+            changed.is_ok_and(|changed| changed >= start)
+        };
+        let kept = self
+            .view
+            .mounts()
+            .filter(|(_, mount)| [GIT_CONTROL, PROFILE_IN_USE].contains(&mount.cause));
+        let files = kept.flat_map(|(at, _)| match at.read_dir() {
+            Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
+            Err(_) => vec![at.to_owned()],
+        });
+        let warn = |path: PathBuf| {
+            format!("{} changed during the run; read it before you use it", path.display())
+        };
+        files.filter(is_changed).map(warn).collect()
     }
 
     /// The paths in the workspace that the command may not change.

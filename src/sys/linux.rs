@@ -38,8 +38,17 @@ pub fn landlock_abi() -> i32 {
 
 /// A static program would load the host's name service modules into a C library of another
 /// version. This keeps to the two that are built in: the files in /etc, and DNS.
-#[cfg(static_glibc)]
 pub fn use_built_in_name_services() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    // SAFETY: it reads the values that the kernel gave at exec. A static program has no loader.
+    if unsafe { libc::getauxval(libc::AT_BASE) } == 0 {
+        #[cfg(target_env = "gnu")]
+        ONCE.call_once(configure_lookups);
+    }
+}
+
+#[cfg(target_env = "gnu")]
+fn configure_lookups() {
     unsafe extern "C" {
         fn __nss_configure_lookup(
             database: *const libc::c_char,
@@ -47,7 +56,17 @@ pub fn use_built_in_name_services() {
         ) -> libc::c_int;
     }
     for (database, services) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
-        // SAFETY: both are C strings that live for ever, and no other thread runs yet.
+        // SAFETY: both are C strings that live for ever, and every lookup waits for this.
         unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
     }
+}
+
+/// A call that no kernel has, and the error number that only our seccomp filter gives for it.
+pub const PROBE_CALL: u32 = 0x3b_5b5b;
+pub const PROBE_ANSWER: i32 = 4091;
+
+pub fn is_under_our_filter() -> bool {
+    // SAFETY: there is no such call.
+    checked(unsafe { libc::syscall(PROBE_CALL.into()) })
+        .is_err_and(|error| error.raw_os_error() == Some(PROBE_ANSWER))
 }

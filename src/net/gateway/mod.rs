@@ -54,6 +54,7 @@ enum Service {
 impl Gateway {
     /// `channel` is a Unix socket whose other end goes to [`super::inside::open`].
     pub fn start(network: &Network, channel: OwnedFd) -> Result<Self> {
+        crate::host::prepare_lookups();
         let upstreams = match network.allow.is_empty() {
             true => Upstreams::default(),
             false => Upstreams::from_variables(&|name| std::env::var(name).ok())?,

@@ -11,6 +11,7 @@ use seccompiler::{
 };
 
 use crate::sandbox::protocol::{Spec, Walls};
+use crate::sys::{PROBE_ANSWER, PROBE_CALL};
 
 /// These fail with EPERM.
 #[rustfmt::skip]
@@ -152,14 +153,19 @@ fn by_number(denied: &[c_long], absent: &[c_long]) -> BpfProgram {
     let instruction =
         |code: u32, k: u32, jt: usize| sock_filter { code: code as u16, jt: jt as u8, jf: 0, k };
     let fail = |errno: c_int| instruction(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | errno as u32, 0);
-    // Each test names one of the two returns at the end, by its distance from the last test.
-    let mut tests = vec![(BPF_JGE, FIRST_X32_CALL, 2)];
+    // Each test names one of the returns at the end, by its distance from the last test.
+    let mut tests = vec![(BPF_JEQ, PROBE_CALL, 3), (BPF_JGE, FIRST_X32_CALL, 2)];
     tests.extend(denied.iter().map(|call| (BPF_JEQ, *call as u32, 1)));
     tests.extend(absent.iter().map(|call| (BPF_JEQ, *call as u32, 2)));
     let mut program = vec![instruction(BPF_LD | BPF_W | BPF_ABS, 0, 0)];
     for (later_tests, (comparison, call, distance)) in (0..tests.len()).rev().zip(tests) {
         program.push(instruction(BPF_JMP | comparison | BPF_K, call, later_tests + distance));
     }
-    program.extend([instruction(BPF_JMP | BPF_JA, 2, 0), fail(EPERM), fail(ENOSYS)]);
+    program.extend([
+        instruction(BPF_JMP | BPF_JA, 3, 0),
+        fail(EPERM),
+        fail(ENOSYS),
+        fail(PROBE_ANSWER),
+    ]);
     program
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Survey;
 use super::resolve::{Resolved, resolve};
-use crate::policy::{Grant, Origin, PathSpec, Sourced};
+use crate::policy::{Access, Grant, Origin, PathSpec, Sourced};
 use crate::sandbox::view::{Cause, Kind, Mount};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub fn cause_of(key: &str, path: &PathSpec, origin: &Origin) -> Cause {
 
 impl Survey<'_> {
     /// Of two rules for one path, a flag beats a file and a file beats a built-in profile.
-    /// Between equals, `read` beats `write`.
+    /// Between equals `read` beats `write`, except that `--write` beats `--read`.
     pub(super) fn resolve_grants(&mut self) -> Result<Vec<(PathBuf, Mount)>> {
         let filesystem = &self.policy.filesystem;
         let mut located = Vec::new();
@@ -66,6 +66,7 @@ impl Survey<'_> {
         mounts.sort_by_key(|(_, mount)| match mount.cause.origin {
             Origin::Unset | Origin::BuiltIn { .. } => 0,
             Origin::File { .. } => 1,
+            Origin::Flag(_) if mount.kind.access() == Access::Write => 3,
             Origin::Variable(_) | Origin::Flag(_) => 2,
         });
         Ok(mounts)

@@ -47,7 +47,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         }
     };
 
-    let mut notices = Vec::new();
+    let (mut notices, start) = (Vec::new(), std::time::SystemTime::now());
     let mut job = Job {
         plan: &plan,
         command: &command,
@@ -80,6 +80,9 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         }
         Some(stage) => stage.discard(),
         None if matches!(attempt, Ok((Backend::Bwrap, _))) => afterwards = plan.restore_guarded(),
+        None if matches!(attempt, Ok((Backend::Landlock, _))) => {
+            afterwards = [plan.restore_guarded(), plan.changed_since(start)].concat();
+        }
         None => {}
     }
     if attempt.is_ok_and(|(_, ending)| ending.attempts.is_some_and(|seen| seen.is_partial)) {
@@ -171,7 +174,7 @@ fn argv(subject: &Subject) -> Result<Vec<OsString>> {
 
 /// A make whose `SHELL` is sbx passes that on to the makes that it starts.
 fn may_call_sbx(command: &[OsString]) -> bool {
-    let names_it = |word: &OsString| word.as_encoded_bytes().windows(4).any(|part| part == b"/sbx");
+    let names_it = |word: &OsString| word.as_encoded_bytes().windows(3).any(|part| part == b"sbx");
     std::env::var_os("MAKELEVEL").is_some() || command.iter().any(names_it)
 }
 

@@ -1,0 +1,64 @@
+//! A run inside a run that was asked for in the same words, as under a recursive make.
+//!
+//! Its walls stand already, and cannot be raised again: the sandbox allows no namespaces and hides
+//! the trust records. So the outer run leaves its policy in the throwaway home folder, and the
+//! inner one applies the rest of it, the scan and the limits.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Overrides;
+use crate::host::{Place, read_bytes};
+use crate::policy::{Access, Backend, Inherit, Level, NetworkMode, Policy};
+
+const NOTE: &str = ".sbx-enclosure";
+const MAX_NOTE: u64 = 4 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct Note {
+    signature: String,
+    policy: Policy,
+}
+
+/// Equal for two requests that must resolve to the same walls.
+pub fn signature(overrides: &Overrides, place: &Place) -> String {
+    let file = overrides
+        .profile
+        .as_ref()
+        .map(Path::new)
+        .filter(|name| name.extension().is_some() || name.iter().count() > 1);
+    let paths = overrides.read.iter().chain(&overrides.write).chain(&overrides.hide);
+    let depends_on_cwd = paths.map(PathBuf::as_path).chain(file).any(Path::is_relative);
+    format!("{:?} {:?} {overrides:?}", place.workspace, depends_on_cwd.then_some(&place.cwd))
+}
+
+/// The file that an outer run leaves in `home`.
+#[cfg(target_os = "linux")]
+pub fn note(policy: &Policy, home: &Path) -> Option<(PathBuf, Vec<u8>)> {
+    let note = Note { signature: policy.signature.clone(), policy: policy.clone() };
+    Some((home.join(NOTE), serde_json::to_vec(&note).ok()?))
+}
+
+/// What is left to enforce, if this process is inside a run with the same signature.
+pub fn remainder(overrides: &Overrides, place: &Place) -> Option<Policy> {
+    let bytes = read_bytes(&place.dirs.home.as_ref()?.join(NOTE), MAX_NOTE).ok()?;
+    let note: Note = serde_json::from_slice(&bytes).ok()?;
+    (note.signature == signature(overrides, place) && is_in_sandbox()).then_some(())?;
+    let Policy { name, mut level, limits, commands, scan, routing, .. } = note.policy;
+    level.value = level.value.max(Level::Sandbox);
+    let mut policy = Policy { name, level, limits, commands, scan, routing, ..Policy::default() };
+    policy.filesystem.workspace.value = Access::Write;
+    policy.network.mode.value = NetworkMode::Host;
+    policy.env.inherit.value = Inherit::All;
+    policy.routing.backend = Some(crate::policy::Sourced::new(Backend::Direct, Default::default()));
+    Some(policy)
+}
+
+/// The kernel's word, since a file could be forged.
+fn is_in_sandbox() -> bool {
+    #[cfg(target_os = "linux")]
+    return crate::sys::is_under_our_filter();
+    #[cfg(not(target_os = "linux"))]
+    false
+}
