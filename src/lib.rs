@@ -15,7 +15,6 @@
 //! ```
 
 #![warn(missing_docs)]
-
 #![cfg_attr(
     not(target_os = "linux"),
     allow(dead_code, unused_imports, reason = "only Linux runs commands")

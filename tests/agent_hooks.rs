@@ -162,7 +162,8 @@ fn an_approved_ask_runs_under_the_flags_and_variables_of_the_hook() {
         "--level",
         "3",
     ]);
-    hook.args(["--connect", "8001:2", "--backend", "bwrap", "-p", "default"]).env("SBX_MEMORY", "1G");
+    hook.args(["--connect", "8001:2", "--backend", "bwrap", "-p", "default"])
+        .env("SBX_MEMORY", "1G");
     let command = format!("{RISKY} -q; cat '{}'; echo $A", data.display());
     let answer = feed(&scratch, hook, message(&scratch, "claude", &command).to_string()).json();
     assert_eq!(decision(&answer), Some("ask"));
