@@ -225,6 +225,11 @@ impl RequestOptions {
         let place = Place::find(directory.filter(|_| self.target.is_none()))?;
         let target = self.target.as_deref().map(|name| Target::find(name, &place.dirs));
         let target = target.transpose()?.map(|target| target.in_folder(directory));
-        Ok(Sandbox { policy: options.resolve_for(target.as_ref(), &place)?, place, target })
+        let is_plain = target.is_none() && !self.stage && !self.explain;
+        let policy = match profile::enclosure::remainder(&options.overrides()?, &place) {
+            Some(remainder) if is_plain => remainder,
+            _ => options.resolve_for(target.as_ref(), &place)?,
+        };
+        Ok(Sandbox { policy, place, target })
     }
 }
