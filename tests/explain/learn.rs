@@ -11,9 +11,16 @@ fn learn(scratch: &Scratch, flags: &[&str], script: &str) -> Ran {
 #[test]
 fn the_profile_is_small_valid_and_enough_and_the_workspace_is_untouched() {
     each_user(|scratch| {
-        for name in
-            ["data/a/1", "data/a/2", "data/b/3", "data/b/4", "odd $name\"", "optional", "out/old"]
-        {
+        for name in [
+            "data/token.h",
+            "data/a/1",
+            "data/a/2",
+            "data/b/3",
+            "data/b/4",
+            "odd $name\"",
+            "optional",
+            "out/old",
+        ] {
             scratch.write(scratch.home.join(name), "");
         }
         let script = "cat ~/optional; set -e; echo >> made; cat ~/'odd $name\"'; \
@@ -44,7 +51,7 @@ fn yes_never_grants_what_is_risky() {
     for name in [
         ".aws/config",
         "app/api_token",
-        "other/.env",
+        "other/sub/.env",
         ".bashrc",
         "plain",
         "bin/tool",

@@ -16,8 +16,9 @@ const SECRET_ENDINGS: &[&str] = &[".pem", ".key", ".p12", ".pfx", ".kdbx", ".env
 /// Secrets are often exported there.
 const SHELL_SETTINGS: &[&str] = &[".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv"];
 const SECRET_STARTS: &[&str] = &[".env.", "id_rsa", "id_ecdsa", "id_ed25519"];
+const DATA_EXTENSIONS: &[&str] = &["txt", "json", "yaml", "yml", "toml", "ini", "conf", "csv"];
 /// How much of a folder is searched for such names.
-const MOST_ENTRIES: usize = 1000;
+const MOST_ENTRIES: usize = 5000;
 
 pub fn of(grant: &Grant, place: &Place) -> Option<&'static str> {
     let Grant::Other(remedy) = grant else { return None };
@@ -51,14 +52,13 @@ fn of_path(path: &Path, place: &Place) -> Option<&'static str> {
     // A store may be a symlink to a place with an innocent name.
     let mut stores =
         in_home.chain(SYSTEM_CREDENTIALS.iter().map(Into::into)).flat_map(|one| one.canonicalize());
-    let entries = path.read_dir().into_iter().flatten().flatten().take(MOST_ENTRIES);
     if home.is_some_and(|home| home.starts_with(path)) {
         Some("it is the whole home folder")
     } else if stores.any(|store| store.starts_with(path) || path.starts_with(store)) {
         Some(CREDENTIALS)
-    } else if is_wide(path, place) {
+    } else if is_wide(path, place) || place.dirs.cache.iter().any(|all| path.starts_with(all)) {
         Some("it holds far more than one command needs")
-    } else if entries.map(|entry| entry.path()).chain([path.into()]).any(|one| looks_secret(&one)) {
+    } else if holds_secret_name(path) {
         Some("by its name, a file there holds credentials")
     } else {
         path.starts_with("/dev").then_some("it is a device")
@@ -74,12 +74,29 @@ fn holds_programs(path: &Path) -> bool {
         || path.join(".git").exists()
 }
 
+/// Searches the shallowest entries first.
+fn holds_secret_name(path: &Path) -> bool {
+    let (mut found, mut next) = (vec![path.to_owned()], 0);
+    while let Some(path) = found.get(next) {
+        if looks_secret(path) {
+            return true;
+        }
+        let entries = (!path.is_symlink()).then(|| path.read_dir().ok()).flatten();
+        let room = MOST_ENTRIES - found.len();
+        found.extend(entries.into_iter().flatten().flatten().take(room).map(|entry| entry.path()));
+        next += 1;
+    }
+    false
+}
+
 fn looks_secret(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    // `token.json` may hold one, and `token.h` does not.
+    let is_data = path.extension().is_none_or(|end| DATA_EXTENSIONS.iter().any(|one| end == *one));
     SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
         || SHELL_SETTINGS.contains(&name.as_str())
         || SECRET_STARTS.iter().any(|start| name.starts_with(start))
-        || is_secret_variable(path.file_stem().unwrap_or_default(), "a value".as_ref())
+        || (is_data && is_secret_variable(path.file_stem().unwrap_or_default(), "a value".as_ref()))
 }
 
 /// What `profile validate` would say of a profile with this grant alone.
