@@ -13,6 +13,7 @@ use super::files::Log;
 use super::record::{Ending, Record, Run};
 use super::tail::Filter;
 use crate::database::{Connection, Settings};
+use crate::report::progress::Progress;
 use crate::report::terminal::say;
 
 const BATCH_BYTES: usize = 2 << 20;
@@ -112,7 +113,12 @@ impl Fleet {
         let seen = self.connection.column(place, &[Some(&name)])?.pop();
         let seen = seen.and_then(|hash| hash.as_bytes().try_into().ok());
         let (mut batch, mut shipped) = (Batch::default(), 0);
-        log.snapshot()?.records_after(seen, &mut |line, link| {
+        let snapshot = log.snapshot()?;
+        let (mut progress, mut first, last) =
+            (Progress::new("shipping"), None, snapshot.last_seq()?);
+        snapshot.records_after(seen, &mut |line, link| {
+            let first = *first.get_or_insert(link.seq);
+            progress.update(link.seq.saturating_sub(first), last.saturating_sub(first));
             match Record::parse(line) {
                 _ if !link.seals(line) => {
                     say(format_args!("warning: record {} was edited, and is left out", link.seq));

@@ -133,6 +133,16 @@ impl Snapshot {
         })
     }
 
+    #[cfg(feature = "postgres")]
+    pub fn last_seq(&self) -> Result<u64> {
+        let mut last = None;
+        self.backward(&mut |line, _| {
+            last = Link::of(line).map(|link| link.seq);
+            if last.is_some() { STOP } else { GO_ON }
+        })?;
+        Ok(last.unwrap_or_default())
+    }
+
     pub fn size(&self) -> u64 {
         self.paths.iter().filter_map(|path| path.metadata().ok()).map(|found| found.len()).sum()
     }

@@ -19,7 +19,7 @@ pub struct Args {
 #[derive(Debug, clap::Subcommand)]
 enum Action {
     /// List this workspace's stages, the latest first
-    #[command(after_help = "Example:\n  sbx changes list --all")]
+    #[command(after_help = "Examples:\n  sbx changes list --all")]
     List {
         /// List those of every workspace
         #[arg(long)]
@@ -43,7 +43,7 @@ enum Action {
     #[command(after_help = "Examples:\n  sbx changes apply\n  sbx changes apply 5f0c2a91 src docs")]
     Apply(Choice),
     /// Throw a stage away
-    #[command(after_help = "Example:\n  sbx changes discard 5f0c2a91")]
+    #[command(after_help = "Examples:\n  sbx changes discard 5f0c2a91")]
     Discard {
         /// The stage [default: this workspace's latest]
         id: Option<String>,

@@ -7,6 +7,7 @@ mod completions;
 mod doctor;
 mod hook;
 mod learn;
+mod manual;
 mod mcp;
 mod options;
 mod profile;
@@ -16,19 +17,26 @@ mod sql;
 mod why;
 
 use std::ffi::OsString;
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{FromArgMatches, Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand, ValueEnum};
 
-use crate::report::terminal::{self, ColorChoice};
+use crate::report::terminal::{self, ColorChoice, Painter};
 use crate::service::run::Report;
 
 const COULD_NOT_DO_THE_JOB: u8 = 2;
 
+const EXAMPLES: &str = "\
+Examples:
+  sbx run -- make test           no network, no secrets, and writes only in this project
+  sbx check -- git push --force  what run would decide
+  sbx doctor                     whether this machine can sandbox";
+
 /// Run a command in a sandbox, behind a prefix that you can forget
 #[derive(Debug, Parser)]
-#[command(name = "sbx", version, max_term_width = 100)]
+#[command(name = "sbx", version, max_term_width = 100, after_help = EXAMPLES)]
 struct Cli {
     /// When to use colour
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
@@ -61,7 +69,7 @@ enum Command {
     Hook(hook::Args),
     /// Serve run, check and sql to a coding agent over MCP
     Mcp(mcp::Args),
-    /// Print a shell's completion script
+    /// Print a shell's completion script, or write the man pages
     Completions(completions::Args),
     /// The far end of --target, which ssh starts
     #[cfg(target_os = "linux")]
@@ -128,16 +136,16 @@ fn parse() -> Result<Cli, clap::Error> {
 
 /// Prints help or a usage error. `run` has a status of its own for those, since 2 may be the command's.
 fn usage(error: &clap::Error) -> u8 {
+    let options: Vec<_> =
+        std::env::args_os().skip(1).take_while(|argument| argument != "--").collect();
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
-        let _ = error.print();
+        let _ = print_help(error, &options);
         return error.exit_code() as u8;
     }
     let text = crate::secrets::redact(&error.to_string()).into_owned();
     let lines: Vec<_> =
         text.trim_start_matches("error: ").lines().filter(|line| !line.is_empty()).collect();
     let message = lines.join("\n");
-    let options: Vec<_> =
-        std::env::args_os().skip(1).take_while(|argument| argument != "--").collect();
     let has = |wanted: &str| options.iter().any(|argument| argument == wanted);
     let subcommand = options.iter().find(|word| word.to_str().is_some_and(Command::has_subcommand));
     if subcommand.is_some_and(|name| name == "run") && !has("--dry-run") {
@@ -145,6 +153,23 @@ fn usage(error: &clap::Error) -> u8 {
     }
     terminal::say(message);
     COULD_NOT_DO_THE_JOB
+}
+
+/// clap stops at `--help`, so it never gets to tell what `--color` said.
+fn print_help(help: &clap::Error, options: &[OsString]) -> std::io::Result<()> {
+    let mut words =
+        options.iter().filter_map(|word| word.to_str()).flat_map(|word| word.split('='));
+    let when = words.find(|word| *word == "--color").and_then(|_| words.next());
+    if let Some(choice) = when.and_then(|when| ColorChoice::from_str(when, false).ok()) {
+        terminal::choose_color(choice);
+    }
+    fn print(help: &clap::Error, mut out: impl Write + IsTerminal) -> std::io::Result<()> {
+        match Painter::for_stream(&out).enabled {
+            true => write!(out, "{}", help.render().ansi()),
+            false => write!(out, "{}", help.render()),
+        }
+    }
+    if help.use_stderr() { print(help, std::io::stderr()) } else { print(help, std::io::stdout()) }
 }
 
 /// Only a bare error is one of stdout: those of files and sockets carry context.

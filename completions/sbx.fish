@@ -1,0 +1,377 @@
+function __sbx_profiles
+	sbx profile list 2>/dev/null | grep -o '^[[:alnum:]_.-]*'
+end
+
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_sbx_global_optspecs
+    string join \n color= h/help V/version
+end
+
+function __fish_sbx_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_sbx_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_sbx_using_subcommand
+    set -l cmd (__fish_sbx_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c sbx -n "__fish_sbx_needs_command" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_needs_command" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_needs_command" -s V -l version -d 'Print version'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "run" -d 'Run a command in the sandbox'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "check" -d 'Say what run would decide about a command, a script or SQL'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "sql" -d 'Run SQL on PostgreSQL, after the same scan as a command'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "profile" -d 'Validate, show, create and trust profiles'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "audit" -d 'Read, verify, prune and ship the log of runs'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "changes" -d 'Review and apply what a staged run changed'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "why" -d 'Say whether a path or host is within reach, and which rule decides'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "rules" -d 'List the sanitizer\'s rules'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "doctor" -d 'Try each backend, and say how to mend what fails'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "hook" -d 'Answer a coding agent\'s pre-tool hook'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "mcp" -d 'Serve run, check and sql to a coding agent over MCP'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "completions" -d 'Print a shell\'s completion script, or write the man pages'
+complete -c sbx -n "__fish_sbx_using_subcommand run" -s c -d 'Run this shell text, with bash' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -s C -d 'Run in this folder' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l target -d 'Run over SSH, on a named target or [USER@]HOST' -r -f -a "(__fish_print_hostnames)"
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l max-output -d 'Capture at most this much of each stream' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l task -d 'A label for the audit log [env: SBX_TASK]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l keep-fd -d 'Keep this descriptor open in the command' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l approve -d 'Approve the findings that have this scan id' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l read -d 'Let the command read PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l write -d 'Let the command read and write PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand run" -s e -l env -d 'Pass a variable in, or set it' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l memory -d 'Limit memory to 512M, 2GiB, or none [env: SBX_MEMORY]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
+2\t''
+3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
+landlock\t''
+direct\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l bwrap -d 'Use this bubblewrap program [env: SBX_BWRAP]' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l json -d 'Print the result as one JSON object'
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l stage -d 'Hold the workspace\'s changes for review'
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l explain -d 'List what the sandbox denied'
+complete -c sbx -n "__fish_sbx_using_subcommand run" -s y -l yes -d 'Approve any finding that asks [env: SBX_AUTO_APPROVE]'
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l dry-run -d 'Print the verdict; run nothing and log nothing'
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand run" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -s c -d 'Shell text' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l sql -d 'One SQL statement' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l format -d 'Write text, json, sarif or github' -r -f -a "text\t''
+json\t''
+sarif\t''
+github\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand check" -s C -d 'Run in this folder' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l target -d 'Run over SSH, on a named target or [USER@]HOST' -r -f -a "(__fish_print_hostnames)"
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l max-output -d 'Capture at most this much of each stream' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l task -d 'A label for the audit log [env: SBX_TASK]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l keep-fd -d 'Keep this descriptor open in the command' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l approve -d 'Approve the findings that have this scan id' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l read -d 'Let the command read PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l write -d 'Let the command read and write PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand check" -s e -l env -d 'Pass a variable in, or set it' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l memory -d 'Limit memory to 512M, 2GiB, or none [env: SBX_MEMORY]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
+2\t''
+3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
+landlock\t''
+direct\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l bwrap -d 'Use this bubblewrap program [env: SBX_BWRAP]' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l batch -d 'Answer each {"command":…} or {"sql":…} line of stdin with a verdict'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l json -d 'Print the result as one JSON object'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l stage -d 'Hold the workspace\'s changes for review'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l explain -d 'List what the sandbox denied'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -s y -l yes -d 'Approve any finding that asks [env: SBX_AUTO_APPROVE]'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l dry-run -d 'Print the verdict; run nothing and log nothing'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -s f -l file -d 'Run this file\'s statements in one transaction; - is stdin' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -s d -l database -d 'A URL or key=value string, as psql takes [env: SBX_DATABASE_URL]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -s t -l timeout -d 'Cancel after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -l max-rows -d 'Roll back if more rows than this are written' -r
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -l level -d '3 scans the SQL; 1 and 2 do not [env: SBX_LEVEL]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -l task -d 'A label for the audit log [env: SBX_TASK]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -l approve -d 'Approve the findings that have this scan id' -r
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -l json -d 'Print the result as one JSON object'
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -l read-write -d 'Let a SAFE statement write, through a function that it calls'
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -s y -l yes -d 'Approve any finding that asks [env: SBX_AUTO_APPROVE]'
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -l dry-run -d 'Print the verdict; connect to nothing and log nothing'
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and not __fish_seen_subcommand_from validate show list init learn trust schema" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and not __fish_seen_subcommand_from validate show list init learn trust schema" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and not __fish_seen_subcommand_from validate show list init learn trust schema" -f -a "validate" -d 'Report every mistake and risk in profile files'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and not __fish_seen_subcommand_from validate show list init learn trust schema" -f -a "show" -d 'Print the resolved policy, and where each value came from'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and not __fish_seen_subcommand_from validate show list init learn trust schema" -f -a "list" -d 'List the built-in, user and workspace profiles'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and not __fish_seen_subcommand_from validate show list init learn trust schema" -f -a "init" -d 'Write a short sbx.toml that suits this project'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and not __fish_seen_subcommand_from validate show list init learn trust schema" -f -a "learn" -d 'Find the smallest profile under which a command passes'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and not __fish_seen_subcommand_from validate show list init learn trust schema" -f -a "trust" -d 'Accept what the workspace\'s sbx.toml grants, until it changes'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and not __fish_seen_subcommand_from validate show list init learn trust schema" -f -a "schema" -d 'Print the JSON Schema of a profile, for editors'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from validate" -l format -d 'How to print the problems' -r -f -a "text\t''
+json\t''
+sarif\t''
+github\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from validate" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from validate" -l strict -d 'Fail on warnings too'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from validate" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l read -d 'Let the command read PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l write -d 'Let the command read and write PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s e -l env -d 'Pass a variable in, or set it' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l memory -d 'Limit memory to 512M, 2GiB, or none [env: SBX_MEMORY]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
+2\t''
+3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
+landlock\t''
+direct\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l bwrap -d 'Use this bubblewrap program [env: SBX_BWRAP]' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l argv -d 'Print the bubblewrap command line instead'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l json -d 'Print JSON, without the origins'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from list" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from init" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from init" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -s c -d 'Run this shell text, with bash' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -s o -l output -d 'Write the profile here [default: stdout]' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -s p -l profile -d 'The profile to start from and extend [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -l read -d 'Agree beforehand to reading PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -l write -d 'Agree beforehand to writing PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -l allow-host -d 'Agree beforehand to this host' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -s t -l timeout -d 'Stop each run after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -s C -d 'Run in this folder' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -l force -d 'Replace FILE if it exists'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -s y -l yes -d 'Agree to each grant that is not risky, and approve any finding that asks'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -l net -d 'Agree beforehand to the whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from trust" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from trust" -l revoke -d 'Take the trust back'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from trust" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from schema" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from schema" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail verify prune ship" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail verify prune ship" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail verify prune ship" -f -a "tail" -d 'Show the latest runs and refusals'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail verify prune ship" -f -a "verify" -d 'Check that no record was edited, removed or reordered'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail verify prune ship" -f -a "prune" -d 'Remove old records'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail verify prune ship" -f -a "ship" -d 'Copy the log into PostgreSQL, each run once'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -s n -l lines -d 'How many to show [default: 20, or all with --since]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l task -d 'Show only this task\'s runs' -r
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l since -d 'Show only the runs of the last 90s, 2h or 7d' -r
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l database -d 'Read the shipped table, and not this machine\'s log' -r
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -s f -l follow -d 'Keep showing new runs'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l blocked -d 'Show only refusals'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l json -d 'Print a JSON object for each run'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from verify" -l head -d 'Also require this earlier head to be in the log' -r
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from verify" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from verify" -l json -d 'Print the result as one JSON object'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from verify" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from prune" -l older-than -d 'Remove what is older than this' -r
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from prune" -l database -d 'Prune the shipped table, and not this machine\'s log' -r
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from prune" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from prune" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from ship" -l database -d 'A URL or key=value string, as psql takes [env: SBX_DATABASE_URL]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from ship" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from ship" -s f -l follow -d 'Keep shipping, and wait out a server that is down'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from ship" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply discard" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply discard" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply discard" -f -a "list" -d 'List this workspace\'s stages, the latest first'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply discard" -f -a "diff" -d 'Print a stage as a patch that `git apply` accepts'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply discard" -f -a "apply" -d 'Make a stage\'s changes in the workspace, unless those files were edited since'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply discard" -f -a "discard" -d 'Throw a stage away'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from list" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from list" -l all -d 'List those of every workspace'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from list" -l json -d 'Print a line of JSON for each stage'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from diff" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from diff" -l stat -d 'Print a line for each file'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from diff" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from apply" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from apply" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from discard" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from discard" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand why" -s C -d 'Answer for a run in this folder' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand why" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l read -d 'Let the command read PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l write -d 'Let the command read and write PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand why" -s e -l env -d 'Pass a variable in, or set it' -r
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
+complete -c sbx -n "__fish_sbx_using_subcommand why" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l memory -d 'Limit memory to 512M, 2GiB, or none [env: SBX_MEMORY]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
+2\t''
+3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
+landlock\t''
+direct\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l bwrap -d 'Use this bubblewrap program [env: SBX_BWRAP]' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l json -d 'Print the answer as one JSON object'
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand why" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand rules" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand rules" -l json -d 'Print each rule as a line of JSON'
+complete -c sbx -n "__fish_sbx_using_subcommand rules" -l self-test -d 'Scan each rule\'s examples, and say which fail; nothing is run'
+complete -c sbx -n "__fish_sbx_using_subcommand rules" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand doctor" -s p -l profile -d 'Try the backends under this profile [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand doctor" -l bwrap -d 'Try this bubblewrap program [env: SBX_BWRAP]' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand doctor" -l os -d 'Show the matrix of linux, macos or windows' -r
+complete -c sbx -n "__fish_sbx_using_subcommand doctor" -l target -d 'Examine a named target or [USER@]HOST, over SSH' -r -f -a "(__fish_print_hostnames)"
+complete -c sbx -n "__fish_sbx_using_subcommand doctor" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand doctor" -l install -d 'First copy this program to the target'
+complete -c sbx -n "__fish_sbx_using_subcommand doctor" -l json -d 'Print one JSON object'
+complete -c sbx -n "__fish_sbx_using_subcommand doctor" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l read -d 'Let the command read PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l write -d 'Let the command read and write PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -s e -l env -d 'Pass a variable in, or set it' -r
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l memory -d 'Limit memory to 512M, 2GiB, or none [env: SBX_MEMORY]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
+2\t''
+3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
+landlock\t''
+direct\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l bwrap -d 'Use this bubblewrap program [env: SBX_BWRAP]' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l wrap -d 'Also rewrite each command to run in the sandbox'
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l print-config -d 'Print the agent\'s settings for this hook'
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s C -d 'Serve this folder\'s workspace' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s d -l database -d 'Offer the sql tool, on this database [env: SBX_DATABASE_URL]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l max-rows -d 'Roll back SQL that writes more rows than this' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l max-output -d 'Return at most this much of a stream, or of rows' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l task -d 'A label for the audit log [env: SBX_TASK]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l read -d 'Let the command read PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l write -d 'Let the command read and write PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s e -l env -d 'Pass a variable in, or set it' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l memory -d 'Limit memory to 512M, 2GiB, or none [env: SBX_MEMORY]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
+2\t''
+3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
+landlock\t''
+direct\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l bwrap -d 'Use this bubblewrap program [env: SBX_BWRAP]' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand completions" -l man -d 'Write the man pages instead, into DIR/man1 and DIR/man5' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand completions" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand completions" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand rules" -f -a 'unparsed too-complex unseen-code run-downloaded run-decoded disguised-program command-denied command-unseen delete-system delete-outside delete-workspace delete-repository delete-empty-variable delete-computed permissions-system permissions write-system overwrite-key overwrite-disk change-disk delete-windows git-reset-hard git-discard git-clean git-force-push git-delete-remote git-drop-work git-rewrite-history fork-bomb privilege account-change service-change power-change firewall-change network-change system-setting kill-processes schedule-change delete-machine read-credentials fetch-secrets send-credentials reverse-shell listener start-up-file set-user-id weaken-defences erase-traces delete-keys publish-package unpublish-package remove-system-package docker-remove docker-delete-volumes docker-host-access kubernetes-delete kubernetes-disrupt infrastructure-destroy infrastructure-state aws-destroy gcloud-destroy azure-destroy cloud-destroy hosting-destroy forge-destroy http-delete database-drop redis-destroy mongo-destroy queue-destroy storage-delete backup-delete sql-drop sql-truncate sql-delete-all sql-update-all sql-copy-program sql-drop-object sql-alter-destructive sql-role sql-grant sql-server-file sql-copy-file sql-alter-system sql-server-control sql-do-block sql-routine sql-unseen-code sql-stacked sql-unreadable sql-too-complex'
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -f -a 'claude codex gemini'
+complete -c sbx -n "__fish_sbx_using_subcommand completions" -f -a 'bash zsh fish'
