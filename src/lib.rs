@@ -27,6 +27,8 @@ mod changes;
 mod cli;
 #[cfg(feature = "postgres")]
 mod database;
+#[cfg(all(any(fuzzing, test), target_os = "linux"))]
+pub mod fuzzing;
 mod host;
 mod net;
 mod policy;

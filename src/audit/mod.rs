@@ -20,3 +20,5 @@ pub use record::{Kind, Outcome};
 pub use table::Table;
 pub use tail::Filter;
 pub use verify::Verification;
+#[cfg(all(any(fuzzing, test), target_os = "linux"))]
+pub use {chain::Link, record::Record, verify::Checker};

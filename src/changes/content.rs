@@ -83,7 +83,7 @@ fn is_git_index(path: &Path) -> bool {
 /// What a git index of version 2 or 3 stages, without the times and inodes that it caches.
 ///
 /// A mere `git status` rewrites those, which is neither a change to review nor an edit to protect.
-fn index_entries(index: &[u8]) -> Option<Vec<u8>> {
+pub fn index_entries(index: &[u8]) -> Option<Vec<u8>> {
     const MODE: std::ops::Range<usize> = 24..28;
     const OBJECT: usize = 40;
     const FLAGS: usize = 60;

@@ -28,6 +28,8 @@ mod tree;
 #[cfg(target_os = "linux")]
 mod write;
 
+#[cfg(all(any(fuzzing, test), target_os = "linux"))]
+pub use content::index_entries;
 pub use summary::Summary;
 #[cfg(target_os = "linux")]
 pub use {patch::Look, review::Review, stage::Stage, store::Header, store::Stored};

@@ -18,5 +18,7 @@ pub use decide::{Decision, decide};
 pub use environment::ca_paths;
 #[cfg(target_os = "linux")]
 pub use gateway::Gateway;
+#[cfg(all(any(fuzzing, test), target_os = "linux"))]
+pub use gateway::request::{Request, closing_response, may_start_request};
 pub use openings::Openings;
 pub use traffic::Traffic;

@@ -31,6 +31,8 @@ use chain::{Chain, Purpose};
 pub use choice::Choice;
 pub use files::{as_name, discover};
 pub use init::init;
+#[cfg(all(any(fuzzing, test), target_os = "linux"))]
+pub use layer::Layer;
 pub use list::list;
 pub use overrides::{Overrides, Variables};
 pub use schema::schema;

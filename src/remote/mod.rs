@@ -23,3 +23,8 @@ pub use queries::{examine, judge};
 #[cfg(target_os = "linux")]
 pub use server::serve;
 pub use settings::Target;
+#[cfg(all(any(fuzzing, test), target_os = "linux"))]
+pub use {
+    link::Link,
+    protocol::{ToClient, ToServer, read_greeting},
+};

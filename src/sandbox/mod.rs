@@ -21,4 +21,6 @@ mod wildcard;
 pub use plan::{Options, Overlay, Plan};
 pub use protocol::{Ending, Exceeded, Status};
 pub use reach::Reach;
+#[cfg(any(fuzzing, test))]
+pub use survey::git_config::parse as parse_git_config;
 pub use survey::{GIT_CONTROL, NEVER_GRANTED};

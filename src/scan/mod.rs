@@ -96,6 +96,18 @@ pub fn scan(subject: &Subject, policy: &Policy, place: &Place) -> Result<Scan> {
     Ok(scanner.finish())
 }
 
+/// Reads `text` as `interpreter` would, and opens no file that it names.
+#[cfg(all(any(fuzzing, test), target_os = "linux"))]
+pub fn scan_text(interpreter: &str, text: &str, policy: &Policy, place: &Place) -> Scan {
+    let language = Language::of_interpreter(interpreter).unwrap_or(Language::Other);
+    let mut scanner = Scanner::new(policy, place);
+    scanner.reads_files = false;
+    scanner.frame = scanner.add_source(Source::typed(text));
+    scanner.subshell(|scanner| scanner.read_frame(language, ""));
+    lists::obey_ignore_comments(&mut scanner.found);
+    scanner.finish()
+}
+
 /// What can be said of `subject` without reading it.
 pub fn unscanned(subject: &Subject) -> Scan {
     let program = match subject {

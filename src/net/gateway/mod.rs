@@ -5,7 +5,7 @@ mod dial;
 mod head;
 mod http;
 mod relay;
-mod request;
+pub(super) mod request;
 mod socks;
 mod upstream;
 

@@ -79,7 +79,7 @@ impl<'a> GitConfig<'a> {
     }
 }
 
-fn parse(text: &str) -> Vec<(String, String)> {
+pub fn parse(text: &str) -> Vec<(String, String)> {
     let mut entries = Vec::new();
     let mut section = String::new();
     for line in text.replace("\\\r\n", "").replace("\\\n", "").lines() {

@@ -2,7 +2,7 @@
 
 mod cache;
 mod git;
-mod git_config;
+pub(super) mod git_config;
 mod glob;
 mod grants;
 mod protect;

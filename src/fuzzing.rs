@@ -1,0 +1,185 @@
+//! The bodies of the fuzz targets in `fuzz/`. Each gives any bytes to a reader, and panics if a
+//! promise of that reader is broken. Nothing that they are given is run, dialled or written.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use crate::audit::{Checker, Link, Record};
+use crate::host::{Dirs, Place, decode_text};
+use crate::net::{self, Request};
+use crate::policy::{Host, HostRule, Origin, Policy, Sourced, units};
+use crate::profile::{Layer, Listing};
+use crate::report::captured::Captured;
+use crate::report::diagnostic::{Diagnostic, Severity, Source};
+use crate::report::terminal::Painter;
+use crate::secrets::{Redactor, redact};
+use crate::{changes, remote, sandbox, scan};
+
+/// Rendering is slow beside reading, and would take the fuzzer's time.
+const MOST_RENDERED: usize = 2;
+
+/// In an empty folder, which is removed at once: a fuzzer ends without cleaning up.
+static PLACE: LazyLock<Place> = LazyLock::new(|| {
+    let home = tempfile::tempdir().expect("a scratch folder").path().to_owned();
+    let cwd = home.join("project");
+    Place { workspace: Some(cwd.clone()), cwd, dirs: Dirs { home: Some(home), ..Dirs::default() } }
+});
+
+pub fn shell(input: &[u8]) {
+    let mut policy = Policy::default();
+    if input.len() % 2 == 1 {
+        policy.commands.deny.push(Sourced::new("git push".into(), Origin::default()));
+        policy.scan.allow.push(Sourced::new("make clean".into(), Origin::default()));
+    }
+    code("sh", input, &policy);
+}
+
+pub fn script(input: &[u8]) {
+    for interpreter in ["python", "node", "perl"] {
+        code(interpreter, input, &Policy::default());
+    }
+}
+
+fn code(interpreter: &str, input: &[u8], policy: &Policy) {
+    let found = scan::scan_text(interpreter, &String::from_utf8_lossy(input), policy, &PLACE);
+    for (index, hit) in found.hits.iter().enumerate() {
+        let text = &found.sources[hit.source].text;
+        assert!(text.get(hit.span.clone()).is_some(), "{:?} is not in its source", hit.span);
+        if index < MOST_RENDERED {
+            renders_safely(&hit.message, text, &hit.span);
+        }
+    }
+}
+
+fn renders_safely(message: &str, text: &str, span: &Range<usize>) {
+    let diagnostic = Diagnostic::new("input", Severity::Error, "rule", message);
+    let placed = diagnostic.at(&Source::new("input", text), span.clone());
+    let printed = placed.render(Painter { enabled: false });
+    assert!(!printed.contains(|c: char| c.is_control() && c != '\n'), "{printed:?}");
+}
+
+pub fn sql(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let found = scan::sql::scan(&text, input.len() % 2 == 1);
+    for finding in &found.findings {
+        assert!(finding.tier <= found.tier);
+        assert!(finding.line as usize <= text.split('\n').count());
+    }
+}
+
+/// Whatever loads is also written out, as by `profile show`, and that must read without a problem.
+pub fn profile(input: &[u8]) {
+    let Ok(text) = decode_text(input) else { return };
+    let name = if input.len() % 2 == 1 { "sbx.json" } else { "sbx.toml" };
+    let Layer { settings, problems } = Layer::parse(&text, &PLACE.cwd.join(name));
+    for problem in problems.iter().take(MOST_RENDERED) {
+        renders_safely(&problem.message, &text, &problem.span);
+    }
+    let mut policy = Policy { name: "fuzzed".into(), ..Policy::default() };
+    settings.into_iter().for_each(|(_, setting)| setting.apply(&mut policy, Origin::default()));
+    if problems.is_empty() {
+        let shown = Listing::whole(&policy, &PLACE.cwd).to_toml();
+        let again = Layer::parse(&shown, Path::new("/shown.toml"));
+        assert!(again.problems.is_empty(), "{shown}\n{:?}", again.problems);
+    }
+    if let Ok(duration) = units::parse_duration(&text) {
+        assert_eq!(units::parse_duration(&units::format_duration(duration)), Ok(duration));
+    }
+    if let Ok(size) = units::parse_size(&text) {
+        assert_eq!(units::parse_size(&units::format_size(size)), Ok(size));
+    }
+}
+
+/// The head of a request or a response, or lines that are host rules and hosts.
+pub fn proxy(input: &[u8]) {
+    net::may_start_request(input);
+    net::closing_response(input);
+    if let Ok(Request { host, port, plain: Some(plain) }) = Request::parse(input) {
+        // The next hop must read the very request that was judged.
+        let passed_on = Request::parse(&plain.head(Some(""))).expect("a head that reads again");
+        assert_eq!((passed_on.host, passed_on.port), (host, port));
+        assert_eq!(passed_on.plain.map(|again| again.body), Some(plain.body));
+    }
+    let text = String::from_utf8_lossy(input);
+    let mut network = Policy::default().network;
+    for line in text.lines().take(8) {
+        if let Ok(rule) = line.parse::<HostRule>() {
+            assert_eq!(rule.to_string().parse().as_ref(), Ok(&rule));
+            network.allow.push(Sourced::new(rule, Origin::default()));
+        }
+        if let Ok((host, port)) = Host::with_port(line) {
+            assert_eq!(host.to_string().parse().as_ref(), Ok(&host));
+            assert!(net::decide(&network, &host, port).is_reachable(), "{line} allows itself");
+            network.deny = network.allow.clone();
+            assert!(!net::decide(&network, &host, port).is_reachable(), "{line} denies itself");
+            network.deny.clear();
+        }
+    }
+}
+
+/// Lines of a log, and text that is to go into one.
+pub fn log(input: &[u8]) {
+    let (mut as_found, mut rewritten) = (Checker::default(), Checker::default());
+    let mut last = Link::ORIGIN;
+    for line in input.split(|byte| *byte == b'\n') {
+        as_found.read(line);
+        if let Some(record) = Record::parse(line) {
+            let line = last.extend(serde_json::to_vec(&record).expect("a record is JSON"));
+            last = rewritten.read(line.trim_ascii_end()).expect("a line with a link");
+            assert!(rewritten.broken.is_none() && Record::parse(&line).is_some());
+        }
+    }
+    let text = String::from_utf8_lossy(input);
+    let mut redactor = Redactor::default();
+    redactor.argv(&text.split(' ').collect::<Vec<_>>());
+    redactor.message(&text);
+    let token = format!("ghp_{}", "a1B2".repeat(9));
+    assert!(!redact(&format!("{text} {token}")).contains(&token));
+}
+
+/// What a sandboxed command or a target can write, and sbx then reads.
+pub fn output(input: &[u8]) {
+    static LINK: LazyLock<remote::Link> = LazyLock::new(|| remote::Link::new(std::io::sink()));
+    let mut captured = Captured::new(input.len() / 2);
+    captured.push(input);
+    captured.text();
+    captured.last_json();
+    sandbox::parse_git_config(&String::from_utf8_lossy(input));
+    changes::index_entries(input);
+    let mut wire = input;
+    while let Ok(message) = LINK.receive(&mut wire) {
+        let _ = serde_json::from_slice::<remote::ToClient>(&message);
+        let _ = serde_json::from_slice::<remote::ToServer>(&message);
+    }
+    let _ = remote::read_greeting(&mut &*input);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_seed_and_past_failure_is_read() {
+        let targets = [
+            ("shell", shell as fn(&[u8])),
+            ("script", script),
+            ("sql", sql),
+            ("profile", profile),
+            ("proxy", proxy),
+            ("log", log),
+            ("output", output),
+        ];
+        let seeds = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds");
+        if !seeds.exists() {
+            return eprintln!("SKIPPED: the published package has no fuzz/");
+        }
+        for (name, target) in targets {
+            for seed in seeds.join(name).read_dir().unwrap() {
+                let path = seed.unwrap().path();
+                let input = std::fs::read(&path).unwrap();
+                assert!(std::panic::catch_unwind(|| target(&input)).is_ok(), "{}", path.display());
+            }
+        }
+    }
+}
