@@ -26,6 +26,8 @@ const PASSWORD_OPTIONS: &[(&str, &[&str])] = &[
 /// These take `-pPASSWORD`, while the word after a lone `-p` is something else.
 const JOINED_PASSWORD: &[&str] = &["mysql", "mysqldump", "mysqladmin", "mariadb", "7z"];
 const USER_OPTIONS: &[&str] = &["--user", "--proxy-user"];
+/// Keeps the search linear, since a user's name may itself hold many `-u`.
+const LONGEST_USER: usize = 512;
 const SCHEMES: &[&str] = &["bearer", "basic", "token"];
 /// A quoted text after one of these, or after `-c`, is a command, not one value.
 const TAKES_CODE: &[&str] = &["ssh", "eval", "watch", "parallel", "--command"];
@@ -211,7 +213,8 @@ impl<'a> Finder<'a> {
     /// `-u name:password`, but not the `-u 1000:1000` of a container.
     fn password_of_user(&self, from: usize) -> Option<Range<usize>> {
         let start = skip(self.text, from, |byte| b" =\0'\"".contains(byte));
-        let colon = skip(self.text, start, |byte| is_word_byte(byte) || b"@$+\\".contains(byte));
+        let near = &self.text[..self.text.len().min(start + LONGEST_USER)];
+        let colon = skip(near, start, |byte| is_word_byte(byte) || b"@$+\\".contains(byte));
         let is_id = self.text[start..colon].first().is_some_and(u8::is_ascii_digit);
         let is_pair =
             self.text[colon..].starts_with(b":") && !self.text[colon..].starts_with(b"://");

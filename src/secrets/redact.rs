@@ -182,6 +182,12 @@ mod tests {
         assert_eq!(redactor.message("cannot open hunter2"), "cannot open ***");
     }
 
+    #[test]
+    fn a_password_is_found_after_a_long_run_of_user_options() {
+        let noise = "-u@".repeat(10_000);
+        assert_eq!(redact(&format!("{noise} -u a:hunter2")), format!("{noise} -u a:***"));
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig {
             rng_seed: proptest::test_runner::RngSeed::Fixed(1),
