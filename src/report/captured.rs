@@ -59,8 +59,12 @@ fn last_json(text: &str, is_fragment: bool) -> Option<Value> {
     let mut found = None;
     let mut rest =
         if is_fragment { text.split_once('\n')?.1 } else { text.trim_start_matches('\u{feff}') };
+    // Kept from value to value, since one line may hold a great many.
+    let mut line = "";
     while !rest.is_empty() {
-        let line = rest.split_inclusive('\n').next()?;
+        if line.is_empty() {
+            line = rest.split_inclusive('\n').next()?;
+        }
         let opens = if line.trim_start().starts_with('[') { line.find('[') } else { None };
         let is_piece = is_fragment && line.starts_with([' ', '\t']);
         let mut starts = opens.into_iter().chain(line.find('{')).filter(|_| !is_piece);
@@ -75,7 +79,7 @@ fn last_json(text: &str, is_fragment: bool) -> Option<Value> {
                 length > 0
             }
         });
-        rest = &rest[next..];
+        (rest, line) = (&rest[next..], line.get(next..).unwrap_or_default());
     }
     found.or_else(|| {
         serde_json::from_str(text.trim_end().lines().next_back().filter(|_| !is_fragment)?).ok()
@@ -138,5 +142,11 @@ mod tests {
         assert_eq!((captured.text().as_str(), captured.is_truncated()), ("a", true));
         assert_eq!(captured.last_json(), Some(json!({"a": 1})));
         assert_eq!(captured.tail.len(), LEAST_TAIL);
+    }
+
+    #[test]
+    fn a_line_may_hold_many_values() {
+        let line = "{}".repeat(LEAST_TAIL / 2) + "{\"a\":1}";
+        assert_eq!(last_json(&line, false), Some(json!({"a": 1})));
     }
 }
