@@ -8,6 +8,11 @@ use crate::sandbox::wildcard;
 /// git's own limit.
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_FILES: usize = 100;
+/// No key that sbx looks up is in a longer section, and each key holds a copy of its section.
+const LONGEST_SECTION: usize = 32;
+
+/// A header such as `user` or `includeif.gitdir:~/`, and the names and values under it.
+type Section = (String, Vec<(String, String)>);
 
 pub struct GitConfig<'a> {
     home: &'a Path,
@@ -24,7 +29,7 @@ impl<'a> GitConfig<'a> {
     }
 
     pub fn read(&mut self, file: &Path) {
-        self.read_nested(file, 0);
+        self.read_nested(file, &[]);
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -36,18 +41,25 @@ impl<'a> GitConfig<'a> {
         text.strip_prefix("~/").map_or_else(|| base.join(text), |rest| self.home.join(rest))
     }
 
-    fn read_nested(&mut self, file: &Path, depth: usize) {
+    /// `outer` holds the files that led here. git refuses a file that includes itself.
+    fn read_nested(&mut self, file: &Path, outer: &[&Path]) {
+        if outer.contains(&file) {
+            return;
+        }
         let folder = file.parent().unwrap_or(file);
-        for (key, value) in parse(&read_small(file).unwrap_or_default()) {
-            let condition =
-                key.strip_prefix("includeif.").and_then(|key| key.strip_suffix(".path"));
-            if key != "include.path" && condition.is_none() {
-                self.entries.push((key, value));
-            } else if depth < MAX_INCLUDE_DEPTH && self.included.len() < MAX_FILES {
-                let path = self.path(&value, folder);
-                self.included.push(path.clone());
-                if condition.is_none_or(|condition| self.holds(condition, folder)) {
-                    self.read_nested(&path, depth + 1);
+        for (section, entries) in parse(&read_small(file).unwrap_or_default()) {
+            let condition = section.strip_prefix("includeif.");
+            for (name, value) in entries {
+                if name != "path" || section != "include" && condition.is_none() {
+                    if section.len() <= LONGEST_SECTION {
+                        self.entries.push((format!("{section}.{name}"), value));
+                    }
+                } else if outer.len() < MAX_INCLUDE_DEPTH && self.included.len() < MAX_FILES {
+                    let path = self.path(&value, folder);
+                    self.included.push(path.clone());
+                    if condition.is_none_or(|condition| self.holds(condition, folder)) {
+                        self.read_nested(&path, &[outer, &[file]].concat());
+                    }
                 }
             }
         }
@@ -79,26 +91,28 @@ impl<'a> GitConfig<'a> {
     }
 }
 
-pub fn parse(text: &str) -> Vec<(String, String)> {
-    let mut entries = Vec::new();
-    let mut section = String::new();
+pub fn parse(text: &str) -> Vec<Section> {
+    let mut sections = Vec::new();
     for line in text.replace("\\\r\n", "").replace("\\\n", "").lines() {
         let mut line = line.trim();
         if let Some((header, rest)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
-            section = match header.split_once(char::is_whitespace) {
+            let section = match header.split_once(char::is_whitespace) {
                 Some((name, subsection)) => {
                     format!("{}.{}", name.to_lowercase(), unquote(subsection))
                 }
                 None => header.to_lowercase(),
             };
+            sections.push((section, Vec::new()));
             line = rest.trim();
         }
-        if line.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        if line.starts_with(|c: char| c.is_ascii_alphabetic())
+            && let Some((_, entries)) = sections.last_mut()
+        {
             let (name, value) = line.split_once('=').unwrap_or((line, "true"));
-            entries.push((format!("{section}.{}", name.trim().to_lowercase()), unquote(value)));
+            entries.push((name.trim().to_lowercase(), unquote(value)));
         }
     }
-    entries
+    sections
 }
 
 fn unquote(text: &str) -> String {
@@ -134,13 +148,27 @@ mod tests {
     #[test]
     fn reads_sections_quotes_and_comments() {
         let text = "[User]\r\n Name = A \"B ;\" \\\"C\\\" # note\n[includeIf \"gitdir:~/W/\"] path=x\n; a=b\n";
-        let expected = [("user.name", "A B ; \"C\""), ("includeif.gitdir:~/W/.path", "x")];
-        assert_eq!(parse(text), expected.map(|(key, value)| (key.to_owned(), value.to_owned())));
+        let expected = [["user", "name", "A B ; \"C\""], ["includeif.gitdir:~/W/", "path", "x"]];
+        let section =
+            |[section, name, value]: [&str; 3]| (section.into(), vec![(name.into(), value.into())]);
+        assert_eq!(parse(text), expected.map(section));
     }
 
     #[test]
     fn a_quoted_value_reads_back() {
         let value = " a\"b\\c\n#d ";
         assert_eq!(unquote(&quote(value)), value);
+    }
+
+    #[test]
+    fn long_sections_and_circular_includes_are_not_multiplied() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("config");
+        let long = "s".repeat(1000);
+        let text = format!("[include]\npath=config\npath=config\n[{long}]\na\nb\n[user]\nname=A\n");
+        std::fs::write(&file, text).unwrap();
+        let mut config = GitConfig::new(folder.path(), None);
+        config.read(&file);
+        assert_eq!(config.entries, [("user.name".into(), "A".into())]);
     }
 }
