@@ -17,7 +17,7 @@ use crate::report::terminal::Painter;
 
 const MAX_DEPTH: usize = 8;
 const MAX_FILES: usize = 32;
-const MAX_SETTINGS: usize = 5000;
+pub const MAX_SETTINGS: usize = 5000;
 
 /// Why a profile is read, which decides what it may lead sbx to read and to quote.
 #[derive(Clone, Copy, PartialEq)]

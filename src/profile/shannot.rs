@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::chain::MAX_SETTINGS;
 use super::document::{Node, Problem, Value};
 use super::layer::Layer;
 use super::setting::Setting;
@@ -64,7 +65,8 @@ pub fn read(root: &Node, folder: &Path, layer: &mut Layer) {
     }
     let has_binds = layer.settings.iter().any(|(_, setting)| shown_at(setting).is_some());
     let mut arguments = arguments.iter();
-    while let Some(option) = arguments.next() {
+    // Each `--dir` looks at all before it, and a profile past the limit is refused anyway.
+    while let Some(option) = arguments.next().filter(|_| layer.settings.len() <= MAX_SETTINGS) {
         let setting = bwrap_option(option, &mut arguments, folder, layer);
         if setting.is_err() {
             // What follows may be its values.
