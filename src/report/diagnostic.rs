@@ -1,5 +1,6 @@
 //! Problems at a place in a file, as text, JSON, SARIF or GitHub annotations.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::ops::Range;
@@ -34,17 +35,28 @@ pub struct Source<'a> {
     name: &'a str,
     text: &'a str,
     line_starts: Vec<usize>,
+    /// The last offset that was placed, and its column. One long line may hold many problems.
+    counted: Cell<(usize, u32)>,
 }
 
 impl<'a> Source<'a> {
     pub fn new(name: &'a str, text: &'a str) -> Self {
         let later = text.match_indices('\n').map(|(offset, _)| offset + 1);
-        Self { name, text, line_starts: [0].into_iter().chain(later).collect() }
+        let line_starts = [0].into_iter().chain(later).collect();
+        Self { name, text, line_starts, counted: Cell::new((0, 1)) }
     }
 
     /// The line of a byte offset, counted from 1.
     pub fn line_of(&self, offset: usize) -> u32 {
         self.line_starts.partition_point(|start| *start <= offset) as u32
+    }
+
+    fn column_of(&self, offset: usize, line_start: usize) -> u32 {
+        let earlier = Some(self.counted.get()).filter(|(at, _)| (line_start..=offset).contains(at));
+        let (from, column) = earlier.unwrap_or((line_start, 1));
+        let column = column + self.text[from..offset].chars().count() as u32;
+        self.counted.set((offset, column));
+        column
     }
 
     /// The bytes of a line that `line_of` gave, without its ending.
@@ -95,7 +107,7 @@ impl Diagnostic {
             .map(|part| escape(&text[part].replace('\t', " ")).into_owned());
         let underlined = before.len()..before.len() + marked.len();
         let quote = Some((before + &marked + &after, underlined));
-        let column = text[whole.start..start].chars().count() as u32 + 1;
+        let column = source.column_of(start, whole.start);
         Self { file: source.name.into(), line, column, quote, ..self }
     }
 
@@ -235,5 +247,12 @@ mod tests {
             "::error file=a%2Cb%3Ac,line=1,col=1,title=rule::50%25%0Abad\n"
         );
         assert!(report("./a b", "x", 0..1, Format::Sarif).contains(r#""uri": "a%20b""#));
+    }
+
+    #[test]
+    fn columns_are_right_in_any_order() {
+        let source = Source::new("a", "é b c\né d");
+        let column = |at| Diagnostic::new("a", Severity::Error, "r", "").at(&source, at..at).column;
+        assert_eq!([3, 5, 3, 10, 7, 5].map(column), [3, 5, 3, 3, 1, 5]);
     }
 }
