@@ -5,6 +5,9 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use crate::agent::dialect::{Agent, Answer};
+use crate::agent::mcp::consent::{Client, Consent, Question, Questions};
+use crate::agent::mcp::rpc::{self, Message};
 use crate::audit::{Checker, Link, Record};
 use crate::host::{Dirs, Place, decode_text};
 use crate::net::{self, Request};
@@ -14,7 +17,7 @@ use crate::report::captured::Captured;
 use crate::report::diagnostic::{Diagnostic, Severity, Source};
 use crate::report::terminal::Painter;
 use crate::secrets::{Redactor, redact};
-use crate::{changes, remote, sandbox, scan};
+use crate::{agent, changes, remote, sandbox, scan};
 
 /// Rendering is slow beside reading, and would take the fuzzer's time.
 const MOST_RENDERED: usize = 2;
@@ -26,6 +29,7 @@ static PLACE: LazyLock<Place> = LazyLock::new(|| {
     Place { workspace: Some(cwd.clone()), cwd, dirs: Dirs { home: Some(home), ..Dirs::default() } }
 });
 
+/// Shell text, with and without lists of commands.
 pub fn shell(input: &[u8]) {
     let mut policy = Policy::default();
     if input.len() % 2 == 1 {
@@ -35,6 +39,7 @@ pub fn shell(input: &[u8]) {
     code("sh", input, &policy);
 }
 
+/// The same text as Python, JavaScript and Perl.
 pub fn script(input: &[u8]) {
     for interpreter in ["python", "node", "perl"] {
         code(interpreter, input, &Policy::default());
@@ -59,6 +64,7 @@ fn renders_safely(message: &str, text: &str, span: &Range<usize>) {
     assert!(!printed.contains(|c: char| c.is_control() && c != '\n'), "{printed:?}");
 }
 
+/// One statement, or a file of them.
 pub fn sql(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let found = scan::sql::scan(&text, input.len() % 2 == 1);
@@ -138,6 +144,33 @@ pub fn log(input: &[u8]) {
     assert!(!redact(&format!("{text} {token}")).contains(&token));
 }
 
+/// A hook's message, or an MCP client's lines. No tool is called.
+pub fn agent(mut input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    for dialect in [Agent::Claude, Agent::Codex, Agent::Gemini] {
+        let Ok(Some(call)) = dialect.read(&text) else { continue };
+        let rewritten = agent::quote(call.command.as_ref()).ok();
+        if let Some(quoted) = &rewritten {
+            assert_eq!(shlex::split(quoted), Some(vec![call.command.clone()]));
+        }
+        dialect.write(&call, Answer::NoObjection { rewritten });
+    }
+    let question = || Question { message: String::new(), scan_id: String::new() };
+    let questions = Questions::default();
+    questions.pose(question());
+    while let Ok(Some(message)) = rpc::read(&mut input) {
+        match message {
+            Message::Request { id, params, .. } => {
+                assert!(id.is_string() || id.is_number());
+                Client::new(&params["capabilities"], false);
+                assert!(questions.settle(&params, &question()).is_none(), "consent was forged");
+            }
+            Message::Response { result, .. } => _ = Consent::of(&result),
+            Message::Notification { .. } | Message::Invalid { .. } => {}
+        }
+    }
+}
+
 /// What a sandboxed command or a target can write, and sbx then reads.
 pub fn output(input: &[u8]) {
     static LINK: LazyLock<remote::Link> = LazyLock::new(|| remote::Link::new(std::io::sink()));
@@ -168,6 +201,7 @@ mod tests {
             ("profile", profile),
             ("proxy", proxy),
             ("log", log),
+            ("agent", agent),
             ("output", output),
         ];
         let seeds = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds");

@@ -22,7 +22,7 @@ fn nobody_to_ask(judged: &Judged) -> String {
 }
 
 /// One word of a line that bash, zsh or fish will read.
-fn quote(word: &OsStr) -> Result<String> {
+pub fn quote(word: &OsStr) -> Result<String> {
     let text = word.to_str().with_context(|| format!("{} is not UTF-8", word.display()))?;
     Ok(shlex::try_quote(text).ok().context("a shell line cannot hold a NUL byte")?.into())
 }

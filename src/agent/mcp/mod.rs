@@ -5,8 +5,8 @@
 
 mod calls;
 mod catalog;
-mod consent;
-mod rpc;
+pub(crate) mod consent;
+pub(crate) mod rpc;
 mod tools;
 
 use std::io::{BufRead, Write};
