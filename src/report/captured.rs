@@ -82,7 +82,8 @@ fn last_json(text: &str, is_fragment: bool) -> Option<Value> {
         (rest, line) = (&rest[next..], line.get(next..).unwrap_or_default());
     }
     found.or_else(|| {
-        serde_json::from_str(text.trim_end().lines().next_back().filter(|_| !is_fragment)?).ok()
+        let last = text.trim_end().lines().next_back().filter(|_| !is_fragment)?;
+        serde_json::from_str(last).ok().filter(|one: &Value| !one.is_object() && !one.is_array())
     })
 }
 
