@@ -77,7 +77,7 @@ fn completer<'a>(scratch: &'a Scratch, shell: &'a str) -> impl Fn(&str) -> Vec<S
         // zsh completes only in its line editor, so this types the line, a tab, and Enter.
         _ => {
             r#"zmodload zsh/zpty; zpty shell zsh -fi
-            zpty -w shell 'bindkey -e; fpath=(. $fpath); autoload compinit; compinit -uD; print REA""DY'
+            zpty -w shell 'bindkey -e; fpath=($PWD $fpath); autoload compinit; compinit -uD; print REA""DY'
             zpty -r -m shell seen '*READY*'
             zpty -w shell "$LINE"$'\t\C-a''print -l > line '$'\C-e''; exit'
             zpty -r shell > /dev/null; cat line"#
