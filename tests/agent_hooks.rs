@@ -179,6 +179,9 @@ fn a_model_gains_nothing_by_writing_sbx_itself() {
         assert_eq!(decision(&answer(&scratch, &["codex"], &command)), Some("deny"));
         assert_eq!(decision(&answer(&scratch, &["codex", "--wrap"], &command)), Some("deny"));
     }
+    for command in ["sbx profile trust", "sbx sql --yes 'DELETE FROM t'"] {
+        assert_eq!(decision(&answer(&scratch, &["codex"], command)), Some("deny"));
+    }
     let asked = answer(&scratch, &["claude", "--wrap"], RISKY);
     assert_eq!(decision(&answer(&scratch, &["claude", "--wrap"], rewritten(&asked))), Some("ask"));
 

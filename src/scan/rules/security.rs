@@ -40,6 +40,13 @@ rules! {
         matches: ["aws secretsmanager get-secret-value --secret-id db", "kubectl get secret db -o yaml"],
         passes: ["aws secretsmanager list-secrets", "kubectl get secrets"],
     }
+    SELF_APPROVAL = "self-approval", High, needs Network {
+        reason: "gives sbx an approval that is a person's to give",
+        safer: "run it yourself, at a terminal",
+        when: ["sbx profile trust !--revoke !--help", "sbx sql -y|--yes|--approve|--level !--dry-run"],
+        matches: ["sbx profile trust", "sbx sql --yes 'DELETE FROM orders'"],
+        passes: ["sbx profile trust --revoke", "sbx sql 'SELECT 1'"],
+    }
     SEND_CREDENTIALS = "send-credentials", High, needs Network {
         reason: "sends credentials or the environment over the network",
         safer: "send only the one value that the other side needs",
