@@ -31,6 +31,7 @@ mod database;
 pub mod fuzzing;
 mod host;
 mod net;
+mod output;
 mod policy;
 mod profile;
 mod remote;

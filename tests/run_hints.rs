@@ -43,11 +43,12 @@ fn the_flag_that_a_hint_names_makes_the_command_pass() {
 }
 
 #[test]
-fn a_read_flag_must_give_way_to_a_write_flag() {
+fn a_write_flag_cures_a_read_flag() {
     let scratch = Scratch::new();
     scratch.mkdir("../data");
     let found = hints(&scratch, &["--read", "../data"], "touch ../data/f");
-    assert!(found[0].ends_with("/data in place of --read"), "{found:?}");
+    assert!(found[0].contains("allow it with --write"), "{found:?}");
+    scratch.sh("sbx run --read ../data --write ../data touch ../data/f").ok();
 }
 
 #[test]

@@ -13,7 +13,7 @@ use super::chain::{hash_text, sha256};
 use super::files::Log;
 use super::record::{Ending, Kind, LoggedFinding, Outcome, Record, Run};
 use crate::host::{self, Dirs};
-use crate::report::terminal::say;
+use crate::output::terminal::say;
 use crate::secrets::Redactor;
 use crate::verdict::{ApprovedBy, Verdict};
 

@@ -13,8 +13,8 @@ use super::files::Log;
 use super::record::{Ending, Record, Run};
 use super::tail::Filter;
 use crate::database::{Connection, Settings};
-use crate::report::progress::Progress;
-use crate::report::terminal::say;
+use crate::output::progress::Progress;
+use crate::output::terminal::say;
 
 const BATCH_BYTES: usize = 2 << 20;
 

@@ -12,8 +12,8 @@ use super::files::{Lock, Log, if_found, open_private};
 use super::read::{GO_ON, Position, STOP};
 use super::record::{Pruning, Record};
 use super::verify::Checker;
-use crate::report::progress::Progress;
-use crate::report::terminal::say;
+use crate::output::progress::Progress;
+use crate::output::terminal::say;
 
 #[derive(Debug, Default)]
 pub struct Pruned {

@@ -9,8 +9,8 @@ use owo_colors::Style;
 use unicode_width::UnicodeWidthStr;
 
 use super::record::{Outcome, Run};
+use crate::output::terminal::{Painter, escape};
 use crate::policy::Tier;
-use crate::report::terminal::{Painter, escape};
 
 const COMMAND_WIDTH: usize = 200;
 const TASK_WIDTH: usize = 24;

@@ -10,7 +10,7 @@ use super::chain::{Hash, is_torn};
 use super::files::Log;
 use super::read::{GO_ON, STOP, Snapshot};
 use super::record::{Ending, Outcome, Record, Run};
-use crate::report::terminal::say;
+use crate::output::terminal::say;
 
 /// Records are in order of time, unless the clock was set back. The search allows for this much.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_hours(1);

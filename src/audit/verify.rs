@@ -9,7 +9,7 @@ use super::chain::{Link, hash_text, is_torn};
 use super::files::{Lock, Log, open_private};
 use super::read::{GO_ON, Position};
 use super::record::Record;
-use crate::report::progress::Progress;
+use crate::output::progress::Progress;
 
 #[derive(Debug, Default, serde::Serialize)]
 pub struct Verification {

@@ -9,7 +9,7 @@ use super::change::{Change, Changes, Kind, Node, OWNER_ALL, is_folder, quoted};
 use super::review::{Chosen, Review, Standing};
 use super::summary::{counted, shortened};
 use super::write::Writer;
-use crate::report::progress::Progress;
+use crate::output::progress::Progress;
 
 impl Review {
     /// Applies the changes at or under the absolute `paths`, or all, and says what it did.

@@ -87,7 +87,7 @@ impl Changes {
 pub fn quoted(path: &Path) -> String {
     let bytes = path.as_os_str().as_encoded_bytes();
     let is_plain =
-        |text: &&str| !text.contains(['"', '\\']) && crate::report::terminal::escape(text) == *text;
+        |text: &&str| !text.contains(['"', '\\']) && crate::output::terminal::escape(text) == *text;
     if let Some(text) = str::from_utf8(bytes).ok().filter(is_plain) {
         return if text.is_empty() { "." } else { text }.into();
     }

@@ -9,7 +9,7 @@ use sha1::{Digest, Sha1};
 use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::change::quoted;
-use crate::report::terminal::{Painter, escape};
+use crate::output::terminal::{Painter, escape};
 
 const CONTEXT: usize = 3;
 const LARGEST_TEXT: usize = 16 << 20;

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 
 use crate::audit::{Filter, Log, Table, Verification};
 use crate::host::Dirs;
+use crate::output::terminal::{escape, say};
 use crate::policy::units::parse_duration;
-use crate::report::terminal::{escape, say};
 
 const POLL: Duration = Duration::from_millis(200);
 const DEFAULT_COUNT: usize = 20;

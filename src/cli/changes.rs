@@ -75,7 +75,7 @@ mod linux {
     use super::{Action, Args, Choice};
     use crate::changes::{Header, Look, Review, Stored};
     use crate::host::Place;
-    use crate::report::terminal::{Painter, escape, say};
+    use crate::output::terminal::{Painter, escape, say};
 
     pub fn main(args: Args) -> Result<u8> {
         let place = Place::find(None)?;

@@ -9,9 +9,9 @@ use clap::ArgGroup;
 use serde::{Deserialize, Serialize};
 
 use super::options::{PolicyOptions, RequestOptions};
-use crate::report::diagnostic::{self, Format};
+use crate::output::diagnostic::{self, Format};
+use crate::output::terminal::{Painter, escape, say};
 use crate::report::findings;
-use crate::report::terminal::{Painter, escape, say};
 use crate::scan::Subject;
 use crate::service::check::{Judge, Judged};
 use crate::verdict::{Decision, Verdict};

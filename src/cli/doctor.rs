@@ -9,9 +9,9 @@ use clap::ValueHint;
 
 use super::options::PolicyOptions;
 use crate::host::Place;
+use crate::output::terminal::{Painter, say};
 use crate::policy::Policy;
 use crate::remote::{self, Target};
-use crate::report::terminal::{Painter, say};
 use crate::service::doctor::{self, Examination};
 
 const EXAMPLES: &str = "\
@@ -70,7 +70,7 @@ pub fn main(args: Args) -> Result<u8> {
         }
         None => {
             let painter = Painter::for_stream(&out);
-            crate::report::doctor::write(&mut out, &examination, painter)
+            super::examination::write(&mut out, &examination, painter)
         }
     };
     // A reader that left early must not turn a failure into status 0.

@@ -11,7 +11,7 @@ use super::options::PolicyOptions;
 use crate::agent::dialect::Agent;
 use crate::agent::hook::Hook;
 use crate::host;
-use crate::report::terminal::say;
+use crate::output::terminal::say;
 
 /// A message for a tool that writes a file holds the whole file.
 const LONGEST_MESSAGE: u64 = 64 << 20;

@@ -78,10 +78,10 @@ mod linux {
 
     use super::Args;
     use crate::host::Place;
+    use crate::output::terminal::say;
     use crate::profile::{self, Overrides, Variables};
     use crate::report::denial::is_socket;
     use crate::report::denied::Remedy;
-    use crate::report::terminal::say;
     use crate::scan::Subject;
     use crate::service::learn::{Destination, Grants, Learner, Lesson, Proposal};
     use crate::service::run::Report;

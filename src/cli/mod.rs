@@ -5,6 +5,7 @@ mod changes;
 mod check;
 mod completions;
 mod doctor;
+mod examination;
 mod hook;
 mod learn;
 mod manual;
@@ -23,7 +24,7 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{FromArgMatches, Parser, Subcommand, ValueEnum};
 
-use crate::report::terminal::{self, ColorChoice, Painter};
+use crate::output::terminal::{self, ColorChoice, Painter};
 use crate::service::run::Report;
 
 const COULD_NOT_DO_THE_JOB: u8 = 2;

@@ -10,9 +10,9 @@ use clap::ValueHint;
 
 use super::options::PolicyOptions;
 use crate::host::Place;
+use crate::output::diagnostic::{self, Format, Severity};
+use crate::output::terminal::{Painter, escape};
 use crate::profile::{self, Discovered, Listing};
-use crate::report::diagnostic::{self, Format, Severity};
-use crate::report::terminal::{Painter, escape};
 use crate::service::run::bwrap_argv;
 
 #[derive(Debug, clap::Args)]

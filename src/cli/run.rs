@@ -10,7 +10,7 @@ use clap::ValueHint;
 use super::options::{PolicyOptions, RequestOptions};
 use crate::api::Sandbox;
 use crate::host::Place;
-use crate::report::terminal::say;
+use crate::output::terminal::say;
 use crate::scan::Subject;
 use crate::service::check::{Approval, Ask};
 use crate::service::run::{

@@ -86,9 +86,9 @@ mod supported {
     use crate::cli::options::PolicyOptions;
     use crate::database::{JsonSink, TableSink};
     use crate::host::{self, Place};
+    use crate::output::terminal::say;
     use crate::policy::UNATTENDED_TIMEOUT;
     use crate::profile::Variables;
-    use crate::report::terminal::say;
     use crate::scan::sql::SIZE_LIMIT;
     use crate::service::check::{Approval, Ask};
     use crate::service::sql::{self, Request, Stop};

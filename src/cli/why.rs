@@ -9,7 +9,7 @@ use clap::ValueHint;
 
 use super::options::PolicyOptions;
 use crate::host::Place;
-use crate::report::terminal::escape;
+use crate::output::terminal::escape;
 use crate::service::why::{self, Answer, Question};
 
 const EXAMPLES: &str = "\

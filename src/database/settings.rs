@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::conninfo::{self, Pairs};
 use crate::host;
-use crate::report::terminal::say;
+use crate::output::terminal::say;
 
 /// Each key, and the variable that fills it in.
 const KEYS: &[(&str, &str)] = &[

@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::sink::{Column, Sink};
 use super::value::Scalar;
-use crate::report::terminal::{escape, say};
+use crate::output::terminal::{escape, say};
 
 /// The first rows, up to this many bytes, set the widths of the columns.
 const SAMPLE: usize = 1 << 17;

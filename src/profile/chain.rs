@@ -11,9 +11,9 @@ use super::layer::{Layer, MAX_PROBLEMS};
 use super::setting::Setting;
 use super::{builtin, files};
 use crate::host::{Place, decode_text};
+use crate::output::diagnostic::{Diagnostic, Severity, Source};
+use crate::output::terminal::Painter;
 use crate::policy::{Origin, Policy};
-use crate::report::diagnostic::{Diagnostic, Severity, Source};
-use crate::report::terminal::Painter;
 
 const MAX_DEPTH: usize = 8;
 const MAX_FILES: usize = 32;

@@ -135,8 +135,8 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
-    use crate::report::diagnostic::{Diagnostic, Severity, Source};
-    use crate::report::terminal::Painter;
+    use crate::output::diagnostic::{Diagnostic, Severity, Source};
+    use crate::output::terminal::Painter;
 
     const PIECES: &[&str] = &[
         "{",

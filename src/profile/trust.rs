@@ -83,7 +83,7 @@ impl<'a> Discovered<'a> {
         let state = self.place.dirs.state.as_ref();
         let was_trusted = state.is_some_and(|state| record_path(state, self.place).exists());
         let grants: Vec<_> =
-            grants.iter().map(|one| crate::report::terminal::escape(one)).collect();
+            grants.iter().map(|one| crate::output::terminal::escape(one)).collect();
         bail!(
             "{} {}, and grants more than the default profile:\n  {}\n\
              read it and run `sbx profile trust`, or leave it out with `--profile default`",

@@ -7,7 +7,7 @@ use super::document::Problem;
 use super::setting::Setting;
 use super::{lint, unenforceable_host_rule};
 use crate::host::Place;
-use crate::report::diagnostic::{Diagnostic, Severity};
+use crate::output::diagnostic::{Diagnostic, Severity};
 
 /// The errors of `file` and of what it extends, and the lints of `file` itself.
 pub fn validate(file: &Path, place: &Place) -> Vec<Diagnostic> {

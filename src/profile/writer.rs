@@ -7,12 +7,12 @@ use serde_json::{Map, Value, json};
 
 use super::choice::Choice;
 use super::values::VERSION;
+use crate::output::terminal::escape;
 use crate::policy::units::{format_duration, format_size};
 use crate::policy::{
     Commands, Env, Filesystem, Grant, Limit, Limits, Network, Origin, PathSpec, Policy, PortMap,
     Process, Route, Routing, ScanSettings, Sourced,
 };
-use crate::report::terminal::escape;
 
 const COMMENT_COLUMN: usize = 56;
 

@@ -13,9 +13,9 @@ use super::protocol::{self, Order, ToClient, ToServer, Work};
 use super::signals::{self, Relay};
 use super::{Target, ssh, variables};
 use crate::host::Place;
+use crate::output::terminal::say;
 use crate::policy::units::format_duration;
 use crate::policy::{Origin, Policy};
-use crate::report::terminal::say;
 
 /// A login that takes longer than this may be waiting for the user to act on what it printed.
 const SLOW_LOGIN: Duration = Duration::from_secs(3);

@@ -26,9 +26,8 @@ mod system {
         /// open to SIGTERM.
         pub fn prepare() -> Self {
             let wanted = FORWARDED.map(|(signal, _)| signal).into_iter();
-            let wanted: Vec<_> = wanted.filter(|signal| !signals::is_ignored(*signal)).collect();
-            Mask::of(wanted.iter().copied().filter(|signal| *signal != SIGTERM)).block();
-            Self(wanted)
+            Mask::of(wanted.clone().filter(|signal| *signal != SIGTERM)).block();
+            Self(wanted.filter(|signal| !signals::is_ignored(*signal)).collect())
         }
 
         /// Call it before any other thread starts. The signals stay blocked from here on.

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::denied::Remedy;
-use super::terminal::escape;
+use crate::output::terminal::escape;
 use crate::policy::{Access, Origin};
 use crate::sandbox::view::{Kind, Mount};
 use crate::sandbox::{GIT_CONTROL, NEVER_GRANTED, Plan, Reach};
@@ -69,14 +69,7 @@ impl Denial {
         let is_secret =
             [&self.grant, &real].iter().any(|path| is_credential(path, Some(&plan.home)));
         let warning = if is_secret { " (it holds credentials)" } else { "" };
-        // Of two flags for one path, --read wins.
-        let is_flagged = |(at, mount): (&Path, &Mount)| {
-            at == self.grant && mount.cause.origin == Origin::Flag("--read".into())
-        };
-        let is_replacement = plan.view.governing(&self.grant).is_some_and(is_flagged);
-        let instead = if is_replacement { " in place of --read" } else { "" };
-        let allow =
-            |remedy| format!("allow it with {}{instead}{warning}", escape(&format!("{remedy}")));
+        let allow = |remedy| format!("allow it with {}{warning}", escape(&format!("{remedy}")));
         self.remedy().map_or_else(Into::into, allow)
     }
 }

@@ -5,13 +5,12 @@ use std::fmt::Write;
 
 use owo_colors::Style;
 
-use super::diagnostic::{self, Diagnostic, Severity};
-use super::terminal::Painter;
+use crate::output::diagnostic::{self, Diagnostic, Severity};
+use crate::output::terminal::Painter;
 use crate::policy::Tier;
 use crate::scan::{Finding, Hit};
 use crate::secrets::redact;
-use crate::service::check::Judged;
-use crate::verdict::Decision;
+use crate::verdict::{Decision, Judged};
 
 /// A refusal or a prompt shows the gravest, so that its last line stays on the screen.
 const MOST_SHOWN: usize = 10;

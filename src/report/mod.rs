@@ -1,11 +1,8 @@
-//! What sbx prints.
+//! Verdicts, denials and hints, in words.
 
-pub mod captured;
 #[cfg(target_os = "linux")]
 pub mod denial;
 pub mod denied;
-pub mod diagnostic;
-pub mod doctor;
 #[cfg(target_os = "linux")]
 pub mod explain;
 pub mod findings;
@@ -15,5 +12,3 @@ pub mod folders;
 pub mod hints;
 #[cfg(target_os = "linux")]
 pub mod limits;
-pub mod progress;
-pub mod terminal;

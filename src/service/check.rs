@@ -7,24 +7,9 @@ use anyhow::{Result, anyhow};
 use crate::host::Place;
 use crate::policy::{Level, Policy, Tier};
 use crate::report::findings;
-use crate::scan::{self, Finding, Hit, PathUse, Source, Subject};
+use crate::scan::{self, Finding, Hit, Source, Subject};
 use crate::verdict::{self, ApprovedBy, Decision, ScanIds, Verdict, routing};
-pub use crate::verdict::{Approval, Ask};
-
-/// A verdict, and what it takes to explain it.
-#[derive(Debug)]
-pub struct Judged {
-    pub verdict: Verdict,
-    /// One for each of the verdict's findings.
-    pub hits: Vec<Hit>,
-    pub sources: Vec<Source>,
-    /// The literal paths that redirections and known programs' arguments name.
-    pub paths: Vec<PathUse>,
-    /// The programs that would run, as they are named.
-    pub programs: Vec<String>,
-    /// When `[routing]` is what blocks: the setting, and where it was made.
-    pub blocked_by: Option<String>,
-}
+pub use crate::verdict::{Approval, Ask, Judged};
 
 #[derive(Debug)]
 pub struct Refusal {

@@ -55,10 +55,10 @@ pub enum Resume {
 }
 
 impl Traced {
-    /// `Program::spawn` would wait for an exec that waits for us. Call it with no other thread.
+    /// `Program::spawn` would wait for an exec that waits for us.
     pub fn spawn(restrictions: &Restrictions, command: &mut Program) -> io::Result<Self> {
         let (mut line, mut theirs) = UnixStream::pair()?;
-        // SAFETY: this process has one thread, so its copy may do all that it could.
+        // SAFETY: the copy only makes system calls, so no lock of another thread can hold it up.
         let pid = checked(unsafe { fork() })? as i32;
         if pid == 0 {
             drop(line);

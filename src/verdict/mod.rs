@@ -9,7 +9,7 @@ mod scan_id;
 use serde::{Deserialize, Serialize};
 
 use crate::policy::{Backend, Tier};
-use crate::scan::Finding;
+use crate::scan::{Finding, Hit, PathUse, Source};
 
 pub use approval::{Approval, Ask, ask_on_terminal};
 pub use containment::contains;
@@ -44,6 +44,21 @@ pub struct Verdict {
     pub parsed: bool,
     /// In the order of the text.
     pub findings: Vec<Finding>,
+}
+
+/// A verdict, and what it takes to explain it.
+#[derive(Debug)]
+pub struct Judged {
+    pub verdict: Verdict,
+    /// One for each of the verdict's findings.
+    pub hits: Vec<Hit>,
+    pub sources: Vec<Source>,
+    /// The literal paths that redirections and known programs' arguments name.
+    pub paths: Vec<PathUse>,
+    /// The programs that would run, as they are named.
+    pub programs: Vec<String>,
+    /// When `[routing]` is what blocks: the setting, and where it was made.
+    pub blocked_by: Option<String>,
 }
 
 /// How an `ask` was approved.

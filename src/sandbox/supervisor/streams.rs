@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags};
 
-use crate::report::captured::Captured;
+use crate::output::captured::Captured;
 use crate::sandbox::protocol::wait_for;
 
 /// How much of stderr's end is kept as evidence for hints.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::audit::Outcome;
-use crate::report::captured::Captured;
+use crate::output::captured::Captured;
 use crate::report::denied::{self, Denied};
 use crate::verdict::Verdict;
 

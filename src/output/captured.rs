@@ -129,7 +129,7 @@ mod tests {
         ] {
             assert_eq!(last_json(text, false), Some(expected), "{text}");
         }
-        for text in ["", "hello\n", "{\"a\": [\n{\"b\":1}\n"] {
+        for text in ["", "hello\n", "{\"a\": [\n{\"b\":1}\n, 2\n"] {
             assert_eq!(last_json(text, false), None, "{text}");
         }
     }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use owo_colors::Style;
 
-use super::terminal::{Painter, escape};
+use crate::output::terminal::{Painter, escape};
 use crate::service::doctor::{Examination, Status, TierRoute, Trial};
 
 pub fn write(out: &mut impl Write, examination: &Examination, painter: Painter) -> io::Result<()> {

@@ -1,0 +1,6 @@
+//! Text for people and programs, of any subject: colour, escaping, progress and diagnostics.
+
+pub mod captured;
+pub mod diagnostic;
+pub mod progress;
+pub mod terminal;
