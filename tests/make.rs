@@ -57,6 +57,16 @@ fn a_recursive_make_shares_the_job_slots() {
 }
 
 #[test]
+fn a_recursive_make_works_outside_a_repository() {
+    let Some(_) = need("make") else { return };
+    let scratch = Scratch::new();
+    scratch.write("top.h", "");
+    scratch.write("Makefile", format!("{TWO_LINES}all:\n\t@$(MAKE) -s -C sub\n"));
+    scratch.write("sub/Makefile", format!("{TWO_LINES}all:\n\t@cat ../top.h\n"));
+    assert_eq!(scratch.sh("make").ok().stderr, "");
+}
+
+#[test]
 fn the_outer_runs_note_counts_only_inside_and_only_for_the_same_request() {
     let scratch = Scratch::new();
     let backend = |script: &str| scratch.sh(script).ok().json()["backend"].clone();

@@ -129,6 +129,8 @@ fn a_backend_refuses_what_it_cannot_enforce() {
                 .says("cannot enforce");
         }
     }
+    run(&scratch, &["-p", "tiered", "--read", "."]).ran().exits(126).says("cannot enforce");
+    run(&scratch, &["--dry-run", "--backend", "landlock", "--hide", ".env"]).ran().exits(1);
     run(&scratch, &["-p", "readonly", "--level", "1"]).ran().exits(126).says("cannot enforce");
     assert_eq!(runs(&scratch), 4);
 }

@@ -109,6 +109,16 @@ fn a_toolchain_in_the_home_folder_is_read_only_and_without_credentials() {
 }
 
 #[test]
+fn cargos_home_may_lie_in_a_granted_folder() {
+    let scratch = Scratch::new();
+    scratch.write_script("../system/cargo/bin/tool", "#!/bin/sh\n");
+    let home = scratch.root.join("system/cargo");
+    let path = format!("{}/bin:/usr/bin", home.display());
+    let mut run = scratch.sbx(["run", "--read", "../system", "tool"]);
+    run.env("CARGO_HOME", home).env("PATH", path).ran().ok();
+}
+
+#[test]
 fn downloads_go_to_a_cache_of_the_workspaces_own() {
     for backend in ["bwrap", "landlock"] {
         each_user(|scratch| {

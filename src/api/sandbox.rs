@@ -81,7 +81,10 @@ impl Sandbox {
     pub(crate) fn judge(&self, subject: &Subject) -> Result<Judged> {
         match &self.target {
             Some(target) => remote::judge(target, subject, &self.policy, &self.place),
-            None => check::judge(subject, &self.policy, &self.place),
+            None => {
+                let judged = check::judge(subject, &self.policy, &self.place)?;
+                Ok(run::foresee_backend(judged, &self.policy, &self.place))
+            }
         }
     }
 

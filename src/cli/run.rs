@@ -105,6 +105,9 @@ fn execute(args: &Args, subject: Subject) -> Result<Report> {
 
 /// Prints the report, and ends as the command did.
 pub fn finish(report: &Report, json: bool) -> u8 {
+    // The run is on record, and a reader that stalls must not make sbx deaf.
+    #[cfg(target_os = "linux")]
+    crate::sys::signals::Mask::of([libc::SIGINT, libc::SIGTERM, libc::SIGHUP]).unblock();
     if json {
         let mut out = std::io::BufWriter::new(std::io::stdout().lock());
         let _ = serde_json::to_writer(&mut out, report)

@@ -43,6 +43,13 @@ impl Place {
         Ok(Self { cwd, workspace, dirs })
     }
 
+    /// This workspace or another git work tree, if `path` lies in one: a sandboxed command may have
+    /// written there.
+    pub fn checkout_of<'a>(&'a self, path: &'a Path) -> Option<&'a Path> {
+        let own = self.workspace.as_deref().filter(|workspace| path.starts_with(workspace));
+        own.or_else(|| work_tree(path.parent()?, self.dirs.home.as_deref()))
+    }
+
     /// Where a profile's relative paths start.
     pub fn base(&self) -> &Path {
         self.workspace.as_deref().unwrap_or(&self.cwd)
@@ -56,16 +63,20 @@ pub fn prepare_lookups() {
 }
 
 fn find_workspace(cwd: &Path, home: Option<&Path>) -> Option<PathBuf> {
-    let may_be_workspace = |folder: &&Path| {
-        folder.parent().is_some()
-            && !home.is_some_and(|home| home.starts_with(folder))
-            && !["/proc", "/sys"].iter().any(|kernels| folder.starts_with(kernels))
-            && *folder != Path::new("/dev")
-    };
-    let work_tree = (cwd.ancestors())
-        .take_while(may_be_workspace)
-        .find(|folder| folder.join(".git").symlink_metadata().is_ok() && !is_shared(folder));
-    work_tree.or(Some(cwd).filter(may_be_workspace)).map(Path::to_owned)
+    work_tree(cwd, home).or(Some(cwd).filter(|cwd| may_be_workspace(cwd, home))).map(Path::to_owned)
+}
+
+fn work_tree<'a>(folder: &'a Path, home: Option<&Path>) -> Option<&'a Path> {
+    (folder.ancestors())
+        .take_while(|folder| may_be_workspace(folder, home))
+        .find(|folder| folder.join(".git").symlink_metadata().is_ok() && !is_shared(folder))
+}
+
+fn may_be_workspace(folder: &Path, home: Option<&Path>) -> bool {
+    folder.parent().is_some()
+        && !home.is_some_and(|home| home.starts_with(folder))
+        && !["/proc", "/sys"].iter().any(|kernels| folder.starts_with(kernels))
+        && folder != Path::new("/dev")
 }
 
 /// Anyone can leave a `.git` in a folder such as /tmp, which would widen each workspace below it.

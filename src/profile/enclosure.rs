@@ -4,6 +4,7 @@
 //! the trust records. So the outer run leaves its policy in the throwaway home folder, and the
 //! inner one applies the rest of it, the scan and the limits.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,7 @@ const MAX_NOTE: u64 = 4 << 20;
 #[derive(Serialize, Deserialize)]
 struct Note {
     signature: String,
+    workspace: OsString,
     policy: Policy,
 }
 
@@ -30,13 +32,17 @@ pub fn signature(overrides: &Overrides, place: &Place) -> String {
         .filter(|name| name.extension().is_some() || name.iter().count() > 1);
     let paths = overrides.read.iter().chain(&overrides.write).chain(&overrides.hide);
     let depends_on_cwd = paths.map(PathBuf::as_path).chain(file).any(Path::is_relative);
-    format!("{:?} {:?} {overrides:?}", place.workspace, depends_on_cwd.then_some(&place.cwd))
+    format!("{:?} {overrides:?}", depends_on_cwd.then_some(&place.cwd))
 }
 
 /// The file that an outer run leaves in `home`.
 #[cfg(target_os = "linux")]
-pub fn note(policy: &Policy, home: &Path) -> Option<(PathBuf, Vec<u8>)> {
-    let note = Note { signature: policy.signature.clone(), policy: policy.clone() };
+pub fn note(policy: &Policy, place: &Place, home: &Path) -> Option<(PathBuf, Vec<u8>)> {
+    let note = Note {
+        signature: policy.signature.clone(),
+        workspace: place.base().into(),
+        policy: policy.clone(),
+    };
     Some((home.join(NOTE), serde_json::to_vec(&note).ok()?))
 }
 
@@ -44,13 +50,20 @@ pub fn note(policy: &Policy, home: &Path) -> Option<(PathBuf, Vec<u8>)> {
 pub fn remainder(overrides: &Overrides, place: &Place) -> Option<Policy> {
     let bytes = read_bytes(&place.dirs.home.as_ref()?.join(NOTE), MAX_NOTE).ok()?;
     let note: Note = serde_json::from_slice(&bytes).ok()?;
-    (note.signature == signature(overrides, place) && is_in_sandbox()).then_some(())?;
-    let Policy { name, mut level, limits, commands, scan, routing, .. } = note.policy;
+    // Outside a repository, each folder that make enters would be a workspace of its own.
+    let is_sub_make = std::env::var_os("MAKELEVEL").is_some()
+        && matches!(super::files::discover(place), Ok(None));
+    let is_same_place = note.workspace == place.base() || is_sub_make;
+    (is_same_place && note.signature == signature(overrides, place) && is_in_sandbox())
+        .then_some(())?;
+    let Policy { name, mut level, env, limits, commands, scan, routing, .. } = note.policy;
     level.value = level.value.max(Level::Sandbox);
-    let mut policy = Policy { name, level, limits, commands, scan, routing, ..Policy::default() };
+    let mut policy =
+        Policy { name, level, env, limits, commands, scan, routing, ..Policy::default() };
     policy.filesystem.workspace.value = Access::Write;
     policy.network.mode.value = NetworkMode::Host;
-    policy.env.inherit.value = Inherit::All;
+    // The outer run has dropped the rest, and set some that must stay, such as the proxy's.
+    policy.env.inherit.value = policy.env.inherit.value.max(Inherit::Filtered);
     policy.routing.backend = Some(crate::policy::Sourced::new(Backend::Direct, Default::default()));
     Some(policy)
 }

@@ -83,15 +83,13 @@ fn quoted(path: &str) -> String {
     format!("\"{base}{}\"", path.strip_prefix("~/").unwrap_or(path))
 }
 
-/// The first ssh on `PATH` outside the workspace, where a sandboxed command could have put one.
+/// The first ssh on `PATH` outside any work tree, where a sandboxed command could have put one.
 fn find(place: &Place) -> Result<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
     let is_outside = |path: &std::path::Path| {
         let real = path.canonicalize();
-        let inside = |workspace: &PathBuf| {
-            path.starts_with(workspace) || real.iter().any(|real| real.starts_with(workspace))
-        };
-        !place.workspace.iter().any(inside)
+        place.checkout_of(path).is_none()
+            && real.is_ok_and(|real| place.checkout_of(&real).is_none())
     };
     let found = |folder: PathBuf| {
         let program = which::which(folder.join("ssh")).ok()?;

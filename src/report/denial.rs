@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::denied::Remedy;
 use crate::output::terminal::escape;
-use crate::policy::{Access, Origin};
-use crate::sandbox::view::{Kind, Mount};
+use crate::policy::Access;
+use crate::sandbox::view::Kind;
 use crate::sandbox::{GIT_CONTROL, NEVER_GRANTED, Plan, Reach};
 use crate::secrets::is_credential;
 

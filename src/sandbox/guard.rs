@@ -21,6 +21,7 @@ pub struct Guard {
 impl State {
     fn at(path: &Path) -> Self {
         match path.symlink_metadata() {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Self::Other,
             Err(_) => Self::Absent,
             Ok(found) if found.is_symlink() => path.read_link().map_or(Self::Other, Self::Link),
             Ok(found) if found.is_file() => {
@@ -49,7 +50,7 @@ impl Guard {
     /// Undoes a change, and says so. What took the path's place is moved aside, not deleted.
     pub fn restore(&self) -> Option<String> {
         let (now, parent) = (State::at(&self.path), self.path.parent()?);
-        if now == self.before || !parent.exists() {
+        if now == self.before || !parent.try_exists().unwrap_or(true) {
             return None;
         }
         let path = self.path.display();

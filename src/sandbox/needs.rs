@@ -29,7 +29,8 @@ impl Plan<'_> {
             }
         }
         if network.mode.value == NetworkMode::Off {
-            let is_written = |origin: &&Origin| matches!(origin, Origin::File { .. });
+            let is_written =
+                |origin: &&Origin| !matches!(origin, Origin::Unset | Origin::BuiltIn { .. });
             let origin = Some(&network.mode.origin).filter(is_written);
             if let Some(origin) = origin.or(network.deny.first().map(|rule| &rule.origin)) {
                 need(Capability::NetworkOff, format!("a closed network ({origin})"));
@@ -50,6 +51,9 @@ impl Plan<'_> {
         }
         for (at, mount) in self.view.mounts() {
             let cause = &mount.cause;
+            if self.place.workspace.as_deref() == Some(at) && matches!(mount.kind, Kind::Read(_)) {
+                need(Capability::Files, cause.to_string());
+            }
             let is_moved = mount.kind.source(at).is_some_and(|source| source != at);
             if cause.is_asked() && (is_moved || mount.kind == Kind::Private) {
                 need(Capability::Mounts, cause.to_string());

@@ -93,7 +93,7 @@ impl<'a> Plan<'a> {
             inside.0.extend(proxies);
             seeds.extend(openings.files());
         }
-        seeds.extend(options.calls_sbx.then(|| enclosure::note(policy, &home)).flatten());
+        seeds.extend(options.calls_sbx.then(|| enclosure::note(policy, place, &home)).flatten());
         seeds.retain(|(path, _)| view.is_private(path) && view.below(path).next().is_none());
 
         let limits = limits(policy, options.detached || !std::io::stdin().is_terminal());
@@ -147,7 +147,7 @@ impl<'a> Plan<'a> {
             let changed = path
                 .symlink_metadata()
                 .map(|found| Duration::new(found.ctime() as u64, found.ctime_nsec() as u32));
-            changed.is_ok_and(|changed| changed >= start)
+            changed.ok().is_none_or(|changed| changed >= start)
         };
         let kept = self
             .view

@@ -55,6 +55,8 @@ pub struct Rules {
     pub mounts: Vec<(PathBuf, Mount)>,
     /// Symlinks to make where nothing else is shown.
     pub links: Vec<(PathBuf, PathBuf)>,
+    /// Paths that are no mount points, but whose parents must stay where they are.
+    pub pinned: Vec<PathBuf>,
     pub read_only: Vec<Exception>,
     pub hidden: Vec<Exception>,
 }
@@ -114,7 +116,7 @@ impl View {
         rules.read_only.iter().for_each(|exception| view.keep_read_only(exception));
         rules.hidden.iter().for_each(|exception| view.hide(exception));
         view.drop_needless_mounts();
-        view.pin_parents();
+        view.pin_parents(&rules.pinned);
         rules.links.iter().for_each(|(path, target)| view.link(path, target));
         view
     }
@@ -258,9 +260,9 @@ impl View {
 
     /// A mount point cannot be renamed, but its parents can, and a new folder could then take the
     /// protected one's place. So they become mount points too.
-    fn pin_parents(&mut self) {
+    fn pin_parents(&mut self, others: &[PathBuf]) {
         let mut pins = Vec::new();
-        for (at, _) in self.mounts() {
+        for at in self.0.keys().chain(others) {
             let Some((top, Mount { kind: Kind::Write(source), cause })) = self.above(at) else {
                 continue;
             };

@@ -83,9 +83,10 @@ pub fn find(policy: &Policy, place: &Place) -> Result<PathBuf, Fault> {
         grant.value.source.locate(place, &|name| std::env::var_os(name)).ok()?.canonicalize().ok()
     });
     // Under a grant of `/`, the system folders are still read-only.
-    let writable: Vec<_> =
-        granted.filter(|path| path.parent().is_some()).chain(place.workspace.clone()).collect();
-    let is_writable = |path: &Path| writable.iter().any(|folder| path.starts_with(folder));
+    let writable: Vec<_> = granted.filter(|path| path.parent().is_some()).collect();
+    let is_writable = |path: &Path| {
+        place.checkout_of(path).is_some() || writable.iter().any(|folder| path.starts_with(folder))
+    };
     let trusted = |folder: PathBuf| {
         let found = resolve::existing(&which::which(folder.join("bwrap")).ok()?)?;
         let mut steps = found.links.iter().map(|(link, _)| link).chain([&found.path]);

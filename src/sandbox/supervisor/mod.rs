@@ -92,7 +92,13 @@ impl Launched {
         drop(self.channel);
         self.child.finish(WIND_UP);
         interrupts::reclaim_terminal();
-        job.streams.drain();
+        let was_cut_short = result.as_ref().is_ok_and(|ending| ending.exceeded.is_some());
+        let is_wanted =
+            || job.interrupts.next().is_none_or(|order| interrupts::ends_a_run(&order).is_none());
+        job.streams
+            .drain(was_cut_short.then(|| Instant::now() + Duration::from_secs(1)), is_wanted);
+        // They were meant for the command.
+        while job.interrupts.next().is_some() {}
         let traffic = self.gateway.map(Gateway::finish).unwrap_or_default();
         result.map(|ending| (ending, traffic))
     }

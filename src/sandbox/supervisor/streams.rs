@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 
@@ -18,6 +18,7 @@ const PIPE_BUF: usize = 4096;
 const CHUNK: usize = 64 << 10;
 /// More than a pipe can hold. It bounds the last reads against a writer that could not be killed.
 const LAST_CHUNKS: usize = 32;
+const GLANCE: Duration = Duration::from_millis(100);
 
 pub struct Streams {
     /// `None` leaves the command ours.
@@ -99,14 +100,24 @@ impl Streams {
 
     pub(super) fn pump(&mut self) {
         for tap in self.stdout.iter_mut().chain(&mut self.stderr) {
-            tap.pump(Some(Instant::now()));
+            tap.pump();
         }
     }
 
-    /// Takes what is left in the pipes, once nothing writes to them.
-    pub(super) fn drain(&mut self) {
+    /// Takes what is left in the pipes, once nothing writes to them. It waits for a slow reader
+    /// until `deadline`, or for as long as `is_wanted`.
+    pub(super) fn drain(&mut self, deadline: Option<Instant>, mut is_wanted: impl FnMut() -> bool) {
         for tap in self.stdout.iter_mut().chain(&mut self.stderr) {
-            let _ = (0..LAST_CHUNKS).all(|_| tap.pump(None));
+            for _ in 0..LAST_CHUNKS {
+                while !tap.flush(Instant::now() + GLANCE) {
+                    if !is_wanted() || deadline.is_some_and(|deadline| deadline < Instant::now()) {
+                        return;
+                    }
+                }
+                if !tap.pump() {
+                    break;
+                }
+            }
         }
     }
 }
@@ -119,8 +130,9 @@ impl Tap {
         Ok((Self { pipe: Some(pipe), seen: Captured::new(limit), relay }, end.into()))
     }
 
-    /// Moves one chunk, waiting for the relay's reader no longer than `until`. False if none came.
-    fn pump(&mut self, until: Option<Instant>) -> bool {
+    /// Moves one chunk, without waiting for the relay's reader. False if none came.
+    fn pump(&mut self) -> bool {
+        let until = Instant::now();
         if !self.flush(until) {
             return false;
         }
@@ -137,13 +149,13 @@ impl Tap {
         true
     }
 
-    fn flush(&mut self, until: Option<Instant>) -> bool {
+    fn flush(&mut self, until: Instant) -> bool {
         while let Some((target, unsent)) =
             self.relay.as_mut().filter(|(_, unsent)| !unsent.is_empty())
         {
             let mut source = [PollFd::new(&*target, PollFlags::OUT)];
-            wait_for(&mut source, until);
-            if source[0].revents().is_empty() && until.is_some() {
+            wait_for(&mut source, Some(until));
+            if source[0].revents().is_empty() {
                 return false;
             }
             match rustix::io::write(&*target, &unsent[..unsent.len().min(PIPE_BUF)]) {

@@ -10,8 +10,8 @@ use crate::sandbox::view::Cause;
 
 pub const GIT_CONTROL: Cause = Cause::own("git's hooks and config are read-only");
 
-/// Folders of `.git/modules` that are searched for submodules.
-const MAX_MODULE_FOLDERS: usize = 200;
+/// Folders of `.git/modules` that are searched for submodules. The rest are kept read-only whole.
+const MAX_MODULE_FOLDERS: usize = 400;
 
 /// The user's settings that shape a commit. None of them names a program or holds a secret.
 const IDENTITY: &[&str] = &[
@@ -40,27 +40,44 @@ impl Survey<'_> {
     pub(super) fn add_git(&mut self, workspace: &Path) -> Option<PathBuf> {
         let repository =
             find_repository(workspace).filter(|found| !self.home.starts_with(&found.common));
-        if self.policy.filesystem.toolchains.value {
-            self.seed_git_identity(repository.as_ref().map(|found| found.own.as_path()));
+        let users_hooks =
+            self.policy.filesystem.toolchains.value.then(|| {
+                self.seed_git_identity(repository.as_ref().map(|found| found.own.as_path()))
+            });
+        let dot_git = workspace.join(".git");
+        if dot_git.is_file() || is_locked(&dot_git) {
+            self.keep(&dot_git);
         }
         let Repository { own, common } = repository?;
         let outside = !common.starts_with(workspace);
         if outside {
             self.writable.push(common.clone());
         }
-        let dot_git = workspace.join(".git");
-        if dot_git != common && !dot_git.is_dir() {
-            self.keep(&dot_git);
-        }
+        users_hooks.flatten().into_iter().for_each(|hooks| self.keep(&workspace.join(hooks)));
         if own != common {
             self.keep(&own.join("commondir"));
             self.keep(&own.join("gitdir"));
         }
         self.keep_hooks_and_config(&dot_git_or(&dot_git, &common), Some(workspace), &own);
-        for module in submodules(&own) {
-            self.keep_hooks_and_config(&module, None, &module);
-        }
+        self.keep_submodules(&common, &own);
         outside.then_some(common)
+    }
+
+    fn keep_submodules(&mut self, common: &Path, own: &Path) {
+        let mut pending = vec![common.join("modules")];
+        pending.extend((own != common).then(|| own.join("modules")));
+        for _ in 0..MAX_MODULE_FOLDERS {
+            let Some(folder) = pending.pop() else { return };
+            if is_locked(&folder) {
+                self.keep(&folder);
+            } else if ["config", "HEAD"].iter().any(|name| folder.join(name).is_file()) {
+                self.keep_hooks_and_config(&folder, None, &folder);
+                pending.push(folder.join("modules"));
+            } else {
+                pending.extend(folders_in(&folder));
+            }
+        }
+        pending.iter().filter(|folder| folder.exists()).for_each(|folder| self.keep(folder));
     }
 
     fn keep_hooks_and_config(&mut self, common: &Path, work_tree: Option<&Path>, own: &Path) {
@@ -83,9 +100,18 @@ impl Survey<'_> {
         let mut files = vec!["commondir"];
         if config.get("extensions.worktreeconfig").is_some() {
             self.keep(&own.join("config.worktree"));
+            self.keep(&common.join("config.worktree"));
             config.read(&own.join("config.worktree"));
             files.push("config.worktree");
         }
+        let submodule =
+            config.get("core.worktree").map(|tree| own.join(tree)).filter(|_| work_tree.is_none());
+        submodule
+            .iter()
+            .map(|tree| tree.join(".git"))
+            .filter(|file| file.is_file())
+            .for_each(|file| self.keep(&file));
+        let work_tree = work_tree.or(submodule.as_deref());
         let hooks =
             work_tree.zip(config.get("core.hookspath")).map(|(tree, path)| config.path(path, tree));
         let hooks = hooks.filter(|hooks| Some(hooks.as_path()) != work_tree);
@@ -109,7 +135,8 @@ impl Survey<'_> {
         }
     }
 
-    fn seed_git_identity(&mut self, git_folder: Option<&Path>) {
+    /// Returns the user's `core.hooksPath`, if that is a folder in each work tree.
+    fn seed_git_identity(&mut self, git_folder: Option<&Path>) -> Option<String> {
         let settings =
             self.variables.path("XDG_CONFIG_HOME").map_or(self.home.join(".config"), Into::into);
         let mut config = GitConfig::new(&self.home, git_folder);
@@ -135,6 +162,7 @@ impl Survey<'_> {
         if !text.is_empty() {
             self.seeds.push((self.home.join(".gitconfig"), text.into()));
         }
+        config.get("core.hookspath").filter(|path| !path.starts_with(['/', '~'])).map(Into::into)
     }
 }
 
@@ -158,7 +186,13 @@ fn find_repository(workspace: &Path) -> Option<Repository> {
         existing(&workspace.join(text.strip_prefix("gitdir:")?.trim()))?.path
     };
     if own.starts_with(workspace) {
-        return own.join("HEAD").exists().then(|| Repository { common: own.clone(), own });
+        // Not by its HEAD, which one run could move away for the next.
+        return own
+            .read_dir()
+            .ok()?
+            .next()
+            .is_some()
+            .then(|| Repository { common: own.clone(), own });
     }
     let leads_to =
         |text: &str| existing(&own.join(text.trim_end_matches(['\n', '\r']))).map(|to| to.path);
@@ -175,23 +209,13 @@ fn find_repository(workspace: &Path) -> Option<Repository> {
             (leads_to(config.get("core.worktree")?)? == workspace).then(|| own.clone())?
         }
     };
-    (own.join("HEAD").is_file() && common.join("objects").is_dir())
-        .then_some(Repository { own, common })
+    common.join("config").is_file().then_some(Repository { own, common })
 }
 
-fn submodules(git_folder: &Path) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    let mut pending: Vec<_> = folders_in(&git_folder.join("modules")).collect();
-    for _ in 0..MAX_MODULE_FOLDERS {
-        let Some(folder) = pending.pop() else { break };
-        if folder.join("HEAD").is_file() {
-            pending.extend(folders_in(&folder.join("modules")));
-            found.push(folder);
-        } else {
-            pending.extend(folders_in(&folder));
-        }
-    }
-    found
+/// A command can lock a folder in one run to hide what it holds, and unlock it in the next.
+fn is_locked(folder: &Path) -> bool {
+    let needed = rustix::fs::Access::READ_OK | rustix::fs::Access::EXEC_OK;
+    rustix::fs::access(folder, needed) == Err(rustix::io::Errno::ACCESS) && folder.is_dir()
 }
 
 fn folders_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

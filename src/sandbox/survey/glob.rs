@@ -33,9 +33,16 @@ pub fn expand(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let mut pending = vec![(root.to_owned(), 0)];
     while let Some((path, depth)) = pending.pop() {
         let entries = || path.read_dir().into_iter().flatten().flatten();
+        let is_locked = || {
+            path.read_dir().is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
+        };
         match &steps[depth..] {
-            [] | [Step::AnyDepth] => matches.extend(path.exists().then(|| path.clone())),
+            [] | [Step::AnyDepth] => {
+                matches.extend(path.try_exists().unwrap_or(true).then(|| path.clone()))
+            }
             [Step::Name(name), ..] => pending.push((path.join(name), depth + 1)),
+            // Whatever it holds may match, and its owner can unlock it.
+            _ if is_locked() => matches.push(path.clone()),
             [Step::Pattern(glob), ..] => {
                 let matching = entries().filter(|entry| glob.is_match(entry.file_name()));
                 pending.extend(matching.map(|entry| (entry.path(), depth + 1)));

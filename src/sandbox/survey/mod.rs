@@ -164,6 +164,9 @@ impl<'a> Survey<'a> {
         let is_harmless =
             !self.writable.iter().any(|place| path.starts_with(place) || place.starts_with(path))
                 && self.planted_link(&found).is_none()
+                && found.links.iter().all(|(link, _)| {
+                    self.place.checkout_of(link).is_none_or(|tree| path.starts_with(tree))
+                })
                 && !self
                     .rules
                     .mounts
@@ -199,6 +202,7 @@ impl<'a> Survey<'a> {
         let folder = found.is_folder();
         for (link, target) in found.links {
             if self.writable.iter().any(|place| link.starts_with(place)) {
+                self.rules.pinned.push(link.clone());
                 self.guards.push(Guard::link(link, target));
             }
         }

@@ -11,6 +11,7 @@ use super::grants::cause_of;
 use super::resolve::{existing, resolve};
 use super::{Survey, glob};
 use crate::policy::{PathSpec, Sourced};
+use crate::sandbox::guard::Guard;
 use crate::sandbox::kernel::Landlock;
 use crate::sandbox::view::Cause;
 
@@ -26,11 +27,33 @@ pub const NEVER_GRANTED: [Cause; 3] = [PROFILE_IN_USE, SETTINGS, STATE];
 
 impl Survey<'_> {
     pub(super) fn protect(&mut self) -> Result<()> {
-        for file in self.policy.files.iter().filter_map(|file| existing(file)) {
+        // A run under another profile must not take the workspace's own away from the next.
+        let own = ["sbx.toml", "sbx.json"].map(|name| self.place.base().join(name));
+        for file in self
+            .policy
+            .files
+            .iter()
+            .chain(own.iter().filter(|file| file.is_file()))
+            .filter_map(|file| existing(file))
+        {
             let exception = self.exception(file, PROFILE_IN_USE, false);
             self.rules.read_only.push(exception);
         }
         self.protect_own_folders();
+        for folder in self
+            .variables
+            .search_path()
+            .filter(|folder| self.writable.iter().any(|place| folder.starts_with(place)))
+        {
+            // sbx runs these unconfined, and a run elsewhere would not know that they are a command's.
+            let programs =
+                ["bwrap", "ssh"].iter().filter_map(|name| resolve(&folder.join(name)).ok());
+            self.guards.extend(
+                programs
+                    .filter(|found| found.kind.is_none())
+                    .map(|found| Guard::absent(found.path)),
+            );
+        }
         for store in crate::secrets::SYSTEM_CREDENTIALS {
             if rustix::fs::access(*store, rustix::fs::Access::READ_OK).is_ok() {
                 self.hide(Path::new(store), SYSTEM_CREDENTIAL, true);
@@ -49,7 +72,17 @@ impl Survey<'_> {
     }
 
     fn hide(&mut self, path: &Path, cause: Cause, yields: bool) {
-        if let Some(found) = existing(path) {
+        let found = match resolve(path) {
+            // A command can lock a folder in one run, and unlock it in the next.
+            Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                let locked = path.ancestors().find_map(existing);
+                locked.filter(|locked| {
+                    self.writable.iter().any(|place| locked.path.starts_with(place))
+                })
+            }
+            other => other.ok().filter(|found| found.kind.is_some()),
+        };
+        if let Some(found) = found {
             let exception = self.exception(found, cause, yields);
             self.rules.hidden.push(exception);
         }
@@ -109,11 +142,15 @@ impl Survey<'_> {
         let text = text.unwrap_or_default();
         let mut start = 0;
         for part in text.split_inclusive('/') {
-            if glob::is_glob(&part.replace("${", "")) && !whole.exists() {
+            if glob::is_glob(&part.replace("${", "")) {
                 let root = self.absolute(&respell(&text[..start]))?;
                 let variable = |name: &str| self.variables.get(name).map(Into::into);
                 let pattern = respell(&text[start..]).expand(None, &variable)?;
-                return glob::expand(&root, &pattern.to_string_lossy());
+                // The name itself counts too, and may be no valid glob.
+                return match glob::expand(&root, &pattern.to_string_lossy()) {
+                    Err(error) if !(error.is::<globset::Error>() && whole.exists()) => Err(error),
+                    found => Ok([found.unwrap_or_default(), vec![whole]].concat()),
+                };
             }
             start += part.len();
         }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Survey;
-use super::resolve::existing;
+use super::resolve::{existing, read_small};
 use crate::sandbox::view::{Kind, Mount};
 
 const WHY: &str = "a toolchain on PATH is read-only";
@@ -51,10 +51,13 @@ const BESIDE_LOCAL_BIN: &[&str] =
 
 impl Survey<'_> {
     pub(super) fn add_toolchains(&mut self, granted: &[(PathBuf, Mount)]) {
-        let is_granted = |path: &Path, home: &Path| {
+        let private = self.rules.mounts.iter().filter(|(_, mount)| mount.kind == Kind::Private);
+        let private: Vec<PathBuf> = private.map(|(at, _)| at.clone()).collect();
+        let is_granted = |path: &Path| {
             granted.iter().any(|(at, mount)| {
-                let covers =
-                    path.starts_with(at) && (at.starts_with(home) || !path.starts_with(home));
+                let is_between =
+                    |folder: &PathBuf| path.starts_with(folder) && !at.starts_with(folder);
+                let covers = path.starts_with(at) && !private.iter().any(is_between);
                 covers && mount.kind.source(at) == Some(at)
             })
         };
@@ -62,11 +65,11 @@ impl Survey<'_> {
         let mut has_rustup = false;
         for entry in self.variables.search_path() {
             has_rustup = has_rustup || entry.join("rustup").exists();
-            if seen.iter().any(|shown| entry.starts_with(shown)) || is_granted(&entry, &self.home) {
+            if seen.iter().any(|shown| entry.starts_with(shown)) || is_granted(&entry) {
                 continue;
             }
             let Some(found) = existing(&entry).filter(|found| found.is_folder()) else { continue };
-            if is_granted(&found.path, &self.home) {
+            if is_granted(&found.path) {
                 self.rules.links.extend(found.links);
             } else if let Some(root) = self.add_manager(&entry) {
                 seen.push(root);
@@ -103,8 +106,18 @@ impl Survey<'_> {
             return;
         };
         let names = if prefix.ends_with(".local") { BESIDE_LOCAL_BIN } else { BESIDE_BIN };
-        for path in names.iter().map(|name| prefix.join(name)).filter(|path| path.exists()) {
-            self.show_if_present(&path, WHY);
+        for found in names
+            .iter()
+            .map(|name| prefix.join(name))
+            .filter(|path| path.exists())
+            .filter_map(|path| existing(&path))
+        {
+            // A link that leads out may be a command's, and Maven keeps passwords in its `conf`.
+            let has_passwords = || has_maven_password(&found.path.join("settings.xml"));
+            if found.path.starts_with(prefix) && !(found.path.ends_with("conf") && has_passwords())
+            {
+                self.show(found, Kind::Read, WHY);
+            }
         }
     }
 
@@ -119,4 +132,11 @@ impl Survey<'_> {
         self.tool_variables
             .extend(self.variables.get(name).map(|value| (name.into(), value.into())));
     }
+}
+
+/// The file as shipped has examples in comments.
+fn has_maven_password(settings: &Path) -> bool {
+    let text = read_small(settings).unwrap_or_default();
+    text.split("-->")
+        .any(|part| part.split("<!--").next().is_some_and(|live| live.contains("<pass")))
 }

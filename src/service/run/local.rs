@@ -16,7 +16,7 @@ use crate::sandbox::supervisor::{Interrupts, Job, Starter, Streams};
 use crate::sandbox::{Ending, Options, Overlay, Plan};
 use crate::scan::Subject;
 use crate::service::check::Judged;
-use crate::verdict::routing;
+use crate::verdict::{Decision, routing};
 
 pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result<Report> {
     let (policy, place) = (record.policy, record.place);
@@ -212,6 +212,26 @@ fn open_stage(command: &[OsString], policy: &Policy, place: &Place) -> Result<St
         setting.origin
     );
     Stage::create(&place.dirs, workspace, &crate::secrets::Redactor::default().argv(command))
+}
+
+/// bwrap can enforce every policy. A verdict stays the same where it is not installed.
+pub fn foresee_backend(mut judged: Judged, policy: &Policy, place: &Place) -> Judged {
+    let route = routing::route(policy, judged.verdict.tier);
+    let is_in_doubt = route.first().is_some_and(|first| *first != Backend::Bwrap);
+    let plan = (is_in_doubt && judged.verdict.decision != Decision::Block)
+        .then(|| Plan::new(policy, place, Options::default()));
+    let Some(Ok(plan)) = plan else { return judged };
+    let mut fitness =
+        route.iter().map(|backend| backend::check_capabilities(*backend, &plan).map(|()| backend));
+    match fitness.clone().find(Result::is_ok).or_else(|| fitness.next()) {
+        Some(Ok(backend)) => judged.verdict.backend = backend.name().into(),
+        Some(Err(fault)) => {
+            (judged.verdict.decision, judged.verdict.backend) = (Decision::Block, "blocked".into());
+            judged.blocked_by = Some(fault.cause);
+        }
+        None => {}
+    }
+    judged
 }
 
 pub fn bwrap_argv(policy: &Policy, place: &Place) -> Result<Vec<OsString>> {

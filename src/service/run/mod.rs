@@ -48,6 +48,11 @@ pub fn run_with(
     record.close(report, None)
 }
 
+/// `judged`, with the backend that a run would take, as far as that shows without starting one.
+pub fn foresee_backend(judged: Judged, policy: &Policy, place: &Place) -> Judged {
+    local::foresee_backend(judged, policy, place)
+}
+
 /// The bwrap command line of a run, up to the `--` before sbx's init.
 pub fn bwrap_argv(policy: &Policy, place: &Place) -> Result<Vec<OsString>> {
     local::bwrap_argv(policy, place)
@@ -62,6 +67,10 @@ mod local {
 
     pub fn execute(_: Request, _: &Judged, _: &mut Record) -> Result<Report> {
         anyhow::bail!(NEEDS_LINUX)
+    }
+
+    pub fn foresee_backend(judged: Judged, _: &Policy, _: &Place) -> Judged {
+        judged
     }
 
     pub fn bwrap_argv(_: &Policy, _: &Place) -> Result<Vec<OsString>> {
