@@ -14,17 +14,28 @@ const PASSWORD_OPTIONS: &[(&str, &[&str])] = &[
     ("mongo", &["-p"]),
     ("mongosh", &["-p"]),
     ("mongodump", &["-p"]),
+    ("mongorestore", &["-p"]),
     ("redis-cli", &["-a"]),
     ("sqlcmd", &["-P"]),
     ("zip", &["-P"]),
     ("unzip", &["-P"]),
     ("ldapsearch", &["-w"]),
+    ("ldapadd", &["-w"]),
+    ("ldapmodify", &["-w"]),
+    ("ipmitool", &["-P"]),
+    ("ssh-keygen", &["-N"]),
     ("twine", &["-p"]),
-    ("openssl", &["-passin", "-passout"]),
+    ("openssl", &["-passin", "-passout", "-k"]),
     ("secret", &["-b", "--body", "--value"]),
 ];
 /// These take `-pPASSWORD`, while the word after a lone `-p` is something else.
 const JOINED_PASSWORD: &[&str] = &["mysql", "mysqldump", "mysqladmin", "mariadb", "7z"];
+/// The word after `login` is a token.
+const LOGS_IN_BY_TOKEN: &[&str] = &["vault", "cargo"];
+/// A command with one of these reads a password from its input.
+const READS_PASSWORD: &[&str] = &["--password-stdin", "--with-token", "chpasswd", "sudo -S"];
+/// How far past an `echo` its pipeline is followed.
+const LONGEST_PIPELINE: usize = 512;
 const USER_OPTIONS: &[&str] = &["--user", "--proxy-user"];
 /// Keeps the search linear, since a user's name may itself hold many `-u`.
 const LONGEST_USER: usize = 512;
@@ -153,13 +164,47 @@ impl<'a> Finder<'a> {
             self.password_of_user(word.end)
         } else if is_joined("-u") {
             self.password_of_user(word.start + 2)
-        } else if name.eq_ignore_ascii_case(b"by") && is_among(self.previous, &["identified"]) {
+        } else if name.eq_ignore_ascii_case(b"by") && is_among(self.previous, &["identified"])
+            || name == b"--oauth2-bearer"
+        {
             self.next_argument(word.end)
+        } else if name == b"login" && is_among(self.previous, LOGS_IN_BY_TOKEN) {
+            self.next_argument(word.end).filter(|token| !self.text[token.start..].starts_with(b"-"))
+        } else if name == b"echo" || name == b"printf" {
+            self.piped_password(word.end)
+        } else if self.previous == b"--from-literal" || self.is_secret_field(word) {
+            self.text[word.end..].starts_with(b"=").then(|| self.value(word.end + 1, None))?
         } else if is_secret_name(name) {
             self.value_of(word)
         } else {
             None
         }
+    }
+
+    /// `;Pwd=` in a connection string, and the signature of a signed URL.
+    fn is_secret_field(&self, word: &Range<usize>) -> bool {
+        let name = &self.text[word.clone()];
+        match self.text[..word.start].last() {
+            Some(b';') => is_among(name, &["pwd"]),
+            Some(b'?' | b'&') => is_among(name, &["sig", "signature", "x-amz-signature"]),
+            _ => false,
+        }
+    }
+
+    /// What `echo x | docker login --password-stdin` prints, unless it is code or a variable.
+    fn piped_password(&self, from: usize) -> Option<Range<usize>> {
+        let rest = &self.text[from..self.text.len().min(from + LONGEST_PIPELINE)];
+        let pipeline = rest.split(|byte| b";&\n\0".contains(byte)).next()?;
+        let (printed, reader) = pipeline.split_at(pipeline.iter().position(|byte| *byte == b'|')?);
+        let has =
+            |text: &[u8], part: &str| text.windows(part.len()).any(|at| at == part.as_bytes());
+        let is_padding = |byte: &u8| b" \t\"'".contains(byte);
+        let start = printed.iter().position(|byte| !is_padding(byte))?;
+        let end = printed.iter().rposition(|byte| !is_padding(byte))? + 1;
+        let is_literal = !["$(", "`", "<(", ">"].iter().any(|code| has(printed, code))
+            && !is_variable(&printed[start..end]);
+        (is_literal && READS_PASSWORD.iter().any(|sign| has(reader, sign)))
+            .then_some(from + start..from + end)
     }
 
     /// `NAME=x`, `"name": "x"`, `Name: x`, `--name x`, `set name x` and SQL's `PASSWORD 'x'`.
@@ -180,7 +225,9 @@ impl<'a> Finder<'a> {
                     && text.get(scheme).is_some_and(|byte| *byte == b' ');
                 self.value(if has_scheme { scheme + 1 } else { start }, enclosure)
             }
-            _ if name[0] == b'-' || self.previous == b"set" => self.next_argument(word.end),
+            _ if name[0] == b'-' || self.previous == b"set" || name == b"_authToken" => {
+                self.next_argument(word.end)
+            }
             [b'\'' | b'"', ..] | [b'E' | b'e', b'\'', ..] | [b'$', ..]
                 if after_quote == word.end && name.eq_ignore_ascii_case(b"password") =>
             {
