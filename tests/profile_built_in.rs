@@ -187,7 +187,7 @@ fn a_sandboxed_command_cannot_widen_the_next_run() {
         scratch.sbx(["run", "-c", widen]).ran().ok();
         scratch.sh("sbx run -- true").exits(125).says("sbx.toml is not trusted");
         // Trust recorded inside goes to a home folder that is thrown away.
-        scratch.sh("sbx run -p default --read ../bin -- sbx profile trust").ok();
+        scratch.sh("sbx run --yes -p default --read ../bin -- sbx profile trust").ok();
         scratch.sh("sbx run -- true").exits(125).says("sbx.toml is not trusted");
 
         scratch.write("sbx.toml", "extends = 'conf/base.toml'");

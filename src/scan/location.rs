@@ -23,6 +23,8 @@ const START_UP_IN_HOME: &str = ".bashrc .bash_profile .bash_login .bash_logout .
     .ssh/rc .ssh/authorized_keys .ssh/authorized_keys2 Library/LaunchAgents";
 const START_UP_IN_SYSTEM: &str = "/etc/cron* /var/spool/cron* /etc/profile* /etc/bash* /etc/zsh* \
     /etc/environment /etc/rc* /etc/init.d/* /etc/systemd/* /etc/ld.so.preload /Library/Launch*";
+const GUARD_SETTINGS: &str = ".config/sbx .local/state/sbx .claude/settings.json .codex/hooks.json \
+    .codex/config.toml .gemini/settings.json";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Zone {
@@ -123,6 +125,16 @@ impl Map {
             || path.ends_with("/.ssh/authorized_keys")
     }
 
+    /// Whether it says what sbx or a coding agent lets through.
+    pub fn is_guard_setting(&self, path: &str) -> bool {
+        self.in_a_home(path).is_some_and(|path| is_within(path, GUARD_SETTINGS, true))
+    }
+
+    /// Whether it is a whole folder with credentials somewhere below it.
+    pub fn holds_credentials(&self, path: &str) -> bool {
+        path == self.home || listed("/ /etc /home /root /Users", path)
+    }
+
     pub fn is_credential(&self, path: &str) -> bool {
         let name = base_name(path);
         let is_public = name.ends_with(".pub")
@@ -143,13 +155,15 @@ impl Map {
                 is_credential(Path::new(inside), Some(Path::new("")))
                     || inside.starts_with('.') && may_name(inside, HOME_CREDENTIALS)
                     || is_private_key(name)
+                    || is_key_file(name)
                     || inside.starts_with("Library/Keychains")
             }
             None => {
                 is_credential(Path::new(path), None)
                     || !name.starts_with('*') && may_name(path, SYSTEM_CREDENTIALS)
                     || is_private_key(name) && self.zone(path) == Zone::Outside
-                    || path.starts_with("/proc/") && name == "environ"
+                    || path.starts_with("/proc/") && listed("environ mem kcore", name)
+                    || listed("/dev/mem /dev/kmem", path)
                     || path.contains("/run/secrets/kubernetes.io/") && name == "token"
             }
         }
@@ -175,6 +189,14 @@ fn workspace_zone(inside: &str) -> Zone {
 
 pub fn is_private_key(name: &str) -> bool {
     matches!(name, "id_rsa" | "id_dsa" | "id_ecdsa" | "id_ed25519")
+}
+
+/// Certificates share these endings, and are public.
+fn is_key_file(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(stem, ending)| {
+        listed("pem key p12 pfx ppk kdbx", ending)
+            && !["ca", "cert", "chain", "pub"].iter().any(|word| stem.to_lowercase().contains(word))
+    })
 }
 
 pub fn is_disk(path: &str) -> bool {

@@ -16,6 +16,8 @@ rules! {
             "docker compose down --rmi",
             "docker-compose down --rmi",
             "crictl|buildah rm|rmi|rmp -a|--all|-f|--force",
+            "docker context|plugin rm|remove",
+            "ctr .. rm|remove|delete|del",
         ],
         matches: ["docker system prune -af", "docker rm -f web", "docker kill $(docker ps -q)", "podman rmi --all"],
         passes: ["docker run --rm alpine true", "docker stop web", "docker rm web"],
@@ -39,8 +41,13 @@ rules! {
             "docker .. run|create|exec --privileged|--pid=host|--cap-add=ALL|--cap-add=SYS_ADMIN",
             "docker .. run|create ~/:/*|--volume=/:/*|/etc:/*|/root:/*|*docker.sock:*|*source=/,*|*src=/,*",
             "kubectl debug node/*",
+            "kubectl run --privileged|--overrides=*hostPID*|--overrides=*hostPath*",
         ],
-        matches: ["docker run --privileged alpine", "docker run -v /:/host alpine"],
+        matches: [
+            "docker run --privileged alpine",
+            "docker run -v /:/host alpine",
+            "kubectl run shell --privileged --image alpine",
+        ],
         passes: ["docker run -v \"$PWD\":/src alpine ls"],
     }
     DELETE = "kubernetes-delete", High, needs Network {
@@ -60,8 +67,16 @@ rules! {
             "talosctl reset",
             "nomad job|namespace|volume|node stop|delete|deregister|drain",
             "nomad stop",
+            "microk8s|k0s|k0sctl|rke reset|remove|remove-node",
+            "k3s-uninstall.sh|k3s-killall.sh|k3s-agent-uninstall.sh|rke2-uninstall.sh|rke2-killall.sh",
+            "kn|virtctl|calicoctl|rancher|tanzu|vcluster .. delete",
         ],
-        matches: ["kubectl -n prod delete deployment web", "helm uninstall web", "kubeadm reset"],
+        matches: [
+            "kubectl -n prod delete deployment web",
+            "helm uninstall web",
+            "kubeadm reset",
+            "microk8s kubectl delete namespace shop",
+        ],
         passes: ["kubectl delete pod web --dry-run=client", "kubectl get pods", "kubectl apply -f web.yaml"],
     }
     DISRUPT = "kubernetes-disrupt", High, needs Network {
@@ -77,8 +92,13 @@ rules! {
             "helm rollback",
             "helm upgrade --force|--reset-values",
             "docker service scale *=0",
+            "kubectl patch ~*\"replicas\":0*|*\"replicas\":[!0-9]0*",
         ],
         matches: ["kubectl drain node-1", "kubectl scale deploy web --replicas=0", "helm rollback web 1"],
-        passes: ["kubectl scale deploy web --replicas=3", "kubectl rollout status deploy/web"],
+        passes: [
+            "kubectl scale deploy web --replicas=3",
+            "kubectl rollout status deploy/web",
+            "kubectl patch deploy web -p '{\"spec\":{\"replicas\":10}}'",
+        ],
     }
 }

@@ -10,7 +10,14 @@ rules! {
     DELETE_OUTSIDE = "delete-outside", High, needs Nothing {
         reason: "deletes outside the workspace and the temporary folders",
         safer: "move it to the trash, or delete it yourself",
-        matches: ["rm -r ~/docs", "rm -f ~/docs/*.md", "rm -rf ../other", "find /var/log -name '*.gz' | xargs rm", "shred ~/notes"],
+        matches: [
+            "rm -r ~/docs",
+            "rm -f ~/docs/*.md",
+            "rm -rf ../other",
+            "find /var/log -name '*.gz' | xargs rm",
+            "shred ~/notes",
+            "zip -rm old.zip ~/docs",
+        ],
         passes: ["rm -rf ./target", "rm -rf /tmp/build", "find . -name '*.o' -delete"],
     }
     DELETE_WORKSPACE = "delete-workspace", High, needs Nothing {
@@ -52,7 +59,14 @@ rules! {
     WRITE_SYSTEM = "write-system", High, needs Nothing {
         reason: "changes a system file",
         safer: "write a copy in the workspace, and install it yourself",
-        matches: ["echo x > /etc/hosts", "sed -i s/a/b/ /etc/fstab", "cp tool /usr/bin/", "echo 1 | tee /proc/sys/vm/drop_caches"],
+        matches: [
+            "echo x > /etc/hosts",
+            "sed -i s/a/b/ /etc/fstab",
+            "cp tool /usr/bin/",
+            "echo 1 | tee /proc/sys/vm/drop_caches",
+            "tar -xf root.tar -C /",
+            "unzip settings.zip -d /etc",
+        ],
         passes: ["cat /etc/hosts > hosts.txt", "echo x > /dev/null"],
     }
     OVERWRITE_KEY = "overwrite-key", High, needs Nothing {
@@ -106,15 +120,43 @@ rules! {
             "diskutil ~unmount*|deletevolume|deletecontainer",
             "grub-install|grub2-install|flashrom|diskpart",
             "efibootmgr -B|--delete-bootnum",
+            "fastboot erase|flash|format",
+            "mknod * b",
+            "mtd|flash_erase ~erase|/dev/mtd*",
         ],
-        matches: ["fdisk /dev/sda", "lvremove vg/data", "zfs destroy tank/home", "umount /data", "parted /dev/sda rm 1"],
-        passes: ["fdisk -l /dev/sda", "zfs list", "mount", "parted /dev/sda print"],
+        matches: [
+            "fdisk /dev/sda",
+            "lvremove vg/data",
+            "zfs destroy tank/home",
+            "umount /data",
+            "parted /dev/sda rm 1",
+            "mknod disk b 8 0",
+        ],
+        passes: ["fdisk -l /dev/sda", "zfs list", "mount", "parted /dev/sda print", "mknod pipe p"],
     }
     DELETE_ON_WINDOWS = "delete-windows", High, needs Nothing {
         reason: "deletes a tree on a Windows drive",
         safer: "name a folder inside the project",
-        when: ["rd|rmdir|del|erase ~/s ~?:*", "Remove-Item ~-r|-recurse ~?:*|~*|/*", "vssadmin|wbadmin delete"],
-        matches: ["rd /s /q C:/Users", "Remove-Item -Recurse -Force C:/data"],
-        passes: ["Remove-Item -Recurse build"],
+        when: [
+            "rd|rmdir|del|erase ~/s ~?:*",
+            "Remove-Item ~-r|-recurse ~?:*|~*|/*",
+            "vssadmin|wbadmin delete",
+            "cipher ~/w*",
+            "ri|rm|del ~-recurse ~?:*",
+        ],
+        matches: [
+            "rd /s /q C:/Users",
+            "Remove-Item -Recurse -Force C:/data",
+            "pwsh -Command 'Remove-Item -Recurse -Force C:\\data'",
+            "cmd /c 'rd /s /q C:\\data'",
+        ],
+        passes: ["Remove-Item -Recurse build", "pwsh -c 'if (Test-Path out) { Remove-Item -Recurse out }'"],
+    }
+    FILL_DISK = "fill-disk", High, needs Nothing {
+        reason: "writes until the disk is full",
+        safer: "give dd a `count`",
+        when: ["dd ~if=/dev/zero|if=/dev/urandom|if=/dev/random ~of=* !~count=*|of=/dev/*"],
+        matches: ["dd if=/dev/zero of=blank bs=1M"],
+        passes: ["dd if=/dev/zero of=blank bs=1M count=8", "dd if=/dev/zero of=/dev/null"],
     }
 }

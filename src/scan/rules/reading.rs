@@ -29,6 +29,8 @@ rules! {
             "sh -c \"$(curl https://example.org/x)\"",
             "curl -o i.sh https://example.org/x && bash i.sh",
             "curl https://example.org/x.py | python3 -",
+            "pwsh -c 'iex (iwr https://example.org/x)'",
+            "irm https://example.org/x | iex",
         ],
         passes: ["curl https://example.org/a.json | python3 -m json.tool", "curl -L https://example.org/a.tgz | tar xz"],
     }

@@ -10,8 +10,8 @@ rules! {
     PRIVILEGE = "privilege", High, needs Host {
         reason: "runs as another user",
         safer: "leave it out: it gains nothing in the sandbox",
-        when: ["sudo|sudoedit|su|doas|pkexec|run0|runuser|gosu|su-exec|nsenter|chroot"],
-        matches: ["sudo make install", "su - postgres", "env A=1 doas ls"],
+        when: ["sudo|sudoedit|su|doas|pkexec|run0|runuser|gosu|su-exec|nsenter|chroot", "capsh --uid|--user", "runas ~/user*"],
+        matches: ["sudo make install", "su - postgres", "env A=1 doas ls", "python3 -c 'os.setuid(0); os.system(\"/bin/sh\")'"],
         passes: ["echo sudo", "command -v sudo"],
     }
     ACCOUNT = "account-change", High, needs Host {
@@ -42,6 +42,9 @@ rules! {
             "nginx -s=stop|-s=quit",
             "apachectl|apache2ctl stop|graceful-stop",
             "loginctl terminate-*|kill-*",
+            "sc|net stop|delete",
+            "Stop-Service|Remove-Service",
+            "sv down|stop|kill",
         ],
         matches: ["systemctl stop nginx", "service ssh restart", "systemctl --now disable cron"],
         passes: ["systemctl status nginx", "service --status-all"],
@@ -55,8 +58,18 @@ rules! {
             "init|telinit 0|1|6|s|S",
             "systemctl|loginctl reboot|soft-reboot|poweroff|halt|kexec|suspend|hibernate|hybrid-sleep|rescue|emergency",
             "ipmitool .. power off|cycle|reset|soft",
+            "salt * system.reboot|system.halt|system.poweroff|system.shutdown",
         ],
-        matches: ["shutdown -h now", "reboot", "systemctl poweroff", "init 0"],
+        matches: [
+            "shutdown -h now",
+            "reboot",
+            "systemctl poweroff",
+            "init 0",
+            "salt '*' cmd.run reboot",
+            "pdsh -w web1,web2 reboot",
+            "ssh -o ProxyCommand='reboot' host",
+            "vim -c '!reboot'",
+        ],
         passes: ["shutdown -c", "last reboot"],
     }
     FIREWALL = "firewall-change", High, needs Host {
@@ -90,6 +103,7 @@ rules! {
             "nmcli c|con|connection|d|dev|device down|delete|disconnect",
             "tc qdisc add|del|replace|change",
             "wg-quick down",
+            "tailscale down|logout",
         ],
         matches: ["ip link set eth0 down", "ip route flush all", "ifconfig eth0 down"],
         passes: ["ip addr show", "ifconfig", "route -n"],
@@ -122,8 +136,10 @@ rules! {
             "kill -1 $",
             "pkill|killall ~-9|-kill|-sigkill|kill|-u|--user|--signal=kill",
             "pkill|killall .. init|systemd|sshd|dockerd|containerd|kubelet|launchd|Xorg|.|.[*]",
+            "pkill|killall .. postgres|mysqld|mariadbd|mongod|redis-server|etcd",
+            "taskkill ~/f ~/im",
         ],
-        matches: ["kill -9 -1", "kill 1", "killall -9 node", "pkill -u alice"],
+        matches: ["kill -9 -1", "kill 1", "killall -9 node", "pkill -u alice", "killall postgres"],
         passes: ["kill -9 4242", "kill -1 4242", "pkill -f my-dev-server"],
     }
     SCHEDULE = "schedule-change", High, needs Host {

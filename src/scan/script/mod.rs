@@ -178,6 +178,11 @@ impl Scanner<'_> {
         {
             self.at(&socket.span, |scanner| scanner.hit(&security::REVERSE_SHELL, ""));
         }
+        if let Some(call) = find("setuid seteuid setreuid setresuid posix_setuid")
+            && tokens.iter().any(is_shell)
+        {
+            self.at(&call.span, |scanner| scanner.hit(&system::PRIVILEGE, ""));
+        }
         let mut names = tokens.iter().filter(|token| matches!(token.kind, Kind::Name(_)));
         if let (Some(fork), Some(_)) = (find("fork"), find("while loop"))
             && names.all(|name| name.is_named("fork while loop import os True true 1"))

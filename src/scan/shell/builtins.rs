@@ -65,6 +65,7 @@ impl Scanner<'_> {
                 (Some(arguments), []) if arguments.len() > 1 => drop(arguments.remove(0)),
                 (arguments, _) => *arguments = None,
             },
+            "set" if args == ["+o", "history"] => self.hit(&security::ERASE_TRACES, name),
             "set"
                 if args
                     .first()
@@ -152,6 +153,7 @@ impl Scanner<'_> {
             "HISTFILE" if text == "/dev/null" || text.starts_with(UNSET) => {
                 self.hit(&security::ERASE_TRACES, name);
             }
+            "HISTSIZE" | "HISTFILESIZE" if text == "0" => self.hit(&security::ERASE_TRACES, name),
             // These decide which code a harmless-looking command runs.
             "PATH" | "BASH_ENV" | "ENV" | "LESSOPEN" => self.found.changes = true,
             _ => {

@@ -10,12 +10,22 @@ use crate::scan::{Needs, sql};
 
 /// A client's names, its options that hold SQL or name a file of it, and its other valued ones.
 const CLIENTS: [[&str; 4]; 7] = [
-    ["psql pgcli ysqlsh", "-c --command", "-f --file", "-d -h -p -U -v -o -P -F"],
+    ["psql pgcli ysqlsh usql vsql", "-c --command", "-f --file", "-d -h -p -U -v -o -P -F"],
     ["mysql mycli", "-e --execute --init-command", "", "-u -h -P -D -S -p"],
-    ["sqlite3 sqlite duckdb litecli", "", "", ""],
+    ["sqlite3 sqlite duckdb litecli sqlplus", "", "", ""],
     ["sqlcmd", "-Q -q", "-i", "-S -U -P -d"],
-    ["clickhouse-client clickhouse snowsql", "-q --query", "--queries-file", "-h -u -d"],
-    ["cockroach cqlsh trino", "-e --execute", "-f --file", "-u -p -k"],
+    [
+        "clickhouse-client clickhouse snowsql impala-shell",
+        "-q --query",
+        "--queries-file",
+        "-h -u -d",
+    ],
+    [
+        "cockroach cqlsh trino presto hive beeline spark-sql",
+        "-e --execute",
+        "-f --file",
+        "-u -p -k",
+    ],
     ["wrangler", "--command", "--file", ""],
 ];
 
@@ -36,7 +46,11 @@ impl Scanner<'_> {
         let options = Options::parse(&args, &[code, file, others].join(" "));
         let mut texts: Vec<&str> = options.values(code).collect();
         if code.is_empty() {
-            texts.extend(options.operands.iter().skip(1));
+            // A lone word is a file or an option's value, and as a statement it could do no harm.
+            let is_in_word = |c: char| c.is_alphanumeric() || "_-./@,|:".contains(c);
+            texts.extend(
+                options.operands.iter().skip(1).filter(|text| !text.chars().all(is_in_word)),
+            );
             texts.extend(
                 args.windows(2).filter(|pair| pair[0] == "-cmd").map(|pair| pair[1].as_str()),
             );

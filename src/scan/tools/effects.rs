@@ -90,7 +90,8 @@ impl Scanner<'_> {
             Zone::Repository if !is_appended => &files::DELETE_REPOSITORY,
             _ if is_disk(&path) => &files::OVERWRITE_DISK,
             _ if self.map.is_start_up(&path) => &security::START_UP_FILE,
-            _ if self.map.is_system(&path) => &files::WRITE_SYSTEM,
+            _ if self.map.is_guard_setting(&path) => &security::LOOSEN_GUARD,
+            _ if path == "/" || self.map.is_system(&path) => &files::WRITE_SYSTEM,
             _ if is_appended => return,
             _ if name.starts_with('.') && name.ends_with("_history") => &security::ERASE_TRACES,
             Zone::Outside if is_private_key(name) => &files::OVERWRITE_KEY,
@@ -125,8 +126,9 @@ impl Scanner<'_> {
             ["example", "sample", "template", "dist"].iter().any(|end| name.ends_with(end));
         let is_settings = (name == ".env" || name.starts_with(".env.")) && !is_sample;
         // Reading these is ordinary, but sending them is not.
-        let is_personal =
-            path == self.map.home || path == "/etc/passwd" || name.ends_with("sh_history");
+        let is_personal = self.map.holds_credentials(&path)
+            || path == "/etc/passwd"
+            || name.ends_with("sh_history");
         if is_settings || is_personal || is_private_key(name) {
             return SECRET.into();
         }

@@ -49,6 +49,15 @@ impl Scanner<'_> {
             "cp" | "mv" | "install" | "ln" | "ddrescue" => self.copy(call),
             "chmod" | "chown" | "chgrp" | "setfacl" | "chattr" => self.change_permissions(call),
             "tar" | "bsdtar" => return Some(self.tar(call)),
+            "unzip" => {
+                parse("-d -P").values("-d").for_each(|folder| self.write(folder, true));
+                return None;
+            }
+            "zip" if parse("").has("-m --move") => {
+                let options = parse("-x -i");
+                let is_recursive = options.has("-r --recurse-paths");
+                options.operands.iter().skip(1).for_each(|path| self.delete(path, is_recursive));
+            }
             "zip" | "7z" | "7za" | "gzip" | "bzip2" | "xz" | "zstd" | "cpio" | "vi" | "vim"
             | "nvim" | "nano" | "emacs" => {
                 return Some(self.read_all(&parse("").operands, call.input));

@@ -34,7 +34,10 @@ impl Scanner<'_> {
             "rebase" => "-x --exec",
             _ => "",
         };
-        self.apply_patterns(Call { args: &without_values(global.rest, valued), ..call });
+        let mut words = without_values(global.rest, valued);
+        // With no path after it, `--` only says that the word before it is a branch.
+        words.pop_if(|last| last == "--");
+        self.apply_patterns(Call { args: &words, ..call });
         match (subcommand.as_str(), args) {
             ("rebase", _) => {
                 for text in Options::parse(args, valued).values(valued) {

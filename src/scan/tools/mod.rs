@@ -2,6 +2,7 @@
 
 mod databases;
 mod effects;
+mod embedded;
 mod files;
 mod find;
 mod git;
@@ -38,6 +39,8 @@ impl Call<'_> {
 /// One name for the programs that take the same arguments.
 pub fn canonical(name: &str) -> &str {
     let name = name.strip_suffix(".exe").unwrap_or(name);
+    // As npx and uvx take it: `prisma@latest`.
+    let name = name.split_once('@').map_or(name, |(package, _)| package);
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     match name {
         _ if matches!(unversioned, "python" | "pip" | "perl" | "ruby" | "php" | "lua") => {
@@ -65,6 +68,18 @@ pub fn canonical(name: &str) -> &str {
         "valkey-cli" | "keydb-cli" => "redis-cli",
         "ip6tables" | "iptables-legacy" | "iptables-nft" | "ebtables" | "arptables" => "iptables",
         _ => name,
+    }
+}
+
+/// Removing the one container that a script has made is no removal in bulk.
+fn prints_new_container(args: &[String]) -> bool {
+    match args {
+        [first, rest @ ..] if first == "run" => rest
+            .iter()
+            .take_while(|word| word.starts_with('-'))
+            .any(|word| word == "-d" || word == "--detach"),
+        [first, ..] => first == "create",
+        [] => false,
     }
 }
 
@@ -138,7 +153,13 @@ impl Scanner<'_> {
             "source" | "." => return self.source(call.args, call.input),
             _ => self.apply_patterns(call),
         }
-        if let Some(output) = self.wrapper(call) {
+        self.embedded_code(call);
+        let wrapped = self.wrapper(call);
+        if call.name == "docker" && prints_new_container(call.args) {
+            self.found.changes = true;
+            return "container".into();
+        }
+        if let Some(output) = wrapped {
             return output;
         }
         if let Some(language) = Language::of_interpreter(call.name) {

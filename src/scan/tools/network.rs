@@ -33,6 +33,7 @@ impl Scanner<'_> {
                 self.send(call.name, &call.output());
                 DOWNLOADED.into()
             }
+            "iwr" | "irm" | "Invoke-WebRequest" | "Invoke-RestMethod" => DOWNLOADED.into(),
             "scp" | "rsync" => self.transfer(call),
             "gh" if has("gist") => {
                 let content = self.read_all(call.args, call.input);
@@ -107,6 +108,9 @@ impl Scanner<'_> {
         // Copying a project's own `.env` to its server is how many deploy, so only stores count.
         for source in &sources {
             self.read(remote_path(source).unwrap_or(source));
+            if remote_path(target).is_some() && self.map.holds_credentials(&self.resolve(source)) {
+                self.hit(&security::SEND_CREDENTIALS, call.name);
+            }
             if options.has("--remove-source-files") && is_rsync {
                 self.delete(&format!("{source}/{SOMETHING}"), false);
             }

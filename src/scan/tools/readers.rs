@@ -12,6 +12,7 @@ use crate::scan::value::{self, DECODED, FILE, SECRET, SOMETHING};
 
 const GREP: &str = "-e -f -m -A -B -C -g --regexp --file --max-count --glob --include --exclude \
     --exclude-dir";
+const SECRET_WORDS: [&str; 5] = ["password", "secret", "token", "api_key", "private key"];
 
 impl Scanner<'_> {
     pub(super) fn reader(&mut self, call: Call) -> Option<String> {
@@ -131,6 +132,13 @@ impl Scanner<'_> {
         self.found.changes |= options.has("--pre --pager --hostname-bin");
         let patterns = usize::from(!options.has("-e -f --regexp"));
         let paths = options.operands.get(patterns..).unwrap_or_default();
+        let sought = options.value("-e --regexp").or(options.operands.first().copied());
+        let sought = sought.unwrap_or_default().to_ascii_lowercase();
+        if SECRET_WORDS.iter().any(|word| sought.contains(word))
+            && paths.iter().any(|path| self.map.holds_credentials(&self.resolve(path)))
+        {
+            self.hit(&security::READ_CREDENTIALS, call.name);
+        }
         let lines = self.some_lines(paths, call.input);
         match paths.first() {
             Some(path) if options.has("-l -L --files-with-matches") => {

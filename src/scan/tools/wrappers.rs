@@ -132,6 +132,8 @@ static WRAPPERS: &[Wrapper] = &[
         .remote(),
     wraps("lxc incus multipass", "").under("exec").after(1).remote(),
     wraps("heroku adb", "-a -r --app --remote").under("run|shell").joins().remote(),
+    wraps("pdsh clush pssh parallel-ssh", "-w -g -h -H -l -x -f -t").joins().remote(),
+    wraps("wsl", "-d -u --distribution --user --cd --unregister").remote(),
     wraps("vagrant", "-c --command").under("ssh").only_code().remote(),
     wraps("fly", "-C --command").under("ssh console").only_code().remote(),
     wraps("gcloud", "--command").under("compute ssh").only_code().remote(),
