@@ -11,11 +11,11 @@ use crate::agent::mcp::rpc::{self, Message};
 use crate::audit::{Checker, Link, Record};
 use crate::host::{Dirs, Place, decode_text};
 use crate::net::{self, Request};
+use crate::output::captured::Captured;
+use crate::output::diagnostic::{Diagnostic, Severity, Source};
+use crate::output::terminal::Painter;
 use crate::policy::{Host, HostRule, Origin, Policy, Sourced, units};
 use crate::profile::{Layer, Listing};
-use crate::report::captured::Captured;
-use crate::report::diagnostic::{Diagnostic, Severity, Source};
-use crate::report::terminal::Painter;
 use crate::secrets::{Redactor, redact};
 use crate::{agent, changes, remote, sandbox, scan};
 
