@@ -80,7 +80,11 @@ pub fn main(args: Args) -> Result<u8> {
         (_, Some(sql)) => Subject::Sql(sql),
         _ => Subject::Argv(args.command),
     };
-    report(&[(None, judge_command(&subject)?)], format)
+    let is_sql = matches!(subject, Subject::Sql(_));
+    report(
+        &[(None, if is_sql { judge_command(&subject) } else { sandbox.judge(&subject) }?)],
+        format,
+    )
 }
 
 /// Prints a verdict on stdout, and gives `check`'s exit status.

@@ -1,6 +1,7 @@
 //! Namespaces, by bubblewrap. Only options that 0.6.1 has are used, apart from the overlay.
 
 use std::ffi::{OsStr, OsString};
+use std::io::Read;
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 
@@ -18,20 +19,28 @@ const SHARED_MEMORY: &str = "/dev/shm";
 pub struct Bwrap;
 
 impl Sandboxer for Bwrap {
-    fn argv(
+    fn argv(&self, plan: &Plan, init: &Init) -> Result<Vec<OsString>, Fault> {
+        let program = vec![find(plan.policy, plan.place)?.into()];
+        Ok([program, arguments(plan), vec!["--".into()], init.argv().into()].concat())
+    }
+
+    fn early_argv(
         &self,
         policy: &Policy,
         place: &Place,
         init: &Init,
         briefing: RawFd,
-    ) -> Result<(Vec<OsString>, bool), Fault> {
-        let start = [
-            find(policy, place)?.into(),
-            "--args".into(),
-            briefing.to_string().into(),
-            "--".into(),
-        ];
-        Ok(([start, init.argv()].concat(), true))
+    ) -> Option<Vec<OsString>> {
+        let program = find(policy, place).ok()?;
+        // A script that wraps bwrap may want to read its arguments.
+        let mut magic = [0; 2];
+        std::fs::File::open(&program)
+            .ok()?
+            .read_exact(&mut magic)
+            .ok()
+            .filter(|()| magic != *b"#!")?;
+        let start = [program.into(), "--args".into(), briefing.to_string().into(), "--".into()];
+        Some([start, init.argv()].concat())
     }
 
     fn briefing(&self, plan: &Plan) -> Vec<u8> {

@@ -47,15 +47,20 @@ pub struct Init {
 }
 
 pub trait Sandboxer {
-    /// The process that leads to init, and whether it reads a briefing from that descriptor.
-    fn argv(
+    /// The process that leads to init.
+    fn argv(&self, _: &Plan, init: &Init) -> Result<Vec<OsString>, Fault> {
+        Ok(init.argv().into())
+    }
+
+    /// The same before there is a plan, if it can wait for the briefing on that descriptor.
+    fn early_argv(
         &self,
         _: &Policy,
         _: &Place,
         init: &Init,
         _briefing: RawFd,
-    ) -> Result<(Vec<OsString>, bool), Fault> {
-        Ok((init.argv().into(), false))
+    ) -> Option<Vec<OsString>> {
+        Some(init.argv().into())
     }
 
     fn briefing(&self, _: &Plan) -> Vec<u8> {

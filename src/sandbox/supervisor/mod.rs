@@ -48,18 +48,21 @@ pub struct Launched {
 
 impl Job<'_> {
     pub fn launch(&self, backend: Backend) -> Result<Launched, Fault> {
-        self.brief(Starter::spawn(backend, self.plan.policy, self.plan.place, self.streams)?)
+        backend::check_capabilities(backend, self.plan)?;
+        self.brief(Starter::for_plan(backend, self.plan, self.streams)?)
     }
 
     /// Launches a backend that was started before the plan was made.
     pub fn brief(&self, starter: Starter) -> Result<Launched, Fault> {
         let (plan, backend) = (self.plan, starter.backend);
         let sandboxer = backend::sandboxer(backend);
-        backend::check_capabilities(backend, plan)?;
-        if backend != Backend::Direct {
-            plan.make_folders()?;
+        if let Some(briefing) = starter.briefing {
+            backend::check_capabilities(backend, plan)?;
+            if backend != Backend::Direct {
+                plan.make_folders()?;
+            }
+            briefing.give(&sandboxer.briefing(plan))?;
         }
-        starter.briefing.give(&sandboxer.briefing(plan))?;
         let setting = sandboxer.setting(plan)?;
         let (link, their_link) = starter.gateway.unzip();
         let gateway = link.map(|link| Gateway::start(&plan.policy.network, link)).transpose()?;

@@ -3,6 +3,7 @@
 //! It is started before the plan is made, and waits to be told the rest. Loading bwrap takes about
 //! as long as planning does.
 
+use std::ffi::OsString;
 use std::io::{PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
@@ -18,7 +19,7 @@ use crate::host::Place;
 use crate::policy::{Backend, Policy};
 use crate::sandbox::backend::{self, Fault, FaultKind, Init};
 use crate::sandbox::protocol::{Channel, wait_for};
-use crate::sandbox::tree;
+use crate::sandbox::{Plan, tree};
 use crate::sys;
 
 const MAX_COMPLAINT: u64 = 4096;
@@ -29,7 +30,7 @@ pub struct Starter {
     pub backend: Backend,
     pub(super) channel: Channel,
     /// For the backend's arguments.
-    pub(super) briefing: Briefing,
+    pub(super) briefing: Option<Briefing>,
     /// Our end of a socket for the network gateway, and init's descriptor for the other.
     pub(super) gateway: Option<(OwnedFd, RawFd)>,
     pub(super) child: Child,
@@ -45,26 +46,61 @@ pub struct Child {
 }
 
 impl Starter {
-    pub fn spawn(
+    /// `None` if this backend must wait for the plan, or cannot start.
+    pub fn early(
         backend: Backend,
         policy: &Policy,
         place: &Place,
         streams: &Streams,
+    ) -> Option<Self> {
+        let (briefed, briefing) = std::io::pipe().ok()?;
+        let argv = |init: &Init| {
+            let argv =
+                backend::sandboxer(backend).early_argv(policy, place, init, briefed.as_raw_fd());
+            argv.ok_or_else(|| Fault::new(FaultKind::Unusable, "", ""))
+        };
+        let starter = Self::spawn(
+            backend,
+            policy,
+            streams,
+            Some(briefed.as_raw_fd()).filter(|_| backend == Backend::Bwrap),
+            argv,
+        )
+        .ok()?;
+        Some(Self { briefing: Some(Briefing(briefing)), ..starter })
+    }
+
+    pub(super) fn for_plan(
+        backend: Backend,
+        plan: &Plan,
+        streams: &Streams,
+    ) -> Result<Self, Fault> {
+        // A bwrap that has its arguments does not wait for the folders that they name.
+        plan.make_folders()?;
+        Self::spawn(backend, plan.policy, streams, None, |init| {
+            backend::sandboxer(backend).argv(plan, init)
+        })
+    }
+
+    fn spawn(
+        backend: Backend,
+        policy: &Policy,
+        streams: &Streams,
+        briefed: Option<RawFd>,
+        argv: impl Fn(&Init) -> Result<Vec<OsString>, Fault>,
     ) -> Result<Self, Fault> {
         let pair = || UnixStream::pair().context("cannot make a socket");
-        let pipe = || std::io::pipe().context("cannot make a pipe");
-        let ((ours, theirs), (briefed, briefing), (complaints, stderr)) =
-            (pair()?, pipe()?, pipe()?);
+        let (ours, theirs) = pair()?;
+        let (complaints, stderr) = std::io::pipe().context("cannot make a pipe")?;
         let gateway = policy.network.has_holes().then(pair).transpose()?;
         let program =
             rustix::fs::open("/proc/self/exe", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
                 .context("cannot open /proc/self/exe; is /proc mounted?")?;
         let init = Init { program: program.as_raw_fd(), socket: theirs.as_raw_fd() };
-        let (argv, reads_briefing) =
-            backend::sandboxer(backend).argv(policy, place, &init, briefed.as_raw_fd())?;
+        let argv = argv(&init)?;
 
         let mut shared = vec![init.program, init.socket];
-        shared.extend(reads_briefing.then(|| briefed.as_raw_fd()));
+        shared.extend(briefed);
         shared.extend(gateway.as_ref().map(|(_, theirs)| theirs.as_raw_fd()));
         shared.extend(streams.for_command().into_iter().filter(|fd| *fd > 2));
         sys::signals::restore_default_if_ignored(libc::SIGCHLD);
@@ -75,7 +111,7 @@ impl Starter {
         Ok(Self {
             backend,
             channel: Channel::new(ours),
-            briefing: Briefing(briefing),
+            briefing: None,
             gateway: gateway.map(|(ours, theirs)| (ours.into(), theirs.as_raw_fd())),
             child: Child { pid: Some(pid), complaints },
         })

@@ -28,7 +28,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     let (mut streams, mut interrupts) =
         wire(request.wiring).context("cannot set the streams up")?;
     let route = routing::route(policy, judged.verdict.tier);
-    let first = route.first().map(|backend| Starter::spawn(*backend, policy, place, &streams));
+    let first = route.first().and_then(|backend| Starter::early(*backend, policy, place, &streams));
     let stage = (request.staging != Staging::Off)
         .then(|| open_stage(&command, policy, place))
         .transpose()?;
@@ -98,13 +98,13 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
 fn try_route(
     job: &mut Job,
     route: &[Backend],
-    mut first: Option<Result<Starter, Fault>>,
+    mut first: Option<Starter>,
     record: &mut Record,
     notify: &mut dyn FnMut(String),
 ) -> Result<(Backend, Ending), Box<Report>> {
     let mut faults: Vec<Fault> = Vec::new();
     for &backend in route {
-        let early = first.take().map(|starter| job.brief(starter?));
+        let early = first.take().map(|starter| job.brief(starter));
         let result = match early.unwrap_or_else(|| job.launch(backend)) {
             // The backend sets up meanwhile.
             Ok(launched) => {
