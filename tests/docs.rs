@@ -37,8 +37,8 @@ fn the_transcripts_are_real() {
             scratch.sh("git init -q").ok();
             for step in block.split("\n```").next().unwrap().split("\n$ ").skip(1) {
                 let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-                let printed = scratch.sh(&format!("exec 2> >(cat); {command}")).stdout;
-                let printed = printed
+                scratch.sh(&format!("exec >../screen 2>&1; {command}"));
+                let printed = (scratch.read("../screen"))
                     .replace(scratch.work.to_str().unwrap(), "/home/me/project")
                     .replace(scratch.home.to_str().unwrap(), "/home/me");
                 assert_eq!(
