@@ -212,9 +212,12 @@ impl Scanner<'_> {
             return None;
         }
         self.note_path(path, false);
-        // Findings quote their source, and a pipe would be used up by reading it.
+        // Findings quote their source. A pipe would be used up by reading it, and a file of /proc may block.
         let real = std::fs::canonicalize(path).ok()?;
-        if !real.is_file() || self.map.is_credential(&location::slashed(&real)) {
+        if !real.is_file()
+            || real.starts_with("/proc")
+            || self.map.is_credential(&location::slashed(&real))
+        {
             self.unseen(name);
             return None;
         }
