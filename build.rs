@@ -20,17 +20,22 @@ fn main() {
         && variable("TARGET") == variable("HOST")
         && variable("SBX_LINK") != "dynamic"
         && !variable("CARGO_CFG_TARGET_FEATURE").contains("crt-static");
-    if is_wanted && let Some(arguments) = static_arguments(variable("OUT_DIR").into()) {
+    // Packed relocations are quicker to apply, and take glibc 2.36.
+    let mut choices =
+        ["-Wl,-z,pack-relative-relocs", "-Wl,-z,relro"].into_iter().filter(|_| is_wanted);
+    if let Some(arguments) =
+        choices.find_map(|extra| static_arguments(variable("OUT_DIR").into(), extra))
+    {
         arguments.iter().for_each(|argument| println!("cargo::rustc-link-arg-bins={argument}"));
     }
 }
 
 /// The linker's arguments, if a small program that is linked with them runs.
-fn static_arguments(folder: PathBuf) -> Option<[String; 2]> {
+fn static_arguments(folder: PathBuf, extra: &str) -> Option<[String; 3]> {
     for name in SHARED {
         fs::write(folder.join(format!("lib{name}.so")), STATIC).ok()?;
     }
-    let arguments = [format!("-L{}", folder.to_str()?), "-static-pie".into()];
+    let arguments = [format!("-L{}", folder.to_str()?), "-static-pie".into(), extra.into()];
     let (source, probe) = (folder.join("probe.rs"), folder.join("probe"));
     let unwinds = "fn main() { std::thread::spawn(|| panic!()).join().unwrap_err(); }";
     fs::write(&source, unwinds).ok()?;

@@ -5,7 +5,9 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 
 use rustix::process::{Resource, Rlimit};
-use rustix::thread::{CapabilitySet, CapabilitySets};
+use rustix::thread::{
+    CapabilitySet, CapabilitySets, sched_getaffinity, sched_getcpu, sched_setaffinity,
+};
 use seccompiler::BpfProgram;
 
 use super::checked;
@@ -15,6 +17,7 @@ use super::spawn::{Program, SpawnError};
 /// Starts a program with no variables, with every signal blocked, and with `shared` left open.
 pub fn spawn_deaf(argv: &[OsString], stderr: BorrowedFd, shared: &[RawFd]) -> io::Result<i32> {
     let prepare = || {
+        let _ = move_to_another_processor();
         for fd in shared {
             // SAFETY: fcntl touches no memory.
             checked(unsafe { libc::fcntl(*fd, libc::F_SETFD, 0) })?;
@@ -23,6 +26,16 @@ pub fn spawn_deaf(argv: &[OsString], stderr: BorrowedFd, shared: &[RawFd]) -> io
     };
     let spawned = Program::new(argv, &[])?.spawn(&prepare);
     spawned.map_err(|(SpawnError::Restrict(error) | SpawnError::Exec(error))| error)
+}
+
+/// A child tends to stay on its parent's processor, where the two would take turns. It ends up
+/// allowed on the same processors as before.
+fn move_to_another_processor() -> io::Result<()> {
+    let allowed = sched_getaffinity(None)?;
+    let mut others = allowed;
+    others.unset(sched_getcpu());
+    sched_setaffinity(None, &others)?;
+    Ok(sched_setaffinity(None, &allowed)?)
 }
 
 #[derive(Default)]

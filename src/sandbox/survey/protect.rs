@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::grants::cause_of;
-use super::resolve::{existing, resolve};
+use super::resolve::{existing, read_small, resolve};
 use super::{Survey, glob};
 use crate::policy::{PathSpec, Sourced};
 use crate::sandbox::guard::Guard;
@@ -55,7 +55,9 @@ impl Survey<'_> {
             );
         }
         for store in crate::secrets::SYSTEM_CREDENTIALS {
-            if rustix::fs::access(*store, rustix::fs::Access::READ_OK).is_ok() {
+            if rustix::fs::access(*store, rustix::fs::Access::READ_OK).is_ok()
+                && !is_spare_shadow(store)
+            {
                 self.hide(Path::new(store), SYSTEM_CREDENTIAL, true);
             }
         }
@@ -156,4 +158,13 @@ impl Survey<'_> {
         }
         Ok(vec![whole])
     }
+}
+
+/// The groups' shadow file and the backups mostly hold no password hash, and each mask costs time.
+fn is_spare_shadow(path: &str) -> bool {
+    let has_no_hash = |line: &str| {
+        line.split(':').nth(1).is_none_or(|hash| hash.trim_matches(['!', '*']).is_empty())
+    };
+    ["/etc/gshadow", "/etc/gshadow-", "/etc/shadow-"].contains(&path)
+        && read_small(path.as_ref()).is_some_and(|text| text.lines().all(has_no_hash))
 }
