@@ -75,7 +75,7 @@ fn work(bench: &Bench) {
         command
     };
     for (rounds, names, script) in [
-        (15, ["compile", "compile in sbx"], "{} sh -c 'cc -O2 -c *.c'"),
+        (9, ["compile", "compile in sbx"], "{} sh -c 'cc -O2 -c *.c'"),
         (
             15,
             ["4 GB through cat", "4 GB through cat in sbx"],

@@ -179,6 +179,22 @@ fn sbx_killed_during_set_up_leaves_nothing() {
 }
 
 #[test]
+fn a_signal_during_set_up_leaves_no_bwrap_holding_the_streams() {
+    let scratch = Scratch::new();
+    let (mut reader, writer) = std::io::pipe().unwrap();
+    for step in 0..150 {
+        let mut command = scratch.sbx(["run", "sleep", "600"]);
+        let mut child = command.stdout(writer.try_clone().unwrap()).spawn().unwrap();
+        std::thread::sleep(std::time::Duration::from_micros(step * 100));
+        kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+        assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
+    }
+    drop(writer);
+    let reading = std::thread::spawn(move || std::io::copy(&mut reader, &mut std::io::sink()));
+    wait_until("the pipe has no writer", || reading.is_finished());
+}
+
+#[test]
 fn makes_jobserver_is_kept() {
     let Some(_) = need("make") else { return };
     each_user(|scratch| {

@@ -129,3 +129,13 @@ pub fn wait(pid: i32) -> Option<ExitStatus> {
         rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(pid), options)).ok()??;
     Some(ExitStatus::from_raw(status.as_raw()))
 }
+
+/// Stops the child `pid`, and waits until it has stopped or ended. A fork that it was in the middle
+/// of is over by then.
+pub fn stop(pid: i32) {
+    use rustix::process::{Pid, WaitId, WaitIdOptions as Options, waitid};
+    super::signals::send(pid, libc::SIGSTOP);
+    let options = Options::STOPPED | Options::EXITED | Options::NOWAIT;
+    let _ = Pid::from_raw(pid)
+        .map(|pid| rustix::io::retry_on_intr(|| waitid(WaitId::Pid(pid), options)));
+}

@@ -146,7 +146,7 @@ impl Child {
         }
         if closing[0].revents().is_empty() {
             // Stopped first, so that it makes no child after the list is taken.
-            sys::signals::send(pid, libc::SIGSTOP);
+            sys::spawn::stop(pid);
             tree::signal_descendants(pid, libc::SIGKILL);
             sys::signals::send(pid, libc::SIGKILL);
         }
