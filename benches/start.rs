@@ -78,8 +78,8 @@ fn work(bench: &Bench) {
         (9, ["compile", "compile in sbx"], "{} sh -c 'cc -O2 -c *.c'"),
         (
             15,
-            ["4 GB through cat", "4 GB through cat in sbx"],
-            "head -c 4G /dev/zero | {} cat | wc -c",
+            ["1 GiB through cat", "1 GiB through cat in sbx"],
+            "head -c 1G /dev/zero | {} cat | wc -c",
         ),
     ] {
         let [bare, wrapped] =

@@ -15,7 +15,7 @@ use rustix::net::SendFlags;
 use super::Plan;
 use super::backend::{self, Fault, FaultKind};
 use super::kernel::Landlock;
-use super::protocol::{Channel, Ending, Event, Spec, Status, wait_for};
+use super::protocol::{Channel, Ending, Event, Spec, Status, Walls, wait_for};
 use crate::net::{Gateway, Traffic};
 use crate::policy::Backend;
 pub use interrupts::Interrupts;
@@ -94,6 +94,10 @@ impl Launched {
         // Init ends the tree when this closes.
         drop(self.channel);
         self.child.finish(WIND_UP);
+        if let Walls::Landlock { scratch, .. } = &self.spec.setting.walls {
+            // Init removes it, unless init was killed.
+            let _ = crate::host::remove_tree(scratch.as_ref());
+        }
         interrupts::reclaim_terminal();
         let was_cut_short = result.as_ref().is_ok_and(|ending| ending.exceeded.is_some());
         let is_wanted =
