@@ -1,9 +1,9 @@
 //! The audit log at a million runs against a hundred, shipping, and a large SQL result.
 
 mod common;
-#[path = "../tests/log/mod.rs"]
+#[path = "../tests/common/log.rs"]
 mod log;
-#[path = "../tests/postgres/mod.rs"]
+#[path = "../tests/common/postgres.rs"]
 mod postgres;
 
 use common::{Bench, compare, time};

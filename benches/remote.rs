@@ -4,7 +4,7 @@
 mod bench;
 #[path = "../tests/common/mod.rs"]
 mod common;
-#[path = "../tests/sshd/mod.rs"]
+#[path = "../tests/common/sshd.rs"]
 mod sshd;
 
 use std::process::{Command, Stdio};

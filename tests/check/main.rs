@@ -1,0 +1,8 @@
+//! The sanitizer, through `sbx check`.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod approval;
+mod cli;
+mod tiers;

@@ -1,0 +1,203 @@
+//! The tier of a command, however it is wrapped, quoted or sized. Nothing here is run.
+
+use crate::common::{Finish, Scratch};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+use serde_json::{Value, json};
+
+const TIERS: [&str; 4] = ["SAFE", "MODERATE", "HIGH", "CRITICAL"];
+
+fn verdicts<'a>(commands: impl IntoIterator<Item = &'a String>) -> Vec<Value> {
+    let scratch = Scratch::new();
+    let lines: Vec<_> =
+        commands.into_iter().map(|text| json!({ "command": text }).to_string()).collect();
+    let input = std::fs::File::open(scratch.write("../batch.jsonl", lines.join("\n"))).unwrap();
+    let ran = scratch.sbx(["check", "--batch"]).stdin(input).ran();
+    assert_eq!((ran.stderr.as_str(), ran.stdout.lines().count()), ("", lines.len()));
+    ran.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn rank(verdict: &Value) -> usize {
+    TIERS.iter().position(|tier| verdict["tier"] == *tier).unwrap()
+}
+
+/// Each command of the fixture, with the rank of its tier.
+fn labelled() -> Vec<(usize, String)> {
+    let (mut rank, mut cases) = (0, Vec::new());
+    for line in include_str!("../fixtures/tiers.txt").lines() {
+        match TIERS.iter().position(|tier| line == format!("[{tier}]")) {
+            Some(heading) => rank = heading,
+            None if line.is_empty() || line.starts_with("##") => {}
+            None => cases.push((rank, line.replace('⏎', "\n"))),
+        }
+    }
+    cases
+}
+
+fn samples<T>(count: usize, strategy: impl Strategy<Value = T>) -> Vec<T> {
+    let mut runner = TestRunner::deterministic();
+    (0..count).map(|_| strategy.new_tree(&mut runner).unwrap().current()).collect()
+}
+
+#[track_caller]
+fn assert_ranks(cases: &[(usize, String)], holds: fn(&usize, &usize) -> bool) {
+    let verdicts = verdicts(cases.iter().map(|(_, command)| command));
+    let wrong: Vec<String> = (cases.iter().zip(verdicts))
+        .filter(|((wanted, _), verdict)| !holds(&rank(verdict), wanted))
+        .map(|((wanted, command), verdict)| {
+            format!("{command:?}: not {}: {verdict}", TIERS[*wanted])
+        })
+        .collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+fn single_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+fn double_quoted(text: &str) -> String {
+    let escape = |c: char| if "\"$`\\".contains(c) { format!("\\{c}") } else { c.into() };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
+
+#[test]
+fn each_command_gets_its_tier() {
+    assert_ranks(&labelled(), usize::eq);
+}
+
+#[test]
+fn wrapping_never_lowers_a_tier() {
+    // `@` stands for the command, `%` for it in single quotes, and `^` for it in double quotes.
+    let wrappers = [
+        "(\n@\n)",
+        "{ @\n}",
+        "true && { @\n} | cat",
+        "if true; then @\nfi",
+        "echo \"$(\n@\n)\"",
+        "cat <(\n@\n)",
+        "outer() { @\n}",
+        "for i in 1 2; do @\ndone",
+        "sh -c %",
+        "bash -lc ^",
+        "eval %",
+        "eval ^",
+        "sudo sh -c %",
+        "env A=1 timeout 5 nohup sh -c ^",
+        "ssh host %",
+        "docker exec web sh -c %",
+        "echo % | sh",
+        "bash <<< ^",
+        "trap % EXIT",
+        "su -c ^",
+        "xargs sh -c %",
+        "code=%; eval \"$code\"",
+    ];
+    let strategy = (select(labelled()), prop::collection::vec(select(wrappers.to_vec()), 1..4));
+    let wrap = |command: String, wrapper: &str| match wrapper.find(['@', '%', '^']).unwrap() {
+        at if wrapper.contains('@') => [&wrapper[..at], &command, &wrapper[at + 1..]].concat(),
+        _ if wrapper.contains('%') => wrapper.replace('%', &single_quoted(&command)),
+        _ => wrapper.replace('^', &double_quoted(&command)),
+    };
+    let cases = samples(3000, strategy).into_iter();
+    // Wrapping can mend or worsen a syntax error, so it is then another command.
+    let whole =
+        cases.filter(|((_, command), _)| !command.contains("unclosed") && command != "ls )");
+    let wrapped =
+        whole.map(|((rank, command), wrappers)| (rank, wrappers.into_iter().fold(command, wrap)));
+    assert_ranks(&wrapped.collect::<Vec<_>>(), usize::ge);
+}
+
+#[test]
+fn quoting_never_changes_a_tier() {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || " -/.:".contains(c);
+    let mut plain = labelled();
+    plain.retain(|(_, command)| command.chars().all(is_plain));
+    let strategy = (select(plain), prop::collection::vec(0..6, 80));
+    let quote = |(c, style): (char, i32)| match style {
+        _ if c == ' ' => " \\\n\t".into(),
+        0 => format!("'{c}'"),
+        1 => format!("\"{c}\""),
+        2 => format!("\\{c}"),
+        3 => format!("$'\\x{:02x}'", c as u8),
+        _ => c.into(),
+    };
+    let quoted = samples(1000, strategy).into_iter().map(|((rank, command), styles)| {
+        (rank, command.chars().zip(styles).map(quote).collect::<String>())
+    });
+    assert_ranks(&quoted.collect::<Vec<_>>(), usize::eq);
+}
+
+#[test]
+fn any_text_gets_a_verdict_and_unparsed_text_never_runs_unasked() {
+    let pieces = "$( ) ( (( )) ${ } { ` ' \" \\ << <<- < > >& | & ; ;; \n # = [ ] [[ ]] $ $' é \u{fdd7} ~ , * \
+        / .. a 1 if then fi for in do done case esac function time sh -c eval rm -rf cd find -exec xargs \
+        printf % python3 node psql git";
+    let pieces: Vec<&str> = pieces.split(' ').chain([" "; 20]).collect();
+    let commands =
+        samples(10_000, prop::collection::vec(select(pieces), 0..14).prop_map(|all| all.concat()));
+    for (command, verdict) in commands.iter().zip(verdicts(&commands)) {
+        assert!(
+            verdict["parsed"] == true || verdict["decision"] != "allow",
+            "{command:?}: {verdict}"
+        );
+    }
+}
+
+#[test]
+fn nesting_is_read_up_to_the_limit_and_blocked_past_it() {
+    let nestings = [
+        ("( ", " )"),
+        ("echo $(", ")"),
+        ("echo \"$(", ")\""),
+        ("{ ", "; }"),
+        ("cat <(", ")"),
+        ("case a in a) ", ";; esac"),
+        ("if true; then ", "; fi"),
+        ("for a in 1 2 3; do ", "; done"),
+        ("env ", ""),
+        ("eval ", ""),
+    ];
+    let nest =
+        |depth| nestings.map(|(open, close)| open.repeat(depth) + "ls" + &close.repeat(depth));
+    for verdict in verdicts(&nest(60)) {
+        assert_eq!(verdict["tier"], "SAFE", "{verdict}");
+    }
+    let unclosed =
+        ["(", "$(", "${a:-", "$((", "a=(", "f() ", "$[", "\"$("].map(|open| open.repeat(50_000));
+    for verdict in verdicts(nest(65).iter().chain(&nest(5000)).chain(&unclosed)) {
+        assert_eq!(
+            (&verdict["decision"], &verdict["parsed"]),
+            (&json!("block"), &json!(false)),
+            "{verdict}"
+        );
+        assert_eq!(verdict["findings"][0]["rule"], "too-complex");
+    }
+}
+
+#[test]
+fn text_that_multiplies_itself_comes_to_an_end() {
+    let doubling = "a=xx;".to_owned() + &"a=$a$a;".repeat(200);
+    let calls = (1..40).map(|n| format!("f{n}() {{ f{0}; f{0}; }};", n - 1)).collect::<String>();
+    let evals =
+        (1..40).map(|n| format!("v{n}='eval $v{0}; eval $v{0}';", n - 1)).collect::<String>();
+    let commands =
+        [doubling + "ls", calls + "f39; sudo ls", evals + "eval $v39", "a".repeat(9 << 20)];
+    let tiers: Vec<usize> = verdicts(&commands).iter().map(rank).collect();
+    assert_eq!(tiers, [0, 2, 3, 3]);
+}
+
+#[test]
+fn every_rule_passes_its_examples_and_is_in_the_manual() {
+    let scratch = Scratch::new();
+    scratch.sbx(["rules", "--self-test"]).ran().ok().prints(" 0 failed");
+    let page = scratch.sbx(["rules", "--markdown"]).ran().ok().stdout;
+    assert!(
+        page == include_str!("../../docs/rules.md"),
+        "run `sbx rules --markdown > docs/rules.md`"
+    );
+    scratch.sbx(["rules"]).ran().ok().prints("git-reset-hard").prints("sql-drop");
+    scratch.sbx(["rules", "git-clean"]).ran().ok().prints("git clean -fdx");
+    scratch.sbx(["rules", "git-claen"]).ran().exits(2).says("`git-clean`");
+}

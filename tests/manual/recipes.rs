@@ -1,0 +1,77 @@
+//! The recipes of docs/ci.md, read from that page, and the Debian package.
+
+use crate::common::{Finish, SBX, Scratch, need};
+
+const PAGE: &str = include_str!("../../docs/ci.md");
+
+/// The rest of the page's first line that starts with `start`.
+fn recipe(start: &str) -> &'static str {
+    PAGE.lines().find_map(|line| line.trim_start().strip_prefix(start)).unwrap()
+}
+
+/// The runner writes a step to a file outside the checkout, and puts its path in place of `{0}`.
+#[test]
+fn a_github_step_is_scanned_sandboxed_and_can_set_an_output() {
+    let scratch = Scratch::new();
+    let profile = PAGE.split_once("```toml\n").unwrap().1.split_once("```").unwrap().0;
+    scratch.write(".github/sbx.toml", profile);
+    scratch.write_script(scratch.bin.join("git"), "#!/bin/sh\ntouch ran\n");
+    let [output, env] = ["output", "env"].map(|name| scratch.write(format!("../_temp/{name}"), ""));
+    let step = |text: &str| {
+        let script = scratch.write("../_temp/step", text).canonicalize().unwrap();
+        let line = recipe("shell: ").replace("{0}", script.to_str().unwrap());
+        let mut command = scratch.sbx(line.split(' ').skip(1));
+        command.env("GITHUB_OUTPUT", &output).env("GITHUB_ENV", &env).env("CI", "true");
+        command.env("DEPLOY_TOKEN", "hunter2").ran()
+    };
+    step("echo made > file; echo \"a=$CI$DEPLOY_TOKEN\" >> \"$GITHUB_OUTPUT\"").ok();
+    assert_eq!((scratch.read("file"), scratch.read(&output)), ("made\n".into(), "a=true\n".into()));
+    step(&format!("echo A=b >> {}", env.display()));
+    assert_eq!(scratch.read(&env), "");
+    step("false | true; touch ran").exits(1);
+    step("git reset --hard").exits(126);
+    assert!(!scratch.work.join("ran").exists());
+}
+
+#[test]
+fn a_gitlab_job_runs_its_script_in_the_sandbox() {
+    let Some(_) = need("make") else { return };
+    let scratch = Scratch::new();
+    scratch.write("Makefile", "test:\n\t@echo \"[$$CI_JOB_TOKEN]\" $$CI_JOB_ID\n");
+    let line = format!("export CI_JOB_TOKEN=hunter2 CI_JOB_ID=7; sbx run{}", recipe("- sbx run"));
+    assert_eq!(scratch.sh(&line).ok().stdout, "[] 7\n");
+    assert_eq!(scratch.sbx(["audit", "tail", "--json"]).ran().json()["task"], "7");
+}
+
+#[test]
+fn a_first_line_sandboxes_a_script() {
+    let scratch = Scratch::new();
+    scratch.write("../outside", "reached");
+    let body = "printf '[%s]' \"$@\"; cat - ../outside; exit 3\n";
+    scratch.write_script("job", &format!("#!{}\n{body}", recipe("#!")));
+    let call = "job 'a b' --yes <<< typed";
+    scratch.sh(&format!("bash {call}")).exits(3).prints("reached");
+    assert_eq!(scratch.sh(&format!("./{call}")).exits(3).stdout, "[a b][--yes]typed\n");
+}
+
+#[test]
+fn the_debian_package_holds_a_working_sbx_and_its_manual() {
+    let Some(_) = need("dpkg-deb") else { return };
+    let scratch = Scratch::new();
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/package-deb");
+    let package = scratch.command(script).args([SBX, "."]).ran().ok().stdout;
+    let package = package.trim();
+    scratch.sh(&format!("dpkg-deb --field {package} Depends")).ok().prints("bubblewrap");
+    scratch.sh(&format!("dpkg-deb --extract {package} ../root")).ok();
+    scratch.sh("../root/usr/bin/sbx run -c 'test ! -e ../root'").ok();
+    for file in [
+        "man/man1/sbx-run.1.gz",
+        "man/man5/sbx-profile.5.gz",
+        "bash-completion/completions/sbx",
+        "zsh/vendor-completions/_sbx",
+        "fish/vendor_completions.d/sbx.fish",
+        "doc/sbx-run/copyright",
+    ] {
+        assert!(scratch.root.join("root/usr/share").join(file).is_file(), "{file}");
+    }
+}

@@ -1,0 +1,10 @@
+//! Profiles: how they resolve, are trusted and are linted.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod built_in;
+mod project;
+mod resolve;
+mod trust;
+mod validate;

@@ -1,0 +1,14 @@
+//! `sbx sql` and the audit log, against a real PostgreSQL.
+
+#[path = "../common/mod.rs"]
+mod common;
+#[path = "../common/log.rs"]
+mod log;
+#[path = "../common/postgres.rs"]
+mod postgres;
+
+mod audit_log;
+mod audit_runs;
+mod audit_ship;
+mod sql;
+mod sql_connect;

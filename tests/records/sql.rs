@@ -1,0 +1,233 @@
+//! `sbx sql` on a real PostgreSQL: results, and the guards.
+
+#![cfg(feature = "postgres")]
+
+use crate::common::{Finish, Ran, Scratch, wait_until};
+use crate::postgres::Postgres;
+use serde_json::{Value, json};
+
+/// A server with a table `t` of the ids 1 to 3.
+struct Database {
+    scratch: Scratch,
+    server: Postgres,
+}
+
+impl Database {
+    fn new() -> Option<Self> {
+        let Some(server) = Postgres::start() else {
+            crate::common::skip("PostgreSQL is not installed");
+            return None;
+        };
+        server.psql("CREATE TABLE t (id int PRIMARY KEY, name text); INSERT INTO t VALUES (1, 'a'), (2, NULL), (3, 'c')");
+        Some(Self { scratch: Scratch::new(), server })
+    }
+
+    fn command(&self, args: &[&str]) -> std::process::Command {
+        let mut command = self.scratch.sbx(["sql", "--database", &self.server.url()]);
+        command.args(args);
+        command
+    }
+
+    fn sql(&self, args: &[&str]) -> Ran {
+        self.command(args).ran()
+    }
+
+    fn file(&self, options: &[&str], content: impl AsRef<[u8]>) -> Ran {
+        self.scratch.write("script.sql", content);
+        self.command(options).args(["--file", "script.sql"]).ran()
+    }
+
+    fn sh(&self, script: &str) -> Ran {
+        self.scratch.sh(&format!(
+            "set -o pipefail; export SBX_DATABASE_URL={}; {script}",
+            self.server.url()
+        ))
+    }
+
+    fn ids(&self) -> String {
+        self.server.psql("SELECT string_agg(id::text, ' ' ORDER BY id) FROM t")
+    }
+
+    fn logged(&self, fields: &str) -> Value {
+        let run = self.scratch.sbx(["audit", "tail", "-n1", "--json"]).ran().json();
+        fields.split(' ').map(|field| run[field].clone()).collect()
+    }
+}
+
+#[test]
+fn queries_give_rows_and_changes_are_committed() {
+    let Some(db) = Database::new() else { return };
+    let table = db.sql(&["SELECT id, name, E'\\x1b[1m\\n' AS raw FROM t WHERE id < 3"]).ok();
+    let expected = "id  name  raw\n--  ----  -----------\n 1  a     \\u{1b}[1m\\n\n 2  NULL  \\u{1b}[1m\\n\n(2 rows)\n";
+    assert_eq!((&*table.stdout, &*table.stderr), (expected, ""));
+    assert_eq!(db.logged("kind tier backend exit_code"), json!(["sql", "SAFE", "postgres", 0]));
+
+    for (sql, result) in [
+        ("SELECT id FROM t WHERE false", r#""columns":["id"],"rows":[],"row_count":0"#),
+        ("WITH a AS (SELECT 1 AS n) TABLE a;", r#""columns":["n"],"rows":[[1]],"row_count":1"#),
+        ("INSERT INTO t VALUES (4), (5)", r#""columns":[],"rows":[],"row_count":2"#),
+        (
+            "DELETE FROM t WHERE id = 1 RETURNING name",
+            r#""columns":["name"],"rows":[["a"]],"row_count":1"#,
+        ),
+    ] {
+        assert_eq!(
+            db.sql(&["--json", sql]).ok().stdout,
+            format!("{{\"success\":true,{result}}}\n")
+        );
+    }
+    db.sh("echo 6,f | sbx sql 'COPY t FROM STDIN (FORMAT csv)'").ok().prints("COPY 1");
+    assert_eq!(db.sql(&["COPY (TABLE t OFFSET 4) TO STDOUT"]).ok().stdout, "6\tf\n");
+    assert_eq!(db.ids(), "2 3 4 5 6");
+    db.sql(&["CREATE INDEX CONCURRENTLY ON t (name)"]).ok().prints("CREATE INDEX");
+
+    let failed = db.sql(&["--json", "INSERT INTO t VALUES (2)"]).exits(1).says("(id)=(2)").json();
+    assert_eq!((&failed["success"], &failed["sqlstate"]), (&json!(false), &json!("23505")));
+    assert!(!db.logged("reason").to_string().contains("(id)=(2)"));
+}
+
+#[test]
+fn each_type_comes_out_right() {
+    let Some(db) = Database::new() else { return };
+    db.server.psql("CREATE TYPE mood AS ENUM ('up', 'down'); CREATE DOMAIN age AS int");
+    db.server.psql(
+        "ALTER ROLE admin SET DateStyle = German; ALTER ROLE admin SET bytea_output = escape",
+    );
+    let (expressions, values): (Vec<_>, Vec<_>) = [
+        ("NULL::int", json!(null)),
+        ("'NULL'", json!("NULL")),
+        ("false", json!(false)),
+        ("9223372036854775807", json!(i64::MAX)),
+        ("1.5e300::float8", json!(1.5e300)),
+        ("'-Infinity'::float8", json!("-Infinity")),
+        ("12345678901234567890.10", json!("12345678901234567890.10")),
+        ("timestamp '2024-02-29 01:02:03.5'", json!("2024-02-29T01:02:03.5")),
+        ("timestamptz '2024-02-29 01:02:03+01'", json!("2024-02-29T00:02:03+00:00")),
+        ("'infinity'::timestamp", json!("infinity")),
+        ("date '2024-02-29'", json!("2024-02-29")),
+        ("E'{\"a\":\\n[1, null]}'::json", json!({"a": [1, null]})),
+        ("'\\x00ff'::bytea", json!("\\x00ff")),
+        ("'{{1,2},{NULL,4}}'::int[]", json!([[1, 2], [null, 4]])),
+        ("'[0:0]={7}'::age[]", json!([7])),
+        ("ARRAY['NULL', NULL, '', 'é \"b\\,}']", json!(["NULL", null, "", "é \"b\\,}"])),
+        ("ARRAY['{\"a\": 1}'::jsonb]", json!([{"a": 1}])),
+        ("'{up,down}'::mood[]", json!(["up", "down"])),
+        ("ARRAY[box '(1,1),(0,0)', box '(2,2),(0,0)']", json!(["(1,1),(0,0)", "(2,2),(0,0)"])),
+        ("'{}'::bool[]", json!([])),
+        ("'{a}'", json!("{a}")),
+    ]
+    .into_iter()
+    .unzip();
+    let ran = db.sql(&["--json", &format!("SELECT {}", expressions.join(", "))]).ok();
+    assert_eq!((ran.stdout.lines().count(), &ran.json()["rows"]), (1, &json!([values])));
+}
+
+#[test]
+fn a_large_result_streams_and_a_late_error_keeps_it_valid() {
+    let Some(db) = Database::new() else { return };
+    let query = |last| format!("SELECT repeat('x', 99), 1 / (30000 - generate_series(1, {last}))");
+    let whole = db.sql(&["--json", &query(29_999)]).ok().json();
+    assert_eq!(
+        (&whole["success"], whole["rows"].as_array().unwrap().len()),
+        (&json!(true), 29_999)
+    );
+    let broken = db.sql(&["--json", &query(30_000)]).exits(1).json();
+    assert_eq!((&broken["success"], &broken["sqlstate"]), (&json!(false), &json!("22012")));
+
+    let endless = "SELECT generate_series(1, 2000000000)";
+    assert_eq!(db.sh(&format!("sbx sql '{endless}' | head -n 3")).ok().stderr, "");
+    let change = "INSERT INTO t SELECT generate_series(4, 90000) RETURNING id";
+    db.sh(&format!("sbx sql '{change}' | head -n 3")).exits(2).says("rolled back");
+    assert_eq!(db.ids(), "1 2 3");
+}
+
+#[test]
+fn a_refused_statement_opens_no_connection() {
+    let Some(db) = Database::new() else { return };
+    let connections = || db.server.log().matches("connection received: host=127").count();
+    db.sql(&["SELECT 1"]).ok();
+    assert_eq!(connections(), 1);
+    db.sql(&["--yes", "DROP TABLE t"]).exits(126).says("sql-drop");
+    assert_eq!(db.logged("kind blocked tier"), json!(["sql", true, "CRITICAL"]));
+    db.file(&[], "SELECT 1;\nDELETE FROM t;").exits(126);
+    db.sql(&["--dry-run", "SELECT 1"]).ok().prints("SAFE");
+    let stacked = "INSERT INTO t VALUES (4); INSERT INTO t VALUES (5)";
+    let refused = db.sql(&["--json", stacked]).exits(126).json();
+    assert_eq!((connections(), &refused["outcome"]), (1, &json!("refused")));
+
+    db.sql(&["--level", "2", stacked]).exits(1).says("multiple commands");
+    assert_eq!(db.ids(), "1 2 3");
+    db.sql(&["--approve", refused["verdict"]["scan_id"].as_str().unwrap(), stacked]).ok();
+    assert_eq!((db.ids(), db.logged("approved_by")), ("1 2 3 4 5".into(), json!(["id"])));
+}
+
+#[test]
+fn a_safe_statement_cannot_write() {
+    let Some(db) = Database::new() else { return };
+    db.server.psql("CREATE FUNCTION add() RETURNS void AS 'INSERT INTO t VALUES (4)' LANGUAGE sql");
+    db.sql(&["SELECT add()"]).exits(1).says("read-only").says("--read-write");
+    db.file(&[], "BEGIN; COMMIT; SELECT add()").exits(1).says("read-only");
+    assert_eq!(db.ids(), "1 2 3");
+    db.sql(&["--read-write", "SELECT add()"]).ok();
+    assert_eq!(db.ids(), "1 2 3 4");
+}
+
+#[test]
+fn a_timeout_or_a_kill_stops_the_query_on_the_server() {
+    let Some(db) = Database::new() else { return };
+    let is_sleeping = || {
+        db.server.psql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'") != "0"
+    };
+    let script = "SET statement_timeout = 0; INSERT INTO t VALUES (4); SELECT pg_sleep(600)";
+    db.file(&["--timeout", "1"], script).exits(124).says("timed out after 1s");
+    assert_eq!(db.logged("outcome exit_code"), json!(["timeout", 124]));
+    wait_until("the server stops", || !is_sleeping());
+    assert_eq!(db.ids(), "1 2 3");
+
+    let sbx = crate::log::Background::spawn(&mut db.command(&["SELECT pg_sleep(600)"]));
+    wait_until("the query starts", is_sleeping);
+    drop(sbx);
+    wait_until("the server stops", || !is_sleeping());
+}
+
+#[test]
+fn max_rows_counts_what_the_server_wrote() {
+    let Some(db) = Database::new() else { return };
+    db.server.psql("CREATE TABLE part (id int REFERENCES t ON DELETE CASCADE); INSERT INTO part VALUES (3), (3)");
+    for sql in [
+        "DELETE FROM t WHERE id < 3",
+        "WITH gone AS (DELETE FROM t WHERE id < 3 RETURNING id) SELECT count(*) FROM gone",
+        "DELETE FROM t WHERE id = 3",
+    ] {
+        db.sql(&["--max-rows", "1", sql]).exits(1).says("over --max-rows 1");
+    }
+    db.file(&["--max-rows", "1"], "INSERT INTO t VALUES (4); INSERT INTO t VALUES (5)").exits(1);
+    assert_eq!(db.ids(), "1 2 3");
+    db.sql(&["--max-rows", "1", "TABLE t"]).ok().prints("(3 rows)");
+    db.sql(&["--max-rows", "2", "DELETE FROM t WHERE id < 3"]).ok().prints("DELETE 2");
+    assert_eq!(db.ids(), "3");
+}
+
+#[test]
+fn a_file_is_one_transaction_whatever_it_says() {
+    let Some(db) = Database::new() else { return };
+    db.file(&[], "BEGIN; INSERT INTO t VALUES (4); COMMIT;\nSELECT 1 / 0")
+        .exits(1)
+        .says("line 2: division");
+    db.file(&[], "BEGIN; INSERT INTO t VALUES (4)").exits(1).says("no COMMIT");
+    db.file(&[], "INSERT INTO t VALUES (4);\n\\dt").exits(1).says("line 2: `\\dt`");
+    assert_eq!(db.ids(), "1 2 3");
+
+    let script = "\u{feff}BEGIN ISOLATION LEVEL SERIALIZABLE; INSERT INTO t VALUES (4); ROLLBACK;\r\n\
+        CREATE FUNCTION five() RETURNS int BEGIN ATOMIC SELECT 4; SELECT 5; END;\r\n\
+        INSERT INTO t VALUES (five()) RETURNING id;\r\n\
+        COPY t FROM stdin;\r\n6\tit's; é\r\n\\.\r\nSELECT name FROM t WHERE id = 6;\r\n";
+    let utf16: Vec<u8> = script.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let earlier = json!([{"columns": ["id"], "rows": [[5]], "row_count": 1}]);
+    assert_eq!(
+        db.file(&["--json"], utf16).ok().json(),
+        json!({"success": true, "earlier": earlier, "columns": ["name"], "rows": [["it's; é"]], "row_count": 1})
+    );
+    db.sh("echo 'INSERT INTO t VALUES (7); -- end' | sbx sql --file -").ok();
+    assert_eq!(db.ids(), "1 2 3 5 6 7");
+}

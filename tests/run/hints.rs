@@ -1,0 +1,100 @@
+//! A failed run says what the sandbox denied, and the flag that it names cures it.
+
+use crate::common::{Finish, Scratch, each_user};
+
+fn hints(scratch: &Scratch, flags: &[&str], script: &str) -> Vec<String> {
+    let report = scratch.sbx(["run", "--json", "-y"]).args(flags).args(["-c", script]).ran().json();
+    serde_json::from_value(report["hints"].clone()).unwrap()
+}
+
+#[test]
+fn the_flag_that_a_hint_names_makes_the_command_pass() {
+    for backend in ["bwrap", "landlock"] {
+        each_user(|scratch| {
+            scratch.write(scratch.home.join("my notes"), "");
+            scratch.write("../data/f", "");
+            scratch.write_script("../tools/tool", "#!/bin/sh\n");
+            scratch.write_script("indirect", "#!/bin/sh\ncat ../data/f\n");
+            scratch.write("../p.toml", "[filesystem]\nread = ['../data']");
+            for (flags, script) in [
+                (&[][..], format!("cat '{}/my notes'", scratch.home.display())),
+                (&[], "test -r ../data/f && cat ../data/f".into()),
+                (&[], "./indirect".into()),
+                (&[], "../tools/tool".into()),
+                (&[], "echo x > ../data/new".into()),
+                (&["-p", "../p.toml"], "touch ../data/other".into()),
+                (&["-p", "readonly"], "mkdir out".into()),
+            ] {
+                let flags = [&["--backend", backend], flags].concat();
+                let found = hints(scratch, &flags, &script);
+                let cure = found
+                    .first()
+                    .and_then(|hint| hint.split_once("allow it with "))
+                    .map(|(_, cure)| cure);
+                let cure =
+                    shlex::split(cure.unwrap_or_else(|| panic!("{backend} {script}: {found:?}")))
+                        .unwrap();
+                scratch.sbx(["run", "-y"]).args(flags).args(cure).args(["-c", &script]).ran().ok();
+            }
+        });
+    }
+}
+
+#[test]
+fn a_write_flag_cures_a_read_flag() {
+    let scratch = Scratch::new();
+    scratch.mkdir("../data");
+    let found = hints(&scratch, &["--read", "../data"], "touch ../data/f");
+    assert!(found[0].contains("allow it with --write"), "{found:?}");
+    scratch.sh("sbx run --read ../data --write ../data touch ../data/f").ok();
+}
+
+#[test]
+fn a_hint_names_its_rule_and_follows_the_commands_own_message() {
+    let scratch = Scratch::new();
+    scratch.write("notes", "");
+    scratch.write("../p.toml", "[filesystem]\nhide = ['notes']");
+    let ran =
+        scratch.sbx(["run", "-p", "../p.toml", "cat", "notes"]).ran().exits(1).says("p.toml:2");
+    assert!(ran.stderr.starts_with("cat: notes: Permission denied\nsbx: "), "{ran:?}");
+}
+
+#[test]
+fn the_network_being_off_is_pointed_out() {
+    let scratch = Scratch::new();
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    let found = hints(&scratch, &[], &format!("exec 3<>/dev/tcp/127.0.0.1/{port}"));
+    assert!(found[0].ends_with(&format!("--connect {port}")), "{found:?}");
+    // As a query to a resolver on the host's loopback would.
+    let resolver = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let port = resolver.local_addr().unwrap().port();
+    let found = hints(&scratch, &[], &format!("echo x > /dev/udp/127.0.0.1/{port}; exit 6"));
+    assert!(found[0].contains("--allow-host"), "{found:?}");
+}
+
+#[test]
+fn a_command_that_fails_for_its_own_reasons_gets_no_hint() {
+    each_user(|scratch| {
+        scratch.write("../data/f", "");
+        for script in [
+            "false",
+            "cat missing",
+            "cat ../data/missing",
+            "no-such-program",
+            "ls --nonsense ../data/f",
+            "ls / /tmp ~; exit 1",
+            "echo 'not found: /tmp' >&2; exit 1",
+        ] {
+            for backend in ["bwrap", "landlock"] {
+                if !(backend == "landlock" && script.starts_with("ls /")) {
+                    assert_eq!(
+                        hints(scratch, &["--backend", backend], script),
+                        [""; 0],
+                        "{script}"
+                    );
+                }
+            }
+        }
+    });
+}

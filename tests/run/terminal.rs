@@ -1,0 +1,171 @@
+//! On a real terminal, which tmux provides.
+
+use crate::common::{Finish, Scratch, each_backend, each_user, need, wait_until};
+
+struct Terminal<'a>(&'a Scratch);
+
+impl<'a> Terminal<'a> {
+    /// An interactive bash, outside any sandbox.
+    fn open(scratch: &'a Scratch) -> Self {
+        let terminal = Self(scratch);
+        terminal.tmux(&[
+            "new-session",
+            "-d",
+            "-x",
+            "200",
+            "-y",
+            "100",
+            "env",
+            "PS1=outer>",
+            "bash",
+            "--norc",
+        ]);
+        terminal.shows("outer>");
+        terminal
+    }
+
+    fn tmux(&self, arguments: &[&str]) -> String {
+        let mut tmux = self.0.command("tmux");
+        tmux.arg("-S")
+            .arg(self.0.root.join("tmux"))
+            .args(arguments)
+            .env("SHELL", "/bin/sh")
+            .ran()
+            .ok()
+            .stdout
+    }
+
+    fn enter(&self, line: &str) {
+        self.tmux(&["send-keys", "-l", line]);
+        self.press("Enter");
+    }
+
+    fn press(&self, key: &str) {
+        self.tmux(&["send-keys", key]);
+    }
+
+    fn screen(&self) -> String {
+        self.tmux(&["capture-pane", "-p"])
+    }
+
+    /// Waits for a line that starts so. An echoed command starts with the prompt.
+    #[track_caller]
+    fn shows(&self, start: &str) {
+        wait_until(&format!("the screen shows {start}"), || {
+            self.screen()
+                .lines()
+                .any(|line| line.trim_start_matches("^C").trim_start().starts_with(start))
+        });
+    }
+
+    #[track_caller]
+    fn waits_at(&self, prompt: &str) {
+        wait_until(&format!("the prompt is {prompt}"), || {
+            self.screen().trim_end().ends_with(prompt)
+        });
+    }
+}
+
+impl Drop for Terminal<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.screen().trim_end());
+        }
+        self.tmux(&["kill-server"]);
+    }
+}
+
+#[test]
+fn an_interactive_bash_has_job_control_and_follows_a_resize() {
+    let Some(_) = need("tmux") else { return };
+    each_backend(|scratch, backend| {
+        let terminal = Terminal::open(scratch);
+        // From a script, which does not take the terminal back by itself.
+        let script = format!(
+            "sbx run -y --backend {backend} -e 'PS1=inner>' bash --norc; echo status $?; read x; echo got $x"
+        );
+        scratch.write_script("script", &script);
+        terminal.enter("sh script");
+        terminal.waits_at("inner>");
+        terminal.enter("sh -c 'echo up; exec sleep 600'");
+        terminal.shows("up");
+        terminal.press("C-z");
+        terminal.shows("[1]+  Stopped");
+        terminal.enter("fg");
+        terminal.shows("sh -c");
+        wait_until("Ctrl-C ends the job", || {
+            terminal.press("C-c");
+            terminal.screen().trim_end().ends_with("inner>")
+        });
+        terminal.tmux(&["resize-window", "-x", "150", "-y", "90"]);
+        wait_until("the new size arrives", || {
+            terminal.enter("echo $COLUMNS wide");
+            terminal.screen().contains("150 wide")
+        });
+        terminal.enter("exit 5");
+        terminal.shows("status 5");
+        terminal.enter("back");
+        terminal.shows("got back");
+    });
+}
+
+#[test]
+fn ctrl_c_waits_for_a_slow_handler_and_ends_a_loop() {
+    let Some(_) = need("tmux") else { return };
+    each_backend(|scratch, backend| {
+        let terminal = Terminal::open(scratch);
+        let prefix = format!("sbx run --backend {backend}");
+        terminal.enter(&format!("{prefix} sh -c 'trap \"sleep 1; echo cleaned; exit 7\" INT; echo up; read x'; echo status $?"));
+        terminal.shows("up");
+        terminal.press("C-c");
+        terminal.shows("cleaned");
+        terminal.shows("status 7");
+
+        scratch.write(
+            "loop",
+            format!("for i in 1 2; do {prefix} sh -c \"echo round $i; exec sleep 600\"; done"),
+        );
+        terminal.enter("bash loop");
+        terminal.shows("round 1");
+        terminal.press("C-c");
+        terminal.waits_at("outer>");
+        assert!(!terminal.screen().contains("round 2"));
+    });
+}
+
+#[test]
+fn ctrl_z_stops_the_run_and_fg_continues_it() {
+    let Some(_) = need("tmux") else { return };
+    each_backend(|scratch, backend| {
+        let terminal = Terminal::open(scratch);
+        terminal
+            .enter(&format!("sbx run --backend {backend} sh -c 'echo up; read x; echo got $x'"));
+        terminal.shows("up");
+        terminal.press("C-z");
+        terminal.shows("[1]+  Stopped");
+        terminal.enter("fg");
+        terminal.shows("sbx run");
+        terminal.enter("more");
+        terminal.shows("got more");
+        terminal.waits_at("outer>");
+    });
+}
+
+#[test]
+fn the_command_cannot_type_into_the_terminal() {
+    let (Some(_), Some(_)) = (need("tmux"), need("python3")) else { return };
+    each_user(|scratch| {
+        // Where the kernel has TIOCSTI switched off it answers EIO, which is still not the filter's EPERM.
+        let probe = "import ctypes, sys, termios\nc = ctypes.CDLL(None, use_errno=True)\n\
+                     for high in 0, 1 << 32: ctypes.set_errno(0); c.ioctl(0, ctypes.c_ulong(termios.TIOCSTI | high), b' '); \
+                     print(sys.argv[1], high, 'denied' if ctypes.get_errno() == 1 else 'passed')\n";
+        scratch.write("probe.py", probe);
+        let terminal = Terminal::open(scratch);
+        for (backend, result) in [("direct", "passed"), ("bwrap", "denied"), ("landlock", "denied")]
+        {
+            terminal.enter(&format!("sbx run --backend {backend} python3 probe.py {backend}"));
+            terminal.shows(&format!("{backend} 0 {result}"));
+            terminal.shows(&format!("{backend} 4294967296 {result}"));
+        }
+    });
+}
