@@ -13,6 +13,8 @@ pub const VERSION: u32 = 1;
 pub enum Kind {
     Shell,
     Sql,
+    /// `sbx changes apply` or `undo`.
+    Changes,
 }
 
 /// How a run ended.
