@@ -13,7 +13,14 @@ use crate::output::progress::Progress;
 
 impl Review {
     /// Applies the changes at or under the absolute `paths`, or all, and says what it did.
-    pub fn apply(self, paths: &[PathBuf]) -> Result<String> {
+    ///
+    /// Once all files are in place, `apply_extras` gets the extras folder and the workspace, and
+    /// returns lines to show. After an interruption it is called again.
+    pub fn apply(
+        self,
+        paths: &[PathBuf],
+        apply_extras: impl FnOnce(&Path, &Path) -> Result<Vec<String>>,
+    ) -> Result<String> {
         let chosen = self.choose(paths)?;
         self.refuse_edited(&chosen)?;
         let id = &self.stored.id;
@@ -23,7 +30,10 @@ impl Review {
         let applied = chosen.iter().filter(|(change, _)| !change.is_passage()).count();
         let mut lines = vec![format!("applied {} from {id}", counted(applied, "change"))];
         match left.visible().count() {
-            0 => self.stored.remove()?,
+            0 => {
+                lines.extend(apply_extras(&self.stored.extras(), &self.root)?);
+                self.stored.remove()?;
+            }
             count => {
                 self.stored.save(&left)?;
                 lines[0] += &format!("; {count} still staged");

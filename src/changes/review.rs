@@ -17,7 +17,7 @@ pub struct Review {
     pub(super) changes: Changes,
     pub(super) workspace: Tree,
     pub(super) upper: Tree,
-    root: PathBuf,
+    pub(super) root: PathBuf,
     _lock: File,
 }
 

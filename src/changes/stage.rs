@@ -26,6 +26,7 @@ impl Stage {
         let prepare = || {
             fs::create_dir(&stage.work)?;
             fs::create_dir(&stage.upper)?;
+            fs::create_dir(stage.extras())?;
             // The overlay's root shows the upper layer's owner and mode.
             let root = workspace.metadata()?;
             let _ = std::os::unix::fs::chown(&stage.upper, Some(root.uid()), Some(root.gid()));
@@ -48,6 +49,12 @@ impl Stage {
         &self.work
     }
 
+    /// A folder that lives and dies with the stage. A file `git-config` there that is not empty
+    /// counts as a change.
+    pub fn extras(&self) -> PathBuf {
+        self.stored.extras()
+    }
+
     /// Call it once the sandbox is gone. `None` when nothing changed, and the stage is then removed.
     ///
     /// `protected` is the absolute paths that the run kept read-only or hidden.
@@ -65,7 +72,8 @@ impl Stage {
         let found = survey::survey(&open(&header.workspace)?, &open(&self.upper)?, header.started);
         let inside = protected.iter().filter_map(|path| path.strip_prefix(&header.workspace).ok());
         let changes = guard::withhold(found, &inside.collect::<Vec<_>>());
-        if changes.visible().next().is_none() && changes.withheld.is_empty() {
+        let is_empty = changes.visible().next().is_none() && changes.withheld.is_empty();
+        if is_empty && !self.stored.has_git_config() {
             return self.stored.remove().map(|()| None);
         }
         self.stored.save(&changes)?;

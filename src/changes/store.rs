@@ -117,6 +117,17 @@ impl Stored {
         self.folder.join("work")
     }
 
+    pub(super) fn extras(&self) -> PathBuf {
+        self.folder.join("extras")
+    }
+
+    pub(super) fn has_git_config(&self) -> bool {
+        match self.extras().join("git-config").symlink_metadata() {
+            Ok(found) => found.len() > 0,
+            Err(error) => error.kind() != ErrorKind::NotFound,
+        }
+    }
+
     pub(super) fn lock(&self) -> Result<File> {
         self.lock_with(File::try_lock)
     }

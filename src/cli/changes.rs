@@ -92,7 +92,10 @@ mod linux {
             }
             Action::Apply(choice) => {
                 let (stored, paths) = choose(&place, choice)?;
-                vec![Review::to_apply(stored)?.apply(&paths)?]
+                vec![
+                    Review::to_apply(stored)?
+                        .apply(&paths, |_extras, _workspace| Ok(Vec::new()))?,
+                ]
             }
             Action::Discard { id } => {
                 let stored = find(&place, id.as_deref())?;
