@@ -10,6 +10,7 @@ use super::{nobody_to_ask, quote};
 use crate::api::Sandbox;
 use crate::audit;
 use crate::host::Place;
+use crate::output::terminal::say;
 use crate::policy::{Backend, Origin, Sourced};
 use crate::profile::Overrides;
 use crate::report::findings;
@@ -108,5 +109,5 @@ fn record(call: &Call, sandbox: &Sandbox, judged: &Judged, reason: &str) {
         target: None,
         required: false,
     };
-    let _ = audit::tolerate(audit::refusal(&sandbox.place.dirs, start, reason), false);
+    let _ = audit::tolerate(audit::refusal(&sandbox.place.dirs, start, reason), false, say);
 }

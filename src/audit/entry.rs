@@ -13,7 +13,6 @@ use super::chain::{hash_text, sha256};
 use super::files::Log;
 use super::record::{Ending, Kind, LoggedFinding, Outcome, Record, Run};
 use crate::host::{self, Dirs};
-use crate::output::terminal::say;
 use crate::secrets::Redactor;
 use crate::verdict::{ApprovedBy, Verdict};
 
@@ -55,6 +54,9 @@ pub struct End {
     pub reason: Option<String>,
     pub hosts_reached: Vec<String>,
     pub hosts_refused: Vec<String>,
+    /// In bytes.
+    pub peak_memory: Option<u64>,
+    pub cpu_ms: Option<u64>,
 }
 
 /// A run that has begun. It holds no descriptor, and shows as unfinished until it is finished.
@@ -85,6 +87,8 @@ impl Entry {
             reason: end.reason.map(|reason| self.text(&reason)),
             hosts_reached: hosts(&end.hosts_reached),
             hosts_refused: hosts(&end.hosts_refused),
+            peak_memory: end.peak_memory,
+            cpu_ms: end.cpu_ms,
         };
         self.log.append(&Record { end: Some(end), ..Record::EMPTY }, self.manner)
     }
@@ -128,6 +132,8 @@ impl Entry {
             reason: None,
             hosts_reached: Vec::new(),
             hosts_refused: Vec::new(),
+            peak_memory: None,
+            cpu_ms: None,
         };
         Ok((entry, run))
     }
@@ -165,15 +171,19 @@ pub fn refusal(dirs: &Dirs, start: Start, reason: &str) -> Result<()> {
     entry.log.append(&Record { run: Some(run), ..Record::EMPTY }, entry.manner)
 }
 
-/// Applies `[audit] required` to the result of a write: a failure is a warning, or else the
-/// reason to refuse. Once there is nothing left to refuse, pass `false`.
-pub fn tolerate<T>(written: Result<T>, required: bool) -> Result<Option<T>> {
+/// Applies `[audit] required` to the result of a write: a failure is a warning for `notify`, or
+/// else the reason to refuse. Once there is nothing left to refuse, pass `false`.
+pub fn tolerate<T>(
+    written: Result<T>,
+    required: bool,
+    notify: impl FnOnce(String),
+) -> Result<Option<T>> {
     const CURE: &str = "make room, or set XDG_STATE_HOME to a folder that you can write";
     match written {
         Ok(value) => Ok(Some(value)),
         Err(error) if required => Err(anyhow!("{error:#}\nthe profile requires a record; {CURE}")),
         Err(error) => {
-            say(format_args!("warning: {error:#}; {CURE}"));
+            notify(format!("warning: {error:#}; {CURE}"));
             Ok(None)
         }
     }

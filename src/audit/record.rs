@@ -92,6 +92,11 @@ pub struct Run {
     pub reason: Option<String>,
     pub hosts_reached: Vec<String>,
     pub hosts_refused: Vec<String>,
+    /// In bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_memory: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_ms: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -116,6 +121,11 @@ pub struct Ending {
     pub reason: Option<String>,
     pub hosts_reached: Vec<String>,
     pub hosts_refused: Vec<String>,
+    /// In bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_memory: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_ms: Option<u64>,
 }
 
 /// Accounts for the records that are missing from the start of the log.
@@ -138,6 +148,7 @@ impl Run {
         self.reason = end.reason;
         self.hosts_reached = end.hosts_reached;
         self.hosts_refused = end.hosts_refused;
+        (self.peak_memory, self.cpu_ms) = (end.peak_memory, end.cpu_ms);
     }
 }
 

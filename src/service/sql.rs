@@ -12,6 +12,7 @@ use super::check::{self, Approval, Judged};
 use crate::audit::{self, End, Entry, Outcome};
 use crate::database::{self, Failure, Guards, JsonSink, Script, Settings, Sink};
 use crate::host::Place;
+use crate::output::terminal::say;
 use crate::policy::units::format_duration;
 use crate::policy::{Level, Policy, Tier};
 use crate::scan::Subject;
@@ -87,7 +88,7 @@ pub fn run(
         required,
     };
     let refuse = |start: audit::Start, reason: &str, message: String| {
-        let _ = audit::tolerate(audit::refusal(&place.dirs, start, reason), false);
+        let _ = audit::tolerate(audit::refusal(&place.dirs, start, reason), false, say);
         Stop::refused(message, start.verdict)
     };
     let judged = judge(&request, policy, place).map_err(|error| {
@@ -98,7 +99,7 @@ pub fn run(
     start.approved_by = check::admit(&judged, approval)
         .map_err(|refusal| refuse(start, &refusal.reason, refusal.message))?;
     start.backend = Some("postgres");
-    let entry = audit::tolerate(Entry::begin(&place.dirs, start), required)
+    let entry = audit::tolerate(Entry::begin(&place.dirs, start), required, say)
         .map_err(|error| Stop::refused(format!("{error:#}"), start.verdict))?;
 
     let guards = Guards {
@@ -127,7 +128,7 @@ pub fn run(
             reason: stop.map(|stop| stop.reason.clone()),
             ..End::default()
         };
-        let _ = audit::tolerate(entry.finish(end), false);
+        let _ = audit::tolerate(entry.finish(end), false, say);
     }
     result
 }

@@ -9,6 +9,7 @@ use super::{Report, Request};
 use crate::audit::{self, Command, End, Entry, Kind, Outcome, Start};
 use crate::host::Place;
 use crate::net::Traffic;
+use crate::output::terminal::say;
 use crate::policy::Policy;
 use crate::scan::Subject;
 use crate::verdict::{ApprovedBy, Verdict};
@@ -39,7 +40,7 @@ impl<'a> Record<'a> {
         if self.begun.is_none() {
             let entry = self.with_start(backend, |start| Entry::begin(&self.place.dirs, start));
             let (_, slot) = self.begun.insert((Instant::now(), None));
-            *slot = audit::tolerate(entry, self.policy.audit_required.value)?;
+            *slot = audit::tolerate(entry, self.policy.audit_required.value, say)?;
         }
         Ok(())
     }
@@ -52,7 +53,7 @@ impl<'a> Record<'a> {
             let reason = reason.as_deref().unwrap_or_default();
             let written =
                 self.with_start(None, |start| audit::refusal(&self.place.dirs, start, reason));
-            let _ = audit::tolerate(written, false);
+            let _ = audit::tolerate(written, false, say);
         } else if self.begin(None).is_ok()
             && let Some((start, entry)) = self.begun.take()
         {
@@ -66,8 +67,9 @@ impl<'a> Record<'a> {
                 reason,
                 hosts_reached: self.traffic.reached,
                 hosts_refused: self.traffic.refused,
+                ..End::default()
             };
-            let _ = entry.map(|entry| audit::tolerate(entry.finish(end), false));
+            let _ = entry.map(|entry| audit::tolerate(entry.finish(end), false, say));
         }
         report.verdict = report.verdict.or(self.verdict);
         report
