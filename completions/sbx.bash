@@ -340,7 +340,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__check)
-            opts="-c -C -y -p -e -t -h --sql --batch --format --target --json --max-output --task --keep-fd --stage --explain --approve --yes --dry-run --profile --read --write --hide --env --net --allow-host --connect --publish --timeout --memory --level --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --sql --batch --format --target --json --max-output --task --keep-fd --stage --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -424,6 +424,10 @@ _sbx() {
                     return 0
                     ;;
                 --hide)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --home)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -568,7 +572,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__hook)
-            opts="-p -e -t -h --wrap --print-config --profile --read --write --hide --env --net --allow-host --connect --publish --timeout --memory --level --backend --bwrap --color --help claude codex gemini"
+            opts="-p -e -t -h --wrap --print-config --profile --read --write --hide --home --env --net --allow-host --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help claude codex gemini"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -613,6 +617,10 @@ _sbx() {
                     return 0
                     ;;
                 --hide)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --home)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -672,7 +680,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__mcp)
-            opts="-C -d -p -e -t -h --database --max-rows --max-output --task --profile --read --write --hide --env --net --allow-host --connect --publish --timeout --memory --level --backend --bwrap --color --help"
+            opts="-C -d -p -e -t -h --database --max-rows --max-output --task --profile --read --write --hide --home --env --net --allow-host --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -744,6 +752,10 @@ _sbx() {
                     return 0
                     ;;
                 --hide)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --home)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -962,7 +974,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__profile__subcmd__show)
-            opts="-p -e -t -h --argv --json --profile --read --write --hide --env --net --allow-host --connect --publish --timeout --memory --level --backend --bwrap --color --help $(_sbx_profiles)"
+            opts="-p -e -t -h --argv --json --profile --read --write --hide --home --env --net --allow-host --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help $(_sbx_profiles)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1007,6 +1019,10 @@ _sbx() {
                     return 0
                     ;;
                 --hide)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --home)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1124,7 +1140,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__run)
-            opts="-c -C -y -p -e -t -h --target --json --max-output --task --keep-fd --stage --explain --approve --yes --dry-run --profile --read --write --hide --env --net --allow-host --connect --publish --timeout --memory --level --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --target --json --max-output --task --keep-fd --stage --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1200,6 +1216,10 @@ _sbx() {
                     return 0
                     ;;
                 --hide)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --home)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1369,7 +1389,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__why)
-            opts="-C -p -e -t -h --json --profile --read --write --hide --env --net --allow-host --connect --publish --timeout --memory --level --backend --bwrap --color --help"
+            opts="-C -p -e -t -h --json --profile --read --write --hide --home --env --net --allow-host --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1421,6 +1441,10 @@ _sbx() {
                     return 0
                     ;;
                 --hide)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --home)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -56,6 +56,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -s p -l profile -d 'A built
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l read -d 'Let the command read PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
@@ -78,6 +79,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -l explain -d 'List what th
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s y -l yes -d 'Approve any finding that asks [env: SBX_AUTO_APPROVE]'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l dry-run -d 'Print the verdict; run nothing and log nothing'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s c -d 'Shell text' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l sql -d 'One SQL statement' -r
@@ -95,6 +97,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -s p -l profile -d 'A bui
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l read -d 'Let the command read PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
@@ -118,6 +121,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -l explain -d 'List what 
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s y -l yes -d 'Approve any finding that asks [env: SBX_AUTO_APPROVE]'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l dry-run -d 'Print the verdict; run nothing and log nothing'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand sql" -s f -l file -d 'Run this file\'s statements in one transaction; - is stdin' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand sql" -s d -l database -d 'A URL or key=value string, as psql takes [env: SBX_DATABASE_URL]' -r
@@ -159,6 +163,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcomm
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l read -d 'Let the command read PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
@@ -178,6 +183,7 @@ never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l argv -d 'Print the bubblewrap command line instead'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l json -d 'Print JSON, without the origins'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from list" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
@@ -280,6 +286,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand why" -s p -l profile -d 'A built
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l read -d 'Let the command read PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
@@ -298,6 +305,7 @@ always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l json -d 'Print the answer as one JSON object'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand rules" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
@@ -319,6 +327,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand hook" -s p -l profile -d 'A buil
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l read -d 'Let the command read PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
@@ -338,6 +347,7 @@ never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l wrap -d 'Also rewrite each command to run in the sandbox'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l print-config -d 'Print the agent\'s settings for this hook'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s C -d 'Serve this folder\'s workspace' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s d -l database -d 'Offer the sql tool, on this database [env: SBX_DATABASE_URL]' -r
@@ -348,6 +358,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s p -l profile -d 'A built
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l read -d 'Let the command read PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
@@ -365,6 +376,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l color -d 'When to use co
 always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand completions" -l man -d 'Write the man pages instead, into DIR/man1 and DIR/man5' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand completions" -l color -d 'When to use colour' -r -f -a "auto\t''

@@ -8,9 +8,9 @@ use anyhow::{Result, anyhow};
 
 use super::{Error, Sandbox};
 use crate::host::Place;
-use crate::policy::PortMap;
 use crate::policy::units::{format_duration, parse_memory, parse_timeout};
-use crate::profile::Overrides;
+use crate::policy::{Grant, NetworkMode, PathSpec, PortMap};
+use crate::profile::{Overrides, Setting, variable_setting};
 
 /// Says which profile a [`Sandbox`] has, and what is added to it.
 ///
@@ -21,6 +21,7 @@ pub struct Builder {
     overrides: Overrides,
     directory: Option<PathBuf>,
     hosts: Vec<String>,
+    variables: Vec<OsString>,
 }
 
 impl Builder {
@@ -38,31 +39,33 @@ impl Builder {
 
     /// Lets commands read `path`.
     pub fn read(mut self, path: impl Into<PathBuf>) -> Self {
-        self.overrides.read.push(path.into());
+        self.overrides.settings.push(("read", Setting::Read(Grant::literal(path.into()))));
         self
     }
 
     /// Lets commands read and write `path`.
     pub fn write(mut self, path: impl Into<PathBuf>) -> Self {
-        self.overrides.write.push(path.into());
+        self.overrides.settings.push(("write", Setting::Write(Grant::literal(path.into()))));
         self
     }
 
     /// Hides `path`, whatever else grants it.
     pub fn hide(mut self, path: impl Into<PathBuf>) -> Self {
-        self.overrides.hide.push(path.into());
+        self.overrides
+            .settings
+            .push(("hide", Setting::Hide(PathSpec::Literal(path.into().into()))));
         self
     }
 
     /// Passes the variable `NAME` in, or sets it if given as `NAME=VALUE`.
     pub fn env(mut self, variable: impl AsRef<OsStr>) -> Self {
-        self.overrides.env.push(variable.as_ref().into());
+        self.variables.push(variable.as_ref().into());
         self
     }
 
     /// Whether commands share the host's whole network.
     pub fn net(mut self, shared: bool) -> Self {
-        self.overrides.net = Some(shared);
+        self.overrides.replace("net", Setting::Mode(NetworkMode::shared(shared)));
         self
     }
 
@@ -74,19 +77,21 @@ impl Builder {
 
     /// Lets commands reach this port of the host's loopback.
     pub fn connect(mut self, port: u16) -> Self {
-        self.overrides.connect.push(PortMap { from: port, to: port });
+        self.overrides
+            .settings
+            .push(("connect", Setting::Connect(PortMap { from: port, to: port })));
         self
     }
 
     /// How long each command may run. `None` lifts the limit.
     pub fn timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
-        self.overrides.timeout = Some(limit.into());
+        self.overrides.replace("timeout", Setting::Timeout(limit.into()));
         self
     }
 
     /// How many bytes of memory each command may use. `None` lifts the limit.
     pub fn memory(mut self, limit: impl Into<Option<u64>>) -> Self {
-        self.overrides.memory = Some(limit.into());
+        self.overrides.replace("memory", Setting::Memory(limit.into()));
         self
     }
 
@@ -96,17 +101,22 @@ impl Builder {
     }
 
     fn resolve(self) -> Result<Sandbox> {
-        let Self { mut overrides, directory, hosts } = self;
+        let Self { mut overrides, directory, hosts, variables } = self;
         for host in hosts {
-            overrides.allow_hosts.push(host.parse().map_err(|error| anyhow!("{error}"))?);
+            let rule = host.parse().map_err(|error| anyhow!("{error}"))?;
+            overrides.settings.push(("allow-host", Setting::AllowHost(rule)));
         }
-        // The flags' readers know which limits are out of range.
-        if let Some(Some(timeout)) = overrides.timeout {
-            parse_timeout(&format_duration(timeout))
-                .map_err(|error| anyhow!("timeout: {error}"))?;
+        for variable in variables {
+            overrides.settings.push(("env", variable_setting(&variable)?));
         }
-        if let Some(Some(bytes)) = overrides.memory {
-            parse_memory(&bytes.to_string()).map_err(|error| anyhow!("memory: {error}"))?;
+        // The flags' readers know which values are out of range.
+        for (flag, setting) in &overrides.settings {
+            let checked = match setting {
+                Setting::Timeout(Some(time)) => parse_timeout(&format_duration(*time)).map(drop),
+                Setting::Memory(Some(bytes)) => parse_memory(&bytes.to_string()).map(drop),
+                _ => Ok(()),
+            };
+            checked.map_err(|error| anyhow!("{flag}: {error}"))?;
         }
         Sandbox::at(Place::find(directory.as_deref())?, &overrides)
     }

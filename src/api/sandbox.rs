@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Builder, CAN_BE_INIT, Command, Error};
 use crate::host::Place;
-use crate::policy::{PathSpec, Policy};
+use crate::policy::Policy;
 use crate::profile::{self, Overrides};
 use crate::remote::{self, Target};
 use crate::scan::Subject;
@@ -108,9 +108,7 @@ impl Sandbox {
         let grants = files.read.iter_mut().chain(&mut files.write);
         let hidden = files.hide.iter_mut().map(|path| &mut path.value);
         for path in grants.map(|grant| &mut grant.value.source).chain(hidden) {
-            if let PathSpec::Literal(path) = path {
-                *path = self.place.cwd.join(&*path).into();
-            }
+            *path = path.clone().starting_at(&self.place.cwd);
         }
         Ok(inner)
     }

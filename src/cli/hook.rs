@@ -44,7 +44,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<u8> {
     let Args { agent, wrap, print_config, policy } = args;
-    let hook = Hook { agent, wrap, overrides: policy.overrides()?, flags: policy.to_flags() };
+    let hook = Hook { agent, wrap, overrides: policy.overrides()?, flags: policy.to_flags()? };
     if print_config {
         let name = agent.to_possible_value().unwrap_or_default();
         writeln!(std::io::stdout(), "{:#}", hook.settings(name.get_name())?)?;

@@ -79,7 +79,7 @@ mod linux {
     use super::Args;
     use crate::host::Place;
     use crate::output::terminal::say;
-    use crate::profile::{self, Overrides, Variables};
+    use crate::profile::{self, Overrides, Setting, Variables};
     use crate::report::denial::is_socket;
     use crate::report::denied::Remedy;
     use crate::scan::Subject;
@@ -92,10 +92,13 @@ mod linux {
     pub fn main(args: Args, out: &mut impl Write) -> Result<u8> {
         let place = Place::find(args.directory.as_deref())?;
         ensure!(place.workspace.is_some(), "there is no workspace; run from a project's folder");
-        let (profile, timeout) = (args.profile.clone(), args.timeout);
-        let mut overrides = Overrides { profile, timeout, ..Overrides::default() }
-            .with_variables(Variables::PROCESS)?;
-        let net = overrides.net.take_if(|net| *net).is_some() || args.net;
+        let settings = Vec::from_iter(args.timeout.map(|it| ("timeout", Setting::Timeout(it))));
+        let mut overrides =
+            Overrides { profile: args.profile.clone(), settings, ..Overrides::default() }
+                .with_variables(Variables::PROCESS)?;
+        let shared = ("net", Setting::Mode(crate::policy::NetworkMode::Host));
+        let net = overrides.settings.contains(&shared) || args.net;
+        overrides.settings.retain(|setting| *setting != shared);
         let destination = Destination::new(args.output.as_deref(), args.force, &place)?;
         let extends = destination.parent(&mut overrides)?;
         let base = profile::resolve(&overrides, &place)?;

@@ -12,10 +12,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use crate::api::Sandbox;
 use crate::host::Place;
 use crate::policy::units::{
-    format_duration, format_size, parse_memory, parse_ports, parse_size, parse_timeout,
+    format_duration, format_size, parse_memory, parse_name, parse_ports, parse_size, parse_timeout,
 };
-use crate::policy::{Backend, HostRule, Level, Policy, PortMap};
-use crate::profile::{self, Choice, Overrides, Variables};
+use crate::policy::{Backend, Grant, HostRule, Level, NetworkMode, PathSpec, Policy, PortMap};
+use crate::profile::{self, Choice, Overrides, Setting, Variables};
 use crate::remote::Target;
 
 /// `None` is "none". The alias keeps clap from reading `Option<Option<T>>` as an optional value.
@@ -42,6 +42,9 @@ pub struct PolicyOptions {
     /// Hide PATH, whatever else grants it
     #[arg(long, value_name = "PATH", help_heading = ACCESS)]
     pub hide: Vec<PathBuf>,
+    /// Use a private home folder that lasts, for this workspace
+    #[arg(long, value_name = "NAME", value_parser = parse_name, help_heading = ACCESS)]
+    pub home: Option<String>,
     /// Pass a variable in, or set it
     #[arg(short, long, value_name = "NAME[=VALUE]", help_heading = ACCESS)]
     pub env: Vec<OsString>,
@@ -70,6 +73,9 @@ pub struct PolicyOptions {
     #[arg(long, value_name = "1|2|3", value_parser = choice::<Level>(), help_heading = LIMITS)]
     #[arg(hide_possible_values = true)]
     pub level: Option<Level>,
+    /// Let the command make user, PID and network namespaces
+    #[arg(long, help_heading = LIMITS)]
+    pub userns: bool,
     /// Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]
     #[arg(long, value_name = "NAME", value_parser = choice::<Backend>(), help_heading = LIMITS)]
     #[arg(hide_possible_values = true)]
@@ -83,77 +89,81 @@ fn choice<T: Choice + Send + Sync>() -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(T::names()).try_map(|name| T::parse(&name))
 }
 
+/// The options that were given: as words for another command line, and as settings.
+#[derive(Default)]
+struct Given {
+    words: Vec<OsString>,
+    settings: Vec<(&'static str, Setting)>,
+}
+
+impl Given {
+    fn words<V: AsRef<OsStr>>(&mut self, flag: &str, values: impl IntoIterator<Item = V>) {
+        let start = OsString::from(format!("--{flag}="));
+        let word = |value: V| [&*start, value.as_ref()].into_iter().collect::<OsString>();
+        self.words.extend(values.into_iter().map(word));
+    }
+
+    fn each<'a, T: Clone + 'a, V: AsRef<OsStr>>(
+        &mut self,
+        flag: &'static str,
+        values: impl IntoIterator<Item = &'a T> + Copy,
+        spell: impl Fn(&'a T) -> V,
+        setting: impl Fn(T) -> Setting,
+    ) {
+        self.words(flag, values.into_iter().map(spell));
+        self.settings.extend(values.into_iter().map(|value| (flag, setting(value.clone()))));
+    }
+
+    fn switch(&mut self, flag: &'static str, is_on: bool, setting: Setting) {
+        self.words.extend(is_on.then(|| format!("--{flag}").into()));
+        self.settings.extend(is_on.then_some((flag, setting)));
+    }
+}
+
 impl PolicyOptions {
+    /// A line for each option.
+    fn given(&self) -> Result<Given> {
+        let ports = |ports: &PortMap| format!("{}:{}", ports.from, ports.to);
+        let time = |limit: &Limit<Duration>| limit.map_or("none".into(), format_duration);
+        let size = |limit: &Limit<u64>| limit.map_or("none".into(), format_size);
+        let mut given = Given::default();
+        given.words("profile", &self.profile);
+        given.each("read", &self.read, identity, |path| Setting::Read(Grant::literal(path)));
+        given.each("write", &self.write, identity, |path| Setting::Write(Grant::literal(path)));
+        given.each("hide", &self.hide, identity, |it| Setting::Hide(PathSpec::Literal(it.into())));
+        given.each("home", &self.home, identity, Setting::Home);
+        given.words("env", &self.env);
+        for variable in &self.env {
+            given.settings.push(("env", profile::variable_setting(variable)?));
+        }
+        given.switch("net", self.net, Setting::Mode(NetworkMode::Host));
+        given.each("allow-host", &self.allow_host, HostRule::to_string, Setting::AllowHost);
+        given.each("connect", &self.connect, ports, Setting::Connect);
+        given.each("publish", &self.publish, ports, Setting::Publish);
+        given.each("timeout", &self.timeout, time, Setting::Timeout);
+        given.each("memory", &self.memory, size, Setting::Memory);
+        given.each("level", &self.level, |level| level.word(), Setting::Level);
+        given.switch("userns", self.userns, Setting::Userns(true));
+        given.words("backend", self.backend.map(Backend::word));
+        given.words("bwrap", &self.bwrap);
+        Ok(given)
+    }
+
     /// The flags, with the `SBX_*` variables filling in for those not given.
     pub fn overrides(&self) -> Result<Overrides> {
-        let flags = self.clone();
         let overrides = Overrides {
-            profile: flags.profile,
-            read: flags.read,
-            write: flags.write,
-            hide: flags.hide,
-            env: flags.env,
-            net: flags.net.then_some(true),
-            allow_hosts: flags.allow_host,
-            connect: flags.connect,
-            publish: flags.publish,
-            timeout: flags.timeout,
-            memory: flags.memory,
-            level: flags.level,
-            backend: flags.backend,
-            bwrap: flags.bwrap,
+            profile: self.profile.clone(),
+            settings: self.given()?.settings,
+            backend: self.backend,
+            bwrap: self.bwrap.clone(),
             from_variables: Vec::new(),
         };
         overrides.with_variables(Variables::PROCESS)
     }
 
     /// The words that parse back to these options.
-    pub fn to_flags(&self) -> Vec<OsString> {
-        let Self {
-            profile,
-            read,
-            write,
-            hide,
-            env,
-            net,
-            allow_host,
-            connect,
-            publish,
-            timeout,
-            memory,
-            level,
-            backend,
-            bwrap,
-        } = self;
-        fn each<'a, T: 'a, V: AsRef<OsStr>>(
-            name: &str,
-            values: impl IntoIterator<Item = &'a T>,
-            show: impl Fn(&'a T) -> V,
-        ) -> Vec<OsString> {
-            let start = OsString::from(format!("--{name}="));
-            values
-                .into_iter()
-                .map(|one| [&*start, show(one).as_ref()].into_iter().collect())
-                .collect()
-        }
-        let ports = |ports: &PortMap| format!("{}:{}", ports.from, ports.to);
-        [
-            each("profile", profile, identity),
-            each("read", read, identity),
-            each("write", write, identity),
-            each("hide", hide, identity),
-            each("env", env, identity),
-            net.then(|| "--net".into()).into_iter().collect(),
-            each("allow-host", allow_host, HostRule::to_string),
-            each("connect", connect, ports),
-            each("publish", publish, ports),
-            each("timeout", timeout, |limit| limit.map_or("none".into(), format_duration)),
-            each("memory", memory, |limit| limit.map_or("none".into(), format_size)),
-            each("level", level, |level| level.word()),
-            each("backend", backend, |backend| backend.word()),
-            each("bwrap", bwrap, identity),
-        ]
-        .concat()
+    pub fn to_flags(&self) -> Result<Vec<OsString>> {
+        Ok(self.given()?.words)
     }
 
     pub fn resolve(&self, place: &Place) -> Result<Policy> {

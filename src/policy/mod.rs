@@ -5,6 +5,7 @@
 mod host_rule;
 mod origin;
 mod path;
+pub mod released;
 mod routing;
 pub mod units;
 
@@ -62,7 +63,7 @@ pub enum Access {
     Write,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Filesystem {
     pub workspace: Sourced<Access>,
@@ -77,14 +78,49 @@ pub struct Filesystem {
     pub toolchains: Sourced<bool>,
     /// Keep this workspace's downloads between runs, even while the network is off.
     pub cache: Sourced<bool>,
+    /// Also show the user's git settings, downloaded modules and further toolchains.
+    pub user_tools: Sourced<bool>,
+    /// Keep what a run leaves in its private folders. Off for a client too old to send it.
+    #[serde(default)]
+    pub leftovers: Sourced<bool>,
+    /// The name of a private home folder that lasts, for this workspace.
+    pub home: Option<Sourced<String>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+impl Default for Filesystem {
+    fn default() -> Self {
+        let (workspace, read, write, hide, tmpfs, devices, sockets) = Default::default();
+        let (toolchains, cache, user_tools, home) = Default::default();
+        let leftovers = Sourced::new(true, Origin::Unset);
+        Self {
+            workspace,
+            read,
+            write,
+            hide,
+            tmpfs,
+            devices,
+            sockets,
+            toolchains,
+            cache,
+            user_tools,
+            leftovers,
+            home,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum NetworkMode {
     #[default]
     Off,
     Host,
+}
+
+impl NetworkMode {
+    pub fn shared(is_shared: bool) -> Self {
+        if is_shared { Self::Host } else { Self::Off }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -158,6 +194,8 @@ pub struct Process {
     pub chdir: Option<Sourced<PathSpec>>,
     /// A file of compiled BPF, loaded on top of sbx's own filter.
     pub seccomp: Option<Sourced<PathSpec>>,
+    /// The command may make user, PID and network namespaces.
+    pub userns: Sourced<bool>,
 }
 
 /// Each entry is a program, or a glob for one, and then leading arguments: `git push`.

@@ -45,4 +45,9 @@ impl<T> Sourced<T> {
     pub fn new(value: T, origin: Origin) -> Self {
         Self { value, origin }
     }
+
+    /// Another value, of the same origin.
+    pub fn with<U>(&self, value: U) -> Sourced<U> {
+        Sourced { value, origin: self.origin.clone() }
+    }
 }

@@ -1,6 +1,6 @@
 //! Paths as a policy holds them, and their expansion.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -9,10 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::host::Place;
 
+const NO_HOME: &str = "there is no home folder; set HOME";
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PathSpec {
-    /// From a flag: the shell has expanded it already, and any byte is itself.
-    /// A relative one starts at the working folder.
+    /// From a flag: the shell has expanded it already, and any byte is itself, but for a leading
+    /// `~/`, which a quoted word still has. A relative one starts at the working folder.
     Literal(OsString),
     /// From a profile: `~`, `$VAR` and `${VAR}` expand, and `$$` is a dollar sign.
     /// A relative one starts at the workspace.
@@ -28,7 +30,27 @@ pub struct Grant {
     pub optional: bool,
 }
 
+impl Grant {
+    /// What `--read` and `--write` give.
+    pub fn literal(path: impl Into<OsString>) -> Self {
+        Self { source: PathSpec::Literal(path.into()), target: None, optional: false }
+    }
+}
+
 impl PathSpec {
+    pub fn starts_at_cwd(&self) -> bool {
+        let Self::Literal(path) = self else { return false };
+        Path::new(path).is_relative() && below_home(path).is_none()
+    }
+
+    /// The same path, for use from another working folder than `cwd`.
+    pub fn starting_at(self, cwd: &Path) -> Self {
+        match &self {
+            Self::Literal(path) if self.starts_at_cwd() => Self::Literal(cwd.join(path).into()),
+            _ => self,
+        }
+    }
+
     /// The path, expanded and absolute.
     pub fn locate(
         &self,
@@ -49,12 +71,15 @@ impl PathSpec {
         variable: &dyn Fn(&str) -> Option<OsString>,
     ) -> Result<PathBuf> {
         let mut rest = match self {
-            Self::Literal(path) => return Ok(path.into()),
+            Self::Literal(path) => match below_home(path) {
+                Some(rest) => return Ok(home.context(NO_HOME)?.join(rest).components().collect()),
+                None => return Ok(path.into()),
+            },
             Self::Template(text) => text.as_str(),
         };
         let mut path = OsString::new();
         if rest == "~" || rest.starts_with("~/") {
-            path.push(home.context("there is no home folder; set HOME")?);
+            path.push(home.context(NO_HOME)?);
             rest = &rest[1..];
         }
         while let Some((before, after)) = rest.split_once('$') {
@@ -73,6 +98,10 @@ impl PathSpec {
         path.push(rest);
         Ok(path.into())
     }
+}
+
+fn below_home(path: &OsStr) -> Option<&Path> {
+    Path::new(path).strip_prefix("~").ok()
 }
 
 fn split_variable(text: &str) -> Result<(&str, &str)> {

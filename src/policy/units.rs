@@ -112,6 +112,16 @@ pub fn format_size(bytes: u64) -> String {
     format!("{}{}", bytes >> (10 * power), SIZE_UNITS[power])
 }
 
+/// A name that is safe as one part of a path, and cannot be taken for an option.
+pub fn parse_name(text: &str) -> Result<String, String> {
+    let is_plain = text.len() <= 64
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    is_plain.then(|| text.into()).ok_or_else(|| {
+        "a name is up to 64 letters, digits, `.`, `_` and `-`, and starts with a letter or digit".into()
+    })
+}
+
 /// The leading number, its unit in lower case, and the rest.
 fn split_quantity(text: &str) -> (&str, String, &str) {
     let rest = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');

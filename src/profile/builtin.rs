@@ -1,6 +1,6 @@
 //! The profiles that ship with sbx.
 
-use super::setting::Setting;
+use super::keys::Setting;
 use crate::policy::{Access, Grant, Inherit, Origin, PathSpec, Policy};
 
 macro_rules! embed {
@@ -44,6 +44,7 @@ pub fn default_policy() -> Policy {
         })
     };
     let scalars = [
+        (7, Setting::UserTools(true)),
         (8, Setting::Workspace(Access::Write)),
         (9, Setting::Toolchains(true)),
         (25, Setting::Inherit(Inherit::Filtered)),

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use super::choice::suggest;
 use super::document::Problem;
+use super::keys::Setting;
 use super::layer::{Layer, MAX_PROBLEMS};
-use super::setting::Setting;
 use super::{builtin, files};
 use crate::host::{Place, decode_text};
 use crate::output::diagnostic::{Diagnostic, Severity, Source};

@@ -8,8 +8,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::Overrides;
+use super::keys::Setting;
+use super::overrides::Overrides;
 use crate::host::{Place, read_bytes};
 use crate::policy::{Access, Backend, Inherit, Level, NetworkMode, Policy};
 
@@ -30,9 +32,18 @@ pub fn signature(overrides: &Overrides, place: &Place) -> String {
         .as_ref()
         .map(Path::new)
         .filter(|name| name.extension().is_some() || name.iter().count() > 1);
-    let paths = overrides.read.iter().chain(&overrides.write).chain(&overrides.hide);
-    let depends_on_cwd = paths.map(PathBuf::as_path).chain(file).any(Path::is_relative);
-    format!("{:?} {overrides:?}", depends_on_cwd.then_some(&place.cwd))
+    let Overrides { profile, settings, backend, bwrap, from_variables: _ } = overrides;
+    let starts_at_cwd = |(_, setting): &(_, Setting)| match setting {
+        Setting::Read(grant) | Setting::Write(grant) => grant.source.starts_at_cwd(),
+        Setting::Hide(path) => path.starts_at_cwd(),
+        _ => false,
+    };
+    let depends_on_cwd = settings.iter().any(starts_at_cwd) || file.is_some_and(Path::is_relative);
+    let cwd = depends_on_cwd.then_some(place.cwd.as_os_str());
+    // A flag and its variable ask for the same, wherever they come among the rest.
+    let mut settings: Vec<_> = settings.iter().collect();
+    settings.sort_by_key(|(flag, _)| *flag);
+    json!([cwd, profile, settings, backend, bwrap.as_deref().map(Path::as_os_str)]).to_string()
 }
 
 /// The file that an outer run leaves in `home`.

@@ -1,130 +1,233 @@
-//! Every key of a profile. The reader, its suggestions and the schema all come from this table.
+//! Every key of a profile, a row each.
+//!
+//! A row gives the key's `Setting`, the syntax of its value, the field of `Policy` that it fills
+//! and its rule for trust. Reading, merging, `profile show`, the schema and the man page follow
+//! from it. The field's type says whether the key is one value or a list.
+//!
+//! For `[[table.key]]`, use a `Vec` field and a syntax that reads a table, as `Grant` does. For
+//! `[key.NAME]`, use a `Vec` field and a syntax with `IS_NAMED`, as `Assignment` does.
 
-use serde_json::Value as Json;
+use serde::Serialize;
 
-use super::document::{Node, Problem};
-use super::setting::Setting;
+use super::key::{Field, Key, Shape, Stored, keys, shape_of};
 use super::values::{
-    Assignment, Backends, CommandPrefix, Count, FromNode, Label, Memory, PathGlob,
-    SandboxedBackends, Size, Time, VariableGlob, Version,
+    Assignment, Backends, CommandPrefix, Count, Label, Memory, PathGlob, PlainName,
+    SandboxedBackends, Size, Syntax, Time, VariableGlob, Version,
 };
-use crate::policy::Tier;
+use super::widening::{self as trust, Comparison};
+use crate::policy::{
+    Access, Grant, HostRule, Inherit, Level, NetworkMode, Origin, PathSpec, Policy, PortMap,
+    Sourced,
+};
 
-pub struct Key {
-    /// Empty at the top level.
-    pub table: &'static str,
-    pub name: &'static str,
-    pub shape: Shape,
-    pub about: &'static str,
-    /// Reads the value, or one item of it.
-    pub read: fn(&Node) -> Result<Setting, Problem>,
-    pub schema: fn() -> Json,
-}
-
-pub enum Shape {
-    One,
-    List,
-    /// A list that says something even when it is empty.
-    ListWith(Setting),
-    Map,
-}
-
-fn schema_of<T: FromNode>(_: fn(T) -> Setting) -> Json {
-    T::schema()
-}
-
-macro_rules! keys {
-    ($([$table:literal] $($name:literal: $shape:expr, $make:expr, $about:literal;)*)*) => {
-        &[$($(Key {
-            table: $table,
-            name: $name,
-            shape: { use Shape::*; $shape },
-            about: $about,
-            read: |node| FromNode::read(node).map($make),
-            schema: || schema_of($make),
-        },)*)*]
-    };
-}
-
-pub static KEYS: &[Key] = keys! {
+keys! {
     [""]
-    "$schema": One, |_: String| Setting::Remark, "The schema, for editors.";
-    "version": One, |Version| Setting::Remark, "The version of the format.";
-    "name": One, |Label(name)| Setting::Name(name), "The name in messages and the audit log.";
-    "description": One, Setting::Description, "One line for `sbx profile list`.";
-    "extends": ListWith(Setting::OwnParents), Setting::Extends,
-        "Profiles to build on: names or relative files. The default is \"default\"; [] is nothing.";
-    "level": One, Setting::Level, "1: limits and audit only. 2: sandbox. 3: sandbox and scan.";
+    "level": Level(Level) => level, trust::lowered,
+        "1: limits and audit only. 2: sandbox. 3: sandbox and scan.";
 
     ["filesystem"]
-    "workspace": One, Setting::Workspace, "Access to the git work tree, or the current folder.";
-    "read": List, Setting::Read, "Paths to show read-only. `~` and $VAR expand.";
-    "write": List, Setting::Write, "Paths to show writable. `~` and $VAR expand.";
-    "hide": List, |PathGlob(path)| Setting::Hide(path), "Paths or globs to hide. They always win.";
-    "tmpfs": List, Setting::Tmpfs, "Empty, writable folders that are thrown away.";
-    "devices": List, Setting::Device, "Host devices to let in.";
-    "sockets": List, Setting::Socket, "Host Unix sockets to let in.";
-    "toolchains": One, Setting::Toolchains, "Show the toolchains on PATH, and git's identity.";
-    "cache": One, Setting::Cache, "Keep this workspace's downloads between runs.";
+    "workspace": Workspace(Access) => filesystem.workspace, trust::raised,
+        "Access to the git work tree, or the current folder.";
+    "read": Read(Grant) => filesystem.read, trust::read_outside_workspace,
+        "Paths to show read-only. `~` and $VAR expand.";
+    // Even in the workspace: a more specific rule could reopen git's hooks or this profile.
+    "write": Write(Grant) => filesystem.write, trust::added,
+        "Paths to show writable. `~` and $VAR expand.";
+    "hide": Hide(PathGlob) => filesystem.hide, trust::revealing_hide,
+        "Paths or globs to hide. They always win.";
+    "tmpfs": Tmpfs(PathSpec) => filesystem.tmpfs, trust::added,
+        "Empty, writable folders that are thrown away.";
+    "devices": Device(Grant) => filesystem.devices, trust::added, "Host devices to let in.";
+    "sockets": Socket(Grant) => filesystem.sockets, trust::added, "Host Unix sockets to let in.";
+    "toolchains": Toolchains(bool) => filesystem.toolchains, trust::raised,
+        "Show the toolchains on PATH, and git's identity.", first: drop_user_tools;
+    "user_tools": UserTools(bool) => filesystem.user_tools, trust::raised,
+        "Also show the user's git settings, downloaded modules and further toolchains.";
+    "cache": Cache(bool) => filesystem.cache, trust::raised,
+        "Keep this workspace's downloads between runs.";
+    "leftovers": Leftovers(bool) => filesystem.leftovers, trust::raised,
+        "Keep what a run leaves in its private folders, for `sbx leftovers`.";
+    "home": Home(PlainName) => filesystem.home, trust::added,
+        "The name of a private home folder that lasts, for this workspace.";
 
     ["network"]
-    "mode": One, Setting::Mode, "\"host\" shares the host's whole network.";
-    "allow": List, Setting::AllowHost, "Names, *.names, addresses or ranges, with optional ports.";
-    "deny": List, Setting::DenyHost, "Hosts to refuse. They always win.";
-    "connect": List, Setting::Connect, "Host loopback ports to reach: PORT or \"INSIDE:HOST\".";
-    "publish": List, Setting::Publish, "Ports to offer to the host: PORT or \"HOST:INSIDE\".";
+    "mode": Mode(NetworkMode) => network.mode, trust::raised,
+        "\"host\" shares the host's whole network.", first: drop_allowed_hosts;
+    "allow": AllowHost(HostRule) => network.allow, trust::added,
+        "Names, *.names, addresses or ranges, with optional ports.";
+    "deny": DenyHost(HostRule) => network.deny, trust::dropped,
+        "Hosts to refuse. They always win.";
+    // A port can be listened on only once, so the later entry for it wins.
+    "connect": Connect(PortMap) => network.connect, trust::added,
+        "Host loopback ports to reach: PORT or \"INSIDE:HOST\".",
+        first: |policy, new| policy.network.connect.retain(|old| old.value.from != new.from);
+    "publish": Publish(PortMap) => network.publish, trust::added,
+        "Ports to offer to the host: PORT or \"HOST:INSIDE\".",
+        first: |policy, new| policy.network.publish.retain(|old| old.value.from != new.from);
 
     ["env"]
-    "inherit": One, Setting::Inherit, "Which variables get in. \"filtered\" drops secrets.";
-    "pass": List, |VariableGlob(name)| Setting::Pass(name),
-        "Variables to pass in. An exact name passes even a secret; a glob does not.";
-    "set": Map, |Assignment(name, value)| Setting::Set(name, value.into()), "Variables to set.";
+    "inherit": Inherit(Inherit) => env.inherit, trust::raised,
+        "Which variables get in. \"filtered\" drops secrets.";
+    "pass": Pass(VariableGlob) => env.pass, trust::passed_secret,
+        "Variables to pass in. An exact name passes even a secret; a glob does not.",
+        first: |policy, name| policy.env.set.retain(|old| old.value.0 != **name);
+    // PATH, LD_PRELOAD and many more change what a command does.
+    "set": Set(Assignment) => env.set, trust::added, "Variables to set.";
 
     ["limits"]
-    "timeout": One, |Time(limit)| Setting::Timeout(limit), "Wall time: 30, \"10m\" or \"none\".";
-    "memory": One, |Memory(limit)| Setting::Memory(limit), "Memory: \"2GiB\" or \"none\".";
-    "cpu": One, |Time(limit)| Setting::Cpu(limit), "Processor time: \"5m\" or \"none\".";
-    "processes": One, |Count(limit)| Setting::Processes(limit), "Processes and threads at once.";
-    "file_size": One, |Size(limit)| Setting::FileSize(limit), "The largest file to write.";
-    "open_files": One, |Count(limit)| Setting::OpenFiles(limit), "Open descriptors per process.";
+    "timeout": Timeout(Time) => limits.timeout, trust::longer_timeout,
+        "Wall time: 30, \"10m\" or \"none\".";
+    "memory": Memory(Memory) => limits.memory, trust::looser, "Memory: \"2GiB\" or \"none\".";
+    "cpu": Cpu(Time) => limits.cpu, trust::looser, "Processor time: \"5m\" or \"none\".";
+    "processes": Processes(Count) => limits.processes, trust::looser,
+        "Processes and threads at once.";
+    "file_size": FileSize(Size) => limits.file_size, trust::looser, "The largest file to write.";
+    "open_files": OpenFiles(Count) => limits.open_files, trust::looser,
+        "Open descriptors per process.";
 
+    // A filter can make a system call seem to succeed, and the other two change what a command
+    // means, so no value of these three counts as narrower.
     ["process"]
-    "hostname": One, |Label(name)| Setting::Hostname(name), "The host name inside.";
-    "chdir": One, Setting::Chdir, "The folder to start in, as seen inside.";
-    "seccomp": One, Setting::Seccomp, "A file of compiled BPF, loaded on top of sbx's filter.";
+    "hostname": Hostname(Label) => process.hostname, trust::changed, "The host name inside.";
+    "chdir": Chdir(PathSpec) => process.chdir, trust::changed,
+        "The folder to start in, as seen inside.";
+    "seccomp": Seccomp(PathSpec) => process.seccomp, trust::changed,
+        "A file of compiled BPF, loaded on top of sbx's filter.";
+    "userns": Userns(bool) => process.userns, trust::raised,
+        "Let the command make user, PID and network namespaces.";
 
     ["commands"]
-    "allow": ListWith(Setting::OnlyListedCommands),
-        |CommandPrefix(entry)| Setting::AllowCommand(entry),
-        "Programs, with leading arguments. When present, nothing else may be named.";
-    "deny": List, |CommandPrefix(entry)| Setting::DenyCommand(entry),
+    "allow": AllowCommand(CommandPrefix) => commands.allow, trust::longer_allowlist,
+        "Programs, with leading arguments. When present, nothing else may be named.",
+        if_present: Setting::OnlyListedCommands;
+    "deny": DenyCommand(CommandPrefix) => commands.deny, trust::dropped,
         "Programs, with leading arguments, to refuse. They always win.";
 
     ["scan"]
-    "ignore": List, Setting::IgnoreRule, "Rules to switch off; `sbx rules` lists them.";
-    "allow": List, Setting::AllowScan, "Commands that are known false positives.";
+    "ignore": IgnoreRule(String) => scan.ignore, trust::added,
+        "Rules to switch off; `sbx rules` lists them.";
+    "allow": AllowScan(String) => scan.allow, trust::added,
+        "Commands that are known false positives.";
 
     ["routing"]
-    "safe": One, |Backends(route)| Setting::Route(Tier::Safe, route),
+    "safe": SafeRoute(Backends) => routing.safe, trust::other_route,
         "Backends for SAFE commands. The first usable one wins.";
-    "moderate": One, |Backends(route)| Setting::Route(Tier::Moderate, route),
+    "moderate": ModerateRoute(Backends) => routing.moderate, trust::other_route,
         "Backends for MODERATE commands.";
-    "high": One, |Backends(route)| Setting::Route(Tier::High, route),
+    "high": HighRoute(Backends) => routing.high, trust::other_route,
         "Backends for HIGH commands.";
-    "critical": One, |SandboxedBackends(route)| Setting::Route(Tier::Critical, route),
+    "critical": CriticalRoute(SandboxedBackends) => routing.critical, trust::other_route,
         "Backends for CRITICAL commands; never \"direct\".";
 
     ["audit"]
-    "required": One, Setting::AuditRequired, "Refuse to run if the log cannot be written.";
+    "required": AuditRequired(bool) => audit_required, trust::lowered,
+        "Refuse to run if the log cannot be written.";
+}
 
-    ["lint"]
-    "ignore": List, Setting::IgnoreLint, "Lints of `sbx profile validate` to switch off.";
+/// The user's tools come on top of the toolchains, so they go when those do.
+fn drop_user_tools(policy: &mut Policy, toolchains: &bool) {
+    if !toolchains {
+        policy.filesystem.user_tools = Sourced::default();
+    }
+}
+
+/// The whole network takes the place of an inherited allowlist.
+fn drop_allowed_hosts(policy: &mut Policy, mode: &NetworkMode) {
+    if *mode == NetworkMode::Host {
+        policy.network.allow.clear();
+    }
+}
+
+macro_rules! file_key {
+    ($name:literal, $syntax:ty, $make:expr, $about:literal) => {
+        Key {
+            table: "",
+            name: $name,
+            shape: Shape::One,
+            about: $about,
+            read: |node| <$syntax>::read(node).map($make),
+            schema: <$syntax>::schema,
+            if_present: None,
+            stored: None,
+        }
+    };
+}
+
+/// These are about the file, and fill no field of the policy.
+static HEADING: [Key<Setting>; 5] = [
+    file_key!("$schema", String, |_| Setting::Remark, "The schema, for editors."),
+    file_key!("version", Version, |()| Setting::Remark, "The version of the format."),
+    file_key!("name", Label, Setting::Name, "The name in messages and the audit log."),
+    file_key!("description", String, Setting::Description, "One line for `sbx profile list`."),
+    Key {
+        shape: Shape::List,
+        if_present: Some(|| Setting::OwnParents),
+        ..file_key!(
+            "extends",
+            String,
+            Setting::Extends,
+            "Profiles to build on: names or relative files. The default is \"default\"; [] is nothing."
+        )
+    },
+];
+static IGNORED_LINTS: Key<Setting> = Key {
+    table: "lint",
+    shape: Shape::List,
+    ..file_key!(
+        "ignore",
+        String,
+        Setting::IgnoreLint,
+        "Lints of `sbx profile validate` to switch off."
+    )
 };
 
-pub fn keys_of(table: &str) -> impl Iterator<Item = &'static Key> + Clone {
-    KEYS.iter().filter(move |key| key.table == table)
+pub fn all() -> impl Iterator<Item = &'static Key<Setting>> + Clone {
+    HEADING.iter().chain(ROWS).chain([&IGNORED_LINTS])
+}
+
+pub fn keys_of(table: &str) -> impl Iterator<Item = &'static Key<Setting>> + Clone {
+    all().filter(move |key| key.table == table)
 }
 
 pub fn tables() -> impl Iterator<Item = &'static str> + Clone {
-    KEYS.chunk_by(|one, next| one.table == next.table).skip(1).map(|keys| keys[0].table)
+    let starts = all().zip(all().skip(1)).filter(|(before, key)| before.table != key.table);
+    starts.map(|(_, key)| key.table)
+}
+
+/// A line for each way in which `policy` is wider than `base`. When in doubt, it is wider.
+pub fn widenings(
+    policy: &Policy,
+    base: &Policy,
+    place: &crate::host::Place,
+) -> Vec<Sourced<String>> {
+    let of_key = |key: &'static Key<Setting>| {
+        let found = key.stored.iter().flat_map(|stored| (stored.widenings)(policy, base, place));
+        found.map(|one| Sourced::new(format!("{}: {}", key.path(), one.value), one.origin))
+    };
+    ROWS.iter().flat_map(of_key).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A field with no row would be left out of `profile show` and of the check for trust.
+    #[test]
+    fn every_field_of_the_policy_has_a_row() {
+        let set_elsewhere = ["name", "routing.backend"];
+        let rows = ROWS.iter().flat_map(|key| &key.stored).map(|stored| stored.field.join("."));
+        let known: Vec<String> = rows.chain(set_elsewhere.map(String::from)).collect();
+        let policy = serde_json::to_value(Policy::default()).unwrap();
+        for (name, value) in policy.as_object().unwrap() {
+            if !known.contains(name) {
+                let fields = value.as_object().filter(|fields| !fields.is_empty());
+                for field in fields.unwrap_or_else(|| panic!("{name} has no row")).keys() {
+                    assert!(
+                        known.contains(&format!("{name}.{field}")),
+                        "{name}.{field} has no row"
+                    );
+                }
+            }
+        }
+    }
 }

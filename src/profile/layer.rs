@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::document::{self, Entry, Node, Problem, Span, Value};
-use super::keys::{KEYS, Shape, keys_of, tables};
-use super::setting::Setting;
+use super::key::Shape;
+use super::keys::{self, Setting, keys_of, tables};
 use super::shannot;
 use super::values::unknown_key;
 
@@ -74,13 +74,13 @@ impl Layer {
         for entry in entries {
             let Entry { key: name, key_span, node } = entry;
             if let Some(key) = keys_of(table).find(|key| key.name == name) {
-                if let Shape::ListWith(setting) = &key.shape {
-                    self.add(key_span, Ok(setting.clone()));
+                if let Some(setting) = key.if_present {
+                    self.add(key_span, Ok(setting()));
                 }
                 match key.shape {
                     Shape::One => self.add(&node.span, (key.read)(node)),
                     Shape::Map => self.add_entries(node, key.read),
-                    Shape::List | Shape::ListWith(_) => {
+                    Shape::List => {
                         node.items()
                             .iter()
                             .for_each(|item| self.add(item.focus(), (key.read)(item)));
@@ -120,7 +120,7 @@ impl Layer {
 fn misplaced_or_unknown(table: &str, entry: &Entry) -> Problem {
     let here = keys_of(table).map(|key| key.name).chain(tables().filter(|_| table.is_empty()));
     let problem = unknown_key(&entry.key, &entry.key_span, here);
-    let homes = KEYS.iter().filter(|key| key.name == entry.key).map(|key| match key.table {
+    let homes = keys::all().filter(|key| key.name == entry.key).map(|key| match key.table {
         "" => "at the top, before any table".into(),
         table => format!("in [{table}]"),
     });

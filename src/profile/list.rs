@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 
 use super::chain::{Chain, Purpose};
-use super::setting::Setting;
+use super::keys::Setting;
 use super::trust::Discovered;
 use super::{builtin, files};
 use crate::host::Place;

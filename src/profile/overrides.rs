@@ -2,40 +2,35 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::choice::{Choice, parse_switch};
-use super::setting::Setting;
+use super::keys::Setting;
 use crate::host::Place;
 use crate::policy::units::{parse_memory, parse_timeout};
-use crate::policy::{
-    Backend, Grant, HostRule, Level, NetworkMode, Origin, PathSpec, Policy, PortMap, Sourced,
-};
+use crate::policy::{Backend, Level, NetworkMode, Origin, Policy, Sourced};
 
-/// Each field is the flag of its name.
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
     pub profile: Option<OsString>,
-    pub read: Vec<PathBuf>,
-    pub write: Vec<PathBuf>,
-    pub hide: Vec<PathBuf>,
-    /// `NAME` or `NAME=VALUE`.
-    pub env: Vec<OsString>,
-    pub net: Option<bool>,
-    pub allow_hosts: Vec<HostRule>,
-    pub connect: Vec<PortMap>,
-    pub publish: Vec<PortMap>,
-    /// `Some(None)` is "none".
-    pub timeout: Option<Option<Duration>>,
-    pub memory: Option<Option<u64>>,
-    pub level: Option<Level>,
+    /// Each with the name of its flag, such as `read`.
+    pub settings: Vec<(&'static str, Setting)>,
     pub backend: Option<Backend>,
     pub bwrap: Option<PathBuf>,
     /// The variables that `with_variables` took values from.
     pub from_variables: Vec<&'static str>,
 }
+
+type Parse<T> = fn(&str) -> Result<T, String>;
+
+/// A flag, the variable that stands in for it, and how that is read.
+const SETTING_VARIABLES: [(&str, &str, Parse<Setting>); 4] = [
+    ("level", "SBX_LEVEL", |text| Level::parse(text).map(Setting::Level)),
+    ("timeout", "SBX_TIMEOUT", |text| parse_timeout(text).map(Setting::Timeout)),
+    ("memory", "SBX_MEMORY", |text| parse_memory(text).map(Setting::Memory)),
+    ("net", "SBX_NET", |text| parse_switch(text).map(NetworkMode::shared).map(Setting::Mode)),
+];
 
 /// Where variables are looked up.
 #[derive(Clone, Copy)]
@@ -53,13 +48,19 @@ impl Variables<'_> {
         self.parse(name, parse_switch)
     }
 
-    fn parse<T>(self, name: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>> {
+    fn parse<T>(self, name: &str, parse: Parse<T>) -> Result<Option<T>> {
         let parsed = self.get(name).map(|value| parse(&value.to_string_lossy()));
         parsed.transpose().map_err(|error| anyhow!("{name}: {error}"))
     }
 }
 
 impl Overrides {
+    /// For a flag that takes one value: the last call wins.
+    pub fn replace(&mut self, flag: &'static str, setting: Setting) {
+        self.settings.retain(|(given, _)| *given != flag);
+        self.settings.push((flag, setting));
+    }
+
     /// Fills what no flag set from the `SBX_*` variables.
     pub fn with_variables(mut self, variables: Variables) -> Result<Self> {
         macro_rules! fill {
@@ -71,10 +72,14 @@ impl Overrides {
             };
         }
         fill!(profile, "SBX_PROFILE", |name| anyhow::Ok(variables.get(name)));
-        fill!(level, "SBX_LEVEL", |name| variables.parse(name, Level::parse));
-        fill!(timeout, "SBX_TIMEOUT", |name| variables.parse(name, parse_timeout));
-        fill!(memory, "SBX_MEMORY", |name| variables.parse(name, parse_memory));
-        fill!(net, "SBX_NET", |name| variables.switch(name));
+        for (flag, name, parse) in SETTING_VARIABLES {
+            if self.settings.iter().all(|(given, _)| *given != flag)
+                && let Some(setting) = variables.parse(name, parse)?
+            {
+                self.settings.push((flag, setting));
+                self.from_variables.push(name);
+            }
+        }
         // Each of these flags says which backend runs, so it outranks the other's variable too.
         if self.bwrap.is_none() {
             fill!(backend, "SBX_BACKEND", |name| variables.parse(name, Backend::parse));
@@ -95,24 +100,10 @@ impl Overrides {
     }
 
     pub(super) fn apply(&self, policy: &mut Policy, place: &Place) -> Result<()> {
-        let literal = |path: &PathBuf| PathSpec::Literal(path.into());
-        let grant = |path| Grant { source: literal(path), target: None, optional: false };
-        let mode = |host| if host { NetworkMode::Host } else { NetworkMode::Off };
-        let variables: Vec<_> = self.env.iter().map(|one| variable(one)).collect::<Result<_>>()?;
-        let mut set = |flag: &str, settings: &mut dyn Iterator<Item = Setting>| {
-            settings.for_each(|setting| setting.apply(policy, self.origin(flag)));
-        };
-        set("read", &mut self.read.iter().map(grant).map(Setting::Read));
-        set("write", &mut self.write.iter().map(grant).map(Setting::Write));
-        set("hide", &mut self.hide.iter().map(literal).map(Setting::Hide));
-        set("env", &mut variables.into_iter());
-        set("net", &mut self.net.into_iter().map(mode).map(Setting::Mode));
-        set("allow-host", &mut self.allow_hosts.iter().cloned().map(Setting::AllowHost));
-        set("connect", &mut self.connect.iter().copied().map(Setting::Connect));
-        set("publish", &mut self.publish.iter().copied().map(Setting::Publish));
-        set("timeout", &mut self.timeout.into_iter().map(Setting::Timeout));
-        set("memory", &mut self.memory.into_iter().map(Setting::Memory));
-        set("level", &mut self.level.into_iter().map(Setting::Level));
+        let mut settings = self.settings.clone();
+        // As in a file, the mode replaces what is inherited, and never a rule given beside it.
+        settings.sort_by_key(|(_, setting)| !matches!(setting, Setting::Mode(_)));
+        settings.into_iter().for_each(|(flag, setting)| setting.apply(policy, self.origin(flag)));
 
         let routing = &mut policy.routing;
         routing.backend = self.backend.map(|backend| Sourced::new(backend, self.origin("backend")));
@@ -133,7 +124,8 @@ impl Overrides {
     }
 }
 
-fn variable(text: &OsStr) -> Result<Setting> {
+/// The value of `--env`: `NAME` or `NAME=VALUE`.
+pub fn variable_setting(text: &OsStr) -> Result<Setting> {
     let bytes = text.as_encoded_bytes();
     let end = bytes.iter().position(|byte| *byte == b'=').unwrap_or(bytes.len());
     let name = (str::from_utf8(&bytes[..end]).ok().filter(|name| !name.is_empty()))
@@ -143,5 +135,5 @@ fn variable(text: &OsStr) -> Result<Setting> {
     let value = <OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(value).to_owned();
     #[cfg(not(unix))]
     let value = String::from_utf8_lossy(value).into_owned().into();
-    Ok(Setting::Set(name.into(), value))
+    Ok(Setting::Set((name.into(), value)))
 }

@@ -2,8 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::keys::{Key, Shape, keys_of, tables};
-use super::values::FromNode;
+use super::key::{Key, Shape};
+use super::keys::{Setting, keys_of, tables};
+use super::values::Syntax;
 use crate::policy::Grant;
 
 pub fn schema() -> Value {
@@ -25,11 +26,11 @@ fn properties_of(table: &str) -> Map<String, Value> {
     keys_of(table).map(|key| (key.name.into(), key_schema(key))).collect()
 }
 
-fn key_schema(key: &Key) -> Value {
+fn key_schema(key: &Key<Setting>) -> Value {
     let one = (key.schema)();
     let shaped = match key.shape {
         Shape::One => one,
-        Shape::List | Shape::ListWith(_) => {
+        Shape::List => {
             // One item on its own stands for a list of one.
             let single = one["type"].as_array().cloned().unwrap_or(vec![one["type"].clone()]);
             let is_grant = one == Grant::schema();

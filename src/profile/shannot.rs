@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::chain::MAX_SETTINGS;
 use super::document::{Node, Problem, Value};
+use super::keys::Setting;
 use super::layer::Layer;
-use super::setting::Setting;
-use super::values::{Assignment, CommandPrefix, FromNode, Label, unknown_key};
+use super::values::{Assignment, CommandPrefix, Label, Syntax, unknown_key};
 use crate::policy::{Access, Grant, Inherit, NetworkMode, PathSpec};
 
 /// After `name` and `$schema`, each is one that our own format lacks.
@@ -41,15 +41,15 @@ pub fn read(root: &Node, folder: &Path, layer: &mut Layer) {
         };
         match entry.key.as_str() {
             "$schema" => {}
-            "name" => layer.add(&node.span, Label::read(node).map(|name| Setting::Name(name.0))),
+            "name" => layer.add(&node.span, Label::read(node).map(Setting::Name)),
             "allowed_commands" => {
-                each(&|item| CommandPrefix::read(item).map(|entry| Setting::AllowCommand(entry.0)));
+                each(&|item| CommandPrefix::read(item).map(Setting::AllowCommand));
             }
             "binds" => each(&|item| bind(item, folder)),
             "tmpfs_paths" => each(&|item| inner_path(item).map(Setting::Tmpfs)),
-            "environment" => layer.add_entries(node, |entry| {
-                Assignment::read(entry).map(|set| Setting::Set(set.0, set.1.into()))
-            }),
+            "environment" => {
+                layer.add_entries(node, |entry| Assignment::read(entry).map(Setting::Set))
+            }
             "seccomp_profile" => {
                 layer.add(&node.span, host_path(node, folder).map(Setting::Seccomp));
             }
@@ -112,10 +112,12 @@ fn bwrap_option(
     let name = String::read(option)?;
     let mut value = || rest.next().ok_or_else(|| option.invalid(format!("{name} lacks a value")));
     Ok(match name.as_str() {
-        "--hostname" => Setting::Hostname(Label::read(value()?)?.0),
+        "--hostname" => Setting::Hostname(Label::read(value()?)?),
         "--chdir" => Setting::Chdir(inner_path(value()?)?),
         "--tmpfs" => Setting::Tmpfs(inner_path(value()?)?),
-        "--setenv" => Setting::Set(String::read(value()?)?, String::read(value()?)?.into()),
+        "--setenv" => {
+            Setting::Set((String::read(value()?)?.into(), String::read(value()?)?.into()))
+        }
         "--dir" => {
             let path = inner_path(value()?)?;
             let mut shown = layer.settings.iter().filter_map(|(_, setting)| shown_at(setting));

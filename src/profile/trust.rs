@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::builtin::default_policy;
 use super::chain::{Chain, Purpose};
-use super::widening::widenings;
+use super::keys::widenings;
 use crate::host::{Place, create_private, read_bytes};
 use crate::policy::{Origin, Policy};
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::chain::{Chain, Purpose};
 use super::document::Problem;
-use super::setting::Setting;
+use super::keys::Setting;
 use super::{lint, unenforceable_host_rule};
 use crate::host::Place;
 use crate::output::diagnostic::{Diagnostic, Severity};

@@ -1,5 +1,6 @@
-//! The types of a profile's values: how each is read, and its JSON Schema.
+//! The syntaxes of a profile's values: how each is read and written, and its JSON Schema.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
@@ -7,15 +8,34 @@ use serde_json::{Value as Json, json};
 
 use super::choice::{Choice, parse_switch, suggest};
 use super::document::{Node, Problem, Span, Value};
-use crate::policy::units::{parse_limit, parse_memory, parse_ports, parse_size, parse_timeout};
+use crate::policy::units::{
+    format_duration, format_size, parse_limit, parse_memory, parse_name, parse_ports, parse_size,
+    parse_timeout,
+};
 use crate::policy::{Backend, Grant, HostRule, PathSpec, PortMap, Route};
 
 pub const VERSION: u64 = 1;
 const MAX_STRING: usize = 4096;
 const MAX_BRACES: usize = 16;
 
-pub trait FromNode: Sized {
-    fn read(node: &Node) -> Result<Self, Problem>;
+pub trait Syntax {
+    type Value;
+    /// Whether a value is an entry of a table whose keys the user chooses. It is then read and
+    /// written as a table of one.
+    const IS_NAMED: bool = false;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem>;
+
+    /// What `read` would make this value of. A flag's relative path starts at `cwd`.
+    fn write(value: &Self::Value, cwd: &Path) -> Json;
+
+    /// For the list of what a profile grants.
+    fn describe(value: &Self::Value) -> String {
+        match Self::write(value, Path::new("")) {
+            Json::String(text) => text,
+            other => other.to_string(),
+        }
+    }
 
     fn schema() -> Json {
         json!({ "type": "string" })
@@ -43,8 +63,10 @@ pub fn unknown_key<'a>(
         .help(suggest(key, known).unwrap_or(format!("the keys here are {all}")))
 }
 
-impl FromNode for String {
-    fn read(node: &Node) -> Result<Self, Problem> {
+impl Syntax for String {
+    type Value = Self;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
         match &node.value {
             Value::Text(text) if text.trim().is_empty() => Err(node.invalid("the string is empty")),
             Value::Text(text) if text.contains('\0') => Err(node.invalid("the string holds a NUL")),
@@ -55,10 +77,16 @@ impl FromNode for String {
             _ => Err(node.expected("a string")),
         }
     }
+
+    fn write(text: &String, _: &Path) -> Json {
+        json!(text)
+    }
 }
 
-impl FromNode for bool {
-    fn read(node: &Node) -> Result<Self, Problem> {
+impl Syntax for bool {
+    type Value = Self;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
         match node.value {
             Value::Bool(flag) => Ok(flag),
             Value::Text(_) | Value::Number(_) => scalar(node, parse_switch),
@@ -66,13 +94,19 @@ impl FromNode for bool {
         }
     }
 
+    fn write(on: &Self, _: &Path) -> Json {
+        json!(on)
+    }
+
     fn schema() -> Json {
         json!({ "type": "boolean" })
     }
 }
 
-impl<T: Choice> FromNode for T {
-    fn read(node: &Node) -> Result<Self, Problem> {
+impl<T: Choice> Syntax for T {
+    type Value = Self;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
         scalar(node, T::parse).map_err(|problem| match &node.value {
             Value::Text(text) => problem.maybe_help(suggest(text, T::names())),
             Value::Number(_) => problem,
@@ -80,16 +114,25 @@ impl<T: Choice> FromNode for T {
         })
     }
 
-    fn schema() -> Json {
-        let value = |name: &str| name.parse::<u8>().map_or(json!(name), Json::from);
-        json!({ "enum": T::names().map(value).collect::<Json>() })
+    fn write(choice: &Self, _: &Path) -> Json {
+        number_or_word(choice.word())
     }
+
+    fn schema() -> Json {
+        json!({ "enum": T::names().map(number_or_word).collect::<Json>() })
+    }
+}
+
+fn number_or_word(name: &str) -> Json {
+    name.parse::<u8>().map_or(json!(name), Json::from)
 }
 
 pub struct Version;
 
-impl FromNode for Version {
-    fn read(node: &Node) -> Result<Self, Problem> {
+impl Syntax for Version {
+    type Value = ();
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
         let not_a_version = |text: &str| format!("`{text}` is not a version; write {VERSION}");
         let version = scalar(node, |text| match text.trim().parse::<f64>() {
             Ok(version) if version >= 1.0 => Ok(version),
@@ -99,7 +142,11 @@ impl FromNode for Version {
             let message = format!("version {version} is newer than this sbx reads ({VERSION})");
             return Err(Problem::new("newer-version", &node.span, message).help("upgrade sbx"));
         }
-        Ok(Self)
+        Ok(())
+    }
+
+    fn write((): &(), _: &Path) -> Json {
+        json!(VERSION)
     }
 
     fn schema() -> Json {
@@ -108,20 +155,43 @@ impl FromNode for Version {
 }
 
 /// A name that goes into messages and the log.
-pub struct Label(pub String);
+pub struct Label;
 
-impl FromNode for Label {
-    fn read(node: &Node) -> Result<Self, Problem> {
+impl Syntax for Label {
+    type Value = String;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
         let text = String::read(node)?;
         if text.len() > 64 || text.contains(char::is_control) {
             return Err(node.invalid("a name is one line of at most 64 bytes"));
         }
-        Ok(Self(text))
+        Ok(text)
+    }
+
+    fn write(text: &String, _: &Path) -> Json {
+        json!(text)
     }
 }
 
-impl FromNode for PathSpec {
-    fn read(node: &Node) -> Result<Self, Problem> {
+/// A name that becomes the name of a folder.
+pub struct PlainName;
+
+impl Syntax for PlainName {
+    type Value = String;
+
+    fn read(node: &Node) -> Result<String, Problem> {
+        parse_name(&String::read(node)?).map_err(|why| node.invalid(why))
+    }
+
+    fn write(text: &String, _: &Path) -> Json {
+        json!(text)
+    }
+}
+
+impl Syntax for PathSpec {
+    type Value = Self;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
         let text = String::read(node)?;
         if text.starts_with('~') && text != "~" && !text.starts_with("~/") {
             let problem = node.invalid("`~` expands only on its own or before `/`");
@@ -136,15 +206,34 @@ impl FromNode for PathSpec {
         }
         Ok(path)
     }
+
+    fn write(path: &Self, cwd: &Path) -> Json {
+        match path.clone().starting_at(cwd) {
+            Self::Literal(path) => path.display().to_string().replace('$', "$$").into(),
+            Self::Template(text) => text.into(),
+        }
+    }
 }
 
-pub struct PathGlob(pub PathSpec);
+pub struct PathGlob;
 
-impl FromNode for PathGlob {
-    fn read(node: &Node) -> Result<Self, Problem> {
+impl Syntax for PathGlob {
+    type Value = PathSpec;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
         let path = PathSpec::read(node)?;
         check_glob(node, &path.to_string())?;
-        Ok(Self(path))
+        Ok(path)
+    }
+
+    fn write(path: &PathSpec, cwd: &Path) -> Json {
+        match (path, PathSpec::write(path, cwd)) {
+            // From a flag, it is a glob only if no file has that very name.
+            (PathSpec::Literal(name), Json::String(text)) if cwd.join(name).exists() => {
+                globset::escape(&text).into()
+            }
+            (_, written) => written,
+        }
     }
 }
 
@@ -156,8 +245,10 @@ fn check_glob(node: &Node, text: &str) -> Result<(), Problem> {
     checked.map_err(|error| node.invalid(format!("invalid glob: {}", error.kind())))
 }
 
-impl FromNode for Grant {
-    fn read(node: &Node) -> Result<Self, Problem> {
+impl Syntax for Grant {
+    type Value = Self;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
         if let Value::Text(_) = node.value {
             return Ok(Self { source: PathSpec::read(node)?, target: None, optional: false });
         }
@@ -177,6 +268,28 @@ impl FromNode for Grant {
         Ok(Self { target: target.filter(|target| *target != source), source, optional })
     }
 
+    fn write(Self { source, target, optional }: &Self, cwd: &Path) -> Json {
+        let source = PathSpec::write(source, cwd);
+        if target.is_none() && !optional {
+            return source;
+        }
+        let mut table = json!({ "source": source });
+        if let Some(target) = target {
+            table["target"] = PathSpec::write(target, cwd);
+        }
+        if *optional {
+            table["optional"] = true.into();
+        }
+        table
+    }
+
+    fn describe(grant: &Self) -> String {
+        match &grant.target {
+            Some(target) => format!("{} at {target}", grant.source),
+            None => grant.source.to_string(),
+        }
+    }
+
     fn schema() -> Json {
         json!({
             "type": ["string", "object"],
@@ -191,15 +304,27 @@ impl FromNode for Grant {
     }
 }
 
-impl FromNode for HostRule {
-    fn read(node: &Node) -> Result<Self, Problem> {
+impl Syntax for HostRule {
+    type Value = Self;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
         String::read(node)?.parse().map_err(|why| node.invalid(why))
+    }
+
+    fn write(rule: &Self, _: &Path) -> Json {
+        rule.to_string().into()
     }
 }
 
-impl FromNode for PortMap {
-    fn read(node: &Node) -> Result<Self, Problem> {
+impl Syntax for PortMap {
+    type Value = Self;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
         scalar(node, parse_ports)
+    }
+
+    fn write(&Self { from, to }: &Self, _: &Path) -> Json {
+        if from == to { json!(from) } else { json!(format!("{from}:{to}")) }
     }
 
     fn schema() -> Json {
@@ -208,12 +333,18 @@ impl FromNode for PortMap {
 }
 
 macro_rules! limit {
-    ($name:ident, $type:ty, $parse:expr) => {
-        pub struct $name(pub Option<$type>);
+    ($name:ident, $type:ty, $parse:expr, $format:expr) => {
+        pub struct $name;
 
-        impl FromNode for $name {
-            fn read(node: &Node) -> Result<Self, Problem> {
-                scalar(node, $parse).map(Self)
+        impl Syntax for $name {
+            type Value = Option<$type>;
+
+            fn read(node: &Node) -> Result<Self::Value, Problem> {
+                scalar(node, $parse)
+            }
+
+            fn write(limit: &Self::Value, _: &Path) -> Json {
+                limit.map($format).map_or("none".into(), Json::from)
             }
 
             fn schema() -> Json {
@@ -223,10 +354,10 @@ macro_rules! limit {
     };
 }
 
-limit!(Time, Duration, parse_timeout);
-limit!(Memory, u64, parse_memory);
-limit!(Size, u64, |text| parse_limit(text, parse_size));
-limit!(Count, u64, |text| parse_limit(text, parse_count));
+limit!(Time, Duration, parse_timeout, format_duration);
+limit!(Memory, u64, parse_memory, format_size);
+limit!(Size, u64, |text| parse_limit(text, parse_size), format_size);
+limit!(Count, u64, |text| parse_limit(text, parse_count), std::convert::identity);
 
 fn parse_count(text: &str) -> Result<u64, String> {
     let count = text.trim().parse::<u32>().map(u64::from);
@@ -234,10 +365,12 @@ fn parse_count(text: &str) -> Result<u64, String> {
 }
 
 /// An entry of `env.pass`.
-pub struct VariableGlob(pub String);
+pub struct VariableGlob;
 
-impl FromNode for VariableGlob {
-    fn read(node: &Node) -> Result<Self, Problem> {
+impl Syntax for VariableGlob {
+    type Value = String;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
         let name = String::read(node)?;
         if name.contains('=') {
             let problem = node.invalid("a variable's name cannot hold `=`");
@@ -248,15 +381,22 @@ impl FromNode for VariableGlob {
                 node.invalid("write a variable's bare name; only `*` and `?` are wildcards")
             );
         }
-        Ok(Self(name))
+        Ok(name)
+    }
+
+    fn write(text: &String, _: &Path) -> Json {
+        json!(text)
     }
 }
 
 /// An entry of `env.set`, as a table of one.
-pub struct Assignment(pub String, pub String);
+pub struct Assignment;
 
-impl FromNode for Assignment {
-    fn read(node: &Node) -> Result<Self, Problem> {
+impl Syntax for Assignment {
+    type Value = (OsString, OsString);
+    const IS_NAMED: bool = true;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
         let entry = node.entries()?.next().ok_or_else(|| node.expected("a variable"))?;
         let value = match &entry.node.value {
             Value::Text(text) | Value::Number(text) => text.clone(),
@@ -266,7 +406,16 @@ impl FromNode for Assignment {
         if entry.key.is_empty() || entry.key.contains(['=', '\0']) || value.contains('\0') {
             return Err(node.invalid("a variable needs a name without `=`, and cannot hold a NUL"));
         }
-        Ok(Self(entry.key.clone(), value))
+        Ok((entry.key.clone().into(), value.into()))
+    }
+
+    fn write((name, value): &Self::Value, _: &Path) -> Json {
+        json!({ name.to_string_lossy(): value.to_string_lossy() })
+    }
+
+    /// The value may be a secret.
+    fn describe((name, _): &Self::Value) -> String {
+        name.display().to_string()
     }
 
     fn schema() -> Json {
@@ -275,10 +424,12 @@ impl FromNode for Assignment {
 }
 
 /// An entry of `commands.allow` or `commands.deny`.
-pub struct CommandPrefix(pub String);
+pub struct CommandPrefix;
 
-impl FromNode for CommandPrefix {
-    fn read(node: &Node) -> Result<Self, Problem> {
+impl Syntax for CommandPrefix {
+    type Value = String;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
         let text = String::read(node)?;
         let words = shlex::split(&text).ok_or_else(|| node.invalid("a quote is never closed"))?;
         match words.first() {
@@ -286,14 +437,20 @@ impl FromNode for CommandPrefix {
             Some(program) if program == "[" || program == "[[" => {}
             Some(program) => check_glob(node, program)?,
         }
-        Ok(Self(text))
+        Ok(text)
+    }
+
+    fn write(text: &String, _: &Path) -> Json {
+        json!(text)
     }
 }
 
-pub struct Backends(pub Route);
+pub struct Backends;
 
-impl FromNode for Backends {
-    fn read(node: &Node) -> Result<Self, Problem> {
+impl Syntax for Backends {
+    type Value = Route;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
         let (mut route, mut items) = (Route::new(), node.items().iter());
         for item in items.by_ref() {
             let name = String::read(item)?;
@@ -307,8 +464,19 @@ impl FromNode for Backends {
         }
         match items.next() {
             Some(item) => Err(item.invalid("nothing can follow `blocked`, which ends the list")),
-            None => Ok(Self(route)),
+            None => Ok(route),
         }
+    }
+
+    fn write(route: &Route, _: &Path) -> Json {
+        match route[..] {
+            [] => json!(["blocked"]),
+            _ => route.iter().map(|backend| backend.name()).collect(),
+        }
+    }
+
+    fn describe(route: &Route) -> String {
+        route.iter().map(|backend| backend.name()).collect::<Vec<_>>().join(", ")
     }
 
     fn schema() -> Json {
@@ -318,15 +486,25 @@ impl FromNode for Backends {
 }
 
 /// The route of CRITICAL commands, which never run unconfined.
-pub struct SandboxedBackends(pub Route);
+pub struct SandboxedBackends;
 
-impl FromNode for SandboxedBackends {
-    fn read(node: &Node) -> Result<Self, Problem> {
-        let Backends(route) = Backends::read(node)?;
+impl Syntax for SandboxedBackends {
+    type Value = Route;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
+        let route = Backends::read(node)?;
         if route.contains(&Backend::Direct) {
             return Err(node.invalid("CRITICAL commands cannot be routed to `direct`"));
         }
-        Ok(Self(route))
+        Ok(route)
+    }
+
+    fn write(route: &Route, cwd: &Path) -> Json {
+        Backends::write(route, cwd)
+    }
+
+    fn describe(route: &Route) -> String {
+        Backends::describe(route)
     }
 
     fn schema() -> Json {

@@ -1,18 +1,16 @@
 //! A policy, written back as a profile.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::choice::Choice;
+use super::key::Shape;
+use super::keys;
 use super::values::VERSION;
 use crate::output::terminal::escape;
-use crate::policy::units::{format_duration, format_size};
-use crate::policy::{
-    Commands, Env, Filesystem, Grant, Limit, Limits, Network, Origin, PathSpec, Policy, PortMap,
-    Process, Route, Routing, ScanSettings, Sourced,
-};
+use crate::policy::{Origin, Policy, Routing, Sourced};
 
 const COMMENT_COLUMN: usize = 56;
 
@@ -24,7 +22,7 @@ pub struct Listing {
 }
 
 struct Row {
-    table: &'static str,
+    table: String,
     key: String,
     values: Vec<Sourced<Value>>,
     is_list: bool,
@@ -33,43 +31,31 @@ struct Row {
 impl Listing {
     /// All of `policy`, as a profile that extends nothing. Paths from flags start at `cwd`.
     pub fn whole(policy: &Policy, cwd: &Path) -> Self {
-        let Policy {
-            name,
-            level,
-            filesystem,
-            network,
-            env,
-            limits,
-            process: Process { hostname, chdir, seccomp },
-            commands: Commands { allow, deny },
-            scan: ScanSettings { ignore, allow: allowed_commands },
-            routing,
-            audit_required,
-            files: _,
-            signature: _,
-        } = policy;
-        let mut listing = Self { rows: Vec::new(), notes: Vec::new() };
-        let unset = |value| Sourced::new(value, Origin::Unset);
-        listing.one("", "version", &unset(json!(VERSION)), Value::clone);
-        listing.maybe("", "name", &(!name.is_empty()).then(|| unset(json!(name))), Value::clone);
-        listing.one("", "extends", &unset(json!([])), Value::clone);
-        listing.one("", "level", level, |level| json!(*level as u8));
-        listing.filesystem(filesystem, cwd);
-        listing.network(network);
-        listing.env(env);
-        listing.limits(limits);
-        listing.maybe("process", "hostname", hostname, text);
-        listing.maybe("process", "chdir", chdir, |path| template(path, cwd).into());
-        listing.maybe("process", "seccomp", seccomp, |path| template(path, cwd).into());
-        if let Some(allow) = allow {
-            listing.row("commands", "allow", allow, text, true);
+        let heading = |key, value| Row::one("", key, Sourced::new(value, Origin::Unset));
+        let mut rows = vec![heading("version", json!(VERSION))];
+        rows.extend((!policy.name.is_empty()).then(|| heading("name", json!(policy.name))));
+        rows.push(heading("extends", json!([])));
+        for table in [""].into_iter().chain(keys::tables()) {
+            // TOML cannot go back to a table once a table within it has begun.
+            for shape in [Shape::One, Shape::List, Shape::Map] {
+                for key in keys::keys_of(table).filter(|key| key.shape == shape) {
+                    let written = key.stored.as_ref().and_then(|it| (it.written)(policy, cwd));
+                    let Some(values) = written else { continue };
+                    if shape == Shape::Map {
+                        rows.extend(Row::entries(&key.path(), &values));
+                    } else {
+                        let is_list = shape == Shape::List;
+                        rows.push(Row {
+                            table: table.into(),
+                            key: key.name.into(),
+                            values,
+                            is_list,
+                        });
+                    }
+                }
+            }
         }
-        listing.list("commands", "deny", deny, text);
-        listing.list("scan", "ignore", ignore, text);
-        listing.list("scan", "allow", allowed_commands, text);
-        listing.routing(routing);
-        listing.one("audit", "required", audit_required, |on| json!(on));
-        listing
+        Self { rows, notes: notes(&policy.routing) }
     }
 
     pub fn to_json(&self) -> Value {
@@ -94,7 +80,7 @@ impl Listing {
         };
         let mut current = "";
         for Row { table, key, values, is_list } in &self.rows {
-            if std::mem::replace(&mut current, table) != *table {
+            if std::mem::replace(&mut current, table) != table {
                 line(format!("\n[{table}]"), &Origin::Unset);
             }
             let key = toml_key(key);
@@ -114,146 +100,33 @@ impl Listing {
         self.notes.iter().for_each(|note| line(format!("\n# {}", escape(note)), &Origin::Unset));
         out
     }
+}
 
-    fn filesystem(&mut self, filesystem: &Filesystem, cwd: &Path) {
-        let Filesystem { workspace, read, write, hide, tmpfs, devices, sockets, toolchains, cache } =
-            filesystem;
-        let grant = |grant: &Grant| grant_value(grant, cwd);
-        self.one("filesystem", "workspace", workspace, |access| access.word().into());
-        self.one("filesystem", "toolchains", toolchains, |on| json!(on));
-        self.one("filesystem", "cache", cache, |on| json!(on));
-        self.list("filesystem", "read", read, grant);
-        self.list("filesystem", "write", write, grant);
-        self.list("filesystem", "hide", hide, |path| match path {
-            // From a flag, it is a glob only if no file has that very name.
-            PathSpec::Literal(name) if cwd.join(name).exists() => {
-                globset::escape(&template(path, cwd)).into()
+impl Row {
+    fn one(table: &str, key: &str, value: Sourced<Value>) -> Self {
+        Self { table: table.into(), key: key.into(), values: vec![value], is_list: false }
+    }
+
+    /// Each of `entries` is a table of one. The last of a name wins.
+    fn entries(table: &str, entries: &[Sourced<Value>]) -> Vec<Self> {
+        let mut latest = BTreeMap::new();
+        for entry in entries {
+            for (name, value) in entry.value.as_object().into_iter().flatten() {
+                latest.insert(name, entry.with(value.clone()));
             }
-            _ => template(path, cwd).into(),
-        });
-        self.list("filesystem", "tmpfs", tmpfs, |path| template(path, cwd).into());
-        self.list("filesystem", "devices", devices, grant);
-        self.list("filesystem", "sockets", sockets, grant);
-    }
-
-    fn network(&mut self, Network { mode, allow, deny, connect, publish }: &Network) {
-        let ports = |&PortMap { from, to }: &PortMap| {
-            if from == to { json!(from) } else { json!(format!("{from}:{to}")) }
-        };
-        self.one("network", "mode", mode, |mode| mode.word().into());
-        self.list("network", "allow", allow, text);
-        self.list("network", "deny", deny, text);
-        self.list("network", "connect", connect, ports);
-        self.list("network", "publish", publish, ports);
-    }
-
-    fn env(&mut self, Env { inherit, pass, set }: &Env) {
-        self.one("env", "inherit", inherit, |inherit| inherit.word().into());
-        self.list("env", "pass", pass, text);
-        let latest: std::collections::BTreeMap<_, _> =
-            set.iter().map(|entry| (entry.value.0.to_string_lossy(), entry)).collect();
-        for (name, entry) in latest {
-            self.one("env.set", &name, entry, |(_, value)| text(&value.display()));
         }
-    }
-
-    fn limits(&mut self, limits: &Limits) {
-        let Limits { timeout, memory, cpu, processes, file_size, open_files } = limits;
-        self.limit("timeout", timeout, format_duration);
-        self.limit("memory", memory, format_size);
-        self.limit("cpu", cpu, format_duration);
-        self.limit("processes", processes, |count| count);
-        self.limit("file_size", file_size, format_size);
-        self.limit("open_files", open_files, |count| count);
-    }
-
-    fn routing(
-        &mut self,
-        Routing { safe, moderate, high, critical, backend, bwrap, target: _ }: &Routing,
-    ) {
-        let route = |route: &Route| match route[..] {
-            [] => json!(["blocked"]),
-            _ => route.iter().map(text).collect(),
-        };
-        self.one("routing", "safe", safe, route);
-        self.one("routing", "moderate", moderate, route);
-        self.one("routing", "high", high, route);
-        self.one("routing", "critical", critical, route);
-        if let Some(Sourced { value, origin }) = backend {
-            self.notes.push(format!("{origin}: every route that does not block is {value}"));
-        }
-        if let Some(Sourced { value, origin }) = bwrap {
-            self.notes.push(format!("{origin}: bubblewrap is {}", value.display()));
-        }
-    }
-
-    fn limit<T: Copy, V: Into<Value>>(&mut self, key: &str, limit: &Limit<T>, show: fn(T) -> V) {
-        self.maybe("limits", key, limit, |value| value.map_or("none".into(), |v| show(v).into()));
-    }
-
-    fn maybe<T>(
-        &mut self,
-        table: Table,
-        key: &str,
-        value: &Option<Sourced<T>>,
-        show: impl Show<T>,
-    ) {
-        if let Some(value) = value {
-            self.one(table, key, value, show);
-        }
-    }
-
-    fn one<T>(&mut self, table: Table, key: &str, value: &Sourced<T>, show: impl Show<T>) {
-        self.row(table, key, std::slice::from_ref(value), show, false);
-    }
-
-    fn list<T>(&mut self, table: Table, key: &str, items: &[Sourced<T>], show: impl Show<T>) {
-        if !items.is_empty() {
-            self.row(table, key, items, show, true);
-        }
-    }
-
-    fn row<T>(
-        &mut self,
-        table: Table,
-        key: &str,
-        items: &[Sourced<T>],
-        show: impl Show<T>,
-        is_list: bool,
-    ) {
-        let values = items.iter().map(|one| Sourced::new(show(&one.value), one.origin.clone()));
-        self.rows.push(Row { table, key: key.into(), values: values.collect(), is_list });
+        latest.into_iter().map(|(name, value)| Self::one(table, name, value)).collect()
     }
 }
 
-type Table = &'static str;
-
-trait Show<T>: Fn(&T) -> Value {}
-impl<T, F: Fn(&T) -> Value> Show<T> for F {}
-
-fn text(value: &impl ToString) -> Value {
-    value.to_string().into()
-}
-
-fn template(path: &PathSpec, cwd: &Path) -> String {
-    match path {
-        PathSpec::Literal(path) => cwd.join(path).display().to_string().replace('$', "$$"),
-        PathSpec::Template(text) => text.clone(),
-    }
-}
-
-fn grant_value(Grant { source, target, optional }: &Grant, cwd: &Path) -> Value {
-    if target.is_none() && !optional {
-        return template(source, cwd).into();
-    }
-    let mut table = json!({ "source": template(source, cwd) });
-    if let Some(target) = target {
-        table["target"] = template(target, cwd).into();
-    }
-    if *optional {
-        table["optional"] = true.into();
-    }
-    table
+fn notes(Routing { backend, bwrap, .. }: &Routing) -> Vec<String> {
+    let backend = backend.iter().map(|Sourced { value, origin }| {
+        format!("{origin}: every route that does not block is {value}")
+    });
+    let bwrap = bwrap
+        .iter()
+        .map(|Sourced { value, origin }| format!("{origin}: bubblewrap is {}", value.display()));
+    backend.chain(bwrap).collect()
 }
 
 fn toml_key(key: &str) -> String {
@@ -268,7 +141,9 @@ pub fn toml_value(value: &Value) -> String {
             format!("[{}]", items.iter().map(toml_value).collect::<Vec<_>>().join(", "))
         }
         Value::Object(table) => {
-            let pairs = table.iter().map(|(key, value)| format!("{key} = {}", toml_value(value)));
+            let pairs = table
+                .iter()
+                .map(|(key, value)| format!("{} = {}", toml_key(key), toml_value(value)));
             format!("{{ {} }}", pairs.collect::<Vec<_>>().join(", "))
         }
         // JSON's scalars are TOML's too.

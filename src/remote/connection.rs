@@ -15,7 +15,7 @@ use super::{Target, ssh, variables};
 use crate::host::Place;
 use crate::output::terminal::say;
 use crate::policy::units::format_duration;
-use crate::policy::{Origin, Policy};
+use crate::policy::{Origin, Policy, released};
 
 /// A login that takes longer than this may be waiting for the user to act on what it printed.
 const SLOW_LOGIN: Duration = Duration::from_secs(3);
@@ -104,14 +104,13 @@ impl<'a> Connection<'a> {
     }
 
     pub fn send_order(&self, order: Order) -> Result<()> {
-        let message = ToServer::Order(order.into());
+        let policy = released::spelling(&order.policy)?;
+        let mut message = serde_json::to_value(ToServer::Order(order.into()))?;
+        message["Order"]["policy"] = policy.into();
         if cfg!(windows) {
-            let mut value = serde_json::to_value(message)?;
-            protocol::respell_windows_strings(&mut value);
-            self.link.send(&value);
-        } else {
-            self.link.send(&message);
+            protocol::respell_windows_strings(&mut message);
         }
+        self.link.send(&message);
         Ok(())
     }
 

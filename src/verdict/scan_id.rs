@@ -4,7 +4,7 @@ use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use crate::host::Place;
-use crate::policy::Policy;
+use crate::policy::{Policy, released};
 use crate::scan::{Source, Subject};
 
 /// A hash that has taken in the policy and the folder, so that a batch pays for them once.
@@ -14,7 +14,7 @@ pub struct ScanIds(Sha256);
 impl ScanIds {
     pub fn new(policy: &Policy, place: &Place) -> Result<Self> {
         let mut ids = Self(Sha256::new());
-        ids.add(&serde_json::to_vec(policy)?);
+        ids.add(&serde_json::to_vec(&released::spelling(policy)?)?);
         ids.add(place.cwd.as_os_str().as_encoded_bytes());
         Ok(ids)
     }

@@ -49,7 +49,7 @@ fn diagnostics_sees_logs_disks_and_the_hosts_processes() {
     let Some(_) = need("ps") else { return };
     each_user(|scratch| {
         let find_this_test = format!("ps -o comm= -p {}", std::process::id());
-        run(scratch, "diagnostics", &find_this_test).ok().prints("profile_built");
+        run(scratch, "diagnostics", &find_this_test).ok().prints("profile-");
         fails(run(scratch, "default", &find_this_test));
         // The shell's own variables are readable outside. Level 2 leaves the denial to the sandbox.
         let read_variables = "head -c 1 /proc/$$/environ; exit $?";

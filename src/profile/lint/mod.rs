@@ -9,9 +9,9 @@ use std::collections::HashSet;
 use super::chain::Chain;
 use super::choice::suggest;
 use super::document::Problem;
-use super::setting::Setting;
+use super::keys::Setting;
 use super::{builtin, files};
-use crate::policy::{Backend, Inherit, Level, NetworkMode, Policy};
+use crate::policy::{Backend, Inherit, Level, NetworkMode, Policy, Tier};
 use crate::{scan, secrets};
 
 const IDS: [&str; 14] = [
@@ -52,7 +52,8 @@ pub fn lint(chain: &Chain, policy: &Policy) -> Vec<Problem> {
         .collect();
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     for (span, setting) in &chain.top().layer.settings {
-        let is_repeat = *setting != Setting::Remark && !seen.insert(format!("{setting:?}"));
+        let is_repeat = *setting != Setting::Remark
+            && serde_json::to_vec(setting).is_ok_and(|it| !seen.insert(it));
         let lints = if is_repeat {
             vec![warn("shadowed-rule", "this repeats an earlier entry", "remove one of the two")]
         } else {
@@ -112,10 +113,13 @@ impl<'a> Context<'a> {
                 "every variable gets in, tokens and passwords too",
                 "use \"filtered\", and name in `pass` what else is needed",
             ),
-            Setting::Set(name, value) if secrets::is_secret_variable(name.as_ref(), value) => warn(
+            Setting::Set((name, value)) if secrets::is_secret_variable(name, value) => warn(
                 "exposed-credentials",
-                format!("{name} looks like a secret, and whoever reads this file has it"),
-                format!("keep it in the environment, and write pass = [\"{name}\"]"),
+                format!(
+                    "{} looks like a secret, and whoever reads this file has it",
+                    name.display()
+                ),
+                format!("keep it in the environment, and write pass = [\"{}\"]", name.display()),
             ),
             Setting::AllowHost(rule) if self.is_denied(&rule.to_string()) => {
                 warn("shadowed-rule", format!("{rule} is denied, and `deny` always wins"), CHOOSE)
@@ -131,11 +135,9 @@ impl<'a> Context<'a> {
                 format!("there is no lint `{id}`"),
                 suggest(id, IDS).unwrap_or(format!("the lints are {}", IDS.join(", "))),
             ),
-            Setting::Route(tier, route) if route.contains(&Backend::Direct) => warn(
-                "routes-to-direct",
-                format!("{tier} commands can run with no sandbox"),
-                "`direct` applies only limits, the timeout and the audit log",
-            ),
+            Setting::SafeRoute(route) => unconfined(Tier::Safe, route),
+            Setting::ModerateRoute(route) => unconfined(Tier::Moderate, route),
+            Setting::HighRoute(route) => unconfined(Tier::High, route),
             _ => None,
         }
     }
@@ -209,4 +211,13 @@ impl<'a> Context<'a> {
         }
         warn("contradictory-rules", "level 1 has no sandbox to enforce this", CHOOSE)
     }
+}
+
+fn unconfined(tier: Tier, route: &[Backend]) -> Option<Problem> {
+    route.contains(&Backend::Direct).then_some(())?;
+    warn(
+        "routes-to-direct",
+        format!("{tier} commands can run with no sandbox"),
+        "`direct` applies only limits, the timeout and the audit log",
+    )
 }

@@ -8,7 +8,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use super::{CHOOSE, warn};
 use crate::policy::{Filesystem, Grant, PathSpec, Sourced};
 use crate::profile::document::Problem;
-use crate::profile::setting::Setting;
+use crate::profile::keys::Setting;
 use crate::secrets::{HOME_CREDENTIALS, is_credential};
 
 /// Stand-ins for the folders that differ between machines.
