@@ -17,7 +17,7 @@ use crate::output::terminal::Painter;
 use crate::policy::{Host, HostRule, Origin, Policy, Sourced, units};
 use crate::profile::{Layer, Listing};
 use crate::secrets::{Redactor, redact};
-use crate::{agent, changes, remote, sandbox, scan};
+use crate::{agent, changes, remote, scan};
 
 /// Rendering is slow beside reading, and would take the fuzzer's time.
 const MOST_RENDERED: usize = 2;
@@ -178,7 +178,7 @@ pub fn output(input: &[u8]) {
     captured.push(input);
     captured.text();
     captured.last_json();
-    sandbox::parse_git_config(&String::from_utf8_lossy(input));
+    crate::git::config::Config::parse(input);
     changes::index_entries(input);
     let mut wire = input;
     while let Ok(message) = LINK.receive(&mut wire) {

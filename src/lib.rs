@@ -29,9 +29,11 @@ mod cli;
 mod database;
 #[cfg(all(any(fuzzing, test), target_os = "linux"))]
 pub mod fuzzing;
+mod git;
 mod host;
 mod net;
 mod output;
+mod plan;
 mod policy;
 mod profile;
 mod remote;

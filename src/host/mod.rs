@@ -1,11 +1,19 @@
 //! Facts about the machine that a request is made on.
 
 mod dirs;
+#[cfg(unix)]
+pub mod look;
+#[cfg(all(test, unix))]
+pub mod memory;
+pub mod programs;
 #[cfg(target_os = "linux")]
 mod remove;
+#[cfg(unix)]
+pub mod resolve;
 mod text;
 mod user;
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -39,15 +47,32 @@ impl Place {
                 .context("the working folder is gone; change to another, or pass -C DIR")?,
         };
         let dirs = Dirs::from_env();
-        let workspace = find_workspace(&cwd, dirs.home.as_deref());
+        let workspace = find_workspace(&cwd, dirs.home.as_deref())
+            .with_context(|| format!("cannot find the workspace of {}", cwd.display()))?;
         Ok(Self { cwd, workspace, dirs })
     }
 
     /// This workspace or another git work tree, if `path` lies in one: a sandboxed command may have
     /// written there.
-    pub fn checkout_of<'a>(&'a self, path: &'a Path) -> Option<&'a Path> {
-        let own = self.workspace.as_deref().filter(|workspace| path.starts_with(workspace));
-        own.or_else(|| work_tree(path.parent()?, self.dirs.home.as_deref()))
+    pub fn checkout_of<'a>(&'a self, path: &'a Path) -> io::Result<Option<&'a Path>> {
+        self.checkout_by(path, &is_work_tree)
+    }
+
+    /// The same, as `host` tells it.
+    #[cfg(unix)]
+    pub fn checkout_on<'a>(
+        &'a self,
+        host: &dyn look::Host,
+        path: &'a Path,
+    ) -> io::Result<Option<&'a Path>> {
+        self.checkout_by(path, &|folder| is_work_tree_on(host, folder))
+    }
+
+    fn checkout_by<'a>(&'a self, path: &'a Path, test: Test) -> io::Result<Option<&'a Path>> {
+        match self.workspace.as_deref().filter(|workspace| path.starts_with(workspace)) {
+            None => work_tree(path.parent().unwrap_or(path), self.dirs.home.as_deref(), test),
+            own => Ok(own),
+        }
     }
 
     /// Where a profile's relative paths start.
@@ -62,14 +87,29 @@ pub fn prepare_lookups() {
     crate::sys::use_built_in_name_services();
 }
 
-fn find_workspace(cwd: &Path, home: Option<&Path>) -> Option<PathBuf> {
-    work_tree(cwd, home).or(Some(cwd).filter(|cwd| may_be_workspace(cwd, home))).map(Path::to_owned)
+type Test<'a> = &'a dyn Fn(&Path) -> io::Result<bool>;
+
+fn find_workspace(cwd: &Path, home: Option<&Path>) -> io::Result<Option<PathBuf>> {
+    // A folder that this user cannot enter is no work tree of theirs.
+    let test = |folder: &Path| match is_work_tree(folder) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(false),
+        other => other,
+    };
+    let tree = work_tree(cwd, home, &test)?;
+    Ok(tree.or(Some(cwd).filter(|cwd| may_be_workspace(cwd, home))).map(Path::to_owned))
 }
 
-fn work_tree<'a>(folder: &'a Path, home: Option<&Path>) -> Option<&'a Path> {
-    (folder.ancestors())
-        .take_while(|folder| may_be_workspace(folder, home))
-        .find(|folder| folder.join(".git").symlink_metadata().is_ok() && !is_shared(folder))
+fn work_tree<'a>(
+    folder: &'a Path,
+    home: Option<&Path>,
+    test: Test,
+) -> io::Result<Option<&'a Path>> {
+    for folder in folder.ancestors().take_while(|folder| may_be_workspace(folder, home)) {
+        if test(folder)? {
+            return Ok(Some(folder));
+        }
+    }
+    Ok(None)
 }
 
 fn may_be_workspace(folder: &Path, home: Option<&Path>) -> bool {
@@ -79,13 +119,16 @@ fn may_be_workspace(folder: &Path, home: Option<&Path>) -> bool {
         && folder != Path::new("/dev")
 }
 
-/// Anyone can leave a `.git` in a folder such as /tmp, which would widen each workspace below it.
-#[cfg_attr(not(unix), allow(unused_variables))]
-fn is_shared(folder: &Path) -> bool {
+fn is_work_tree(folder: &Path) -> io::Result<bool> {
     #[cfg(unix)]
-    return folder
-        .metadata()
-        .is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o1002 == 0o1002);
+    return is_work_tree_on(&look::Machine::default(), folder);
     #[cfg(not(unix))]
-    false
+    folder.join(".git").try_exists()
+}
+
+/// Anyone can leave a `.git` in a folder such as /tmp, which would widen each workspace below it.
+#[cfg(unix)]
+fn is_work_tree_on(host: &dyn look::Host, folder: &Path) -> io::Result<bool> {
+    let is_shared = |entry: look::Entry| entry.mode & 0o1002 == 0o1002;
+    Ok(host.entry(&folder.join(".git"))?.is_some() && !host.entry(folder)?.is_some_and(is_shared))
 }

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::Variables;
-use crate::host::{Place, read_text};
+use crate::host::{Place, programs, read_text};
 use crate::policy::HostRule;
 
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -89,13 +89,10 @@ fn is_outside(path: &Path, place: &Place) -> bool {
 
 /// What one of the user's own programs prints, run away from the workspace.
 fn ask(program: &str, arguments: &[&str], place: &Place) -> Option<String> {
-    let path = Variables::PROCESS.get("PATH")?;
-    let folders = std::env::split_paths(&path).filter(|folder| is_outside(folder, place));
-    let path = std::env::join_paths(folders).ok()?;
+    let path = std::env::join_paths(programs::safe_folders(place)).ok()?;
     let root = place.cwd.ancestors().last()?;
-    let program = which::which_in(program, Some(&path), root).ok();
     let mut output = tempfile::tempfile().ok()?;
-    let mut command = Command::new(program.filter(|program| is_outside(program, place))?);
+    let mut command = Command::new(programs::find(program, place, &[])?);
     command.args(arguments).current_dir(root).env("PATH", path).env("COLUMNS", "1000");
     for loads_code in ["PYTHONPATH", "PYTHONUSERBASE", "VIRTUAL_ENV", "NODE_OPTIONS", "NODE_PATH"] {
         command.env_remove(loads_code);

@@ -85,17 +85,7 @@ fn quoted(path: &str) -> String {
 
 /// The first ssh on `PATH` outside any work tree, where a sandboxed command could have put one.
 fn find(place: &Place) -> Result<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
-    let is_outside = |path: &std::path::Path| {
-        let real = path.canonicalize();
-        place.checkout_of(path).is_none()
-            && real.is_ok_and(|real| place.checkout_of(&real).is_none())
-    };
-    let found = |folder: PathBuf| {
-        let program = which::which(folder.join("ssh")).ok()?;
-        (is_outside(&folder) && is_outside(&program)).then_some(program)
-    };
-    (std::env::split_paths(&path).filter(|folder| folder.is_absolute()).find_map(found))
+    host::programs::find("ssh", place, &[])
         .context("ssh was not found on PATH, outside the workspace; install OpenSSH's client")
 }
 

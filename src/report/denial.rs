@@ -7,15 +7,17 @@ use std::path::{Path, PathBuf};
 
 use super::denied::Remedy;
 use crate::output::terminal::escape;
+use crate::plan::view::Kind;
+use crate::plan::{Plan, Reach, Reason};
 use crate::policy::Access;
-use crate::sandbox::view::Kind;
-use crate::sandbox::{GIT_CONTROL, NEVER_GRANTED, Plan, Reach};
 use crate::secrets::is_credential;
 
 pub struct Denial {
     pub path: PathBuf,
     pub write: bool,
     pub reach: Reach,
+    /// A change would be undone, whatever folder above it is granted.
+    pub is_guarded: bool,
     /// What to grant: the path, or for a file that is yet to be made, the nearest folder.
     pub grant: PathBuf,
 }
@@ -36,7 +38,8 @@ impl Denial {
         if (is_there && (reach.private || !write)) || !user_may(&grant, write) {
             return None;
         }
-        Some(Self { path: tidy(path), write, reach, grant })
+        let is_guarded = plan.guard_at(&reach.path).is_some();
+        Some(Self { path: tidy(path), write, reach, is_guarded, grant })
     }
 
     pub fn hint(&self, plan: &Plan) -> String {
@@ -51,11 +54,13 @@ impl Denial {
     /// The grant that would allow it, or else what to do.
     pub fn remedy(&self) -> Result<Remedy, &'static str> {
         let Self { write, reach, grant, .. } = self;
-        if reach.cause.rule.starts_with("hide ") {
+        if matches!(reach.cause.reason, Reason::Hidden | Reason::HiddenByGlob) {
             Err("remove that rule to allow it")
-        } else if NEVER_GRANTED.contains(&reach.cause) {
+        } else if matches!(reach.cause.reason, Reason::ProfileInUse | Reason::OwnFiles) {
             Err("no flag allows it")
-        } else if reach.cause == GIT_CONTROL && !grant.is_dir() {
+        } else if reach.cause.reason == Reason::VersionControl
+            && (!grant.is_dir() || self.is_guarded)
+        {
             Err("run that outside the sandbox")
         } else if is_socket(grant) {
             Ok(Remedy::Socket(grant.clone()))

@@ -9,8 +9,8 @@ use super::denied::{Denied, Remedy};
 use super::folders::{common_ancestor, is_wide, neighbourhood};
 use crate::net::{self, Decision, Traffic};
 use crate::output::terminal::escape;
+use crate::plan::Plan;
 use crate::policy::{Host, HostPattern, HostRule, NetworkMode};
-use crate::sandbox::Plan;
 use crate::sandbox::attempt::{Attempt, Attempts, NAME_SERVICE_PORT, Use, listening_ports};
 use crate::scan::PathUse;
 
@@ -61,7 +61,7 @@ pub fn denials(
             _ if denial.write => "write",
             _ => "read",
         };
-        let around = neighbourhood(&denial.grant, plan.place).to_owned();
+        let around = neighbourhood(&denial.grant, &plan.place).to_owned();
         let (path, grant) = (denial.path.clone(), denial.grant.clone());
         let fold = folds.entry((around, access, denial.reach.cause.to_string())).or_insert(Fold {
             access,
@@ -98,13 +98,25 @@ fn denial(plan: &Plan, path: &Path, used: Use) -> Option<Denial> {
         Use::Connect => {
             let is_granted = plan.sockets.iter().any(|socket| reach.path.starts_with(socket));
             let grant = Some(reach.path.clone()).filter(|path| is_socket(path) && !is_granted)?;
-            user_may(&grant, true).then(|| Denial { path: path.into(), write: true, reach, grant })
+            user_may(&grant, true).then(|| Denial {
+                path: path.into(),
+                write: true,
+                is_guarded: false,
+                reach,
+                grant,
+            })
         }
         Use::Discarded => {
             let grant = folder.to_owned();
             let is_lost = reach.private && !(exists && reach.path.is_dir());
-            by_folder(Denial { path: path.into(), write: true, reach: reach.clone(), grant })
-                .filter(|_| is_lost)
+            by_folder(Denial {
+                path: path.into(),
+                write: true,
+                is_guarded: false,
+                reach: reach.clone(),
+                grant,
+            })
+            .filter(|_| is_lost)
         }
     }
 }
@@ -135,7 +147,7 @@ impl Fold {
         let examples = paths().filter(is_shown).map(|path| path.display().to_string()).collect();
         let (rule, cure) = (self.denial.reach.cause.to_string(), self.denial.cure(plan));
         let denied = Denied::new(self.access, target.display().to_string(), examples, rule);
-        if self.access == "discarded" && is_wide(&self.denial.grant, plan.place) {
+        if self.access == "discarded" && is_wide(&self.denial.grant, &plan.place) {
             return denied.cured_by(None, "to keep it, write it in the workspace");
         }
         denied.cured_by(self.denial.remedy().ok(), &cure)

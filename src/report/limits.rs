@@ -1,13 +1,13 @@
 //! The line that names the limit which ended a run.
 
+use crate::plan::Limits;
 use crate::policy::units::{format_duration, format_size};
-use crate::policy::{Limit, Origin};
-use crate::sandbox::{Exceeded, Plan};
+use crate::policy::{Limit, Origin, Policy};
+use crate::sandbox::Exceeded;
 
 /// A limit that makes a call fail shows only in what the command then prints.
-pub fn named_in(stderr: &str, plan: &Plan) -> Option<Exceeded> {
+pub fn named_in(stderr: &str, limits: &Limits) -> Option<Exceeded> {
     let stderr = stderr.to_lowercase();
-    let limits = &plan.limits;
     let signs = [
         (limits.open_files.is_some(), "too many open files", Exceeded::OpenFiles),
         (limits.file_size.is_some(), "file too large", Exceeded::FileSize),
@@ -20,11 +20,11 @@ pub fn named_in(stderr: &str, plan: &Plan) -> Option<Exceeded> {
         .map(|(.., limit)| limit)
 }
 
-pub fn describe(exceeded: Exceeded, plan: &Plan) -> String {
+pub fn describe(exceeded: Exceeded, policy: &Policy, limits: &Limits) -> String {
     fn origin<T>(limit: &Limit<T>) -> Origin {
         limit.as_ref().map(|limit| limit.origin.clone()).unwrap_or_default()
     }
-    let (set, limits) = (&plan.policy.limits, &plan.limits);
+    let set = &policy.limits;
     let count = |count: u64| count.to_string();
     let (value, origin) = match exceeded {
         Exceeded::Timeout => (limits.timeout.map(format_duration), origin(&set.timeout)),

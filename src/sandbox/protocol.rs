@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rustix::event::{PollFd, Timespec};
 use rustix::net::SendFlags;
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::attempt::Attempts;
 use super::kernel::Landlock;
 use crate::net::Openings;
+use crate::plan::Limits;
 use crate::sys::signals::Mask;
 
 /// The first message to init, and its leave to start the command. Paths are `OsString`s, since
@@ -86,16 +87,6 @@ pub enum Right {
     Read,
     Write,
     Connect,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Limits {
-    pub timeout: Option<Duration>,
-    pub memory: Option<u64>,
-    pub cpu: Option<Duration>,
-    pub processes: Option<u64>,
-    pub file_size: Option<u64>,
-    pub open_files: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use crate::host::Place;
 use crate::policy::{Level, Policy, Tier};
 use crate::report::findings;
 use crate::scan::{self, Finding, Hit, Source, Subject};
+use crate::verdict::matrix::{Capability, enforces};
 use crate::verdict::{self, ApprovedBy, Decision, ScanIds, Verdict, routing};
 pub use crate::verdict::{Approval, Ask, Judged};
 
@@ -28,15 +29,24 @@ pub struct Judge<'a> {
     policy: &'a Policy,
     place: &'a Place,
     ids: ScanIds,
+    /// Made when a finding first needs it. One that cannot be made contains nothing.
+    #[cfg(unix)]
+    plan: std::cell::OnceCell<Result<crate::plan::Plan>>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(policy: &'a Policy, place: &'a Place) -> Result<Self> {
-        Ok(Self { policy, place, ids: ScanIds::new(policy, place)? })
+        Ok(Self {
+            policy,
+            place,
+            ids: ScanIds::new(policy, place)?,
+            #[cfg(unix)]
+            plan: Default::default(),
+        })
     }
 
     pub fn judge(&self, subject: &Subject) -> Result<Judged> {
-        let Self { policy, place, ids } = self;
+        let Self { policy, ids, .. } = self;
         let scan = catch_unwind(AssertUnwindSafe(|| self.scan(subject))).map_err(|_| {
             anyhow!("the sanitizer failed, which is a bug in sbx; --level 2 runs without it")
         })??;
@@ -46,7 +56,9 @@ impl<'a> Judge<'a> {
         for (finding, hit) in findings.iter_mut().zip(&scan.hits) {
             finding.contained = finding.tier == Tier::High
                 && scan.sources[hit.source].is_run()
-                && verdict::contains(&hit.needs, &route, policy, place);
+                && !route.is_empty()
+                && route.iter().all(|backend| enforces(*backend, Capability::Files))
+                && self.contains(&hit.needs);
         }
         let decision = verdict::decide(&findings, &route);
         let backend = route.first().filter(|_| decision != Decision::Block);
@@ -63,6 +75,17 @@ impl<'a> Judge<'a> {
         };
         let scan::Scan { hits, sources, paths, programs, .. } = scan;
         Ok(Judged { verdict, hits, sources, paths, programs, blocked_by })
+    }
+
+    #[cfg(unix)]
+    fn contains(&self, needs: &scan::Needs) -> bool {
+        let plan = self.plan.get_or_init(|| super::plan::plain(self.policy, self.place));
+        plan.as_ref().is_ok_and(|plan| plan.contains(needs, &crate::host::look::Machine::default()))
+    }
+
+    #[cfg(not(unix))]
+    fn contains(&self, _: &scan::Needs) -> bool {
+        false
     }
 
     /// Below level 3 a command is read only if `[commands]` has to be enforced, and for no more.

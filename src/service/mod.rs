@@ -4,6 +4,8 @@ pub mod check;
 pub mod doctor;
 #[cfg(target_os = "linux")]
 pub mod learn;
+#[cfg(unix)]
+mod plan;
 pub mod run;
 #[cfg(feature = "postgres")]
 pub mod sql;

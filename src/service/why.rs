@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::host::Place;
 use crate::net::{self, Decision, Openings};
 use crate::policy::{Backend, Host, NetworkMode, Origin, Policy, Tier};
+use crate::verdict::matrix::{Capability, enforces};
 use crate::verdict::routing;
 
 const SCHEME_PORTS: [(&str, u16); 5] =
@@ -72,7 +73,7 @@ pub fn answer(question: &Question, policy: &Policy, place: &Place) -> Result<Ans
     };
     let blank = Answer { kind, target, ..Answer::default() };
     let answer = match question {
-        _ if route.first() == Some(&Backend::Direct) => {
+        _ if route.first().is_some_and(|first| !enforces(*first, Capability::Files)) => {
             let rule = "the direct backend has no sandbox".into();
             Answer { access: most, rule, origin: why_direct(policy).to_string(), ..blank }
         }
@@ -127,16 +128,16 @@ fn of_path(
     place: &Place,
     blank: Answer,
 ) -> Result<Answer> {
+    use crate::plan::{Cause, Reason};
     use crate::policy::Access;
     use crate::profile::Choice;
     use crate::report::denial::{Denial, user_may};
-    use crate::sandbox::view::Cause;
-    use crate::sandbox::{Options, Plan, backend::check_capabilities};
+    use crate::sandbox::backend::check_capabilities;
 
-    let plan = Plan::new(policy, place, Options::default())?;
+    let plan = super::plan::plain(policy, place)?;
     let mut reach = plan.reach(path);
-    if backend == Some(Backend::Landlock) {
-        check_capabilities(Backend::Landlock, &plan).map_err(|fault| anyhow!("{fault}"))?;
+    if let Some(backend) = backend.filter(|backend| !enforces(*backend, Capability::Mounts)) {
+        check_capabilities(backend, &plan, false).map_err(|fault| anyhow!("{fault}"))?;
         reach = plan.without_mounts(reach);
     }
     let is_granted = reach.access == Access::Write;
@@ -149,7 +150,8 @@ fn of_path(
     };
     let mut origin = reach.cause.origin.to_string();
     if permitted < reach.access {
-        (reach.access, reach.cause) = (permitted, Cause::own("its own permissions"));
+        (reach.access, reach.cause) =
+            (permitted, Cause::own(Reason::NotGranted, "its own permissions"));
         origin = "the file system".into();
     }
     Ok(Answer {

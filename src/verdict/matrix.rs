@@ -81,6 +81,12 @@ pub static SYSTEMS: &[System] = &[
     },
 ];
 
+/// Whether `backend` has `capability` on this system.
+pub fn enforces(backend: Backend, capability: Capability) -> bool {
+    let offer = System::this().and_then(|system| system.offer(backend));
+    offer.is_some_and(|offer| offer.enforces.contains(&capability))
+}
+
 impl System {
     pub fn named(name: &str) -> Option<&'static Self> {
         SYSTEMS.iter().find(|system| system.name == name)

@@ -1,7 +1,6 @@
 //! From findings to a decision.
 
 mod approval;
-mod containment;
 pub mod matrix;
 pub mod routing;
 mod scan_id;
@@ -12,7 +11,6 @@ use crate::policy::{Backend, Tier};
 use crate::scan::{Finding, Hit, PathUse, Source};
 
 pub use approval::{Approval, Ask, ask_on_terminal};
-pub use containment::contains;
 pub use scan_id::ScanIds;
 
 /// Whether a command may run.

@@ -82,12 +82,12 @@ fn hidden_paths_cannot_be_read_written_or_moved_into_view() {
 #[test]
 fn a_glob_with_too_many_matches_is_refused_by_name() {
     let scratch = Scratch::new();
-    scratch.sh("touch {1..1001}.log").ok();
+    scratch.sh("touch {1..10001}.log").ok();
     run(&scratch, "filesystem.hide = ['1?.log']", "true").ok();
     run(&scratch, "filesystem.hide = ['*.log']", "true")
         .exits(125)
         .says("hide *.log")
-        .says("limit of 1000");
+        .says("limit of 10000");
 }
 
 #[test]

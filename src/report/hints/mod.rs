@@ -9,8 +9,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::denial::{Denial, interpreter};
-use crate::policy::{Access, Backend};
-use crate::sandbox::{Ending, Plan, Status};
+use crate::plan::Plan;
+use crate::policy::Access;
+use crate::sandbox::{Ending, Status};
 use crate::scan::PathUse;
 use complaints::{READ_ONLY, WRITING, has_any, is_about_a_file, paths_in};
 
@@ -22,8 +23,9 @@ const OUTPUT_OPTIONS: &[&str] =
     &["-o", "--out", "--output", "--outdir", "--out-dir", "--output-dir", "--target-dir"];
 
 pub struct Evidence<'a> {
-    pub plan: &'a Plan<'a>,
-    pub backend: Backend,
+    pub plan: &'a Plan,
+    /// The walls were mounts and namespaces, and not only refusals.
+    pub has_mounts: bool,
     pub ending: &'a Ending,
     pub command: &'a [OsString],
     /// What the sanitizer saw the command name.
@@ -63,8 +65,10 @@ impl Evidence<'_> {
         let lines = self.stderr.unwrap_or_default().lines();
         let missing = lines.filter(|line| has_any(line, &["not found", "make: "]));
         named.extend(missing.filter_map(|line| line.rsplit(": ").nth(1)).map(OsStr::new));
-        let outside =
-            |name| which::which_in(name, self.plan.outside.get("PATH"), &self.plan.place.cwd).ok();
+        let outside = |name| {
+            which::which_in(name, self.plan.options.variables.get("PATH"), &self.plan.place.cwd)
+                .ok()
+        };
         let found = named.into_iter().filter_map(outside);
         found
             .flat_map(|path| [interpreter(&path), Some(path)])
@@ -77,8 +81,7 @@ impl Evidence<'_> {
         let lines = self.stderr.unwrap_or_default().lines().rev();
         lines.filter(|line| is_about_a_file(line)).flat_map(move |line| {
             // Landlock denies a write with the same words as a read.
-            let is_ambiguous =
-                self.backend == Backend::Landlock && has_any(line, &["permission denied"]);
+            let is_ambiguous = !self.has_mounts && has_any(line, &["permission denied"]);
             let says_write = has_any(line, READ_ONLY) || has_any(line, WRITING);
             paths_in(line).map(move |path| {
                 let path = self.plan.place.cwd.join(path);

@@ -2,7 +2,7 @@
 
 use super::complaints::{NO_NAMES, NO_ROUTE, REFUSED};
 use super::{Evidence, MAX_CANDIDATES};
-use crate::policy::{Backend, NetworkMode};
+use crate::policy::NetworkMode;
 use crate::sandbox::attempt::listening_ports;
 
 /// Clients that leave their usual port unsaid.
@@ -21,7 +21,7 @@ impl Evidence<'_> {
             return None;
         }
         let rule = &network.mode.origin;
-        if self.backend == Backend::Landlock {
+        if !self.has_mounts {
             let is_socket = self.says(REFUSED)
                 || (self.says(&["socket", "connect"]) && self.says(&["not permitted", "eperm"]));
             let hint = format!(

@@ -6,13 +6,11 @@ use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 
 use super::{Fault, Init, Sandboxer, bwrap_faults};
-use crate::host::Place;
+use crate::host::{Place, programs};
+use crate::plan::view::Kind;
+use crate::plan::{Invocation, Plan};
 use crate::policy::{NetworkMode, Policy};
-use crate::sandbox::Plan;
-use crate::sandbox::environment::search_path;
 use crate::sandbox::protocol::{Seed, Setting, Walls};
-use crate::sandbox::survey::resolve;
-use crate::sandbox::view::Kind;
 
 const SHARED_MEMORY: &str = "/dev/shm";
 
@@ -20,7 +18,7 @@ pub struct Bwrap;
 
 impl Sandboxer for Bwrap {
     fn argv(&self, plan: &Plan, init: &Init) -> Result<Vec<OsString>, Fault> {
-        let program = vec![find(plan.policy, plan.place)?.into()];
+        let program = vec![find(&plan.policy, &plan.place)?.into()];
         Ok([program, arguments(plan), vec!["--".into()], init.argv().into()].concat())
     }
 
@@ -52,7 +50,7 @@ impl Sandboxer for Bwrap {
         bytes
     }
 
-    fn setting(&self, plan: &Plan) -> Result<Setting, Fault> {
+    fn setting(&self, plan: &Plan, invocation: &Invocation) -> Result<Setting, Fault> {
         let private =
             plan.view.mounts().filter(|(_, mount)| mount.kind == Kind::Private).map(|(at, _)| at);
         let shared =
@@ -67,7 +65,7 @@ impl Sandboxer for Bwrap {
             .iter()
             .map(|(path, bytes)| (path.into(), Seed::File(bytes.clone())))
             .collect();
-        Ok(Setting { seeds, walls, ..Setting::of(plan, plan.inside.clone()) })
+        Ok(Setting { seeds, walls, ..Setting::of(invocation, invocation.variables.clone()) })
     }
 
     fn diagnose(&self, complaint: &str) -> Fault {
@@ -93,17 +91,7 @@ pub fn find(policy: &Policy, place: &Place) -> Result<PathBuf, Fault> {
     });
     // Under a grant of `/`, the system folders are still read-only.
     let writable: Vec<_> = granted.filter(|path| path.parent().is_some()).collect();
-    let is_writable = |path: &Path| {
-        place.checkout_of(path).is_some() || writable.iter().any(|folder| path.starts_with(folder))
-    };
-    let trusted = |folder: PathBuf| {
-        let found = resolve::existing(&which::which(folder.join("bwrap")).ok()?)?;
-        let mut steps = found.links.iter().map(|(link, _)| link).chain([&found.path]);
-        (!steps.any(|path| is_writable(path))).then(|| found.path.clone())
-    };
-    search_path(std::env::var_os("PATH").as_deref())
-        .find_map(trusted)
-        .ok_or_else(|| bwrap_faults::missing("bwrap"))
+    programs::find("bwrap", place, &writable).ok_or_else(|| bwrap_faults::missing("bwrap"))
 }
 
 /// bwrap's arguments.
@@ -160,6 +148,5 @@ pub fn arguments(plan: &Plan) -> Vec<OsString> {
     if plan.view.governing("/".as_ref()).is_none() {
         add("--remount-ro", &[&"/"]);
     }
-    add("--chdir", &[&plan.cwd]);
     arguments
 }

@@ -1,7 +1,7 @@
 //! bwrap's complaints, each with its cure.
 
-use super::Fault;
 use super::FaultKind::{self, CannotEnforce, Request, Unusable};
+use super::{Cure, Fault};
 
 const INSTALLERS: &[(&str, &str)] = &[
     ("debian", "apt-get install"),
@@ -16,36 +16,39 @@ const INSTALLERS: &[(&str, &str)] = &[
 ];
 
 /// The first entry that has a phrase of the complaint decides.
-const CURES: &[(&[&str], FaultKind, &str)] = &[
-    (
-        &["RTM_NEWADDR", "RTM_NEWLINK", "uid map", "gid map"],
-        Unusable,
-        "AppArmor restricts user namespaces, as on Ubuntu 24.04: give bwrap the AppArmor profile \
-         that `sbx doctor` prints",
-    ),
+const CURES: &[(&[&str], FaultKind, Cure)] = &[
+    (&["RTM_NEWADDR", "RTM_NEWLINK", "uid map", "gid map"], Unusable, Cure::AppArmorProfile),
     (
         &["mount proc"],
         Unusable,
-        "/proc is partly masked: start the container with --security-opt systempaths=unconfined",
+        Cure::by(
+            "/proc is partly masked: start the container with --security-opt systempaths=unconfined",
+        ),
     ),
     (
         &["new namespace", "make / slave", "pivot_root"],
         Unusable,
-        "user namespaces are closed here: start a container with --security-opt seccomp=unconfined \
+        Cure::by(
+            "user namespaces are closed here: start a container with --security-opt seccomp=unconfined \
          --security-opt apparmor=unconfined, or on a host raise the sysctl user.max_user_namespaces",
+        ),
     ),
     (
         &["--overlay", "overlay mount"],
         CannotEnforce,
-        "--stage takes bubblewrap 0.11 or later, Linux 5.11 or later, no mount inside the \
+        Cure::by(
+            "--stage takes bubblewrap 0.11 or later, Linux 5.11 or later, no mount inside the \
          workspace, and a state folder on a file system that overlays can write to",
+        ),
     ),
-    (&["Unknown option"], Unusable, "sbx takes bubblewrap 0.6.1 or later"),
+    (&["Unknown option"], Unusable, Cure::by("sbx takes bubblewrap 0.6.1 or later")),
     (
         &["execvp", "error while loading shared libraries"],
         Request,
-        "the sandbox needs /proc and the system's libraries: extend the default profile, or grant \
+        Cure::by(
+            "the sandbox needs /proc and the system's libraries: extend the default profile, or grant \
          /usr, /lib and /lib64",
+        ),
     ),
     (
         &[
@@ -61,8 +64,10 @@ const CURES: &[(&[&str], FaultKind, &str)] = &[
             "number of arguments",
         ],
         Request,
-        "a mount point must exist unless it lies in a private folder; `sbx profile show --argv` \
+        Cure::by(
+            "a mount point must exist unless it lies in a private folder; `sbx profile show --argv` \
          lists the mounts",
+        ),
     ),
 ];
 
@@ -74,18 +79,14 @@ pub fn missing(name: &str) -> Fault {
         Some((_, installer)) => format!("install it with `sudo {installer} bubblewrap`"),
         None => "install the package bubblewrap".into(),
     };
-    Fault::new(Unusable, format!("{name} was not found"), cure)
+    Fault::new(Unusable, format!("{name} was not found"), Cure::Words(cure.into()))
 }
 
 pub fn diagnose(complaint: &str) -> Fault {
     let known =
         CURES.iter().find(|(phrases, ..)| phrases.iter().any(|phrase| complaint.contains(phrase)));
-    let (_, kind, cure) = known.unwrap_or(&(
-        &[],
-        Unusable,
-        "`sbx doctor` tries it alone, and --bwrap PATH names another",
-    ));
+    let (_, kind, cure) = known.unwrap_or(&(&[], Unusable, Cure::Doctor));
     let complaint = complaint.strip_prefix("bwrap: ").unwrap_or(complaint);
     let complaint = complaint.replace("/newroot/", "/").replace("/oldroot/", "/");
-    Fault::new(*kind, format!("bwrap failed: {complaint}"), *cure)
+    Fault::new(*kind, format!("bwrap failed: {complaint}"), cure.clone())
 }

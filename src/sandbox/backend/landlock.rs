@@ -7,17 +7,17 @@ use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
-use super::{DEVICES, Fault, FaultKind, Sandboxer};
+use super::{Fault, FaultKind, Sandboxer};
+use crate::plan::view::{Kind, Mount, rebase};
+use crate::plan::{DEVICES, Invocation, Plan, Reason};
 use crate::policy::NetworkMode;
+use crate::sandbox::kernel;
 use crate::sandbox::protocol::{Allowed, Right, Seed, Setting, Walls};
-use crate::sandbox::survey::{HOST_SOCKET, SYSTEM_CREDENTIAL};
-use crate::sandbox::view::{Kind, Mount, rebase};
-use crate::sandbox::{Plan, kernel};
 
 pub struct Landlock;
 
 impl Sandboxer for Landlock {
-    fn setting(&self, plan: &Plan) -> Result<Setting, Fault> {
+    fn setting(&self, plan: &Plan, invocation: &Invocation) -> Result<Setting, Fault> {
         let kernel = kernel::Landlock::of_kernel();
         if !kernel.is_usable() {
             let cure = "it takes Linux 5.19 or later, with `landlock` in the kernel's lsm= list";
@@ -34,11 +34,12 @@ impl Sandboxer for Landlock {
             );
             return Err(Fault::new(FaultKind::CannotEnforce, cause, "use bwrap"));
         }
-        let scratch = Scratch::new(plan);
-        let mut variables = plan.inside.clone();
+        let scratch = Scratch::new(plan, invocation);
+        let mut variables = invocation.variables.clone();
         variables.set("TMPDIR", scratch.temporary());
         variables.set("HOME", scratch.place_of(&plan.home).unwrap_or(plan.home.clone()));
-        if let Some(cargo) = plan.inside.path("CARGO_HOME").and_then(|path| scratch.place_of(path))
+        if let Some(cargo) =
+            invocation.variables.path("CARGO_HOME").and_then(|path| scratch.place_of(path))
         {
             variables.set("CARGO_HOME", cargo);
         }
@@ -49,7 +50,7 @@ impl Sandboxer for Landlock {
         let network = plan.policy.network.mode.value == NetworkMode::Host;
         let seeds = scratch.seeds();
         let walls = Walls::Landlock { scratch: scratch.root.into(), allowed, network };
-        Ok(Setting { seeds, walls, ..Setting::of(plan, variables) })
+        Ok(Setting { seeds, walls, ..Setting::of(invocation, variables) })
     }
 
     fn weaker(&self) -> Option<String> {
@@ -79,12 +80,13 @@ fn allowed(plan: &Plan) -> Vec<Allowed> {
             Kind::Read(source) => {
                 let is_hole = |(_, below): &(&Path, &Mount)| {
                     matches!(below.kind, Kind::Hidden { .. } | Kind::Private | Kind::Dev)
-                        && below.cause != HOST_SOCKET
+                        && below.cause.reason != Reason::HostSocket
                 };
                 let holes: Vec<_> = plan.view.below(at).filter(is_hole).collect();
                 // The right to list a folder passes to all below it, so a hidden folder forfeits it.
                 let shows_no_names = |(_, hole): &(&Path, &Mount)| {
-                    hole.kind == Kind::Hidden { folder: false } || hole.cause == SYSTEM_CREDENTIAL
+                    hole.kind == Kind::Hidden { folder: false }
+                        || hole.cause.reason == Reason::SystemCredential
                 };
                 if !holes.is_empty() && holes.iter().all(shows_no_names) {
                     allowed.push(allow(source, Right::List));
@@ -99,22 +101,25 @@ fn allowed(plan: &Plan) -> Vec<Allowed> {
 }
 
 struct Scratch<'a> {
-    plan: &'a Plan<'a>,
+    plan: &'a Plan,
     root: PathBuf,
     /// The private folders that are of use, and their stand-ins.
     folders: Vec<(&'a Path, PathBuf)>,
 }
 
 impl<'a> Scratch<'a> {
-    fn new(plan: &'a Plan) -> Self {
+    fn new(plan: &'a Plan, invocation: &'a Invocation) -> Self {
         // Not in the workspace, where it would show up in `git status`.
         let is_fit = |folder: &&Path| {
             folder.is_dir() && !plan.place.workspace.iter().any(|w| folder.starts_with(w))
         };
-        let parent = plan.outside.path("TMPDIR").filter(is_fit).unwrap_or("/tmp".as_ref());
+        let parent =
+            plan.options.variables.path("TMPDIR").filter(is_fit).unwrap_or("/tmp".as_ref());
         let root = parent.join(format!("sbx-{:016x}", RandomState::new().hash_one(0)));
-        let named =
-            [(plan.inside.path("CARGO_HOME"), "cargo"), (Some(plan.home.as_path()), "home")];
+        let named = [
+            (invocation.variables.path("CARGO_HOME"), "cargo"),
+            (Some(plan.home.as_path()), "home"),
+        ];
         let is_own_mount = |path: &&Path| {
             plan.view.is_private(path)
                 && plan.view.governing(path).is_some_and(|(at, _)| at == *path)

@@ -5,28 +5,23 @@ mod bwrap_faults;
 mod direct;
 mod landlock;
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fmt;
 use std::os::fd::RawFd;
 
-use super::Plan;
-use super::environment::Variables;
 use super::protocol::Setting;
 use crate::host::Place;
+use crate::plan::{Invocation, Plan, Variables};
 use crate::policy::{Backend, Policy};
-use crate::verdict::matrix::{Capability, System};
-
-/// The devices that every command gets.
-pub const DEVICES: [&str; 6] =
-    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+use crate::verdict::matrix::{Capability, enforces};
 
 /// Why a backend did not start the command.
 #[derive(Clone, Debug)]
 pub struct Fault {
     pub kind: FaultKind,
     pub cause: String,
-    /// Empty when there is none to give.
-    pub cure: String,
+    pub cure: Cure,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +32,16 @@ pub enum FaultKind {
     CannotEnforce,
     /// The request is at fault, and no backend would do better.
     Request,
+}
+
+#[derive(Clone, Debug)]
+pub enum Cure {
+    None,
+    Words(Cow<'static, str>),
+    /// The one that `sbx doctor` prints.
+    AppArmorProfile,
+    /// Nothing is known, and `sbx doctor` is the next step.
+    Doctor,
 }
 
 /// How to start sbx as init.
@@ -68,11 +73,15 @@ pub trait Sandboxer {
     }
 
     /// What init must be told.
-    fn setting(&self, plan: &Plan) -> Result<Setting, Fault>;
+    fn setting(&self, plan: &Plan, invocation: &Invocation) -> Result<Setting, Fault>;
 
     /// Reads what that process printed before it ended without starting the command.
     fn diagnose(&self, complaint: &str) -> Fault {
-        Fault::new(FaultKind::Unusable, format!("sbx's init did not start: {complaint}"), "")
+        Fault::new(
+            FaultKind::Unusable,
+            format!("sbx's init did not start: {complaint}"),
+            Cure::None,
+        )
     }
 
     /// What it leaves open that bwrap would close.
@@ -88,12 +97,10 @@ pub fn sandboxer(backend: Backend) -> &'static dyn Sandboxer {
 }
 
 /// Whether `backend` has every capability that `plan` asks for.
-pub fn check_capabilities(backend: Backend, plan: &Plan) -> Result<(), Fault> {
-    let enforces = System::this()
-        .and_then(|system| system.offer(backend))
-        .map_or(&[][..], |offer| offer.enforces);
-    let needs = plan.needs(enforces.contains(&Capability::Files));
-    match needs.into_iter().find(|(capability, _)| !enforces.contains(capability)) {
+pub fn check_capabilities(backend: Backend, plan: &Plan, explain: bool) -> Result<(), Fault> {
+    let mut needs = plan.needs(enforces(backend, Capability::Files));
+    needs.splice(0..0, explain.then(|| (Capability::Explain, "--explain".into())));
+    match needs.into_iter().find(|(capability, _)| !enforces(backend, *capability)) {
         Some((_, rule)) => {
             let cause = format!("{backend} cannot enforce {rule}");
             Err(Fault::new(FaultKind::CannotEnforce, cause, "use bwrap, or drop that rule"))
@@ -111,9 +118,9 @@ impl Init {
 }
 
 impl Setting {
-    fn of(plan: &Plan, variables: Variables) -> Self {
+    fn of(invocation: &Invocation, variables: Variables) -> Self {
         Self {
-            cwd: plan.cwd.clone().into(),
+            cwd: invocation.cwd.clone().into(),
             variables: variables.0.into_iter().collect(),
             ..Self::default()
         }
@@ -121,20 +128,44 @@ impl Setting {
 }
 
 impl Fault {
-    pub fn new(kind: FaultKind, cause: impl Into<String>, cure: impl Into<String>) -> Self {
+    pub fn new(kind: FaultKind, cause: impl Into<String>, cure: impl Into<Cure>) -> Self {
         Self { kind, cause: cause.into(), cure: cure.into() }
+    }
+}
+
+impl Cure {
+    pub const fn by(words: &'static str) -> Self {
+        Self::Words(Cow::Borrowed(words))
+    }
+
+    pub fn words(&self) -> Option<&str> {
+        match self {
+            Self::None => None,
+            Self::Words(words) => Some(words),
+            Self::AppArmorProfile => Some(
+                "AppArmor restricts user namespaces, as on Ubuntu 24.04: give bwrap the AppArmor \
+                 profile that `sbx doctor` prints",
+            ),
+            Self::Doctor => Some("`sbx doctor` tries it alone, and --bwrap PATH names another"),
+        }
+    }
+}
+
+impl From<&'static str> for Cure {
+    fn from(words: &'static str) -> Self {
+        Self::by(words)
     }
 }
 
 impl From<anyhow::Error> for Fault {
     fn from(error: anyhow::Error) -> Self {
-        Self::new(FaultKind::Request, format!("{error:#}"), "")
+        Self::new(FaultKind::Request, format!("{error:#}"), Cure::None)
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.cause)?;
-        if self.cure.is_empty() { Ok(()) } else { write!(f, "; {}", self.cure) }
+        self.cure.words().map_or(Ok(()), |cure| write!(f, "; {cure}"))
     }
 }

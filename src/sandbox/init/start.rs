@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit};
 
 use super::{descriptors, landlock, seccomp};
-use crate::sandbox::protocol::{Limits, Seed, Spec, Walls};
+use crate::plan::Limits;
+use crate::sandbox::protocol::{Seed, Spec, Walls};
 use crate::sys::adopt;
 use crate::sys::process::Restrictions;
 use crate::sys::spawn::Program;

@@ -6,7 +6,8 @@
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
-use crate::sandbox::protocol::{Exceeded, Limits};
+use crate::plan::Limits;
+use crate::sandbox::protocol::Exceeded;
 use crate::sandbox::tree::{self, Process};
 
 const LEAST_PAUSE: Duration = Duration::from_millis(4);

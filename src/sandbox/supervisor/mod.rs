@@ -4,7 +4,6 @@ mod interrupts;
 mod starter;
 mod streams;
 
-use std::ffi::OsString;
 use std::os::fd::RawFd;
 use std::time::{Duration, Instant};
 
@@ -12,11 +11,11 @@ use anyhow::{Context, anyhow};
 use rustix::event::{PollFd, PollFlags};
 use rustix::net::SendFlags;
 
-use super::Plan;
-use super::backend::{self, Fault, FaultKind};
+use super::backend::{self, Cure, Fault, FaultKind};
 use super::kernel::Landlock;
 use super::protocol::{Channel, Ending, Event, Spec, Status, Walls, wait_for};
 use crate::net::{Gateway, Traffic};
+use crate::plan::{Invocation, Plan};
 use crate::policy::Backend;
 pub use interrupts::Interrupts;
 use starter::Child;
@@ -30,8 +29,8 @@ const SET_UP_PER_MOUNT: Duration = Duration::from_millis(20);
 const WIND_UP: Duration = Duration::from_secs(10);
 
 pub struct Job<'a> {
-    pub plan: &'a Plan<'a>,
-    pub command: &'a [OsString],
+    pub plan: &'a Plan,
+    pub invocation: &'a Invocation,
     pub keep_fds: &'a [RawFd],
     pub streams: &'a mut Streams,
     pub interrupts: &'a mut Interrupts,
@@ -48,7 +47,7 @@ pub struct Launched {
 
 impl Job<'_> {
     pub fn launch(&self, backend: Backend) -> Result<Launched, Fault> {
-        backend::check_capabilities(backend, self.plan)?;
+        backend::check_capabilities(backend, self.plan, self.invocation.explain)?;
         self.brief(Starter::for_plan(backend, self.plan, self.streams)?)
     }
 
@@ -57,31 +56,31 @@ impl Job<'_> {
         let (plan, backend) = (self.plan, starter.backend);
         let sandboxer = backend::sandboxer(backend);
         if let Some(briefing) = starter.briefing {
-            backend::check_capabilities(backend, plan)?;
+            backend::check_capabilities(backend, plan, self.invocation.explain)?;
             if backend != Backend::Direct {
-                plan.make_folders()?;
+                make_folders(plan)?;
             }
             briefing.give(&sandboxer.briefing(plan))?;
         }
-        let setting = sandboxer.setting(plan)?;
+        let setting = sandboxer.setting(plan, self.invocation)?;
         let (link, their_link) = starter.gateway.unzip();
         let gateway = link.map(|link| Gateway::start(&plan.policy.network, link)).transpose()?;
         let landlock = Landlock::of_kernel();
         // kill(0) would reach the caller's process group, which only a terminal makes worth sharing.
         let must_leave_group = backend != Backend::Direct && !landlock.guards_signals();
         let spec = Spec {
-            command: self.command.to_vec(),
+            command: self.invocation.argv.clone(),
             setting,
-            limits: plan.limits,
+            limits: self.invocation.limits,
             filter: plan.filter.clone(),
             landlock,
             streams: self.streams.for_command(),
             keep_fds: self.keep_fds.to_vec(),
             signal_mask: self.interrupts.callers_mask(),
-            new_session: plan.options.detached
+            new_session: self.invocation.detached
                 || (must_leave_group && std::fs::File::open("/dev/tty").is_err()),
             openings: plan.openings.clone().zip(their_link),
-            explain: plan.options.explain,
+            explain: self.invocation.explain,
         };
         Ok(Launched { backend, spec, channel: starter.channel, child: starter.child, gateway })
     }
@@ -154,11 +153,7 @@ impl Launched {
             if ready_by.is_some_and(|due| due <= Instant::now()) {
                 let cause =
                     format!("{} did not get ready in {} seconds", self.backend, SET_UP.as_secs());
-                given_up.get_or_insert(Err(Fault::new(
-                    FaultKind::Unusable,
-                    cause,
-                    "`sbx doctor` tries it alone",
-                )));
+                given_up.get_or_insert(Err(Fault::new(FaultKind::Unusable, cause, Cure::Doctor)));
             }
             if given_up.is_some() && ready_by.is_some() {
                 // Init starts nothing that it cannot announce, so the next read settles the matter.
@@ -180,6 +175,15 @@ impl Launched {
         job.streams.pump();
         has_event
     }
+}
+
+/// Makes the folders that the mounts need on the host.
+fn make_folders(plan: &Plan) -> anyhow::Result<()> {
+    for folder in plan.folders.iter().filter(|folder| folder.symlink_metadata().is_err()) {
+        crate::host::create_private(folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
+    }
+    Ok(())
 }
 
 fn killed_by(signal: i32) -> Ending {

@@ -16,10 +16,11 @@ use rustix::fs::{Mode, OFlags};
 
 use super::Streams;
 use crate::host::Place;
+use crate::plan::Plan;
 use crate::policy::{Backend, Policy};
-use crate::sandbox::backend::{self, Fault, FaultKind, Init};
+use crate::sandbox::backend::{self, Cure, Fault, FaultKind, Init};
 use crate::sandbox::protocol::{Channel, wait_for};
-use crate::sandbox::{Plan, tree};
+use crate::sandbox::tree;
 use crate::sys;
 
 const MAX_COMPLAINT: u64 = 4096;
@@ -57,7 +58,7 @@ impl Starter {
         let argv = |init: &Init| {
             let argv =
                 backend::sandboxer(backend).early_argv(policy, place, init, briefed.as_raw_fd());
-            argv.ok_or_else(|| Fault::new(FaultKind::Unusable, "", ""))
+            argv.ok_or_else(|| Fault::new(FaultKind::Unusable, "", Cure::None))
         };
         let starter = Self::spawn(
             backend,
@@ -76,8 +77,8 @@ impl Starter {
         streams: &Streams,
     ) -> Result<Self, Fault> {
         // A bwrap that has its arguments does not wait for the folders that they name.
-        plan.make_folders()?;
-        Self::spawn(backend, plan.policy, streams, None, |init| {
+        super::make_folders(plan)?;
+        Self::spawn(backend, &plan.policy, streams, None, |init| {
             backend::sandboxer(backend).argv(plan, init)
         })
     }
@@ -106,7 +107,7 @@ impl Starter {
         sys::signals::restore_default_if_ignored(libc::SIGCHLD);
         let pid = sys::process::spawn_deaf(&argv, stderr.as_fd(), &shared).map_err(|error| {
             let cause = format!("cannot start {}: {error}", argv[0].display());
-            Fault::new(FaultKind::Unusable, cause, "")
+            Fault::new(FaultKind::Unusable, cause, Cure::None)
         })?;
         Ok(Self {
             backend,

@@ -11,11 +11,13 @@ use wait_timeout::ChildExt;
 
 use super::{Bubblewrap, Examination, Status};
 use crate::host::Place;
-use crate::policy::{Backend, Origin, Policy, Sourced};
-use crate::sandbox::backend::{self, Fault, FaultKind, bwrap};
+use crate::host::look::Machine;
+use crate::plan::{Invocation, Limits, Plan};
+use crate::policy::{Backend, Policy};
+use crate::sandbox;
+use crate::sandbox::backend::{self, Cure, Fault, FaultKind, bwrap};
 use crate::sandbox::kernel::Landlock;
 use crate::sandbox::supervisor::{Interrupts, Job, Streams};
-use crate::sandbox::{self, Options, Plan};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const MAX_OUTPUT: usize = 32 << 10;
@@ -24,11 +26,8 @@ const MAX_OUTPUT: usize = 32 << 10;
 const FEATURES: [&str; 5] = ["size", "disable-userns", "argv0", "bind-fd", "overlay"];
 
 pub fn try_backends(examination: &mut Examination, policy: &Policy, place: &Place) {
-    let mut policy = policy.clone();
-    policy.limits.timeout = Some(Sourced::new(Some(PATIENCE), Origin::Unset));
-    let options = Options { detached: true, ..Options::default() };
-    let plan = Plan::new(&policy, place, options).map_err(Fault::from);
-    let program = bwrap::find(&policy, place).ok();
+    let plan = crate::service::plan::plain(policy, place).map_err(Fault::from);
+    let program = bwrap::find(policy, place).ok();
     examination.bwrap = program.as_deref().map(about_bwrap);
     examination.landlock_abi = Some(Landlock::of_kernel().abi);
 
@@ -42,15 +41,15 @@ pub fn try_backends(examination: &mut Examination, policy: &Policy, place: &Plac
             trial.weaker = weaker(backend, examination.bwrap.as_ref());
             continue;
         };
-        if fault.cure.contains("AppArmor profile") {
+        if matches!(fault.cure, Cure::AppArmorProfile) {
             examination.apparmor_profile = program.as_deref().map(apparmor_profile);
         }
         let is_unfit = fault.kind == FaultKind::CannotEnforce;
         trial.status = if is_unfit { Status::Unfit } else { Status::Fails };
         // A run's cure for the unknown is to come here.
-        trial.cure = match fault.cure.starts_with("`sbx doctor`") {
-            true => Some("reinstall bubblewrap, or name another with --bwrap PATH".into()),
-            false => Some(fault.cure).filter(|cure| !cure.is_empty()),
+        trial.cure = match fault.cure {
+            Cure::Doctor => Some("reinstall bubblewrap, or name another with --bwrap PATH".into()),
+            cure => cure.words().map(Into::into),
         };
         trial.cause = Some(fault.cause);
     }
@@ -60,9 +59,11 @@ fn run(plan: &Plan, backend: Backend) -> Result<(), Fault> {
     let streams =
         File::open("/dev/null").and_then(|null| Streams::captured(Some(null.into()), MAX_OUTPUT));
     let mut streams = streams.context("cannot set the streams up")?;
+    let limits = Limits { timeout: Some(PATIENCE), ..Limits::of(&plan.policy, true) };
+    let invocation = Invocation::new(vec!["true".into()], limits, plan, &Machine::default())?;
     let mut job = Job {
         plan,
-        command: &["true".into()],
+        invocation: &Invocation { detached: true, ..invocation },
         keep_fds: &[],
         streams: &mut streams,
         interrupts: &mut Interrupts::None,

@@ -9,6 +9,7 @@ use crate::report::{explain, limits};
 use crate::sandbox::supervisor::Job;
 use crate::sandbox::{Ending, Exceeded, Status};
 use crate::service::check::Judged;
+use crate::verdict::matrix::{Capability, enforces};
 
 pub fn conclude(
     job: &Job,
@@ -44,31 +45,41 @@ pub fn conclude(
     }
 
     let (plan, stderr) = (job.plan, job.streams.evidence());
-    if let Some(exceeded) = ending.exceeded.or_else(|| limits::named_in(stderr.as_deref()?, plan)) {
+    if let Some(exceeded) =
+        ending.exceeded.or_else(|| limits::named_in(stderr.as_deref()?, &job.invocation.limits))
+    {
         report.limit = Some(exceeded.key().into());
-        report.hints.push(limits::describe(exceeded, plan));
-    } else if backend != Backend::Direct && report.signal.is_none() {
+        report.hints.push(limits::describe(exceeded, &plan.policy, &job.invocation.limits));
+    } else if enforces(backend, Capability::Files) && report.signal.is_none() {
         let Judged { paths, programs, .. } = judged;
         let stderr = stderr.as_deref();
-        report.hints =
-            Evidence { plan, backend, ending, command: job.command, paths, programs, stderr }
-                .hints();
+        report.hints = Evidence {
+            plan,
+            has_mounts: enforces(backend, Capability::Mounts),
+            ending,
+            command: &job.invocation.argv,
+            paths,
+            programs,
+            stderr,
+        }
+        .hints();
     }
     report.hints.extend(traffic.hints());
     report
 }
 
 fn not_executed(job: &Job, errno: i32) -> String {
-    let program = job.command.first().map(|program| program.to_string_lossy()).unwrap_or_default();
+    let program =
+        job.invocation.argv.first().map(|program| program.to_string_lossy()).unwrap_or_default();
     let is_there = program.contains('/')
         && job
             .plan
             .view
-            .host_path(&job.plan.cwd.join(&*program))
+            .host_path(&job.invocation.cwd.join(&*program))
             .is_some_and(|path| path.is_file());
     match errno {
         libc::ENOENT if is_there => format!("{program}: its interpreter was not found"),
-        libc::ENOENT if job.command.len() == 1 && program.contains(' ') => {
+        libc::ENOENT if job.invocation.argv.len() == 1 && program.contains(' ') => {
             format!("{program}: command not found; to run shell text, use -c")
         }
         libc::ENOENT => format!("{program}: command not found"),

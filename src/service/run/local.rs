@@ -1,6 +1,7 @@
 //! Plan and execute on this machine, on the first backend of the route that can do it.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::os::fd::AsFd;
 use std::path::Path;
 
@@ -10,12 +11,15 @@ use super::conclude::conclude;
 use super::{Control, Input, Output, Record, Report, Request, Staging, Wiring};
 use crate::changes::Stage;
 use crate::host::Place;
+use crate::host::look::Machine;
+use crate::plan::{Invocation, Limits, Options, Overlay, Plan};
 use crate::policy::{Access, Backend, Level, Policy};
 use crate::sandbox::backend::{self, Fault, FaultKind, bwrap};
 use crate::sandbox::supervisor::{Interrupts, Job, Starter, Streams};
-use crate::sandbox::{Ending, Options, Overlay, Plan};
+use crate::sandbox::{Ending, guard};
 use crate::scan::Subject;
 use crate::service::check::Judged;
+use crate::service::plan;
 use crate::verdict::{Decision, routing};
 
 pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result<Report> {
@@ -32,15 +36,20 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     let stage = (request.staging != Staging::Off)
         .then(|| open_stage(&command, policy, place))
         .transpose()?;
-    let overlay = stage
-        .as_ref()
-        .map(|stage| Overlay { upper: stage.upper().into(), work: stage.work().into() });
-    let plan = match Plan::new(
-        policy,
-        place,
-        Options { overlay, explain: request.explain, detached, calls_sbx: may_call_sbx(&command) },
-    ) {
-        Ok(plan) => plan,
+    let overlay = stage.as_ref().map(|stage| Overlay {
+        upper: stage.upper().into(),
+        work: stage.work().into(),
+        extras: stage.extras(),
+    });
+    let own_program = may_call_sbx(&command).then(std::env::current_exe).and_then(Result::ok);
+    let (options, host) = (Options { overlay, own_program, ..plan::options() }, Machine::default());
+    let limits = Limits::of(policy, detached || !std::io::stdin().is_terminal());
+    let planned = Plan::new(policy, place, options, &host)
+        .and_then(|plan| Ok((Invocation::new(command, limits, &plan, &host)?, plan)));
+    let (invocation, plan) = match planned {
+        Ok((invocation, plan)) => {
+            (Invocation { explain: request.explain, detached, ..invocation }, plan)
+        }
         Err(error) => {
             stage.into_iter().for_each(Stage::discard);
             return Err(error);
@@ -50,7 +59,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     let (mut notices, start) = (Vec::new(), std::time::SystemTime::now());
     let mut job = Job {
         plan: &plan,
-        command: &command,
+        invocation: &invocation,
         keep_fds: &request.keep_fds,
         streams: &mut streams,
         interrupts: &mut interrupts,
@@ -79,9 +88,9 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
             }
         }
         Some(stage) => stage.discard(),
-        None if matches!(attempt, Ok((Backend::Bwrap, _))) => afterwards = plan.restore_guarded(),
+        None if matches!(attempt, Ok((Backend::Bwrap, _))) => afterwards = guard::settle(&plan),
         None if matches!(attempt, Ok((Backend::Landlock, _))) => {
-            afterwards = [plan.restore_guarded(), plan.changed_since(start)].concat();
+            afterwards = [guard::settle(&plan), guard::changed_since(&plan, start)].concat();
         }
         None => {}
     }
@@ -145,6 +154,9 @@ fn announcement(plan: &Plan, backend: Backend, faults: &[Fault]) -> Vec<String> 
         lines.push(format!("{fault}. Using {backend}{}", weaker()));
     } else if backend == Backend::Direct && plan.policy.level.value == Level::Limits {
         lines.push(format!("level 1 ({}){}", plan.policy.level.origin, weaker()));
+    }
+    if backend != Backend::Direct {
+        lines.extend(plan.notices.iter().cloned());
     }
     let is_wanted = plan.policy.filesystem.workspace.value != Access::None;
     if plan.place.workspace.is_none()
@@ -219,10 +231,11 @@ pub fn foresee_backend(mut judged: Judged, policy: &Policy, place: &Place) -> Ju
     let route = routing::route(policy, judged.verdict.tier);
     let is_in_doubt = route.first().is_some_and(|first| *first != Backend::Bwrap);
     let plan = (is_in_doubt && judged.verdict.decision != Decision::Block)
-        .then(|| Plan::new(policy, place, Options::default()));
+        .then(|| plan::plain(policy, place));
     let Some(Ok(plan)) = plan else { return judged };
-    let mut fitness =
-        route.iter().map(|backend| backend::check_capabilities(*backend, &plan).map(|()| backend));
+    let mut fitness = route
+        .iter()
+        .map(|backend| backend::check_capabilities(*backend, &plan, false).map(|()| backend));
     match fitness.clone().find(Result::is_ok).or_else(|| fitness.next()) {
         Some(Ok(backend)) => judged.verdict.backend = backend.name().into(),
         Some(Err(fault)) => {
@@ -235,7 +248,9 @@ pub fn foresee_backend(mut judged: Judged, policy: &Policy, place: &Place) -> Ju
 }
 
 pub fn bwrap_argv(policy: &Policy, place: &Place) -> Result<Vec<OsString>> {
-    let plan = Plan::new(policy, place, Options::default())?;
+    let plan = plan::plain(policy, place)?;
     let program = bwrap::find(policy, place).unwrap_or("bwrap".into());
-    Ok([program.into()].into_iter().chain(bwrap::arguments(&plan)).chain(["--".into()]).collect())
+    let cwd = Invocation::new(Vec::new(), Limits::default(), &plan, &Machine::default())?.cwd;
+    let end = ["--chdir".into(), cwd.into(), "--".into()];
+    Ok([program.into()].into_iter().chain(bwrap::arguments(&plan)).chain(end).collect())
 }

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::Survey;
-use super::resolve::{existing, read_small};
-use crate::sandbox::view::{Kind, Mount};
+use super::find::SMALL_FILE;
+use crate::host::look::Host;
+use crate::plan::view::{Kind, Mount};
 
 const WHY: &str = "a toolchain on PATH is read-only";
 
@@ -64,11 +65,13 @@ impl Survey<'_> {
         let mut seen: Vec<PathBuf> = Vec::new();
         let mut has_rustup = false;
         for entry in self.variables.search_path() {
-            has_rustup = has_rustup || entry.join("rustup").exists();
+            has_rustup = has_rustup || self.optional(&entry.join("rustup")).is_some();
             if seen.iter().any(|shown| entry.starts_with(shown)) || is_granted(&entry) {
                 continue;
             }
-            let Some(found) = existing(&entry).filter(|found| found.is_folder()) else { continue };
+            let Some(found) = self.optional(&entry).filter(|found| found.is_folder()) else {
+                continue;
+            };
             if is_granted(&found.path) {
                 self.rules.links.extend(found.links);
             } else if let Some(root) = self.add_manager(&entry) {
@@ -106,14 +109,10 @@ impl Survey<'_> {
             return;
         };
         let names = if prefix.ends_with(".local") { BESIDE_LOCAL_BIN } else { BESIDE_BIN };
-        for found in names
-            .iter()
-            .map(|name| prefix.join(name))
-            .filter(|path| path.exists())
-            .filter_map(|path| existing(&path))
-        {
+        for name in names {
+            let Some(found) = self.optional(&prefix.join(name)) else { continue };
             // A link that leads out may be a command's, and Maven keeps passwords in its `conf`.
-            let has_passwords = || has_maven_password(&found.path.join("settings.xml"));
+            let has_passwords = || has_maven_password(self.host, &found.path.join("settings.xml"));
             if found.path.starts_with(prefix) && !(found.path.ends_with("conf") && has_passwords())
             {
                 self.show(found, Kind::Read, WHY);
@@ -135,8 +134,9 @@ impl Survey<'_> {
 }
 
 /// The file as shipped has examples in comments.
-fn has_maven_password(settings: &Path) -> bool {
-    let text = read_small(settings).unwrap_or_default();
-    text.split("-->")
+fn has_maven_password(host: &dyn Host, settings: &Path) -> bool {
+    let Ok(text) = host.read(settings, SMALL_FILE) else { return true };
+    String::from_utf8_lossy(&text.unwrap_or_default())
+        .split("-->")
         .any(|part| part.split("<!--").next().is_some_and(|live| live.contains("<pass")))
 }

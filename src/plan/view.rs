@@ -1,11 +1,10 @@
 //! The file system as a command sees it, laid out from resolved rules. Nothing here has an effect.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::fmt;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::policy::{Access, Origin};
+use super::{Cause, Reason};
+use crate::policy::Access;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -14,7 +13,7 @@ pub enum Kind {
     Device(PathBuf),
     /// The workspace, copy-on-write.
     Staged,
-    /// Empty, writable and thrown away.
+    /// Empty, writable, and gone with the sandbox.
     Private,
     Proc {
         read_only: bool,
@@ -24,13 +23,6 @@ pub enum Kind {
         folder: bool,
     },
     Link(PathBuf),
-}
-
-/// The rule behind a mount. sbx's own rules have no origin.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cause {
-    pub rule: Cow<'static, str>,
-    pub origin: Origin,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,23 +55,11 @@ pub struct Rules {
 
 /// Mounts by their path inside. Parents sort before their children, as mounting needs.
 #[derive(Clone, Debug, Default)]
-pub struct View(BTreeMap<PathBuf, Mount>);
-
-impl Cause {
-    pub const fn own(rule: &'static str) -> Self {
-        Self { rule: Cow::Borrowed(rule), origin: Origin::Unset }
-    }
-
-    /// Whether a profile or a flag asked for it.
-    pub fn is_asked(&self) -> bool {
-        self.origin != Origin::Unset
-    }
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} ({})", self.rule, self.origin)
-    }
+pub struct View {
+    mounts: BTreeMap<PathBuf, Mount>,
+    /// Those that may show a path of the host at another place. They are few, and all the others
+    /// can be found by their path.
+    moved: BTreeSet<PathBuf>,
 }
 
 impl Kind {
@@ -111,7 +91,8 @@ pub fn rebase(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
 
 impl View {
     pub fn lay_out(rules: &Rules) -> Self {
-        let mut view = Self(rules.mounts.iter().cloned().collect());
+        let mut view = Self::default();
+        rules.mounts.iter().cloned().for_each(|(at, mount)| view.insert(at, mount));
         view.keep_staged_changes_off_the_host();
         rules.read_only.iter().for_each(|exception| view.keep_read_only(exception));
         rules.hidden.iter().for_each(|exception| view.hide(exception));
@@ -122,13 +103,17 @@ impl View {
     }
 
     pub fn mounts(&self) -> impl Iterator<Item = (&Path, &Mount)> {
-        self.0.iter().map(|(path, mount)| (path.as_path(), mount))
+        self.mounts.iter().map(|(path, mount)| (path.as_path(), mount))
+    }
+
+    pub fn at(&self, path: &Path) -> Option<&Mount> {
+        self.mounts.get(path)
     }
 
     /// The mounts strictly below `path`.
     pub fn below<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a Path, &'a Mount)> {
         use std::ops::Bound::{Excluded, Unbounded};
-        let later = self.0.range::<Path, _>((Excluded(path), Unbounded));
+        let later = self.mounts.range::<Path, _>((Excluded(path), Unbounded));
         later
             .map(|(at, mount)| (at.as_path(), mount))
             .take_while(move |(at, _)| at.starts_with(path))
@@ -136,7 +121,7 @@ impl View {
 
     /// The most specific mount at or above `path`.
     pub fn governing(&self, path: &Path) -> Option<(&Path, &Mount)> {
-        let (at, mount) = path.ancestors().find_map(|path| self.0.get_key_value(path))?;
+        let (at, mount) = path.ancestors().find_map(|path| self.mounts.get_key_value(path))?;
         Some((at, mount))
     }
 
@@ -165,23 +150,55 @@ impl View {
             .governing(path)
             .is_none_or(|(at, mount)| at != path && mount.kind == Kind::Private);
         if is_missing && self.below(path).next().is_none() {
-            self.0.insert(path.into(), Mount { kind: Kind::Hidden { folder: true }, cause });
+            self.insert(path.into(), Mount { kind: Kind::Hidden { folder: true }, cause });
         }
     }
 
     /// Each path inside at which the host's `path` shows.
     pub fn sightings(&self, path: &Path) -> Vec<PathBuf> {
-        let seen_through = |(at, mount): (&Path, &Mount)| {
-            let inside = rebase(path, mount.kind.source(at)?, at)?;
-            (self.governing(&inside)?.0 == at).then_some(inside)
+        let seen_through = |at: &PathBuf| rebase(path, self.at(at)?.kind.source(at)?, at);
+        let mut places: Vec<_> = self.moved.iter().filter_map(seen_through).collect();
+        places.push(path.into());
+        places.retain(|inside| self.host_path(inside).as_deref() == Some(path));
+        places.sort();
+        places.dedup();
+        places
+    }
+
+    /// Whether a command can change the host's `path`, if only in a stage.
+    pub fn can_write(&self, path: &Path) -> bool {
+        self.sightings(path).iter().any(|inside| self.access(inside) == Access::Write)
+    }
+
+    /// Whether a profile or a flag names this very path.
+    pub fn grants(&self, path: &Path) -> bool {
+        self.at(path).is_some_and(|mount| mount.cause.is_asked())
+    }
+
+    fn insert(&mut self, at: PathBuf, mount: Mount) {
+        if mount.kind.source(&at).is_some_and(|source| source != at) {
+            self.moved.insert(at.clone());
+        }
+        self.mounts.insert(at, mount);
+    }
+
+    /// The mounts that show `path` itself, or something in it.
+    fn mounts_of(&self, path: &Path) -> Vec<PathBuf> {
+        let in_place = self.below(path).map(|(at, _)| at).chain([path]);
+        let shows_it = |at: &&Path| {
+            self.at(at).and_then(|mount| mount.kind.source(at)).is_some_and(|s| s.starts_with(path))
         };
-        self.mounts().filter_map(seen_through).collect()
+        in_place
+            .chain(self.moved.iter().map(AsRef::as_ref))
+            .filter(shows_it)
+            .map(Into::into)
+            .collect()
     }
 
     fn keep_staged_changes_off_the_host(&mut self) {
         let staged = self.mounts().find(|(_, mount)| mount.kind == Kind::Staged);
         let Some(workspace) = staged.map(|(at, _)| at.to_owned()) else { return };
-        self.0.retain(|at, mount| {
+        self.mounts.retain(|at, mount| {
             let Kind::Write(source) = &mount.kind else { return true };
             let is_own_path = source == at;
             if !source.starts_with(&workspace) {
@@ -194,18 +211,18 @@ impl View {
 
     fn keep_read_only(&mut self, exception: &Exception) {
         let Exception { path, cause, yields, .. } = exception;
-        for mount in self.0.values_mut() {
-            if let Kind::Write(source) = &mount.kind
-                && source.starts_with(path)
-                && !yields
+        for at in if *yields { Vec::new() } else { self.mounts_of(path) } {
+            if let Some(mount) = self.mounts.get_mut(&at)
+                && let Kind::Write(source) = &mount.kind
             {
                 *mount = Mount { kind: Kind::Read(source.clone()), cause: cause.clone() };
             }
         }
         for inside in self.sightings(path) {
-            if self.access(&inside) == Access::Write && !(*yields && self.0.contains_key(&inside)) {
-                self.0
-                    .insert(inside, Mount { kind: Kind::Read(path.clone()), cause: cause.clone() });
+            if self.access(&inside) == Access::Write
+                && !(*yields && self.mounts.contains_key(&inside))
+            {
+                self.insert(inside, Mount { kind: Kind::Read(path.clone()), cause: cause.clone() });
             }
         }
     }
@@ -216,32 +233,30 @@ impl View {
         if *yields {
             // Only a private folder can hold the mount point of a grant further in.
             let (opened, closed): (Vec<_>, _) = (places.into_iter())
-                .filter(|inside| !self.0.contains_key(inside))
+                .filter(|inside| !self.mounts.contains_key(inside))
                 .partition(|inside| self.below(inside).next().is_some());
             let private = Mount { kind: Kind::Private, cause: cause.clone() };
-            self.0.extend(opened.into_iter().map(|inside| (inside, private.clone())));
+            self.mounts.extend(opened.into_iter().map(|inside| (inside, private.clone())));
             places = closed;
         } else {
-            self.0.retain(|at, mount| !mount.kind.source(at).is_some_and(|s| s.starts_with(path)));
+            self.mounts_of(path).iter().for_each(|at| _ = self.mounts.remove(at));
             // In a private folder a write to it would seem to succeed, and vanish. But the name
             // that a glob found must not show where its folder does not.
-            if cause.is_asked()
-                && self.host_path(path).is_none()
-                && !cause.rule.contains(['*', '?', '[', '{'])
-            {
+            if cause.reason == Reason::Hidden && self.host_path(path).is_none() {
                 places.push(path.clone());
             }
         }
         for inside in places {
-            self.0.retain(|at, _| !at.starts_with(&inside));
-            self.0.insert(
+            let covered: Vec<PathBuf> = self.below(&inside).map(|(at, _)| at.into()).collect();
+            covered.iter().for_each(|at| _ = self.mounts.remove(at));
+            self.insert(
                 inside,
                 Mount { kind: Kind::Hidden { folder: *folder }, cause: cause.clone() },
             );
         }
     }
 
-    /// Each bind costs bwrap a reading of the mount table.
+    /// Each mount costs time at every start.
     fn drop_needless_mounts(&mut self) {
         let is_needless = |(at, mount): &(&Path, &Mount)| match (&mount.kind, self.above(at)) {
             (_, Some((_, Mount { kind: Kind::Hidden { .. }, .. }))) => true,
@@ -254,24 +269,26 @@ impl View {
         let needless: Vec<_> =
             self.mounts().filter(is_needless).map(|(at, _)| at.to_owned()).collect();
         for at in needless {
-            self.0.remove(&at);
+            self.mounts.remove(&at);
         }
     }
 
     /// A mount point cannot be renamed, but its parents can, and a new folder could then take the
     /// protected one's place. So they become mount points too.
     fn pin_parents(&mut self, others: &[PathBuf]) {
-        let mut pins = Vec::new();
-        for at in self.0.keys().chain(others) {
+        let mut pins = BTreeMap::new();
+        for at in self.mounts.keys().chain(others) {
             let Some((top, Mount { kind: Kind::Write(source), cause })) = self.above(at) else {
                 continue;
             };
             for parent in at.ancestors().skip(1).take_while(|parent| *parent != top) {
                 let kind = rebase(parent, top, source).map(Kind::Write);
-                pins.extend(kind.map(|kind| (parent.into(), Mount { kind, cause: cause.clone() })));
+                pins.extend(
+                    kind.map(|kind| (parent.to_owned(), Mount { kind, cause: cause.clone() })),
+                );
             }
         }
-        self.0.extend(pins);
+        pins.into_iter().for_each(|(at, mount)| self.insert(at, mount));
     }
 
     fn link(&mut self, path: &Path, target: &Path) {
@@ -280,8 +297,11 @@ impl View {
             None => true,
         };
         if is_free && self.below(path).next().is_none() {
-            let link = Mount { kind: Kind::Link(target.into()), cause: Cause::own("a symlink") };
-            self.0.insert(path.into(), link);
+            let link = Mount {
+                kind: Kind::Link(target.into()),
+                cause: Cause::own(Reason::Shown, "a symlink"),
+            };
+            self.insert(path.into(), link);
         }
     }
 }
@@ -289,9 +309,10 @@ impl View {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::policy::Origin;
 
     fn asked() -> Cause {
-        Cause { rule: "rule".into(), origin: Origin::Flag("--flag".into()) }
+        Cause::asked(Reason::Granted, "rule".into(), &Origin::Flag("--flag".into()))
     }
 
     fn bind(at: &str, kind: fn(PathBuf) -> Kind, source: &str) -> (PathBuf, Mount) {

@@ -1,91 +1,105 @@
 //! Looks at the host, and turns a policy's paths into resolved rules. It changes nothing.
 
 mod cache;
-mod git;
-pub(super) mod git_config;
+mod find;
+mod git_files;
+mod git_settings;
 mod glob;
 mod grants;
 mod protect;
-pub mod resolve;
+mod repository;
 mod tool_settings;
 mod toolchains;
+mod version_control;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Options;
-use super::environment::Variables;
-use super::guard::Guard;
-use super::view::{Cause, Exception, Kind, Mount, Rules};
+use super::view::{Kind, Mount, Rules};
+use super::{Cause, Guard, Options, Reason, Variables};
 use crate::host::Place;
+use crate::host::look::{FileKind, Host};
+use crate::host::resolve::Resolved;
 use crate::policy::{Access, Policy};
-use resolve::Resolved;
-
-pub use git::GIT_CONTROL;
-pub use protect::{HOST_SOCKET, NEVER_GRANTED, PROFILE_IN_USE, SYSTEM_CREDENTIAL};
+use repository::Repository;
 
 /// For a user who has no home folder, or whose home is `/`.
 const SPARE_HOME: &str = "/run/home";
 
+/// The public fields become those of the plan.
 pub struct Survey<'a> {
     policy: &'a Policy,
     place: &'a Place,
+    options: &'a Options,
     variables: &'a Variables,
+    host: &'a dyn Host,
     /// Where a sandboxed command may have left a symlink.
     writable: Vec<PathBuf>,
+    /// The mounts that show nothing of the host.
+    private: Vec<PathBuf>,
+    repository: Option<Repository>,
     pub rules: Rules,
-    /// The home folder, inside.
     pub home: PathBuf,
-    /// Files for the private folders.
     pub seeds: Vec<(PathBuf, Vec<u8>)>,
-    /// Variables without which a toolchain that is shown would not be found.
     pub tool_variables: Vec<(OsString, OsString)>,
-    /// The host's sockets that the policy lets in, at their paths inside.
     pub sockets: Vec<PathBuf>,
-    /// Folders that must exist on the host before the run.
     pub folders: Vec<PathBuf>,
     pub guards: Vec<Guard>,
+    pub git_configs: Vec<(PathBuf, Vec<u8>)>,
+    pub notices: Vec<String>,
 }
 
 impl<'a> Survey<'a> {
     pub fn take(
         policy: &'a Policy,
         place: &'a Place,
-        variables: &'a Variables,
-        options: &Options,
+        options: &'a Options,
+        host: &'a dyn Host,
     ) -> Result<Self> {
-        let home = place.dirs.home.as_ref().filter(|home| home.parent().is_some() && home.is_dir());
         let mut survey = Self {
             policy,
             place,
-            variables,
+            options,
+            variables: &options.variables,
+            host,
             writable: place.workspace.iter().cloned().collect(),
+            private: Vec::new(),
+            repository: None,
             rules: Rules::default(),
-            home: home.cloned().unwrap_or(SPARE_HOME.into()),
+            home: SPARE_HOME.into(),
             seeds: Vec::new(),
             tool_variables: Vec::new(),
             sockets: Vec::new(),
             folders: Vec::new(),
             guards: Vec::new(),
+            git_configs: Vec::new(),
+            notices: Vec::new(),
         };
+        if let Some(home) = place.dirs.home.as_ref().filter(|home| home.parent().is_some())
+            && survey.existing(home)?.is_some_and(|found| found.is_folder())
+        {
+            survey.home = home.clone();
+        }
         let staged = options.overlay.is_some();
         let asked = survey.resolve_grants()?;
         survey.add_private_folders();
-        survey.add_workspace(staged);
-        survey.add_cache();
+        survey.add_workspace(staged)?;
+        survey.add_cache()?;
         if policy.filesystem.toolchains.value {
+            survey.add_git_settings();
             survey.add_toolchains(&asked);
             survey.add_tool_settings();
         }
-        if let Some(own) = options.calls_sbx.then(|| std::env::current_exe().ok()).flatten() {
-            survey.show_if_present(&own, "sbx itself is read-only");
+        if let Some(program) = &options.own_program {
+            survey.show_if_present(program, "sbx itself is read-only");
         }
         survey.add_what_the_caller_points_to();
         survey.rules.mounts.extend(asked);
         if let Some(workspace) = place.workspace.as_ref().filter(|_| staged) {
-            survey.mount(workspace, Kind::Staged, Cause::own("the staged workspace"));
+            let cause = Cause::own(Reason::Granted, "the staged workspace");
+            survey.mount(workspace, Kind::Staged, cause);
         }
         survey.protect()?;
         Ok(survey)
@@ -93,30 +107,36 @@ impl<'a> Survey<'a> {
 
     fn add_private_folders(&mut self) {
         // Root needs no capability to write the kernel's settings there, or to change their modes.
-        let read_only = rustix::process::geteuid().is_root();
-        self.mount("/proc", Kind::Proc { read_only }, Cause::own("the process table is private"));
-        self.mount("/dev", Kind::Dev, Cause::own("devices are private"));
+        let read_only = self.options.is_root;
+        self.mount(
+            "/proc",
+            Kind::Proc { read_only },
+            Cause::own(Reason::Private, "the process table is private"),
+        );
+        self.mount("/dev", Kind::Dev, Cause::own(Reason::Private, "devices are private"));
         for folder in ["/tmp", "/var/tmp", "/run"] {
-            self.mount(folder, Kind::Private, Cause::own("temporary folders are private"));
+            self.mount(
+                folder,
+                Kind::Private,
+                Cause::own(Reason::Private, "temporary folders are private"),
+            );
         }
         self.rules.links.push(("/var/run".into(), "/run".into()));
-        let cause = Cause::own("the home folder is empty and throwaway");
+        let cause = Cause::own(Reason::Private, "the home folder is empty and throwaway");
         self.mount(self.home.clone(), Kind::Private, cause);
     }
 
-    fn add_workspace(&mut self, staged: bool) {
-        let Some(workspace) = &self.place.workspace else { return };
+    fn add_workspace(&mut self, staged: bool) -> Result<()> {
+        let Some(workspace) = &self.place.workspace else { return Ok(()) };
         let setting = &self.policy.filesystem.workspace;
         let (kind, word): (fn(PathBuf) -> Kind, _) = match setting.value {
             Access::Write => (Kind::Write, "write"),
             Access::Read => (Kind::Read, "read"),
             Access::None => (Kind::Read, "none"),
         };
-        let cause = Cause {
-            rule: format!("workspace = \"{word}\"").into(),
-            origin: setting.origin.clone(),
-        };
-        let outside = self.add_git(workspace);
+        let cause =
+            Cause::asked(Reason::Granted, format!("workspace = \"{word}\""), &setting.origin);
+        let outside = self.add_version_control(workspace)?;
         if setting.value != Access::None {
             self.mount(workspace, kind(workspace.clone()), cause.clone());
             if let Some(git_folder) = outside {
@@ -124,17 +144,19 @@ impl<'a> Survey<'a> {
                 self.mount(&git_folder, kind(git_folder.clone()), cause);
             }
         }
+        Ok(())
     }
 
     /// What the caller's environment leads the command to expect.
     fn add_what_the_caller_points_to(&mut self) {
         for (name, real) in [("HOME", &self.home), ("PWD", &self.place.cwd)] {
             let spelled = self.variables.path(name).filter(|path| path != real);
-            let found = spelled.and_then(resolve::existing).filter(|found| found.path == *real);
+            let found =
+                spelled.and_then(|path| self.optional(path)).filter(|found| found.path == *real);
             self.rules.links.extend(found.into_iter().flat_map(|found| found.links));
         }
-        if let Some(fifo) = self.variables.jobserver_fifo().and_then(resolve::existing)
-            && fifo.kind.is_some_and(|kind| std::os::unix::fs::FileTypeExt::is_fifo(&kind))
+        if let Some(fifo) = self.variables.jobserver_fifo().and_then(|path| self.optional(path))
+            && fifo.kind == Some(FileKind::Fifo)
         {
             self.show(fifo, Kind::Write, "make's jobserver");
         }
@@ -150,12 +172,14 @@ impl<'a> Survey<'a> {
     }
 
     fn mount(&mut self, at: impl Into<PathBuf>, kind: Kind, cause: Cause) {
-        self.rules.mounts.push((at.into(), Mount { kind, cause }));
+        let at = at.into();
+        self.private.extend(kind.source(&at).is_none().then(|| at.clone()));
+        self.rules.mounts.push((at, Mount { kind, cause }));
     }
 
     /// Shows `path` read-only, for a reason of sbx's own.
     fn show_if_present(&mut self, path: &Path, why: &'static str) -> bool {
-        resolve::existing(path).is_some_and(|found| self.show(found, Kind::Read, why))
+        self.optional(path).is_some_and(|found| self.show(found, Kind::Read, why))
     }
 
     /// Nobody asked for this path, so it must not open or close anything of note.
@@ -165,13 +189,10 @@ impl<'a> Survey<'a> {
             !self.writable.iter().any(|place| path.starts_with(place) || place.starts_with(path))
                 && self.planted_link(&found).is_none()
                 && found.links.iter().all(|(link, _)| {
-                    self.place.checkout_of(link).is_none_or(|tree| path.starts_with(tree))
+                    let checkout = self.place.checkout_on(self.host, link);
+                    checkout.is_ok_and(|tree| tree.is_none_or(|tree| path.starts_with(tree)))
                 })
-                && !self
-                    .rules
-                    .mounts
-                    .iter()
-                    .any(|(at, mount)| mount.kind.source(at).is_none() && at.starts_with(path))
+                && !self.private.iter().any(|at| at.starts_with(path))
                 && !crate::secrets::is_credential(path, Some(&self.home))
                 && !crate::secrets::HOME_CREDENTIALS.iter().any(|store| {
                     path.strip_prefix(&self.home)
@@ -179,7 +200,7 @@ impl<'a> Survey<'a> {
                 });
         if is_harmless {
             self.rules.links.extend(found.links);
-            self.mount(&found.path, kind(found.path.clone()), Cause::own(why));
+            self.mount(&found.path, kind(found.path.clone()), Cause::own(Reason::Shown, why));
         }
         is_harmless
     }
@@ -194,18 +215,5 @@ impl<'a> Survey<'a> {
                     .any(|place| link.starts_with(place) && found.path.starts_with(place))
         };
         found.links.iter().map(|(link, _)| link.as_path()).find(leads_out)
-    }
-
-    /// The exception for what is at the end of `found`. A symlink cannot be mounted over, so one
-    /// on the way is guarded instead.
-    fn exception(&mut self, found: Resolved, cause: Cause, yields: bool) -> Exception {
-        let folder = found.is_folder();
-        for (link, target) in found.links {
-            if self.writable.iter().any(|place| link.starts_with(place)) {
-                self.rules.pinned.push(link.clone());
-                self.guards.push(Guard::link(link, target));
-            }
-        }
-        Exception { path: found.path, folder, cause, yields }
     }
 }

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use super::Survey;
-use super::resolve::{existing, read_small};
 
 /// A setting whose name holds one of these is left out.
 const SECRET_WORDS: &[&str] = &["token", "password", "secret", "auth", "credential", "key"];
@@ -29,18 +28,22 @@ impl Survey<'_> {
     }
 
     pub(super) fn cargo_home(&self) -> PathBuf {
-        let named = self.variables.path("CARGO_HOME").and_then(existing).map(|found| found.path);
+        let named = self
+            .variables
+            .path("CARGO_HOME")
+            .and_then(|path| self.optional(path))
+            .map(|found| found.path);
         named.unwrap_or_else(|| self.home.join(".cargo"))
     }
 
     /// A file of the user's that is to be copied in, unless the policy hides it.
     pub(super) fn read_setting(&self, path: &Path) -> Option<String> {
-        let found = path.exists().then(|| existing(path))??;
+        let found = self.optional(path)?;
         let mut hidden =
             self.policy.filesystem.hide.iter().filter_map(|spec| self.absolute(&spec.value).ok());
         let is_off_limits =
             self.planted_link(&found).is_some() || hidden.any(|h| found.path.starts_with(h));
-        read_small(&found.path).filter(|_| !is_off_limits)
+        self.optional_text(&found.path).filter(|_| !is_off_limits)
     }
 }
 

@@ -1,14 +1,15 @@
 //! The paths that a profile or a flag grants.
 
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Survey;
-use super::resolve::{Resolved, resolve};
+use crate::host::look::FileKind;
+use crate::host::resolve::{Resolved, Unresolved, resolve};
+use crate::plan::view::{Kind, Mount};
+use crate::plan::{Cause, Reason};
 use crate::policy::{Access, Grant, Origin, PathSpec, Sourced};
-use crate::sandbox::view::{Cause, Kind, Mount};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Key {
@@ -25,8 +26,8 @@ struct Located {
     cause: Cause,
 }
 
-pub fn cause_of(key: &str, path: &PathSpec, origin: &Origin) -> Cause {
-    Cause { rule: format!("{key} {path}").into(), origin: origin.clone() }
+fn cause_of(key: &str, path: &PathSpec, origin: &Origin) -> Cause {
+    Cause::asked(Reason::Granted, format!("{key} {path}"), origin)
 }
 
 impl Survey<'_> {
@@ -34,7 +35,7 @@ impl Survey<'_> {
     /// Between equals `read` beats `write`, except that `--write` beats `--read`.
     pub(super) fn resolve_grants(&mut self) -> Result<Vec<(PathBuf, Mount)>> {
         let filesystem = &self.policy.filesystem;
-        let mut located = Vec::new();
+        let (mut located, mut unseen) = (Vec::new(), Vec::new());
         for (key, name, grants) in [
             (Key::Write, "write", &filesystem.write),
             (Key::Read, "read", &filesystem.read),
@@ -45,6 +46,12 @@ impl Survey<'_> {
                 let cause = cause_of(name, &grant.source, origin);
                 match self.locate(key, grant) {
                     Ok((source, target)) => located.push(Located { key, source, target, cause }),
+                    // Inside a writable folder, a `read` is a protection.
+                    Err(error)
+                        if grant.optional && key == Key::Read && error.is::<Unresolved>() =>
+                    {
+                        unseen.push((self.absolute(&grant.source)?, cause));
+                    }
                     Err(_) if grant.optional => {}
                     Err(error) => return Err(error.context(cause)),
                 }
@@ -52,6 +59,9 @@ impl Survey<'_> {
         }
         let written = located.iter().filter(|grant| grant.key == Key::Write);
         self.writable.extend(written.map(|grant| grant.source.path.clone()));
+        for (path, cause) in unseen {
+            self.keep(&path, cause.clone()).context(cause)?;
+        }
 
         let mut mounts = Vec::new();
         for grant in located {
@@ -79,7 +89,7 @@ impl Survey<'_> {
 
     fn locate(&self, key: Key, grant: &Grant) -> Result<(Resolved, Option<PathBuf>)> {
         let written = self.absolute(&grant.source)?;
-        let source = resolve(&written)?;
+        let source = resolve(self.host, &written)?;
         let Some(kind) = source.kind else {
             bail!(
                 "{} does not exist; create it, or in a profile mark it `optional = true`",
@@ -87,7 +97,9 @@ impl Survey<'_> {
             );
         };
         match key {
-            Key::Sockets => ensure!(kind.is_socket() || kind.is_dir(), "it is not a socket"),
+            Key::Sockets => {
+                ensure!(matches!(kind, FileKind::Socket | FileKind::Folder), "it is not a socket")
+            }
             Key::Devices => ensure!(source.path.starts_with("/dev"), "it is not under /dev"),
             Key::Read | Key::Write => {}
         }
@@ -105,12 +117,11 @@ impl Survey<'_> {
                 source.path.clone()
             }
         };
-        let is_socket = source.kind.is_some_and(|kind| kind.is_socket());
+        let is_socket = source.kind == Some(FileKind::Socket);
         if key == Key::Sockets || (key == Key::Write && is_socket) {
             self.sockets.push(at.clone());
         }
-        let is_device =
-            source.kind.is_some_and(|kind| kind.is_char_device() || kind.is_block_device());
+        let is_device = source.kind == Some(FileKind::Device);
         let kind = match key {
             Key::Devices => Kind::Device(source.path),
             Key::Write if is_device => Kind::Device(source.path),
@@ -123,10 +134,10 @@ impl Survey<'_> {
     fn mount_point(&self, target: &Path, folder: bool) -> Result<PathBuf> {
         let is_plain = !target.components().any(|part| part == Component::ParentDir);
         ensure!(is_plain, "write its target without `..`");
-        if !self.writable.iter().any(|place| target.starts_with(place)) {
+        if !self.is_writable(target) {
             return Ok(target.components().collect());
         }
-        let found = resolve(target)?;
+        let found = resolve(self.host, target)?;
         self.refuse_planted_link(&found)?;
         // bwrap would leave an empty file on the host.
         ensure!(folder || found.kind.is_some(), "its target, {}, does not exist", target.display());
@@ -134,7 +145,7 @@ impl Survey<'_> {
     }
 
     fn tmpfs_path(&mut self, spec: &PathSpec) -> Result<PathBuf> {
-        let found = resolve(&self.absolute(spec)?)?;
+        let found = resolve(self.host, &self.absolute(spec)?)?;
         self.refuse_planted_link(&found)?;
         ensure!(found.kind.is_none() || found.is_folder(), "it is not a folder");
         self.rules.links.extend(found.links);

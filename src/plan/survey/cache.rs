@@ -3,11 +3,14 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use super::Survey;
-use super::resolve::resolve;
-use crate::sandbox::view::{Cause, Kind};
+use crate::host::look::Permission;
+use crate::host::resolve::resolve;
+use crate::plan::view::Kind;
+use crate::plan::{Cause, Reason};
 
 const INSIDE: &str = "/run/sbx/cache";
 
@@ -17,24 +20,32 @@ const IN_HOME: [(&str, &str); 4] =
 const IN_CARGO_HOME: [(&str, &str); 2] = [("cargo-registry", "registry"), ("cargo-git", "git")];
 
 impl Survey<'_> {
-    pub(super) fn add_cache(&mut self) {
+    pub(super) fn add_cache(&mut self) -> Result<()> {
+        // The private folder hides its credentials, so where it lies must be known.
+        self.variables.path("CARGO_HOME").map(|named| self.find(named)).transpose()?;
         let (cargo, toolchains) = (self.cargo_home(), self.policy.filesystem.toolchains.value);
         if toolchains
             && !cargo.starts_with(&self.home)
             && !self.writable.iter().any(|w| cargo.starts_with(w))
         {
-            self.mount(&cargo, Kind::Private, Cause::own("cargo's home folder is throwaway"));
+            self.mount(
+                &cargo,
+                Kind::Private,
+                Cause::own(Reason::Private, "cargo's home folder is throwaway"),
+            );
             self.pass_variable("CARGO_HOME");
         }
         let online = self.policy.network.is_open();
         let wanted = online || self.policy.filesystem.cache.value;
-        let cache = self.cache_folder().filter(|cache| wanted || (toolchains && cache.is_dir()));
+        let cache = self
+            .cache_folder()
+            .filter(|cache| wanted || (toolchains && self.optional(cache).is_some()));
         if let Some(cache) = &cache {
             self.folders.push(cache.clone());
             self.mount(
                 INSIDE,
                 Kind::Write(cache.clone()),
-                Cause::own("this workspace's download cache"),
+                Cause::own(Reason::Cache, "this workspace's download cache"),
             );
             for (name, place) in IN_HOME {
                 self.link_to_cache(cache, name, self.home.join(place));
@@ -42,7 +53,7 @@ impl Survey<'_> {
         }
         for (name, place) in IN_CARGO_HOME {
             let is_filled = |cache: &Path| {
-                cache.join(name).read_dir().is_ok_and(|mut all| all.next().is_some())
+                self.host.list(&cache.join(name)).is_ok_and(|names| !names.is_empty())
             };
             match &cache {
                 Some(cache) if online || is_filled(cache) => {
@@ -55,10 +66,11 @@ impl Survey<'_> {
                 _ => {}
             }
         }
+        Ok(())
     }
 
     fn has_cargo(&self) -> bool {
-        self.variables.search_path().any(|folder| folder.join("cargo").exists())
+        self.variables.search_path().any(|folder| self.optional(&folder.join("cargo")).is_some())
     }
 
     fn link_to_cache(&mut self, cache: &Path, name: &str, place: PathBuf) {
@@ -69,10 +81,10 @@ impl Survey<'_> {
     fn cache_folder(&self) -> Option<PathBuf> {
         let digest = Sha256::digest(self.place.workspace.as_ref()?.as_os_str().as_bytes());
         let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-        let found = resolve(&self.place.dirs.cache.as_ref()?.join(name)).ok()?;
+        let found = resolve(self.host, &self.place.dirs.cache.as_ref()?.join(name)).ok()?;
         // A read-only home folder costs the cache, not the run.
-        let nearest = found.path.ancestors().find(|folder| folder.exists())?;
-        rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).ok()?;
+        let nearest = found.path.ancestors().find(|folder| self.optional(folder).is_some())?;
+        self.host.may(nearest, Permission::Write).ok().filter(|may| *may)?;
         self.planted_link(&found).is_none().then_some(found.path)
     }
 }

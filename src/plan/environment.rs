@@ -7,10 +7,9 @@ use std::path::{Component, Path, PathBuf};
 
 use super::view::View;
 use super::wildcard;
+use crate::host::programs::STANDARD_PATH;
 use crate::policy::{Access, Env, Inherit};
 use crate::secrets::is_secret_variable;
-
-const STANDARD_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// A program that finds one of these expects to reach what it names, and has a default without.
 const POINTERS: &[(&str, Access)] = &[
@@ -26,20 +25,10 @@ const POINTERS: &[(&str, Access)] = &[
     ("SSH_AUTH_SOCK", Access::Read),
 ];
 
-/// The absolute entries of a `PATH`.
-pub fn search_path(value: Option<&OsStr>) -> impl Iterator<Item = PathBuf> + use<'_> {
-    std::env::split_paths(value.unwrap_or(STANDARD_PATH.as_ref()))
-        .filter(|entry| entry.is_absolute())
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Variables(pub BTreeMap<OsString, OsString>);
 
 impl Variables {
-    pub fn of_process() -> Self {
-        Self(std::env::vars_os().collect())
-    }
-
     pub fn get(&self, name: &str) -> Option<&OsStr> {
         self.0.get(OsStr::new(name)).map(OsString::as_os_str)
     }
@@ -53,8 +42,10 @@ impl Variables {
         self.get(name).map(Path::new).filter(|path| path.is_absolute())
     }
 
+    /// The absolute entries of `PATH`.
     pub fn search_path(&self) -> impl Iterator<Item = PathBuf> + use<'_> {
-        search_path(self.get("PATH"))
+        let path = self.get("PATH").unwrap_or(STANDARD_PATH.as_ref());
+        std::env::split_paths(path).filter(|entry| entry.is_absolute())
     }
 
     /// make 4.4 shares its job slots through a FIFO in the temporary folder.

@@ -1,24 +1,20 @@
 //! What a plan asks of a backend.
 
-use super::Plan;
-use super::survey::{GIT_CONTROL, HOST_SOCKET, PROFILE_IN_USE};
 use super::view::Kind;
+use super::{Plan, Reason};
 use crate::policy::{Access, NetworkMode, Origin};
 use crate::verdict::matrix::Capability;
 
-impl Plan<'_> {
+impl Plan {
     /// Each capability that the profile or a flag asks for, with the rule that asks.
     ///
     /// A backend that does not `confine` files has been chosen in place of the default walls, so
     /// only what was asked for beyond those counts against it.
     pub fn needs(&self, confine: bool) -> Vec<(Capability, String)> {
-        let (policy, mut needs) = (self.policy, Vec::new());
+        let (policy, mut needs) = (&self.policy, Vec::new());
         let mut need = |capability, rule: String| needs.push((capability, rule));
         if self.options.overlay.is_some() {
             need(Capability::Stage, "--stage".into());
-        }
-        if self.options.explain {
-            need(Capability::Explain, "--explain".into());
         }
         let network = &policy.network;
         if self.openings.is_some() {
@@ -66,7 +62,10 @@ impl Plan<'_> {
                 _ => false,
             };
             // The line that announces a weaker backend owns up to these.
-            let is_announced = [GIT_CONTROL, PROFILE_IN_USE, HOST_SOCKET].contains(cause);
+            let is_announced = matches!(
+                cause.reason,
+                Reason::VersionControl | Reason::ProfileInUse | Reason::HostSocket
+            );
             if is_exception && !is_announced && (confine || cause.is_asked()) {
                 need(Capability::Exceptions, format!("{cause} inside a writable folder"));
             }

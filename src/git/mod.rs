@@ -1,0 +1,16 @@
+//! What sbx knows of git's files. Nothing here has an effect.
+
+#![cfg(unix)]
+
+pub mod config;
+
+/// The hooks of githooks(5).
+#[rustfmt::skip]
+pub const HOOKS: &[&str] = &[
+    "applypatch-msg", "commit-msg", "fsmonitor-watchman", "p4-changelist", "p4-post-changelist",
+    "p4-pre-submit", "p4-prepare-changelist", "post-applypatch", "post-checkout", "post-commit",
+    "post-index-change", "post-merge", "post-receive", "post-rewrite", "post-update",
+    "pre-applypatch", "pre-auto-gc", "pre-commit", "pre-merge-commit", "pre-push", "pre-rebase",
+    "pre-receive", "prepare-commit-msg", "proc-receive", "push-to-checkout",
+    "reference-transaction", "sendemail-validate", "update",
+];

@@ -1,0 +1,175 @@
+//! From a policy and a look at the host, to all that a sandbox shows, opens and guards.
+//!
+//! Nothing here has an effect, and nothing here belongs to one backend.
+
+#![cfg(unix)]
+
+mod cause;
+mod containment;
+mod environment;
+mod invocation;
+mod needs;
+mod reach;
+mod survey;
+#[cfg(test)]
+mod tests;
+pub mod view;
+mod wildcard;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::host::Place;
+use crate::host::look::Host;
+use crate::net::Openings;
+use crate::policy::{Access, Policy};
+use crate::profile::enclosure;
+pub use cause::{Cause, Reason};
+pub use environment::Variables;
+pub use invocation::{Invocation, Limits};
+pub use reach::{DEVICES, Reach};
+use survey::Survey;
+use view::{Kind, Mount, View};
+
+/// The kernel takes no more than 4096 instructions of 8 bytes.
+const MAX_FILTER_BYTES: u64 = 4096 * 8;
+
+/// What a plan depends on besides the policy and the host's files.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The caller's.
+    pub variables: Variables,
+    pub is_root: bool,
+    /// The kernel can refuse connections to the host's sockets, so they need no masks.
+    pub kernel_guards_sockets: bool,
+    pub overlay: Option<Overlay>,
+    /// This program, if a command may call it again. It is shown, and told of this run.
+    pub own_program: Option<PathBuf>,
+}
+
+/// Where a staged run's changes go.
+#[derive(Clone, Debug)]
+pub struct Overlay {
+    pub upper: PathBuf,
+    pub work: PathBuf,
+    /// For what goes when the stage is discarded, and is no part of the workspace.
+    #[allow(dead_code)]
+    pub extras: PathBuf,
+}
+
+/// One sandbox. Each command in it has an [`Invocation`] besides.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub policy: Policy,
+    pub place: Place,
+    pub options: Options,
+    pub view: View,
+    /// The home folder, inside.
+    pub home: PathBuf,
+    /// Files to write in the private folders.
+    pub seeds: Vec<(PathBuf, Vec<u8>)>,
+    /// Variables without which a tool that is shown would not be found.
+    pub tool_variables: Vec<(OsString, OsString)>,
+    /// The host's sockets that a command may connect to, at their paths inside.
+    pub sockets: Vec<PathBuf>,
+    pub openings: Option<Openings>,
+    /// The profile's own seccomp filter.
+    pub filter: Vec<u8>,
+    pub guards: Vec<Guard>,
+    /// The config files of the repository and its submodules, each with what it holds.
+    #[allow(dead_code)]
+    pub git_configs: Vec<(PathBuf, Vec<u8>)>,
+    /// Folders that must exist on the host before the launch.
+    pub folders: Vec<PathBuf>,
+    /// What the user should hear before a command starts.
+    pub notices: Vec<String>,
+}
+
+/// Protection that no mount can give: a symlink that must stay, or a file that must not appear.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Guard {
+    /// On the host.
+    pub path: PathBuf,
+    pub expected: Content,
+    pub cause: Cause,
+    /// A change stands, and a line names it.
+    pub only_tells: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Content {
+    Absent,
+    Link(PathBuf),
+    File(Vec<u8>),
+}
+
+impl Plan {
+    pub fn new(policy: &Policy, place: &Place, options: Options, host: &dyn Host) -> Result<Self> {
+        let survey = Survey::take(policy, place, &options, host)?;
+        let filter = (policy.process.seccomp.as_ref())
+            .map(|file| survey.read_named(&file.value, MAX_FILTER_BYTES))
+            .transpose()
+            .context("process.seccomp")?;
+        let mut view = View::lay_out(&survey.rules);
+        if policy.process.chdir.is_none() {
+            let (rule, origin) =
+                ("the working folder is no workspace", &policy.filesystem.workspace.origin);
+            view.ensure_folder(&place.cwd, Cause::asked(Reason::NotGranted, rule.into(), origin));
+        }
+        let Survey {
+            home,
+            mut seeds,
+            tool_variables,
+            sockets,
+            mut guards,
+            git_configs,
+            folders,
+            notices,
+            ..
+        } = survey;
+        let openings = Openings::of(&policy.network)?;
+        seeds.extend(openings.iter().flat_map(Openings::files));
+        if options.own_program.is_some() {
+            seeds.extend(enclosure::note(policy, place, &home));
+        }
+        seeds.retain(|(path, _)| view.is_private(path) && view.below(path).next().is_none());
+        guards.sort_by(|one, other| {
+            (&one.path, one.only_tells).cmp(&(&other.path, other.only_tells))
+        });
+        guards.dedup_by(|one, other| one.path == other.path);
+        guards.retain(|guard| view.can_write(&guard.path) && !view.grants(&guard.path));
+        Ok(Self {
+            policy: policy.clone(),
+            place: place.clone(),
+            options,
+            view,
+            home,
+            seeds,
+            tool_variables,
+            sockets,
+            openings,
+            filter: filter.unwrap_or_default(),
+            guards,
+            git_configs,
+            folders,
+            notices,
+        })
+    }
+
+    /// The paths in the workspace that a command may not change.
+    pub fn protected(&self) -> Vec<PathBuf> {
+        let is_closed =
+            |mount: &Mount| mount.kind.access() < Access::Write || mount.kind == Kind::Private;
+        let closed = self.view.below(self.place.base()).filter(|(_, mount)| is_closed(mount));
+        let guarded = self.guards.iter().filter(|guard| !guard.only_tells);
+        closed.map(|(at, _)| at.into()).chain(guarded.map(|guard| guard.path.clone())).collect()
+    }
+
+    /// The guard of what shows at `inside`, if a change there is undone.
+    pub fn guard_at(&self, inside: &Path) -> Option<&Guard> {
+        let path = self.view.host_path(inside)?;
+        self.guards.iter().find(|guard| !guard.only_tells && path.starts_with(&guard.path))
+    }
+}
