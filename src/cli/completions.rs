@@ -44,7 +44,7 @@ pub fn main(args: Args) -> Result<u8> {
         std::io::stdout().write_all(script(shell).as_bytes())?;
     }
     if let Some(folder) = args.man {
-        for (name, page) in manual::pages(Cli::command()) {
+        for (name, page) in manual::pages(Cli::command())? {
             let path = folder.join(name);
             (path.parent().map_or(Ok(()), std::fs::create_dir_all))
                 .and_then(|()| std::fs::write(&path, page))

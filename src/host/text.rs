@@ -3,7 +3,8 @@
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 /// Reads at most `limit` bytes, so that a huge or endless file is refused at once.
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
@@ -23,25 +24,20 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
 
 /// UTF-8 or UTF-16, without its byte order mark. Line endings are left as they are.
 pub fn decode_text(bytes: &[u8]) -> Result<String> {
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => decode_utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => decode_utf16(rest, u16::from_be_bytes),
-        [1..=0x7f, 0, _, 0, ..] => decode_utf16(bytes, u16::from_le_bytes),
-        [0, 1..=0x7f, 0, _, ..] => decode_utf16(bytes, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => match std::str::from_utf8(rest) {
-            Ok(text) => Ok(text.into()),
-            Err(error) => {
-                let line = rest[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
-                Err(anyhow!("line {line} is not UTF-8; save the file as UTF-8"))
-            }
-        },
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
+        [1..=0x7f, 0, _, 0, ..] => (UTF_16LE, 0),
+        [0, 1..=0x7f, 0, _, ..] => (UTF_16BE, 0),
+        _ => (UTF_8, 0),
+    });
+    let body = &bytes[mark..];
+    match encoding.decode_without_bom_handling_and_without_replacement(body) {
+        Some(text) => Ok(text.into()),
+        None if encoding == UTF_8 => {
+            let line = body[..Encoding::utf8_valid_up_to(body)].split(|it| *it == b'\n').count();
+            bail!("line {line} is not UTF-8; save the file as UTF-8")
+        }
+        None => bail!("it is broken UTF-16; save the file as UTF-8"),
     }
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
-    let (pairs, odd) = bytes.as_chunks();
-    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>();
-    text.ok().filter(|_| odd.is_empty()).context("it is broken UTF-16; save the file as UTF-8")
 }
 
 #[cfg(test)]
