@@ -63,6 +63,8 @@ pub fn order(target: &Target, policy: &Policy, work: Work) -> Result<Order> {
         "--bwrap names a program of this machine; with --target, use --backend bwrap"
     );
     let mut policy = policy.clone();
+    // 0.1.0 takes a flag's `~/` for a folder of that name, and would hide nothing.
+    policy.filesystem.hide.iter_mut().for_each(|path| path.value.spell_home_as_template());
     policy.routing.target = Some(target.name.clone());
     variables::carry(&mut policy.env, &std::env::vars_os().collect::<Vec<_>>());
     let timeout = policy.limits.timeout.as_ref().and_then(|timeout| timeout.value);
@@ -104,9 +106,9 @@ impl<'a> Connection<'a> {
     }
 
     pub fn send_order(&self, order: Order) -> Result<()> {
-        let policy = released::spelling(&order.policy)?;
+        let policy = released::for_target(&order.policy)?;
         let mut message = serde_json::to_value(ToServer::Order(order.into()))?;
-        message["Order"]["policy"] = policy.into();
+        message["Order"]["policy"] = policy;
         if cfg!(windows) {
             protocol::respell_windows_strings(&mut message);
         }
@@ -120,7 +122,13 @@ impl<'a> Connection<'a> {
         loop {
             let wire = match self.events.recv_timeout(SLOW_LOGIN) {
                 Ok(Event::Message(ToClient::Failed(cause))) => {
-                    return Err(anyhow!("on {name}: {cause}"));
+                    return Err(match unknown_option(&cause) {
+                        Some(option) => anyhow!(
+                            "sbx on {name} is too old for `{option}`; {}",
+                            install_cure(name)
+                        ),
+                        None => anyhow!("on {name}: {cause}"),
+                    });
                 }
                 Ok(Event::Wire(wire)) => wire,
                 Ok(event) => return Ok(event),
@@ -243,6 +251,12 @@ impl Drop for Connection<'_> {
 
 pub const LOGIN_CURE: &str = "check that plain ssh can log in there; with no terminal, that takes \
                               a known host key, and a key that needs no typing";
+
+/// The part of an order that a server could not read, from serde's words for that.
+fn unknown_option(cause: &str) -> Option<&str> {
+    let (_, rest) = cause.split_once("cannot read the request (unknown ")?;
+    rest.split('`').nth(1)
+}
 
 fn install_cure(name: &str) -> String {
     format!("copy this sbx there with `sbx doctor --target {name} --install`")

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::opinion::Opinion;
-use crate::policy::Policy;
+use crate::policy::{Policy, released};
 use crate::scan::Subject;
 use crate::service::doctor::Examination;
 use crate::service::run::{Report, Staging};
@@ -31,6 +31,14 @@ pub enum ToServer {
     Recorded,
     /// By Linux's numbers. A zero cancels the run.
     Signal(u8),
+}
+
+impl ToServer {
+    pub fn read(bytes: &[u8]) -> serde_json::Result<Self> {
+        let mut message: Value = serde_json::from_slice(bytes)?;
+        message.pointer_mut("/Order/policy").map(released::from_client).transpose()?;
+        serde_json::from_value(message)
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -83,7 +83,7 @@ impl Ear {
     fn listen(&self, wire: File) {
         let mut wire = BufReader::new(wire);
         while let Ok(bytes) = self.link.receive(&mut wire) {
-            match serde_json::from_slice(&bytes) {
+            match ToServer::read(&bytes) {
                 Ok(ToServer::Signal(signal)) => self.interrupt(signal),
                 other => drop(self.post.send(Some(other))),
             }

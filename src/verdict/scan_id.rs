@@ -14,7 +14,7 @@ pub struct ScanIds(Sha256);
 impl ScanIds {
     pub fn new(policy: &Policy, place: &Place) -> Result<Self> {
         let mut ids = Self(Sha256::new());
-        ids.add(&serde_json::to_vec(&released::spelling(policy)?)?);
+        ids.add(&serde_json::to_vec(&released::for_scan_id(policy)?)?);
         ids.add(place.cwd.as_os_str().as_encoded_bytes());
         Ok(ids)
     }
