@@ -110,8 +110,15 @@ pub fn finish(report: &Report, json: bool) -> u8 {
     crate::sys::signals::Mask::of([libc::SIGINT, libc::SIGTERM, libc::SIGHUP]).unblock();
     if json {
         let mut out = std::io::BufWriter::new(std::io::stdout().lock());
-        let _ = serde_json::to_writer(&mut out, report)
-            .map(|()| writeln!(out).and_then(|()| out.flush()));
+        let written = serde_json::to_writer(&mut out, report).map_err(std::io::Error::from);
+        // A reader that has left wanted no more.
+        if let Err(error) = written.and_then(|()| writeln!(out)).and_then(|()| out.flush())
+            && error.kind() != std::io::ErrorKind::BrokenPipe
+        {
+            let status = report.exit_code;
+            let lost = format!("cannot write the result, whose status was {status}: {error}");
+            return finish(&Report::failed(lost), false);
+        }
     } else {
         report.lines().iter().for_each(say);
     }

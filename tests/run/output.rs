@@ -64,3 +64,10 @@ fn colour_follows_the_terminal_no_color_and_the_flag() {
         scratch.sh(&format!("NO_COLOR=1 sbx --color always {line}")).prints("\x1b");
     }
 }
+
+#[test]
+fn a_result_that_cannot_be_written_is_a_failure() {
+    let scratch = Scratch::new();
+    scratch.sh("sbx run --json -- true >/dev/full").exits(125).says("cannot write the result");
+    scratch.sh("sbx check --json -- true >/dev/full").exits(2);
+}
