@@ -89,11 +89,15 @@ impl Sandbox {
     }
 
     pub(crate) fn execute(&self, request: Request) -> Report {
-        match &self.target {
+        let notices = &self.policy.notices;
+        notices.iter().for_each(|line| (request.notify)(line));
+        let mut report = match &self.target {
             Some(target) => remote::run(target, request, &self.policy, &self.place),
             None if !CAN_BE_INIT.load(Ordering::Relaxed) => Report::failed(NO_INIT),
             None => run::run(request, &self.policy, &self.place),
-        }
+        };
+        report.notices.splice(..0, notices.iter().cloned());
+        report
     }
 
     /// The same sandbox, with commands starting in `folder`. It is safe to let a model choose that:

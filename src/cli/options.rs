@@ -156,7 +156,7 @@ impl PolicyOptions {
             settings: self.given()?.settings,
             backend: self.backend,
             bwrap: self.bwrap.clone(),
-            from_variables: Vec::new(),
+            ..Overrides::default()
         };
         overrides.with_variables(Variables::PROCESS)
     }
@@ -174,6 +174,7 @@ impl PolicyOptions {
     pub fn resolve_for(&self, target: Option<&Target>, place: &Place) -> Result<Policy> {
         let mut overrides = self.overrides()?;
         overrides.profile = overrides.profile.or_else(|| target?.profile.clone());
+        overrides.is_remote = target.is_some();
         profile::resolve(&overrides, place)
     }
 }

@@ -194,7 +194,12 @@ fn trust(place: &Place, out: &mut impl Write) -> Result<()> {
             "{label} grants nothing beyond the default, and needs no trust."
         )?);
     }
+    let changes = discovered.changes(true);
     discovered.trust()?;
+    if !changes.is_empty() {
+        writeln!(out, "Since it was last trusted, {label}:")?;
+        changes.iter().try_for_each(|change| writeln!(out, "  {}", escape(change)))?;
+    }
     writeln!(out, "{label} is trusted until it changes. Beyond the default, it grants:")?;
     Ok(grants.iter().try_for_each(|grant| writeln!(out, "  {}", escape(grant)))?)
 }

@@ -41,6 +41,9 @@ pub struct Policy {
     /// The profile files that were read, as absolute paths. The sandbox keeps them read-only.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
+    /// What every run under it must tell the user.
+    #[serde(skip)]
+    pub notices: Vec<String>,
     /// How it was asked for, by which a run inside this one knows that it asks for the same.
     #[serde(skip)]
     pub signature: String,

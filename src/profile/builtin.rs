@@ -1,7 +1,7 @@
 //! The profiles that ship with sbx.
 
 use super::keys::Setting;
-use crate::policy::{Access, Grant, Inherit, Origin, PathSpec, Policy};
+use crate::policy::{Access, Grant, Inherit, Origin, PathSpec, Policy, released};
 
 macro_rules! embed {
     ($($name:literal),*) => {
@@ -20,11 +20,17 @@ pub const BUILT_IN: &[(&str, &str)] = embed![
     "tiered",
     "rust",
     "python",
-    "node"
+    "node",
+    "go"
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> + Clone {
     BUILT_IN.iter().map(|(name, _)| *name)
+}
+
+/// A user's profile of this name may be older than the built-in one, and so takes its place.
+pub fn yields_to_user(name: &str) -> bool {
+    !released::PROFILES.contains(&name)
 }
 
 pub fn find(name: &str) -> Option<(&'static str, &'static str)> {
@@ -56,6 +62,7 @@ pub fn default_policy() -> Policy {
     policy
 }
 
+#[cfg(test)]
 #[test]
 fn the_default_policy_is_what_its_file_says() {
     use super::chain::{Chain, Purpose};

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use super::choice::suggest;
 use super::document::Problem;
 use super::keys::Setting;
-use super::layer::{Layer, MAX_PROBLEMS};
-use super::{builtin, files};
+use super::layer::{Layer, MAX_PROBLEMS, MAX_SETTINGS};
+use super::{builtin, files, personal};
 use crate::host::{Place, decode_text};
 use crate::output::diagnostic::{Diagnostic, Severity, Source};
 use crate::output::terminal::Painter;
@@ -17,7 +17,6 @@ use crate::policy::{Origin, Policy};
 
 const MAX_DEPTH: usize = 8;
 const MAX_FILES: usize = 32;
-pub const MAX_SETTINGS: usize = 5000;
 
 /// Why a profile is read, which decides what it may lead sbx to read and to quote.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,6 +25,8 @@ pub enum Purpose {
     Named,
     /// It lay in the workspace, so a checkout or a sandboxed command may have written it.
     Discovered,
+    /// It is the user's `personal.toml`.
+    Personal,
     /// For a report that must be the same on every machine: user profiles are not looked up.
     Validation,
 }
@@ -37,6 +38,7 @@ pub struct Profile {
     pub path: Option<PathBuf>,
     /// Whether it was found by name, as the user's own.
     pub is_users: bool,
+    pub is_personal: bool,
     /// Exactly what was parsed.
     pub bytes: Vec<u8>,
     pub text: String,
@@ -99,6 +101,12 @@ impl<'a> Chain<'a> {
         Ok(chain)
     }
 
+    /// The default profile under the personal file, if there is such a file.
+    pub fn personal(place: &'a Place) -> Result<Option<Self>> {
+        let load = |path: PathBuf| Self::load(path.as_ref(), Purpose::Personal, place);
+        personal::find(place).map(load).transpose()
+    }
+
     pub fn top(&self) -> &Profile {
         self.profiles.last().expect("a chain holds the profile that was asked for")
     }
@@ -121,8 +129,20 @@ impl<'a> Chain<'a> {
 
     /// The policy made of whatever could be read.
     pub fn merge(&self) -> Policy {
+        self.merge_all(self.profiles.iter())
+    }
+
+    /// Likewise, with `personal` above the default profile and under all else.
+    pub fn merge_over(&self, personal: &Profile) -> Policy {
+        let is_default = |one: &Profile| one.path.is_none() && one.label == "default";
+        let at = self.profiles.iter().position(is_default).map_or(0, |at| at + 1);
+        let (under, over) = self.profiles.split_at(at);
+        self.merge_all(under.iter().chain([personal]).chain(over))
+    }
+
+    fn merge_all<'p>(&self, profiles: impl Iterator<Item = &'p Profile>) -> Policy {
         let mut policy = Policy { name: self.name(), ..Policy::default() };
-        for profile in &self.profiles {
+        for profile in profiles {
             let source = Source::new(&profile.label, &profile.text);
             for (span, setting) in &profile.layer.settings {
                 let (label, line) = (profile.label.clone(), source.line_of(span.start));
@@ -139,6 +159,9 @@ impl<'a> Chain<'a> {
 
     fn name(&self) -> String {
         let top = self.top();
+        if self.purpose == Purpose::Personal {
+            return "default".into();
+        }
         let named = top.find(|setting| match setting {
             Setting::Name(name) => Some(name.clone()),
             _ => None,
@@ -148,12 +171,19 @@ impl<'a> Chain<'a> {
     }
 
     fn add_name(&mut self, name: &str) -> Result<()> {
+        if self.purpose != Purpose::Validation
+            && builtin::yields_to_user(name)
+            && let Some(path) = files::find_user_profile(name, &self.place.dirs)?
+        {
+            return self.add_file(&path, &path, true);
+        }
         if let Some((name, text)) = builtin::find(name) {
             if !self.profiles.iter().any(|one| one.path.is_none() && one.label == name) {
                 self.add(Profile {
                     label: name.into(),
                     path: None,
                     is_users: false,
+                    is_personal: false,
                     bytes: Vec::new(),
                     text: text.into(),
                     layer: Layer::parse(text, Path::new("")),
@@ -165,6 +195,7 @@ impl<'a> Chain<'a> {
         if self.purpose == Purpose::Validation {
             let is_slip = |known: &&str| {
                 name.len() < 100
+                    && !builtin::yields_to_user(known)
                     && strsim::osa_distance(name, known) == 1
                     && !name.starts_with(known)
             };
@@ -175,10 +206,7 @@ impl<'a> Chain<'a> {
                 None => self.add_name("default"),
             };
         }
-        match files::find_user_profile(name, &self.place.dirs)? {
-            Some(path) => self.add_file(&path, &path, true),
-            None => Err(self.no_such_name(name)),
-        }
+        Err(self.no_such_name(name))
     }
 
     fn no_such_name(&self, name: &str) -> anyhow::Error {
@@ -219,16 +247,35 @@ impl<'a> Chain<'a> {
         self.files_read += 1;
         let bytes = files::read(&real).with_context(failed)?;
         let text = decode_text(&bytes).with_context(failed)?;
-        let layer = Layer::parse(&text, &real);
+        let mut layer = Layer::parse(&text, &real);
+        let is_personal = self.open.is_empty() && self.is_personal(path, &layer);
+        personal::check(&mut layer, is_personal);
+        if self.purpose == Purpose::Personal {
+            personal::keep_secrets_for_listed(&mut layer, self.place);
+        }
         self.settings_read += layer.settings.len();
         if self.settings_read > MAX_SETTINGS {
             bail!("{label} takes the profile over the limit of {MAX_SETTINGS} settings");
         }
-        let quotable = self.may_quote(path, &real, is_users);
+        let quotable = self.purpose == Purpose::Personal || self.may_quote(path, &real, is_users);
         self.open.push((real.clone(), label.clone()));
-        self.add(Profile { label, path: Some(real), is_users, bytes, text, layer, quotable });
+        let path = Some(real);
+        self.add(Profile { label, path, is_users, is_personal, bytes, text, layer, quotable });
         self.open.pop();
         Ok(())
+    }
+
+    /// `validate` also takes a copy of the personal file for one, such as that in a dotfiles folder.
+    fn is_personal(&self, path: &Path, layer: &Layer) -> bool {
+        let lists_workspaces =
+            || layer.settings.iter().any(|(_, one)| matches!(one, Setting::ListedWorkspace(_)));
+        match self.purpose {
+            Purpose::Personal => true,
+            Purpose::Validation if path.ends_with(personal::NAME) => {
+                lists_workspaces() || path.ends_with(Path::new("sbx").join(personal::NAME))
+            }
+            _ => false,
+        }
     }
 
     /// The file asked for may be quoted, unless it is a link. For one that the user named, so may
@@ -247,7 +294,11 @@ impl<'a> Chain<'a> {
     }
 
     fn add(&mut self, mut profile: Profile) {
-        for (span, parent) in profile.layer.parents() {
+        let parents = match profile.is_personal {
+            true => vec![(0..0, "default".into())],
+            false => profile.layer.parents(),
+        };
+        for (span, parent) in parents {
             // What is not even a profile must not choose a file name for a message.
             let most = if profile.quotable { MAX_PROBLEMS } else { 0 };
             if profile.layer.problems.len() > most {

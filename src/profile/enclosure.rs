@@ -32,7 +32,8 @@ pub fn signature(overrides: &Overrides, place: &Place) -> String {
         .as_ref()
         .map(Path::new)
         .filter(|name| name.extension().is_some() || name.iter().count() > 1);
-    let Overrides { profile, settings, backend, bwrap, from_variables: _ } = overrides;
+    let Overrides { profile, settings, backend, bwrap, is_remote: _, from_variables: _ } =
+        overrides;
     let starts_at_cwd = |(_, setting): &(_, Setting)| match setting {
         Setting::Read(grant) | Setting::Write(grant) => grant.source.starts_at_cwd(),
         Setting::Hide(path) => path.starts_at_cwd(),

@@ -19,7 +19,7 @@ struct Ecosystem {
     registries: fn(&Place) -> Vec<String>,
 }
 
-const ECOSYSTEMS: [Ecosystem; 3] = [
+const ECOSYSTEMS: [Ecosystem; 4] = [
     Ecosystem { profile: "rust", marks: &["Cargo.toml"], registries: registry::cargo },
     Ecosystem {
         profile: "python",
@@ -27,6 +27,7 @@ const ECOSYSTEMS: [Ecosystem; 3] = [
         registries: registry::pip,
     },
     Ecosystem { profile: "node", marks: &["package.json"], registries: registry::npm },
+    Ecosystem { profile: "go", marks: &["go.mod", "go.work"], registries: registry::go },
 ];
 const SECRET_FILES: [&str; 3] = [".env", ".env.local", ".env.production"];
 

@@ -134,16 +134,28 @@ macro_rules! keys {
             OwnParents,
             Extends(String),
             IgnoreLint(String),
+            /// An entry of `workspaces`, in the personal file.
+            ListedWorkspace(PathSpec),
             /// `commands.allow` is present, perhaps empty.
             OnlyListedCommands,
             $($($variant(<$syntax as Syntax>::Value),)*)*
         }
 
         impl Setting {
+            /// Its table and key, if it fills a field of the policy.
+            pub fn key(&self) -> Option<(&'static str, &'static str)> {
+                match self {
+                    Self::OnlyListedCommands => Some(("commands", "allow")),
+                    $($(Self::$variant(_) => Some(($table, $name)),)*)*
+                    _ => None,
+                }
+            }
+
             pub fn apply(self, policy: &mut Policy, origin: Origin) {
                 match self {
                     Self::Remark | Self::Name(_) | Self::Description(_) => {}
                     Self::OwnParents | Self::Extends(_) | Self::IgnoreLint(_) => {}
+                    Self::ListedWorkspace(_) => {}
                     Self::OnlyListedCommands => _ = policy.commands.allow.get_or_insert_default(),
                     $($(Self::$variant(value) => {
                         $(

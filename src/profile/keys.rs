@@ -154,7 +154,7 @@ macro_rules! file_key {
 }
 
 /// These are about the file, and fill no field of the policy.
-static HEADING: [Key<Setting>; 5] = [
+static HEADING: [Key<Setting>; 6] = [
     file_key!("$schema", String, |_| Setting::Remark, "The schema, for editors."),
     file_key!("version", Version, |()| Setting::Remark, "The version of the format."),
     file_key!("name", Label, Setting::Name, "The name in messages and the audit log."),
@@ -167,6 +167,15 @@ static HEADING: [Key<Setting>; 5] = [
             String,
             Setting::Extends,
             "Profiles to build on: names or relative files. The default is \"default\"; [] is nothing."
+        )
+    },
+    Key {
+        shape: Shape::List,
+        ..file_key!(
+            "workspaces",
+            PathSpec,
+            Setting::ListedWorkspace,
+            "Only in personal.toml: the workspaces that get its secrets and ssh agent."
         )
     },
 ];
@@ -205,6 +214,12 @@ pub fn widenings(
         found.map(|one| Sourced::new(format!("{}: {}", key.path(), one.value), one.origin))
     };
     ROWS.iter().flat_map(of_key).collect()
+}
+
+/// The keys in which `policy` is wider than `base`.
+pub fn wider_keys(policy: &Policy, base: &Policy, place: &crate::host::Place) -> Vec<String> {
+    let is_wider = |stored: &Stored| !(stored.widenings)(policy, base, place).is_empty();
+    ROWS.iter().filter(|key| key.stored.as_ref().is_some_and(is_wider)).map(Key::path).collect()
 }
 
 #[cfg(test)]

@@ -21,9 +21,12 @@ pub fn list(place: &Place) -> Vec<[String; 3]> {
         _ => INVALID.into(),
     };
     let built_in = |name: &str| [name.into(), "built-in".into(), describe(name.as_ref())];
-    let mut rows: Vec<_> = builtin::names().map(built_in).collect();
-    for (name, path) in files::user_profiles(&place.dirs) {
-        let remark = match builtin::find(&name) {
+    let users = files::user_profiles(&place.dirs);
+    let is_replaced =
+        |name: &str| builtin::yields_to_user(name) && users.iter().any(|(own, _)| own == name);
+    let mut rows: Vec<_> = builtin::names().filter(|it| !is_replaced(it)).map(built_in).collect();
+    for (name, path) in users {
+        let remark = match builtin::find(&name).filter(|_| !builtin::yields_to_user(&name)) {
             Some(_) => format!("never used, since the name is taken; rename {}", path.display()),
             None => describe(path.as_ref()),
         };

@@ -18,6 +18,8 @@ pub struct Overrides {
     pub settings: Vec<(&'static str, Setting)>,
     pub backend: Option<Backend>,
     pub bwrap: Option<PathBuf>,
+    /// The run is on another machine, where the personal file does not go.
+    pub is_remote: bool,
     /// The variables that `with_variables` took values from.
     pub from_variables: Vec<&'static str>,
 }

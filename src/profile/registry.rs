@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::Variables;
+use super::overrides::Variables;
 use crate::host::{Place, programs, read_text};
 use crate::policy::HostRule;
 
@@ -76,6 +76,19 @@ pub fn npm(place: &Place) -> Vec<String> {
     }
     let arguments = ["config", "get", "registry", "--no-update-notifier", "--logs-max=0"];
     hosts_in(&ask("npm", &arguments, place).unwrap_or_default())
+}
+
+pub fn go(place: &Place) -> Vec<String> {
+    let settings = ask("go", &["env", "GOPROXY", "GOSUMDB"], place).unwrap_or_default();
+    let (proxies, checksums) = settings.split_once('\n').unwrap_or_default();
+    let mut hosts = hosts_in(&proxies.replace([',', '|'], " "));
+    // The database is `NAME[+KEY] [URL]`, or `off`.
+    match checksums.split_whitespace().collect::<Vec<_>>()[..] {
+        [] | ["off"] => {}
+        [name] => hosts.extend(hosts_in(&format!("https://{}", name.replace('+', " ")))),
+        _ => hosts.extend(hosts_in(checksums)),
+    }
+    hosts
 }
 
 fn from_variables(names: &[&str]) -> Vec<String> {

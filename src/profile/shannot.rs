@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use super::chain::MAX_SETTINGS;
 use super::document::{Node, Problem, Value};
 use super::keys::Setting;
-use super::layer::Layer;
+use super::layer::{Layer, MAX_SETTINGS};
 use super::values::{Assignment, CommandPrefix, Label, Syntax, unknown_key};
 use crate::policy::{Access, Grant, Inherit, NetworkMode, PathSpec};
 

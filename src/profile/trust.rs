@@ -1,5 +1,6 @@
-//! A workspace's own profile is a stranger's until the user has vouched for its exact content.
+//! A workspace's own profile is a stranger's until the user has vouched for what it says.
 
+use std::collections::HashSet;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,34 +9,64 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::builtin::default_policy;
-use super::chain::{Chain, Purpose};
-use super::keys::widenings;
+use super::chain::{Chain, Profile, Purpose};
+use super::key::Stored;
+use super::keys::{self, widenings};
+use super::writer::toml_value;
 use crate::host::{Place, create_private, read_bytes};
-use crate::policy::{Origin, Policy};
+use crate::output::terminal::escape;
+use crate::policy::{Origin, Policy, Sourced};
 
 const VERSION: u32 = 1;
+const CURE: &str = "read it and run `sbx profile trust`, or leave it out with `--profile default`";
 const GRANTS_IN_A_REFUSAL: usize = 12;
+/// Well over what the largest profile comes to.
+const MAX_RECORD: u64 = 64 << 20;
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Record {
     version: u32,
     workspace: String,
+    /// Of the files' paths and bytes. It is all that sbx 0.1.0 wrote, and all that it reads.
     sha256: String,
+    meaning: Option<Vec<Entry>>,
 }
+
+/// A key, and one of its values as a profile spells it.
+type Entry = (String, String);
 
 /// The profile that lies in the workspace.
 pub struct Discovered<'a> {
     chain: Chain<'a>,
+    /// Without the personal file, so that editing that one leaves the trust alone.
     policy: Policy,
+    with_personal: Option<Layered>,
     place: &'a Place,
+}
+
+struct Layered {
+    /// The personal file over the default.
+    base: Policy,
+    policy: Policy,
 }
 
 impl<'a> Discovered<'a> {
     pub fn find(place: &'a Place) -> Result<Option<Self>> {
+        Self::over(Chain::personal(place)?.as_ref(), place)
+    }
+
+    pub(super) fn over(personal: Option<&Chain>, place: &'a Place) -> Result<Option<Self>> {
         let Some(path) = super::files::discover(place)? else { return Ok(None) };
         let shown = path.strip_prefix(&place.cwd).unwrap_or(&path);
         let chain = Chain::load(shown.as_ref(), Purpose::Discovered, place)?;
-        Ok(Some(Self { policy: chain.policy()?, chain, place }))
+        let layered = |personal: &Chain| {
+            anyhow::Ok(Layered {
+                base: personal.policy()?,
+                policy: chain.merge_over(personal.top()),
+            })
+        };
+        let (policy, with_personal) = (chain.policy()?, personal.map(layered).transpose()?);
+        Ok(Some(Self { chain, policy, with_personal, place }))
     }
 
     pub fn label(&self) -> &str {
@@ -45,52 +76,86 @@ impl<'a> Discovered<'a> {
     /// What it grants beyond the default profile, a line each. `all` includes what the files
     /// outside the workspace say, which a refusal must not repeat.
     pub fn grants(&self, all: bool) -> Vec<String> {
-        let workspace = self.place.base();
-        let wider = widenings(&self.policy, &default_policy(), self.place);
-        let (mut lines, mut unquoted) = (Vec::new(), Vec::new());
-        for profile in &self.chain.profiles {
-            if profile.path.as_ref().is_some_and(|path| !path.starts_with(workspace)) {
-                let is_from_it = |origin: &Origin| is_from(origin, &profile.label);
-                if !profile.is_users || wider.iter().any(|one| is_from_it(&one.origin)) {
-                    lines.push(format!("extends: {}, outside the workspace", profile.label));
-                }
-                unquoted.extend((!all).then_some(&profile.label));
+        let wider = match &self.with_personal {
+            Some(Layered { base, policy }) => widenings(policy, base, self.place),
+            None => widenings(&self.policy, &default_policy(), self.place),
+        };
+        let mut lines = Vec::new();
+        for profile in self.outside() {
+            let is_from_it = |one: &Sourced<_>| is_from(&one.origin, &profile.label);
+            if !profile.is_users || wider.iter().any(is_from_it) {
+                lines.push(format!("extends: {}, outside the workspace", profile.label));
             }
         }
-        let shown = wider.iter().filter(|one| !unquoted.iter().any(|at| is_from(&one.origin, at)));
+        let shown = wider.iter().filter(|one| all || self.may_quote(&one.origin));
         lines.extend(shown.map(|one| format!("{} ({})", one.value, one.origin)));
         lines
     }
 
     pub fn is_trusted(&self) -> bool {
-        let stored = || {
-            let path = record_path(self.place.dirs.state.as_ref()?, self.place);
-            serde_json::from_slice::<Record>(&read_bytes(&path, 1 << 16).ok()?).ok()
+        self.stored().is_some_and(|stored| self.matches(&stored))
+    }
+
+    /// How it differs from what was trusted, a line each. `all` is as for `grants`.
+    pub fn changes(&self, all: bool) -> Vec<String> {
+        let Some(before) = self.stored().and_then(|stored| stored.meaning) else {
+            return Vec::new();
         };
-        stored().is_some_and(|stored| stored == self.record())
+        let now = self.meaning();
+        let had: HashSet<_> = before.iter().collect();
+        let has: HashSet<_> = now.iter().map(|one| &one.value).collect();
+        let added = now.iter().filter(|one| !had.contains(&one.value));
+        let added = added.map(|Sourced { value: (key, value), origin }| match origin {
+            Origin::Unset => format!("adds {key}: {value}"),
+            _ if all || self.may_quote(origin) => format!("adds {key}: {value} ({origin})"),
+            _ => format!("adds to {key} ({origin})"),
+        });
+        // The record does not say which file a value came from.
+        let may_quote = all || !had_outside(&before);
+        let dropped = before.iter().filter(|entry| !has.contains(entry));
+        let dropped = dropped.map(|(key, value)| match may_quote {
+            true => format!("drops {key}: {value}"),
+            false => format!("drops from {key}"),
+        });
+        added.chain(dropped).collect()
     }
 
     /// The policy, if it is trusted or needs no trust.
     pub fn into_policy(self) -> Result<Policy> {
-        let mut grants = self.grants(false);
-        if grants.is_empty() || self.is_trusted() {
-            return Ok(self.policy);
+        let grants = self.grants(false);
+        if !grants.is_empty() && !self.accept_record() {
+            bail!(self.refusal(grants));
         }
-        if grants.len() > GRANTS_IN_A_REFUSAL {
-            let more = grants.drain(GRANTS_IN_A_REFUSAL - 1..).count();
-            grants.push(format!("and {more} more"));
+        Ok(self.with_personal.map_or(self.policy, |layered| layered.policy))
+    }
+
+    /// Whether it is trusted. A record of 0.1.0 gains the meaning, so a comment may change later.
+    fn accept_record(&self) -> bool {
+        let Some(stored) = self.stored().filter(|stored| self.matches(stored)) else {
+            return false;
+        };
+        if stored.meaning.is_none() {
+            // If it cannot be written, the old record still holds.
+            let _ = self.trust();
         }
-        let state = self.place.dirs.state.as_ref();
-        let was_trusted = state.is_some_and(|state| record_path(state, self.place).exists());
-        let grants: Vec<_> =
-            grants.iter().map(|one| crate::output::terminal::escape(one)).collect();
-        bail!(
-            "{} {}, and grants more than the default profile:\n  {}\n\
-             read it and run `sbx profile trust`, or leave it out with `--profile default`",
-            self.label(),
-            if was_trusted { "has changed since it was trusted" } else { "is not trusted" },
-            grants.join("\n  "),
-        )
+        true
+    }
+
+    fn refusal(&self, grants: Vec<String>) -> String {
+        let (fault, mut lines) = match self.changes(false) {
+            changes if !changes.is_empty() => ("has changed since it was trusted", changes),
+            _ if self.stored().is_some() => (
+                "has changed since it was trusted, and grants more than the default profile",
+                grants,
+            ),
+            _ => ("is not trusted, and grants more than the default profile", grants),
+        };
+        if lines.len() > GRANTS_IN_A_REFUSAL {
+            let more = lines.drain(GRANTS_IN_A_REFUSAL - 1..).count();
+            lines.push(format!("and {more} more"));
+        }
+        let lines: Vec<_> = lines.iter().map(|line| escape(line)).collect();
+        format!("{} {fault}:\n  {}\n{CURE}", self.label(), lines.join("\n  "))
     }
 
     pub fn trust(&self) -> Result<()> {
@@ -110,12 +175,61 @@ impl<'a> Discovered<'a> {
         &self.chain.top().bytes
     }
 
+    fn outside(&self) -> impl Iterator<Item = &Profile> {
+        let is_outside = |path: &PathBuf| !path.starts_with(self.place.base());
+        self.chain.profiles.iter().filter(move |one| one.path.as_ref().is_some_and(is_outside))
+    }
+
+    fn may_quote(&self, origin: &Origin) -> bool {
+        !self.outside().any(|profile| is_from(origin, &profile.label))
+    }
+
+    fn stored(&self) -> Option<Record> {
+        let path = record_path(self.place.dirs.state.as_ref()?, self.place);
+        serde_json::from_slice(&read_bytes(&path, MAX_RECORD).ok()?).ok()
+    }
+
+    fn matches(&self, stored: &Record) -> bool {
+        let now = self.record();
+        (stored.version, &stored.workspace) == (now.version, &now.workspace)
+            && (stored.sha256 == now.sha256 || stored.meaning == now.meaning)
+    }
+
     fn record(&self) -> Record {
         let files = self.chain.profiles.iter().filter_map(|one| Some((one.path.as_ref()?, one)));
         let parts = files.flat_map(|(path, one)| [path.as_os_str().as_encoded_bytes(), &one.bytes]);
         let workspace = self.place.base().display().to_string();
-        Record { version: VERSION, workspace, sha256: digest(parts) }
+        let meaning = Some(self.meaning().into_iter().map(|entry| entry.value).collect());
+        Record { version: VERSION, workspace, sha256: digest(parts), meaning }
     }
+
+    /// The profiles that it is made of, and each value that a file sets. What the built-in ones
+    /// say is left out, so that a new sbx does not ask again.
+    fn meaning(&self) -> Vec<Sourced<Entry>> {
+        let parents = self.chain.profiles.split_last().map_or(&[][..], |(_, parents)| parents);
+        let name = |one: &Profile| match &one.path {
+            Some(path) => path.strip_prefix(self.place.base()).map_or_else(
+                |_| path.display().to_string(),
+                |inside| Path::new(".").join(inside).display().to_string(),
+            ),
+            None => one.label.clone(),
+        };
+        let unplaced = |key: &str, value: String| Sourced::new((key.into(), value), Origin::Unset);
+        let mut entries: Vec<_> =
+            parents.iter().map(|one| unplaced("extends", name(one))).collect();
+        for key in keys::all() {
+            let written = |stored: &Stored| (stored.written)(&self.policy, self.place.base());
+            let Some(values) = key.stored.as_ref().and_then(written) else { continue };
+            entries.extend(values.is_empty().then(|| unplaced(&key.path(), "[]".into())));
+            let own = values.iter().filter(|one| matches!(one.origin, Origin::File { .. }));
+            entries.extend(own.map(|one| one.with((key.path(), toml_value(&one.value)))));
+        }
+        entries
+    }
+}
+
+fn had_outside(meaning: &[Entry]) -> bool {
+    meaning.iter().any(|(key, value)| key == "extends" && Path::new(value).has_root())
 }
 
 /// Forgets the workspace's record, and says whether there was one.

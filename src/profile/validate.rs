@@ -5,7 +5,8 @@ use std::path::Path;
 use super::chain::{Chain, Purpose};
 use super::document::Problem;
 use super::keys::Setting;
-use super::{lint, unenforceable_host_rule};
+use super::lint;
+use super::resolve::unenforceable_host_rule;
 use crate::host::Place;
 use crate::output::diagnostic::{Diagnostic, Severity};
 

@@ -64,8 +64,9 @@ fn the_profiles_that_are_shown_validate() {
                 .any(|table| block.contains(table))
         }) {
             let scratch = Scratch::new();
-            scratch.write("shown.toml", block);
-            let ran = scratch.sh("sbx profile validate shown.toml");
+            let name = if block.contains("workspaces =") { "personal.toml" } else { "shown.toml" };
+            scratch.write(name, block);
+            let ran = scratch.sh(&format!("sbx profile validate {name}"));
             assert_eq!(ran.code, Some(0), "{}: {ran:?}", page.display());
         }
     }

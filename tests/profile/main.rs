@@ -4,6 +4,7 @@
 mod common;
 
 mod built_in;
+mod personal;
 mod project;
 mod resolve;
 mod trust;

@@ -40,6 +40,8 @@ fn every_way_to_widen_is_refused_until_it_is_trusted() {
         "filesystem.devices = '/dev/kvm'",
         "filesystem.sockets = 'a.sock'",
         "filesystem.cache = true",
+        "filesystem.home = 'work'",
+        "process.userns = true",
         "network.mode = 'host'",
         "network.allow = 'example.org'",
         "network.connect = 5432",
@@ -108,7 +110,7 @@ fn a_wider_parent_needs_trust_too() {
 }
 
 #[test]
-fn trust_covers_the_exact_content_in_one_workspace() {
+fn trust_covers_what_the_files_say_in_one_workspace() {
     let scratch = Scratch::new();
     scratch.sh("git init -q . && mkdir sub").ok();
     scratch.write("sbx.toml", "extends = 'base.toml'");
@@ -121,11 +123,20 @@ fn trust_covers_the_exact_content_in_one_workspace() {
     trust(&scratch).ok();
     scratch.sh("cd sub && sbx profile show").ok().prints("connect = [1]");
     scratch.sh("cp -r . ../copy && cd ../copy && sbx profile show").exits(2).says("is not trusted");
-    for (file, text) in [("base.toml", "network.connect = 2"), ("sbx.toml", "extends='base.toml'")]
-    {
+    scratch.write("sbx.toml", "# Why.\r\nextends = ['./base.toml']\r\ndescription = 'Ours'");
+    scratch.write("base.toml", "\n[network] # For the database.\nconnect = [1]");
+    show(&scratch).ok();
+    for (file, text, change) in [
+        ("base.toml", "network.connect = [1, 2]", "adds network.connect: 2 (base.toml:1)"),
+        ("base.toml", "network.connect = 1\nfilesystem.hide = 'a'", "drops network.connect: 2"),
+        ("base.toml", "network.connect = 1", "drops filesystem.hide: \"a\""),
+        ("base.toml", "network.connect = 1\ncommands.allow = []", "adds commands.allow: []"),
+        ("sbx.toml", "extends = ['base.toml', 'tiered']", "adds extends: tiered"),
+    ] {
         scratch.write(file, text);
-        show(&scratch).exits(2).says("has changed since it was trusted");
-        trust(&scratch).ok();
+        let refusal = show(&scratch).exits(2).says("has changed since it was trusted").says(change);
+        assert!(!refusal.stderr.contains("connect: 1"), "{refusal:?}");
+        trust(&scratch).ok().prints(change);
         show(&scratch).ok();
     }
     scratch.sh("sbx profile trust --revoke").ok().prints("no longer trusted");
@@ -187,4 +198,36 @@ fn no_message_quotes_a_file_that_the_profile_merely_points_at() {
     scratch.sh("rm sbx.toml; echo 'extends = \"mine\"' > sbx.toml").ok();
     assert!(!is_quoted("show"));
     trust(&scratch).ok().prints("canary");
+}
+
+#[test]
+fn a_nested_repository_does_not_shed_the_profile_above_in_silence() {
+    let scratch = Scratch::new();
+    scratch.sh("git init -q && sbx run -- git init -q sub && git init -q sub/deeper").ok();
+    let said = |folder: &str, options: &str| {
+        scratch.sh(&format!("cd {folder} && sbx run {options} -- true")).ok().stderr
+    };
+    for harmless in ["filesystem.hide = ['.env', '*.pem', 'other/*']", "network.connect = 1"] {
+        scratch.write("sbx.toml", harmless);
+        assert_eq!(said("sub", ""), "", "{harmless}");
+    }
+    for (text, key) in [
+        ("extends = 'readonly'", "filesystem.workspace"),
+        ("filesystem.hide = '**/.env'", "filesystem.hide"),
+        ("filesystem.hide = 's*/deeper/key'", "filesystem.hide"),
+        ("commands.deny = 'git push'", "commands.deny"),
+    ] {
+        scratch.write("sbx.toml", text);
+        for folder in ["sub", "sub/deeper"] {
+            let line = said(folder, "");
+            assert!(line.contains(key) && line.contains("has its own .git"), "{text}: {line}");
+        }
+    }
+    scratch.sh("cd sub && sbx run --json -- true").ok().prints("has its own .git");
+    assert_eq!(said("sub", "-p default"), "");
+    scratch.write("sub/sbx.toml", "level = 3");
+    assert_ne!(said("sub", ""), "");
+    scratch.write("sbx.toml", "commands.deny = 'git push'\nfilesystem.hide = 'sub/key'");
+    scratch.write("sub/sbx.toml", "commands.deny = 'git push'\nfilesystem.hide = 'key'");
+    assert_eq!(said("sub", ""), "");
 }

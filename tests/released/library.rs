@@ -10,7 +10,8 @@ fn is_data<T: Clone + serde::Serialize + serde::de::DeserializeOwned>() {}
 
 #[test]
 fn a_program_written_for_it_compiles() {
-    let _: (fn(), fn(&Sandbox, Command) -> Report) = (sbx::init, Sandbox::run);
+    let _: fn() = sbx::init;
+    let _: fn(&Sandbox, Command) -> Report = Sandbox::run;
     let _: fn(&Sandbox, &Command) -> Result<Verdict, Error> = Sandbox::check;
     let _: [fn(); 3] = [is_data::<Report>, is_data::<Verdict>, is_data::<Finding>];
     let builder: Builder = Sandbox::builder().profile("./no-such.toml").directory("/").read("a");

@@ -218,3 +218,11 @@ fn the_shared_connection_is_out_of_a_sandboxs_reach_wherever_the_state_is() {
     };
     assert_eq!((sockets("1"), sockets("3")), (1, 0));
 }
+
+#[test]
+fn the_personal_file_stays_here() {
+    let Some(remote) = Remote::start() else { return };
+    remote.near.write(remote.near.home.join(".config/sbx/personal.toml"), "env.set.MINE = 'x'");
+    remote.near.sh("sbx run -c 'echo [$MINE]'").ok().prints("[x]");
+    remote.run(&["-c", "echo [$MINE]"]).ok().prints("[]");
+}

@@ -4,21 +4,17 @@ use std::collections::HashMap;
 use std::io::{PipeReader, PipeWriter, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::consent::token;
+use super::lock::lock;
 use super::rpc::{Fault, Outbox};
 use crate::service::run::Control;
 
 const MOST_AT_ONCE: usize = 32;
-
-/// A panic in one call leaves nothing half done in what these locks guard.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 #[derive(Default)]
 pub struct Calls {

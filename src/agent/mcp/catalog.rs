@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Tools;
+use super::tools::Tools;
 use crate::policy::units::format_duration;
 
 pub fn instructions(tools: &Tools) -> String {

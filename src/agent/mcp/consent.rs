@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
-use super::calls::lock;
+use super::lock::lock;
 
 const MOST_UNANSWERED: usize = 64;
 /// The name of the one question in an `input_required` result.

@@ -6,6 +6,7 @@
 mod calls;
 mod catalog;
 pub(crate) mod consent;
+mod lock;
 pub(crate) mod rpc;
 mod tools;
 
@@ -20,6 +21,7 @@ use serde_json::{Value, json};
 
 use calls::{Calls, Ticket};
 use consent::{Client, Consent, Questions};
+use lock::lock;
 use rpc::{Fault, Message, Outbox};
 use tools::Step;
 pub use tools::{Database, Tools};
@@ -87,7 +89,7 @@ impl Server<'_> {
         let capabilities = json!({"tools": {}});
         let result = match method {
             "initialize" => {
-                *calls::lock(&self.capabilities) = params["capabilities"].clone();
+                *lock(&self.capabilities) = params["capabilities"].clone();
                 let asked =
                     WITH_HANDSHAKE.into_iter().find(|one| params["protocolVersion"] == *one);
                 json!({
@@ -115,7 +117,7 @@ impl Server<'_> {
         match &meta[VERSION_KEY] {
             version if version == STATELESS => Ok(Client::new(&meta[CAPABILITIES_KEY], true)),
             version if version.is_null() || WITH_HANDSHAKE.iter().any(|one| version == one) => {
-                Ok(Client::new(&calls::lock(&self.capabilities), false))
+                Ok(Client::new(&lock(&self.capabilities), false))
             }
             version => Err(Fault::no_version(version, &versions())),
         }

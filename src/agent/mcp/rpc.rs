@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::calls::lock;
+use super::lock::lock;
 
 const LONGEST_MESSAGE: u64 = 4 << 20;
 const PARSE_ERROR: i32 = -32700;

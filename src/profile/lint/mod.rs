@@ -14,7 +14,7 @@ use super::{builtin, files};
 use crate::policy::{Backend, Inherit, Level, NetworkMode, Policy, Tier};
 use crate::{scan, secrets};
 
-const IDS: [&str; 14] = [
+const IDS: [&str; 15] = [
     "writable-home",
     "writable-system",
     "writable-file",
@@ -29,6 +29,7 @@ const IDS: [&str; 14] = [
     "routes-to-direct",
     "no-sandbox",
     "user-profile",
+    "unexpanded-variable",
 ];
 const SHELLS: [&str; 11] =
     ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "csh", "tcsh", "busybox", "pwsh"];
@@ -121,6 +122,7 @@ impl<'a> Context<'a> {
                 ),
                 format!("keep it in the environment, and write pass = [\"{}\"]", name.display()),
             ),
+            Setting::Set((name, value)) => unexpanded(&name.to_string_lossy(), value.to_str()?),
             Setting::AllowHost(rule) if self.is_denied(&rule.to_string()) => {
                 warn("shadowed-rule", format!("{rule} is denied, and `deny` always wins"), CHOOSE)
             }
@@ -211,6 +213,25 @@ impl<'a> Context<'a> {
         }
         warn("contradictory-rules", "level 1 has no sandbox to enforce this", CHOOSE)
     }
+}
+
+/// `$ORIGIN` and a prompt's escapes are meant for the program that reads them.
+fn unexpanded(name: &str, value: &str) -> Option<Problem> {
+    let mut variables = value.split('$').skip(1).filter_map(|rest| {
+        let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        rest.trim_start_matches('{').split(|c| !is_name(c)).next()
+    });
+    let is_meant = |found: &&str| [name, "PATH", "HOME", "PWD", "USER"].contains(found);
+    let home = value.split(':').any(|part| part.starts_with("~/")).then(|| "~".to_owned());
+    let found = variables.find(is_meant).map(|found| format!("${found}")).or(home)?;
+    if matches!(name, "PS1" | "PS2" | "PS4") {
+        return None;
+    }
+    warn(
+        "unexpanded-variable",
+        format!("{found} is not expanded here: {name} gets these very characters"),
+        format!("write the whole value, or set {name} before sbx starts and add it to `pass`"),
+    )
 }
 
 fn unconfined(tier: Tier, route: &[Backend]) -> Option<Problem> {

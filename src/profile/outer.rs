@@ -1,0 +1,73 @@
+//! The profiles of the repositories that enclose the workspace.
+//!
+//! A `.git` in a subfolder makes that folder a workspace of its own, and a sandboxed command can
+//! make one. The profile above then no longer applies, which must not happen in silence.
+
+use std::path::Path;
+
+use super::builtin::default_policy;
+use super::chain::{Chain, Purpose};
+use super::files;
+use super::keys::wider_keys;
+use crate::host::Place;
+use crate::policy::{PathSpec, Policy};
+
+/// A line for each enclosing profile that restricts something which `policy` does not.
+pub fn lost_restrictions(policy: &Policy, place: &Place) -> Vec<String> {
+    let Some(workspace) = place.workspace.as_deref() else { return Vec::new() };
+    let nowhere = Place { workspace: None, ..place.clone() };
+    let line = |folder: &Path| {
+        let outer = Place { workspace: Some(folder.into()), ..place.clone() };
+        let lost = match lost_keys(policy, place, &outer) {
+            Ok(keys) if keys.is_empty() => return None,
+            Ok(keys) => format!("restricts {}", keys.join(", ")),
+            Err(_) => "cannot be read".into(),
+        };
+        Some(format!(
+            "the profile of {} {lost}, and does not apply here because {} has its own .git; \
+             repeat its rules in an sbx.toml here, or choose a profile with --profile",
+            folder.display(),
+            workspace.display()
+        ))
+    };
+    let (mut lines, mut inner) = (Vec::new(), workspace);
+    loop {
+        match nowhere.checkout_of(inner) {
+            Ok(Some(folder)) => inner = folder,
+            Ok(None) => return lines,
+            Err(error) => {
+                lines.push(format!("cannot look for a profile above {}: {error}", inner.display()));
+                return lines;
+            }
+        }
+        lines.extend(line(inner));
+    }
+}
+
+fn lost_keys(policy: &Policy, place: &Place, outer: &Place) -> anyhow::Result<Vec<String>> {
+    let Some(file) = files::discover(outer)? else { return Ok(Vec::new()) };
+    let mut theirs = Chain::load(file.as_ref(), Purpose::Discovered, outer)?.policy()?;
+    let below = place.base().strip_prefix(outer.base())?;
+    theirs.filesystem.hide.retain_mut(|hidden| rebase(&mut hidden.value, below));
+    let restricted = wider_keys(&default_policy(), &theirs, place);
+    let mut lost = wider_keys(policy, &theirs, place);
+    lost.retain(|key| restricted.contains(key));
+    Ok(lost)
+}
+
+/// Respells a hidden path for the workspace `below`, and says whether it can matter there.
+fn rebase(path: &mut PathSpec, below: &Path) -> bool {
+    let PathSpec::Template(text) = path else { return true };
+    let relative = Path::new(text.trim_start_matches("./"));
+    if let Ok(inside) = relative.strip_prefix(below) {
+        *text = inside.display().to_string();
+        return true;
+    }
+    let is_elsewhere = relative.has_root() || text.starts_with(['~', '$']) || text.contains("..");
+    let may_match = |(pattern, name): (&std::ffi::OsStr, &std::ffi::OsStr)| {
+        let glob = globset::Glob::new(&pattern.to_string_lossy());
+        glob.ok().is_none_or(|glob| glob.compile_matcher().is_match(name))
+    };
+    let mut steps = relative.iter().take_while(|part| *part != "**").zip(below);
+    is_elsewhere || steps.all(may_match)
+}
