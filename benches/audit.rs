@@ -1,4 +1,4 @@
-//! The audit log at a million runs against a hundred, shipping, and a large SQL result.
+//! The audit log at a million runs against a hundred, shipping, a large SQL result and a dump.
 
 mod common;
 #[path = "../tests/common/log.rs"]
@@ -43,4 +43,28 @@ fn main() {
             .map(|format| bench.peak_megabytes(["sql", format, "--database", &url, &query]));
         println!("sql, {rows} rows: {table:.1} MB as a table, {json:.1} MB as JSON");
     }
+    restore(&bench, &server);
+}
+
+/// A dump of a gigabyte, through psql and through sbx.
+fn restore(bench: &Bench, server: &postgres::Postgres) {
+    server.psql("CREATE DATABASE source");
+    let fill =
+        "CREATE TABLE t AS SELECT n, repeat(md5(n::text), 6) FROM generate_series(1, 5000000) n";
+    postgres::output(server.command("psql").args(["source", "-c", fill]));
+    postgres::output(server.command("pg_dump").args(["source", "-f", "dump.sql"]));
+    server.psql("DROP DATABASE source");
+    let (dump, url) = (server.path("dump.sql").display().to_string(), server.url());
+    let sbx = ["sql", "--yes", "--database", &url, "--file", &dump];
+    let mut psql = server.command("psql");
+    psql.args(["-Xq1", "-o", "/dev/null", &url, "-f", &dump]);
+    let mut commands = [("psql", psql), ("sbx", bench.sbx(sbx))];
+    for _ in 0..3 {
+        for (name, command) in &mut commands {
+            println!("restore 1 GB, {name}: {:.1} s", time(command).as_secs_f64());
+            server.psql("DROP TABLE t");
+            server.psql("CHECKPOINT");
+        }
+    }
+    println!("restore 1 GB, sbx: {:.1} MB", bench.peak_megabytes(sbx));
 }

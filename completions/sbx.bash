@@ -1279,7 +1279,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__sql)
-            opts="-f -d -t -p -y -h --file --database --json --timeout --max-rows --read-write --profile --level --task --approve --yes --dry-run --color --help"
+            opts="-f -d -t -p -y -h --file --param --no-transaction --database --json --timeout --max-rows --read-write --profile --level --task --approve --yes --dry-run --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1313,6 +1313,10 @@ _sbx() {
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o filenames
                     fi
+                    return 0
+                    ;;
+                --param)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --database)

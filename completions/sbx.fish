@@ -124,6 +124,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -l net -d 'Share the host
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand sql" -s f -l file -d 'Run this file\'s statements in one transaction; - is stdin' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -l param -d 'The value of $1, and then of $2 and so on; it is not logged' -r
 complete -c sbx -n "__fish_sbx_using_subcommand sql" -s d -l database -d 'A URL or key=value string, as psql takes [env: SBX_DATABASE_URL]' -r
 complete -c sbx -n "__fish_sbx_using_subcommand sql" -s t -l timeout -d 'Cancel after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
 complete -c sbx -n "__fish_sbx_using_subcommand sql" -l max-rows -d 'Roll back if more rows than this are written' -r
@@ -134,6 +135,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand sql" -l approve -d 'Approve the 
 complete -c sbx -n "__fish_sbx_using_subcommand sql" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand sql" -l no-transaction -d 'Commit as psql does, and stop at the first error'
 complete -c sbx -n "__fish_sbx_using_subcommand sql" -l json -d 'Print the result as one JSON object'
 complete -c sbx -n "__fish_sbx_using_subcommand sql" -l read-write -d 'Let a SAFE statement write, through a function that it calls'
 complete -c sbx -n "__fish_sbx_using_subcommand sql" -s y -l yes -d 'Approve any finding that asks [env: SBX_AUTO_APPROVE]'
@@ -248,7 +250,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcomman
 always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from prune" -s h -l help -d 'Print help'
-complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from ship" -l database -d 'A URL or key=value string, as psql takes [env: SBX_DATABASE_URL]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from ship" -l database -d 'A URL or key=value string, as psql takes [env: SBX_AUDIT_DATABASE_URL, SBX_DATABASE_URL]' -r
 complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from ship" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"

@@ -8,13 +8,12 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 
-use super::chain::{Hash, hash_text};
+use super::chain::{Hash, Link, hash_text};
 use super::files::Log;
 use super::record::{Ending, Record, Run};
 use super::tail::Filter;
+use super::watcher::Watcher;
 use crate::database::{Connection, Settings};
-use crate::output::progress::Progress;
-use crate::output::terminal::say;
 
 const BATCH_BYTES: usize = 2 << 20;
 
@@ -80,8 +79,10 @@ struct Batch {
 }
 
 impl Fleet {
-    pub fn connect(settings: &Settings) -> Result<Self> {
-        Ok(Self { connection: Connection::open(settings)? })
+    pub fn connect(settings: &Settings, watcher: &mut dyn Watcher) -> Result<Self> {
+        let connection = Connection::open(settings)?;
+        connection.warning.iter().for_each(|warning| watcher.warn(warning));
+        Ok(Self { connection })
     }
 
     fn has_table(&mut self) -> Result<bool> {
@@ -107,21 +108,28 @@ impl Fleet {
     }
 
     /// Copies what is new in `log`, and counts the runs in it.
-    pub fn ship(&mut self, log: &Log) -> Result<u64> {
+    pub fn ship(&mut self, log: &Log, watcher: &mut dyn Watcher) -> Result<u64> {
         let name = format!("{}:{}", crate::host::host_name(), log.current().display());
         let place = "SELECT hash FROM execution_audit_place WHERE log = $1";
         let seen = self.connection.column(place, &[Some(&name)])?.pop();
         let seen = seen.and_then(|hash| hash.as_bytes().try_into().ok());
         let (mut batch, mut shipped) = (Batch::default(), 0);
         let snapshot = log.snapshot()?;
-        let (mut progress, mut first, last) =
-            (Progress::new("shipping"), None, snapshot.last_seq()?);
+        let (mut first, last) = (None, snapshot.last_seq()?);
+        let mut previous = seen.unwrap_or(Link::ORIGIN.hash);
         snapshot.records_after(seen, &mut |line, link| {
+            // Also in the middle, since a prune may overtake the shipping.
+            if std::mem::replace(&mut previous, link.hash) != link.prev && link.seq > 1 {
+                watcher.warn(&format!(
+                    "warning: records before number {} were pruned or lost before they were shipped",
+                    link.seq
+                ));
+            }
             let first = *first.get_or_insert(link.seq);
-            progress.update(link.seq.saturating_sub(first), last.saturating_sub(first));
+            watcher.progress(link.seq.saturating_sub(first), last.saturating_sub(first));
             match Record::parse(line) {
                 _ if !link.seals(line) => {
-                    say(format_args!("warning: record {} was edited, and is left out", link.seq));
+                    watcher.warn(&format!("warning: record {} was edited, and is left out", link.seq));
                 }
                 Some(record) => {
                     shipped += u64::from(record.run.is_some());
@@ -137,6 +145,15 @@ impl Fleet {
             Ok(())
         })?;
         self.store(&name, batch)?;
+        // The shipper may be another user, who can only read the log.
+        if last > 0
+            && let Err(error) = log.note_shipped(last)
+            && first.is_some()
+        {
+            watcher.warn(&format!(
+                "warning: cannot note how far the log is shipped, for prune: {error}"
+            ));
+        }
         Ok(shipped)
     }
 

@@ -10,15 +10,16 @@ mod lines;
 mod prune;
 mod read;
 mod record;
-mod table;
+mod shipped;
 mod tail;
 mod verify;
+mod watcher;
 
 pub use entry::{Command, End, Entry, Start, refusal, tolerate};
 pub use files::Log;
-pub use record::{Kind, Outcome};
-pub use table::Table;
+pub use record::{Kind, Outcome, Run};
 pub use tail::Filter;
 pub use verify::Verification;
+pub use watcher::Watcher;
 #[cfg(all(any(fuzzing, test), target_os = "linux"))]
 pub use {chain::Link, record::Record, verify::Checker};

@@ -12,8 +12,7 @@ use super::files::{Lock, Log, if_found, open_private};
 use super::read::{GO_ON, Position, STOP};
 use super::record::{Pruning, Record};
 use super::verify::Checker;
-use crate::output::progress::Progress;
-use crate::output::terminal::say;
+use super::watcher::Watcher;
 
 #[derive(Debug, Default)]
 pub struct Pruned {
@@ -23,15 +22,26 @@ pub struct Pruned {
 
 impl Log {
     /// Runs go on meanwhile: only rotated files are changed, and no writer touches those.
-    pub fn prune(&self, before: Timestamp) -> Result<Pruned> {
+    /// `is_meant_to_ship` makes it warn even if nothing was ever shipped.
+    pub fn prune(
+        &self,
+        before: Timestamp,
+        is_meant_to_ship: bool,
+        watcher: &mut dyn Watcher,
+    ) -> Result<Pruned> {
         let failed = || format!("cannot prune the audit log {}", self.current().display());
         let Some(lock) = if_found(open_private(&self.prune_lock())).with_context(failed)? else {
             return Ok(Pruned::default());
         };
         let _lock = Lock::take(lock, File::try_lock).with_context(failed)?;
-        let Some((pruned, through, end)) = self.old_part(before)? else {
+        let Some((pruned, through, end)) = self.old_part(before, watcher)? else {
             return Ok(Pruned::default());
         };
+        let shipped =
+            self.shipped_through().with_context(failed)?.or(is_meant_to_ship.then_some(0));
+        if shipped.is_some_and(|shipped| shipped < through) {
+            watcher.warn("warning: removing records that were not shipped; run `sbx audit ship` before a prune");
+        }
         // The record comes first, so a crash at any later point leaves a log that verifies.
         let prune = Pruning { time: Timestamp::now(), user: crate::host::user_name(), through };
         let record = Record { prune: Some(prune), ..Record::EMPTY };
@@ -41,9 +51,13 @@ impl Log {
     }
 
     /// What is older than `before`, the number of its last record, and where it ends.
-    fn old_part(&self, before: Timestamp) -> Result<Option<(Pruned, u64, Position)>> {
+    fn old_part(
+        &self,
+        before: Timestamp,
+        watcher: &mut dyn Watcher,
+    ) -> Result<Option<(Pruned, u64, Position)>> {
         let snapshot = self.snapshot()?;
-        let (size, mut progress) = (snapshot.size(), Progress::new("pruning"));
+        let size = snapshot.size();
         let (mut pruned, mut last, mut checker) = (Pruned::default(), None, Checker::default());
         snapshot.forward(Position::default(), &mut |line, position| {
             let record = Record::parse(line);
@@ -54,14 +68,13 @@ impl Log {
                 pruned.runs += u64::from(record.run.is_some());
                 pruned.bytes += line.len() as u64 + 1;
                 last = Some((link.seq, position, checker.broken));
-                progress.update(pruned.bytes, size);
+                watcher.progress(pruned.bytes, size);
             }
             GO_ON
         })?;
-        drop(progress);
         let Some((through, end, broken)) = last else { return Ok(None) };
         if let Some(broken) = broken {
-            say(format_args!("warning: in the part that is pruned, {broken}"));
+            watcher.warn(&format!("warning: in the part that is pruned, {broken}"));
         }
         Ok(Some((pruned, through, end)))
     }

@@ -4,16 +4,14 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::chain::{Hash, is_torn};
 use super::files::Log;
 use super::read::{GO_ON, STOP, Snapshot};
 use super::record::{Ending, Outcome, Record, Run};
-use crate::output::terminal::say;
+use super::watcher::Watcher;
 
-/// Records are in order of time, unless the clock was set back. The search allows for this much.
-const CLOCK_SLACK: SignedDuration = SignedDuration::from_hours(1);
 /// A run that lasts longer is shown as unfinished, and again when it ends.
 const WAIT_FOR_END: Duration = Duration::from_secs(3);
 
@@ -42,26 +40,41 @@ pub struct Follower<'a> {
 }
 
 impl Log {
-    /// The last `count` runs that `filter` keeps, oldest first.
+    /// The last `count` runs that `filter` keeps, oldest first. A clock can be wrong for a while, so
+    /// an old record does not show that those before it are old too.
     pub fn tail<'a>(
         &'a self,
         filter: &'a Filter,
         count: usize,
+        watcher: &mut dyn Watcher,
     ) -> Result<(Vec<Run>, Follower<'a>)> {
         let snapshot = self.snapshot()?;
-        let too_old = filter.since.and_then(|since| since.checked_sub(CLOCK_SLACK).ok());
         let (mut runs, mut ends, mut unreadable) = (Vec::new(), HashMap::new(), 0);
+        let mut unread_ends = HashMap::<String, Vec<u8>>::new();
         snapshot.backward(&mut |line, _| {
+            if runs.len() >= count {
+                return STOP;
+            }
+            if let Some(since) = filter.since {
+                if let Some((id, time)) = peek(line, "run")
+                    && time < since
+                {
+                    ends.remove(id);
+                    unread_ends.remove(id);
+                    return GO_ON;
+                } else if let Some((id, _)) = peek(line, "end") {
+                    unread_ends.insert(id.to_owned(), line.to_vec());
+                    return GO_ON;
+                }
+            }
             let Some(record) = Record::parse(line) else {
                 unreadable += usize::from(!is_torn(line));
                 return GO_ON;
             };
-            if runs.len() >= count || record.time().is_some_and(|time| Some(time) < too_old) {
-                return STOP;
-            }
             ends.extend(record.end.map(|end| (end.id.clone(), end)));
             if let Some(mut run) = record.run {
-                if let Some(end) = ends.remove(&run.id) {
+                let unread = unread_ends.remove(&run.id).and_then(|line| Record::parse(&line)?.end);
+                if let Some(end) = ends.remove(&run.id).or(unread) {
                     run.complete(end);
                 }
                 runs.extend(Some(run).filter(|run| filter.keeps(run)));
@@ -69,7 +82,7 @@ impl Log {
             GO_ON
         })?;
         if unreadable > 0 {
-            say(format_args!(
+            watcher.warn(&format!(
                 "warning: left out {unreadable} of the log's lines, damaged or from a newer sbx; \
                  see `sbx audit verify`"
             ));
@@ -77,6 +90,15 @@ impl Log {
         runs.reverse();
         Ok((runs, Follower { log: self, filter, seen: snapshot.head()?, waiting: Vec::new() }))
     }
+}
+
+/// The id and time of a `run` or an `end`, at a small part of the cost of parsing it.
+fn peek<'a>(line: &'a [u8], member: &str) -> Option<(&'a str, Timestamp)> {
+    let rest = line.strip_prefix(br#"{"version":1,""#)?.strip_prefix(member.as_bytes())?;
+    let mut parts = rest.strip_prefix(br#"":{"id":""#)?.split(|byte| *byte == b'"');
+    let (id, key, time) = (parts.next()?, parts.nth(1)?, parts.nth(1)?);
+    let time = str::from_utf8(time).ok().filter(|_| key == b"time")?.parse().ok()?;
+    Some((str::from_utf8(id).ok()?, time))
 }
 
 impl Follower<'_> {

@@ -9,7 +9,7 @@ use super::chain::{Link, hash_text, is_torn};
 use super::files::{Lock, Log, open_private};
 use super::read::{GO_ON, Position};
 use super::record::Record;
-use crate::output::progress::Progress;
+use super::watcher::Watcher;
 
 #[derive(Debug, Default, serde::Serialize)]
 pub struct Verification {
@@ -92,12 +92,16 @@ impl Checker {
 
 impl Log {
     /// `known_head`, from an earlier verification, must still be in the chain.
-    pub fn verify(&self, mut known_head: Option<&str>) -> Result<Verification> {
+    pub fn verify(
+        &self,
+        mut known_head: Option<&str>,
+        watcher: &mut dyn Watcher,
+    ) -> Result<Verification> {
         // A log that cannot be written cannot be pruned meanwhile either.
         let lock = open_private(&self.prune_lock()).ok();
         let _lock = lock.map(|file| Lock::take(file, File::try_lock_shared)).transpose()?;
         let snapshot = self.snapshot()?;
-        let (size, mut progress) = (snapshot.size(), Progress::new("verifying"));
+        let size = snapshot.size();
         let mut checker = Checker::default();
         let (mut place, mut start, mut pruned, mut lowest) = (None, None, 0, u64::MAX);
         let (mut file, mut number, mut done) = (0, 0u64, 0);
@@ -112,7 +116,7 @@ impl Log {
             place = place.or(checker.broken.map(|_| (file, number)));
             done += line.len() as u64;
             if number % 1024 == 0 {
-                progress.update(done, size);
+                watcher.progress(done, size);
             }
             GO_ON
         })?;

@@ -1,18 +1,23 @@
 //! `sbx audit`.
 
+mod table;
+
 use std::io::Write;
 use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::audit::{Filter, Log, Table, Verification};
+use self::table::Table;
+use crate::audit::{Filter, Log, Verification, Watcher};
 use crate::host::Dirs;
+use crate::output::progress::Progress;
 use crate::output::terminal::{escape, say};
 use crate::policy::units::parse_duration;
 
 const POLL: Duration = Duration::from_millis(200);
 const DEFAULT_COUNT: usize = 20;
+const DATABASE_VARIABLE: &str = "SBX_AUDIT_DATABASE_URL";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -66,7 +71,7 @@ Examples:
   sbx audit ship --database postgres://audit@db.example.org/fleet
   sbx audit ship --database 'host=db.example.org sslmode=verify-full' --follow")]
     Ship {
-        /// A URL or key=value string, as psql takes [env: SBX_DATABASE_URL]
+        /// A URL or key=value string, as psql takes [env: SBX_AUDIT_DATABASE_URL, SBX_DATABASE_URL]
         #[arg(long, value_name = "URL")]
         database: Option<String>,
         /// Keep shipping, and wait out a server that is down
@@ -103,16 +108,38 @@ struct Tail {
 pub fn main(args: Args) -> Result<u8> {
     match args.action {
         Action::Tail(options) => tail(options)?,
-        Action::Verify { head, json } => return report(&log()?.verify(head.as_deref())?, json),
+        Action::Verify { head, json } => {
+            let verification = log()?.verify(head.as_deref(), &mut Progress::new("verifying"))?;
+            return report(&verification, json);
+        }
         Action::Prune { older_than, database: None } => {
-            let pruned = log()?.prune(ago(older_than))?;
+            let ships = own_database().is_some();
+            let pruned = log()?.prune(ago(older_than), ships, &mut Progress::new("pruning"))?;
             let (runs, size) = (count(pruned.runs, "run"), bytesize::ByteSize(pruned.bytes));
             writeln!(std::io::stdout(), "removed {runs} ({size})")?;
         }
         Action::Prune { older_than, database: Some(url) } => shipped::prune(&url, ago(older_than))?,
-        Action::Ship { database, follow } => shipped::ship(database.as_deref(), follow)?,
+        Action::Ship { database, follow } => {
+            shipped::ship(database.or_else(own_database).as_deref(), follow)?
+        }
     }
     Ok(0)
+}
+
+impl Watcher for Progress {
+    fn progress(&mut self, done: u64, total: u64) {
+        self.update(done, total);
+    }
+
+    fn warn(&mut self, text: &str) {
+        self.erase();
+        say(text);
+    }
+}
+
+fn own_database() -> Option<String> {
+    let url = std::env::var_os(DATABASE_VARIABLE).filter(|url| !url.is_empty())?;
+    Some(url.to_string_lossy().into_owned())
 }
 
 fn log() -> Result<Log> {
@@ -136,7 +163,7 @@ fn tail(options: Tail) -> Result<()> {
         return shipped::tail(&url, &filter, count, follow, &mut table);
     }
     let log = log()?;
-    let (runs, mut follower) = log.tail(&filter, count)?;
+    let (runs, mut follower) = log.tail(&filter, count, &mut Progress::new("reading"))?;
     table.print(&runs)?;
     if follow {
         loop {
@@ -176,20 +203,26 @@ mod shipped {
 
     const POLL: Duration = Duration::from_secs(1);
 
+    fn connect(settings: &Settings) -> Result<Fleet> {
+        Fleet::connect(settings, &mut Progress::new("connecting"))
+    }
+
     pub fn ship(database: Option<&str>, follow: bool) -> Result<()> {
         let (log, settings) = (log()?, Settings::from_env(database)?);
-        let connect = || {
-            let mut fleet = Fleet::connect(&settings)?;
+        let prepare = || {
+            let mut fleet = connect(&settings)?;
             fleet.ensure_table().map(|()| fleet)
         };
         if !follow {
-            let shipped = connect()?.ship(&log)?;
+            let shipped = prepare()?.ship(&log, &mut Progress::new("shipping"))?;
             return Ok(writeln!(std::io::stdout(), "shipped {}", count(shipped, "run"))?);
         }
         let (mut fleet, mut complaint) = (None, None);
         loop {
-            let connected = fleet.take().map_or_else(connect, Ok);
-            match connected.and_then(|mut fleet| fleet.ship(&log).map(|_| fleet)) {
+            let connected = fleet.take().map_or_else(prepare, Ok);
+            match connected.and_then(|mut fleet| {
+                fleet.ship(&log, &mut Progress::new("shipping")).map(|_| fleet)
+            }) {
                 Ok(connected) => {
                     fleet = Some(connected);
                     complaint.take().inspect(|_| say("shipping again"));
@@ -212,7 +245,7 @@ mod shipped {
         follow: bool,
         table: &mut Table,
     ) -> Result<()> {
-        let mut fleet = Fleet::connect(&Settings::from_env(Some(url))?)?;
+        let mut fleet = connect(&Settings::from_env(Some(url))?)?;
         let (runs, mut seen) = fleet.tail(filter, count)?;
         table.print(&runs)?;
         if follow {
@@ -225,7 +258,7 @@ mod shipped {
     }
 
     pub fn prune(url: &str, before: Timestamp) -> Result<()> {
-        let removed = Fleet::connect(&Settings::from_env(Some(url))?)?.prune(before)?;
+        let removed = connect(&Settings::from_env(Some(url))?)?.prune(before)?;
         Ok(writeln!(std::io::stdout(), "removed {}", count(removed, "run"))?)
     }
 }

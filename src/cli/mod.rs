@@ -118,7 +118,14 @@ fn parse() -> Result<Cli, clap::Error> {
         let matches = T::augment_args(clap::Command::new("")).try_get_matches_from(words);
         T::from_arg_matches_mut(&mut matches.ok()?).ok()
     }
-    let words: Vec<_> = std::env::args_os().collect();
+    let mut words: Vec<_> = std::env::args_os().collect();
+    let subcommand = words.iter().skip(1).find(|word| {
+        !word.as_encoded_bytes().starts_with(b"--color")
+            && word.to_str().is_none_or(|when| ColorChoice::from_str(when, false).is_err())
+    });
+    if subcommand.is_some_and(|name| name == "sql") {
+        sql::shield_comment(&mut words);
+    }
     let command = match &words[..] {
         [_, name, dashes, command @ ..]
             if name == "run" && dashes == "--" && !command.is_empty() =>

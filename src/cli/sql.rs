@@ -1,5 +1,8 @@
 //! `sbx sql`.
 
+#[cfg(feature = "postgres")]
+mod interrupt;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,8 +21,9 @@ type Timeout = Option<Duration>;
 #[command(after_help = "\
 Examples:
   sbx sql --database postgres://app@localhost/shop 'SELECT * FROM orders LIMIT 5'
-  sbx sql --max-rows 1 \"UPDATE orders SET state = 'sent' WHERE id = 7\"
-  sbx sql --timeout 5m --file migration.sql")]
+  sbx sql --max-rows 1 'UPDATE orders SET state = $1 WHERE id = $2' --param sent --param 7
+  sbx sql --timeout 5m --file migration.sql
+  sbx sql --no-transaction --file concurrent-index.sql")]
 pub struct Args {
     /// One statement
     #[arg(required_unless_present = "file", conflicts_with = "file")]
@@ -27,6 +31,12 @@ pub struct Args {
     /// Run this file's statements in one transaction; - is stdin
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     file: Option<PathBuf>,
+    /// The value of $1, and then of $2 and so on; it is not logged
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
+    param: Vec<String>,
+    /// Commit as psql does, and stop at the first error
+    #[arg(long, conflicts_with = "max_rows")]
+    no_transaction: bool,
     /// A URL or key=value string, as psql takes [env: SBX_DATABASE_URL]
     #[arg(short, long, value_name = "URL")]
     database: Option<String>,
@@ -62,6 +72,20 @@ pub struct Args {
     dry_run: bool,
 }
 
+/// Moves SQL that begins with a comment behind a `--`. No option has a line break in its name.
+pub fn shield_comment(words: &mut Vec<OsString>) {
+    let is_commented = |word: &OsString| {
+        let text = word.to_str().and_then(|word| word.strip_prefix("--")).unwrap_or_default();
+        let is_option = ["param=", "database=", "task="].iter().any(|name| text.starts_with(name));
+        text.contains('\n') && !is_option
+    };
+    let found = (1..words.len()).find(|at| is_commented(&words[*at]) && words[at - 1] != "--param");
+    if let Some(at) = found.filter(|_| !words.iter().any(|word| word == "--")) {
+        let text = words.remove(at);
+        words.extend(["--".into(), text]);
+    }
+}
+
 #[cfg(not(feature = "postgres"))]
 pub fn main(_args: Args) -> Result<u8> {
     Err(unsupported())
@@ -77,36 +101,40 @@ pub use supported::main;
 
 #[cfg(feature = "postgres")]
 mod supported {
-    use std::io::{BufWriter, IsTerminal, Read};
+    use std::io::{BufWriter, IsTerminal};
 
-    use anyhow::ensure;
+    use anyhow::{Context, ensure};
 
+    use super::interrupt::{Interrupt, Stdin};
     use super::*;
     use crate::cli::check::report_verdict;
     use crate::cli::options::PolicyOptions;
     use crate::database::{JsonSink, TableSink};
-    use crate::host::{self, Place};
+    use crate::host::Place;
     use crate::output::terminal::say;
     use crate::policy::UNATTENDED_TIMEOUT;
     use crate::profile::Variables;
-    use crate::scan::sql::SIZE_LIMIT;
     use crate::service::check::{Approval, Ask};
-    use crate::service::sql::{self, Request, Stop};
+    use crate::service::sql::{self, Report, Request, Stop, Text};
 
     pub fn main(args: Args) -> Result<u8> {
         let prepared = prepare(&args);
         if let (Err(error), true) = (&prepared, args.json) {
-            let failure = Stop::unprepared(error).members();
-            JsonSink::new(std::io::stdout(), None).finish(Some(failure))?;
+            let failure = Report::stopped(Stop::unprepared(error), None).members();
+            JsonSink::new(std::io::stdout(), None).finish(false, failure)?;
         }
         let (text, place, policy, approval) = prepared?;
         let name = args.file.as_ref().map(|file| file.to_string_lossy());
         let variable = || Some(Variables::PROCESS.get("SBX_TASK")?.to_string_lossy().into_owned());
         let task = args.task.or_else(variable);
-        let mut stdin = std::io::stdin();
-        let is_unattended = !stdin.is_terminal();
+        let (mut stdin, is_unattended) = (Stdin, !std::io::stdin().is_terminal());
+        let parameters: Vec<_> = args.param.into_iter().map(Some).collect();
+        let interrupt = Interrupt::default();
         let request = Request {
-            text: &text,
+            text: text.text(),
+            dump: text.dump(),
+            parameters: &parameters,
+            no_transaction: args.no_transaction,
             file: name.as_deref(),
             database: args.database.as_deref(),
             task: task.as_deref(),
@@ -114,36 +142,41 @@ mod supported {
             max_rows: args.max_rows,
             read_write: args.read_write,
             input: (is_unattended && name.is_none()).then_some(&mut stdin),
-            cancelled: None,
+            cancelled: Some(interrupt.cancelled.clone()),
+            signal: Some(&interrupt.signal),
+            on_admission: Some(&|| interrupt.listen()),
         };
         if args.dry_run {
             return report_verdict(&sql::judge(&request, &policy, &place)?, args.json);
         }
         let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
-        let result = match args.json {
+        let report = match args.json {
             true => sql::run_to_json(request, &policy, &place, &approval, &mut out, None)?,
-            false => sql::run(request, &policy, &place, &approval, &mut TableSink::new(out)),
+            false => sql::run(
+                request,
+                &policy,
+                &place,
+                &approval,
+                &mut TableSink::new(out, |text| say(text)),
+            ),
         };
-        let Err(stop) = result else { return Ok(0) };
+        let Some(stop) = report.stop else { return Ok(0) };
         if !stop.is_closed_pipe {
             say(&stop.message);
         }
+        interrupt.pass_on();
         Ok(stop.exit_code)
     }
 
-    fn prepare(args: &Args) -> Result<(String, Place, crate::policy::Policy, Approval)> {
+    fn prepare(args: &Args) -> Result<(Text, Place, crate::policy::Policy, Approval)> {
         let text = match &args.file {
             Some(file) if file.as_os_str() == "-" => {
-                let mut bytes = Vec::new();
-                std::io::stdin().take(SIZE_LIMIT + 1).read_to_end(&mut bytes)?;
-                let limit = bytesize::ByteSize(SIZE_LIMIT);
-                ensure!(bytes.len() as u64 <= SIZE_LIMIT, "stdin is over the limit of {limit}");
-                host::decode_text(&bytes)?
+                Text::of_stream(std::io::stdin()).context("cannot read stdin")?
             }
-            Some(file) => host::read_text(file, SIZE_LIMIT)?,
-            None => args.text.clone().unwrap_or_default(),
+            Some(file) => Text::of_file(file)?,
+            None => Text::Whole(args.text.clone().unwrap_or_default()),
         };
-        ensure!(args.file.is_some() || !text.trim().is_empty(), "the SQL is empty");
+        ensure!(args.file.is_some() || !text.text().trim().is_empty(), "the SQL is empty");
         let place = Place::find(None)?;
         let (profile, timeout, level) = (args.profile.clone(), args.timeout, args.level);
         let options = PolicyOptions { profile, timeout, level, ..PolicyOptions::default() };

@@ -1,7 +1,7 @@
 //! Statements and their results. All go by the extended protocol, in which the server refuses a
 //! text that holds more than one.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -14,11 +14,24 @@ use super::error::{Failure, ServerMessage};
 use super::wire::Wire;
 
 const CANCEL_PATIENCE: Duration = Duration::from_secs(2);
+const FAREWELL_PATIENCE: Duration = Duration::from_millis(100);
+const TEXT_TYPE: u32 = 25;
 
 pub struct Connection {
     pub(super) wire: Wire,
     /// The process id and the secret that a cancel request needs.
     cancel_key: (i32, i32),
+    pub(super) in_transaction: bool,
+    /// Says so if it is less safe than the settings would have it.
+    pub warning: Option<String>,
+}
+
+/// The values of a statement's `$1`, `$2`…
+#[derive(Clone, Copy)]
+pub struct Values<'a> {
+    pub values: &'a [Option<&'a str>],
+    /// Marks those that it does not name, whose types the server cannot work out.
+    pub unused: &'a [bool],
 }
 
 /// A column's name, and the OID of its type.
@@ -37,7 +50,8 @@ type Listener<'a> = &'a mut dyn FnMut(Event) -> Result<()>;
 
 impl Connection {
     pub(super) fn after_login(wire: Wire) -> Result<Self> {
-        let mut connection = Self { wire, cancel_key: (0, 0) };
+        let mut connection =
+            Self { wire, cancel_key: (0, 0), in_transaction: false, warning: None };
         connection.answers(None, &mut |_| Ok(()))?;
         Ok(connection)
     }
@@ -49,7 +63,7 @@ impl Connection {
     /// The values in the first column that are not NULL.
     pub fn column(&mut self, query: &str, values: &[Option<&str>]) -> Result<Vec<String>> {
         let mut column = Vec::new();
-        self.stream(query, values, None, &mut |event| {
+        self.stream(query, Values { values, unused: &[] }, None, &mut |event| {
             if let Event::Row([Some(value), ..]) = event {
                 column.push((*value).into());
             }
@@ -58,9 +72,15 @@ impl Connection {
         Ok(column)
     }
 
+    /// A pooler makes up the process id that it gives at login.
+    pub(super) fn is_pooled(&mut self) -> Result<bool> {
+        let process = self.column("SELECT pg_catalog.pg_backend_pid()", &[])?.concat();
+        Ok(process != self.cancel_key.0.to_string())
+    }
+
     /// The columns that `statement` would give, without running it.
-    pub(super) fn describe(&mut self, statement: &str) -> Result<Vec<Field>> {
-        self.parse(statement)?;
+    pub(super) fn describe(&mut self, statement: &str, values: Values) -> Result<Vec<Field>> {
+        self.parse(statement, values)?;
         frontend::describe(b'S', "", &mut self.wire.outgoing)?;
         self.sync()?;
         let mut fields = Vec::new();
@@ -77,17 +97,17 @@ impl Connection {
     pub(super) fn stream(
         &mut self,
         statement: &str,
-        values: &[Option<&str>],
+        values: Values,
         input: Option<&mut dyn Read>,
         listen: Listener,
     ) -> Result<String> {
-        self.parse(statement)?;
+        self.parse(statement, values)?;
         let write = |value: &Option<&str>, out: &mut bytes::BytesMut| {
             out.extend_from_slice(value.unwrap_or_default().as_bytes());
             Ok(if value.is_some() { IsNull::No } else { IsNull::Yes })
         };
         let out = &mut self.wire.outgoing;
-        frontend::bind("", "", None, values, write, None, out)
+        frontend::bind("", "", None, values.values, write, None, out)
             .map_err(|_| anyhow!("a value is too long"))?;
         frontend::describe(b'P', "", out)?;
         frontend::execute("", 0, out)?;
@@ -95,8 +115,10 @@ impl Connection {
         self.answers(input, listen)
     }
 
-    fn parse(&mut self, statement: &str) -> Result<()> {
-        frontend::parse("", statement, None, &mut self.wire.outgoing).context("cannot send the SQL")
+    fn parse(&mut self, statement: &str, values: Values) -> Result<()> {
+        let types = values.unused.iter().map(|unused| if *unused { TEXT_TYPE } else { 0 });
+        frontend::parse("", statement, types, &mut self.wire.outgoing)
+            .context("cannot send the SQL")
     }
 
     fn sync(&mut self) -> Result<()> {
@@ -114,7 +136,10 @@ impl Connection {
                 Err(error) => return result.and(Err(error)),
             };
             match message {
-                Message::ReadyForQuery(_) => return result,
+                Message::ReadyForQuery(body) => {
+                    self.in_transaction = body.status() != b'I';
+                    return result;
+                }
                 Message::CommandComplete(body) => result = Ok(body.tag()?.into()),
                 Message::ErrorResponse(body) => {
                     result = Err(Failure::Server(ServerMessage::read(body.fields())).into());
@@ -130,7 +155,7 @@ impl Connection {
                 Message::CopyOutResponse(_) => listen(Event::CopyBegins)?,
                 Message::CopyData(body) => listen(Event::Copied(body.data()))?,
                 Message::CopyInResponse(_) => match input.take() {
-                    Some(input) => self.copy_in(input)?,
+                    Some(input) => self.copy_in(input, listen)?,
                     None => bail!(Failure::Stopped(
                         "COPY has no rows to read; pipe them in, or end them with a line `\\.`"
                             .into()
@@ -147,11 +172,32 @@ impl Connection {
         }
     }
 
-    fn copy_in(&mut self, input: &mut dyn Read) -> Result<()> {
+    /// `input` may give `WouldBlock`, so that a silent pipe does not outlast a timeout.
+    fn copy_in(&mut self, input: &mut dyn Read, listen: Listener) -> Result<()> {
         let mut chunk = vec![0; 1 << 16];
-        while let length @ 1.. = input.read(&mut chunk).context("cannot read the rows to copy")? {
-            frontend::CopyData::new(&chunk[..length])?.write(&mut self.wire.outgoing);
-            self.wire.flush()?;
+        loop {
+            match input.read(&mut chunk) {
+                Ok(0) => break,
+                Ok(length) => {
+                    frontend::CopyData::new(&chunk[..length])?.write(&mut self.wire.outgoing)
+                }
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                Err(error) => return Err(error).context("cannot read the rows to copy"),
+            }
+            let sent = self.wire.flush();
+            while let Some(message) = self.wire.receive_now()? {
+                match message {
+                    Message::NoticeResponse(body) => {
+                        listen(Event::Notice(ServerMessage::read(body.fields())))?
+                    }
+                    Message::ErrorResponse(body) => {
+                        bail!(Failure::Server(ServerMessage::read(body.fields())))
+                    }
+                    _ => {}
+                }
+            }
+            sent?;
         }
         frontend::copy_done(&mut self.wire.outgoing);
         // The server skipped the first sync, which came during the copy.
@@ -173,6 +219,8 @@ impl Drop for Connection {
     fn drop(&mut self) {
         self.wire.outgoing.clear();
         frontend::terminate(&mut self.wire.outgoing);
+        (self.wire.deadline, self.wire.cancelled) =
+            (Some(Instant::now() + FAREWELL_PATIENCE), None);
         // Without a farewell the server only logs a line more.
         let _ = self.wire.flush();
     }

@@ -19,10 +19,17 @@ pub fn parse(text: &str) -> Result<Pairs> {
 }
 
 fn url(text: &str) -> Result<Pairs> {
-    let (text, query) = text.split_once('?').unwrap_or((text, ""));
-    let (login, text) = text.rsplit_once('@').unwrap_or(("", text));
+    // As in libpq, the login ends at the first `@`, unless a `/` comes before it.
+    let (login, text) =
+        text.split_once('@').filter(|(login, _)| !login.contains('/')).unwrap_or(("", text));
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let (text, query) = text.split_once('?').unwrap_or((text, ""));
     let (servers, database) = text.split_once('/').unwrap_or((text, ""));
+    // libpq would look the rest of such a password up as a host, and print it.
+    ensure!(
+        !servers.contains('@') && (password.is_empty() || !database.contains('@')),
+        "write an `@` in the URL as %40, except the one before the host"
+    );
     let (hosts, ports): (Vec<_>, Vec<_>) = (servers.split(','))
         .map(|server| match server.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             Some((address, port)) => (address, port.trim_start_matches(':')),
@@ -36,7 +43,7 @@ fn url(text: &str) -> Result<Pairs> {
     for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
         pairs.push(match parameter.split_once('=') {
             Some(("ssl", "true")) => ("sslmode", "require"),
-            pair => pair.context("a parameter has no `=`; write a password's `?` as %3F")?,
+            pair => pair.context("a parameter has no `=`")?,
         });
     }
     pairs.into_iter().map(|(key, value)| Ok((decode(key)?, decode(value)?))).collect()
@@ -78,12 +85,19 @@ fn keywords(mut text: &str) -> Result<Pairs> {
 }
 
 /// The pairs under `[name]` in a service file.
-pub fn service(file: &str, name: &str) -> Option<Pairs> {
-    let mut lines = file.lines().map(str::trim).filter(|line| !line.starts_with('#'));
-    lines.find(|line| *line == format!("[{name}]"))?;
-    let pairs =
-        lines.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
-    Some(pairs.map(|(key, value)| (key.trim().into(), value.trim().into())).collect())
+pub fn service(file: &str, name: &str) -> Result<Option<Pairs>> {
+    let lines = file.lines().map(str::trim);
+    let mut lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let heading = format!("[{name}]");
+    if !lines.any(|line| line.starts_with(&heading)) {
+        return Ok(None);
+    }
+    let pair = |line: &str| {
+        let (key, value) = line.split_once('=').context("a line of the service has no `=`")?;
+        ensure!(key.trim() != "service", "a service cannot name another");
+        Ok((key.trim().into(), value.trim().into()))
+    };
+    lines.take_while(|line| !line.starts_with('[')).map(pair).collect::<Result<_>>().map(Some)
 }
 
 /// The password on the first line of a password file that matches host, port, database and user.
@@ -119,11 +133,9 @@ mod tests {
     fn each_form_gives_its_pairs() {
         assert_eq!(read("app"), "dbname=app|");
         assert_eq!(read("postgresql://"), "");
+        assert_eq!(read("postgres://h/a@b"), "dbname=a@b|host=h|");
         assert_eq!(read("postgres://%2Frun%2Fpg/a?port=1"), "dbname=a|host=/run/pg|port=1|");
-        assert_eq!(
-            read("postgres://u:p@s/s@[::1]:1,b"),
-            "user=u|password=p@s/s|host=::1,b|port=1,|"
-        );
+        assert_eq!(read("postgres://u:p?s@[::1]:1,b"), "user=u|password=p?s|host=::1,b|port=1,|");
         assert_eq!(
             read(r"host = h password='a \'b://' user=a\ b"),
             "host=h|password=a 'b://|user=a b|"
@@ -135,7 +147,8 @@ mod tests {
         for text in [
             "mysql://u:hunter2@h",
             "u:hunter2@h",
-            "postgres://u:a?hunter2@h",
+            "postgres://u:a@hunter2@h",
+            "postgres://u:a@b/hunter2@h",
             "postgres://u:%hunter2@h",
             "password=a hunter2",
             "password='hunter2",

@@ -20,7 +20,7 @@ pub struct ServerMessage {
     /// The SQLSTATE.
     pub code: String,
     pub message: String,
-    /// The detail and the hint. They can quote rows, so they are shown but not logged.
+    /// The detail, the hint and the context. They can quote rows, so they are shown but not logged.
     pub notes: Vec<String>,
 }
 
@@ -33,7 +33,7 @@ impl ServerMessage {
                 b'S' => read.severity = value,
                 b'C' => read.code = value,
                 b'M' => read.message = value,
-                b'D' | b'H' => read.notes.push(value),
+                b'D' | b'H' | b'W' => read.notes.push(value),
                 _ => {}
             }
         }

@@ -47,17 +47,16 @@ impl<W: Write> JsonSink<W> {
         }
     }
 
-    /// Ends the object. `failure` holds the members that say what went wrong.
-    pub fn finish(mut self, failure: Option<Map<String, Value>>) -> io::Result<W> {
+    /// Ends the object. `members` say how it ended.
+    pub fn finish(mut self, succeeded: bool, mut members: Map<String, Value>) -> io::Result<W> {
         self.close_result();
         self.close_earlier();
-        let success = format!("\"success\":{}", failure.is_none());
-        if failure.is_some() && !self.has_streamed {
+        let success = format!("\"success\":{succeeded}");
+        if !succeeded && !self.has_streamed {
             self.pending.clear();
-        } else if failure.is_none() && !self.has_last {
+        } else if succeeded && !self.has_last {
             write!(self.pending, ",\"columns\":[],\"rows\":[],\"row_count\":{}", self.changed)?;
         }
-        let mut members = failure.unwrap_or_default();
         members.extend(self.truncated.then(|| ("truncated".into(), true.into())));
         members.extend((!self.notices.is_empty()).then(|| ("notices".into(), self.notices.into())));
         for (name, value) in members {
@@ -149,6 +148,12 @@ impl<W: Write> Sink for JsonSink<W> {
     fn notice(&mut self, text: &str) {
         const MOST_KEPT: usize = 100;
         if self.notices.len() < MOST_KEPT {
+            self.notices.push(text.into());
+        }
+    }
+
+    fn warn(&mut self, text: &str) {
+        if !self.notices.iter().any(|said| said == text) {
             self.notices.push(text.into());
         }
     }

@@ -10,12 +10,13 @@ use postgres_protocol::message::frontend;
 
 use super::connection::Connection;
 use super::error::{Failure, ServerMessage};
-use super::settings::{Server, Settings, SslMode};
+use super::settings::{Server, Settings, SslMode, variable};
 use super::wire::{Address, Wire};
 use super::{certificate, tls};
 
 /// What pg_hba.conf answers when it wants TLS used, or not used.
 const NO_ENTRY: &str = "28000";
+const STARTING_UP: &str = "57P03";
 
 impl Connection {
     pub fn open(settings: &Settings) -> Result<Self> {
@@ -25,7 +26,13 @@ impl Connection {
     /// Tries each server in turn. `deadline` stays in force afterwards.
     pub fn open_before(settings: &Settings, deadline: Option<Instant>) -> Result<Self> {
         let mut failure = anyhow!("its name has no address");
-        for server in &settings.servers {
+        let kinds = match settings.get("target_session_attrs").unwrap_or("any") {
+            "prefer-standby" => vec!["standby", "any"],
+            kind => vec![kind],
+        };
+        let tries =
+            kinds.iter().flat_map(|kind| settings.servers.iter().map(move |one| (kind, one)));
+        'servers: for (kind, server) in tries {
             let addresses = Address::of(server).unwrap_or_else(|error| {
                 failure = error;
                 Vec::new()
@@ -33,10 +40,15 @@ impl Connection {
             for address in addresses {
                 let patience = settings.connect_timeout.map(|timeout| Instant::now() + timeout);
                 let soonest = deadline.into_iter().chain(patience).min();
-                match (Login { settings, server, address, deadline: soonest }).connect() {
+                match (Login { settings, server, kind, address, deadline: soonest }).connect() {
                     Ok(mut connection) => {
                         connection.wire.deadline = deadline;
                         return Ok(connection);
+                    }
+                    // As in libpq, a server that turns the user away ends the search.
+                    Err(error) if Failure::code(&error).is_some_and(|code| code != STARTING_UP) => {
+                        failure = error;
+                        break 'servers;
                     }
                     // The server's own word says more than another address's silence.
                     Err(error) if Failure::code(&failure).is_none() => failure = error,
@@ -56,6 +68,8 @@ impl Connection {
 struct Login<'a> {
     settings: &'a Settings,
     server: &'a Server,
+    /// The `target_session_attrs` that it must have.
+    kind: &'a str,
     address: Address,
     deadline: Option<Instant>,
 }
@@ -70,7 +84,9 @@ impl Login<'_> {
             uses_tls || mode < SslMode::Require,
             "the server has no TLS, which sslmode requires"
         );
-        let secured = if uses_tls { self.secure(&mut wire) } else { Ok(()) };
+        // A fault in the user's own files is an error, and no reason to go on without TLS.
+        let client = uses_tls.then(|| tls::client(self.settings, self.server)).transpose()?;
+        let secured = client.map_or(Ok(()), |client| wire.start_tls(client));
         let tls_failed = secured.is_err();
         let first = secured.and_then(|()| self.log_in(wire));
         let may_switch = mode == SslMode::Allow || mode == SslMode::Prefer && uses_tls;
@@ -78,16 +94,19 @@ impl Login<'_> {
             Err(error) if may_switch && (tls_failed || Failure::code(&error) == Some(NO_ENTRY)) => {
                 let mut wire = Wire::dial(&self.address, self.deadline)?;
                 if !uses_tls && wire.offer_tls()? {
-                    self.secure(&mut wire)?;
+                    wire.start_tls(tls::client(self.settings, self.server)?)?;
                 }
-                self.log_in(wire).map_err(|second| anyhow!("{error:#}; and then {second:#}"))
+                let first = format!("{error:#}; and then");
+                let mut connection = self.log_in(wire).map_err(|second| second.context(first))?;
+                connection.warning = tls_failed.then(|| {
+                    format!(
+                        "warning: connected without TLS; sslmode=require forbids that ({error:#})"
+                    )
+                });
+                Ok(connection)
             }
             result => result,
         }
-    }
-
-    fn secure(&self, wire: &mut Wire) -> Result<()> {
-        wire.start_tls(tls::client(self.settings, &self.server.host)?)
     }
 
     fn log_in(&self, mut wire: Wire) -> Result<Connection> {
@@ -99,18 +118,19 @@ impl Login<'_> {
             ("application_name", settings.get("application_name").unwrap_or("sbx")),
             ("client_encoding", "UTF8"),
             ("standard_conforming_strings", "on"),
-            ("DateStyle", "ISO"),
         ];
         let options = settings.get("options").map(|options| ("options", options));
-        let zone = std::env::var("PGTZ").ok().filter(|zone| !zone.is_empty());
-        let zone = zone.as_deref().map(|zone| ("TimeZone", zone));
+        let defaults = [("TimeZone", "PGTZ"), ("DateStyle", "PGDATESTYLE"), ("geqo", "PGGEQO")]
+            .map(|(name, source)| (name, variable(source).filter(|value| value != "default")));
+        let defaults = defaults.iter().filter_map(|(name, value)| Some((*name, value.as_deref()?)));
         frontend::startup_message(
-            parameters.into_iter().chain(options).chain(zone),
+            parameters.into_iter().chain(options).chain(defaults),
             &mut wire.outgoing,
         )?;
         self.authenticate(&mut wire)?;
         let mut connection = Connection::after_login(wire)?;
-        if let Some(kind) = settings.get("target_session_attrs").filter(|kind| *kind != "any") {
+        let kind = self.kind;
+        if kind != "any" {
             let matches = "SELECT 1 WHERE $1 IN (
                 CASE WHEN pg_is_in_recovery() THEN 'standby' ELSE 'primary' END,
                 CASE current_setting('transaction_read_only') WHEN 'on' THEN 'read-only' ELSE 'read-write' END)";

@@ -1,12 +1,16 @@
 //! A PostgreSQL client. It blocks, so no async runtime is linked, and it asks for values as text,
 //! so every type comes out as the server writes it.
 
+mod atomic;
+mod boundary;
 mod certificate;
 mod connection;
 mod conninfo;
 mod error;
+mod execute;
 mod json;
 mod login;
+mod script;
 mod session;
 mod settings;
 mod sink;
@@ -17,8 +21,10 @@ mod wire;
 
 pub use connection::Connection;
 pub use error::Failure;
+pub use execute::execute;
 pub use json::JsonSink;
-pub use session::{Guards, Script, execute};
+pub use script::{Dump, Script};
+pub use session::{Committed, Guards};
 pub use settings::Settings;
 pub use sink::Sink;
 pub use table::TableSink;

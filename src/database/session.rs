@@ -1,162 +1,70 @@
-//! Runs a script in one transaction, under guards that the server enforces.
+//! Sends a script's statements, and hands their results to a sink.
 
 use std::collections::HashMap;
 use std::io::Read;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
-use super::connection::{Connection, Event, Field};
+use super::connection::{Connection, Event, Field, Values};
 use super::error::Failure;
-use super::settings::Settings;
+use super::script::{Control, Plan, Script, steps};
 use super::sink::{Column, Sink};
 use super::value::{Scalar, Shape};
-use crate::scan::sql::{Piece, statements};
+use crate::scan::sql::Piece;
 
-const QUERY_CANCELED: &str = "57014";
-const NEEDS_NO_TRANSACTION: &str = "25001";
-/// Counts what triggers, cascades, routines and `WITH` wrote, which no statement's tag shows.
-const ROWS_WRITTEN: &str = "SELECT coalesce(sum(n_tup_ins + n_tup_upd + n_tup_del), 0)
-    FROM pg_catalog.pg_stat_xact_user_tables HAVING pg_catalog.current_setting('track_counts')::bool";
 const ELEMENT_OF: &str =
     "SELECT typdelim::text || CASE typbasetype WHEN 0 THEN oid ELSE typbasetype END
     FROM pg_catalog.pg_type WHERE typarray = $1";
-
-pub struct Script<'a> {
-    pub text: &'a str,
-    /// Whether it may hold several statements. If not, the server refuses a second one.
-    pub may_stack: bool,
-    /// The rows for a `COPY … FROM STDIN` that has none after it.
-    pub input: Option<&'a mut dyn Read>,
-    /// Another thread sets it to stop the statement and roll back.
-    pub cancelled: Option<Arc<AtomicBool>>,
-}
+/// With this the server stops when sbx is killed. Older and Windows servers lack it.
+const WATCH_CLIENT: &str = "client_connection_check_interval = '1s'";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Guards {
     pub read_only: bool,
+    /// All of the script is committed, or none.
+    pub is_atomic: bool,
     pub timeout: Option<Duration>,
     pub max_rows: Option<u64>,
 }
 
-/// Commits only if all of `script` succeeds. Any error drops the connection, which rolls back.
-pub fn execute(
-    settings: &Settings,
-    script: Script,
-    guards: Guards,
-    sink: &mut dyn Sink,
-) -> Result<()> {
-    let plan = Plan::of(&script)?;
-    let deadline = guards.timeout.map(|timeout| Instant::now() + timeout);
-    let mut connection = Connection::open_before(settings, deadline)?;
-    connection.wire.cancelled = script.cancelled.clone();
-    let mut session = Session { connection, sink, guards, shapes: HashMap::new(), changed: 0 };
-    let Err(error) = session.transaction(script, &plan) else { return Ok(()) };
-    let is_late = deadline.is_some_and(|deadline| deadline <= Instant::now());
-    if Failure::code(&error).is_none() {
-        // If this fails too, the server still stops at its own timeout or at the closed socket.
-        let _ = session.connection.cancel();
-    }
-    match is_late && Failure::code(&error) == Some(QUERY_CANCELED) {
-        true => Err(Failure::TimedOut.into()),
-        false => Err(error),
-    }
+/// How far a script that is not atomic has come.
+#[derive(Debug, Default)]
+pub struct Committed {
+    pub statements: usize,
+    pub of: usize,
+    /// Where the last of them ends.
+    pub line: u64,
 }
 
-/// What is known of a script before a connection is opened.
-struct Plan {
-    count: usize,
-    /// The index of the last statement that is not about the transaction.
-    last: usize,
-}
-
-impl Plan {
-    fn of(script: &Script) -> Result<Self> {
-        let mut plan = Self { count: 0, last: 0 };
-        for piece in statements(script.text) {
-            if piece.is_client_command() || piece.after("prepare transaction").is_some() {
-                let word = piece.text.split_whitespace().next().unwrap_or_default();
-                let line = line_of(script.text, &piece);
-                bail!(Failure::Stopped(format!(
-                    "line {line}: `{word}` cannot be run by sbx sql; use psql"
-                )));
-            }
-            if Control::of(&piece).is_none() {
-                plan.last = plan.count;
-            }
-            plan.count += 1;
-        }
-        Ok(plan)
-    }
-}
-
-/// A script's own transaction becomes a savepoint, so that it cannot commit early.
-enum Control<'a> {
-    /// With its modes, such as `READ ONLY`.
-    Begin(&'a str),
-    Commit,
-    Rollback,
-}
-
-impl<'a> Control<'a> {
-    fn of(piece: &'a Piece) -> Option<Self> {
-        let after = |verbs| {
-            piece.after(&format!("{verbs} work|transaction")).or_else(|| piece.after(verbs))
-        };
-        let to_savepoint = ["rollback to", "rollback work|transaction to"];
-        if piece.after("commit|rollback prepared").is_some() {
-            None
-        } else if let Some(modes) = after("begin|start") {
-            Some(Self::Begin(modes))
-        } else if after("commit|end").is_some() {
-            Some(Self::Commit)
-        } else {
-            let is_partial = to_savepoint.iter().any(|pattern| piece.after(pattern).is_some());
-            after("rollback|abort").filter(|_| !is_partial).map(|_| Self::Rollback)
-        }
-    }
-}
-
-struct Session<'a> {
-    connection: Connection,
-    sink: &'a mut dyn Sink,
-    guards: Guards,
-    shapes: HashMap<u32, Shape>,
+pub struct Session<'a> {
+    pub connection: Connection,
+    pub script: Script<'a>,
+    pub plan: Plan,
+    pub sink: &'a mut dyn Sink,
+    pub guards: Guards,
     /// The rows that statements' tags report as written.
-    changed: u64,
+    pub changed: u64,
+    pub shapes: HashMap<u32, Shape>,
 }
 
 impl Session<'_> {
-    fn transaction(&mut self, script: Script, plan: &Plan) -> Result<()> {
-        // With this the server stops when sbx is killed. Older and Windows servers lack it.
-        if let Err(error) = self.connection.run("SET client_connection_check_interval = '1s'")
-            && Failure::code(&error).is_none()
-        {
-            return Err(error);
-        }
-        self.connection.run(if self.guards.read_only { "BEGIN READ ONLY" } else { "BEGIN" })?;
-        self.configure("LOCAL")?;
-        let before = self.rows_written()?;
-        let text = script.text;
-        let result = match plan.count {
-            2.. if !script.may_stack => self.statement(text, None, true),
-            _ => self.each_statement(script, plan),
-        };
-        // VACUUM, CREATE INDEX CONCURRENTLY and the like refuse to run in a transaction.
-        if let Err(error) = &result
-            && Failure::code(error) == Some(NEEDS_NO_TRANSACTION)
-            && plan.count == 1
-            && !self.guards.read_only
-            && statements(text).all(|piece| piece.after("do|call|select|with").is_none())
-        {
+    /// Opens a transaction whose settings end with it, so that no pooler hands them on.
+    pub fn begin(&mut self) -> Result<()> {
+        let begin = if self.guards.read_only { "BEGIN READ ONLY" } else { "BEGIN" };
+        self.connection.run(begin)?;
+        if !self.try_set("LOCAL", WATCH_CLIENT)? {
             self.connection.run("ROLLBACK")?;
-            self.configure("SESSION")?;
-            return self.statement(text, None, true);
+            self.connection.run(begin)?;
         }
-        result?;
-        self.commit(before)
+        self.configure("LOCAL")
+    }
+
+    fn try_set(&mut self, scope: &str, setting: &str) -> Result<bool> {
+        match self.connection.run(&format!("SET {scope} {setting}")) {
+            Err(error) if Failure::code(&error).is_none() => Err(error),
+            result => Ok(result.is_ok()),
+        }
     }
 
     fn configure(&mut self, scope: &str) -> Result<()> {
@@ -164,60 +72,87 @@ impl Session<'_> {
             let milliseconds = timeout.as_millis().clamp(1, i32::MAX as u128);
             self.connection.run(&format!("SET {scope} statement_timeout = {milliseconds}"))?;
         }
+        // Set here and not at login, it keeps the role's order of day and month.
+        self.connection.run(&format!("SET {scope} DateStyle = ISO"))?;
         self.connection.run(&format!("SET {scope} bytea_output = hex"))
     }
 
-    fn each_statement(&mut self, mut script: Script, plan: &Plan) -> Result<()> {
-        let mut in_block = false;
-        for (index, piece) in statements(script.text).enumerate() {
-            let result = if let Some(control) = Control::of(&piece) {
-                self.control(control, &mut in_block)
-            } else if let Some(rows) = piece.data {
-                self.statement(piece.text, Some(&mut rows.as_bytes()), index == plan.last)
-            } else {
-                let input = script.input.as_mut().map(|input| input as &mut dyn Read);
-                self.statement(piece.text, input, index == plan.last)
-            };
-            match plan.count {
-                1 => result?,
-                _ => result.with_context(|| format!("line {}", line_of(script.text, &piece)))?,
-            }
+    /// Commits as psql does, and stops at the first error.
+    pub fn one_by_one(&mut self, committed: &mut Committed) -> Result<()> {
+        committed.of = self.plan.count;
+        // Behind a pooler the session is shared, and sbx's own deadline has to do.
+        if !self.connection.is_pooled()? {
+            self.try_set("SESSION", WATCH_CLIENT)?;
+            self.configure("SESSION")?;
         }
-        if in_block {
-            bail!(Failure::Stopped("BEGIN has no COMMIT, so all was rolled back".into()));
+        let mut end = 0;
+        let result = steps(self.script.text).enumerate().try_for_each(|(index, piece)| {
+            self.guarded(&piece, index).map_err(|error| self.place(error, &piece))?;
+            let chains = matches!(Control::of(&piece), Some(Control::End { chains: true, .. }));
+            if !self.connection.in_transaction || chains {
+                (committed.statements, end) = (index + 1, piece.offset() + piece.text.len());
+            }
+            anyhow::Ok(())
+        });
+        committed.line = self.script.line_at(end);
+        if result.is_ok() && self.connection.in_transaction {
+            bail!(Failure::Stopped("BEGIN has no COMMIT, so it was rolled back".into()));
+        }
+        result
+    }
+
+    /// Keeps a SAFE script read-only, with no setting that outlasts a transaction.
+    fn guarded(&mut self, piece: &Piece, index: usize) -> Result<()> {
+        let is_control = Control::of(piece).is_some();
+        let wraps = self.guards.read_only && !is_control && !self.connection.in_transaction;
+        if wraps {
+            self.connection.run("BEGIN READ ONLY")?;
+        }
+        self.statement(piece, index)?;
+        if wraps {
+            self.connection.run("COMMIT")?;
+        } else if self.guards.read_only && is_control && self.connection.in_transaction {
+            self.connection.run("SET TRANSACTION READ ONLY")?;
         }
         Ok(())
     }
 
-    fn control(&mut self, control: Control, in_block: &mut bool) -> Result<()> {
-        let was_in_block = std::mem::replace(in_block, matches!(control, Control::Begin(_)));
-        match (control, was_in_block) {
-            (Control::Begin(modes), false) => {
-                // The level of isolation can only be set outside a savepoint, and then lasts.
-                if !modes.is_empty() {
-                    self.connection.run(&format!("SET TRANSACTION {modes}"))?;
-                }
-                self.connection.run("SAVEPOINT sbx_block")
-            }
-            (Control::Commit, true) => self.connection.run("RELEASE sbx_block"),
-            (Control::Rollback, true) => self.connection.run("ROLLBACK TO sbx_block"),
-            (Control::Rollback, false) => bail!(Failure::Stopped("ROLLBACK has no BEGIN".into())),
-            (Control::Begin(_), true) | (Control::Commit, false) => Ok(()),
+    /// Adds the line, where there is more than one statement to choose from.
+    pub fn place(&self, error: anyhow::Error, piece: &Piece) -> anyhow::Error {
+        match self.plan.count {
+            1 => error,
+            _ => error.context(format!("line {}", self.script.line_at(piece.offset()))),
         }
     }
 
-    fn statement(&mut self, text: &str, input: Option<&mut dyn Read>, is_last: bool) -> Result<()> {
+    pub fn statement(&mut self, piece: &Piece, index: usize) -> Result<()> {
+        let given = self.script.parameters;
+        let mut used = if given.is_empty() { Default::default() } else { piece.parameters() };
+        used.remove(&0);
+        let values: Vec<_> =
+            given.iter().take(used.last().copied().unwrap_or(0)).map(Option::as_deref).collect();
+        let unused: Vec<_> = (1..=values.len()).map(|number| !used.contains(&number)).collect();
+        let values = Values { values: &values, unused: &unused };
         if self.sink.reads_arrays() {
-            for (_, type_oid) in self.connection.describe(text)? {
+            for (_, type_oid) in self.connection.describe(piece.text, values)? {
                 self.learn_shape(type_oid)?;
             }
         }
+        let mut from_file = match (piece.data, self.script.dump) {
+            (Some((offset, _)), Some(dump)) => dump.rows_at(offset)?,
+            _ => None,
+        };
+        let mut from_text = piece.data.map(|(_, rows)| rows.as_bytes());
+        let input = (from_file.as_mut().map(|rows| rows as &mut dyn Read))
+            .or(from_text.as_mut().map(|rows| rows as &mut dyn Read))
+            .or(self.script.input.as_mut().map(|input| input as &mut dyn Read));
+        let is_last = index == self.plan.last;
         let (sink, shapes, mut copies_out) = (&mut *self.sink, &self.shapes, false);
         let column = |(name, type_oid): Field| {
             let plain = Shape { scalar: Scalar::of(type_oid), delimiter: None };
             Column { name, shape: shapes.get(&type_oid).copied().unwrap_or(plain) }
         };
-        let tag = self.connection.stream(text, &[], input, &mut |event| {
+        let tag = self.connection.stream(piece.text, values, input, &mut |event| {
             match event {
                 Event::Fields(fields) => {
                     sink.begin(fields.into_iter().map(column).collect(), is_last)?
@@ -254,36 +189,4 @@ impl Session<'_> {
         self.shapes.insert(type_oid, Shape { scalar, delimiter });
         Ok(())
     }
-
-    /// The server's count so far, if there is a limit to keep.
-    fn rows_written(&mut self) -> Result<u64> {
-        if self.guards.max_rows.is_none() || self.guards.read_only {
-            return Ok(0);
-        }
-        let count = self.connection.column(ROWS_WRITTEN, &[])?.concat().parse().ok();
-        count.context("--max-rows needs the server's track_counts, which is off")
-    }
-
-    fn commit(&mut self, written_before: u64) -> Result<()> {
-        if let Some(limit) = self.guards.max_rows {
-            // Deferred triggers would otherwise write after the count.
-            self.connection.run("SET CONSTRAINTS ALL IMMEDIATE")?;
-            let touched = self.rows_written()?.saturating_sub(written_before).max(self.changed);
-            if touched > limit {
-                bail!(Failure::Stopped(format!(
-                    "rolled back: it touched {touched} rows, over --max-rows {limit}"
-                )));
-            }
-        }
-        self.connection.run("COMMIT").map_err(|error| match Failure::code(&error) {
-            None if !self.guards.read_only => {
-                error.context("it is unknown whether COMMIT took effect")
-            }
-            _ => error,
-        })
-    }
-}
-
-fn line_of(text: &str, piece: &Piece) -> usize {
-    text[..piece.offset()].split('\n').count()
 }

@@ -8,7 +8,6 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::conninfo::{self, Pairs};
 use crate::host;
-use crate::output::terminal::say;
 
 /// Each key, and the variable that fills it in.
 const KEYS: &[(&str, &str)] = &[
@@ -30,6 +29,11 @@ const KEYS: &[(&str, &str)] = &[
     ("sslrootcert", "PGSSLROOTCERT"),
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
+    ("sslcrl", "PGSSLCRL"),
+    ("sslcertmode", "PGSSLCERTMODE"),
+    ("sslnegotiation", "PGSSLNEGOTIATION"),
+    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
+    ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"),
 ];
 /// Leaving these out weakens nothing.
 const IGNORED: &[&str] = &[
@@ -45,9 +49,11 @@ const IGNORED: &[&str] = &[
     "load_balance_hosts",
 ];
 /// Each asks for a check that this client does not make, so it is refused.
-const UNSUPPORTED_VARIABLES: &[&str] =
-    &["PGSSLCRL", "PGSSLCRLDIR", "PGREQUIREPEER", "PGREQUIREAUTH"];
+const UNSUPPORTED_VARIABLES: &[&str] = &["PGSSLCRLDIR", "PGREQUIREPEER", "PGREQUIREAUTH"];
 const SOCKET_FOLDERS: &[&str] = &["/var/run/postgresql", "/tmp"];
+/// Where builds of libpq look for the system's services: Debian's, Red Hat's, from source, others.
+const SERVICE_FOLDERS: &[&str] =
+    &["/etc/postgresql-common", "/etc/sysconfig/pgsql", "/usr/local/pgsql/etc", "/etc"];
 const DEFAULT_PORT: u16 = 5432;
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const FILE_LIMIT: u64 = 1 << 20;
@@ -81,7 +87,7 @@ pub struct Settings {
     pub connect_timeout: Option<Duration>,
 }
 
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
@@ -108,9 +114,13 @@ impl Settings {
         let from_variables =
             KEYS.iter().filter_map(|(key, name)| Some(((*key).into(), variable(name)?)));
         let mut values: HashMap<String, String> = from_variables.collect();
+        if variable("PGREQUIRESSL").is_some_and(|value| value.starts_with('1')) {
+            values.entry("sslmode".into()).or_insert("require".into());
+        }
         let service = given.iter().rfind(|(key, _)| key == "service").map(|(_, name)| name);
         if let Some(name) = service.or(values.get("service")) {
-            values.extend(known(read_service(name, &home)?)?);
+            // In a service, unlike a string, the first of two values counts.
+            values.extend(known(read_service(name, &home)?)?.into_iter().rev());
         }
         values.extend(known(given)?);
         values.retain(|_, value| !value.is_empty());
@@ -122,7 +132,11 @@ impl Settings {
         };
         choice("channel_binding", &["disable", "prefer", "require"])?;
         choice("gssencmode", &["disable", "prefer"])?;
-        let kinds = ["any", "read-write", "read-only", "primary", "standby"];
+        choice("sslcertmode", &["disable", "allow"])?;
+        choice("sslnegotiation", &["postgres"])?;
+        choice("ssl_min_protocol_version", &["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"])?;
+        choice("ssl_max_protocol_version", &["TLSv1.2", "TLSv1.3"])?;
+        let kinds = ["any", "read-write", "read-only", "primary", "standby", "prefer-standby"];
         choice("target_session_attrs", &kinds)?;
         let modes = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
         let trusts_system = values.get("sslrootcert").is_some_and(|roots| roots == "system");
@@ -164,13 +178,10 @@ impl Settings {
         }
         let file = match self.file("passfile", ".pgpass").filter(|path| path.exists()) {
             Some(path) if is_private(&path) => host::read_text(&path, FILE_LIMIT)?,
-            Some(path) => {
-                say(format_args!(
-                    "warning: others can read {0}; run chmod 600 {0}",
-                    path.display()
-                ));
-                String::new()
-            }
+            Some(path) => bail!(
+                "the server wants a password, and others can read {0}; run chmod 600 {0}",
+                path.display()
+            ),
             None => String::new(),
         };
         let port = server.port.to_string();
@@ -180,6 +191,12 @@ impl Settings {
             .context("the server wants a password; set PGPASSWORD, or add it to ~/.pgpass")
     }
 
+    /// All that decides where a statement lands, for tying an approval to it.
+    pub fn identity(&self) -> String {
+        let more = ["hostaddr", "options"].map(|key| self.get(key).unwrap_or_default());
+        format!("{}\0{}", self.describe(), more.join("\0"))
+    }
+
     /// For messages and the log. It holds no password.
     pub fn describe(&self) -> String {
         let servers = self.servers.iter().map(|server| format!("{}:{}", server.host, server.port));
@@ -187,7 +204,11 @@ impl Settings {
     }
 }
 
-fn known(pairs: Pairs) -> Result<Pairs> {
+fn known(mut pairs: Pairs) -> Result<Pairs> {
+    for pair in pairs.iter_mut().filter(|(key, _)| key == "requiressl") {
+        *pair =
+            ("sslmode".into(), if pair.1.starts_with('1') { "require" } else { "prefer" }.into());
+    }
     let mut previous = "";
     for (key, _) in &pairs {
         if !KEYS.iter().any(|(known, _)| known == key) && !IGNORED.contains(&&**key) {
@@ -201,10 +222,17 @@ fn known(pairs: Pairs) -> Result<Pairs> {
 }
 
 fn read_service(name: &str, home: &Path) -> Result<Pairs> {
-    let own = variable("PGSERVICEFILE").map_or(home.join(".pg_service.conf"), PathBuf::from);
-    let shared = variable("PGSYSCONFDIR").map(|folder| Path::new(&folder).join("pg_service.conf"));
-    for path in [Some(&own), shared.as_ref()].into_iter().flatten().filter(|path| path.exists()) {
-        if let Some(pairs) = conninfo::service(&host::read_text(path, FILE_LIMIT)?, name) {
+    let named = variable("PGSERVICEFILE").map(PathBuf::from);
+    let own = named.clone().unwrap_or(home.join(".pg_service.conf"));
+    let folders = variable("PGSYSCONFDIR")
+        .map_or(SERVICE_FOLDERS.iter().map(PathBuf::from).collect(), |folder| vec![folder.into()]);
+    let mut shared = folders.iter().map(|folder| folder.join("pg_service.conf"));
+    // A file that is named must be there, or the system's service of that name would stand in.
+    let first =
+        Some(own.clone()).filter(|own| named.is_some() || own.is_absolute() && own.exists());
+    for path in first.into_iter().chain(shared.find(|path| path.exists())) {
+        let found = conninfo::service(&host::read_text(&path, FILE_LIMIT)?, name);
+        if let Some(pairs) = found.with_context(|| format!("cannot read {}", path.display()))? {
             return Ok(pairs);
         }
     }

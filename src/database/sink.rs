@@ -21,5 +21,8 @@ pub trait Sink {
     fn copied(&mut self, line: &[u8]) -> io::Result<()>;
     /// `tag` is the server's summary, such as `UPDATE 3`, and `changed` the rows that it wrote.
     fn end(&mut self, tag: &str, changed: u64) -> io::Result<()>;
+    /// One of the server's, of which there may be one for each row.
     fn notice(&mut self, text: &str);
+    /// One of sbx's own. It is passed on once, however often it comes.
+    fn warn(&mut self, text: &str);
 }

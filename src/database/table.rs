@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::sink::{Column, Sink};
 use super::value::Scalar;
-use crate::output::terminal::{escape, say};
+use crate::output::terminal::escape;
 
 /// The first rows, up to this many bytes, set the widths of the columns.
 const SAMPLE: usize = 1 << 17;
@@ -22,10 +22,12 @@ pub struct TableSink<W> {
     held_bytes: usize,
     rows: u64,
     is_copying: bool,
+    notify: fn(&str),
+    warned: Vec<String>,
 }
 
 impl<W: Write> TableSink<W> {
-    pub fn new(out: W) -> Self {
+    pub fn new(out: W, notify: fn(&str)) -> Self {
         Self {
             out,
             columns: None,
@@ -34,6 +36,8 @@ impl<W: Write> TableSink<W> {
             held_bytes: 0,
             rows: 0,
             is_copying: false,
+            notify,
+            warned: Vec::new(),
         }
     }
 
@@ -110,6 +114,13 @@ impl<W: Write> Sink for TableSink<W> {
     }
 
     fn notice(&mut self, text: &str) {
-        say(text);
+        (self.notify)(text);
+    }
+
+    fn warn(&mut self, text: &str) {
+        if !self.warned.iter().any(|said| said == text) {
+            self.warned.push(text.into());
+            (self.notify)(text);
+        }
     }
 }

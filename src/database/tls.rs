@@ -5,16 +5,20 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{self, WebPkiSupportedAlgorithms};
+use rustls::client::{
+    WebPkiServerVerifier, verify_server_cert_signed_by_trust_anchor, verify_server_name,
+};
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::pki_types::{
+    CertificateDer, CertificateRevocationListDer, PrivateKeyDer, ServerName, UnixTime,
+};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, Error};
-use rustls::{RootCertStore, SignatureScheme};
+use rustls::{RootCertStore, SignatureScheme, version};
 
 use super::certificate::common_name;
-use super::settings::{Settings, SslMode};
+use super::settings::{Server, Settings, SslMode};
 
 const SYSTEM_ROOTS: &[&str] = &[
     "/etc/ssl/certs/ca-certificates.crt",
@@ -23,21 +27,37 @@ const SYSTEM_ROOTS: &[&str] = &[
     "/etc/ssl/cert.pem",
 ];
 
-pub fn client(settings: &Settings, host: &str) -> Result<ClientConnection> {
+pub fn client(settings: &Settings, server: &Server) -> Result<ClientConnection> {
     #[allow(deprecated, reason = "aws-lc, the other provider, is far larger and slows each start")]
-    let provider = crypto::ring::default_provider();
+    let provider = Arc::new(crypto::ring::default_provider());
     let roots = root_file(settings)?.map(|path| certificates(&path)).transpose()?;
+    let revocations = match (&roots, settings.file("sslcrl", ".postgresql/root.crl")) {
+        (Some(roots), Some(path)) => Some(
+            revocations(&path, roots, &provider)
+                .with_context(|| format!("cannot use the revocation list {}", path.display()))?,
+        ),
+        _ => None,
+    };
+    let mut versions = Vec::new();
+    if settings.get("ssl_max_protocol_version") != Some("TLSv1.2") {
+        versions.push(&version::TLS13);
+    }
+    if settings.get("ssl_min_protocol_version") != Some("TLSv1.3") {
+        versions.push(&version::TLS12);
+    }
     let verifier = Verifier {
+        revocations,
         checks_key: roots.is_some() || settings.get("channel_binding") == Some("require"),
         checks_name: settings.ssl_mode == SslMode::VerifyFull,
         roots,
         algorithms: provider.signature_verification_algorithms,
     };
-    let builder = ClientConfig::builder_with_provider(provider.into())
-        .with_safe_default_protocol_versions()?
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_protocol_versions(&versions)?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
-    let config = match settings.file("sslcert", ".postgresql/postgresql.crt") {
+    let certificate = settings.file("sslcert", ".postgresql/postgresql.crt");
+    let config = match certificate.filter(|_| settings.get("sslcertmode") != Some("disable")) {
         Some(certificate) => {
             let path = (settings.file("sslkey", ".postgresql/postgresql.key"))
                 .context("the client certificate has no key; set sslkey")?;
@@ -48,7 +68,26 @@ pub fn client(settings: &Settings, host: &str) -> Result<ClientConnection> {
         }
         None => builder.with_no_client_auth(),
     };
-    Ok(ClientConnection::new(config.into(), ServerName::try_from(host.to_owned())?)?)
+    // Beside `hostaddr`, `host` need not be a name.
+    let name = ServerName::try_from(server.host.clone())
+        .or_else(|error| server.address.clone().ok_or(error)?.try_into())?;
+    Ok(ClientConnection::new(config.into(), name)?)
+}
+
+/// As in libpq, each certificate of the chain needs a list from its issuer that has not expired.
+fn revocations(
+    path: &Path,
+    roots: &[CertificateDer<'static>],
+    provider: &Arc<CryptoProvider>,
+) -> Result<Arc<WebPkiServerVerifier>> {
+    let text = crate::host::read_text(path, 64 << 20)?;
+    let lists = CertificateRevocationListDer::pem_slice_iter(text.as_bytes());
+    let lists = lists.collect::<Result<Vec<_>, _>>()?;
+    ensure!(!lists.is_empty(), "it holds no list in PEM");
+    let mut store = RootCertStore::empty();
+    store.add_parsable_certificates(roots.iter().cloned());
+    let builder = WebPkiServerVerifier::builder_with_provider(store.into(), provider.clone());
+    Ok(builder.with_crls(lists).enforce_revocation_expiration().build()?)
 }
 
 /// As in libpq, a file of roots is used whenever there is one, whatever the mode.
@@ -76,6 +115,7 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
 #[derive(Debug)]
 struct Verifier {
     roots: Option<Vec<CertificateDer<'static>>>,
+    revocations: Option<Arc<WebPkiServerVerifier>>,
     checks_name: bool,
     /// Where any certificate will do, holding its key proves nothing, and rustls cannot take the
     /// key from the version 1 certificates that many servers have.
@@ -103,6 +143,15 @@ impl ServerCertVerifier for Verifier {
             Err(Error::InvalidCertificate(CertificateError::Other(_)))
                 if roots.contains(certificate) => {}
             result => result?,
+        }
+        if let Some(revocations) = &self.revocations {
+            match revocations.verify_server_cert(certificate, intermediates, name, &[], now) {
+                // It looks at the name last, and that is judged below.
+                Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext {
+                    ..
+                })) => {}
+                result => _ = result?,
+            }
         }
         match verify_server_name(&parsed, name) {
             _ if !self.checks_name => {}

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use bytes::BytesMut;
+use bytes::{Buf, BytesMut};
 use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 use rustls::ClientConnection;
@@ -19,6 +19,8 @@ use super::settings::Server;
 
 /// How often a wait for the server looks whether it was cancelled.
 const GLANCE: Duration = Duration::from_millis(100);
+/// How long a write waits before it makes room for a server that is itself waiting to write.
+const WRITE_PATIENCE: Duration = Duration::from_millis(5);
 
 #[derive(Clone)]
 pub enum Address {
@@ -41,11 +43,16 @@ impl Address {
 
 trait Stream: Read + Write + Send {
     fn set_timeout(&self, timeout: Option<Duration>) -> io::Result<()>;
+    fn set_waits(&self, waits: bool) -> io::Result<()>;
 }
 
 impl Stream for TcpStream {
     fn set_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {
         self.set_read_timeout(timeout).and_then(|()| self.set_write_timeout(timeout))
+    }
+
+    fn set_waits(&self, waits: bool) -> io::Result<()> {
+        self.set_nonblocking(!waits)
     }
 }
 
@@ -53,6 +60,10 @@ impl Stream for TcpStream {
 impl Stream for UnixStream {
     fn set_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {
         self.set_read_timeout(timeout).and_then(|()| self.set_write_timeout(timeout))
+    }
+
+    fn set_waits(&self, waits: bool) -> io::Result<()> {
+        self.set_nonblocking(!waits)
     }
 }
 
@@ -102,6 +113,7 @@ impl Wire {
         self.flush()?;
         // One byte only: what follows it must not be taken as having come through TLS.
         let mut answer = [0];
+        self.socket.set_timeout(time_left(self.deadline)?)?;
         self.socket.read_exact(&mut answer).map_err(broken)?;
         ensure!(matches!(&answer, b"S" | b"N"), "it does not answer as PostgreSQL does");
         Ok(&answer == b"S")
@@ -119,17 +131,25 @@ impl Wire {
         Some(self.tls.as_ref()?.peer_certificates()?.first()?)
     }
 
+    /// While the server takes no more, this gathers what it sends, or each would wait for the other.
     pub fn flush(&mut self) -> Result<()> {
-        self.socket.set_timeout(time_left(self.deadline)?)?;
-        let bytes = self.outgoing.split();
-        let written = match &mut self.tls {
-            Some(tls) => {
-                let mut stream = rustls::Stream::new(tls, &mut self.socket);
-                stream.write_all(&bytes).and_then(|()| stream.flush())
+        let mut bytes = self.outgoing.split();
+        self.socket.set_timeout(Some(WRITE_PATIENCE))?;
+        loop {
+            self.patience()?;
+            let written = match &mut self.tls {
+                Some(tls) if tls.wants_write() => tls.write_tls(&mut self.socket).map(|_| 0),
+                _ if bytes.is_empty() => return Ok(()),
+                Some(tls) => tls.writer().write(&bytes),
+                None => self.socket.write(&bytes),
+            };
+            match written {
+                Ok(length) => bytes.advance(length),
+                Err(error) if is_timeout(&error) => while self.fill_now()? {},
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(broken(error)),
             }
-            None => self.socket.write_all(&bytes),
-        };
-        written.map_err(broken)
+        }
     }
 
     pub fn receive(&mut self) -> Result<Message> {
@@ -137,29 +157,70 @@ impl Wire {
             if let Some(message) = Message::parse(&mut self.incoming).map_err(broken)? {
                 return Ok(message);
             }
+            self.socket.set_timeout(self.patience()?)?;
             self.fill()?;
         }
     }
 
-    fn fill(&mut self) -> Result<()> {
-        let mut chunk = [0; 1 << 15];
-        if self.cancelled.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
-            return Err(Failure::Stopped("it was cancelled".into()).into());
+    /// A message that has come already.
+    pub fn receive_now(&mut self) -> Result<Option<Message>> {
+        loop {
+            let message = Message::parse(&mut self.incoming).map_err(broken)?;
+            if message.is_some() || !self.fill_now()? {
+                return Ok(message);
+            }
+        }
+    }
+
+    /// How long a wait may last. It fails once the deadline has passed or the work is cancelled.
+    fn patience(&self) -> Result<Option<Duration>, Failure> {
+        if self.cancelled.as_ref().is_some_and(|flag| flag.load(Ordering::SeqCst)) {
+            return Err(Failure::Stopped("it was cancelled".into()));
         }
         let glance = self.cancelled.as_ref().map(|_| GLANCE);
-        self.socket.set_timeout(time_left(self.deadline)?.into_iter().chain(glance).min())?;
+        Ok(time_left(self.deadline)?.into_iter().chain(glance).min())
+    }
+
+    fn fill_now(&mut self) -> Result<bool> {
+        self.patience()?;
+        self.socket.set_waits(false)?;
+        let filled = self.fill();
+        self.socket.set_waits(true)?;
+        filled
+    }
+
+    /// Whether anything came.
+    fn fill(&mut self) -> Result<bool> {
+        let mut chunk = [0; 1 << 15];
         let read = match &mut self.tls {
-            Some(tls) => rustls::Stream::new(tls, &mut self.socket).read(&mut chunk),
+            Some(tls) => read_through(tls, &mut self.socket, &mut chunk),
             None => self.socket.read(&mut chunk),
         };
         match read {
             Ok(0) => return Err(broken(ErrorKind::UnexpectedEof.into())),
             Ok(length) => self.incoming.extend_from_slice(&chunk[..length]),
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) if glance.is_some() && is_timeout(&error) => {}
+            Err(error) if error.kind() == ErrorKind::Interrupted || is_timeout(&error) => {
+                return Ok(false);
+            }
             Err(error) => return Err(broken(error)),
         }
-        Ok(())
+        Ok(true)
+    }
+}
+
+/// Unlike `rustls::Stream`, it does not first try to finish writing.
+fn read_through(
+    tls: &mut ClientConnection,
+    socket: &mut dyn Read,
+    chunk: &mut [u8],
+) -> io::Result<usize> {
+    loop {
+        match tls.reader().read(chunk) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            result => return result,
+        }
+        tls.read_tls(socket)?;
+        tls.process_new_packets().map_err(io::Error::other)?;
     }
 }
 

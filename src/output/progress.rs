@@ -26,12 +26,16 @@ impl Progress {
             self.drawn = true;
         }
     }
+
+    pub fn erase(&mut self) {
+        if std::mem::take(&mut self.drawn) {
+            let _ = write!(std::io::stderr(), "\r\x1b[K");
+        }
+    }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if self.drawn {
-            let _ = write!(std::io::stderr(), "\r\x1b[K");
-        }
+        self.erase();
     }
 }

@@ -33,6 +33,7 @@ pub fn diagnostics(judged: &Judged, is_shown: impl Fn(usize) -> bool) -> Vec<Dia
             diagnostic.message += &format!(" (line {})", finding.line);
         } else {
             diagnostic = diagnostic.at(&sources[hit.source], hit.span.clone());
+            diagnostic.line = finding.line; // The outline of a dump has fewer lines than its file.
         }
         diagnostic.help(hit.rule.safer.to_owned())
     };

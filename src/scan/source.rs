@@ -38,6 +38,10 @@ impl Language {
         })
     }
 
+    fn size_limit(known: Option<Self>) -> usize {
+        if known == Some(Self::Sql) { super::sql::SIZE_LIMIT as usize } else { MAX_SIZE }
+    }
+
     /// Of Perl and its like, only one-liners are plain enough for the shallow reader.
     fn of_file(known: Option<Self>) -> Self {
         match known {
@@ -76,12 +80,12 @@ fn is_binary(bytes: &[u8]) -> bool {
     magic.iter().any(|magic| bytes.starts_with(magic))
 }
 
-/// At most `MAX_SIZE` and one byte, and only the first bytes of a compiled program.
-fn read_script(path: &Path) -> std::io::Result<Vec<u8>> {
+/// At most `limit` and one byte, and only the first bytes of a compiled program.
+fn read_script(path: &Path, limit: usize) -> std::io::Result<Vec<u8>> {
     let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
     file.by_ref().take(4).read_to_end(&mut bytes)?;
     if !is_binary(&bytes) {
-        file.take((MAX_SIZE + 1 - bytes.len()) as u64).read_to_end(&mut bytes)?;
+        file.take((limit + 1 - bytes.len()) as u64).read_to_end(&mut bytes)?;
     }
     Ok(bytes)
 }
@@ -91,7 +95,8 @@ impl Scanner<'_> {
     pub fn checked_file(&mut self, path: &Path) -> Result<()> {
         let name = path.display().to_string();
         let full = self.place.cwd.join(path);
-        let bytes = read_script(&full).with_context(|| format!("cannot read {name}"))?;
+        let limit = Language::size_limit(Language::of_extension(path));
+        let bytes = read_script(&full, limit).with_context(|| format!("cannot read {name}"))?;
         let text = decode(&bytes);
         let text = text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n");
         let has_nul = text.lines().next().is_some_and(|line| line.contains('\0'));
@@ -99,25 +104,26 @@ impl Scanner<'_> {
         let language = Language::of_first_line(&text).or(Language::of_extension(path));
         self.reads_files = false;
         self.shell.script.clone_from(&name);
-        let is_too_large = bytes.len() > MAX_SIZE;
+        let is_too_large = bytes.len() > limit;
         let text = if is_too_large { "" } else { &text };
         self.frame =
             self.add_source(Source { file: Some(name), raw: Some(bytes), ..Source::typed(text) });
         if is_too_large {
-            self.too_large();
+            self.too_large(limit);
         }
         self.subshell(|scanner| scanner.read_frame(Language::of_file(language), ""));
         Ok(())
     }
 
-    pub fn too_large(&mut self) {
-        self.give_up(&format!("larger than {} MiB", MAX_SIZE >> 20));
+    pub fn too_large(&mut self, limit: usize) {
+        self.give_up(&format!("larger than {} MiB", limit >> 20));
     }
 
     /// Reads the frame's text, and gives what it would print.
     pub fn read_frame(&mut self, language: Language, input: &str) -> String {
-        if self.frame.text.len() > MAX_SIZE {
-            self.too_large();
+        let limit = Language::size_limit(Some(language));
+        if self.frame.text.len() > limit {
+            self.too_large(limit);
         } else if self.spend(self.frame.text.len()) {
             match language {
                 Language::Shell => return self.shell_text(input),
@@ -230,15 +236,16 @@ impl Scanner<'_> {
         let frame = match self.found.sources.iter().position(is_same) {
             Some(source) => self.frame_of(source),
             None => {
-                let Ok(bytes) = read_script(&real) else {
+                let limit = Language::size_limit(language);
+                let Ok(bytes) = read_script(&real, limit) else {
                     self.unseen(name);
                     return None;
                 };
                 if is_binary(&bytes) {
                     return None;
                 }
-                if bytes.len() > MAX_SIZE {
-                    self.too_large();
+                if bytes.len() > limit {
+                    self.too_large(limit);
                     return None;
                 }
                 let text = decode(&bytes);

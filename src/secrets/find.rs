@@ -2,6 +2,7 @@
 //!
 //! An argument vector is read as one text with a NUL before each argument.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::names::{is_among, is_secret_name};
@@ -30,12 +31,20 @@ const PASSWORD_OPTIONS: &[(&str, &[&str])] = &[
 ];
 /// These take `-pPASSWORD`, while the word after a lone `-p` is something else.
 const JOINED_PASSWORD: &[&str] = &["mysql", "mysqldump", "mysqladmin", "mariadb", "7z"];
+/// These take `-a name:password`.
+const HTTP_CLIENTS: &[&str] = &["http", "https", "xh", "xhs"];
+/// These take `name/password`, as a word or after `userid=`.
+const ORACLE_CLIENTS: &[&str] = &["sqlplus", "sqlldr", "expdp", "impdp", "rman", "sqlcl", "dgmgrl"];
+/// These take `-U name%password`.
+const SAMBA_CLIENTS: &[&str] =
+    &["smbclient", "rpcclient", "smbcacls", "smbget", "smbtree", "net", "samba-tool", "winexe"];
 /// The word after `login` is a token.
 const LOGS_IN_BY_TOKEN: &[&str] = &["vault", "cargo"];
 /// A command with one of these reads a password from its input.
 const READS_PASSWORD: &[&str] = &["--password-stdin", "--with-token", "chpasswd", "sudo -S"];
 /// How far past an `echo` its pipeline is followed.
 const LONGEST_PIPELINE: usize = 512;
+const MOST_ARGUMENTS: usize = 12;
 const USER_OPTIONS: &[&str] = &["--user", "--proxy-user"];
 /// Keeps the search linear, since a user's name may itself hold many `-u`.
 const LONGEST_USER: usize = 512;
@@ -47,18 +56,33 @@ const TAKES_CODE: &[&str] = &["ssh", "eval", "watch", "parallel", "--command"];
 pub fn secrets(text: &[u8]) -> Vec<Range<usize>> {
     let mut finder = Finder { text, ..Finder::default() };
     let (mut found, mut at) = (Vec::new(), 0);
-    while let Some(word) = next_word(text, at) {
+    // A secret that lies further on, past words that may hold others.
+    let mut ahead: Option<Range<usize>> = None;
+    loop {
+        let word = next_word(text, at);
+        if let Some(secret) =
+            ahead.take_if(|ahead| word.as_ref().is_none_or(|word| word.end > ahead.start))
+        {
+            found
+                .extend(Some(secret.start.max(at)..secret.end).filter(|secret| !secret.is_empty()));
+            at = at.max(secret.end);
+            continue;
+        }
+        let Some(word) = word else { return found };
+        if &text[word.clone()] == b"htpasswd" && ahead.is_none() {
+            ahead = finder.last_argument(word.end);
+        }
         finder.follow_quotes(at..word.start);
         at = word.end;
         let secret = by_shape(text, &word).or_else(|| finder.by_context(&word));
-        finder.note(&text[word]);
+        finder.note(&text[word.clone()]);
+        finder.note_client(&word);
         if let Some(secret) = secret.filter(|secret| !secret.is_empty()) {
             finder.follow_quotes(at..at.max(secret.end));
             at = at.max(secret.end);
             found.push(secret);
         }
     }
-    found
 }
 
 /// For a variable's value, where `name: value` and `name value` mean nothing.
@@ -118,6 +142,11 @@ struct Finder<'a> {
     password_options: &'static [&'static str],
     joined_password: bool,
     code_follows: bool,
+    /// The latest client that has a form of its own for passwords.
+    client: &'a [u8],
+    has_seen_copy: bool,
+    /// Set once no line `\.` is left, which keeps the search for it linear.
+    lacks_rows: Cell<bool>,
     /// The quote that is open at the current word.
     open_quote: Option<u8>,
 }
@@ -129,7 +158,11 @@ fn ends_with_option(word: &[u8], letter: u8) -> bool {
 
 impl<'a> Finder<'a> {
     fn follow_quotes(&mut self, part: Range<usize>) {
-        for byte in &self.text[part] {
+        for (at, byte) in part.clone().zip(&self.text[part]) {
+            let is_continued = self.text[..at].ends_with(b"\\");
+            if self.open_quote.is_none() && b";&|\n".contains(byte) && !is_continued {
+                self.client = b"";
+            }
             self.open_quote = match (self.open_quote, *byte) {
                 (_, 0) => None,
                 (None, quote @ (b'"' | b'\'')) => Some(quote),
@@ -147,23 +180,108 @@ impl<'a> Finder<'a> {
         }
         self.joined_password |= is_among(word, JOINED_PASSWORD);
         self.code_follows |= is_among(word, TAKES_CODE) || ends_with_option(word, b'c');
+        self.has_seen_copy |= word.eq_ignore_ascii_case(b"copy");
         self.previous = word;
+    }
+
+    fn note_client(&mut self, word: &Range<usize>) {
+        let name = &self.text[word.clone()];
+        let is_client = [HTTP_CLIENTS, ORACLE_CLIENTS, SAMBA_CLIENTS, &["curl"]]
+            .iter()
+            .any(|clients| is_among(name, clients));
+        if is_client && matches!(self.text.get(word.end), Some(b' ' | b'\t' | 0)) {
+            self.client = name;
+        }
+    }
+
+    fn by_client(&self, word: &Range<usize>) -> Option<Range<usize>> {
+        let name = &self.text[word.clone()];
+        if is_among(self.client, HTTP_CLIENTS) && name.starts_with(b"-a") {
+            self.password_of_user(word.start + 2, b':').or_else(|| self.next_argument(word.end))
+        } else if is_among(self.client, SAMBA_CLIENTS) && name.starts_with(b"-U") {
+            self.password_of_user(word.start + 2, b'%')
+        } else if is_among(self.client, SAMBA_CLIENTS) && name == b"--user" {
+            self.password_of_user(word.end, b'%')
+        } else if is_among(self.client, ORACLE_CLIENTS) {
+            let begins_word =
+                self.text[..word.start].last().is_some_and(|b| b" \t\0='\"".contains(b));
+            let is_login =
+                begins_word && name[0] != b'.' && self.text[word.end..].starts_with(b"/");
+            let value = self.value(word.end + usize::from(is_login), self.enclosure(word));
+            let value = value.filter(|_| is_login)?;
+            let database = self.text[value.clone()].iter().rposition(|byte| *byte == b'@');
+            Some(value.start..database.map_or(value.end, |at| value.start + at))
+        } else if self.client == b"curl"
+            && (ends_with_option(name, b'b') || name.starts_with(b"-b"))
+        {
+            // With no `=` it names a file of cookies.
+            let cookies = match name.ends_with(b"b") && !self.text[word.end..].starts_with(b"=") {
+                true => self.next_argument(word.end),
+                false => self.value(word.start + 2, self.enclosure(word)),
+            };
+            cookies.filter(|cookies| self.text[cookies.clone()].contains(&b'='))
+        } else {
+            None
+        }
+    }
+
+    /// The last argument of `htpasswd -b`.
+    fn last_argument(&self, from: usize) -> Option<Range<usize>> {
+        let (mut at, mut last, mut is_batch) = (from, None, false);
+        for _ in 0..MOST_ARGUMENTS {
+            let start = skip_blanks(self.text, at);
+            let is_argument = matches!(self.text.get(at), Some(b' ' | b'\t' | 0))
+                && !matches!(
+                    self.text[start..],
+                    [] | [b'<' | b'>' | b'#', ..] | [b'1' | b'2', b'>', ..]
+                );
+            let is_vector = self.text.get(at) == Some(&0);
+            let length = match is_vector {
+                true => 1 + quoted_length(&self.text[at + 1..], &[0]),
+                false => word_length(&self.text[start..]),
+            };
+            if !is_argument || length == 0 {
+                break;
+            }
+            let word = &self.text[start + usize::from(is_vector)..start + length];
+            is_batch |= word.starts_with(b"-") && word.contains(&b'b');
+            (last, at) = (Some((start + usize::from(is_vector), is_vector)), start + length);
+        }
+        let (start, is_vector) = last.filter(|_| is_batch)?;
+        self.value(start, is_vector.then_some(0))
+    }
+
+    /// The lines between `COPY … FROM STDIN` and `\.`, as in a here-document.
+    fn rows(&self, from: usize) -> Option<Range<usize>> {
+        let line = &self.text[from..self.text.len().min(from + LONGEST_PIPELINE)];
+        let start = from + line.iter().position(|byte| *byte == b'\n')?;
+        let rest = Some(&self.text[start..]).filter(|_| !self.lacks_rows.get())?;
+        let length = rest.windows(3).position(|end| end == b"\n\\.");
+        self.lacks_rows.set(length.is_none());
+        Some(start + 1..start + length?)
     }
 
     fn by_context(&self, word: &Range<usize>) -> Option<Range<usize>> {
         let name = &self.text[word.clone()];
         let is = |option: &&str| option.as_bytes() == name;
         let is_joined = |option: &str| name.len() > 2 && name.starts_with(option.as_bytes());
-        if self.password_options.iter().any(is) {
+        if let Some(secret) = self.by_client(word) {
+            Some(secret)
+        } else if self.has_seen_copy
+            && is_among(name, &["stdin"])
+            && is_among(self.previous, &["from"])
+        {
+            self.rows(word.end)
+        } else if self.password_options.iter().any(is) {
             self.next_argument(word.end)
         } else if self.joined_password && name.starts_with(b"-p")
             || self.password_options.iter().any(|option| option.len() == 2 && is_joined(option))
         {
             self.value(word.start + 2, self.enclosure(word))
         } else if USER_OPTIONS.iter().any(is) || ends_with_option(name, b'u') {
-            self.password_of_user(word.end)
+            self.password_of_user(word.end, b':')
         } else if is_joined("-u") {
-            self.password_of_user(word.start + 2)
+            self.password_of_user(word.start + 2, b':')
         } else if name.eq_ignore_ascii_case(b"by") && is_among(self.previous, &["identified"])
             || name == b"--oauth2-bearer"
         {
@@ -258,13 +376,15 @@ impl<'a> Finder<'a> {
     }
 
     /// `-u name:password`, but not the `-u 1000:1000` of a container.
-    fn password_of_user(&self, from: usize) -> Option<Range<usize>> {
+    fn password_of_user(&self, from: usize, sign: u8) -> Option<Range<usize>> {
         let start = skip(self.text, from, |byte| b" =\0'\"".contains(byte));
         let near = &self.text[..self.text.len().min(start + LONGEST_USER)];
-        let colon = skip(near, start, |byte| is_word_byte(byte) || b"@$+\\".contains(byte));
+        let colon = skip(near, start, |byte| {
+            is_word_byte(byte) || b"@$+\\".contains(byte) || (sign, *byte) == (b'%', b'/')
+        });
         let is_id = self.text[start..colon].first().is_some_and(u8::is_ascii_digit);
         let is_pair =
-            self.text[colon..].starts_with(b":") && !self.text[colon..].starts_with(b"://");
+            self.text[colon..].starts_with(&[sign]) && !self.text[colon..].starts_with(b"://");
         (is_pair && !is_id).then(|| self.value(colon + 1, self.enclosure(&(start..colon))))?
     }
 

@@ -138,6 +138,18 @@ mod tests {
             ("kubectl create secret generic db --from-literal=url=§ -n a", "hunter2"),
             ("tool 'Server=db;Uid=app;Pwd=§;'", "hunter2"),
             ("curl 'https://example.org/a?sv=1&sig=§'", "abc%3D"),
+            ("http -a me:§ example.org", "hunter2"),
+            ("xh -A bearer -a § example.org", "hunter2"),
+            ("curl -b '§' example.org", "a=1; b=2"),
+            ("curl http://example.org -sb § -v", "id=hunter2"),
+            ("curl -b§ example.org", "id=hunter2"),
+            ("sqlplus -S app/§@db @sql/run.sql", "hunter2"),
+            ("expdp userid=app/§", "hunter2"),
+            ("smbclient //host/share -U 'corp/me%§'", "two words"),
+            ("rpcclient --user=me%§ host", "hunter2"),
+            ("htpasswd -b users me §", "hunter2"),
+            ("htpasswd -nbB -C 10 me '§' > users; ls", "two words"),
+            ("psql <<EOF\nCOPY t (a) FROM stdin;\n§\n\\.\nEOF", "1\ta\n2\tb"),
             ("mysql -uroot -p§ app", "hunter2"),
             ("mysql -p'§' app", "two words"),
             ("sshpass -p § ssh -p 22 host", "hunter2"),
@@ -158,6 +170,11 @@ mod tests {
         for text in [
             "mkdir -p out && ssh -p 22 host",
             "mysql -p app",
+            "curl -b cookies.txt example.org",
+            "htpasswd -c users me",
+            "sqlplus / as sysdba; cat a/b",
+            "http example.org && ls -a src",
+            "psql -c 'COPY t FROM STDIN' < rows\nmake",
             "read -p \"Your password: \" word; make; echo \"done\"",
             "docker run -u 1000:1000 -p 80:80 image",
             "docker login --password-stdin example.org",
@@ -180,6 +197,9 @@ mod tests {
     fn an_argument_is_masked_whole_unless_it_is_code() {
         let line = |argv: &[&str]| Redactor::default().argv(argv);
         assert_eq!(line(&["tool", "--password", "a 'b", ""]), "tool --password *** ''");
+        assert_eq!(line(&["htpasswd", "-b", "f", "me", "a b"]), "htpasswd -b f me ***");
+        assert_eq!(line(&["sqlplus", "me/a b@db"]), "sqlplus me/***@db");
+        assert_eq!(line(&["smbclient", "-U", "me%a b"]), "smbclient -U me%***");
         assert_eq!(line(&["env", "PGPASSWORD=a b;c", "psql"]), "env PGPASSWORD=*** psql");
         assert_eq!(
             line(&["sh", "-c", "PGPASSWORD='a b' psql"]),
@@ -209,7 +229,7 @@ mod tests {
 
         #[test]
         fn no_arguments_around_a_password_uncover_it(
-            noise in prop::collection::vec(r#"(token|mysql|-p|-u|a://|[=:'"\\$( é@]){0,8}"#, 0..4),
+            noise in prop::collection::vec(r#"(token|mysql|htpasswd|sqlplus|curl|http|-b|-a|/|-p|-u|a://|[=:'"\\$( é@]){0,8}"#, 0..4),
         ) {
             let mut argv = noise.clone();
             argv.extend(["x", "--password", "hunter2"].map(String::from));

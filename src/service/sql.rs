@@ -1,31 +1,38 @@
 //! The path for SQL: the scan, approval and record of a command, and then PostgreSQL.
 
+mod file;
+mod stop;
+
 use std::io::{Read, Write};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 
 use super::check::{self, Approval, Judged};
 use crate::audit::{self, End, Entry, Outcome};
-use crate::database::{self, Failure, Guards, JsonSink, Script, Settings, Sink};
+use crate::database::{self, Dump, Guards, JsonSink, Script, Settings, Sink};
 use crate::host::Place;
-use crate::output::terminal::say;
-use crate::policy::units::format_duration;
 use crate::policy::{Level, Policy, Tier};
 use crate::scan::Subject;
-use crate::secrets::Redactor;
+use crate::scan::sql::{statements, without_rows};
 use crate::verdict::Verdict;
 
-const READ_ONLY_TRANSACTION: &str = "25006";
+pub use file::Text;
+pub use stop::Stop;
 
 #[derive(Default)]
 pub struct Request<'a> {
     pub text: &'a str,
     /// The file that `text` was read from. Only a file may hold many statements unasked.
     pub file: Option<&'a str>,
+    /// Set if `text` is that file's outline.
+    pub dump: Option<&'a Dump>,
+    /// The values of `$1`, `$2`… They are never logged.
+    pub parameters: &'a [Option<String>],
     /// A connection string. `None` leaves it to the variables.
     pub database: Option<&'a str>,
     pub task: Option<&'a str>,
@@ -34,34 +41,56 @@ pub struct Request<'a> {
     pub max_rows: Option<u64>,
     /// Lets a SAFE statement write, as a call of a function may need to.
     pub read_write: bool,
+    /// Commits as psql does. It leaves `max_rows` nothing to roll back, so give only one of them.
+    pub no_transaction: bool,
     /// The rows for `COPY … FROM STDIN`.
     pub input: Option<&'a mut dyn Read>,
     /// Another thread sets it to stop the statement and roll back.
     pub cancelled: Option<Arc<AtomicBool>>,
+    /// The signal that made it do so, or 0.
+    pub signal: Option<&'a AtomicI32>,
+    /// Called once any prompt is over, and before the run is recorded.
+    pub on_admission: Option<&'a dyn Fn()>,
 }
 
-/// Why a request did not succeed.
-#[derive(Debug)]
-pub struct Stop {
-    pub outcome: Outcome,
-    pub exit_code: u8,
-    /// For the user, with the cure.
-    pub message: String,
-    /// For the log, without the rows that the server's detail may quote.
-    reason: String,
-    sqlstate: Option<String>,
-    verdict: Option<Box<Verdict>>,
-    /// It only read, and whoever took the rows wants no more.
-    pub is_closed_pipe: bool,
+/// How a request ended.
+pub struct Report {
+    pub stop: Option<Stop>,
+    duration: Duration,
+    /// Missing only if it failed before the scan.
+    verdict: Option<Verdict>,
 }
 
+/// The verdict's id is tied to the database, the parameters and the way of committing.
 pub fn judge(request: &Request, policy: &Policy, place: &Place) -> Result<Judged> {
+    let mut judged = judge_text(request, policy, place)?;
+    tie(&mut judged.verdict, request, Settings::from_env(request.database).as_ref().ok());
+    Ok(judged)
+}
+
+fn judge_text(request: &Request, policy: &Policy, place: &Place) -> Result<Judged> {
     let text = request.text.into();
     let subject = match request.file {
         Some(name) => Subject::SqlScript { name: name.into(), text },
         None => Subject::Sql(text),
     };
-    check::judge(&subject, policy, place)
+    let mut judged = check::judge(&subject, policy, place)?;
+    if let Some(dump) = request.dump {
+        for finding in &mut judged.verdict.findings {
+            let line = dump.outline.line_in_file(finding.line.into());
+            finding.line = line.try_into().unwrap_or(u32::MAX);
+        }
+    }
+    Ok(judged)
+}
+
+/// With no database named, as in a dry run, the id stays that of `check`.
+fn tie(verdict: &mut Verdict, request: &Request, settings: Option<&Settings>) {
+    let Some(settings) = settings else { return };
+    let parts =
+        json!([verdict.scan_id, settings.identity(), request.parameters, request.no_transaction]);
+    let digest = Sha256::digest(parts.to_string());
+    verdict.scan_id = digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
 }
 
 /// Opens no connection unless the request is admitted and recorded.
@@ -71,13 +100,14 @@ pub fn run(
     place: &Place,
     approval: &Approval,
     sink: &mut dyn Sink,
-) -> Result<(), Stop> {
+) -> Report {
     let settings = Settings::from_env(request.database);
     let target = settings.as_ref().ok().map(Settings::describe);
     let required = policy.audit_required.value;
+    let logged = without_rows(request.text, "***\n");
     let mut start = audit::Start {
         kind: audit::Kind::Sql,
-        command: audit::Command::Text(request.text),
+        command: audit::Command::Text(&logged),
         task: request.task,
         cwd: &place.cwd,
         profile: Some(&policy.name),
@@ -87,50 +117,74 @@ pub fn run(
         target: target.as_deref(),
         required,
     };
-    let refuse = |start: audit::Start, reason: &str, message: String| {
-        let _ = audit::tolerate(audit::refusal(&place.dirs, start, reason), false, say);
-        Stop::refused(message, start.verdict)
+    let mut refuse = |start: audit::Start, reason: &str, message: String| {
+        let written = audit::refusal(&place.dirs, start, reason);
+        let _ = audit::tolerate(written, false, |warning| sink.warn(&warning));
+        Report::stopped(Stop::refused(message), start.verdict)
     };
-    let judged = judge(&request, policy, place).map_err(|error| {
-        let reason = format!("{error:#}");
-        refuse(start, &reason, reason.clone())
-    })?;
+    let mut judged = match judge_text(&request, policy, place) {
+        Ok(judged) => judged,
+        Err(error) => return refuse(start, &format!("{error:#}"), format!("{error:#}")),
+    };
+    // An id from `check`, which knows no database, approves the text on any.
+    if !approval.ids.contains(&judged.verdict.scan_id) {
+        tie(&mut judged.verdict, &request, settings.as_ref().ok());
+    }
     start.verdict = Some(&judged.verdict);
-    start.approved_by = check::admit(&judged, approval)
-        .map_err(|refusal| refuse(start, &refusal.reason, refusal.message))?;
+    start.approved_by = match check::admit(&judged, approval) {
+        Ok(approved_by) => approved_by,
+        Err(refusal) => return refuse(start, &refusal.reason, refusal.message),
+    };
+    request.on_admission.inspect(|announce| announce());
     start.backend = Some("postgres");
-    let entry = audit::tolerate(Entry::begin(&place.dirs, start), required, say)
-        .map_err(|error| Stop::refused(format!("{error:#}"), start.verdict))?;
+    let begun = Entry::begin(&place.dirs, start);
+    let entry = match audit::tolerate(begun, required, |warning| sink.warn(&warning)) {
+        Ok(entry) => entry,
+        Err(error) => return Report::stopped(Stop::refused(format!("{error:#}")), start.verdict),
+    };
+    let began = Instant::now();
+    let stop = execute(request, settings, judged.verdict.tier, policy, sink).err();
+    let duration = began.elapsed();
+    if let Some(entry) = entry {
+        let end = End {
+            outcome: stop.as_ref().map_or(Outcome::Exited, |stop| stop.outcome),
+            exit_code: Some(stop.as_ref().map_or(0, |stop| stop.exit_code.into())),
+            duration,
+            reason: stop.as_ref().map(|stop| stop.reason.clone()),
+            ..End::default()
+        };
+        let _ = audit::tolerate(entry.finish(end), false, |warning| sink.warn(&warning));
+    }
+    Report { stop, duration, verdict: Some(judged.verdict) }
+}
 
+fn execute(
+    request: Request,
+    settings: Result<Settings>,
+    tier: Tier,
+    policy: &Policy,
+    sink: &mut dyn Sink,
+) -> Result<(), Stop> {
+    let Request { text, dump, parameters, cancelled, .. } = request;
     let guards = Guards {
-        read_only: judged.verdict.tier == Tier::Safe && !request.read_write,
+        read_only: tier == Tier::Safe && !request.read_write,
+        is_atomic: !request.no_transaction,
         timeout: policy.limits.timeout.as_ref().map_or(request.default_timeout, |set| set.value),
         max_rows: request.max_rows,
     };
     // At the level that scans, a stacked text has only come this far by being approved.
     let may_stack = request.file.is_some() || policy.level.value == Level::Scan;
-    let script = Script {
-        text: request.text,
-        may_stack,
-        input: request.input,
-        cancelled: request.cancelled,
-    };
-    let began = Instant::now();
+    let input = request.input.map(|input| input as &mut dyn Read);
+    let script = Script { text, dump, may_stack, parameters, input, cancelled };
+    let mut committed = None;
     let result = settings
-        .and_then(|settings| database::execute(&settings, script, guards, sink))
-        .map_err(|error| Stop::failed(&error, request.text, guards));
-    if let Some(entry) = entry {
-        let stop = result.as_ref().err();
-        let end = End {
-            outcome: stop.map_or(Outcome::Exited, |stop| stop.outcome),
-            exit_code: Some(stop.map_or(0, |stop| stop.exit_code.into())),
-            duration: began.elapsed(),
-            reason: stop.map(|stop| stop.reason.clone()),
-            ..End::default()
-        };
-        let _ = audit::tolerate(entry.finish(end), false, say);
-    }
-    result
+        .and_then(|settings| database::execute(&settings, script, guards, sink, &mut committed));
+    result.map_err(|error| {
+        let sends_values = !parameters.is_empty()
+            || statements(text).any(|piece| piece.begins("copy") && piece.has("from stdin"));
+        let signal = request.signal.map_or(0, |signal| signal.load(Ordering::SeqCst));
+        Stop::failed(&error, text, guards, sends_values).by_signal(signal).after(committed)
+    })
 }
 
 /// Like `run`, and writes one JSON object whatever happens, with at most `limit` bytes of rows.
@@ -141,92 +195,31 @@ pub fn run_to_json(
     approval: &Approval,
     out: &mut dyn Write,
     limit: Option<usize>,
-) -> std::io::Result<Result<(), Stop>> {
+) -> std::io::Result<Report> {
     let mut sink = JsonSink::new(out, limit);
-    let result = run(request, policy, place, approval, &mut sink);
-    match sink.finish(result.as_ref().err().map(Stop::members)) {
-        Err(error) if result.is_ok() => Err(error),
-        _ => Ok(result),
+    let report = run(request, policy, place, approval, &mut sink);
+    match sink.finish(report.stop.is_none(), report.members()) {
+        Err(error) if report.stop.is_none() => Err(error),
+        _ => Ok(report),
     }
 }
 
-impl Stop {
-    fn new(outcome: Outcome, exit_code: u8, message: String) -> Self {
-        let reason = message.clone();
-        Self {
-            outcome,
-            exit_code,
-            message,
-            reason,
-            sqlstate: None,
-            verdict: None,
-            is_closed_pipe: false,
-        }
+impl Report {
+    /// For a request that was not run.
+    pub fn stopped(stop: Stop, verdict: Option<&Verdict>) -> Self {
+        Self { stop: Some(stop), duration: Duration::ZERO, verdict: verdict.cloned() }
     }
 
-    fn refused(message: String, verdict: Option<&Verdict>) -> Self {
-        Self {
-            verdict: verdict.cloned().map(Box::new),
-            ..Self::new(Outcome::Refused, 126, message)
-        }
-    }
-
-    fn failed(error: &anyhow::Error, text: &str, guards: Guards) -> Self {
-        // The server quotes the statement in some errors.
-        let mut redactor = Redactor::default();
-        redactor.command(text);
-        let message = redactor.message(&format!("{error:#}"));
-        match error.downcast_ref() {
-            Some(Failure::TimedOut) => {
-                let after = format_duration(guards.timeout.unwrap_or_default());
-                Self::new(Outcome::Timeout, 124, format!("{message} after {after}; see --timeout"))
-            }
-            Some(Failure::Stopped(_)) => Self::new(Outcome::Exited, 1, message),
-            Some(Failure::Server(server)) => {
-                let mut stop = Self::new(Outcome::Exited, 1, message);
-                stop.message.extend(
-                    server.notes.iter().map(|note| format!("\n{}", redactor.message(note))),
-                );
-                if server.code == READ_ONLY_TRANSACTION && guards.read_only {
-                    stop.message +=
-                        "\nit was rated SAFE, so it ran read-only; --read-write lets it write";
-                }
-                Self { sqlstate: Some(server.code.clone()), ..stop }
-            }
-            // Only the sink's errors are bare.
-            None => {
-                match error.downcast_ref::<std::io::Error>().filter(|_| error.chain().count() == 1)
-                {
-                    Some(error)
-                        if guards.read_only && error.kind() == std::io::ErrorKind::BrokenPipe =>
-                    {
-                        Self {
-                            is_closed_pipe: true,
-                            ..Self::new(Outcome::Exited, 0, "stdout was closed".into())
-                        }
-                    }
-                    Some(_) => Self::new(
-                        Outcome::Error,
-                        2,
-                        format!("rolled back: cannot print the result: {message}"),
-                    ),
-                    None => Self::new(Outcome::Error, 2, message),
-                }
-            }
-        }
-    }
-
-    /// For a failure before there is a request to run.
-    pub fn unprepared(error: &anyhow::Error) -> Self {
-        Self::new(Outcome::Error, 2, format!("{error:#}"))
-    }
-
+    /// With the names that `run --json` has.
     pub fn members(&self) -> Map<String, Value> {
-        let mut members = Map::new();
-        members.insert("outcome".into(), json!(self.outcome));
-        members.insert("error".into(), json!(self.message));
-        members.extend(self.sqlstate.iter().map(|code| ("sqlstate".into(), json!(code))));
-        members.extend(self.verdict.iter().map(|verdict| ("verdict".into(), json!(verdict))));
-        members
+        let stop = self.stop.as_ref();
+        let members = [
+            ("outcome", json!(stop.map_or(Outcome::Exited, |stop| stop.outcome))),
+            ("exit_code", json!(stop.map_or(0, |stop| stop.exit_code))),
+            ("duration_ms", json!(self.duration.as_millis() as u64)),
+            ("verdict", json!(self.verdict)),
+        ];
+        let members = members.into_iter().chain(stop.into_iter().flat_map(Stop::members));
+        members.map(|(name, value)| (name.into(), value)).collect()
     }
 }

@@ -18,6 +18,8 @@ fn sql_is_judged_limited_and_rolled_back_when_cancelled() {
     assert_eq!(sql("DELETE FROM t")["outcome"], "refused");
     assert_eq!(sql("INSERT INTO t VALUES (2), (3)")["success"], false);
     assert_eq!(sql("INSERT INTO t VALUES (2)")["row_count"], 1);
+    let bound = json!({"sql": "SELECT $1::int, $2::text, $3::text", "params": [1, "it's", null]});
+    assert_eq!(server.call("sql", bound)["structuredContent"]["rows"], json!([[1, "it's", null]]));
 
     let slow = json!({"sql": "INSERT INTO t SELECT 4 FROM pg_sleep(100)"});
     let sleepers = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'";

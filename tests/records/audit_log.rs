@@ -163,3 +163,30 @@ fn follow_goes_on_across_rotation_and_pruning() {
     assert_eq!(shown, ["echo 1", "echo before", "echo rotated", "echo pruned"]);
     audit(&scratch, "verify").ok();
 }
+
+#[test]
+fn since_agrees_with_a_plain_filter_however_the_clock_jumped() {
+    let scratch = Scratch::new();
+    let mut writer = Writer::new(&scratch.state());
+    writer
+        .runs(2, "a", 0)
+        .runs(3, "a", 400)
+        .rotate()
+        .runs(1, "a", 2)
+        .runs(2, "a", -3)
+        .runs(1, "a", 9);
+    refuse(&scratch, "no");
+    let all = json_lines(&audit(&scratch, "tail --json -n 100").ok().stdout);
+    for (hours, count) in [(1, 5), (60, 6), (300, 7), (10_000, 10)] {
+        let since = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(hours);
+        let mut kept = all.clone();
+        kept.retain(|run| {
+            run["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap() >= since
+        });
+        assert_eq!(kept.len(), count);
+        assert_eq!(
+            json_lines(&audit(&scratch, &format!("tail --json --since {hours}h")).ok().stdout),
+            kept
+        );
+    }
+}

@@ -112,3 +112,22 @@ fn several_hosts_lose_and_double_nothing_across_crashes() {
     wait_until("all have arrived", || count(&server, "outcome = 'exited'") >= total);
     assert_eq!(count(&server, "true"), total);
 }
+
+#[test]
+fn records_that_are_pruned_unshipped_are_told_of_at_both_ends() {
+    let Some((scratch, server)) = start() else { return };
+    let prune = |age| scratch.sbx(["audit", "prune", "--older-than", age]).ran().ok();
+    let ship = || {
+        let mut command = scratch.sbx(["audit", "ship"]);
+        command.env("SBX_AUDIT_DATABASE_URL", server.url());
+        command.env("SBX_DATABASE_URL", server.url() + "_of_the_application").ran().ok()
+    };
+    Writer::new(&scratch.state()).runs(2, "a", 100).runs(1, "a", 0);
+    assert_eq!(ship().prints("shipped 3 runs").stderr, "");
+    assert_eq!(prune("90d").prints("removed 2 runs").stderr, "");
+    assert_eq!(ship().stderr, "");
+    scratch.sbx(["sql", "-d", &server.url(), "SELECT 1"]).ran().ok();
+    prune("0.001s").says("not shipped");
+    ship().says("pruned or lost before they were shipped");
+    assert_eq!(ship().stderr, "");
+}

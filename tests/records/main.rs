@@ -11,4 +11,5 @@ mod audit_log;
 mod audit_runs;
 mod audit_ship;
 mod sql;
+mod sql_as_psql;
 mod sql_connect;

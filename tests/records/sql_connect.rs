@@ -73,6 +73,19 @@ fn each_way_to_name_a_server_and_a_password_works() {
     scratch.sh("chmod 600 ~/.pgpass").ok();
     who(&scratch, "service=app", &[]).ok();
 
+    who(&scratch, "service=app target_session_attrs=prefer-standby", &[]).ok();
+    who(&scratch, "service=app", &[("PGREQUIRESSL", "1")]).exits(2).says("no TLS");
+    who(&scratch, "service=app requiressl=1", &[]).exits(2).says("no TLS");
+    who(&scratch, "postgres://a:b@hunter2@127.0.0.1", &[]).exits(2).says("%40");
+    let services = format!(
+        "[app]\nport=1\n[shared]\nhost={socket}\nport={port}\nuser=admin\nuser=scram\ndbname=postgres"
+    );
+    scratch.write("etc/pg_service.conf", services);
+    let system = ("PGSYSCONFDIR", "etc");
+    who(&scratch, "service=app", &[system]).ok().prints("scram");
+    who(&scratch, "service=shared", &[system]).ok().prints("admin");
+    who(&scratch, "service=shared", &[system, ("PGSERVICEFILE", "none")]).exits(2).says("none");
+
     who(&scratch, "service=app password=hunter2", &[]).exits(2).says("authentication failed");
     who(&scratch, "service=app sslmode=require", &[]).exits(2).says("no TLS");
     who(&scratch, "service=app sslmod=require", &[]).exits(2).says("sslmod is not a supported key");
@@ -168,6 +181,23 @@ fn each_sslmode_makes_its_checks() {
         connect(more).exits(2).says(cause);
     }
 
+    connect(&format!("sslrootcert={other}")).ok().prints("in plain").says("without TLS");
+    connect(&format!("sslcert={client} sslkey={ca}")).exits(2).says("unencrypted key");
+    connect(&format!("sslrootcert={key}")).exits(2).says("cannot read certificates");
+
+    let authority = "[ca]\ndefault_ca=a\n[a]\ndatabase=index\ncrlnumber=number\ndefault_md=sha256\n\
+        default_crl_days=9\ncertificate=ca.crt\nprivate_key=ca.key\ncrl_extensions=e\n[e]\nauthorityKeyIdentifier=keyid\n";
+    std::fs::write(server.path("ca.conf"), authority).unwrap();
+    let list_after = |step: &str| {
+        let script = format!("{step} && openssl ca -config ca.conf -gencrl");
+        let list = output(server.command("sh").args(["-c", &script]));
+        scratch.write(scratch.home.join(".postgresql/root.crl"), list + "\n");
+        connect(&format!("sslmode=verify-ca sslrootcert={ca} host=wrong.test"))
+    };
+    list_after("touch index && echo 01 > number").ok().prints("with TLS");
+    list_after("openssl ca -config ca.conf -revoke db.crt").exits(2).says("Revoked");
+    std::fs::remove_file(scratch.home.join(".postgresql/root.crl")).unwrap();
+
     // Self-signed with only a common name, as PostgreSQL's manual makes one.
     serve(&mut server, "other");
     connect(&format!("sslmode=verify-full sslrootcert={other} host=other")).ok();
@@ -177,4 +207,23 @@ fn each_sslmode_makes_its_checks() {
     connect(&format!("sslmode=verify-ca sslrootcert={ca}"))
         .exits(2)
         .says("invalid peer certificate");
+}
+
+#[test]
+fn prefer_standby_passes_over_a_primary() {
+    let (Some(primary), Some(mut standby)) = (Postgres::start(), Postgres::start()) else {
+        return crate::common::skip("PostgreSQL is not installed");
+    };
+    output(standby.command("touch").arg("data/standby.signal"));
+    standby.restart();
+    let both =
+        format!("postgres://admin@127.0.0.1:{},127.0.0.1:{}/postgres", primary.port, standby.port);
+    for (kind, server) in [("any", &primary), ("prefer-standby", &standby)] {
+        let url = format!("{both}?target_session_attrs={kind}");
+        Scratch::new()
+            .sbx(["sql", "-d", &url, "SHOW port"])
+            .ran()
+            .ok()
+            .prints(&server.port.to_string());
+    }
 }

@@ -57,10 +57,15 @@ pub fn list(tools: &Tools) -> Value {
         }),
     ];
     if tools.database.is_some() {
+        let params = json!({
+            "type": "array",
+            "items": {"type": ["string", "number", "boolean", "null"]},
+            "description": "The values of $1, $2 and so on. Give values here, not in the SQL.",
+        });
         list.push(json!({
             "name": "sql",
             "description": "Run one statement on the PostgreSQL database, in its own transaction.",
-            "inputSchema": arguments(json!({"sql": sql, "timeout": timeout}), &["sql"]),
+            "inputSchema": arguments(json!({"sql": sql, "params": params, "timeout": timeout}), &["sql"]),
             "outputSchema": result(json!({
                 "success": {"type": "boolean"},
                 "columns": {"type": "array", "items": {"type": "string"}},

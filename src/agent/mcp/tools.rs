@@ -41,6 +41,7 @@ pub struct Database {
 struct Arguments {
     command: Option<String>,
     sql: Option<String>,
+    params: Option<Vec<Value>>,
     cwd: Option<PathBuf>,
     timeout: Option<f64>,
 }
@@ -54,6 +55,7 @@ pub enum Step {
 pub struct Job {
     text: String,
     is_sql: bool,
+    parameters: Vec<Option<String>>,
     sandbox: Sandbox,
     judged: Judged,
 }
@@ -68,7 +70,10 @@ impl Job {
                 "direct" => format!("in {}, with no sandbox", escape(&cwd)),
                 _ => format!("in {}, in the sandbox", escape(&cwd)),
             };
-            let text: Vec<_> = self.text.split('\n').map(escape).collect();
+            let mut text: Vec<_> = self.text.split('\n').map(escape).collect();
+            text.extend(self.parameters.iter().zip(1..).map(|(value, number)| {
+                format!("${number} = {}", escape(&json!(value).to_string())).into()
+            }));
             let (text, findings) = (text.join("\n"), findings::render(&self.judged));
             let message = format!("Run this {place}?\n\n{text}\n\n{findings}");
             Question { message, scan_id: verdict.scan_id.clone() }
@@ -97,7 +102,7 @@ impl Tools {
 
     fn judge(&self, tool: &str, arguments: &Value) -> Result<Job> {
         ensure!(arguments.is_object() || arguments.is_null(), "the arguments must be an object");
-        let Arguments { command, sql, cwd, timeout } =
+        let Arguments { command, sql, params, cwd, timeout } =
             Option::deserialize(arguments).context("bad arguments")?.unwrap_or_default();
         let (subject, text) = match (tool, command, sql) {
             ("run" | "check", Some(text), None) => (Subject::Shell(text.clone().into()), text),
@@ -118,8 +123,22 @@ impl Tools {
                 sandbox.policy.limits.timeout = Some(Sourced::new(Some(wanted), origin));
             }
         }
-        let judged = sandbox.judge(&subject)?;
-        Ok(Job { text, is_sql: matches!(subject, Subject::Sql(_)), sandbox, judged })
+        ensure!(params.is_none() || tool == "sql", "only sql takes `params`");
+        let parameter = |value| match value {
+            Value::Null => None,
+            Value::String(text) => Some(text),
+            other => Some(other.to_string()),
+        };
+        let parameters: Vec<_> = params.into_iter().flatten().map(parameter).collect();
+        let judged = match tool {
+            #[cfg(feature = "postgres")]
+            "sql" => {
+                let request = self.request(&text, &parameters)?;
+                crate::service::sql::judge(&request, &sandbox.policy, &sandbox.place)?
+            }
+            _ => sandbox.judge(&subject)?,
+        };
+        Ok(Job { text, is_sql: matches!(subject, Subject::Sql(_)), parameters, sandbox, judged })
     }
 
     pub(super) fn finish(&self, job: Job, consent: Consent, ticket: &mut Ticket) -> Value {
@@ -154,21 +173,30 @@ impl Tools {
     }
 
     #[cfg(feature = "postgres")]
-    fn query(&self, job: &Job, approval: &Approval, ticket: &Ticket) -> Result<Value> {
-        use crate::service::sql;
+    fn request<'a>(
+        &'a self,
+        text: &'a str,
+        parameters: &'a [Option<String>],
+    ) -> Result<crate::service::sql::Request<'a>> {
         let database = self.database.as_ref().context("no database is configured")?;
-        let request = sql::Request {
-            text: &job.text,
+        Ok(crate::service::sql::Request {
+            text,
+            parameters,
             database: Some(&database.url),
             task: self.task.as_deref(),
             default_timeout: Some(UNATTENDED_TIMEOUT),
             max_rows: database.max_rows,
-            cancelled: Some(ticket.stopped.clone()),
-            ..sql::Request::default()
-        };
+            ..Default::default()
+        })
+    }
+
+    #[cfg(feature = "postgres")]
+    fn query(&self, job: &Job, approval: &Approval, ticket: &Ticket) -> Result<Value> {
+        use crate::service::sql;
+        let mut request = self.request(&job.text, &job.parameters)?;
+        request.cancelled = Some(ticket.stopped.clone());
         let (Sandbox { policy, place, .. }, mut out) = (&job.sandbox, Vec::new());
-        let _ =
-            sql::run_to_json(request, policy, place, approval, &mut out, Some(self.max_output))?;
+        sql::run_to_json(request, policy, place, approval, &mut out, Some(self.max_output))?;
         Ok(serde_json::from_slice(&out)?)
     }
 

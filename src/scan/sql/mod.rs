@@ -6,15 +6,20 @@ mod grammar;
 mod judge;
 mod lex;
 mod names;
+mod outline;
 mod rules;
+#[cfg(feature = "postgres")]
+mod session;
 mod split;
 mod tokens;
 
 use judge::{Hit, Judge};
 use lex::Dialect;
+#[cfg(feature = "postgres")]
+pub use outline::Outline;
 pub use rules::RULES;
 #[cfg(feature = "postgres")]
-pub use split::{Piece, statements};
+pub use split::{Piece, statements, without_rows};
 
 use super::Finding;
 use crate::policy::Tier;

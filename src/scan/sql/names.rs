@@ -29,7 +29,7 @@ const PASSWORD_TABLES: &str = "pg_authid|pg_shadow|pg_user_mapping";
 const RUNS_UNSEEN: &str = "\\!|\\i|\\ir|\\include|\\include_relative|\\gexec|\\e|\\edit|\\ef|\\ev|\
     \\setenv|\\.|.shell|.system|.read|.load|.restore|.excel";
 const ONLY_SHOWS: &str = "\\l|\\l+|\\list|\\x|\\a|\\t|\\z|\\q|\\g|\\gx|\\c|\\connect|\\conninfo|\\echo|\
-    \\timing|\\pset|\\sf|\\sv|.tables|.schema|.indexes|.databases|.headers|.mode|.dump|.quit|.exit";
+    \\restrict|\\unrestrict|\\timing|\\pset|\\sf|\\sv|.tables|.schema|.indexes|.databases|.headers|.mode|.dump|.quit|.exit";
 
 pub fn rule_for_function(name: &Token) -> Option<&'static Rule> {
     FUNCTIONS.iter().find(|(_, names)| name.names(names)).map(|(rule, _)| *rule)

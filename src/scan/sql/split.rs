@@ -14,8 +14,10 @@ pub struct Piece<'a> {
     pub(super) tokens: Vec<Token<'a>>,
     /// From its first token to its last.
     pub text: &'a str,
-    /// The rows that follow `COPY … FROM STDIN`.
-    pub data: Option<&'a str>,
+    /// The rows that follow `COPY … FROM STDIN`, and where they begin.
+    pub data: Option<(usize, &'a str)>,
+    /// Whether it is such a `COPY`, and no line `\.` follows.
+    pub awaits_rows: bool,
 }
 
 impl Piece<'_> {
@@ -26,17 +28,30 @@ impl Piece<'_> {
     pub fn is_client_command(&self) -> bool {
         self.tokens[0].kind == Kind::Client
     }
-
-    /// The text after `pattern`, a run of keywords such as `commit|end work`.
-    pub fn after(&self, pattern: &str) -> Option<&str> {
-        let rest = after(&self.tokens, pattern)?;
-        Some(rest.first().map_or("", |first| &self.text[first.at - self.offset()..]))
-    }
 }
 
 /// The pieces that PostgreSQL is sent, one at a time: the same that the rules read.
 pub fn statements(text: &str) -> impl Iterator<Item = Piece<'_>> {
     pieces(text, Dialect::Postgres)
+}
+
+/// `text` with `mask` in place of the rows after each `COPY … FROM STDIN`, ended or not.
+#[cfg(feature = "postgres")]
+pub fn without_rows(text: &str, mask: &str) -> String {
+    let (mut kept, mut from) = (String::new(), 0);
+    for piece in statements(text).filter(|piece| piece.data.is_some() || piece.awaits_rows) {
+        let end = piece.offset() + piece.text.len();
+        let (start, rows) = piece.data.unwrap_or_else(|| {
+            let start = text[end..].find('\n').map_or(text.len(), |newline| end + newline + 1);
+            (start, &text[start..])
+        });
+        kept.extend([&text[from..start], if rows.is_empty() { "" } else { mask }]);
+        from = start + rows.len();
+        if piece.awaits_rows {
+            break;
+        }
+    }
+    kept + &text[from..]
 }
 
 pub fn pieces(text: &str, dialect: Dialect) -> impl Iterator<Item = Piece<'_>> {
@@ -66,7 +81,12 @@ impl<'a> Iterator for Splitter<'a> {
             }
             if token.kind == Kind::Client {
                 self.ended = SENDERS.iter().any(|sender| token.text.starts_with(sender));
-                return Some(Piece { tokens: vec![token], text: token.text, data: None });
+                return Some(Piece {
+                    tokens: vec![token],
+                    text: token.text,
+                    data: None,
+                    awaits_rows: false,
+                });
             }
             if token.is(";") && self.open <= 0 {
                 ended = !self.tokens.is_empty();
@@ -78,9 +98,11 @@ impl<'a> Iterator for Splitter<'a> {
         let tokens = std::mem::take(&mut self.tokens);
         let (first, last) = (tokens.first()?, tokens.last()?);
         let text = &self.text[first.at..last.at + last.text.len()];
-        let data = (first.is("copy") && has(&tokens, "from stdin")).then(|| self.rows()).flatten();
+        let copies = ended && first.is("copy") && has(&tokens, "from stdin");
+        let start = copies.then(|| self.next_line()).flatten();
+        let data = start.and_then(|start| Some((start, self.rows(start)?)));
         self.open = 0;
-        Some(Piece { tokens, text, data })
+        Some(Piece { tokens, text, data, awaits_rows: start.is_some() && data.is_none() })
     }
 }
 
@@ -101,14 +123,19 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    /// The lines up to `\.`. Without that line, what follows is read as statements.
-    fn rows(&mut self) -> Option<&'a str> {
+    /// Where the next line begins, if no more than a comment is left of this one.
+    fn next_line(&self) -> Option<usize> {
         let rest = self.text[self.lexer.at..].trim_start_matches([' ', '\t', '\r']);
-        let rest = rest.strip_prefix('\n').filter(|_| self.has_rows)?;
-        let start = self.text.len() - rest.len();
+        let newline = rest.starts_with('\n') || rest.starts_with("--");
+        Some(self.text.len() - rest.len() + newline.then(|| rest.find('\n'))?? + 1)
+    }
+
+    /// The lines up to `\.`. Without that line, what follows is read as statements.
+    fn rows(&mut self, start: usize) -> Option<&'a str> {
+        let rest = Some(&self.text[start..]).filter(|_| self.has_rows)?;
         let mut end = start;
         for line in rest.split_inclusive('\n') {
-            if line.trim_end_matches(['\r', '\n']) == "\\." {
+            if matches!(line, "\\." | "\\.\n" | "\\.\r\n") {
                 self.lexer.at = end + line.len();
                 return Some(&self.text[start..end]);
             }

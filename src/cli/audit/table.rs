@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use owo_colors::Style;
 use unicode_width::UnicodeWidthStr;
 
-use super::record::{Outcome, Run};
+use crate::audit::{Outcome, Run};
 use crate::output::terminal::{Painter, escape};
 use crate::policy::Tier;
 

@@ -1,0 +1,137 @@
+//! A SQL file without the rows of its `COPY` statements, so that a dump of any size can be scanned.
+
+#![cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "`sbx sql` uses the rest"))]
+
+use std::io::{BufRead, Read};
+use std::ops::Range;
+
+use anyhow::{Context, Result, bail, ensure};
+use sha2::{Digest, Sha256};
+
+use super::SIZE_LIMIT;
+use super::split::statements;
+
+/// Bounds the cost of a statement in which many lines look like the end of a `COPY`.
+const MOST_REREAD: u64 = 8 * SIZE_LIMIT;
+const LONGEST_READ: u64 = 1 << 20;
+
+#[derive(Debug, Default)]
+pub struct Outline {
+    /// The statements. One line with their hash stands for each `COPY`'s rows, so a scan id covers them.
+    pub text: String,
+    pub rows: Vec<Rows>,
+}
+
+/// The rows of one `COPY`.
+#[derive(Debug)]
+pub struct Rows {
+    /// Where the line that stands for them begins in `Outline::text`.
+    pub offset: usize,
+    /// Where they are in the file.
+    pub bytes: Range<u64>,
+    pub sha256: [u8; 32],
+    /// The number of the line that stands for them, and of the file's line after them.
+    line: u64,
+    next_line_in_file: u64,
+}
+
+impl Outline {
+    pub fn read(mut file: impl BufRead) -> Result<Self> {
+        let (mut outline, mut line) = (Self::default(), Vec::new());
+        let (mut position, mut number, mut number_in_file) = (0, 0, 0);
+        let (mut unfinished, mut names_stdin, mut reread) = (0, false, 0);
+        loop {
+            line.clear();
+            if (&mut file).take(SIZE_LIMIT + 1).read_until(b'\n', &mut line)? == 0 {
+                return Ok(outline);
+            }
+            (position, number, number_in_file) =
+                (position + line.len() as u64, number + 1, number_in_file + 1);
+            ensure!(
+                (outline.text.len() + line.len()) as u64 <= SIZE_LIMIT,
+                "its statements are over the limit of {}; load rows with COPY, which has none",
+                bytesize::ByteSize(SIZE_LIMIT)
+            );
+            let text = str::from_utf8(&line).ok().with_context(|| {
+                format!("line {number_in_file} is not UTF-8; save the file as UTF-8")
+            })?;
+            outline.text += if number == 1 { text.trim_start_matches('\u{feff}') } else { text };
+            names_stdin |= line.windows(5).any(|word| word.eq_ignore_ascii_case(b"stdin"));
+            if !(text.contains(';') && std::mem::take(&mut names_stdin)) {
+                continue;
+            }
+            let rest = &outline.text[unfinished..];
+            reread += rest.len() as u64;
+            ensure!(reread <= MOST_REREAD, "line {number_in_file} is in too long a statement");
+            let Some(last) = statements(rest).last() else { continue };
+            if !last.awaits_rows {
+                unfinished += last.offset();
+                continue;
+            }
+            let copy_line = number_in_file;
+            let (sha256, length, lines, end) = skip_rows(&mut file)
+                .with_context(|| format!("cannot read the rows after line {copy_line}"))?;
+            outline.rows.push(Rows {
+                offset: outline.text.len(),
+                bytes: position..position + length,
+                sha256,
+                line: number + 1,
+                next_line_in_file: copy_line + lines + 1,
+            });
+            outline.text.extend(sha256.iter().map(|byte| format!("{byte:02x}")));
+            outline.text += "\n\\.\n";
+            (position, number, number_in_file) =
+                (position + length + end, number + 2, copy_line + lines + 1);
+            unfinished = outline.text.len();
+        }
+    }
+
+    /// The number that a line of `text` has in the file.
+    pub fn line_in_file(&self, line: u64) -> u64 {
+        let earlier = &self.rows[..self.rows.partition_point(|rows| rows.line < line)];
+        earlier.last().map_or(line, |rows| rows.next_line_in_file + (line - rows.line - 1))
+    }
+}
+
+/// Reads through the line `\.`. Gives the rows' hash, length and count, and that line's length.
+fn skip_rows(file: &mut impl BufRead) -> Result<([u8; 32], u64, u64, u64)> {
+    let (mut hash, mut length, mut lines) = (Sha256::new(), 0, 0);
+    let (mut line, mut is_line_start) = (Vec::new(), true);
+    loop {
+        line.clear();
+        if file.take(LONGEST_READ).read_until(b'\n', &mut line)? == 0 {
+            bail!("no line `\\.` ends them, so the file may have been cut short");
+        }
+        if is_line_start && matches!(&line[..], b"\\." | b"\\.\n" | b"\\.\r\n") {
+            return Ok((hash.finalize().into(), length, lines, line.len() as u64));
+        }
+        hash.update(&line);
+        is_line_start = line.ends_with(b"\n");
+        (length, lines) = (length + line.len() as u64, lines + u64::from(is_line_start));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_follows_a_real_copy_is_left_out() {
+        let file = "SELECT $$\nCOPY t FROM stdin;\n$$; -- COPY t FROM stdin;\nCOPY t\nFROM STDIN\n(FORMAT csv); -- rows\n\
+            a'\nb\nc\n\\.\r\nCOPY u FROM stdin;\n\\.\nSELECT 2;";
+        let outline = Outline::read(file.as_bytes()).unwrap();
+        let rows = |at: usize| {
+            let bytes = &outline.rows[at].bytes;
+            &file[bytes.start as usize..bytes.end as usize]
+        };
+        assert_eq!((outline.rows.len(), rows(0), rows(1)), (2, "a'\nb\nc\n", ""));
+        let texts = |text| statements(text).map(|piece| piece.text.to_owned()).collect::<Vec<_>>();
+        assert_eq!(texts(&outline.text), texts(file));
+        for (number, line) in outline.text.lines().enumerate().filter(|(_, line)| line.len() != 64)
+        {
+            let in_file = outline.line_in_file(number as u64 + 1) as usize;
+            assert_eq!(file.lines().nth(in_file - 1), Some(line));
+        }
+        assert!(Outline::read(&b"COPY t FROM stdin;\n1\n"[..]).is_err());
+    }
+}
