@@ -45,11 +45,11 @@ mod service;
 mod sys;
 mod verdict;
 
-pub use api::{Builder, Command, Error, Sandbox, init};
+pub use api::{Builder, Cancel, Command, Error, Sandbox, init};
 pub use audit::Outcome;
 #[doc(hidden)]
 pub use cli::main;
-pub use policy::Tier;
+pub use policy::{Backend, Level, Tier};
 pub use scan::Finding;
 pub use service::run::Report;
 pub use verdict::{Decision, Verdict};

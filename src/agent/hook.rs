@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::dialect::{Agent, Answer, Call};
 use super::{nobody_to_ask, quote};
-use crate::api::Sandbox;
+use crate::api::{Builder, Sandbox};
 use crate::audit;
 use crate::host::Place;
 use crate::output::terminal::say;
@@ -29,7 +29,7 @@ pub struct Hook {
 impl Hook {
     pub fn answer(&self, message: &str) -> Result<Value> {
         let Some(call) = self.agent.read(message)? else { return Ok(json!({})) };
-        let session = Sandbox::at(Place::find(call.cwd.as_deref())?, &self.overrides)?;
+        let session = Builder::with_overrides(self.overrides.clone(), call.cwd.clone()).load()?;
         let sandbox =
             if self.wrap { session.enter(&call.folder)? } else { unconfined(&session, &call)? };
         let judged = sandbox.judge(&Subject::Shell(call.command.clone().into()))?;

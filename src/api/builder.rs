@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-use super::{Error, Sandbox};
+use super::Error;
+use super::sandbox::Sandbox;
 use crate::host::Place;
 use crate::policy::units::{format_duration, parse_memory, parse_timeout};
-use crate::policy::{Grant, NetworkMode, PathSpec, PortMap};
-use crate::profile::{Overrides, Setting, variable_setting};
+use crate::policy::{Backend, Grant, Level, NetworkMode, PathSpec, PortMap};
+use crate::profile::{self, Overrides, Setting, variable_setting};
+use crate::remote::Target;
 
 /// Says which profile a [`Sandbox`] has, and what is added to it.
 ///
@@ -22,6 +24,15 @@ pub struct Builder {
     directory: Option<PathBuf>,
     hosts: Vec<String>,
     variables: Vec<OsString>,
+    target: Option<String>,
+    may_be_nested: bool,
+}
+
+impl Sandbox {
+    /// Starts from what `sbx run` would use in the working folder.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
 }
 
 impl Builder {
@@ -95,13 +106,42 @@ impl Builder {
         self
     }
 
+    /// Uses only this backend, and never falls back to another.
+    pub fn backend(mut self, backend: Backend) -> Self {
+        self.overrides.backend = Some(backend);
+        self
+    }
+
+    /// Whether commands get a sandbox, and a scan.
+    pub fn level(mut self, level: Level) -> Self {
+        self.overrides.replace("level", Setting::Level(level));
+        self
+    }
+
     /// Reads the profile. Later changes to its files do not affect the sandbox.
     pub fn load(self) -> Result<Sandbox, Error> {
         self.resolve().map_err(Error)
     }
+}
+
+/// For the `sbx` program, which reads the flags and the `SBX_*` variables itself.
+impl Builder {
+    pub(crate) fn with_overrides(overrides: Overrides, directory: Option<PathBuf>) -> Self {
+        Self { overrides, directory, ..Self::default() }
+    }
+
+    /// Runs over SSH. The directory is then a folder there.
+    pub(crate) fn target(self, target: Option<String>) -> Self {
+        Self { target, ..self }
+    }
+
+    /// Inside a run that was asked for in the same words, applies only what that one has not.
+    pub(crate) fn may_be_nested(self, may_be_nested: bool) -> Self {
+        Self { may_be_nested, ..self }
+    }
 
     fn resolve(self) -> Result<Sandbox> {
-        let Self { mut overrides, directory, hosts, variables } = self;
+        let Self { mut overrides, directory, hosts, variables, target, may_be_nested } = self;
         for host in hosts {
             let rule = host.parse().map_err(|error| anyhow!("{error}"))?;
             overrides.settings.push(("allow-host", Setting::AllowHost(rule)));
@@ -118,6 +158,18 @@ impl Builder {
             };
             checked.map_err(|error| anyhow!("{flag}: {error}"))?;
         }
-        Sandbox::at(Place::find(directory.as_deref())?, &overrides)
+        let directory = directory.as_deref();
+        let place = Place::find(directory.filter(|_| target.is_none()))?;
+        let target = target.map(|name| Target::find(&name, &place.dirs)).transpose()?;
+        let target = target.map(|target| target.in_folder(directory));
+        // A target's own profile stands in when no flag or variable names one.
+        overrides.profile = overrides.profile.or_else(|| target.as_ref()?.profile.clone());
+        overrides.is_remote = target.is_some();
+        let is_local = may_be_nested && target.is_none();
+        let policy = match is_local.then(|| profile::nested_run::remainder(&overrides, &place)) {
+            Some(Some(remainder)) => remainder,
+            _ => profile::resolve(&overrides, &place)?,
+        };
+        Ok(Sandbox { policy, place, target })
     }
 }

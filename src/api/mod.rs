@@ -1,13 +1,16 @@
 //! The library's public face. The command line, the hooks and the MCP server go through it too.
 
 mod builder;
+mod cancel;
 mod command;
+mod input;
 mod sandbox;
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use builder::Builder;
+pub use cancel::Cancel;
 pub use command::Command;
 pub use sandbox::Sandbox;
 

@@ -1,19 +1,21 @@
 //! A resolved policy at a place: what every entry point checks and runs with.
 
-use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Builder, CAN_BE_INIT, Command, Error};
+use super::cancel::Cancel;
+use super::command::{Command, Stdin};
+use super::{CAN_BE_INIT, Error, input};
+use crate::audit::Outcome;
 use crate::host::Place;
 use crate::policy::Policy;
-use crate::profile::{self, Overrides};
 use crate::remote::{self, Target};
 use crate::scan::Subject;
 use crate::service::check::{self, Judged};
-use crate::service::run::{self, Control, Input, Output, Report, Request, Staging, Wiring};
+use crate::service::run::{self, Control, Input, Output, Report, Request, Wiring};
 use crate::verdict::Verdict;
 
 const NO_INIT: &str = "this program must call sbx::init() first in main, because it is started \
@@ -30,11 +32,6 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Starts from what `sbx run` would use in the working folder.
-    pub fn builder() -> Builder {
-        Builder::default()
-    }
-
     /// What [`run`](Self::run) would decide. Nothing runs, and nothing is logged.
     pub fn check(&self, command: &Command) -> Result<Verdict, Error> {
         self.judge(&command.subject).map(|judged| judged.verdict).map_err(Error)
@@ -43,38 +40,50 @@ impl Sandbox {
     /// Checks the command, runs it, logs it, and waits for it. Whatever goes wrong is in the report.
     #[must_use = "the report says whether the command ran"]
     pub fn run(&self, command: Command) -> Report {
-        self.run_under(command, Control::None)
+        self.wire_and_run(command).unwrap_or_else(Report::failed)
     }
 
-    pub(crate) fn at(place: Place, overrides: &Overrides) -> Result<Self> {
-        Ok(Self { policy: profile::resolve(overrides, &place)?, place, target: None })
-    }
-
-    pub(crate) fn run_under(&self, command: Command, control: Control) -> Report {
-        let Command { subject, task, approval, stdin, capture } = command;
-        let (reader, mut writer) = match std::io::pipe().context("cannot make a pipe") {
-            Ok(pipe) => pipe,
-            Err(error) => return Report::failed(error),
-        };
+    fn wire_and_run(&self, command: Command) -> Result<Report> {
+        let Command { subject, task, approval, stdin, capture, cancel, on_notice, .. } = command;
+        if cancel.as_ref().is_some_and(Cancel::is_cancelled) {
+            return Ok(Report::signaled(0));
+        }
         let output = capture.map_or(Output::Inherit, Output::Capture);
-        let request = Request {
+        let (mut failure, mut canceller) = (None, None);
+        let wiring = if let Stdin::Foreground = stdin {
+            Wiring { input: Input::Inherit, output, control: Control::Signals, detached: false }
+        } else {
+            let (control, writer) = std::io::pipe().context("cannot make a pipe")?;
+            let writer = &*canceller.insert(Arc::new(writer));
+            cancel.inspect(|cancel| cancel.attach(writer));
+            let input = match stdin {
+                Stdin::Stream(source) => input::feed(source, writer).map(|(input, failed)| {
+                    failure = Some(failed);
+                    input
+                }),
+                _ => std::io::pipe().map(|(input, _)| input),
+            };
+            let input = Input::Pipe(input.context("cannot set stdin up")?);
+            Wiring { input, output, control: Control::Pipe(control), detached: true }
+        };
+        let report = self.execute(Request {
             subject,
             task,
             approval: &approval,
-            keep_fds: Vec::new(),
-            staging: Staging::Off,
-            explain: false,
-            wiring: Wiring { input: Input::Pipe(reader), output, control, detached: true },
-            notify: &|_| {},
-        };
-        std::thread::scope(|scope| {
-            if stdin.is_empty() {
-                drop(writer);
-            } else {
-                // A command need not read all of its input.
-                scope.spawn(move || drop(writer.write_all(&stdin)));
+            keep_fds: command.keep_fds,
+            staging: command.staging,
+            explain: command.explain,
+            wiring,
+            notify: &on_notice,
+        });
+        let has_run = !matches!(report.outcome, Outcome::Refused | Outcome::Error);
+        Ok(match failure.and_then(|failure| failure.try_recv().ok()).filter(|_| has_run) {
+            Some((cause, _)) => {
+                let Report { outcome, success, exit_code, error, .. } =
+                    Report::failed(format!("cannot read the command's stdin: {cause}"));
+                Report { outcome, success, exit_code, error, ..report }
             }
-            self.execute(request)
+            None => report,
         })
     }
 
@@ -88,7 +97,7 @@ impl Sandbox {
         }
     }
 
-    pub(crate) fn execute(&self, request: Request) -> Report {
+    fn execute(&self, request: Request) -> Report {
         let notices = &self.policy.notices;
         notices.iter().for_each(|line| (request.notify)(line));
         let mut report = match &self.target {

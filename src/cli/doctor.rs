@@ -8,6 +8,7 @@ use anyhow::Result;
 use clap::ValueHint;
 
 use super::options::PolicyOptions;
+use crate::api::Sandbox;
 use crate::host::Place;
 use crate::output::terminal::{Painter, say};
 use crate::policy::Policy;
@@ -47,10 +48,8 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<u8> {
-    let place = Place::find(None)?;
-    let target = args.target.map(|name| Target::find(&name, &place.dirs)).transpose()?;
     let options = PolicyOptions { profile: args.profile, bwrap: args.bwrap, ..Default::default() };
-    let policy = options.resolve_for(target.as_ref(), &place)?;
+    let Sandbox { policy, place, target } = options.builder(None)?.target(args.target).load()?;
     let examination = match (&target, args.os.map(|os| os.to_ascii_lowercase())) {
         (Some(target), _) => {
             let failed =

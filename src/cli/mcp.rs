@@ -7,8 +7,6 @@ use clap::ValueHint;
 
 use super::options::PolicyOptions;
 use crate::agent::mcp::{self, Tools};
-use crate::api::Sandbox;
-use crate::host::Place;
 use crate::policy::units::parse_size;
 use crate::profile::Variables;
 
@@ -44,7 +42,6 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<u8> {
     let variable = |name| Some(Variables::PROCESS.get(name)?.to_string_lossy().into_owned());
-    let place = Place::find(args.directory.as_deref())?;
     let database = args.database.or_else(|| variable("SBX_DATABASE_URL"));
     if let Some(_database) = &database {
         #[cfg(not(feature = "postgres"))]
@@ -53,7 +50,7 @@ pub fn main(args: Args) -> Result<u8> {
         crate::database::Settings::from_env(Some(_database))?;
     }
     let tools = Tools {
-        sandbox: Sandbox::at(place, &args.policy.overrides()?)?,
+        sandbox: args.policy.builder(args.directory)?.load()?,
         database: database.map(|url| mcp::Database { url, max_rows: args.max_rows }),
         max_output: args.max_output.try_into().unwrap_or(usize::MAX),
         task: args.task.or_else(|| variable("SBX_TASK")),

@@ -9,14 +9,13 @@ use anyhow::Result;
 use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::api::Sandbox;
+use crate::api::{Builder, Sandbox};
 use crate::host::Place;
 use crate::policy::units::{
     format_duration, format_size, parse_memory, parse_name, parse_ports, parse_size, parse_timeout,
 };
 use crate::policy::{Backend, Grant, HostRule, Level, NetworkMode, PathSpec, Policy, PortMap};
 use crate::profile::{self, Choice, Overrides, Setting, Variables};
-use crate::remote::Target;
 
 /// `None` is "none". The alias keeps clap from reading `Option<Option<T>>` as an optional value.
 pub type Limit<T> = Option<T>;
@@ -166,16 +165,12 @@ impl PolicyOptions {
         Ok(self.given()?.words)
     }
 
-    pub fn resolve(&self, place: &Place) -> Result<Policy> {
-        self.resolve_for(None, place)
+    pub fn builder(&self, directory: Option<PathBuf>) -> Result<Builder> {
+        Ok(Builder::with_overrides(self.overrides()?, directory))
     }
 
-    /// A target's own profile stands in when no flag or variable names one.
-    pub fn resolve_for(&self, target: Option<&Target>, place: &Place) -> Result<Policy> {
-        let mut overrides = self.overrides()?;
-        overrides.profile = overrides.profile.or_else(|| target?.profile.clone());
-        overrides.is_remote = target.is_some();
-        profile::resolve(&overrides, place)
+    pub fn resolve(&self, place: &Place) -> Result<Policy> {
+        profile::resolve(&self.overrides()?, place)
     }
 }
 
@@ -232,15 +227,7 @@ impl RequestOptions {
 
     /// With `--target`, `-C` names a folder there, and not here.
     pub fn sandbox(&self, options: &PolicyOptions) -> Result<Sandbox> {
-        let directory = self.directory.as_deref();
-        let place = Place::find(directory.filter(|_| self.target.is_none()))?;
-        let target = self.target.as_deref().map(|name| Target::find(name, &place.dirs));
-        let target = target.transpose()?.map(|target| target.in_folder(directory));
-        let is_plain = target.is_none() && !self.stage && !self.explain;
-        let policy = match profile::enclosure::remainder(&options.overrides()?, &place) {
-            Some(remainder) if is_plain => remainder,
-            _ => options.resolve_for(target.as_ref(), &place)?,
-        };
-        Ok(Sandbox { policy, place, target })
+        let builder = options.builder(self.directory.clone())?.target(self.target.clone());
+        Ok(builder.may_be_nested(!self.stage && !self.explain).load()?)
     }
 }

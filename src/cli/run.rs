@@ -8,14 +8,11 @@ use anyhow::Result;
 use clap::ValueHint;
 
 use super::options::{PolicyOptions, RequestOptions};
-use crate::api::Sandbox;
+use crate::api::{Command, Sandbox};
 use crate::host::Place;
 use crate::output::terminal::say;
 use crate::scan::Subject;
-use crate::service::check::{Approval, Ask};
-use crate::service::run::{
-    Control, DEFAULT_CAPTURE, Input, Output, Report, Request, Staging, Wiring,
-};
+use crate::service::run::Report;
 
 const EXAMPLES: &str = "\
 Exit status:
@@ -58,8 +55,7 @@ impl Args {
 
     fn sandbox(&self) -> Result<Sandbox> {
         let Some(folder) = &self.for_agent_in else { return self.request.sandbox(&self.policy) };
-        let place = Place::find(Some(folder))?;
-        Sandbox::at(place, &self.policy.overrides()?)?.enter(&Place::find(None)?.cwd)
+        self.policy.builder(Some(folder.clone()))?.load()?.enter(&Place::find(None)?.cwd)
     }
 }
 
@@ -76,31 +72,26 @@ pub fn main(args: Args) -> Result<u8> {
 fn execute(args: &Args, subject: Subject) -> Result<Report> {
     let options = &args.request;
     let sandbox = args.sandbox()?;
-    let cap =
-        options.max_output.map_or(DEFAULT_CAPTURE, |cap| cap.try_into().unwrap_or(usize::MAX));
-    let output = if options.json { Output::Capture(cap) } else { Output::Inherit };
-    let ids = options.approve.iter().cloned().collect();
-    let approval = match args.for_agent_in {
-        // The model may hold the other end of the terminal.
-        Some(_) => Approval { ids, ..Approval::default() },
-        None => Approval { yes: options.auto_approve()?, ids, ask: Ask::Terminal },
+    let mut command =
+        Command::of(subject).in_foreground(options.keep_fd.clone()).on_notice(|line| say(line));
+    command = match options.max_output {
+        _ if !options.json => command.inherit_output(),
+        Some(cap) => command.max_output(cap.try_into().unwrap_or(usize::MAX)),
+        None => command,
     };
-    let request = Request {
-        subject,
-        task: options.task(),
-        approval: &approval,
-        keep_fds: options.keep_fd.clone(),
-        staging: if options.stage { Staging::Hold } else { Staging::Off },
-        explain: options.explain,
-        wiring: Wiring {
-            input: Input::Inherit,
-            output,
-            control: Control::Signals,
-            detached: false,
-        },
-        notify: &|line| say(line),
-    };
-    Ok(sandbox.execute(request))
+    command = options.task().into_iter().fold(command, Command::task);
+    command = options.approve.iter().fold(command, Command::approve);
+    // Under an agent, the model may hold the other end of the terminal.
+    if args.for_agent_in.is_none() {
+        command = command.ask_on_terminal(options.auto_approve()?);
+    }
+    if options.stage {
+        command = command.stage();
+    }
+    if options.explain {
+        command = command.explain();
+    }
+    Ok(sandbox.run(command))
 }
 
 /// Prints the report, and ends as the command did.

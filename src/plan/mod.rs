@@ -25,7 +25,7 @@ use crate::host::Place;
 use crate::host::look::Host;
 use crate::net::Openings;
 use crate::policy::{Access, Policy};
-use crate::profile::enclosure;
+use crate::profile::nested_run;
 pub use cause::{Cause, Reason};
 pub use environment::Variables;
 pub use invocation::{Invocation, Limits};
@@ -132,7 +132,7 @@ impl Plan {
         let openings = Openings::of(&policy.network)?;
         seeds.extend(openings.iter().flat_map(Openings::files));
         if options.own_program.is_some() {
-            seeds.extend(enclosure::note(policy, place, &home));
+            seeds.extend(nested_run::note(policy, place, &home));
         }
         seeds.retain(|(path, _)| view.is_private(path) && view.below(path).next().is_none());
         guards.sort_by(|one, other| {

@@ -49,10 +49,15 @@ pub struct Policy {
     pub signature: String,
 }
 
+/// How much stands between a command and the machine: `--level`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Level {
+    /// Limits and the audit log only.
     Limits = 1,
+    /// Those, and a sandbox.
     Sandbox = 2,
+    /// Those, and a scan before the run.
     #[default]
     Scan = 3,
 }

@@ -37,18 +37,23 @@ impl fmt::Display for Tier {
     }
 }
 
+/// What runs a command: `--backend`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Backend {
+    /// bubblewrap, which can enforce every policy.
     Bwrap,
+    /// Landlock and seccomp, for where there are no user namespaces.
     Landlock,
+    /// No sandbox: only limits and the audit log.
     Direct,
 }
 
 impl Backend {
-    pub const ALL: [Self; 3] = [Self::Bwrap, Self::Landlock, Self::Direct];
+    pub(crate) const ALL: [Self; 3] = [Self::Bwrap, Self::Landlock, Self::Direct];
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Bwrap => "bwrap",
             Self::Landlock => "landlock",

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, anyhow};
 use super::chain::{Chain, Purpose};
 use super::overrides::Overrides;
 use super::trust::Discovered;
-use super::{builtin, enclosure, outer};
+use super::{builtin, nested_run, outer};
 use crate::host::Place;
 use crate::policy::{NetworkMode, Origin, Policy};
 
@@ -24,7 +24,7 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Policy> {
     if overrides.profile.is_none() {
         policy.notices = outer::lost_restrictions(&policy, place);
     }
-    policy.signature = enclosure::signature(overrides, place);
+    policy.signature = nested_run::signature(overrides, place);
     unenforceable_host_rule(&policy).map_or(Ok(policy), |message| Err(anyhow!(message)))
 }
 

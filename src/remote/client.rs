@@ -11,7 +11,6 @@ use super::connection::{self, Connection, Event};
 use super::link::Stream;
 use super::protocol::{Delivery, Run, ToClient, ToServer, Work};
 use super::signals::Relay;
-use crate::audit::Outcome;
 use crate::host::Place;
 use crate::output::terminal::escape;
 use crate::policy::{Policy, Tier};
@@ -19,8 +18,6 @@ use crate::scan::{Finding, Subject};
 use crate::service::check::{self, Ask, Judged};
 use crate::service::run::{Control, Input, Output, Record, Report, Request};
 use crate::verdict::{self, Decision, Verdict};
-
-const SIGTERM: u8 = 15;
 
 /// Runs the request on `target`. Whatever goes wrong is in the report, and in the log.
 pub fn run(target: &Target, request: Request, policy: &Policy, place: &Place) -> Report {
@@ -98,7 +95,7 @@ fn converse(
                     None => bail!("{} admitted the command twice", target.name),
                 }
             }
-            Ok(Event::Signal(signal)) if input.is_some() => return Ok(signaled(signal)),
+            Ok(Event::Signal(signal)) if input.is_some() => return Ok(Report::signaled(signal)),
             Ok(Event::Signal(signal)) => link.send(&ToServer::Signal(signal)),
             Ok(Event::Message(ToClient::Refused(why))) => *reason = Some(why),
             Ok(Event::Message(ToClient::Notice(line))) => {
@@ -110,7 +107,7 @@ fn converse(
             Err(error) => break Err(error),
         }
     };
-    connection.finish_output(open_streams).map_or(ending, |signal| Ok(signaled(signal)))
+    connection.finish_output(open_streams).map_or(ending, |signal| Ok(Report::signaled(signal)))
 }
 
 /// Says how many streams will report that they are drained.
@@ -134,17 +131,6 @@ fn ask(whom: &Ask, verdict: &Verdict, question: String, post: Sender<Event>) {
         Ask::Terminal => drop(thread::spawn(move || answer(verdict::ask_on_terminal(&question)))),
         Ask::Callback(ask) => answer(Some(ask(verdict))),
         Ask::Never => answer(None),
-    }
-}
-
-/// For a signal that came while no command was there to take it.
-fn signaled(signal: u8) -> Report {
-    let signal = if signal == 0 { SIGTERM } else { signal };
-    Report {
-        outcome: Outcome::Signaled,
-        exit_code: signal.saturating_add(128),
-        signal: Some(signal.into()),
-        ..Report::default()
     }
 }
 

@@ -66,3 +66,24 @@ fn a_result_is_bounded() {
         (50, &json!("CRITICAL"))
     );
 }
+
+#[test]
+fn a_command_may_be_as_long_as_the_manual_says() {
+    let scratch = Scratch::new();
+    let mut server = Server::start(&scratch, &[]);
+    for length in [(128 << 10) - 1, 128 << 10, 150_000, 1 << 20] {
+        let (start, end) = ("cat > out <<'END'\n", "\nEND\necho $# $0; exit 3");
+        let room = length - start.len() - end.len();
+        let body = "é\"$1`x`\\\n".repeat(room / 10) + &"a".repeat(room % 10);
+        let result = server.call("run", json!({"command": format!("{start}{body}{end}")}));
+        let report = &result["structuredContent"];
+        assert_eq!(
+            (&report["stdout"], &report["exit_code"]),
+            (&json!("0 /bin/bash\n"), &json!(3)),
+            "{result}"
+        );
+        assert!(scratch.read("out") == body + "\n", "{length}");
+    }
+    let result = server.call("run", json!({"command": format!("#{}", "a".repeat(1 << 20))}));
+    assert!(result.to_string().contains("over the limit of 1 MiB"), "{result}");
+}

@@ -1,7 +1,6 @@
 //! The tool calls that are under way, and how the reading thread reaches them.
 
 use std::collections::HashMap;
-use std::io::{PipeReader, PipeWriter, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -12,7 +11,7 @@ use serde_json::{Value, json};
 use super::consent::token;
 use super::lock::lock;
 use super::rpc::{Fault, Outbox};
-use crate::service::run::Control;
+use crate::api::Cancel;
 
 const MOST_AT_ONCE: usize = 32;
 
@@ -26,7 +25,7 @@ pub struct Calls {
 /// The reading thread's end of a call.
 struct Call {
     stopped: Arc<AtomicBool>,
-    control: PipeWriter,
+    cancel: Cancel,
     question_id: String,
     answers: Sender<Value>,
     wants_reply: bool,
@@ -37,7 +36,7 @@ pub struct Ticket<'a> {
     calls: &'a Calls,
     key: Option<String>,
     pub stopped: Arc<AtomicBool>,
-    control: Option<PipeReader>,
+    pub cancel: Cancel,
     question_id: String,
     answers: Receiver<Value>,
 }
@@ -52,20 +51,18 @@ impl Calls {
             let message = format!("{MOST_AT_ONCE} calls are running; wait for one to end");
             return Err(Fault::internal(message));
         }
-        let (reader, control) = std::io::pipe()
-            .map_err(|error| Fault::internal(format!("cannot make a pipe: {error}")))?;
+        let cancel = Cancel::new();
         let (sender, answers) = mpsc::channel();
         let (stopped, question_id) = (Arc::<AtomicBool>::default(), token());
         let call = Call {
             stopped: stopped.clone(),
-            control,
+            cancel: cancel.clone(),
             question_id: question_id.clone(),
             answers: sender,
             wants_reply: true,
         };
         open.insert(key.clone(), call);
-        let (key, control) = (Some(key), Some(reader));
-        Ok(Ticket { calls: self, key, stopped, control, question_id, answers })
+        Ok(Ticket { calls: self, key: Some(key), stopped, cancel, question_id, answers })
     }
 
     pub fn cancel(&self, id: &Value) {
@@ -93,8 +90,8 @@ impl Calls {
 impl Call {
     fn stop(&mut self) {
         if !self.stopped.swap(true, Ordering::Relaxed) {
-            // Either has nobody at its other end if the call is past that step.
-            let _ = self.control.write_all(&[0]);
+            self.cancel.cancel();
+            // Nobody listens if the call is past its question.
             let _ = self.answers.send(Value::Null);
         }
     }
@@ -115,10 +112,6 @@ impl Ticket<'_> {
 
     pub fn is_stopped(&self) -> bool {
         self.stopped.load(Ordering::Relaxed)
-    }
-
-    pub fn control(&mut self) -> Control {
-        self.control.take().map_or(Control::None, Control::Pipe)
     }
 
     /// Frees the request's id, and says whether the client still wants a reply.

@@ -132,7 +132,7 @@ impl Server<'_> {
     ) -> Result<(), Fault> {
         let mut ticket = self.calls.open(&id)?;
         let work = move || {
-            let call = AssertUnwindSafe(|| self.call(&params, client, &mut ticket));
+            let call = AssertUnwindSafe(|| self.call(&params, client, &ticket));
             let result = catch_unwind(call)
                 .unwrap_or_else(|_| Err(Fault::internal("the call failed, which is a bug in sbx")));
             if ticket.close() {
@@ -143,7 +143,7 @@ impl Server<'_> {
         thread.map(drop).map_err(|error| Fault::internal(format!("cannot start a thread: {error}")))
     }
 
-    fn call(&self, params: &Value, client: Client, ticket: &mut Ticket) -> Result<Value, Fault> {
+    fn call(&self, params: &Value, client: Client, ticket: &Ticket) -> Result<Value, Fault> {
         let job = match self.tools.prepare(params)? {
             Step::Done(result) => return Ok(result),
             Step::Run(job) => job,

@@ -141,7 +141,7 @@ impl Tools {
         Ok(Job { text, is_sql: matches!(subject, Subject::Sql(_)), parameters, sandbox, judged })
     }
 
-    pub(super) fn finish(&self, job: Job, consent: Consent, ticket: &mut Ticket) -> Value {
+    pub(super) fn finish(&self, job: Job, consent: Consent, ticket: &Ticket) -> Value {
         // The run scans again, and a script that has changed since the question has another id.
         let id = job.judged.verdict.scan_id.clone();
         let ask = match consent {
@@ -164,10 +164,13 @@ impl Tools {
         result(object, is_error)
     }
 
-    fn run(&self, job: &Job, approval: Approval, ticket: &mut Ticket) -> Value {
+    fn run(&self, job: &Job, approval: Approval, ticket: &Ticket) -> Value {
         let command = Command::shell(&job.text).max_output(self.max_output);
-        let command = Command { approval, task: self.task.clone(), ..command };
-        let mut report = job.sandbox.run_under(command, ticket.control());
+        let mut command = self.task.iter().fold(command.cancel_on(&ticket.cancel), Command::task);
+        if let Ask::Callback(ask) = approval.ask {
+            command = command.on_ask(ask);
+        }
+        let mut report = job.sandbox.run(command);
         report.output.take_if(|output| output.to_string().len() > self.max_output);
         json!(report)
     }

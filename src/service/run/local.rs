@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::os::fd::AsFd;
-use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -175,11 +174,7 @@ fn announcement(plan: &Plan, backend: Backend, faults: &[Fault]) -> Vec<String> 
 fn argv(subject: &Subject) -> Result<Vec<OsString>> {
     match subject {
         Subject::Argv(argv) if !argv.is_empty() => Ok(argv.clone()),
-        // The sanitizer read it as bash would.
-        Subject::Shell(text) => {
-            let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
-            Ok(vec![shell.into(), "-c".into(), "--".into(), text.clone()])
-        }
+        Subject::Shell(text) => super::shell::argv(text),
         _ => bail!("there is no command to run"),
     }
 }
@@ -205,7 +200,6 @@ fn wire(wiring: Wiring) -> std::io::Result<(Streams, Interrupts)> {
         }
     };
     let interrupts = match wiring.control {
-        Control::None => Interrupts::None,
         Control::Signals => Interrupts::of_process()?,
         Control::Pipe(pipe) => Interrupts::from_pipe(pipe)?,
     };

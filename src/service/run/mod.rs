@@ -7,6 +7,8 @@ mod local;
 mod record;
 mod report;
 mod request;
+#[cfg(target_os = "linux")]
+mod shell;
 
 use std::ffi::OsString;
 

@@ -9,7 +9,6 @@ use super::{Report, Request};
 use crate::audit::{self, Command, End, Entry, Kind, Outcome, Start};
 use crate::host::Place;
 use crate::net::Traffic;
-use crate::output::terminal::say;
 use crate::policy::Policy;
 use crate::scan::Subject;
 use crate::verdict::{ApprovedBy, Verdict};
@@ -23,15 +22,31 @@ pub struct Record<'a> {
     pub traffic: Traffic,
     subject: Subject,
     task: Option<String>,
+    notify: &'a dyn Fn(&str),
+    /// Why the log could not be written.
+    warnings: Vec<String>,
     /// Set once it has been tried. The entry is missing if the log could not be written.
     begun: Option<(Instant, Option<Entry>)>,
 }
 
 impl<'a> Record<'a> {
-    pub fn new(request: &Request, policy: &'a Policy, place: &'a Place) -> Self {
+    pub fn new(request: &Request<'a>, policy: &'a Policy, place: &'a Place) -> Self {
         let (subject, task) = (request.subject.clone(), request.task.clone());
-        let (verdict, approved_by, target, traffic, begun) = Default::default();
-        Self { policy, place, verdict, approved_by, target, traffic, subject, task, begun }
+        let (verdict, approved_by, target, traffic, begun, warnings) = Default::default();
+        let notify = request.notify;
+        Self {
+            policy,
+            place,
+            verdict,
+            approved_by,
+            target,
+            traffic,
+            subject,
+            task,
+            notify,
+            warnings,
+            begun,
+        }
     }
 
     /// Call it before the command can start. A second call does nothing. An error means that the
@@ -39,8 +54,10 @@ impl<'a> Record<'a> {
     pub fn begin(&mut self, backend: Option<&str>) -> Result<()> {
         if self.begun.is_none() {
             let entry = self.with_start(backend, |start| Entry::begin(&self.place.dirs, start));
-            let (_, slot) = self.begun.insert((Instant::now(), None));
-            *slot = audit::tolerate(entry, self.policy.audit_required.value, say)?;
+            let start = Instant::now();
+            self.begun = Some((start, None));
+            let is_required = self.policy.audit_required.value;
+            self.begun = Some((start, audit::tolerate(entry, is_required, |it| self.warn(it))?));
         }
         Ok(())
     }
@@ -53,7 +70,7 @@ impl<'a> Record<'a> {
             let reason = reason.as_deref().unwrap_or_default();
             let written =
                 self.with_start(None, |start| audit::refusal(&self.place.dirs, start, reason));
-            let _ = audit::tolerate(written, false, say);
+            let _ = audit::tolerate(written, false, |it| self.warn(it));
         } else if self.begin(None).is_ok()
             && let Some((start, entry)) = self.begun.take()
         {
@@ -65,14 +82,21 @@ impl<'a> Record<'a> {
                 duration,
                 backend: report.backend.clone(),
                 reason,
-                hosts_reached: self.traffic.reached,
-                hosts_refused: self.traffic.refused,
+                hosts_reached: std::mem::take(&mut self.traffic.reached),
+                hosts_refused: std::mem::take(&mut self.traffic.refused),
                 ..End::default()
             };
-            let _ = entry.map(|entry| audit::tolerate(entry.finish(end), false, say));
+            let _ =
+                entry.map(|entry| audit::tolerate(entry.finish(end), false, |it| self.warn(it)));
         }
         report.verdict = report.verdict.or(self.verdict);
+        report.notices.extend(self.warnings);
         report
+    }
+
+    fn warn(&mut self, warning: String) {
+        (self.notify)(&warning);
+        self.warnings.push(warning);
     }
 
     fn with_start<T>(&self, backend: Option<&str>, write: impl FnOnce(Start) -> T) -> T {

@@ -73,6 +73,18 @@ impl Report {
         }
     }
 
+    /// For a signal that came while no command was there to take it. A zero is a cancellation.
+    pub(crate) fn signaled(signal: u8) -> Self {
+        const SIGTERM: u8 = 15;
+        let signal = if signal == 0 { SIGTERM } else { signal };
+        Self {
+            outcome: Outcome::Signaled,
+            exit_code: signal.saturating_add(128),
+            signal: Some(signal.into()),
+            ..Self::default()
+        }
+    }
+
     /// What sbx says after the command's own output. Denials that were seen replace the guesses.
     pub(crate) fn lines(&self) -> Vec<String> {
         let has_denials = self.denials.as_ref().is_some_and(|denials| !denials.is_empty());

@@ -57,7 +57,6 @@ pub enum Output {
 }
 
 pub enum Control {
-    None,
     /// This process stands in for the command: its signals go to the command, and stay blocked.
     Signals,
     /// Each byte is a signal's number for the command. A zero ends the run as a timeout would.
