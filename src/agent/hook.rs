@@ -30,6 +30,8 @@ impl Hook {
     pub fn answer(&self, message: &str) -> Result<Value> {
         let Some(call) = self.agent.read(message)? else { return Ok(json!({})) };
         let session = Builder::with_overrides(self.overrides.clone(), call.cwd.clone()).load()?;
+        // A wrapped command says these when it runs.
+        session.policy.notices.iter().filter(|_| !self.wrap).for_each(say);
         let sandbox =
             if self.wrap { session.enter(&call.folder)? } else { unconfined(&session, &call)? };
         let judged = sandbox.judge(&Subject::Shell(call.command.clone().into()))?;

@@ -63,6 +63,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<u8> {
     let sandbox = args.request.sandbox(&args.policy)?;
+    sandbox.policy.notices.iter().for_each(say);
     let place = &sandbox.place;
     let judge = Judge::new(&sandbox.policy, place)?;
     let judge_command = |subject: &Subject| match sandbox.target {

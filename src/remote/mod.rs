@@ -7,7 +7,6 @@ mod client;
 mod connection;
 mod install;
 mod link;
-mod opinion;
 mod protocol;
 mod queries;
 #[cfg(target_os = "linux")]
@@ -16,6 +15,7 @@ mod settings;
 mod signals;
 mod ssh;
 mod variables;
+mod verdict;
 
 pub use client::run;
 pub use install::install;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::opinion::Opinion;
+use super::verdict::RemoteVerdict;
 use crate::policy::{Policy, released};
 use crate::scan::Subject;
 use crate::service::doctor::Examination;
@@ -86,7 +86,7 @@ pub enum ToClient {
     Refused(String),
     Notice(String),
     Ran(Box<Report>),
-    Judged(Box<Opinion>),
+    Judged(Box<RemoteVerdict>),
     Examined(Box<Examination>),
     Failed(String),
 }

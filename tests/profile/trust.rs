@@ -224,6 +224,9 @@ fn a_nested_repository_does_not_shed_the_profile_above_in_silence() {
         }
     }
     scratch.sh("cd sub && sbx run --json -- true").ok().prints("has its own .git");
+    scratch.sh("cd sub && sbx check -- true").ok().says("has its own .git");
+    let call = r#"{"tool_name":"Bash","tool_input":{"command":"true"}}"#;
+    scratch.sh(&format!("cd sub && echo '{call}' | sbx hook claude")).ok().says("has its own .git");
     assert_eq!(said("sub", "-p default"), "");
     scratch.write("sub/sbx.toml", "level = 3");
     assert_ne!(said("sub", ""), "");

@@ -13,11 +13,12 @@ use super::Survey;
 use crate::host::look::Permission;
 use crate::host::resolve::{Resolved, Unresolved, resolve};
 use crate::plan::view::Exception;
-use crate::plan::{Cause, Content, Guard};
+use crate::plan::{Cause, Content, Guard, Reason};
 use crate::policy::PathSpec;
 
 /// For a tool's settings, and the files that git keeps a path in.
 pub const SMALL_FILE: u64 = 1 << 20;
+const LINK_LOOP: Cause = Cause::own(Reason::OwnFiles, "it leads to a protected path");
 
 /// What is known of a path that is to be protected.
 pub enum Found {
@@ -58,7 +59,7 @@ impl Survey<'_> {
         match failure.error.raw_os_error().map(rustix::io::Errno::from_raw_os_error) {
             // It leads nowhere for as long as its links stay as they are.
             Some(rustix::io::Errno::LOOP) => {
-                self.guard_links(failure.reached.links, &super::protect::LINK_LOOP);
+                self.guard_links(failure.reached.links, &LINK_LOOP);
                 Ok(Found::Nothing)
             }
             // Past the longest path that a call takes, a command can still go step by step.

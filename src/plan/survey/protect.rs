@@ -21,7 +21,6 @@ const SETTINGS: Cause = Cause::own(Reason::OwnFiles, "sbx's settings are read-on
 const STATE: Cause = Cause::own(Reason::OwnFiles, "sbx's state is hidden");
 const PROGRAM: Cause = Cause::own(Reason::OwnFiles, "sbx would run a program of that name");
 const CACHES: Cause = Cause::own(Reason::OtherCaches, "other workspaces' caches are hidden");
-pub const LINK_LOOP: Cause = Cause::own(Reason::OwnFiles, "it leads to a protected path");
 
 const SOCKET_TABLE: &str = "/proc/net/unix";
 const MAX_TABLE_BYTES: u64 = 64 << 20;

@@ -10,7 +10,7 @@ use crate::service::check::Judged;
 use crate::verdict::Verdict;
 
 #[derive(Serialize, Deserialize)]
-pub struct Opinion {
+pub struct RemoteVerdict {
     verdict: Verdict,
     /// For each finding, its source and its bytes there.
     places: Vec<(usize, Range<usize>)>,
@@ -25,7 +25,7 @@ struct Text {
     text: String,
 }
 
-impl From<Judged> for Opinion {
+impl From<Judged> for RemoteVerdict {
     fn from(Judged { verdict, hits, sources, blocked_by, .. }: Judged) -> Self {
         let places = hits.into_iter().map(|hit| (hit.source, hit.span)).collect();
         let text =
@@ -35,7 +35,7 @@ impl From<Judged> for Opinion {
     }
 }
 
-impl Opinion {
+impl RemoteVerdict {
     pub fn into_judged(self) -> Result<Judged> {
         let Self { verdict, places, sources, blocked_by } = self;
         let hit = |(index, finding): (usize, &Finding)| {
