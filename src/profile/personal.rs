@@ -38,6 +38,8 @@ fn is_own(path: &Path) -> bool {
 
 /// Adds a problem for each setting that this kind of file may not hold.
 pub fn check(layer: &mut Layer, is_personal: bool) {
+    // An empty profile may be one that was cut short; an empty personal file is just unused.
+    layer.problems.retain(|problem| !is_personal || problem.rule != "empty-file");
     for (span, setting) in &layer.settings {
         let problem = |message| Problem::new("personal", span, message);
         if is_personal {

@@ -117,7 +117,7 @@ impl<'a> Discovered<'a> {
             true => format!("drops {key}: {value}"),
             false => format!("drops from {key}"),
         });
-        added.chain(dropped).collect()
+        added.chain(dropped).map(|line| crate::secrets::redact(&line).into()).collect()
     }
 
     /// The policy, if it is trusted or needs no trust.

@@ -17,7 +17,7 @@ pub fn judge(target: &Target, subject: &Subject, policy: &Policy, place: &Place)
         return Ok(judged);
     }
     match ask(target, policy, place, Work::Judge(subject.clone()))? {
-        Event::Message(ToClient::Judged(opinion)) => opinion.into_judged().map_err(|error| {
+        Event::Message(ToClient::Judged(verdict)) => verdict.into_judged().map_err(|error| {
             anyhow!(
                 "cannot show the verdict of {}: {error}; use one version of sbx on both",
                 target.name

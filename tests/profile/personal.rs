@@ -1,6 +1,6 @@
 //! What is the user's own: `personal.toml`, a profile with a built-in's name, and `~/` in a flag.
 
-use crate::common::{Finish, Scratch, each_user};
+use crate::common::{Finish, Scratch, each_user, need};
 
 fn write_personal(scratch: &Scratch, text: &str) {
     scratch.write(scratch.home.join(".config/sbx/personal.toml"), text);
@@ -11,6 +11,7 @@ fn it_lies_over_the_default_and_under_the_workspaces_profile() {
     each_user(|scratch| {
         scratch.write(scratch.home.join("data/set"), "rows");
         let cat = |options: &str| scratch.sh(&format!("sbx run {options} -- cat ~/data/set"));
+        write_personal(scratch, "");
         cat("").exits(1);
         write_personal(scratch, "\u{feff}filesystem.read = '~/data'\r\nlimits.timeout = '10m'\r\n");
         cat("").ok().prints("rows");
@@ -72,11 +73,7 @@ fn its_secrets_reach_only_the_workspaces_that_it_lists() {
 #[test]
 fn a_users_profile_outranks_a_built_in_that_came_later() {
     let scratch = Scratch::new();
-    scratch.sh("touch go.mod && sbx profile init").ok().prints("extends go");
-    scratch
-        .sh("GOFLAGS=-v sbx run -c 'echo $GOFLAGS' && sbx profile show")
-        .ok()
-        .prints("cache = true");
+    scratch.sh("sbx profile show go").ok().prints("level = 3");
     for name in ["go", "rust"] {
         scratch.write(scratch.home.join(format!(".config/sbx/profiles/{name}.toml")), "level = 2");
     }
@@ -109,4 +106,17 @@ fn a_variable_in_a_value_that_is_set_gets_a_lint() {
         let printed = scratch.sh("sbx profile validate p.toml").ok().stdout;
         assert_eq!(printed.contains("unexpanded-variable"), is_linted, "{set}");
     }
+}
+
+#[test]
+fn a_go_project_gets_the_go_profile_and_its_hosts_proposed() {
+    let Some(_) = need("go") else { return };
+    let scratch = Scratch::new();
+    let settings =
+        "GOPROXY='https://a.example,https://u:pw@b.example:81|direct' GOSUMDB=c.example+key";
+    let init = scratch.sh(&format!("touch go.mod && {settings} sbx profile init")).ok();
+    init.prints("extends go").prints("use a.example, b.example:81, c.example.");
+    scratch.write("both.toml", "extends = ['agent', 'go']");
+    let flags = |name| scratch.sh(&format!("GOFLAGS=-v sbx run -p {name} -- go env GOFLAGS")).ok();
+    assert_eq!([flags("both.toml").stdout, flags("agent").stdout], ["-v\n", "\n"]);
 }

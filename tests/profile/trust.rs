@@ -139,6 +139,8 @@ fn trust_covers_what_the_files_say_in_one_workspace() {
         trust(&scratch).ok().prints(change);
         show(&scratch).ok();
     }
+    scratch.write("base.toml", "env.set.API_TOKEN = 'canary-4f9Qx7Lm'");
+    assert!(!show(&scratch).exits(2).says("API_TOKEN").stderr.contains("canary"));
     scratch.sh("sbx profile trust --revoke").ok().prints("no longer trusted");
     show(&scratch).exits(2).says("is not trusted");
 }
