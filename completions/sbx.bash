@@ -78,6 +78,9 @@ _sbx() {
             sbx__subcmd__changes,list)
                 cmd="sbx__subcmd__changes__subcmd__list"
                 ;;
+            sbx__subcmd__changes,undo)
+                cmd="sbx__subcmd__changes__subcmd__undo"
+                ;;
             sbx__subcmd__profile,init)
                 cmd="sbx__subcmd__profile__subcmd__init"
                 ;;
@@ -250,7 +253,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__changes)
-            opts="-h --color --help list diff apply discard"
+            opts="-h --color --help list diff apply undo discard"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -322,7 +325,25 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__changes__subcmd__list)
-            opts="-h --all --json --color --help"
+            opts="-h --all --applied --json --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__changes__subcmd__undo)
+            opts="-h --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -340,7 +361,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__check)
-            opts="-c -C -y -p -e -t -h --sql --batch --format --target --json --max-output --task --keep-fd --stage --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --sql --batch --format --target --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -378,6 +399,10 @@ _sbx() {
                     return 0
                     ;;
                 --keep-fd)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --onto)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1140,7 +1165,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__run)
-            opts="-c -C -y -p -e -t -h --target --json --max-output --task --keep-fd --stage --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --target --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1170,6 +1195,10 @@ _sbx() {
                     return 0
                     ;;
                 --keep-fd)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --onto)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -51,6 +51,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -l target -d 'Run over SSH,
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l max-output -d 'Capture at most this much of each stream' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l task -d 'A label for the audit log [env: SBX_TASK]' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l keep-fd -d 'Keep this descriptor open in the command' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l onto -d 'With --stage: go on from this stage, and add to it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l approve -d 'Approve the findings that have this scan id' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l read -d 'Let the command read PATH' -r -F
@@ -92,6 +93,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -l target -d 'Run over SS
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l max-output -d 'Capture at most this much of each stream' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l task -d 'A label for the audit log [env: SBX_TASK]' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l keep-fd -d 'Keep this descriptor open in the command' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l onto -d 'With --stage: go on from this stage, and add to it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l approve -d 'Approve the findings that have this scan id' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l read -d 'Let the command read PATH' -r -F
@@ -256,18 +258,20 @@ always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from ship" -s f -l follow -d 'Keep shipping, and wait out a server that is down'
 complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from ship" -s h -l help -d 'Print help'
-complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply discard" -l color -d 'When to use colour' -r -f -a "auto\t''
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply undo discard" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
-complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply discard" -s h -l help -d 'Print help'
-complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply discard" -f -a "list" -d 'List this workspace\'s stages, the latest first'
-complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply discard" -f -a "diff" -d 'Print a stage as a patch that `git apply` accepts'
-complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply discard" -f -a "apply" -d 'Make a stage\'s changes in the workspace, unless those files were edited since'
-complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply discard" -f -a "discard" -d 'Throw a stage away'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply undo discard" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply undo discard" -f -a "list" -d 'List this workspace\'s stages, the latest first'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply undo discard" -f -a "diff" -d 'Print a stage as a patch that `git apply` accepts'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply undo discard" -f -a "apply" -d 'Make a stage\'s changes in the workspace, unless those files were edited since'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply undo discard" -f -a "undo" -d 'Take back an apply of the last seven days, unless those files were edited since'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and not __fish_seen_subcommand_from list diff apply undo discard" -f -a "discard" -d 'Throw a stage away'
 complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from list" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from list" -l all -d 'List those of every workspace'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from list" -l applied -d 'List those that have been applied, and can be undone'
 complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from list" -l json -d 'Print a line of JSON for each stage'
 complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from diff" -l color -d 'When to use colour' -r -f -a "auto\t''
@@ -279,6 +283,10 @@ complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcomm
 always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from apply" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from undo" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from undo" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from discard" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"

@@ -26,7 +26,12 @@ const MOST_RENDERED: usize = 2;
 static PLACE: LazyLock<Place> = LazyLock::new(|| {
     let home = tempfile::tempdir().expect("a scratch folder").path().to_owned();
     let cwd = home.join("project");
-    Place { workspace: Some(cwd.clone()), cwd, dirs: Dirs { home: Some(home), ..Dirs::default() } }
+    Place {
+        workspace: Some(cwd.clone()),
+        cwd,
+        dirs: Dirs { home: Some(home), ..Dirs::default() },
+        onto: None,
+    }
 });
 
 /// Shell text, with and without lists of commands.

@@ -47,6 +47,7 @@ mod verdict;
 
 pub use api::{Builder, Cancel, Command, Error, Sandbox, init};
 pub use audit::Outcome;
+pub use changes::RunsLater;
 #[doc(hidden)]
 pub use cli::main;
 pub use policy::{Backend, Level, Tier};

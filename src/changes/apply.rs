@@ -1,18 +1,53 @@
-//! Brings a stage's changes into the workspace, in steps that can each be repeated.
+//! Brings a stage's changes into the workspace, and keeps what they replace.
 
-use std::collections::HashSet;
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
-use super::change::{Change, Changes, Kind, Node, OWNER_ALL, is_folder, quoted};
-use super::review::{Chosen, Review, Standing};
+use super::change::quoted;
+use super::journal::{Batch, Doing, Indexes, Journal};
+use super::review::Review;
+use super::standing::{self, Standing, those};
+use super::store::{Draft, Stored};
 use super::summary::{counted, shortened};
-use super::write::Writer;
-use crate::output::progress::Progress;
+use super::swap::{Direction, Step, kept_name};
+
+/// An `apply` or `undo` that counts as interrupted until it is closed.
+///
+/// Close it last, after the log and the message: until then, the same command finds the same stage.
+#[must_use]
+pub struct Outcome {
+    pub message: String,
+    /// Some paths had been edited, and were left as they are.
+    pub has_conflict: bool,
+    /// The journal as it is afterwards.
+    pub(super) journal: Option<Draft>,
+    pub(super) _locks: Vec<File>,
+}
+
+impl Outcome {
+    pub fn close(self) -> Result<()> {
+        self.journal.map_or(Ok(()), Draft::put_in_place)
+    }
+
+    pub(super) fn refused(message: String) -> Self {
+        Self { message, has_conflict: true, journal: None, _locks: Vec::new() }
+    }
+}
+
+pub fn indexes(steps: &[Step]) -> Indexes {
+    steps.iter().map(|step| step.index).collect()
+}
+
+pub fn listed(steps: &[Step]) -> String {
+    shortened(steps.iter().map(|step| format!("  {}", quoted(&step.change.path))).collect())
+        .join("\n")
+}
 
 impl Review {
-    /// Applies the changes at or under the absolute `paths`, or all, and says what it did.
+    /// Applies the changes at or under the absolute `paths`, or all.
     ///
     /// Once all files are in place, `apply_extras` gets the extras folder and the workspace, and
     /// returns lines to show. After an interruption it is called again.
@@ -20,100 +55,103 @@ impl Review {
         self,
         paths: &[PathBuf],
         apply_extras: impl FnOnce(&Path, &Path) -> Result<Vec<String>>,
-    ) -> Result<String> {
-        let chosen = self.choose(paths)?;
-        self.refuse_edited(&chosen)?;
-        let id = &self.stored.id;
-        let left = self.carry_out(&chosen).map_err(|error| {
-            anyhow::anyhow!("{error:#}\nstage {id} is kept; mend that and apply it again")
-        })?;
-        let applied = chosen.iter().filter(|(change, _)| !change.is_passage()).count();
-        let mut lines = vec![format!("applied {} from {id}", counted(applied, "change"))];
-        match left.visible().count() {
-            0 => {
-                lines.extend(apply_extras(&self.stored.extras(), &self.root)?);
-                self.stored.remove()?;
-            }
-            count => {
-                self.stored.save(&left)?;
-                lines[0] += &format!("; {count} still staged");
-            }
-        }
-        let withheld = left.withheld.iter().filter(|_| paths.is_empty());
-        lines.extend(shortened(withheld.map(ToString::to_string).collect()));
-        Ok(lines.join("\n"))
-    }
-
-    fn refuse_edited(&self, chosen: &Chosen) -> Result<()> {
-        let edited = chosen.iter().filter(|(_, standing)| *standing == Standing::Edited);
-        let lines: Vec<String> =
-            edited.map(|(change, _)| format!("  {}", quoted(&change.path))).collect();
+    ) -> Result<Outcome> {
+        let (id, mut journal) = (&self.stored.id, self.journal.clone());
+        let is_resumed = journal.doing.is_some();
         ensure!(
-            lines.is_empty(),
-            "nothing was applied, because these have been edited since the run began:\n{}\n\
-             name the other paths to apply those, or run the command again; \
-             `sbx changes diff PATH | git apply` overwrites an edit",
-            shortened(lines).join("\n")
+            !matches!(journal.doing, Some(Doing::Undo(_))),
+            "the undo of stage {id} was interrupted; finish it with `sbx changes undo {id}`"
         );
-        Ok(())
-    }
+        ensure!(
+            is_resumed || !journal.is_spent,
+            "stage {id} has been applied; `sbx changes undo {id}` takes that back"
+        );
+        let again = |error| anyhow!("{error:#}\nstage {id} is kept; mend that and apply it again");
+        let mut batch = (journal.batches.pop_if(|_| is_resumed)).unwrap_or(Batch {
+            time: SystemTime::now(),
+            made: [].into(),
+            found: [].into(),
+        });
+        let mut swapper = self.swapper(Direction::Apply);
+        self.recover(&self.steps(|index| batch.made.contains(&index)), &mut swapper)?;
+        let chosen =
+            indexes(&self.choose(self.steps(|index| self.journal.is_staged(index)), paths)?);
+        let steps = self.steps(|index| chosen.contains(&index) || batch.made.contains(&index));
+        let judged = standing::judge(&self.workspace, &steps, is_resumed)?;
+        let [pending, done, edited] =
+            [Standing::Pending, Standing::Done, Standing::Edited].map(|one| those(&judged, one));
+        if !is_resumed && !edited.is_empty() {
+            return Ok(Outcome::refused(format!(
+                "nothing was applied, because these have been edited since the run began:\n{}\n{CURE}",
+                listed(&edited)
+            )));
+        }
+        self.verify(&pending)?;
 
-    /// Returns what is still staged.
-    fn carry_out(&self, chosen: &Chosen) -> Result<Changes> {
-        let failed = |change: &Change| format!("cannot apply {}", quoted(&change.path));
-        for (change, _) in
-            chosen.iter().filter(|(one, _)| is_folder(one.before) || is_folder(one.after))
-        {
-            self.open_folder(&change.path).with_context(|| failed(change))?;
-        }
-        let pending = chosen.iter().filter(|(_, standing)| *standing == Standing::Pending);
-        let pending: Vec<&Change> = pending.map(|(change, _)| *change).collect();
-        let mut writer = Writer::new(&self.workspace, &self.upper, &self.stored.id);
-        let mut progress = Progress::new("applying");
-        let total = 2 * pending.len() as u64;
-        for (done, change) in (0..).zip(pending.iter().rev()) {
-            writer.clear(change).with_context(|| failed(change))?;
-            progress.update(done, total);
-        }
-        for (done, change) in (total / 2..).zip(&pending) {
-            writer.place(change).with_context(|| failed(change))?;
-            progress.update(done, total);
-        }
-
-        // Closing a folder may hide what it holds, so that is first recorded as applied.
-        let chosen_paths: HashSet<&Path> =
-            chosen.iter().map(|(one, _)| one.path.as_path()).collect();
-        self.stored.save(&self.left_over(&chosen_paths, OWNER_ALL))?;
-        for (change, _) in chosen.iter().rev() {
-            if let Some(Node { kind: Kind::Folder, mode }) = change.after
-                && mode & OWNER_ALL != OWNER_ALL
-            {
-                self.workspace.set_mode(&change.path, mode).with_context(|| failed(change))?;
+        batch.found.extend(indexes(&done).difference(&batch.made));
+        batch.made.extend(indexes(&pending));
+        journal.batches.push(batch.clone());
+        journal.doing = Some(Doing::Apply);
+        self.stored.save_journal(&journal)?;
+        self.open_folders(&steps).map_err(again)?;
+        let mut left = self.carry_out(&pending, &mut swapper, "apply").map_err(again)?;
+        // One whose old file is kept was applied before the interruption, and edited after it.
+        for step in &edited {
+            if self.kept.stat(&kept_name(step.index))?.is_none() {
+                left.insert(step.index);
             }
         }
-        Ok(self.left_over(&chosen_paths, 0))
-    }
+        batch.made.retain(|index| !left.contains(index));
+        let applied = batch.made.len() + batch.found.len();
+        journal.batches.pop();
+        journal.doing = None;
+        journal.batches.extend((applied > 0 || left.is_empty()).then_some(batch));
+        self.close_folders(&steps, |index| journal.is_applied(index)).map_err(again)?;
 
-    fn open_folder(&self, path: &Path) -> std::io::Result<()> {
-        match self.workspace.node(path)? {
-            Some(Node { kind: Kind::Folder, mode }) if mode & OWNER_ALL != OWNER_ALL => {
-                self.workspace.set_mode(path, mode | OWNER_ALL)
-            }
-            _ => Ok(()),
+        let mut lines = vec![format!("applied {} from {id}", counted(applied, "change"))];
+        let staged = self.steps(|index| journal.is_staged(index)).len();
+        journal.is_spent = staged == 0;
+        match staged {
+            0 => lines.extend(apply_extras(&self.stored.extras(), &self.root).map_err(again)?),
+            count => lines[0] += &format!("; {count} still staged"),
         }
+        let withheld = self.changes.withheld.iter().filter(|_| paths.is_empty());
+        lines.extend(shortened(withheld.map(ToString::to_string).collect()));
+        lines.append(&mut swapper.notes);
+        if !left.is_empty() {
+            let left = listed(&self.steps(|index| left.contains(&index)));
+            lines.push(format!(
+                "these were edited meanwhile, and are as you left them:\n{left}\n\
+                 `sbx changes undo {id}` takes the others back"
+            ));
+        }
+        let journal = Some(self.stored.draft_journal(&journal).map_err(again)?);
+        let (message, has_conflict) = (lines.join("\n"), !left.is_empty());
+        Ok(Outcome { message, has_conflict, journal, _locks: self.locks })
     }
+}
 
-    /// The list once `applied` is in place, with the `extra` mode bits still on its folders.
-    fn left_over(&self, applied: &HashSet<&Path>, extra: u32) -> Changes {
-        let rest = |change: &Change| match change.after {
-            _ if !applied.contains(change.path.as_path()) => Some(change.clone()),
-            Some(Node { kind: kind @ Kind::Folder, mode }) if mode & OWNER_ALL != OWNER_ALL => {
-                let before = Some(Node { kind, mode: mode | extra });
-                Some(Change { before, fingerprint: Some(String::new()), ..change.clone() })
-            }
-            _ => None,
-        };
-        let all = self.changes.all.iter().filter_map(rest).collect();
-        Changes { all, withheld: self.changes.withheld.clone() }
+const CURE: &str = "name the other paths to apply those, or run the command again; \
+                    `sbx changes diff PATH | git apply` overwrites an edit";
+
+impl Stored {
+    /// Throws away what is still staged. What has been applied can still be undone.
+    pub fn discard(self) -> Result<()> {
+        let lock = self.lock()?;
+        let is_in_part = |journal: Journal| !journal.is_spent && !journal.batches.is_empty();
+        let has_workspace = self.header().is_ok_and(|header| header.workspace.exists());
+        if !(has_workspace && self.journal().is_ok_and(is_in_part)) {
+            return self.remove();
+        }
+        let review = Review::open(self, vec![lock])?;
+        let (id, mut journal) = (&review.stored.id, review.journal.clone());
+        ensure!(
+            journal.doing.is_none(),
+            "stage {id} is half applied; first `sbx changes apply {id}` or `sbx changes undo {id}`"
+        );
+        journal.dropped.extend(indexes(&review.steps(|index| review.journal.is_staged(index))));
+        journal.is_spent = true;
+        review.stored.empty_extras()?;
+        review.stored.save_journal(&journal)
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 pub const OWNER_ALL: u32 = 0o700;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     File,
@@ -17,13 +17,13 @@ pub enum Kind {
     Special,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Node {
     pub kind: Kind,
     pub mode: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
     /// From the workspace, which is itself the empty path.
     #[serde(with = "any_path")]
@@ -32,6 +32,31 @@ pub struct Change {
     pub after: Option<Node>,
     /// Identifies what `before` held. `None` if that was edited while the command ran.
     pub fingerprint: Option<String>,
+    /// The same for `after`, with its length. Format 1 has neither.
+    #[serde(default)]
+    pub digest: Option<String>,
+    #[serde(default)]
+    pub size: u64,
+}
+
+/// A path of the workspace that a run kept read-only or hidden.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Protected(#[serde(with = "any_path")] pub PathBuf);
+
+/// A changed file that some program will run, or take commands from, outside the sandbox.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RunsLater {
+    /// From the workspace, quoted as git does if it is not plain text.
+    pub path: String,
+    /// What runs it, and when.
+    pub when: String,
+}
+
+impl std::fmt::Display for RunsLater {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "runs later: {}: {}", self.path, self.when)
+    }
 }
 
 /// A path, with all below it, that `apply` leaves alone.
@@ -47,6 +72,29 @@ pub struct Changes {
     /// Sorted, so each folder comes just before what it holds.
     pub all: Vec<Change>,
     pub withheld: Vec<Withheld>,
+    #[serde(default)]
+    pub runs_later: Vec<RunsLater>,
+}
+
+impl Node {
+    /// As a folder, it shuts its owner out.
+    pub fn is_locked(self) -> bool {
+        self.mode & OWNER_ALL != OWNER_ALL
+    }
+}
+
+/// `path` as a file system that ignores case may read it. HFS+ also skips some invisible characters.
+pub fn caseless(path: &Path) -> PathBuf {
+    let is_skipped = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+    match path.to_str() {
+        Some(text) if text.is_ascii() => text.to_ascii_lowercase().into(),
+        // By way of upper case, so that `ſ` and `K` become `s` and `k`.
+        Some(text) => {
+            let letters = text.chars().filter(|c| !is_skipped(c)).flat_map(char::to_uppercase);
+            letters.flat_map(char::to_lowercase).collect::<String>().into()
+        }
+        None => path.as_os_str().to_ascii_lowercase().into(),
+    }
 }
 
 pub fn is_folder(node: Option<Node>) -> bool {
@@ -69,6 +117,23 @@ impl Change {
     pub fn removes_folder(&self) -> bool {
         is_folder(self.before) && !is_folder(self.after)
     }
+
+    /// It replaces or deletes something other than a folder.
+    pub fn takes_file(&self) -> bool {
+        self.before.is_some() && !is_folder(self.before)
+    }
+
+    pub fn reversed(&self) -> Self {
+        let Self { path, before, after, fingerprint, digest, .. } = self.clone();
+        Self {
+            path,
+            before: after,
+            after: before,
+            fingerprint: digest,
+            digest: fingerprint,
+            size: 0,
+        }
+    }
 }
 
 impl std::fmt::Display for Withheld {
@@ -78,6 +143,14 @@ impl std::fmt::Display for Withheld {
 }
 
 impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.visible().next().is_none() && self.withheld.is_empty()
+    }
+
+    pub fn withholding(&self, path: &Path) -> Option<&Withheld> {
+        self.withheld.iter().find(|one| path.starts_with(&one.path))
+    }
+
     pub fn visible(&self) -> impl Iterator<Item = &Change> {
         self.all.iter().filter(|change| !change.is_passage())
     }

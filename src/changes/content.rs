@@ -1,35 +1,113 @@
-//! Whether a file still holds what it held, and whether two files hold the same.
+//! Whether a file still holds what it held.
 
-use std::fs::{File, Metadata};
-use std::io::{self, BufRead, BufReader, ErrorKind, Read};
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek};
 use std::path::Path;
 
 use base64::Engine;
+use rustix::fs::SeekFrom;
 use sha2::{Digest, Sha256};
 
-use super::change::{Kind, within_git};
-use super::tree::{Tree, node};
+use super::change::{Change, Kind, Node};
+use super::git;
+use super::tree::{Stat, Tree};
 
-/// A larger file is known by its inode and times, so deleting a build folder stays quick.
-const LARGEST_HASHED: u64 = 4 << 20;
-const LARGEST_INDEX: u64 = 256 << 20;
+/// A larger file is hashed block by block, without its holes.
+const LARGEST_READ_WHOLE: u64 = 4 << 20;
+const BLOCK: u64 = 64 << 10;
 
-pub fn fingerprint(tree: &Tree, path: &Path, metadata: &Metadata) -> io::Result<String> {
-    let largest = if is_git_index(path) { LARGEST_INDEX } else { LARGEST_HASHED };
-    let bytes = match node(metadata).kind {
-        Kind::Link => tree.link_target(path)?,
-        Kind::File if metadata.len() > largest => return Ok(stamp(metadata)),
-        Kind::File => match read(tree, path, largest) {
-            Ok(bytes) if is_git_index(path) => index_entries(&bytes).unwrap_or(bytes),
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                return Ok(stamp(metadata));
-            }
-            result => result?,
-        },
+/// Identifies what `path` holds: by a hash, or by its inode and times if it cannot be read.
+pub fn fingerprint(tree: &Tree, path: &Path, stat: &Stat) -> io::Result<String> {
+    match digest(tree, path, stat, git::is_index(path), || tree.read(path)) {
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(stamp(stat)),
+        result => result,
+    }
+}
+
+/// What a path is expected to hold.
+#[derive(Clone, Copy)]
+pub struct Version<'a> {
+    /// In the workspace. The file may lie under another name for now.
+    pub path: &'a Path,
+    pub node: Option<Node>,
+    pub fingerprint: Option<&'a str>,
+}
+
+impl Change {
+    pub fn old_version(&self) -> Version<'_> {
+        Version { path: &self.path, node: self.before, fingerprint: self.fingerprint.as_deref() }
+    }
+
+    pub fn new_version(&self) -> Version<'_> {
+        Version { path: &self.path, node: self.after, fingerprint: self.digest.as_deref() }
+    }
+}
+
+impl Version<'_> {
+    pub fn is_at(&self, tree: &Tree, path: &Path) -> io::Result<bool> {
+        self.matches(tree, path, tree.stat(path)?.as_ref())
+    }
+
+    pub fn matches(&self, tree: &Tree, path: &Path, found: Option<&Stat>) -> io::Result<bool> {
+        let Some(stat) = found else { return Ok(self.node.is_none()) };
+        match self.fingerprint.filter(|_| self.node == Some(stat.node)) {
+            None => Ok(false),
+            Some(expected) if is_stamp(expected) => Ok(expected == stamp(stat)),
+            Some(expected) => match self.fingerprint_of(tree, path, stat) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+                found => Ok(found? == expected),
+            },
+        }
+    }
+
+    /// The fingerprint that the file at `path` would have in this one's place.
+    pub fn fingerprint_of(&self, tree: &Tree, path: &Path, stat: &Stat) -> io::Result<String> {
+        digest(tree, path, stat, git::is_index(self.path), || tree.read_locked(path, stat.node))
+    }
+}
+
+fn digest(
+    tree: &Tree,
+    path: &Path,
+    stat: &Stat,
+    is_index: bool,
+    open: impl FnOnce() -> io::Result<File>,
+) -> io::Result<String> {
+    let largest = if is_index { git::LARGEST_INDEX } else { LARGEST_READ_WHOLE };
+    let hash = match stat.node.kind {
+        Kind::Link => Sha256::digest(tree.link_target(path)?),
+        Kind::File if stat.size > largest => hash_blocks(open()?, stat.size)?.finalize(),
+        Kind::File => {
+            // One byte more than the size, so that a file that has grown since differs.
+            let mut bytes = Vec::with_capacity(stat.size as usize + 1);
+            open()?.take(stat.size + 1).read_to_end(&mut bytes)?;
+            Sha256::digest(is_index.then(|| git::index_entries(&bytes)).flatten().unwrap_or(bytes))
+        }
         Kind::Folder | Kind::Pipe | Kind::Special => return Ok(String::new()),
     };
-    Ok(base64::engine::general_purpose::STANDARD_NO_PAD.encode(Sha256::digest(bytes)))
+    Ok(base64::engine::general_purpose::STANDARD_NO_PAD.encode(hash))
+}
+
+/// Blocks of zeros are left out, so a hole costs nothing and hashes as the zeros that it reads as.
+fn hash_blocks(mut file: File, size: u64) -> io::Result<Sha256> {
+    let mut hash = Sha256::new_with_prefix(size.to_le_bytes());
+    let (mut block, mut offset) = (Vec::with_capacity(BLOCK as usize), 0);
+    while offset <= size {
+        offset = match rustix::fs::seek(&file, SeekFrom::Data(offset)) {
+            Ok(data) => data - data % BLOCK,
+            Err(rustix::io::Errno::NXIO) => break,
+            Err(_) => offset,
+        };
+        file.seek(io::SeekFrom::Start(offset))?;
+        block.clear();
+        (&file).take(BLOCK).read_to_end(&mut block)?;
+        if block.iter().any(|&byte| byte != 0) {
+            hash.update(offset.to_le_bytes());
+            hash.update(&block);
+        }
+        offset += BLOCK;
+    }
+    Ok(hash)
 }
 
 pub fn read(tree: &Tree, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
@@ -38,72 +116,12 @@ pub fn read(tree: &Tree, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn stamp(file: &Metadata) -> String {
-    // Not the ctime: removing one of a file's names changes it under the others.
-    format!("{} {} {}.{}", file.ino(), file.len(), file.mtime(), file.mtime_nsec())
+fn stamp(Stat { inode, size, modified: (seconds, nanoseconds), .. }: &Stat) -> String {
+    // Not the ctime, which a rename changes.
+    format!("{inode} {size} {seconds}.{nanoseconds}")
 }
 
-/// For a `path` of the same `kind` in both trees. What cannot be read counts as different.
-pub fn is_same(trees: [&Tree; 2], path: &Path, kind: Kind) -> bool {
-    let compare = || -> io::Result<bool> {
-        let [one, other] = trees;
-        Ok(match kind {
-            Kind::Link => one.link_target(path)? == other.link_target(path)?,
-            Kind::File if is_git_index(path) => {
-                let of = |tree: &Tree| fingerprint(tree, path, &tree.read(path)?.metadata()?);
-                of(one)? == of(other)?
-            }
-            Kind::File => has_same_bytes(one.read(path)?, other.read(path)?)?,
-            Kind::Folder | Kind::Pipe | Kind::Special => true,
-        })
-    };
-    compare().unwrap_or(false)
-}
-
-fn has_same_bytes(one: File, other: File) -> io::Result<bool> {
-    if one.metadata()?.len() != other.metadata()?.len() {
-        return Ok(false);
-    }
-    let [mut one, mut other] = [one, other].map(|file| BufReader::with_capacity(1 << 16, file));
-    loop {
-        let (left, right) = (one.fill_buf()?, other.fill_buf()?);
-        let length = left.len().min(right.len());
-        if length == 0 || left[..length] != right[..length] {
-            return Ok(left.is_empty() && right.is_empty());
-        }
-        one.consume(length);
-        other.consume(length);
-    }
-}
-
-fn is_git_index(path: &Path) -> bool {
-    within_git(path) == Some(Path::new("index"))
-}
-
-/// What a git index of version 2 or 3 stages, without the times and inodes that it caches.
-///
-/// A mere `git status` rewrites those, which is neither a change to review nor an edit to protect.
-pub fn index_entries(index: &[u8]) -> Option<Vec<u8>> {
-    const MODE: std::ops::Range<usize> = 24..28;
-    const OBJECT: usize = 40;
-    const FLAGS: usize = 60;
-    const EXTENDED: u16 = 0x4000;
-    const NAME_LENGTH: u16 = 0xfff;
-    const CHECKSUM: usize = 20;
-
-    let [b'D', b'I', b'R', b'C', 0, 0, 0, 2 | 3, rest @ ..] = index else { return None };
-    let (count, mut rest) = rest.split_first_chunk()?;
-    let mut entries = Vec::new();
-    for _ in 0..u32::from_be_bytes(*count) {
-        let flags = u16::from_be_bytes(*rest.get(FLAGS..)?.first_chunk()?);
-        let name = FLAGS + if flags & EXTENDED == 0 { 2 } else { 4 };
-        let length = rest.get(name..)?.iter().position(|&byte| byte == 0)?;
-        if length == 0 || length != usize::from(flags & NAME_LENGTH) {
-            return None;
-        }
-        entries.extend([&rest[MODE], &rest[OBJECT..=name + length]].concat());
-        rest = rest.get((name + length + 1).next_multiple_of(8)..)?;
-    }
-    // An extension with a lower-case name changes what the entries mean, and comes first.
-    (rest.len() == CHECKSUM || rest.first()?.is_ascii_uppercase()).then_some(entries)
+/// Format 1 knew each file over 4 MiB this way too.
+pub fn is_stamp(fingerprint: &str) -> bool {
+    fingerprint.contains(' ')
 }

@@ -1,18 +1,21 @@
 //! Shows what applying a stage would do to the workspace as it is now.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use owo_colors::Style;
 use unicode_width::UnicodeWidthStr;
 
 use super::change::{Change, Kind, Node, is_folder, quoted, within_git};
-use super::content;
 use super::patch::{Blob, Look, Patch};
-use super::review::{Review, Standing};
+use super::review::Review;
+use super::standing::{self, Standing};
 use super::summary::{counted, folded, shortened};
+use super::swap::Step;
 use super::tree::Tree;
+use super::{content, git};
 
 const LARGEST_SHOWN: u64 = 256 << 20;
 const GIT_LINK: u32 = 0o120000;
@@ -21,6 +24,7 @@ const WIDEST_NAME: usize = 60;
 impl Review {
     /// Writes the patch, and returns notes on what it cannot express.
     pub fn diff(&self, paths: &[PathBuf], look: Look, out: &mut impl Write) -> Result<Vec<String>> {
+        self.write_runs_later(paths, look, "# ", out)?;
         let (unshown, mut notes) =
             self.each_patch(paths, |patch| match (patch.old, patch.new) {
                 // git has no patch from a file to a link.
@@ -36,6 +40,7 @@ impl Review {
 
     /// Writes a line for each changed path, and returns notes.
     pub fn stat(&self, paths: &[PathBuf], look: Look, out: &mut impl Write) -> Result<Vec<String>> {
+        self.write_runs_later(paths, look, " ", out)?;
         let mut rows = Vec::new();
         let (unshown, notes) = self.each_patch(paths, |patch| {
             rows.push((quoted(patch.path), patch.line_counts()));
@@ -60,16 +65,51 @@ impl Review {
         Ok(notes)
     }
 
+    /// What is still staged at `paths`.
+    fn shown(&self, paths: &[PathBuf]) -> Result<Vec<Step<'_>>> {
+        let id = &self.stored.id;
+        ensure!(
+            !self.journal.is_spent,
+            "stage {id} has been applied; `sbx changes undo {id}` stages it again"
+        );
+        self.choose(self.steps(|index| self.journal.is_staged(index)), paths)
+    }
+
+    /// git skips what comes before a patch.
+    fn write_runs_later(
+        &self,
+        paths: &[PathBuf],
+        look: Look,
+        lead: &str,
+        out: &mut impl Write,
+    ) -> Result<()> {
+        let shown: HashSet<String> =
+            self.shown(paths)?.iter().map(|step| quoted(&step.change.path)).collect();
+        for one in self.changes.runs_later.iter().filter(|one| shown.contains(&one.path)) {
+            writeln!(out, "{lead}{}", look.painter.paint(one, Style::new().yellow()))?;
+        }
+        Ok(())
+    }
+
     /// Returns a line for each change that no patch expresses in full, and notes.
     fn each_patch(
         &self,
         paths: &[PathBuf],
         mut show: impl FnMut(Patch) -> std::io::Result<()>,
     ) -> Result<(Vec<String>, Vec<String>)> {
-        let mut chosen = self.choose(paths)?;
-        chosen.retain(|(change, standing)| *standing != Standing::Done && !change.is_passage());
+        let mut chosen = standing::judge(&self.workspace, &self.shown(paths)?, false)?;
+        chosen.retain(|(_, standing)| *standing != Standing::Done);
+        self.verify(&chosen.iter().map(|(step, _)| *step).collect::<Vec<_>>())?;
+        let holders: HashSet<&Path> =
+            chosen.iter().filter_map(|(step, _)| step.change.path.parent()).collect();
+        let runs_later: HashSet<&str> =
+            self.changes.runs_later.iter().map(|one| one.path.as_str()).collect();
+        chosen.sort_by_cached_key(|(step, _)| {
+            !runs_later.contains(quoted(&step.change.path).as_str())
+        });
+        let uses_sha256 = git::uses_sha256(&self.root);
         let (mut unshown, mut edited) = (Vec::new(), Vec::new());
-        for (index, &(change, standing)) in chosen.iter().enumerate() {
+        for (Step { change, .. }, standing) in chosen {
             let path = change.path.as_path();
             if standing == Standing::Edited {
                 edited.push(format!("{} has been edited since the run began", quoted(path)));
@@ -78,12 +118,12 @@ impl Review {
                 self.blobs(change).with_context(|| format!("cannot read {}", quoted(path)))?;
             let is_shown = match blobs {
                 Some([old, new]) if old != new => {
-                    show(Patch { path, old: old.as_ref(), new: new.as_ref() })?;
+                    show(Patch { path, old: old.as_ref(), new: new.as_ref(), uses_sha256 })?;
                     !has_mode_beyond_git(change)
                 }
                 // A patch makes and removes folders along with the files in them.
                 Some(_) if is_folder(change.before) != is_folder(change.after) => {
-                    chosen.get(index + 1).is_some_and(|(next, _)| next.path.starts_with(path))
+                    holders.contains(path)
                 }
                 _ => false,
             };
@@ -96,8 +136,8 @@ impl Review {
     /// `None` for git's own files, which git refuses to patch, and for huge ones.
     fn blobs(&self, change: &Change) -> std::io::Result<Option<[Option<Blob>; 2]>> {
         let path = &change.path;
-        let sizes = [self.workspace.metadata(path)?, self.upper.metadata(path)?];
-        if within_git(path).is_some() || sizes.iter().flatten().any(|one| one.len() > LARGEST_SHOWN)
+        let sizes = [self.workspace.stat(path)?, self.upper.stat(path)?];
+        if within_git(path).is_some() || sizes.iter().flatten().any(|one| one.size > LARGEST_SHOWN)
         {
             return Ok(None);
         }

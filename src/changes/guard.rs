@@ -4,18 +4,19 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::change::{Change, Changes, Kind, Withheld, is_folder, within_git};
+use super::change::{Change, Changes, Kind, Withheld, caseless, is_folder, within_git};
 
 /// In a git folder, these name programs to run or another folder to use.
 const GIT_CONTROLS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
 const NESTED_GIT_FOLDERS: [&str; 2] = ["modules", "worktrees"];
 
-/// `protected` paths start at the workspace.
+/// `protected` paths start at the workspace. Case is ignored, as some file systems do.
 pub fn withhold(changes: Changes, protected: &[&Path]) -> Changes {
-    let Changes { all, mut withheld } = changes;
+    let Changes { all, mut withheld, runs_later } = changes;
+    let protected: Vec<PathBuf> = protected.iter().map(|path| caseless(path)).collect();
     let leads_to_protected: HashSet<&Path> =
         protected.iter().flat_map(|path| path.ancestors()).collect();
-    let protected: HashSet<&Path> = protected.iter().copied().collect();
+    let protected: HashSet<&Path> = protected.iter().map(PathBuf::as_path).collect();
     let mut holds_survivor: HashSet<PathBuf> =
         withheld.iter().flat_map(|one| one.path.ancestors()).map(Path::to_owned).collect();
     let mut kept = Vec::new();
@@ -35,11 +36,12 @@ pub fn withhold(changes: Changes, protected: &[&Path]) -> Changes {
                 .and_then(within_git)
                 .is_none_or(|rest| rest.as_os_str().is_empty())
             && change.after.is_none();
-        let reason = if path.ancestors().any(|folder| protected.contains(folder)) {
+        let folded = caseless(path);
+        let reason = if folded.ancestors().any(|folder| protected.contains(folder)) {
             Some("the run kept it read-only or hidden")
-        } else if is_link(&change) && leads_to_protected.contains(path) {
+        } else if is_link(&change) && leads_to_protected.contains(folded.as_path()) {
             Some("the link would redirect a protected path")
-        } else if controls_git(&change) && !takes_repository {
+        } else if controls_git(&folded, &change) && !takes_repository {
             Some("it decides what git runs")
         } else {
             None
@@ -63,18 +65,19 @@ pub fn withhold(changes: Changes, protected: &[&Path]) -> Changes {
         kept.extract_if(.., stays).map(|one| Withheld { path: one.path, reason: reason.into() }),
     );
     withheld.sort_by(|one, other| one.path.cmp(&other.path));
-    Changes { all: kept, withheld }
+    Changes { all: kept, withheld, runs_later }
 }
 
 fn is_link(change: &Change) -> bool {
     change.after.is_some_and(|node| node.kind == Kind::Link)
 }
 
-fn controls_git(change: &Change) -> bool {
+/// `path` is the change's, without case.
+pub fn controls_git(path: &Path, change: &Change) -> bool {
     let is_any =
         |name: &OsStr, names: &[&str]| names.iter().any(|one| name.eq_ignore_ascii_case(one));
     // Each `.git` on the way counts: one repository may lie in another's git folder.
-    std::iter::successors(within_git(&change.path), |rest| within_git(rest)).any(|rest| {
+    std::iter::successors(within_git(path), |rest| within_git(rest)).any(|rest| {
         let mut names = rest.iter();
         match names.next() {
             // As a file or a link, `.git` points git elsewhere; so does putting a folder in its place.
@@ -110,10 +113,10 @@ mod tests {
                 path: words[0].into(),
                 before: node(words[1]),
                 after: node(words[2]),
-                fingerprint: None,
+                ..Change::default()
             }
         };
-        let changes = Changes { all: changes.iter().map(change).collect(), withheld: Vec::new() };
+        let changes = Changes { all: changes.iter().map(change).collect(), ..Changes::default() };
         let protected: Vec<&Path> = protected.iter().map(Path::new).collect();
         withhold(changes, &protected).all.iter().map(|one| one.path.display().to_string()).collect()
     }
@@ -133,6 +136,7 @@ mod tests {
             ".git f d",
             "sub/.git - l",
             "sub/.GIT/Config - f",
+            ".g\u{200c}it/hoo\u{212a}\u{17f}/x - f",
         ] {
             assert_eq!(applied(&[change], &[]), [""; 0], "{change}");
         }
@@ -154,5 +158,6 @@ mod tests {
         assert_eq!(applied(&deleted, &["a/b/key"]), ["a/other"]);
         assert_eq!(applied(&["a d l", "a/other f -", "b - l"], &["a/key"]), ["b"]);
         assert_eq!(applied(&["a - d", "a/key - d", "a/key/x - f"], &["a/key"]), ["a"]);
+        assert_eq!(applied(&["A/KEY - f", "É - f", "b - f"], &["a/key", "é"]), ["b"]);
     }
 }

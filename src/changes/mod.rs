@@ -1,35 +1,74 @@
 //! Staged runs: the workspace is an overlay, and what the command changed is held for review.
 //!
-//! When the run ends, [`survey`] turns the overlay's upper layer into a list of changes and
-//! [`guard`] strikes out those that may never be applied. Everything later works from that list.
+//! When the run ends, `survey` turns the overlay's upper layer into a list of changes and `guard`
+//! strikes out those that may never be applied. Everything later works from that list: `apply` and
+//! `undo` go through it in `steps`, `swap` each file, and note in the `journal` how far they are.
 
-#[cfg(target_os = "linux")]
-mod apply;
 mod change;
+mod summary;
+
+#[cfg(unix)]
+mod apply;
 #[cfg(target_os = "linux")]
+mod baseline;
+#[cfg(unix)]
 mod content;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod diff;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
+mod git;
+#[cfg(unix)]
 mod guard;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
+mod journal;
+#[cfg(unix)]
+mod later;
+#[cfg(unix)]
 mod patch;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod review;
 #[cfg(target_os = "linux")]
 mod stage;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
+mod standing;
+#[cfg(unix)]
+mod steps;
+#[cfg(unix)]
 mod store;
-mod summary;
 #[cfg(target_os = "linux")]
 mod survey;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
+mod swap;
+#[cfg(unix)]
 mod tree;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
+mod undo;
+#[cfg(unix)]
 mod write;
 
+pub use change::RunsLater;
 #[cfg(all(any(fuzzing, test), target_os = "linux"))]
-pub use content::index_entries;
+pub use git::index_entries;
 pub use summary::Summary;
+#[cfg(unix)]
+pub use {
+    apply::Outcome,
+    journal::{Doing, Journal},
+    patch::Look,
+    review::Review,
+    store::{Header, Stored},
+};
 #[cfg(target_os = "linux")]
-pub use {patch::Look, review::Review, stage::Stage, store::Header, store::Stored};
+pub use {later::Watch, stage::Stage};
+
+/// The stage that `--onto` names, for a run at `place`.
+pub fn onto(place: &crate::host::Place, id: &str) -> anyhow::Result<crate::host::Onto> {
+    #[cfg(target_os = "linux")]
+    return Stored::to_go_on_from(&place.dirs, place.base(), id).map(|stored| crate::host::Onto {
+        id: id.into(),
+        workspace: place.base().into(),
+        upper: stored.upper(),
+    });
+    #[cfg(not(target_os = "linux"))]
+    anyhow::bail!("only Linux can go on from stage {id} of {}", place.base().display())
+}

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use owo_colors::Style;
 use sha1::{Digest, Sha1};
+use sha2::Sha256;
 use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::change::quoted;
@@ -36,6 +37,8 @@ pub struct Patch<'a> {
     pub path: &'a Path,
     pub old: Option<&'a Blob>,
     pub new: Option<&'a Blob>,
+    /// The repository names its objects by SHA-256, and git checks a binary patch by those names.
+    pub uses_sha256: bool,
 }
 
 impl Look {
@@ -81,7 +84,8 @@ impl Patch<'_> {
             let unchanged_mode = self.old.zip(self.new).filter(|(old, new)| old.mode == new.mode);
             let mode =
                 unchanged_mode.map(|(old, _)| format!(" {:o}", old.mode)).unwrap_or_default();
-            head.push(format!("index {}..{}{mode}", object_name(self.old), object_name(self.new)));
+            let name = if self.uses_sha256 { object_name::<Sha256> } else { object_name::<Sha1> };
+            head.push(format!("index {}..{}{mode}", name(self.old), name(self.new)));
         }
         if old != new && lines.is_some() {
             // The tab marks the end of a name that holds spaces.
@@ -146,9 +150,9 @@ fn write_hunks(out: &mut impl Write, look: Look, old: &[&[u8]], new: &[&[u8]]) -
     Ok(())
 }
 
-fn object_name(blob: Option<&Blob>) -> String {
+fn object_name<Hash: Digest>(blob: Option<&Blob>) -> String {
     let hash = |Blob { bytes, .. }: &Blob| {
-        Sha1::new_with_prefix(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize()
+        Hash::new_with_prefix(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize()
     };
     blob.map(hash).unwrap_or_default().iter().map(|byte| format!("{byte:02x}")).collect()
 }

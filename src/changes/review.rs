@@ -1,85 +1,120 @@
-//! A finished stage, opened beside its workspace, and where each of its changes now stands.
+//! A finished stage, opened beside its workspace.
 
-use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::change::{Change, Changes, Node, OWNER_ALL, is_folder, quoted};
-use super::content::{fingerprint, is_same};
-use super::store::Stored;
-use super::tree::{Tree, node};
+use super::change::{Change, Changes, Kind, is_folder, quoted};
+use super::content::{fingerprint, is_stamp};
+use super::journal::Journal;
+use super::store::{Header, Stored};
+use super::swap::Step;
+use super::tree::Tree;
 
 pub struct Review {
     pub(super) stored: Stored,
     pub(super) changes: Changes,
+    pub(super) journal: Journal,
     pub(super) workspace: Tree,
     pub(super) upper: Tree,
+    /// What `apply` replaced, each under its change's number.
+    pub(super) kept: Tree,
     pub(super) root: PathBuf,
-    _lock: File,
+    pub(super) locks: Vec<File>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
-    Pending,
-    /// The workspace is already as the command left it.
-    Done,
-    /// The workspace has been edited here since the run began.
-    Edited,
+pub fn open_tree(path: &Path) -> Result<Tree> {
+    Tree::open(path).with_context(|| format!("cannot open {}", path.display()))
 }
-
-/// The chosen changes, in order, each with its standing.
-pub type Chosen<'a> = Vec<(&'a Change, Standing)>;
 
 impl Review {
     pub fn to_read(stored: Stored) -> Result<Self> {
-        Self::open(stored.lock_with(File::try_lock_shared)?, stored)
-    }
-
-    pub fn to_apply(stored: Stored) -> Result<Self> {
-        Self::open(stored.lock()?, stored)
-    }
-
-    fn open(_lock: File, stored: Stored) -> Result<Self> {
-        let (root, id) = (stored.header()?.workspace, &stored.id);
-        let changes = stored.changes()?.with_context(|| {
-            format!(
-                "the run of stage {id} was cut off; what it wrote is in {}, \
-                 and `sbx changes discard {id}` removes it",
-                stored.upper().display()
-            )
-        })?;
-        let open = |path: &Path| {
-            Tree::open(path).with_context(|| format!("cannot open {}", path.display()))
+        let lock = match stored.is_listed() {
+            true => stored.lock_with(File::try_lock_shared)?,
+            false => stored.lock()?,
         };
-        let (workspace, upper) = (open(&root)?, open(&stored.upper())?);
-        Ok(Self { stored, changes, workspace, upper, root, _lock })
+        Self::open(stored, vec![lock])
     }
 
-    /// The changes at or under the absolute `paths`, or all, with the folders that those need.
-    pub(super) fn choose(&self, paths: &[PathBuf]) -> Result<Chosen<'_>> {
+    /// It waits for any other `apply` or `undo` to end, so that each sees all of the other's work.
+    pub fn to_write(stored: Stored) -> Result<Self> {
+        let locks = vec![stored.wait_for_turn()?, stored.lock()?];
+        Self::open(stored, locks)?.upgraded()
+    }
+
+    pub(super) fn open(stored: Stored, locks: Vec<File>) -> Result<Self> {
+        let header = stored.header()?;
+        let changes = match stored.changes()? {
+            Some(changes) => changes,
+            #[cfg(target_os = "linux")]
+            None => stored.list_again(&header)?,
+            #[cfg(not(target_os = "linux"))]
+            None => bail!(
+                "stage {0} did not arrive whole; `sbx changes discard {0}` removes it",
+                stored.id
+            ),
+        };
+        let (root, journal) = (header.workspace, stored.journal()?);
+        let (workspace, upper) = (open_tree(&root)?, open_tree(&stored.upper())?);
+        crate::host::create_private(&stored.kept())
+            .with_context(|| format!("cannot create {}", stored.kept().display()))?;
+        let kept = open_tree(&stored.kept())?;
+        let mut review = Self { stored, changes, journal, workspace, upper, kept, root, locks };
+        review.add_digests()?;
+        Ok(review)
+    }
+
+    /// Format 1 has none for the staged files, nor for large files of the workspace.
+    fn add_digests(&mut self) -> Result<()> {
+        for change in self.changes.all.iter_mut().filter(|change| change.digest.is_none()) {
+            let path = &change.path;
+            let digest = |tree: &Tree| -> Result<Option<(String, u64)>> {
+                let of = |stat| Ok((fingerprint(tree, path, &stat)?, stat.size));
+                (tree.stat(path).and_then(|stat| stat.map(of).transpose()))
+                    .with_context(|| format!("cannot read {}", quoted(path)))
+            };
+            if change.fingerprint.as_deref().is_some_and(is_stamp)
+                && change.old_version().is_at(&self.workspace, path)?
+            {
+                change.fingerprint = digest(&self.workspace)?.map(|(digest, _)| digest);
+            }
+            let (digest, size) = digest(&self.upper)?.unwrap_or_default();
+            (change.digest, change.size) = (Some(digest), size);
+        }
+        Ok(())
+    }
+
+    /// An sbx of format 1 would take an applied stage for a new one, so it must no longer read it.
+    pub(super) fn upgraded(self) -> Result<Self> {
+        let header = self.stored.header()?;
+        if header.is_outdated() {
+            self.stored.save(&self.changes)?;
+            self.stored.save_header(&Header { version: super::store::VERSION, ..header })?;
+        }
+        Ok(self)
+    }
+
+    pub(super) fn steps(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<Step<'_>> {
+        let all = self.changes.all.iter().enumerate().map(|(index, change)| Step { index, change });
+        all.filter(|step| !step.change.is_passage() && is_wanted(step.index)).collect()
+    }
+
+    /// The `steps` at or under the absolute `paths`, or all, with the folders that those need.
+    pub(super) fn choose<'a>(
+        &self,
+        mut steps: Vec<Step<'a>>,
+        paths: &[PathBuf],
+    ) -> Result<Vec<Step<'a>>> {
         let paths = paths.iter().map(|path| self.locate(path)).collect::<Result<Vec<_>>>()?;
-        let is_chosen = |change: &&Change| {
+        steps.retain(|Step { change, .. }| {
             let concerns = |path: &PathBuf| {
                 change.path.starts_with(path)
                     || is_folder(change.after) && path.starts_with(&change.path)
             };
             paths.is_empty() || paths.iter().any(concerns)
-        };
-        let by_path: HashMap<&Path, &Change> = self
-            .changes
-            .all
-            .iter()
-            .filter(is_chosen)
-            .map(|one| (one.path.as_path(), one))
-            .collect();
-        let judge = |change| {
-            let standing = self.standing(change, &by_path);
-            Ok((change, standing.with_context(|| format!("cannot read {}", quoted(&change.path)))?))
-        };
-        self.changes.all.iter().filter(is_chosen).map(judge).collect()
+        });
+        Ok(steps)
     }
 
     fn locate(&self, absolute: &Path) -> Result<PathBuf> {
@@ -94,61 +129,40 @@ impl Review {
         let path = (normal.strip_prefix(&self.root).ok()).with_context(|| {
             format!("{} is outside the workspace {}", quoted(&normal), quoted(&self.root))
         })?;
-        if let Some(one) = self.changes.withheld.iter().find(|one| path.starts_with(&one.path)) {
-            let is_partly_staged =
-                self.changes.visible().any(|change| change.path.starts_with(path));
-            ensure!(is_partly_staged, "{} is withheld: {}", quoted(&one.path), one.reason);
+        if self.changes.visible().any(|change| change.path.starts_with(path)) {
+            return Ok(path.into());
         }
-        ensure!(
-            self.changes.visible().any(|change| change.path.starts_with(path)),
-            "stage {} has no change at {}; `sbx changes diff --stat` lists them",
-            self.stored.id,
-            quoted(path)
-        );
-        Ok(path.into())
+        match self.changes.withholding(path) {
+            Some(one) => bail!("{} is withheld: {}", quoted(&one.path), one.reason),
+            None => bail!(
+                "stage {} has no change at {}; `sbx changes diff --stat` lists them",
+                self.stored.id,
+                quoted(path)
+            ),
+        }
     }
 
-    /// Each state that an interrupted `apply` can leave counts as pending or done.
-    fn standing(&self, change: &Change, chosen: &HashMap<&Path, &Change>) -> io::Result<Standing> {
-        let Change { path, before, after, .. } = change;
-        let keeps_folder = is_folder(*before) && is_folder(*after);
-        let metadata = match self.workspace.metadata(path) {
-            // Folders get their modes last and deepest first, so a parent is closed only after this.
-            Err(error) if keeps_folder && error.kind() == ErrorKind::PermissionDenied => {
-                return Ok(Standing::Done);
-            }
-            result => result?,
+    /// Refuses a stage whose files are not as its run left them.
+    pub(super) fn verify(&self, steps: &[Step]) -> Result<()> {
+        let is_whole = |change: &Change| -> std::io::Result<bool> {
+            let Some(node) = change.after.filter(|node| node.kind != Kind::Folder) else {
+                return Ok(true);
+            };
+            // The survey may have changed the mode, to read it.
+            let Some(stat) = self.upper.stat(&change.path)? else { return Ok(false) };
+            Ok((stat.node.kind, stat.size) == (node.kind, change.size)
+                && Some(fingerprint(&self.upper, &change.path, &stat)?) == change.digest)
         };
-        let now = metadata.as_ref().map(node);
-        if now == *after
-            && now.is_none_or(|now| is_same([&self.workspace, &self.upper], path, now.kind))
-        {
-            return Ok(Standing::Done);
+        for Step { change, .. } in steps {
+            let (id, path) = (&self.stored.id, || quoted(&change.path));
+            ensure!(
+                is_whole(change)
+                    .with_context(|| format!("cannot read {} in stage {id}", path()))?,
+                "stage {id} is damaged: its copy of {} is not as the run left it\n\
+                 run the command again, or name the other paths to apply those",
+                path()
+            );
         }
-        let Some(expected) = &change.fingerprint else { return Ok(Standing::Edited) };
-        let is_untouched = match (&metadata, *before) {
-            (None, _) => {
-                let parent = path.parent().unwrap_or(path);
-                let has_parent = chosen.get(parent).is_some_and(|parent| is_folder(parent.after))
-                    || is_folder(self.workspace.node(parent)?);
-                has_parent && (before.is_none() || is_folder(*before) != is_folder(*after))
-            }
-            (Some(found), Some(before)) if found.is_dir() && keeps_folder => {
-                let opened = |node: Node| node.mode | OWNER_ALL;
-                now == Some(before)
-                    || [Some(before), *after]
-                        .map(|one| one.map(opened))
-                        .contains(&Some(node(found).mode))
-            }
-            (Some(found), _) if found.is_dir() && is_folder(*after) => true,
-            (Some(found), _) if found.is_dir() => {
-                let is_listed = |name| chosen.contains_key(path.join(name).as_path());
-                is_folder(*before) && self.workspace.names(path)?.iter().all(is_listed)
-            }
-            (Some(found), _) => {
-                now == *before && fingerprint(&self.workspace, path, found)? == *expected
-            }
-        };
-        Ok(if is_untouched { Standing::Pending } else { Standing::Edited })
+        Ok(())
     }
 }

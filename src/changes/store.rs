@@ -1,7 +1,15 @@
-//! Stages as the state folder keeps them: `stages/ID/{stage.json,changes.json,upper/}`.
+//! Stages as the state folder keeps them: `stages/ID/`, with these in it.
+//!
+//! | `stage.json` | the [`Header`] |
+//! |---|---|
+//! | `upper/` | what the command wrote |
+//! | `running` | there until the run ends |
+//! | `changes.json` | the list, once the run has ended; `earlier.json` during a further run |
+//! | `journal.json`, `kept/` | what has been applied, and what that replaced |
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -10,25 +18,53 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Summary;
-use super::change::{Changes, any_path};
+use super::change::{Changes, Protected, any_path, quoted};
+use super::journal::Journal;
 use crate::host::{Dirs, create_private};
 
-/// Of both files.
-const VERSION: u32 = 1;
+/// Of all the files. Format 1 has no digests and no journal.
+pub const VERSION: u32 = 2;
 const ID_LENGTH: usize = 8;
 const STAGES: &str = "stages";
 const HEADER: &str = "stage.json";
 const CHANGES: &str = "changes.json";
+const EARLIER: &str = "earlier.json";
+const JOURNAL: &str = "journal.json";
+const RUNNING: &str = "running";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Header {
-    version: u32,
+    pub(super) version: u32,
     #[serde(with = "any_path")]
     pub workspace: PathBuf,
     pub command: String,
+    /// When its last run began.
     pub started: SystemTime,
+    /// `None` until the run's plan is known.
+    #[serde(default)]
+    pub(super) protected: Option<BTreeSet<Protected>>,
 }
 
+impl Header {
+    pub(super) fn is_outdated(&self) -> bool {
+        self.version < VERSION
+    }
+}
+
+/// A file that is written, but not yet in its place.
+pub struct Draft {
+    draft: PathBuf,
+    path: PathBuf,
+}
+
+impl Draft {
+    pub fn put_in_place(self) -> Result<()> {
+        fs::rename(&self.draft, &self.path)
+            .with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+#[derive(Clone)]
 pub struct Stored {
     pub id: String,
     folder: PathBuf,
@@ -42,6 +78,7 @@ impl Stored {
             !stages.starts_with(workspace),
             "cannot stage: the state folder lies in the workspace; set XDG_STATE_HOME to one outside it"
         );
+        Self::remove_expired(dirs);
         let failed = || format!("cannot create a stage in {}", stages.display());
         create_private(&stages).with_context(failed)?;
         let random = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
@@ -50,10 +87,10 @@ impl Stored {
         fs::create_dir(&stored.folder).with_context(failed)?;
         let lock = stored.lock()?;
         let (workspace, command) = (workspace.into(), command.into());
-        stored.write(
-            HEADER,
-            &Header { version: VERSION, workspace, command, started: SystemTime::now() },
-        )?;
+        let (version, started) = (VERSION, SystemTime::now());
+        (stored.save_header(&Header { version, workspace, command, started, protected: None }))
+            .and_then(|()| fs::create_dir(stored.upper()).with_context(failed))
+            .inspect_err(|_| _ = stored.remove())?;
         Ok((stored, lock))
     }
 
@@ -76,6 +113,43 @@ impl Stored {
         }
     }
 
+    pub fn find(dirs: &Dirs, id: &str) -> Result<Self> {
+        (Self::all(dirs)?.into_iter().find(|stored| stored.id == id))
+            .with_context(|| format!("there is no stage {id}; `sbx changes list --all` lists them"))
+    }
+
+    /// The stage that `--onto` names.
+    pub fn to_go_on_from(dirs: &Dirs, workspace: &Path, id: &str) -> Result<Self> {
+        let stored = Self::find(dirs, id)?;
+        let own = stored.header()?.workspace;
+        ensure!(own == workspace, "stage {id} belongs to another workspace, {}", quoted(&own));
+        stored.refuse_applied().map(|()| stored)
+    }
+
+    pub(super) fn refuse_applied(&self) -> Result<()> {
+        let Journal { batches, dropped, .. } = self.journal()?;
+        ensure!(
+            batches.is_empty() && dropped.is_empty(),
+            "stage {} has been applied, in part or whole; apply the rest, and run without --onto",
+            self.id
+        );
+        Ok(())
+    }
+
+    /// Removes the stages that were applied too long ago to be undone. One in use waits its turn.
+    pub fn remove_expired(dirs: &Dirs) {
+        let is_over = |stored: &Self| {
+            stored.journal().is_ok_and(|journal| journal.is_spent && journal.has_expired())
+        };
+        for stored in Self::all(dirs).into_iter().flatten().filter(is_over) {
+            if let Ok(_lock) = stored.lock()
+                && is_over(&stored)
+            {
+                let _ = stored.remove();
+            }
+        }
+    }
+
     pub fn is_id(text: &str) -> bool {
         text.len() == ID_LENGTH
             && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
@@ -88,28 +162,72 @@ impl Stored {
         }
         let Versioned { version } = self.read(HEADER)?;
         ensure!(
-            version == VERSION,
-            "stage {0} has format {version}, and this sbx reads {VERSION}; \
+            (1..=VERSION).contains(&version),
+            "stage {0} has format {version}, and this sbx reads up to {VERSION}; \
              use the sbx that made it, or `sbx changes discard {0}`",
             self.id
         );
         self.read(HEADER)
     }
 
-    /// `None` while the command runs, and for ever if sbx was killed meanwhile.
-    pub fn summary(&self) -> Result<Option<Summary>> {
-        Ok(self.changes()?.map(|changes| Summary::of(&self.id, &changes)))
+    pub(super) fn save_header(&self, header: &Header) -> Result<()> {
+        // Flushed along with the overlay.
+        self.draft(HEADER, header, false)?.put_in_place()
+    }
+
+    /// Of what has been applied, or of what has not. `None` until its run has ended and been listed.
+    pub fn summary(&self, is_applied: bool) -> Result<Option<Summary>> {
+        let (Some(mut changes), journal) = (self.changes()?, self.journal()?) else {
+            return Ok(None);
+        };
+        let is_wanted =
+            |index| if is_applied { journal.is_applied(index) } else { journal.is_staged(index) };
+        let mut indexes = 0..;
+        let others = changes.all.extract_if(.., |_| !indexes.next().is_some_and(is_wanted));
+        let others: BTreeSet<String> = others.map(|change| quoted(&change.path)).collect();
+        changes.runs_later.retain(|one| !others.contains(&one.path));
+        Ok(Some(Summary::of(&self.id, &changes)))
+    }
+
+    pub(super) fn is_listed(&self) -> bool {
+        self.folder.join(CHANGES).exists()
     }
 
     pub(super) fn changes(&self) -> Result<Option<Changes>> {
-        self.folder.join(CHANGES).exists().then(|| self.read(CHANGES)).transpose()
+        self.read_if_there(CHANGES)
+    }
+
+    pub(super) fn earlier_changes(&self) -> Result<Changes> {
+        Ok(self.read_if_there(EARLIER)?.unwrap_or_default())
     }
 
     pub(super) fn save(&self, changes: &Changes) -> Result<()> {
-        self.write(CHANGES, changes)
+        self.draft(CHANGES, changes, true)?.put_in_place()
     }
 
-    pub(super) fn upper(&self) -> PathBuf {
+    /// Sets the list aside, so that it cannot be applied while another run adds to the stage.
+    pub(super) fn reopen(&self, changes: &Changes) -> Result<()> {
+        self.draft(EARLIER, changes, true)?.put_in_place()?;
+        let path = self.folder.join(CHANGES);
+        fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))
+    }
+
+    pub fn journal(&self) -> Result<Journal> {
+        Ok(self.read_if_there(JOURNAL)?.unwrap_or_default())
+    }
+
+    pub(super) fn draft_journal(&self, journal: &Journal) -> Result<Draft> {
+        self.draft(JOURNAL, journal, true)
+    }
+
+    /// It is on the disk when this returns.
+    pub(super) fn save_journal(&self, journal: &Journal) -> Result<()> {
+        self.draft_journal(journal)?.put_in_place()?;
+        (File::open(&self.folder).and_then(|folder| folder.sync_all()))
+            .with_context(|| format!("cannot write {}", self.folder.display()))
+    }
+
+    pub fn upper(&self) -> PathBuf {
         self.folder.join("upper")
     }
 
@@ -119,6 +237,45 @@ impl Stored {
 
     pub(super) fn extras(&self) -> PathBuf {
         self.folder.join("extras")
+    }
+
+    pub(super) fn kept(&self) -> PathBuf {
+        self.folder.join("kept")
+    }
+
+    pub(super) fn empty_extras(&self) -> Result<()> {
+        let extras = self.extras();
+        (create_private(&extras)
+            .and_then(|()| crate::host::remove_tree(&extras))
+            .and_then(|()| create_private(&extras)))
+        .with_context(|| format!("cannot empty {}", extras.display()))
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        !matches!(self.folder.join(RUNNING).try_exists(), Ok(false))
+    }
+
+    /// The end is marked by a removal, which works on a full disk too.
+    pub(super) fn set_running(&self, is_running: bool) -> Result<()> {
+        let path = self.folder.join(RUNNING);
+        match if is_running { fs::write(&path, "") } else { fs::remove_file(&path) } {
+            Err(error) if !is_running && error.kind() == ErrorKind::NotFound => Ok(()),
+            result => result.with_context(|| format!("cannot write {}", path.display())),
+        }
+    }
+
+    /// One `apply` or `undo` goes at a time.
+    pub(super) fn wait_for_turn(&self) -> Result<File> {
+        let stages = self.folder.parent().unwrap_or(&self.folder);
+        let lock = || {
+            let folder = File::open(stages)?;
+            if folder.try_lock().is_err() {
+                crate::output::terminal::say("waiting for another `sbx changes` to end");
+                folder.lock()?;
+            }
+            io::Result::Ok(folder)
+        };
+        lock().with_context(|| format!("cannot lock {}", stages.display()))
     }
 
     pub(super) fn has_git_config(&self) -> bool {
@@ -144,14 +301,10 @@ impl Stored {
         }
     }
 
-    pub fn discard(&self) -> Result<()> {
-        let _lock = self.lock()?;
-        self.remove()
-    }
-
     /// The caller holds the lock.
     pub(super) fn remove(&self) -> Result<()> {
         // The list goes first, so that half a stage can never be applied.
+        let _ = self.set_running(true);
         let _ = fs::remove_file(self.folder.join(CHANGES));
         crate::host::remove_tree(&self.folder)
             .with_context(|| format!("cannot remove {}", self.folder.display()))
@@ -169,10 +322,20 @@ impl Stored {
         })
     }
 
-    fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
+    fn read_if_there<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let is_absent = matches!(self.folder.join(name).try_exists(), Ok(false));
+        (!is_absent).then(|| self.read(name)).transpose()
+    }
+
+    fn draft(&self, name: &str, value: &impl Serialize, is_flushed: bool) -> Result<Draft> {
         let (draft, path) = (self.folder.join("draft"), self.folder.join(name));
-        let written =
-            fs::write(&draft, serde_json::to_vec(value)?).and_then(|()| fs::rename(draft, &path));
-        written.with_context(|| format!("cannot write {}", path.display()))
+        let write = || {
+            let mut file = io::BufWriter::new(File::create(&draft)?);
+            serde_json::to_writer(&mut file, value)?;
+            file.flush()?;
+            if is_flushed { file.get_ref().sync_data() } else { Ok(()) }
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Draft { draft, path })
     }
 }

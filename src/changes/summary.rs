@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::change::{Change, Changes, is_folder, quoted, within_git};
+use super::change::{Change, Changes, RunsLater, is_folder, quoted, within_git};
 
 const MOST_LINES: usize = 10;
 
@@ -18,6 +18,7 @@ pub struct Summary {
     pub deleted: usize,
     /// The paths that `apply` leaves alone.
     pub withheld: Vec<String>,
+    pub runs_later: Vec<RunsLater>,
     #[serde(skip)]
     lines: Vec<String>,
 }
@@ -27,13 +28,15 @@ impl Summary {
         let count = |word| changes.visible().filter(|change| verb(change) == word).count();
         let withheld = changes.withheld.iter();
         let reasons = withheld.clone().map(ToString::to_string);
+        let later = changes.runs_later.iter().map(ToString::to_string).collect();
         Self {
             id: id.into(),
             added: count("added"),
             modified: count("modified"),
             deleted: count("deleted"),
             withheld: withheld.map(|one| quoted(&one.path)).collect(),
-            lines: [shortened(folded(changes.visible())), shortened(reasons.collect())].concat(),
+            runs_later: changes.runs_later.clone(),
+            lines: [later, folded(changes.visible()), reasons.collect()].map(shortened).concat(),
         }
     }
 

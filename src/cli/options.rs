@@ -198,6 +198,9 @@ pub struct RequestOptions {
     /// Hold the workspace's changes for review
     #[arg(long)]
     pub stage: bool,
+    /// With --stage: go on from this stage, and add to it
+    #[arg(long, value_name = "ID", requires = "stage")]
+    onto: Option<String>,
     /// List what the sandbox denied
     #[arg(long)]
     pub explain: bool,
@@ -228,6 +231,14 @@ impl RequestOptions {
     /// With `--target`, `-C` names a folder there, and not here.
     pub fn sandbox(&self, options: &PolicyOptions) -> Result<Sandbox> {
         let builder = options.builder(self.directory.clone())?.target(self.target.clone());
-        Ok(builder.may_be_nested(!self.stage && !self.explain).load()?)
+        let mut sandbox = builder.may_be_nested(!self.stage && !self.explain).load()?;
+        match (&mut sandbox.target, &self.onto) {
+            (Some(target), onto) => target.onto.clone_from(onto),
+            (None, Some(id)) => {
+                sandbox.place.onto = Some(crate::changes::onto(&sandbox.place, id)?)
+            }
+            (None, None) => {}
+        }
+        Ok(sandbox)
     }
 }

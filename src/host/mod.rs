@@ -6,10 +6,11 @@ pub mod look;
 #[cfg(all(test, unix))]
 pub mod memory;
 pub mod programs;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod remove;
 #[cfg(unix)]
 pub mod resolve;
+mod staged;
 mod text;
 mod user;
 
@@ -19,8 +20,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 pub use dirs::{Dirs, create_private};
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 pub use remove::remove_tree;
+pub use staged::{Files, Onto};
 pub use text::{decode_text, read_bytes, read_text};
 pub use user::{host_name, user_name};
 
@@ -31,6 +33,8 @@ pub struct Place {
     /// The enclosing git work tree, else `cwd`. Never `/`, the home folder or its parents.
     pub workspace: Option<PathBuf>,
     pub dirs: Dirs,
+    /// The stage through which the workspace is seen.
+    pub onto: Option<Onto>,
 }
 
 impl Place {
@@ -49,7 +53,7 @@ impl Place {
         let dirs = Dirs::from_env();
         let workspace = find_workspace(&cwd, dirs.home.as_deref())
             .with_context(|| format!("cannot find the workspace of {}", cwd.display()))?;
-        Ok(Self { cwd, workspace, dirs })
+        Ok(Self { cwd, workspace, dirs, onto: None })
     }
 
     /// This workspace or another git work tree, if `path` lies in one: a sandboxed command may have
@@ -73,6 +77,10 @@ impl Place {
             None => work_tree(path.parent().unwrap_or(path), self.dirs.home.as_deref(), test),
             own => Ok(own),
         }
+    }
+
+    pub fn files(&self) -> Files<'_> {
+        Files(self.onto.as_ref())
     }
 
     /// Where a profile's relative paths start.

@@ -90,7 +90,7 @@ fn plan(policy: &Policy, host: &Memory) -> Result<Plan> {
         state: own(".local/state/sbx"),
         cache: own(".cache/sbx"),
     };
-    let place = Place { cwd: WORK.into(), workspace: Some(WORK.into()), dirs };
+    let place = Place { cwd: WORK.into(), workspace: Some(WORK.into()), dirs, onto: None };
     let mut options = Options::default();
     options.variables.set("PATH", "/home/u/work/bin:/usr/bin");
     Plan::new(policy, &place, options, host)

@@ -66,7 +66,12 @@ pub fn default_policy() -> Policy {
 #[test]
 fn the_default_policy_is_what_its_file_says() {
     use super::chain::{Chain, Purpose};
-    let place = crate::host::Place { cwd: "/".into(), workspace: None, dirs: Default::default() };
+    let place = crate::host::Place {
+        cwd: "/".into(),
+        workspace: None,
+        dirs: Default::default(),
+        onto: None,
+    };
     let chain = Chain::load("default".as_ref(), Purpose::Named, &place).unwrap();
     assert_eq!(default_policy(), chain.policy().unwrap());
 }

@@ -70,7 +70,7 @@ pub fn order(target: &Target, policy: &Policy, work: Work) -> Result<Order> {
     let timeout = policy.limits.timeout.as_ref().and_then(|timeout| timeout.value);
     let most = timeout.map_or(Duration::MAX, |timeout| timeout.saturating_add(PAST_TIMEOUT));
     let (folder, lost_after) = (target.folder.clone().into(), target.lost_after.min(most));
-    Ok(Order { policy, folder, lost_after, work })
+    Ok(Order { policy, folder, lost_after, work, onto: target.onto.clone() })
 }
 
 impl<'a> Connection<'a> {

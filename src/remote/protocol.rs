@@ -48,6 +48,9 @@ pub struct Order {
     pub folder: OsString,
     pub lost_after: Duration,
     pub work: Work,
+    /// Sent only if it is set, so that an sbx that knows nothing of it refuses only then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub onto: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -120,10 +120,11 @@ impl Session {
     }
 
     fn carry_out(&self, order: Order, signals: PipeReader) -> Result<ToClient> {
-        let Order { policy, folder, work, .. } = order;
+        let Order { policy, folder, work, onto, .. } = order;
         let folder = Path::new(&folder);
         let home = Dirs::from_env().home.unwrap_or("/".into());
-        let place = Place::find(Some(&home.join(folder.strip_prefix("~").unwrap_or(folder))))?;
+        let mut place = Place::find(Some(&home.join(folder.strip_prefix("~").unwrap_or(folder))))?;
+        place.onto = onto.map(|id| crate::changes::onto(&place, &id)).transpose()?;
         Ok(match work {
             Work::Run(run) => ToClient::Ran(self.run(run, &policy, &place, signals)?.into()),
             Work::Judge(subject) => {

@@ -53,6 +53,8 @@ pub struct Target {
     pub name: String,
     /// Stands in when no flag or variable names a profile.
     pub profile: Option<OsString>,
+    /// The target's stage to go on from.
+    pub onto: Option<String>,
     pub(super) destination: String,
     /// For ssh, before the destination.
     pub(super) arguments: Vec<OsString>,
@@ -138,6 +140,7 @@ impl Target {
         Ok(Self {
             name: name.into(),
             profile: profile.transpose()?,
+            onto: None,
             destination,
             arguments,
             folder: entry.folder.unwrap_or_default().into(),

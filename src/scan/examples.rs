@@ -10,7 +10,7 @@ use crate::policy::{Policy, Sourced};
 pub fn failing_examples(rule: &Rule) -> Vec<String> {
     let (home, cwd) = (PathBuf::from("/home/example"), PathBuf::from("/home/example/code/app"));
     let dirs = Dirs { home: Some(home), ..Dirs::default() };
-    let place = Place { workspace: Some(cwd.clone()), cwd, dirs };
+    let place = Place { workspace: Some(cwd.clone()), cwd, dirs, onto: None };
     let mut policy = Policy::default();
     if rule.enforces_commands() {
         policy.commands.deny.push(Sourced::new("git push".into(), Default::default()));

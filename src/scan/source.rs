@@ -219,8 +219,9 @@ impl Scanner<'_> {
         }
         self.note_path(path, false);
         // Findings quote their source. A pipe would be used up by reading it, and a file of /proc may block.
-        let real = std::fs::canonicalize(path).ok()?;
-        if !real.is_file()
+        let real = self.place.files().canonicalize(path).ok()?;
+        let stored = self.place.files().stored_at(&real).ok()?;
+        if !stored.is_file()
             || real.starts_with("/proc")
             || self.map.is_credential(&location::slashed(&real))
         {
@@ -237,7 +238,7 @@ impl Scanner<'_> {
             Some(source) => self.frame_of(source),
             None => {
                 let limit = Language::size_limit(language);
-                let Ok(bytes) = read_script(&real, limit) else {
+                let Ok(bytes) = read_script(&stored, limit) else {
                     self.unseen(name);
                     return None;
                 };

@@ -1,5 +1,7 @@
 //! The one path that every request takes: resolve, scan, decide, plan, execute, audit.
 
+#[cfg(unix)]
+pub mod changes;
 pub mod check;
 pub mod doctor;
 #[cfg(target_os = "linux")]

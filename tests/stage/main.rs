@@ -5,9 +5,16 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod interrupted;
+mod later;
+mod onto;
 mod review;
 mod safety;
 mod same_tree;
+mod undo;
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
 
 use common::{Finish, Ran, Scratch};
 
@@ -24,6 +31,25 @@ fn stage(scratch: &Scratch, script: &str) -> Ran {
 /// `sbx changes` with the `arguments`, which hold no spaces of their own.
 fn changes(scratch: &Scratch, arguments: &str) -> Ran {
     scratch.sbx(["changes"]).args(arguments.split_whitespace()).ran()
+}
+
+fn latest_id(scratch: &Scratch) -> String {
+    changes(scratch, "list").ok().stdout[..8].into()
+}
+
+fn stage_folder(scratch: &Scratch, id: &str) -> std::path::PathBuf {
+    scratch.state().join("stages").join(id)
+}
+
+/// Stages `script`, and runs `meanwhile` after it but before the run ends.
+fn stage_during(scratch: &Scratch, script: &str, meanwhile: impl FnOnce(&mut Child)) -> Ran {
+    let mut command =
+        scratch.sbx(["run", "--stage", "-t", "120", "-c", &format!("{script}; echo; cat")]);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut run = command.spawn().unwrap();
+    BufReader::new(run.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    meanwhile(&mut run);
+    run.wait_with_output().unwrap().into()
 }
 
 /// Each path under `folder` with its kind, mode, link target and content.

@@ -1,11 +1,7 @@
 //! Listing, reading, applying and discarding stages.
 
 use crate::common::{Finish, Scratch, each_user, need};
-use crate::{changes, repository, stage, stage_with, tree};
-
-fn latest_id(scratch: &Scratch) -> String {
-    changes(scratch, "list").ok().stdout[..8].into()
-}
+use crate::{changes, latest_id, repository, stage, stage_with, tree};
 
 #[test]
 fn a_staged_run_is_summed_up_and_leaves_the_workspace_alone() {
@@ -65,7 +61,8 @@ fn the_latest_stage_of_this_workspace_is_the_default() {
     assert_eq!(scratch.sh("ls").stdout, "second\n");
     changes(&scratch, &format!("apply {first} first")).ok();
     assert_eq!(scratch.sh("ls").stdout, "first\nsecond\n");
-    changes(&scratch, &format!("diff {first}")).exits(2).says("there is no stage");
+    changes(&scratch, &format!("diff {first}")).exits(2).says("has been applied");
+    changes(&scratch, "diff 00000000").exits(2).says("there is no stage");
 }
 
 #[test]
@@ -134,4 +131,52 @@ fn a_stage_that_cannot_be_read_says_so_and_can_be_discarded() {
         changes(&scratch, "list").ok().says(cause);
         changes(&scratch, &format!("discard {id}")).ok();
     }
+}
+
+#[test]
+fn a_sha256_repository_takes_the_patch_and_may_refresh_its_index() {
+    let Some(_) = need("git") else { return };
+    for version in [2, 4] {
+        let scratch = Scratch::new();
+        scratch.sh(r"git init -q --object-format=sha256; printf 'a\0' | tee file-b >file-a").ok();
+        scratch.sh(&format!("git add .; git update-index --index-version {version}")).ok();
+        stage(&scratch, "touch -d @1000 file-a; git status").says("nothing changed");
+        stage(&scratch, r"printf 'b\0' >file-a");
+        assert_eq!(scratch.sh("sbx changes diff | git apply && cat file-a").ok().stdout, "b\0");
+    }
+}
+
+#[test]
+fn a_folder_that_cannot_be_renamed_is_explained() {
+    let Some(_) = need("git") else { return };
+    let scratch = Scratch::new();
+    scratch.sh("git init -q; mkdir a; touch a/f; git add a").ok();
+    stage(&scratch, "git mv a b; true").says("cannot rename a folder");
+    assert!(!stage(&scratch, "mv a b; git add -A").stderr.contains("cannot rename"));
+    changes(&scratch, "apply").ok();
+    assert_eq!(scratch.sh("git ls-files").stdout, "b/f\n");
+}
+
+#[test]
+fn a_stage_of_format_1_is_applied_and_undone() {
+    let scratch = Scratch::new();
+    scratch.sh("echo 1 >a; truncate -s 5M big; touch -d @7 big; chmod 644 a big").ok();
+    let (before, folder) = (tree(&scratch, "."), crate::stage_folder(&scratch, "0123abcd"));
+    let big = format!("{} 5242880 7.0", scratch.sh("stat -c %i big").stdout.trim());
+    let file = serde_json::json!({"kind": "file", "mode": 0o644});
+    let one = "Q1WkaxnTSNwvV8BG+O9j1FOOu5NgAPPJ7pVKJ0YN2GU";
+    let list = serde_json::json!({"withheld": [], "all": [
+        {"path": "a", "before": file, "after": file, "fingerprint": one},
+        {"path": "big", "before": file, "after": null, "fingerprint": big},
+    ]});
+    let header = serde_json::json!({"version": 1, "workspace": scratch.work, "command": "x",
+        "started": {"secs_since_epoch": 9, "nanos_since_epoch": 0}});
+    scratch.write(folder.join("changes.json"), list.to_string());
+    scratch.write(folder.join("stage.json"), header.to_string());
+    scratch.write(folder.join("upper/a"), "2\n");
+    changes(&scratch, "diff").ok().prints("+2");
+    changes(&scratch, "apply").ok();
+    assert_eq!(scratch.sh("ls; cat a").stdout, "a\n2\n");
+    changes(&scratch, "undo").ok();
+    assert_eq!(tree(&scratch, "."), before);
 }

@@ -1,10 +1,9 @@
 //! What `apply` refuses, and that an interruption loses nothing.
 
-use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::common::{Finish, Scratch, each_user, need, wait_until};
-use crate::{changes, repository, stage, stage_with, tree};
+use crate::common::{Finish, Scratch, each_user, need};
+use crate::{changes, latest_id, repository, stage, stage_during, stage_folder, stage_with, tree};
 
 #[test]
 fn an_edit_since_the_run_stops_everything_until_it_is_undone() {
@@ -34,25 +33,79 @@ fn an_edit_since_the_run_stops_everything_until_it_is_undone() {
 
 #[test]
 fn an_edit_during_the_run_is_noticed_too() {
+    for (edit, left) in [
+        ("echo mine >d/file", "mine\n"),
+        ("cp -p d/file ../was; echo mine >d/file; touch -r ../was d/file", "mine\n"),
+        ("mv d away; mv twin d", "twin\n"),
+        ("rm d/file", ""),
+    ] {
+        let scratch = Scratch::new();
+        scratch.sh("mkdir d twin; echo once >d/file; echo twin >twin/file").ok();
+        let meanwhile = |_: &mut _| {
+            changes(&scratch, "discard").exits(2).says("in use");
+            scratch.sh(edit).ok();
+        };
+        stage_during(&scratch, "echo staged >d/file; touch other d/new", meanwhile).ok();
+        changes(&scratch, "apply").exits(2).says("began:\nsbx:   d/file\nsbx: name");
+        changes(&scratch, "apply other").ok();
+        assert_eq!(scratch.sh("cat d/file").stdout, left, "{edit}");
+    }
+}
+
+#[test]
+fn a_large_file_is_known_by_its_content() {
     let scratch = Scratch::new();
-    scratch.write("file", "first");
-    let mut command = scratch.sbx([
-        "run",
-        "--stage",
-        "--",
-        "sh",
-        "-c",
-        "echo staged >file; touch other; echo; cat",
-    ]);
-    let mut run =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    BufReader::new(run.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-    changes(&scratch, "discard").exits(2).says("in use");
-    scratch.write("file", "mine");
-    assert!(run.wait().unwrap().success());
-    changes(&scratch, "apply").exits(2).says("  file");
-    changes(&scratch, "apply other").ok();
-    assert_eq!(scratch.read("file"), "mine");
+    scratch.sh("truncate -s 9M big; touch -d @5 big").ok();
+    stage(&scratch, "rm big");
+    scratch.sh("echo mine | dd of=big bs=1M seek=6 conv=notrunc; touch -d @5 big").ok();
+    changes(&scratch, "apply").exits(2).says("  big");
+    scratch.sh("head -c 9M /dev/zero >big").ok();
+    changes(&scratch, "apply").ok();
+}
+
+#[test]
+fn of_two_stages_that_change_one_file_only_one_is_applied() {
+    let scratch = Scratch::new();
+    scratch.write("z", "");
+    let ids = ["a", "b"].map(|name| {
+        stage(&scratch, &format!("touch {name}{{1..200}}; echo {name} >z"));
+        latest_id(&scratch)
+    });
+    let start =
+        |id: &String| scratch.sbx(["changes", "apply", id]).stderr(Stdio::null()).spawn().unwrap();
+    let codes = ids.each_ref().map(start).map(|mut apply| apply.wait().unwrap().code().unwrap());
+    assert!(codes == [0, 2] || codes == [2, 0], "{codes:?}");
+    let winner = if codes[0] == 0 { "a" } else { "b" };
+    assert_eq!(scratch.sh("ls | cut -c1 | uniq; cat z").stdout, format!("{winner}\nz\n{winner}\n"));
+}
+
+#[test]
+fn a_damaged_stage_is_refused() {
+    for damage in [": >a", "echo STAGED >a", "rm a", "truncate -s 6M big", "ln -sfn b link"] {
+        let scratch = Scratch::new();
+        scratch.write("a", "mine");
+        stage(&scratch, "echo staged >a; truncate -s 9M big; ln -s a link");
+        let (id, before) = (latest_id(&scratch), tree(&scratch, "."));
+        scratch.sh(&format!("cd {:?} && {damage}", stage_folder(&scratch, &id).join("upper"))).ok();
+        changes(&scratch, "apply").exits(2).says(&format!("stage {id} is damaged"));
+        changes(&scratch, "diff").exits(2).says("is damaged");
+        stage_with(&scratch, &["--onto", &id], "true").exits(125).says("is damaged");
+        assert_eq!(tree(&scratch, "."), before);
+    }
+}
+
+#[test]
+fn a_stage_that_cannot_be_saved_fails_the_run_and_is_recovered() {
+    each_user(|scratch| {
+        let draft = || stage_folder(scratch, &latest_id(scratch)).join("draft");
+        let script = "echo work >a; chmod 200 a";
+        stage_during(scratch, script, |_| drop(scratch.mkdir(draft())))
+            .exits(125)
+            .says("is safe in");
+        std::fs::remove_dir(draft()).unwrap();
+        changes(scratch, "apply").ok();
+        assert_eq!(scratch.sh("stat -c %a a; chmod +r a; cat a").stdout, "200\nwork\n");
+    });
 }
 
 #[test]
@@ -109,30 +162,6 @@ fn a_write_grant_inside_the_workspace_is_staged_too() {
     scratch.mkdir("out");
     stage_with(&scratch, &["--write", "out"], "touch out/new").ok().says("out/new");
     assert!(!scratch.work.join("out/new").exists());
-}
-
-#[test]
-fn an_apply_that_is_killed_can_be_run_again() {
-    const PREPARE: &str = "mkdir -p swap/in fixed; touch file; for n in {1..300}; do echo $n | tee swap/in/$n >fixed/$n; done; chmod 555 fixed";
-    const CHANGE: &str = "rm -r swap file; ln -s fixed swap; mkdir file; chmod u+w fixed
-        for n in {1..300}; do echo new | tee -a file/$n >>fixed/$n; done; chmod 555 fixed file";
-    each_user(|scratch| {
-        scratch.sh(&format!("{PREPARE}; cp -a . ../direct; cd ../direct; {CHANGE}")).ok();
-        stage(scratch, CHANGE);
-        let is_gone = |path: &str| !scratch.work.join(path).exists();
-        let milestones: [&dyn Fn() -> bool; 3] =
-            [&|| is_gone("swap/in/99"), &|| !is_gone("file/1"), &|| !is_gone("file/99")];
-        for is_reached in milestones {
-            let mut apply =
-                scratch.sbx(["changes", "apply"]).stderr(Stdio::null()).spawn().unwrap();
-            // Spinning, since a sleep could let the whole apply pass.
-            wait_until("apply gets that far", || (0..20_000).any(|_| is_reached()));
-            apply.kill().unwrap();
-            apply.wait().unwrap();
-        }
-        changes(scratch, "apply");
-        assert_eq!(tree(scratch, "."), tree(scratch, "../direct"));
-    });
 }
 
 #[test]

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::common::{Scratch, each_user, need};
-use crate::{changes, stage, tree};
+use crate::{changes, latest_id, stage, stage_with, tree};
 
 const NAMES: [&str; 5] = ["a", "b", "'c d'", r#"$'e\n"\\\xff%41'"#, "é"];
 /// `$P` and `$Q` are paths. No link can be followed, so no step leaves its folder.
@@ -64,16 +64,23 @@ fn run_both_ways(scratch: &Scratch, prepare: &str, change: &str) {
     scratch.sh(prepare).ok();
     scratch.sh(&format!("cp -a . ../direct && cd ../direct || exit\n{change}")).ok();
     let before = tree(scratch, ".");
-    stage(scratch, &format!("{change}; touch marker"));
+    // As two runs, the second going on from the first.
+    let lines: Vec<&str> = change.lines().collect();
+    let (first, second) = lines.split_at(lines.len().div_ceil(2));
+    stage(scratch, &format!("{}\ntouch marker", first.join("\n")));
+    stage_with(scratch, &["--onto", &latest_id(scratch)], &second.join("\n")).ok();
     scratch.sh("touch ../direct/marker").ok();
     assert_eq!(tree(scratch, "."), before);
 }
 
 #[test]
-fn apply_gives_the_tree_of_a_direct_run() {
+fn apply_gives_the_tree_of_a_direct_run_and_undo_the_old_one() {
     for_random_scripts(|scratch| {
+        let before = tree(scratch, ".");
         changes(scratch, "apply").ok();
         assert_eq!(tree(scratch, "."), tree(scratch, "../direct"));
+        changes(scratch, "undo").ok();
+        assert_eq!(tree(scratch, "."), before);
     });
 }
 
@@ -101,9 +108,13 @@ fn locked_folders_pipes_and_the_workspaces_own_mode_come_out_the_same() {
         let change =
             "chmod u+w fixed/in doomed/in; echo 1 >fixed/in/b; chmod u-w fixed/in; rm -r doomed
             mkdir -p shut/in; echo 2 >shut/in/a; ln shut/in/a twin; chmod 0 twin shut/in shut
-            mkfifo -m 640 pipe; mkdir -m 1777 sticky; chmod 750 .";
+            mkfifo -m 640 pipe; mkdir -m 1777 sticky; chmod 750 .\ntrue\ntrue\ntrue";
         run_both_ways(scratch, prepare, change);
         changes(scratch, "diff").ok();
+        let before = tree(scratch, ".");
+        changes(scratch, "apply").ok();
+        changes(scratch, "undo").ok();
+        assert_eq!(tree(scratch, "."), before);
         changes(scratch, "apply").ok();
         let opened = |folder: &str| {
             let script = format!(

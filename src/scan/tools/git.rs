@@ -1,7 +1,5 @@
 //! git's own options, and the subcommands that run other commands. Its rules are patterns.
 
-use std::path::Path;
-
 use super::{Call, Options};
 use crate::scan::rules::{self, git};
 use crate::scan::scanner::Scanner;
@@ -64,7 +62,7 @@ impl Scanner<'_> {
     /// `git checkout NAME` discards changes when NAME is a file, and not a branch.
     fn names_files(&self, args: &[String]) -> bool {
         let options = Options::parse(args, "-b -B --orphan");
-        let is_file = |name: &&str| self.is_local && Path::new(&self.resolve(name)).is_file();
+        let is_file = |name: &&str| self.is_local && self.place.files().is_file(self.resolve(name));
         !options.has("-b -B -p --orphan --ours --theirs --patch")
             && options.operands.iter().any(is_file)
     }

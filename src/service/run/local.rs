@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::conclude::conclude;
-use super::{Control, Input, Output, Record, Report, Request, Staging, Wiring};
+use super::{Control, Input, Output, Record, Report, Request, Staging, Wiring, staging};
 use crate::changes::Stage;
 use crate::host::Place;
 use crate::host::look::Machine;
@@ -32,8 +32,8 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         wire(request.wiring).context("cannot set the streams up")?;
     let route = routing::route(policy, judged.verdict.tier);
     let first = route.first().and_then(|backend| Starter::early(*backend, policy, place, &streams));
-    let stage = (request.staging != Staging::Off)
-        .then(|| open_stage(&command, policy, place))
+    let mut stage = (request.staging != Staging::Off)
+        .then(|| staging::open(&command, policy, place))
         .transpose()?;
     let overlay = stage.as_ref().map(|stage| Overlay {
         upper: stage.upper().into(),
@@ -55,6 +55,12 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         }
     };
 
+    if let Some(Err(error)) = stage.as_mut().map(|stage| stage.protect(&plan.protected())) {
+        stage.into_iter().for_each(Stage::discard);
+        return Err(error);
+    }
+    let watch = stage.is_none().then(|| staging::watch(policy, place)).flatten();
+
     let (mut notices, start) = (Vec::new(), std::time::SystemTime::now());
     let mut job = Job {
         plan: &plan,
@@ -71,20 +77,20 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         Ok((backend, ending)) => conclude(&job, *backend, ending, judged, &record.traffic),
         Err(report) => (**report).clone(),
     };
+    if stage.is_some() && attempt.is_ok() {
+        report.hints.extend(staging::rename_hint(
+            &invocation.argv,
+            streams.evidence().as_deref(),
+            &report,
+        ));
+    }
     if let Some((stdout, stderr)) = streams.into_captured() {
         report.add_streams(&stdout, &stderr);
     }
     let mut afterwards = Vec::new();
     match stage {
         Some(stage) if attempt.is_ok() && request.staging == Staging::Hold => {
-            match stage.finish(&plan.protected()) {
-                Ok(Some(summary)) => {
-                    report.staged = serde_json::to_value(&summary).ok();
-                    afterwards.push(summary.to_string());
-                }
-                Ok(None) => afterwards.push("nothing changed, so nothing is staged".into()),
-                Err(error) => afterwards.push(format!("{error:#}")),
-            }
+            afterwards = report.add_stage(stage.finish(&plan.protected()));
         }
         Some(stage) => stage.discard(),
         None if matches!(attempt, Ok((Backend::Bwrap, _))) => afterwards = guard::settle(&plan),
@@ -93,6 +99,8 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         }
         None => {}
     }
+    let is_settled = matches!(attempt, Ok((Backend::Bwrap | Backend::Landlock, _)));
+    afterwards.extend(staging::runs_later(watch, is_settled.then_some(&plan), &mut report));
     if attempt.is_ok_and(|(_, ending)| ending.attempts.is_some_and(|seen| seen.is_partial)) {
         afterwards.push(
             "too many calls failed for --explain to keep; the later ones are left out".into(),
@@ -204,20 +212,6 @@ fn wire(wiring: Wiring) -> std::io::Result<(Streams, Interrupts)> {
         Control::Pipe(pipe) => Interrupts::from_pipe(pipe)?,
     };
     Ok((streams?, interrupts))
-}
-
-fn open_stage(command: &[OsString], policy: &Policy, place: &Place) -> Result<Stage> {
-    let workspace = place
-        .workspace
-        .as_deref()
-        .context("there is no workspace to stage; run from a project's folder")?;
-    let setting = &policy.filesystem.workspace;
-    ensure!(
-        setting.value == Access::Write,
-        "there is nothing to stage: the workspace is not writable ({})",
-        setting.origin
-    );
-    Stage::create(&place.dirs, workspace, &crate::secrets::Redactor::default().argv(command))
 }
 
 /// bwrap can enforce every policy. A verdict stays the same where it is not installed.

@@ -9,6 +9,8 @@ mod report;
 mod request;
 #[cfg(target_os = "linux")]
 mod shell;
+#[cfg(target_os = "linux")]
+mod staging;
 
 use std::ffi::OsString;
 

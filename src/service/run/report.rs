@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::audit::Outcome;
+use crate::changes::{RunsLater, Summary};
 use crate::output::captured::Captured;
 use crate::report::denied::{self, Denied};
 use crate::verdict::Verdict;
@@ -52,6 +53,8 @@ pub struct Report {
     pub notices: Vec<String>,
     /// What a staged run changed.
     pub staged: Option<Value>,
+    /// Changed files that will run outside the sandbox, such as `.envrc`.
+    pub runs_later: Vec<RunsLater>,
 }
 
 impl Report {
@@ -91,6 +94,25 @@ impl Report {
         let hints = self.hints.iter().filter(|_| self.limit.is_some() || !has_denials);
         let summary = self.denials.as_deref().map(denied::summary).unwrap_or_default();
         self.error.iter().chain(hints).cloned().chain(summary).collect()
+    }
+
+    /// Returns what to say of it. A stage that was not saved makes the run a failure of sbx's.
+    pub(crate) fn add_stage(&mut self, saved: anyhow::Result<Option<Summary>>) -> Vec<String> {
+        match saved {
+            Ok(Some(summary)) => {
+                self.staged = serde_json::to_value(&summary).ok();
+                self.runs_later.clone_from(&summary.runs_later);
+                vec![summary.to_string()]
+            }
+            Ok(None) => vec!["nothing changed, so nothing is staged".into()],
+            Err(error) => {
+                let ended = format!("the command ended with status {}", self.exit_code);
+                self.error = Some(format!("{ended}, but its changes were not staged: {error:#}"));
+                (self.outcome, self.exit_code) = (Outcome::Error, FAILED);
+                (self.success, self.signal) = (false, None);
+                Vec::new()
+            }
+        }
     }
 
     pub(crate) fn add_streams(&mut self, stdout: &Captured, stderr: &Captured) {

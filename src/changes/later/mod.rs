@@ -1,0 +1,9 @@
+//! What a command leaves in the workspace that will run later, outside the sandbox.
+
+mod part;
+mod staged;
+mod table;
+mod watch;
+
+pub use staged::in_stage;
+pub use watch::Watch;

@@ -1,0 +1,115 @@
+//! Notices when an ordinary run changes a file that runs unasked. It walks no tree.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use super::part::Part;
+use super::table::{GIT_HOOK, TABLE};
+use crate::changes::change::{RunsLater, quoted};
+use crate::changes::git;
+
+/// A larger file counts as changed when its times do.
+pub const LARGEST_READ: u64 = 1 << 20;
+/// Of one folder of hooks.
+const MOST_ENTRIES: usize = 200;
+
+/// A file that runs: where it is named, and how.
+pub struct Watched {
+    pub path: PathBuf,
+    pub part: Part,
+    pub when: &'static str,
+}
+
+pub struct Watch {
+    root: PathBuf,
+    folders: Vec<PathBuf>,
+    before: BTreeMap<PathBuf, Vec<u8>>,
+}
+
+impl Watch {
+    /// Looks in the workspace `root`, and in `cwd` below it.
+    pub fn begin(root: &Path, cwd: &Path) -> Self {
+        let mut folders = vec![root.to_owned()];
+        folders.extend((cwd != root && cwd.starts_with(root)).then(|| cwd.to_owned()));
+        let read = |one: Watched| Some((one.path.clone(), content(&one.path)?));
+        let before = folders.iter().flat_map(|folder| watched(folder)).filter_map(read).collect();
+        Self { root: root.into(), folders, before }
+    }
+
+    pub fn changed(&self) -> Vec<RunsLater> {
+        let mut changed = BTreeMap::new();
+        for Watched { path, part, when } in self.folders.iter().flat_map(|folder| watched(folder)) {
+            let old = self.before.get(&path).map(Vec::as_slice);
+            if content(&path).is_some_and(|new| part.gains(old, &new)) {
+                // A link is named by the file that it leads to, which is the one to read.
+                let real = path.canonicalize().ok().filter(|real| real.starts_with(&self.root));
+                let shown = real.filter(|_| old.is_some()).unwrap_or(path);
+                if let Ok(inside) = shown.strip_prefix(&self.root) {
+                    changed.entry(quoted(inside)).or_insert(when);
+                }
+            }
+        }
+        changed.into_iter().map(|(path, when)| RunsLater { path, when: when.into() }).collect()
+    }
+
+    /// The one line for what [`Self::changed`] found, apart from the paths that are `told` of.
+    pub fn notice<'a>(
+        &self,
+        changed: &[RunsLater],
+        told: impl Iterator<Item = &'a Path>,
+    ) -> Option<String> {
+        let told: Vec<_> =
+            told.filter_map(|path| path.strip_prefix(&self.root).ok().map(quoted)).collect();
+        let changed: Vec<_> = changed.iter().filter(|one| !told.contains(&one.path)).collect();
+        let (RunsLater { path, when }, others) = changed.split_first()?;
+        let mut names: Vec<_> = others.iter().take(5).map(|one| one.path.clone()).collect();
+        names.extend((others.len() > 5).then(|| format!("{} more", others.len() - 5)));
+        let also = match others {
+            [] => String::new(),
+            _ => format!(" (and {})", names.join(", ")),
+        };
+        Some(format!("the command changed {path}{also}: {when}; read it first"))
+    }
+}
+
+/// The table's files of the kind that runs unasked, and git's hooks that are links.
+pub fn watched(folder: &Path) -> Vec<Watched> {
+    let entries =
+        |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().take(MOST_ENTRIES);
+    let mut all = Vec::new();
+    for row in TABLE.iter().filter(|row| row.is_unasked) {
+        let watch = |path| Watched { path, part: row.part, when: row.when };
+        for name in row.paths {
+            match name.ends_with('/') {
+                true => all.extend(entries(folder.join(name)).map(|entry| watch(entry.path()))),
+                false => all.push(watch(folder.join(name))),
+            }
+        }
+    }
+    let hook =
+        |entry: fs::DirEntry| Watched { path: entry.path(), part: Part::All, when: GIT_HOOK };
+    let is_link = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_symlink());
+    all.extend(entries(git::common_folder(folder).join("hooks")).filter(is_link).map(hook));
+    let own_hooks = git::setting(folder, "core", "hookspath").map(|path| folder.join(path));
+    all.extend(own_hooks.into_iter().flat_map(entries).map(hook));
+    all
+}
+
+/// It follows links, as the programs do, but opens only a plain file.
+fn content(path: &Path) -> Option<Vec<u8>> {
+    let size = path.metadata().ok().filter(fs::Metadata::is_file)?.len();
+    let mut bytes = Vec::new();
+    let file = fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
+    if file.and_then(|file| file.take(size.min(LARGEST_READ)).read_to_end(&mut bytes)).is_err()
+        || size > LARGEST_READ
+    {
+        // What is not read is known by its times.
+        let about = path.metadata().ok()?;
+        use std::os::unix::fs::MetadataExt;
+        bytes.extend(format!("\0{size} {} {}", about.ctime(), about.ctime_nsec()).bytes());
+    }
+    Some(bytes)
+}
