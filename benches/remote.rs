@@ -41,6 +41,22 @@ fn main() {
                 ("sbx run --target, landlock", sbx("--backend landlock true")),
             ],
         );
+        if shell == "dash" {
+            remote
+                .near
+                .sh("git init -q; for d in {1..100}; do mkdir $d; seq 100 | split -l 1 - $d/; done")
+                .ok();
+            let first = std::time::Instant::now();
+            let synced = sbx("--sync true");
+            println!(
+                "--sync of 10,000 files: {:.2?} at first. Target: later runs add under 1 s.",
+                first.elapsed()
+            );
+            compare(
+                21,
+                &mut [("sbx run --target", sbx("true")), ("with --sync, nothing changed", synced)],
+            );
+        }
         let stream = "head -c 100M /dev/zero";
         compare(3, &mut [("ssh, 100 MiB of output", ssh(stream)), ("sbx", sbx(stream))]);
     }

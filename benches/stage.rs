@@ -1,10 +1,11 @@
-//! What staging costs, in an empty workspace and in one of 200,000 files.
+//! What staging costs, in an empty workspace and in one of 200,000 files, and what `apply` and `undo` do.
 
 mod common;
 
 use std::fs;
+use std::process::{Command, Stdio};
 
-use common::{Bench, compare, time};
+use common::{Bench, compare, median, time};
 
 fn main() {
     let (empty, large) = (Bench::new(), Bench::new());
@@ -25,12 +26,45 @@ fn main() {
         ],
     );
 
-    for files in [2_000, 20_000] {
-        let script = format!("mkdir new{files}; cd new{files}; seq {files} | split -l 1 -a 4");
-        let mut run = empty.sbx(["run", "--stage", "-c", &script]);
-        let steps =
-            [&mut run, &mut empty.sbx(["changes", "diff"]), &mut empty.sbx(["changes", "apply"])];
-        let [run, diff, apply] = steps.map(|step| time(step.stderr(std::process::Stdio::null())));
-        println!("{files:>6} new files: run {run:.2?}, diff {diff:.2?}, apply {apply:.2?}");
+    println!(
+        "Target: apply and undo within 2x of `cp -a`, in memory that does not grow with a file's size."
+    );
+    let fill = |first| {
+        format!(
+            "mkdir -p new; cd new; for d in {{1..200}}; do mkdir -p $d; seq {first} {} | split -l 1 - $d/; done",
+            first + 499
+        )
+    };
+    let model = Bench::new();
+    time(model.command("bash").args(["-c", &fill(1)]));
+    for (what, script) in [("new", fill(1)), ("modified", fill(2)), ("deleted", "rm -r new".into())]
+    {
+        let quiet = |mut command: Command| {
+            command.stderr(Stdio::null());
+            time(&mut empty.command("sync"));
+            time(&mut command)
+        };
+        let run = quiet(empty.sbx(["run", "--stage", "--level", "2", "-c", &script]));
+        let rounds = (0..3).map(|round| {
+            let mut copy = empty.command("cp");
+            copy.args(["-a", "new", &format!("../{what}{round}")]).current_dir(&model.work);
+            [copy, empty.sbx(["changes", "apply"]), empty.sbx(["changes", "undo"])].map(quiet)
+        });
+        let rounds: Vec<_> = rounds.collect();
+        let [copy, apply, undo] =
+            [0, 1, 2].map(|at| median(rounds.iter().map(|round| round[at]).collect()));
+        let [applies, undoes] = [apply, undo].map(|time| time.div_duration_f64(copy));
+        println!(
+            "100,000 {what} files: run {run:.2?}, cp -a {copy:.2?}, \
+             apply {apply:.2?} ({applies:.2}x), undo {undo:.2?} ({undoes:.2}x)"
+        );
+        quiet(empty.sbx(["changes", "apply"]));
+    }
+
+    for size in ["1M", "1G"] {
+        let script = format!("head -c {size} /dev/urandom >file");
+        time(empty.sbx(["run", "--stage", "-c", &script]).stderr(Stdio::null()));
+        let [apply, undo] = ["apply", "undo"].map(|verb| empty.peak_megabytes(["changes", verb]));
+        println!("one file of {size}: apply {apply:.1} MB, undo {undo:.1} MB");
     }
 }

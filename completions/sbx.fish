@@ -74,6 +74,8 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -l bwrap -d 'Use this bubbl
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l tty -d 'With --target: give the command a terminal'
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l sync -d 'With --target: carry the workspace there, and stage its changes here'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l json -d 'Print the result as one JSON object'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l stage -d 'Hold the workspace\'s changes for review'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l explain -d 'List what the sandbox denied'
@@ -117,6 +119,8 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -l color -d 'When to use 
 always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l batch -d 'Answer each {"command":…} or {"sql":…} line of stdin with a verdict'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l tty -d 'With --target: give the command a terminal'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l sync -d 'With --target: carry the workspace there, and stage its changes here'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l json -d 'Print the result as one JSON object'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l stage -d 'Hold the workspace\'s changes for review'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l explain -d 'List what the sandbox denied'

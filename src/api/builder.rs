@@ -25,6 +25,7 @@ pub struct Builder {
     hosts: Vec<String>,
     variables: Vec<OsString>,
     target: Option<String>,
+    syncs: bool,
     may_be_nested: bool,
 }
 
@@ -131,8 +132,8 @@ impl Builder {
     }
 
     /// Runs over SSH. The directory is then a folder there.
-    pub(crate) fn target(self, target: Option<String>) -> Self {
-        Self { target, ..self }
+    pub(crate) fn target(self, target: Option<String>, syncs: bool) -> Self {
+        Self { target, syncs, ..self }
     }
 
     /// Inside a run that was asked for in the same words, applies only what that one has not.
@@ -141,7 +142,8 @@ impl Builder {
     }
 
     fn resolve(self) -> Result<Sandbox> {
-        let Self { mut overrides, directory, hosts, variables, target, may_be_nested } = self;
+        let Self { mut overrides, directory, hosts, variables, target, syncs, may_be_nested } =
+            self;
         for host in hosts {
             let rule = host.parse().map_err(|error| anyhow!("{error}"))?;
             overrides.settings.push(("allow-host", Setting::AllowHost(rule)));
@@ -159,9 +161,10 @@ impl Builder {
             checked.map_err(|error| anyhow!("{flag}: {error}"))?;
         }
         let directory = directory.as_deref();
-        let place = Place::find(directory.filter(|_| target.is_none()))?;
+        let place = Place::find(directory.filter(|_| target.is_none() || syncs))?;
         let target = target.map(|name| Target::find(&name, &place.dirs)).transpose()?;
-        let target = target.map(|target| target.in_folder(directory));
+        let target =
+            target.map(|target| if syncs { target.syncing() } else { target.in_folder(directory) });
         // A target's own profile stands in when no flag or variable names one.
         overrides.profile = overrides.profile.or_else(|| target.as_ref()?.profile.clone());
         overrides.is_remote = target.is_some();

@@ -1,5 +1,7 @@
 //! The little that is read of git's own files. git itself is never run: its settings name programs.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use super::change::within_git;
@@ -20,6 +22,14 @@ pub fn index_entries(index: &[u8]) -> Option<Vec<u8>> {
     let (entries, is_whole) = entries(index)?;
     let flat = |entry: Entry| [entry.mode, entry.object_and_flags, &entry.path, b"\0"].concat();
     is_whole.then(|| entries.into_iter().flat_map(flat).collect())
+}
+
+/// The paths that the repository at `root` tracks, as far as its index can be read.
+pub fn tracked(root: &Path) -> Vec<PathBuf> {
+    let file = Some(folder(root).join("index")).filter(|file| file.is_file());
+    let index = file.and_then(|file| read_bytes(&file, LARGEST_INDEX).ok()).unwrap_or_default();
+    let entries = entries(&index).into_iter().flat_map(|(entries, _)| entries);
+    entries.map(|entry| OsString::from_vec(entry.path).into()).collect()
 }
 
 struct Entry<'a> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::change::{Change, Changes, Kind, Withheld, caseless, is_folder, within_git};
+use super::change::{Change, Changes, Kind, Node, Withheld, caseless, is_folder, within_git};
 
 /// In a git folder, these name programs to run or another folder to use.
 const GIT_CONTROLS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
@@ -72,8 +72,16 @@ fn is_link(change: &Change) -> bool {
     change.after.is_some_and(|node| node.kind == Kind::Link)
 }
 
+/// Whether `node`, put at `path`, would decide what git runs.
+pub fn steers_git(path: &Path, node: Node) -> bool {
+    controls_git(
+        &caseless(path),
+        &Change { path: path.into(), after: Some(node), ..Change::default() },
+    )
+}
+
 /// `path` is the change's, without case.
-pub fn controls_git(path: &Path, change: &Change) -> bool {
+fn controls_git(path: &Path, change: &Change) -> bool {
     let is_any =
         |name: &OsStr, names: &[&str]| names.iter().any(|one| name.eq_ignore_ascii_case(one));
     // Each `.git` on the way counts: one repository may lie in another's git folder.
@@ -96,7 +104,6 @@ pub fn controls_git(path: &Path, change: &Change) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::changes::change::Node;
 
     /// Each change is `PATH BEFORE AFTER`, with `f`, `d`, `l` or `-` for the kind.
     fn applied(changes: &[&str], protected: &[&str]) -> Vec<String> {

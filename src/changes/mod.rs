@@ -16,9 +16,11 @@ mod content;
 #[cfg(unix)]
 mod diff;
 #[cfg(unix)]
-mod git;
+pub mod git;
 #[cfg(unix)]
 mod guard;
+#[cfg(unix)]
+mod import;
 #[cfg(unix)]
 mod journal;
 #[cfg(unix)]
@@ -53,6 +55,7 @@ pub use summary::Summary;
 #[cfg(unix)]
 pub use {
     apply::Outcome,
+    import::Import,
     journal::{Doing, Journal},
     patch::Look,
     review::Review,
@@ -60,6 +63,18 @@ pub use {
 };
 #[cfg(target_os = "linux")]
 pub use {later::Watch, stage::Stage};
+
+/// The parts with which a workspace is copied to a target.
+#[cfg(unix)]
+pub mod files {
+    pub use super::change::{Kind, Node, any_path, quoted, within_git};
+    pub use super::content::{fingerprint, is_stamp};
+    pub use super::git;
+    pub use super::guard::steers_git;
+    pub use super::import::is_plain;
+    pub use super::summary::shortened;
+    pub use super::tree::{Stat, Tree};
+}
 
 /// The stage that `--onto` names, for a run at `place`.
 pub fn onto(place: &crate::host::Place, id: &str) -> anyhow::Result<crate::host::Onto> {

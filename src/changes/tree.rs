@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -104,6 +104,35 @@ impl Tree {
             }
         }
         Ok(names)
+    }
+
+    /// Makes what `node` says, where nothing is. `content` is a file's bytes or a link's target.
+    pub fn create(
+        &self,
+        path: &Path,
+        node: Node,
+        content: &mut dyn Read,
+    ) -> io::Result<Option<File>> {
+        let ((parent, name), mode) = (self.parent(path)?, raw_mode(node.mode));
+        match node.kind {
+            Kind::Folder => {
+                rustix::fs::mkdirat(parent, name, mode)?;
+                self.set_mode(path, node.mode).map(|()| None)
+            }
+            Kind::Link => {
+                // The system refuses one that is cut here.
+                let mut target = Vec::new();
+                content.take(libc::PATH_MAX as u64).read_to_end(&mut target)?;
+                Ok(rustix::fs::symlinkat(target, parent, name).map(|()| None)?)
+            }
+            Kind::File => {
+                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+                let mut file = File::from(rustix::fs::openat(parent, name, flags, mode)?);
+                io::copy(content, &mut file)?;
+                Ok(rustix::fs::fchmod(&file, mode).map(|()| Some(file))?)
+            }
+            Kind::Pipe | Kind::Special => Err(ErrorKind::Unsupported.into()),
+        }
     }
 
     /// The folder that holds `path`, and its name there.

@@ -75,7 +75,12 @@ enum Command {
     /// The far end of --target, which ssh starts
     #[cfg(target_os = "linux")]
     #[command(hide = true)]
-    Serve { protocol: u32 },
+    Serve {
+        protocol: u32,
+        /// The far end of --sync, which the server starts in a sandbox
+        #[arg(long)]
+        files: bool,
+    },
 }
 
 /// The `sbx` program.
@@ -100,7 +105,9 @@ pub fn main() -> ExitCode {
         Command::Mcp(args) => mcp::main(args),
         Command::Completions(args) => completions::main(args),
         #[cfg(target_os = "linux")]
-        Command::Serve { protocol } => crate::remote::serve(protocol).map(|()| 0),
+        Command::Serve { files: true, .. } => crate::remote::serve_files().map(|()| 0),
+        #[cfg(target_os = "linux")]
+        Command::Serve { protocol, .. } => crate::remote::serve(protocol).map(|()| 0),
     };
     ExitCode::from(result.unwrap_or_else(|error| {
         if is_closed_pipe(&error) {

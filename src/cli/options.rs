@@ -183,6 +183,12 @@ pub struct RequestOptions {
     /// Run over SSH, on a named target or [USER@]HOST
     #[arg(long, value_name = "TARGET", value_hint = ValueHint::Hostname)]
     pub target: Option<String>,
+    /// With --target: give the command a terminal
+    #[arg(long, requires = "target", conflicts_with = "json")]
+    tty: bool,
+    /// With --target: carry the workspace there, and stage its changes here
+    #[arg(long, requires = "target", conflicts_with = "onto")]
+    sync: bool,
     /// Print the result as one JSON object
     #[arg(long)]
     pub json: bool,
@@ -228,12 +234,13 @@ impl RequestOptions {
         self.task.clone().or_else(variable)
     }
 
-    /// With `--target`, `-C` names a folder there, and not here.
+    /// With `--target`, `-C` names a folder there, unless the workspace is carried from here.
     pub fn sandbox(&self, options: &PolicyOptions) -> Result<Sandbox> {
-        let builder = options.builder(self.directory.clone())?.target(self.target.clone());
+        let builder =
+            options.builder(self.directory.clone())?.target(self.target.clone(), self.sync);
         let mut sandbox = builder.may_be_nested(!self.stage && !self.explain).load()?;
         match (&mut sandbox.target, &self.onto) {
-            (Some(target), onto) => target.onto.clone_from(onto),
+            (Some(target), onto) => (target.onto, target.has_terminal) = (onto.clone(), self.tty),
             (None, Some(id)) => {
                 sandbox.place.onto = Some(crate::changes::onto(&sandbox.place, id)?)
             }

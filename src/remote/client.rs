@@ -4,19 +4,22 @@ use std::io::{self, Read};
 use std::sync::mpsc::Sender;
 use std::thread;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::Target;
-use super::connection::{self, Connection, Event};
+use super::connection::{Connection, Event};
 use super::link::Stream;
+use super::opening::Opening;
 use super::protocol::{Delivery, Run, ToClient, ToServer, Work};
 use super::signals::Relay;
+use super::sync::Near;
+use super::terminal::{self, Raw};
 use crate::host::Place;
 use crate::output::terminal::escape;
 use crate::policy::{Policy, Tier};
 use crate::scan::{Finding, Subject};
 use crate::service::check::{self, Ask, Judged};
-use crate::service::run::{Control, Input, Output, Record, Report, Request};
+use crate::service::run::{Control, Input, Output, Record, Report, Request, Staging};
 use crate::verdict::{self, Decision, Verdict};
 
 /// Runs the request on `target`. Whatever goes wrong is in the report, and in the log.
@@ -53,28 +56,42 @@ fn converse(
 ) -> Result<Report> {
     let Request { subject, task, approval, keep_fds, staging, explain, wiring, notify } = request;
     ensure!(keep_fds.is_empty(), "--keep-fd cannot carry a descriptor to another machine");
+    ensure!(cfg!(unix) || !target.has_terminal, "--tty needs Linux or macOS on this side");
     let output = match wiring.output {
         Output::Capture(limit) => Delivery::Captured(limit as u64),
+        Output::Inherit if target.has_terminal => Delivery::Terminal(terminal::window()),
         Output::Inherit if outputs_are_one_file() => Delivery::Together,
         _ => Delivery::Apart,
     };
     let (yes, ids) = (approval.yes, approval.ids.clone());
+    // The copy is the command's to change, and the stage is made here.
+    let staging = if target.syncs { Staging::Off } else { staging };
+    let command = described(&subject);
+    let notices = std::cell::RefCell::new(Vec::new());
+    let note = &|line: &str| {
+        notify(line);
+        notices.borrow_mut().push(line.to_owned());
+    };
     let run = Run { subject, task, yes, ids, staging, explain, output };
-    let order = connection::order(target, record.policy, Work::Run(run))?;
+    let mut opening = Opening::prepare(target, record.policy, record.place, Work::Run(run), note)?;
     let relay = matches!(wiring.control, Control::Signals).then(Relay::prepare);
-    let mut connection = Connection::open(target, record.place, order.lost_after, relay)?;
+    let mut connection = opening.connect(target, record.place, relay)?;
     let mut open_streams = wire_output(&connection, wiring.output);
-    connection.send_order(order)?;
     if let Control::Pipe(pipe) = wiring.control {
         let post = connection.post.clone();
         let mut signals = io::BufReader::new(pipe).bytes().map_while(Result::ok);
         thread::spawn(move || signals.try_for_each(|signal| post.send(Event::Signal(signal)).ok()));
     }
+    let near = match opening.send(target, &mut connection, note)? {
+        Ok(near) => near,
+        Err(signal) => return Ok(Report::signaled(signal)),
+    };
 
+    let mut raw: Option<Raw> = None;
     // It is held back until the command is admitted, since a prompt reads the same terminal.
     let mut input = Some(wiring.input);
     let link = connection.link.clone();
-    let ending = loop {
+    let mut ending = loop {
         match connection.next() {
             Ok(Event::Message(ToClient::Question(verdict, question))) => {
                 let lines: Vec<_> = question.lines().map(escape).collect();
@@ -89,6 +106,7 @@ fn converse(
                     return Ok(Report::refused(format!("{error:#}")));
                 }
                 link.send(&ToServer::Recorded);
+                raw = target.has_terminal.then(|| Raw::enter(link.clone())).transpose()?;
                 match input.take() {
                     Some(Input::Inherit) => drop(link.pour(Stream::Stdin, io::stdin())),
                     Some(Input::Pipe(pipe)) => drop(link.pour(Stream::Stdin, pipe)),
@@ -99,7 +117,8 @@ fn converse(
             Ok(Event::Signal(signal)) => link.send(&ToServer::Signal(signal)),
             Ok(Event::Message(ToClient::Refused(why))) => *reason = Some(why),
             Ok(Event::Message(ToClient::Notice(line))) => {
-                notify(&format!("on {}: {line}", target.name));
+                let print = || notify(&format!("on {}: {line}", target.name));
+                raw.as_ref().map_or_else(print, |raw| raw.paused(print));
             }
             Ok(Event::Message(ToClient::Ran(report))) => break Ok(*report),
             Ok(Event::Drained) => open_streams -= 1,
@@ -107,7 +126,45 @@ fn converse(
             Err(error) => break Err(error),
         }
     };
-    connection.finish_output(open_streams).map_or(ending, |signal| Ok(Report::signaled(signal)))
+    let mut afterwards = Vec::new();
+    if let (Ok(report), Some(near), None) = (&mut ending, near, input) {
+        afterwards = bring_back(near, command, &mut connection, report);
+    }
+    if let Some(signal) = connection.finish_output(open_streams) {
+        return Ok(Report::signaled(signal));
+    }
+    drop(raw);
+    let mut report = ending?;
+    afterwards.iter().for_each(|line| notify(line));
+    report.notices = [notices.take(), report.notices, afterwards].concat();
+    Ok(report)
+}
+
+/// Stages what the command changed in the copy, and returns what to say of that.
+fn bring_back(
+    near: Near,
+    command: String,
+    connection: &mut Connection,
+    report: &mut Report,
+) -> Vec<String> {
+    // What the target says of a stage or of files is not about this machine's.
+    (report.staged, report.runs_later) = (None, Vec::new());
+    let staged = connection.wait_for(move || near.collect(&command)).and_then(|collected| {
+        collected.unwrap_or_else(|signal| Err(anyhow!("signal {signal} stopped the transfer")))
+    });
+    report.add_stage(staged.map_err(|error| {
+        anyhow!("{error:#}\nthey are still on the target, and the next --sync run says where")
+    }))
+}
+
+/// For the list of stages.
+fn described(subject: &Subject) -> String {
+    let mut redactor = crate::secrets::Redactor::default();
+    match subject {
+        Subject::Argv(words) => redactor.argv(words),
+        Subject::Shell(text) => redactor.command(&text.to_string_lossy()),
+        _ => String::new(),
+    }
 }
 
 /// Says how many streams will report that they are drained.

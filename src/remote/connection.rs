@@ -32,6 +32,8 @@ pub enum Event {
     Answer(Option<bool>),
     /// An output stream has been written out to its end.
     Drained,
+    /// The task of [`Connection::wait_for`] has ended.
+    Finished,
     Wire(Wire),
 }
 
@@ -48,6 +50,7 @@ pub struct Connection<'a> {
     pub post: Sender<Event>,
     events: Receiver<Event>,
     target: &'a Target,
+    place: &'a Place,
     ssh: Child,
     patience: Duration,
     is_greeted: bool,
@@ -70,14 +73,14 @@ pub fn order(target: &Target, policy: &Policy, work: Work) -> Result<Order> {
     let timeout = policy.limits.timeout.as_ref().and_then(|timeout| timeout.value);
     let most = timeout.map_or(Duration::MAX, |timeout| timeout.saturating_add(PAST_TIMEOUT));
     let (folder, lost_after) = (target.folder.clone().into(), target.lost_after.min(most));
-    Ok(Order { policy, folder, lost_after, work, onto: target.onto.clone() })
+    Ok(Order { policy, folder, lost_after, work, onto: target.onto.clone(), copy: None })
 }
 
 impl<'a> Connection<'a> {
     /// Nothing is asked of the target until [`Self::send_order`].
     pub fn open(
         target: &'a Target,
-        place: &Place,
+        place: &'a Place,
         patience: Duration,
         relay: Option<Relay>,
     ) -> Result<Self> {
@@ -102,7 +105,18 @@ impl<'a> Connection<'a> {
         thread::spawn(move || overhear(BufReader::new(stderr), &for_lines));
         link.watch(patience, move || for_silence.send(Event::Wire(Wire::Silent)).is_ok());
         let (is_greeted, said, has_said_all) = Default::default();
-        Ok(Self { link, post, events, target, ssh, patience, is_greeted, said, has_said_all })
+        Ok(Self {
+            link,
+            post,
+            events,
+            target,
+            place,
+            ssh,
+            patience,
+            is_greeted,
+            said,
+            has_said_all,
+        })
     }
 
     pub fn send_order(&self, order: Order) -> Result<()> {
@@ -172,6 +186,38 @@ impl<'a> Connection<'a> {
         }
     }
 
+    /// Runs `task`, which talks over the link, and meanwhile listens for a failure of the
+    /// connection, and for a signal, which is the inner error.
+    pub fn wait_for<T: Send + 'static>(
+        &mut self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<Result<T, u8>> {
+        struct Ending(Sender<Event>);
+        impl Drop for Ending {
+            fn drop(&mut self) {
+                let _ = self.0.send(Event::Finished);
+            }
+        }
+        let ending = Ending(self.post.clone());
+        let thread = thread::spawn(move || (ending, task()).1);
+        let mut others = Vec::new();
+        let result = loop {
+            match self.next() {
+                Ok(Event::Finished) => {
+                    break thread
+                        .join()
+                        .map(Ok)
+                        .map_err(|_| anyhow!("the transfer failed, which is a bug in sbx"));
+                }
+                Ok(Event::Signal(signal)) => break Ok(Err(signal)),
+                Ok(other) => others.push(other),
+                Err(error) => break Err(error),
+            }
+        };
+        others.into_iter().for_each(|event| drop(self.post.send(event)));
+        result
+    }
+
     /// Waits until both output streams are written out, or for a signal, which it returns.
     pub fn finish_output(&mut self, mut open_streams: usize) -> Option<u8> {
         self.link.close_streams();
@@ -228,7 +274,9 @@ impl<'a> Connection<'a> {
                  says how it ended"
                     .into(),
             ),
-            Some(ssh::FAILED) => (format!("ssh cannot connect to {name}"), LOGIN_CURE.into()),
+            Some(ssh::FAILED) => {
+                (format!("ssh cannot connect to {name}"), ssh::login_cure(self.target, self.place))
+            }
             Some(ssh::NOT_FOUND) => (format!("sbx is not installed on {name}"), install_cure(name)),
             _ => (format!("sbx did not start on {name}"), install_cure(name)),
         };
@@ -249,13 +297,15 @@ impl Drop for Connection<'_> {
     }
 }
 
-pub const LOGIN_CURE: &str = "check that plain ssh can log in there; with no terminal, that takes \
-                              a known host key, and a key that needs no typing";
-
 /// The part of an order that a server could not read, from serde's words for that.
 fn unknown_option(cause: &str) -> Option<&str> {
     let (_, rest) = cause.split_once("cannot read the request (unknown ")?;
-    rest.split('`').nth(1)
+    Some(match rest.split('`').nth(1)? {
+        "copy" => "--sync",
+        "Terminal" => "--tty",
+        "onto" => "--onto",
+        key => key,
+    })
 }
 
 fn install_cure(name: &str) -> String {

@@ -8,7 +8,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use wait_timeout::ChildExt;
 
-use super::connection::LOGIN_CURE;
 use super::protocol::GREETING;
 use super::{Target, ssh};
 use crate::host::Place;
@@ -51,7 +50,7 @@ pub fn install(target: &Target, place: &Place) -> Result<String> {
         ),
         Some(("broken", _)) => bail!("this sbx does not run on {name}: {said}\n{BUILD_THERE}"),
         _ if status.code() == Some(ssh::FAILED) => {
-            bail!("ssh cannot connect to {name}: {said}\n{LOGIN_CURE}")
+            bail!("ssh cannot connect to {name}: {said}\n{}", ssh::login_cure(target, place))
         }
         _ => bail!("cannot copy sbx to {name} ({status}): {said}"),
     }

@@ -1,4 +1,4 @@
-//! Messages and three streams over one pair of pipes. Both ends use it alike.
+//! Messages and five streams over one pair of pipes. Both ends use it alike.
 //!
 //! A frame is a kind, a stream, a length of four bytes, and that many bytes. A stream sends only so
 //! far ahead of what the other end has written out. So the reader of frames never has to wait, and
@@ -33,7 +33,12 @@ pub enum Stream {
     Stdin,
     Stdout,
     Stderr,
+    /// Those of `--sync`.
+    FilesOut,
+    FilesBack,
 }
+
+const STREAMS: usize = 5;
 
 #[derive(Clone)]
 pub struct Link {
@@ -45,8 +50,8 @@ pub struct Link {
 /// The ways to the threads of the streams. Dropping one ends its thread.
 #[derive(Default)]
 struct Ends {
-    chunks: [Option<Sender<Vec<u8>>>; 3],
-    credits: [Option<Sender<()>>; 3],
+    chunks: [Option<Sender<Vec<u8>>>; STREAMS],
+    credits: [Option<Sender<()>>; STREAMS],
     is_closed: bool,
 }
 
@@ -132,7 +137,7 @@ impl Link {
             wire.read_exact(&mut head)?;
             let [kind, stream, length @ ..] = head;
             let (stream, length) = (usize::from(stream), u32::from_be_bytes(length) as usize);
-            if kind > UNWANTED || stream > 2 || (kind != MESSAGE && length > CHUNK) {
+            if kind > UNWANTED || stream >= STREAMS || (kind != MESSAGE && length > CHUNK) {
                 return Err(ErrorKind::InvalidData.into());
             }
             let mut body = Vec::new();

@@ -31,6 +31,9 @@ pub enum ToServer {
     Recorded,
     /// By Linux's numbers. A zero cancels the run.
     Signal(u8),
+    Resize(Window),
+    /// The copy is up to date.
+    Synced,
 }
 
 impl ToServer {
@@ -48,9 +51,28 @@ pub struct Order {
     pub folder: OsString,
     pub lost_after: Duration,
     pub work: Work,
-    /// Sent only if it is set, so that an sbx that knows nothing of it refuses only then.
+    /// This and the next are sent only if set, so that an sbx that knows nothing of them refuses only then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub onto: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy: Option<Copy>,
+}
+
+/// Under `--sync`, the copy of the workspace in which the work is done.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Copy {
+    /// Tells machines and their workspaces apart.
+    pub key: String,
+    /// That of the workspace's folder, which some tools take for the project's.
+    pub name: OsString,
+    /// The working folder, from there.
+    pub cwd: OsString,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Window {
+    pub rows: u16,
+    pub columns: u16,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,6 +101,8 @@ pub enum Delivery {
     Together,
     /// In the report, with at most this many bytes of each stream.
     Captured(u64),
+    /// Through a terminal, which takes stdin too.
+    Terminal(Window),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,10 +2,12 @@
 
 use anyhow::{Result, anyhow, bail};
 
-use super::connection::{self, Connection, Event};
+use super::connection::Event;
+use super::opening::Opening;
 use super::protocol::{ToClient, Work};
 use super::{Target, client};
 use crate::host::Place;
+use crate::output::terminal::say;
 use crate::policy::Policy;
 use crate::scan::Subject;
 use crate::service::check::Judged;
@@ -35,8 +37,9 @@ pub fn examine(target: &Target, policy: &Policy, place: &Place) -> Result<Examin
 }
 
 fn ask(target: &Target, policy: &Policy, place: &Place, work: Work) -> Result<Event> {
-    let order = connection::order(target, policy, work)?;
-    let mut connection = Connection::open(target, place, order.lost_after, None)?;
-    connection.send_order(order)?;
+    let notify = &|line: &str| say(line);
+    let mut opening = Opening::prepare(target, policy, place, work, notify)?;
+    let mut connection = opening.connect(target, place, None)?;
+    let _files = opening.send(target, &mut connection, notify)?;
     connection.next()
 }

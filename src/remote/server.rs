@@ -1,19 +1,21 @@
 //! `sbx serve`: the target's half. It carries out one order, which comes on stdin.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::fs::File;
 use std::io::{self, BufReader, PipeReader, PipeWriter, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::link::{Link, Stream};
 use super::protocol::{Delivery, GREETING, Order, Run, ToClient, ToServer, VERSION, Work};
+use super::pty::{self, Pty};
+use super::sync::Mirror;
 use crate::host::{Dirs, Place};
 use crate::policy::Policy;
 use crate::report::findings;
@@ -30,6 +32,9 @@ struct Session {
     /// `None` says that the client is gone.
     messages: Receiver<Option<serde_json::Result<ToServer>>>,
     is_alone: Cell<bool>,
+    terminal: Arc<OnceLock<File>>,
+    /// It serves files until the client leaves.
+    mirror: OnceCell<Mirror>,
 }
 
 /// The side of a session that hears the client.
@@ -38,6 +43,7 @@ struct Ear {
     link: Link,
     post: Sender<Option<serde_json::Result<ToServer>>>,
     control: Arc<PipeWriter>,
+    terminal: Arc<OnceLock<File>>,
 }
 
 pub fn serve(version: u32) -> Result<()> {
@@ -46,15 +52,18 @@ pub fn serve(version: u32) -> Result<()> {
     if version != VERSION {
         return Ok(());
     }
+    pty::block_terminal_signals();
     let link = Link::new(output);
     let (post, messages) = mpsc::channel();
     let (signals, control) = io::pipe()?;
-    let ear = Ear { link: link.clone(), post, control: control.into() };
+    let terminal = Arc::new(OnceLock::new());
+    let ear = Ear { link: link.clone(), post, control: control.into(), terminal: terminal.clone() };
     thread::spawn({
         let ear = ear.clone();
         move || ear.listen(input)
     });
-    let session = Session { link, messages, is_alone: false.into() };
+    let session =
+        Session { link, messages, is_alone: false.into(), terminal, mirror: OnceCell::new() };
     let order = session.order();
     session.link.watch(order.as_ref().map_or(UNWATCHED, |order| order.lost_after), move || {
         ear.hang_up();
@@ -85,6 +94,9 @@ impl Ear {
         while let Ok(bytes) = self.link.receive(&mut wire) {
             match ToServer::read(&bytes) {
                 Ok(ToServer::Signal(signal)) => self.interrupt(signal),
+                Ok(ToServer::Resize(window)) => {
+                    let _ = self.terminal.get().map(|master| pty::resize(master, window));
+                }
                 other => drop(self.post.send(Some(other))),
             }
         }
@@ -120,10 +132,18 @@ impl Session {
     }
 
     fn carry_out(&self, order: Order, signals: PipeReader) -> Result<ToClient> {
-        let Order { policy, folder, work, onto, .. } = order;
+        let Order { policy, folder, work, onto, copy, .. } = order;
         let folder = Path::new(&folder);
         let home = Dirs::from_env().home.unwrap_or("/".into());
-        let mut place = Place::find(Some(&home.join(folder.strip_prefix("~").unwrap_or(folder))))?;
+        let mut place = match copy {
+            Some(copy) => {
+                let mirror = Mirror::start(&copy, &policy, &self.link)?;
+                let mirror = self.mirror.get_or_init(|| mirror);
+                ensure!(matches!(self.next(), Some(ToServer::Synced)), "the files did not come");
+                mirror.place()?
+            }
+            None => Place::find(Some(&home.join(folder.strip_prefix("~").unwrap_or(folder))))?,
+        };
         place.onto = onto.map(|id| crate::changes::onto(&place, &id)).transpose()?;
         Ok(match work {
             Work::Run(run) => ToClient::Ran(self.run(run, &policy, &place, signals)?.into()),
@@ -135,14 +155,13 @@ impl Session {
     }
 
     fn run(&self, run: Run, policy: &Policy, place: &Place, signals: PipeReader) -> Result<Report> {
-        let (stdin, feed) = io::pipe()?;
-        self.link.drain(Stream::Stdin, feed, || {});
         let mut pouring = Vec::new();
         let mut pipe = |stream| {
             let (source, end) = io::pipe()?;
             pouring.push(self.link.pour(stream, source));
             io::Result::Ok(end)
         };
+        let mut terminal = None;
         let output = match run.output {
             Delivery::Captured(limit) => Output::Capture(limit.try_into().unwrap_or(usize::MAX)),
             Delivery::Apart => {
@@ -152,8 +171,26 @@ impl Session {
                 let stdout = pipe(Stream::Stdout)?;
                 Output::Pipes { stderr: stdout.try_clone()?, stdout }
             }
+            Delivery::Terminal(window) => {
+                terminal = Some(Pty::take(window).context("cannot make a terminal")?);
+                Output::Inherit
+            }
         };
-        let (input, control) = (Input::Pipe(stdin), Control::Pipe(signals));
+        let input = match &terminal {
+            Some(Pty { master, .. }) => {
+                let _ = self.terminal.set(master.try_clone()?);
+                pouring.push(self.link.pour(Stream::Stdout, master.try_clone()?));
+                let at_the_end = master.try_clone()?;
+                self.link.drain(Stream::Stdin, master.try_clone()?, || pty::end_input(at_the_end));
+                Input::Inherit
+            }
+            None => {
+                let (stdin, feed) = io::pipe()?;
+                self.link.drain(Stream::Stdin, feed, || {});
+                Input::Pipe(stdin)
+            }
+        };
+        let (control, detached) = (Control::Pipe(signals), terminal.is_none());
         let request = Request {
             subject: run.subject,
             task: run.task,
@@ -161,12 +198,13 @@ impl Session {
             keep_fds: Vec::new(),
             staging: run.staging,
             explain: run.explain,
-            wiring: Wiring { input, output, control, detached: true },
+            wiring: Wiring { input, output, control, detached },
             notify: &|line| self.link.send(&ToClient::Notice(line.into())),
         };
         let report = run::run_with(request, policy, place, |judged, approval| {
             self.admit(judged, approval, policy.audit_required.value)
         });
+        drop(terminal);
         pouring.into_iter().for_each(|thread| drop(thread.join()));
         Ok(report)
     }

@@ -55,6 +55,9 @@ pub struct Target {
     pub profile: Option<OsString>,
     /// The target's stage to go on from.
     pub onto: Option<String>,
+    pub(super) syncs: bool,
+    /// `--tty`.
+    pub has_terminal: bool,
     pub(super) destination: String,
     /// For ssh, before the destination.
     pub(super) arguments: Vec<OsString>,
@@ -77,6 +80,11 @@ impl Target {
             }
         }
         Self::new(name, Entry::default(), dirs).context("--target")
+    }
+
+    /// `--sync`: commands run in a copy of the workspace.
+    pub fn syncing(self) -> Self {
+        Self { syncs: true, ..self }
     }
 
     /// `-C DIR`. A relative one starts at the target's own folder.
@@ -141,6 +149,8 @@ impl Target {
             name: name.into(),
             profile: profile.transpose()?,
             onto: None,
+            syncs: false,
+            has_terminal: false,
             destination,
             arguments,
             folder: entry.folder.unwrap_or_default().into(),

@@ -46,6 +46,8 @@ pub fn command(target: &Target, place: &Place, script: &str) -> Result<Command> 
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut ssh, 0);
     }
+    // Never in the workspace, where a command could put a file that ssh_config names by a relative path.
+    ssh.current_dir(std::path::MAIN_SEPARATOR_STR);
     if let Some(folder) = socket_folder(place) {
         // A relative path fits in a socket's address, however long the folder's name is.
         ssh.current_dir(folder);
@@ -60,6 +62,36 @@ pub fn command(target: &Target, place: &Place, script: &str) -> Result<Command> 
     Ok(ssh)
 }
 
+/// What to try when ssh cannot log in.
+pub fn login_cure(target: &Target, place: &Place) -> String {
+    match relative_file(target, place) {
+        Some(line) => format!(
+            "ssh's settings name a file by a relative path ({line}), and sbx never starts ssh in \
+             the working folder, where a command can write; give the full path"
+        ),
+        None => "check that plain ssh can log in there; with no terminal, that takes a known host \
+                 key, and a key that needs no typing"
+            .into(),
+    }
+}
+
+/// The first such setting that applies to `target`, as ssh itself tells them.
+fn relative_file(target: &Target, place: &Place) -> Option<String> {
+    const FILES: [&str; 4] =
+        ["IdentityFile", "CertificateFile", "UserKnownHostsFile", "IdentityAgent"];
+    let mut ssh = Command::new(find(place).ok()?);
+    ssh.args(&target.arguments).args(["-G", "--", &target.destination]);
+    let told = ssh.current_dir(std::path::MAIN_SEPARATOR_STR).stdin(Stdio::null()).output().ok()?;
+    String::from_utf8_lossy(&told.stdout).lines().find_map(|line| {
+        let (key, path) = line.split_once(' ')?;
+        let key = FILES.iter().find(|name| name.eq_ignore_ascii_case(key))?;
+        let is_placed = std::path::Path::new(path).has_root()
+            || path.starts_with(['~', '%', '$'])
+            || ["none", "SSH_AUTH_SOCK"].contains(&path);
+        (!is_placed).then(|| format!("{key} {path}"))
+    })
+}
+
 /// The script that finds sbx on the target and starts its server.
 pub fn serving(target: &Target) -> String {
     let mut places = vec![program(target)];
@@ -67,8 +99,13 @@ pub fn serving(target: &Target) -> String {
         places.extend(["sbx".into(), quoted("~/.cargo/bin/sbx")]);
     }
     let (places, version) = (places.join(" "), super::protocol::VERSION);
+    // Not in the policy, where it would change the scan id.
+    let is_plain =
+        |kind: &String| kind.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c));
+    let kind = std::env::var("TERM").ok().filter(|kind| target.has_terminal && is_plain(kind));
+    let kind = kind.map(|kind| format!("export TERM={kind}; ")).unwrap_or_default();
     format!(
-        "for sbx in {places}; do command -v \"$sbx\" >/dev/null && exec \"$sbx\" serve {version}; \
+        "{kind}for sbx in {places}; do command -v \"$sbx\" >/dev/null && exec \"$sbx\" serve {version}; \
          done; exit {NOT_FOUND}"
     )
 }

@@ -7,7 +7,7 @@ pub mod doctor;
 #[cfg(target_os = "linux")]
 pub mod learn;
 #[cfg(unix)]
-mod plan;
+pub mod plan;
 pub mod run;
 #[cfg(feature = "postgres")]
 pub mod sql;

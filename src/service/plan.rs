@@ -1,11 +1,14 @@
 //! The plan for a request that is made on this machine.
 
-use anyhow::Result;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
 
 use crate::host::Place;
 use crate::host::look::Machine;
+use crate::plan::view::Kind;
 use crate::plan::{Options, Plan, Variables};
-use crate::policy::Policy;
+use crate::policy::{Access, Policy};
 
 /// Those of this process, for a sandbox that is not staged.
 pub fn options() -> Options {
@@ -20,4 +23,42 @@ pub fn options() -> Options {
 
 pub fn plain(policy: &Policy, place: &Place) -> Result<Plan> {
     Plan::new(policy, place, options(), &Machine::default())
+}
+
+/// Paths from the workspace, each with all below it.
+pub struct Closed {
+    /// A command would not see these.
+    pub unseen: Vec<PathBuf>,
+    /// It could not change these.
+    pub protected: Vec<PathBuf>,
+}
+
+/// What `policy` closes in this workspace, when the rest of it is meant for another machine.
+pub fn closed_in_workspace(policy: &Policy, place: &Place) -> Result<Closed> {
+    let (root, theirs) = (place.base(), &policy.filesystem);
+    let mut own = Policy { files: policy.files.clone(), ..Policy::default() };
+    let files = &mut own.filesystem;
+    (files.workspace, files.hide) = (theirs.workspace.clone(), theirs.hide.clone());
+    (files.read, files.tmpfs) = (theirs.read.clone(), theirs.tmpfs.clone());
+    let variable = |name: &str| std::env::var_os(name);
+    let is_inside = |spec: &crate::policy::PathSpec| {
+        spec.locate(place, &variable).is_ok_and(|path| path.starts_with(root))
+    };
+    files.tmpfs.retain(|spec| is_inside(&spec.value));
+    files
+        .read
+        .retain(|grant| is_inside(grant.value.target.as_ref().unwrap_or(&grant.value.source)));
+    files.read.iter_mut().for_each(|grant| grant.value.optional = true);
+    let plan = plain(&own, place)?;
+    ensure!(
+        plan.view.access(root) != Access::None && !plan.view.is_private(root),
+        "there is nothing to carry: the profile does not show the workspace"
+    );
+    let inside = |path: &Path| path.strip_prefix(root).ok().map(Path::to_owned);
+    let is_unseen = |kind: &Kind| matches!(kind, Kind::Hidden { .. } | Kind::Private);
+    let unseen = plan.view.below(root).filter(|(_, mount)| is_unseen(&mount.kind));
+    Ok(Closed {
+        unseen: unseen.filter_map(|(at, _)| inside(at)).collect(),
+        protected: plan.protected().iter().filter_map(|path| inside(path)).collect(),
+    })
 }

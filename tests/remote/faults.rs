@@ -182,3 +182,15 @@ fn a_fault_in_the_settings_is_named() {
     let windows = "\u{feff}[targets.box]\r\nprofile = \"absent\"\r\n".encode_utf16();
     run(&windows.flat_map(u16::to_le_bytes).collect::<Vec<_>>()).says("absent");
 }
+
+#[test]
+fn a_key_at_a_relative_path_is_not_read_from_the_workspace_and_that_is_said() {
+    let Some(remote) = Remote::start() else { return };
+    remote
+        .near
+        .sh("cp -p ../key key; sed -i 's|IdentityFile .*/key$|IdentityFile key|' ../ssh_config")
+        .ok();
+    remote.near.sh("ssh -o BatchMode=yes alias true").ok();
+    let ran = remote.near.sbx(["run", "--target", "alias", "true"]).ran().exits(125);
+    ran.says("(IdentityFile key)").says("give the full path");
+}

@@ -7,4 +7,6 @@ mod sshd;
 
 mod faults;
 mod run;
+mod sync;
+mod terminal;
 mod verdicts;
