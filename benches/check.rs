@@ -51,6 +51,16 @@ fn main() {
         let peak = bench.peak_megabytes(["check", "large.sh"]);
         println!("a script of {megabytes} MB: {:.2} s, {peak:.0} MB", time.as_secs_f64());
     }
+    for (name, start, unit, end) in [
+        ("line.sh", "", "a;", ""),
+        ("block.sh", "{ ", "a\n", "}"),
+        ("pipeline.sh", "", "a|", "a"),
+        ("calls.py", "", "a(1)\n", ""),
+    ] {
+        let script = [start, &unit.repeat(7_900_000 / unit.len()), end].concat();
+        std::fs::write(bench.work.join(name), script).unwrap();
+        println!("{name}, of 7.9 MB: {:.0} MB", bench.peak_megabytes(["check", name]));
+    }
 }
 
 fn verdicts(bench: &Bench, path: &Path) {

@@ -20,7 +20,7 @@ pub fn failing_examples(rule: &Rule) -> Vec<String> {
             true => Subject::Sql(example.into()),
             false => Subject::Shell(example.into()),
         };
-        scan(&subject, &policy, &place)
+        scan(&subject, &policy, &place, &place.files())
             .is_ok_and(|scan| scan.hits.iter().any(|hit| hit.rule.id == rule.id))
     };
     let missed = rule.matches.iter().filter(|example| !finds(example));

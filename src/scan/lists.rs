@@ -1,12 +1,15 @@
 //! A profile's lists of commands, `[commands]` and `[scan] allow`, and a file's ignore comments.
 
 use super::location::is_program_folder;
-use super::rules::{Arguments, reading};
+use super::options::Options;
+use super::rules::reading;
 use super::scanner::Scanner;
 use super::text::{base_name, glob_matches};
 use super::value::is_known;
 use super::{Hit, Scan};
 use crate::policy::Sourced;
+
+pub const IGNORE_MARKER: &str = "sbx: ignore ";
 
 impl Scanner<'_> {
     /// Applies `[commands]`. A shell's own bookkeeping, such as `cd`, needs no place in `allow`.
@@ -77,7 +80,7 @@ fn denies(entry: &[String], words: &[String]) -> Option<bool> {
     if !(is_installed || glob_matches(program, name) || glob_matches(program, &words[0])) {
         return Some(false);
     }
-    let arguments = Arguments::new(&words[1..], |_| true);
+    let arguments = Options::of_tool(&words[1..], [].into_iter());
     // `-rf` may be one option of that name, or two in a cluster.
     let letters = leading.iter().flat_map(|word| match word.strip_prefix('-') {
         Some(cluster) if !cluster.starts_with('-') => {
@@ -97,11 +100,10 @@ fn denies(entry: &[String], words: &[String]) -> Option<bool> {
 
 /// Drops the findings that a `sbx: ignore RULE` comment, on their line or just above, names.
 pub fn obey_ignore_comments(scan: &mut Scan) {
-    const MARKER: &str = "sbx: ignore ";
     let Some(text) = scan.sources.first().map(|source| source.text.clone()) else { return };
     let (mut ignored, mut start, mut above) = (Vec::new(), 0, Vec::new());
     for line in text.split_inclusive('\n') {
-        let comment = line.rsplit_once(MARKER).and_then(|(before, ids)| {
+        let comment = line.rsplit_once(IGNORE_MARKER).and_then(|(before, ids)| {
             let code =
                 ["#", "//", "--"].iter().find_map(|lead| before.trim_end().strip_suffix(lead))?;
             Some((code.trim().is_empty(), ids))

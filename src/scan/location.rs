@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path};
 
+use super::files::FileSystem;
 use super::text::{base_name, glob_matches, has_glob, listed};
 use super::value::{is_known, is_mark};
 use crate::host::Place;
@@ -45,13 +46,12 @@ pub enum Zone {
 pub struct Map {
     pub home: String,
     pub workspace: Option<String>,
-    onto: Option<crate::host::Onto>,
 }
 
 impl Map {
     pub fn new(place: &Place) -> Self {
         let home = place.dirs.home.as_deref().map_or("/root".into(), slashed);
-        Self { onto: place.onto.clone(), home, workspace: place.workspace.as_deref().map(slashed) }
+        Self { home, workspace: place.workspace.as_deref().map(slashed) }
     }
 
     /// `path` comes from `resolve`.
@@ -92,20 +92,24 @@ impl Map {
     }
 
     /// Where `path` leads, if a symlink is on the way. Its last part counts if `follows_last`.
-    pub fn through_links(&self, path: &str, follows_last: bool) -> Option<String> {
-        let files = crate::host::Files(self.onto.as_ref());
+    pub fn through_links(
+        &self,
+        files: &dyn FileSystem,
+        path: &str,
+        follows_last: bool,
+    ) -> Option<String> {
         // The workspace's own path is resolved already.
         let root = self.workspace.as_ref().filter(|_| self.in_workspace(path));
         let (mut end, mut is_linked) = (root.map_or(0, String::len), false);
         for part in parts(&path[end..]) {
             let next = end + 1 + part.len();
             let counts = (follows_last || next < path.len()) && is_known(part) && !has_glob(part);
-            let Some(Ok(entry)) = counts.then(|| files.entry(&path[..next])) else {
+            let Some(Ok(is_link)) = counts.then(|| files.is_link(path[..next].as_ref())) else {
                 break;
             };
-            (end, is_linked) = (next, is_linked || entry.is_symlink());
+            (end, is_linked) = (next, is_linked || is_link);
         }
-        let real = is_linked.then(|| files.canonicalize(&path[..end]))?.ok()?;
+        let real = is_linked.then(|| files.real_path(path[..end].as_ref()))?.ok()?;
         Some(resolve(&slashed(&real), path[end..].trim_start_matches('/')))
     }
 

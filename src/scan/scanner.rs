@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::Arc;
 
+use super::files::FileSystem;
 use super::location::{self, Map};
 use super::rules::{Entry, reading};
-use super::shell::Shell;
+use super::state::{Frame, Shell};
 use super::syntax::MAX_DEPTH;
 use super::{Hit, Needs, PathUse, Rule, Scan, Source, value};
 use crate::host::Place;
@@ -21,10 +21,13 @@ const MOST_WORK: usize = 8 << 20;
 const WORK_PER_BYTE: usize = 24;
 /// What a command costs beyond its words.
 const COMMAND_WORK: usize = 32;
+/// One source gives no more findings than this that differ only in their place.
+const MOST_ALIKE: usize = 1000;
 
 pub struct Scanner<'a> {
     pub policy: &'a Policy,
     pub place: &'a Place,
+    pub files: &'a dyn FileSystem,
     pub map: Map,
     pub shell: Shell,
     pub found: Scan,
@@ -42,27 +45,20 @@ pub struct Scanner<'a> {
     pub open_files: Vec<String>,
     work: usize,
     most_work: usize,
-    reported: BTreeSet<(usize, usize, &'static str, Needs)>,
+    /// The places of the findings, by source, rule and need.
+    reported: BTreeMap<(usize, &'static str, Needs), BTreeSet<usize>>,
+    /// Set if comments may yet silence the first findings, so that all must be kept.
+    pub keeps_all: bool,
     paths: BTreeSet<(String, bool)>,
     programs: BTreeSet<String>,
 }
 
-/// The text being read, and where it lies in its source.
-#[derive(Clone, Default)]
-pub struct Frame {
-    pub text: Arc<str>,
-    pub source: usize,
-    /// Where `text` starts in the source, if it stands there letter for letter.
-    pub offset: Option<usize>,
-    /// The part of the source that a finding would point at now.
-    pub span: Range<usize>,
-}
-
 impl<'a> Scanner<'a> {
-    pub fn new(policy: &'a Policy, place: &'a Place) -> Self {
+    pub fn new(policy: &'a Policy, place: &'a Place, files: &'a dyn FileSystem) -> Self {
         Self {
             policy,
             place,
+            files,
             map: Map::new(place),
             shell: Shell::new(location::slashed(&place.cwd)),
             found: Scan::empty(),
@@ -75,7 +71,8 @@ impl<'a> Scanner<'a> {
             open_files: Vec::new(),
             work: 0,
             most_work: MOST_WORK,
-            reported: BTreeSet::new(),
+            reported: BTreeMap::new(),
+            keeps_all: false,
             paths: BTreeSet::new(),
             programs: BTreeSet::new(),
         }
@@ -190,8 +187,11 @@ impl<'a> Scanner<'a> {
         // A configure script has hundreds of remarks, and one of each kind says enough.
         let is_remark = rule.tier < Tier::High && self.found.sources[*source].is_run();
         let place = if is_remark { 0 } else { span.start };
-        if !self.is_silenced(rule) && self.reported.insert((*source, place, rule.id, needs.clone()))
-        {
+        if self.is_silenced(rule) {
+            return;
+        }
+        let places = self.reported.entry((*source, rule.id, needs.clone())).or_default();
+        if (places.len() < MOST_ALIKE || self.keeps_all) && places.insert(place) {
             self.found.hits.push(Hit { rule, message, source: *source, span: span.clone(), needs });
         }
     }

@@ -1,74 +1,18 @@
 //! Code in files and streams: finding it, and telling its language.
 
-use std::io::Read;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use super::Source;
+use super::language::Language;
 use super::location::{self, Zone};
 use super::rules::reading;
 use super::scanner::Scanner;
-use super::script::Dialect;
-use super::text::base_name;
 use super::value::{self, DECODED, DOWNLOADED, FILE};
-use super::{Source, tools};
 use crate::host::decode_text;
-
-/// The largest script or command that is read.
-pub const MAX_SIZE: usize = 8 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Language {
-    Shell,
-    Sql,
-    Script(Dialect),
-    /// It has a `#!` line for an interpreter that sbx cannot read.
-    Other,
-}
-
-impl Language {
-    pub fn of_interpreter(name: &str) -> Option<Self> {
-        Some(match name {
-            "sh" | "bash" | "dash" | "ash" | "zsh" | "ksh" | "mksh" | "rbash" | "yash" | "fish"
-            | "csh" | "tcsh" => Self::Shell,
-            "python" => Self::Script(Dialect::Python),
-            "node" | "bun" | "deno" | "tsx" | "ts-node" => Self::Script(Dialect::JavaScript),
-            "perl" | "ruby" | "php" | "lua" => Self::Script(Dialect::Other),
-            _ => return None,
-        })
-    }
-
-    fn size_limit(known: Option<Self>) -> usize {
-        if known == Some(Self::Sql) { super::sql::SIZE_LIMIT as usize } else { MAX_SIZE }
-    }
-
-    /// Of Perl and its like, only one-liners are plain enough for the shallow reader.
-    fn of_file(known: Option<Self>) -> Self {
-        match known {
-            Some(Self::Script(Dialect::Other)) => Self::Other,
-            _ => known.unwrap_or(Self::Shell),
-        }
-    }
-
-    fn of_first_line(text: &str) -> Option<Self> {
-        let words = text.strip_prefix("#!")?.lines().next()?.split_whitespace();
-        let mut known =
-            words.filter_map(|word| Self::of_interpreter(tools::canonical(base_name(word))));
-        Some(known.next().unwrap_or(Self::Other))
-    }
-
-    fn of_extension(path: &Path) -> Option<Self> {
-        Some(match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
-            "sql" | "psql" | "pgsql" => Self::Sql,
-            "py" | "pyw" => Self::Script(Dialect::Python),
-            "js" | "mjs" | "cjs" | "jsx" | "ts" | "mts" | "cts" => {
-                Self::Script(Dialect::JavaScript)
-            }
-            "pl" | "rb" | "php" | "lua" => Self::Script(Dialect::Other),
-            _ => return None,
-        })
-    }
-}
 
 /// A shell runs bytes that are not UTF-8, so they are no reason to look away.
 fn decode(bytes: &[u8]) -> String {
@@ -81,8 +25,8 @@ fn is_binary(bytes: &[u8]) -> bool {
 }
 
 /// At most `limit` and one byte, and only the first bytes of a compiled program.
-fn read_script(path: &Path, limit: usize) -> std::io::Result<Vec<u8>> {
-    let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+fn read_script(mut file: File, limit: usize) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
     file.by_ref().take(4).read_to_end(&mut bytes)?;
     if !is_binary(&bytes) {
         file.take((limit + 1 - bytes.len()) as u64).read_to_end(&mut bytes)?;
@@ -96,13 +40,16 @@ impl Scanner<'_> {
         let name = path.display().to_string();
         let full = self.place.cwd.join(path);
         let limit = Language::size_limit(Language::of_extension(path));
-        let bytes = read_script(&full, limit).with_context(|| format!("cannot read {name}"))?;
+        let bytes = File::open(full)
+            .and_then(|file| read_script(file, limit))
+            .with_context(|| format!("cannot read {name}"))?;
         let text = decode(&bytes);
         let text = text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n");
         let has_nul = text.lines().next().is_some_and(|line| line.contains('\0'));
         ensure!(!is_binary(&bytes) && !has_nul, "{name} is not a script or SQL, but binary");
         let language = Language::of_first_line(&text).or(Language::of_extension(path));
         self.reads_files = false;
+        self.keeps_all = text.contains(super::lists::IGNORE_MARKER);
         self.shell.script.clone_from(&name);
         let is_too_large = bytes.len() > limit;
         let text = if is_too_large { "" } else { &text };
@@ -218,10 +165,20 @@ impl Scanner<'_> {
             return None;
         }
         self.note_path(path, false);
+        let real = match self.files.real_path(path.as_ref()) {
+            Ok(real) => real,
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                return None;
+            }
+            Err(_) => {
+                self.unseen(name);
+                return None;
+            }
+        };
         // Findings quote their source. A pipe would be used up by reading it, and a file of /proc may block.
-        let real = self.place.files().canonicalize(path).ok()?;
-        let stored = self.place.files().stored_at(&real).ok()?;
-        if !stored.is_file()
+        if !self.files.is_file(&real)
             || real.starts_with("/proc")
             || self.map.is_credential(&location::slashed(&real))
         {
@@ -238,7 +195,8 @@ impl Scanner<'_> {
             Some(source) => self.frame_of(source),
             None => {
                 let limit = Language::size_limit(language);
-                let Ok(bytes) = read_script(&stored, limit) else {
+                let Ok(bytes) = self.files.open(&real).and_then(|file| read_script(file, limit))
+                else {
                     self.unseen(name);
                     return None;
                 };

@@ -28,6 +28,7 @@ pub fn judge(subject: &Subject, policy: &Policy, place: &Place) -> Result<Judged
 pub struct Judge<'a> {
     policy: &'a Policy,
     place: &'a Place,
+    files: Option<&'a dyn scan::FileSystem>,
     ids: ScanIds,
     /// Made when a finding first needs it. One that cannot be made contains nothing.
     #[cfg(unix)]
@@ -39,10 +40,17 @@ impl<'a> Judge<'a> {
         Ok(Self {
             policy,
             place,
+            files: None,
             ids: ScanIds::new(policy, place)?,
             #[cfg(unix)]
             plan: Default::default(),
         })
+    }
+
+    /// Reads the scripts that a command names through `files`, such as a `scan::root::Root`.
+    #[allow(dead_code, reason = "only a run in a named sandbox needs it")]
+    pub fn reading(self, files: &'a dyn scan::FileSystem) -> Self {
+        Self { files: Some(files), ..self }
     }
 
     pub fn judge(&self, subject: &Subject) -> Result<Judged> {
@@ -91,13 +99,15 @@ impl<'a> Judge<'a> {
     /// Below level 3 a command is read only if `[commands]` has to be enforced, and for no more.
     fn scan(&self, subject: &Subject) -> Result<scan::Scan> {
         let Self { policy, place, .. } = self;
+        let own = place.files();
+        let files = self.files.unwrap_or(&own);
         if policy.level.value == Level::Scan {
-            return scan::scan(subject, policy, place);
+            return scan::scan(subject, policy, place, files);
         }
         if policy.commands.allow.is_none() && policy.commands.deny.is_empty() {
             return Ok(scan::unscanned(subject));
         }
-        let mut scan = scan::scan(subject, policy, place)?;
+        let mut scan = scan::scan(subject, policy, place, files)?;
         scan.hits.retain(|hit| hit.rule.enforces_commands());
         scan.changes = true;
         Ok(scan)

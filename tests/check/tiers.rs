@@ -201,3 +201,50 @@ fn every_rule_passes_its_examples_and_is_in_the_manual() {
     scratch.sbx(["rules", "git-clean"]).ran().ok().prints("git clean -fdx");
     scratch.sbx(["rules", "git-claen"]).ran().exits(2).says("`git-clean`");
 }
+
+#[test]
+fn a_command_is_found_wherever_it_stands_in_a_very_long_one() {
+    let mut cases = Vec::new();
+    for (unit, joint) in [
+        ("ls a b c", ";"),
+        ("ls a b c", " && "),
+        ("ls a b c", " |\n"),
+        ("cat a b <<E\n$a\nE", "\n"),
+        ("f() { ls a b; }", "\n"),
+    ] {
+        let many = |count| format!("{unit}{joint}").repeat(count);
+        for (rank, middle) in [(0, "ls"), (2, "g() { sudo ls; }")] {
+            cases.push((rank, format!("{{ {}{middle}{joint}{}ls; }}", many(20_000), many(1000))));
+        }
+    }
+    cases.push((3, format!("ls {}", "a ".repeat(1_000_001))));
+    assert_ranks(&cases, usize::eq);
+}
+
+#[test]
+fn a_runner_hides_no_command_and_raises_no_alarm_of_its_own() {
+    let runners = "nix develop -c @; nix develop .#ci --command @; nix shell nixpkgs#git -c @; nix-shell -p git --run %; \
+        devbox run @; devbox run -c app -- @; devbox run %; devenv shell @; flox activate -- @; guix shell git -- @; \
+        opam exec -- @; opam exec --switch 5.1 @; stack exec -- @; cabal exec @; mise exec node@20 -- @; mise x -c %; \
+        volta run --node 20 @; fnm exec --using 20 @; nvm exec 20 @; rvm 3.3 do @; pkgx +git @; direnv exec . @; \
+        uv run --package app @; uv tool run @; conda run -p env @; pixi run -e ci @; poetry -C app run @; \
+        pnpm --filter app exec @; npm exec -c %; lerna exec -- @; dotenv -e .env -- @; dotenv run @; \
+        op run --env-file a -- @; chamber exec app -- @; sops exec-env a.yaml %; scl enable a -- @; \
+        toolbox run -c a @; distrobox enter a -- @; bwrap --bind / / -- @; watchexec -e rs -- @; hyperfine %; \
+        nodemon --exec %; perf stat @; gdb --args @; env --unset A @; env -P /bin @; watch -x @; watch -q 2 -d @; \
+        chrt -T 5 -d 0 @; flock --wait 1 lock @; setarch x86_64 @; jobs -x @; fd -Hx @; fd -e c --exec @; \
+        parallel bash -c % ::: a; parallel -q sh -c %; parallel --retries 2 @ ::: a; parallel ::: %; sem @; \
+        parallel sh -c {1} ::: % ::: b; xargs -l @; xargs -e @; xargs --process-slot-var A @; xargs -S 255 -I{} @; \
+        xargs -0i @; echo % | xargs -d '\\n' sh -c; echo \"%\" | xargs sh -c; echo a,% | xargs -d, -n1 sh -c; \
+        git grep -O% a; git difftool -x %";
+    let mut cases = Vec::new();
+    for runner in runners.split("; ") {
+        let fill = |command: &str| match runner.contains('%') {
+            true => runner.replace('%', &single_quoted(command)),
+            false => runner.replace(" @", &format!(" {command}")),
+        };
+        cases.push((fill("git reset --hard"), fill("echo git reset --hard")));
+    }
+    assert_ranks(&cases.iter().map(|case| (2, case.0.clone())).collect::<Vec<_>>(), usize::eq);
+    assert_ranks(&cases.iter().map(|case| (1, case.1.clone())).collect::<Vec<_>>(), usize::le);
+}

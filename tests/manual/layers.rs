@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-const STILL_CYCLIC: &[&str] = &["crate::net::gateway", "crate::scan"];
+const STILL_CYCLIC: &[&str] = &["crate::net::gateway"];
 
 fn sources(folder: &Path) -> Vec<(String, String)> {
     let read = |path: std::path::PathBuf| match path.is_dir() {

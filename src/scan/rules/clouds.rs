@@ -1,5 +1,7 @@
 //! Clouds, hosting and code forges.
 
+use crate::scan::usage::{Usage, bundled, getopt, words};
+
 rules! {
     DESTROY = "infrastructure-destroy", High, needs Network {
         reason: "destroys infrastructure, or changes it with no review",
@@ -20,6 +22,11 @@ rules! {
             "ansible ~*state=absent*|*state=stopped* !-C|--check",
             "ansible -m=reboot !-C|--check",
             "juju remove-*|kill-controller",
+            "terraform run-all apply",
+            "nixops|terramate|terraspace|sceptre destroy|down|delete !~list",
+            "pulumi env|org .. rm",
+            "cdk deploy --require-approval=never",
+            "crossplane|up .. delete",
         ],
         matches: [
             "terraform destroy",
@@ -27,8 +34,16 @@ rules! {
             "pulumi destroy",
             "npx cdk destroy",
             "ansible all -m file -a 'path=/data state=absent'",
+            "pulumi up -ys prod",
         ],
-        passes: ["terraform plan -destroy", "terraform apply saved.tfplan", "pulumi preview", "ansible all -m ping"],
+        passes: [
+            "terraform plan -destroy",
+            "terraform apply saved.tfplan",
+            "pulumi preview",
+            "ansible all -m ping",
+            "terraform destroy -h",
+            "pulumi up -syes",
+        ],
     }
     STATE = "infrastructure-state", High, needs Nothing {
         reason: "edits the record of which infrastructure exists",
@@ -63,11 +78,16 @@ rules! {
             "aws s3api put-public-access-block ~*=false*",
             "aws s3 mv s3://* --recursive",
             "aws iam create-login-profile|update-login-profile|update-assume-role-policy",
+            "aws * empty-*|destroy-*|expire-*|admin-delete-*|admin-disable-*|force-* !~help",
+            "aws s3api put-bucket-lifecycle* ~*expiration*",
+            "aws kms|secretsmanager rotate-secret|disable-key",
+            "aws ecs|emr|glue|batch|sagemaker stop-*",
         ],
         matches: [
             "aws ec2 terminate-instances --instance-ids i-1",
             "aws --profile prod s3 rm s3://data --recursive",
             "aws ecs update-service --service web --desired-count 0",
+            "aws cognito-idp admin-delete-user --username a",
         ],
         passes: [
             "aws ec2 describe-instances",
@@ -93,14 +113,21 @@ rules! {
             "gcloud compute firewall-rules create|update ~*0.0.0.0/0*",
             "gcloud .. projects unlink",
             "gsutil iam|acl ch|set ~allusers*|public-read*",
+            "gcloud sql instances restart|failover|promote-replica",
+            "gcloud container clusters resize --num-nodes=0",
+            "gcloud app versions stop",
+            "gcloud pubsub subscriptions seek",
+            "bq load|cp|query --replace",
+            "cbt deletetable|deleteinstance|deleteallrows|deletefamily|deletecluster",
         ],
         matches: [
             "gcloud compute instances delete web",
             "gsutil -m rm -r gs://data",
             "gcloud projects delete shop",
             "gsutil iam ch allUsers:objectViewer gs://data",
+            "gsutil -h a:b rsync -rd . gs://data",
         ],
-        passes: ["gcloud compute instances list", "gsutil cp a gs://data"],
+        passes: ["gcloud compute instances list", "gsutil cp a gs://data", "gsutil rsync -xd . gs://data"],
     }
     AZURE = "azure-destroy", High, needs Network {
         reason: "deletes, stops or exposes Azure resources",
@@ -115,6 +142,10 @@ rules! {
             "az role assignment create --role=Owner",
             "az .. credential reset",
             "az storage account keys renew",
+            "az vm|vmss reimage|restart|redeploy",
+            "az sql|postgres|mysql|redis .. stop|failover|force-reboot|flush",
+            "az keyvault|cosmosdb|redis .. regenerate|regenerate-keys",
+            "az storage blob|file sync --delete-destination",
         ],
         matches: [
             "az group delete -n shop --yes",
@@ -137,8 +168,19 @@ rules! {
             "kcadm.sh|m365|gam|deck|flarectl|cli53 .. delete|remove|reset|rrdelete|rrpurge",
             "ldapdelete !-n",
             "scancel -u|--user|-A|--account|-p|--partition",
+            "doctl compute droplet-action rebuild|power-off|shutdown|restore",
+            "hcloud server rebuild|poweroff|shutdown|reset",
+            "openstack|nova server|project rebuild|stop|purge",
+            "nova|cinder|glance|neutron delete|*-delete",
+            "ovhcloud|huaweicloud|hcp|stackit|ionosctl|kaggle|render|aptible .. delete|destroy|*:deprovision",
+            "scancel --me",
         ],
-        matches: ["doctl compute droplet delete web", "openstack server delete web", "modal volume delete data"],
+        matches: [
+            "doctl compute droplet delete web",
+            "openstack server delete web",
+            "modal volume delete data",
+            "hcloud server rebuild web --image debian-12",
+        ],
         passes: ["doctl compute droplet list", "modal volume list"],
     }
     HOSTING = "hosting-destroy", High, needs Network {
@@ -163,6 +205,10 @@ rules! {
             "supabase|turso|pscale|neonctl|neon|render|koyeb .. delete|destroy|unset|rm",
             "surge teardown",
             "kamal remove",
+            "heroku pg:copy|pg:push|pg:promote",
+            "platform|upsun|terminus|acli *:delete|*:wipe",
+            "expo|eas *:delete",
+            "convex import --replace|--replace-all",
         ],
         matches: ["heroku apps:destroy shop", "fly volumes destroy vol_1", "vercel env rm KEY", "netlify sites:delete"],
         passes: ["heroku logs --tail", "fly deploy", "vercel ls"],
@@ -181,8 +227,14 @@ rules! {
             "gh|glab api -X=DELETE|--method=DELETE|-X=delete|--method=delete",
             "hub delete",
             "gh ssh-key|gpg-key add",
+            "gh repo autolink delete",
         ],
-        matches: ["gh repo delete me/app --yes", "gh release delete v1", "gh api -X DELETE repos/me/app"],
+        matches: [
+            "gh repo delete me/app --yes",
+            "gh release delete v1",
+            "gh api -X DELETE repos/me/app",
+            "gh api --method DELETE repos/me/app",
+        ],
         passes: ["gh pr create --title delete", "gh repo view", "gh api repos/me/app"],
     }
     HTTP_DELETE = "http-delete", High, needs Network {
@@ -193,8 +245,88 @@ rules! {
             "curl ~*/_delete_by_query*",
             "wget --method=DELETE",
             "http|https|xh DELETE",
+            "curlie|xhs DELETE",
         ],
-        matches: ["curl -X DELETE https://example.org/orders", "curl -XDELETE localhost:9200/logs"],
-        passes: ["curl -X POST https://example.org/orders"],
+        matches: [
+            "curl -X DELETE https://example.org/orders",
+            "curl -XDELETE localhost:9200/logs",
+            "curl -sX DELETE https://example.org/a",
+        ],
+        passes: ["curl -X POST https://example.org/orders", "curl -d -XDELETE https://example.org"],
     }
 }
+
+pub const CURL: Usage = bundled(
+    "curl",
+    "-X|--request= -d|--data= --data-ascii= --data-binary= --data-raw= --data-urlencode= \
+        --json= -F|--form= --form-string= -H|--header= -T|--upload-file= -o|--output= \
+        --output-dir= -O|--remote-name --remote-name-all -u|--user= -U|--proxy-user= \
+        -A|--user-agent= -e|--referer= -x|--proxy= -m|--max-time= -w|--write-out= -b|--cookie= \
+        -c|--cookie-jar= -E|--cert= -K|--config= -r|--range= -C|--continue-at= -D|--dump-header= \
+        -P|--ftp-port= -Q|--quote= -t|--telnet-option= -y|--speed-time= -Y|--speed-limit= \
+        -z|--time-cond= --connect-timeout= --retry= --retry-delay= --proto= --key= --cacert= \
+        --resolve= --limit-rate= -h|--help -V|--version",
+);
+pub const WGET: Usage = getopt(
+    "wget",
+    "-O|--output-document= -o|--output-file= -a|--append-output= -P|--directory-prefix= \
+        -U|--user-agent= -t|--tries= -T|--timeout= -e|--execute= -i|--input-file= -B|--base= \
+        -w|--wait= -Q|--quota= -l|--level= -A|--accept= -R|--reject= -D|--domains= \
+        -I|--include-directories= -X|--exclude-directories= -n= --method= --post-file= \
+        --body-file= --post-data= --body-data= --header= --user= -h|--help -V|--version",
+);
+
+pub static USAGES: &[Usage] = &[
+    words(
+        "terraform",
+        "-chdir= -destroy -auto-approve -replace= -target= -var= -var-file= -state= \
+        -h|-help|--help -v|--version",
+    ),
+    bundled(
+        "pulumi",
+        "-s|--stack= -C|--cwd= -y|--yes -f|--skip-preview --preview-only -m|--message= \
+        -t|--target= -c|--config= -h|--help",
+    ),
+    getopt(
+        "salt-key|salt-cloud",
+        "-d|--delete|--destroy -D|--delete-all -y|--yes -c|--config-dir= -h|--help",
+    ),
+    getopt(
+        "ansible",
+        "-m|--module-name= -a|--args= -C|--check -i|--inventory= -l|--limit= -u|--user= \
+        -e|--extra-vars= -f|--forks= -b|--become -h|--help --version",
+    ),
+    bundled(
+        "aws",
+        "--profile= --region= --output= --query= --endpoint-url= --color= --ca-bundle= \
+        --cli-read-timeout= --cli-connect-timeout= --debug --no-paginate --no-cli-pager \
+        --no-verify-ssl --no-sign-request --dry-run|--dryrun",
+    ),
+    bundled(
+        "gcloud",
+        "--project= --account= --configuration= --format= --zone= --region= --verbosity= \
+        --impersonate-service-account= -q|--quiet -h|--help",
+    ),
+    bundled("gsutil", "-h= -i= -o= -u= -m -q -D").before(),
+    bundled("gsutil rsync", "-d -n|--dry-run -r -R -x= -y= -j= -a="),
+    bundled(
+        "az",
+        "--subscription= -g|--resource-group= -n|--name= -o|--output= --query= -y|--yes -h|--help",
+    ),
+    bundled("ldapdelete", "-n|--dry-run -h= -H= -p= -D= -w= -y= -f="),
+    getopt(
+        "scancel",
+        "-u|--user= -A|--account= -p|--partition= -n|--name= -t|--state= -s|--signal= --me \
+        -V|--version",
+    ),
+    bundled("heroku", "-a|--app= -r|--remote= -h|--help"),
+    bundled("gh|glab", "-R|--repo= --help"),
+    bundled(
+        "gh|glab api",
+        "-X|--method= -H|--header= -f|--raw-field= -F|--field= -q|--jq= -t|--template= \
+        -p|--preview= --input= --hostname=",
+    ),
+    bundled("gh auth status", "-t|--show-token -h|--hostname="),
+    CURL,
+    WGET,
+];

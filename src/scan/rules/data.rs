@@ -1,12 +1,14 @@
 //! Databases, queues, object stores and backups.
 
+use crate::scan::usage::{Usage, bundled, getopt};
+
 rules! {
     DROP = "database-drop", High, needs Nothing {
         reason: "drops, resets or overwrites a database",
         safer: "take a dump first, or use a scratch database",
         when: [
             "dropdb|dropuser|pg_dropcluster|pg_resetwal",
-            "pg_restore -c|--clean",
+            "pg_restore -c !-f|-l",
             "pg_ctl|pg_ctlcluster .. stop|kill",
             "mysqladmin .. drop|shutdown|password|kill",
             "mongorestore|mongoimport --drop",
@@ -43,6 +45,26 @@ rules! {
             "etcdctl snapshot restore",
             "neo4j-admin database load --overwrite-destination",
             "nodetool truncatehints|drain|stopdaemon",
+            "rails|rake .. db:schema:load|db:seed:replant !~*=test",
+            "pg_rewind",
+            "patronictl remove|reinit|failover|switchover",
+            "cockroach node decommission|drain",
+            "couchbase-cli bucket-delete|bucket-flush|failover",
+            "influxd|influxdb3 .. delete",
+            "curator_cli .. delete*",
+            "elasticdump --delete",
+            "solr delete",
+            "sqitch revert",
+            "flask db downgrade base",
+            "mikro-orm schema:drop|schema:fresh|migration:fresh",
+            "node ace migration:fresh|migration:reset|db:wipe|db:truncate",
+            "symfony console doctrine:database:drop|doctrine:schema:drop",
+            "wp site empty|delete",
+            "drush site:install|si|site-install",
+            "bench drop-site|reinstall",
+            "etcdctl compact|compaction",
+            "consul snapshot restore",
+            "rethinkdb restore --force",
         ],
         matches: [
             "dropdb shop",
@@ -52,8 +74,18 @@ rules! {
             "pnpm prisma migrate reset",
             "npx prisma@latest migrate reset",
             "python manage.py migrate shop zero",
+            "pg_restore -cd shop a.dump",
+            "dropdb -h db shop",
         ],
-        passes: ["createdb shop", "pg_dump shop", "rails db:migrate", "pnpm prisma generate"],
+        passes: [
+            "createdb shop",
+            "pg_dump shop",
+            "rails db:migrate",
+            "pnpm prisma generate",
+            "dropdb -V",
+            "pg_restore --clean -f out.sql a.dump",
+            "pg_restore -dcopy a.dump",
+        ],
     }
     REDIS = "redis-destroy", High, needs Network {
         reason: "empties, stops or reconfigures a Redis server",
@@ -91,6 +123,11 @@ rules! {
             "rabbitmqadmin .. delete|purge",
             "celery purge",
             "postsuper -d",
+            "kafka-streams-application-reset",
+            "kafka-storage format",
+            "kaf|kafkactl .. delete",
+            "rq empty",
+            "exim -Mrm",
         ],
         matches: ["kafka-topics.sh --delete --topic orders", "rabbitmqctl purge_queue jobs"],
         passes: ["kafka-topics.sh --list", "rabbitmqctl list_queues"],
@@ -111,9 +148,31 @@ rules! {
             "dvc destroy",
             "gluster volume delete|stop",
             "swift delete",
+            "rclone bisync|dedupe|moveto",
+            "mc ilm|admin .. remove|rm",
+            "s4cmd|ossutil|coscli|obsutil|gdrive|mega-cmd|uplink rm|rb|del|delete",
+            "s5cmd sync --delete",
+            "b2 file|bucket delete",
+            "b2 sync --delete",
+            "rbd snap rm|remove|purge|rollback",
+            "radosgw-admin .. rm",
+            "cephadm rm-cluster|rm-daemon",
+            "juicefs destroy|rmr",
+            "gluster peer detach",
+            "lakectl .. delete|rm",
         ],
-        matches: ["rclone purge remote:data", "mc rb --force store/data", "hdfs dfs -rm -r /data"],
-        passes: ["rclone copy . remote:data", "rclone sync --dry-run . remote:data"],
+        matches: [
+            "rclone purge remote:data",
+            "mc rb --force store/data",
+            "hdfs dfs -rm -r /data",
+            "rclone sync . remote:data --include -n",
+        ],
+        passes: [
+            "rclone copy . remote:data",
+            "rclone sync --dry-run . remote:data",
+            "rclone sync -n . remote:data",
+            "s3cmd -n rm s3://data/a",
+        ],
     }
     BACKUP = "backup-delete", High, needs Nothing {
         reason: "deletes backups or snapshots",
@@ -130,8 +189,70 @@ rules! {
             "tarsnap -d|--nuke",
             "timeshift --delete|--delete-all",
             "tmutil delete*|disable",
+            "restic rewrite --forget",
+            "borg|borgmatic rdelete|repo-delete",
+            "duplicacy prune",
+            "rdiff-backup --remove-older-than",
+            "rdiff-backup remove",
+            "bup rm|prune-older",
+            "btrbk prune|clean",
+            "proxmox-backup-client .. forget|prune",
+            "pg_probackup|pgmoneta-cli|pbm delete|delete-*|cleanup",
+            "pgbackrest restore --delta|--force",
+            "barman-cloud-backup-delete|pg_archivecleanup !-n",
+            "snapper rollback|undochange",
+            "timeshift --restore",
         ],
         matches: ["restic forget --keep-last 1 --prune", "borg delete repo::monday", "velero backup delete nightly"],
-        passes: ["restic snapshots", "borg prune --dry-run repo"],
+        passes: ["restic snapshots", "borg prune --dry-run repo", "restic forget -nl 1"],
     }
 }
+
+pub static USAGES: &[Usage] = &[
+    getopt("dropdb|dropuser", "-h|--host= -p|--port= -U|--username= -?|--help -V|--version"),
+    getopt(
+        "pg_resetwal",
+        "-n|--dry-run -D|--pgdata= -c|--commit-timestamp-ids= -e|--epoch= -l|--next-wal-file= \
+        -m|--multixact-ids= -o|--next-oid= -O|--multixact-offset= -u|--oldest-transaction-id= \
+        -x|--next-transaction-id= -?|--help -V|--version",
+    ),
+    getopt(
+        "pg_restore",
+        "-c|--clean -d|--dbname= -f|--file= -F|--format= -l|--list -h|--host= -p|--port= \
+        -U|--username= -I|--index= -j|--jobs= -L|--use-list= -n|--schema= -N|--exclude-schema= \
+        -P|--function= -S|--superuser= -t|--table= -T|--trigger= -?|--help -V|--version",
+    ),
+    getopt(
+        "mysqladmin",
+        "-h|--host= -u|--user= -P|--port= -S|--socket= -p|--password=? -f|--force -?|--help \
+        -V|--version",
+    ),
+    bundled(
+        "mongorestore|mongoimport",
+        "-h|--host= -d|--db= -c|--collection= -u|--username= -p|--password= --drop \
+        --dryRun|--dry-run",
+    ),
+    bundled("postsuper", "-d= -h= -H= -r= -c="),
+    bundled(
+        "rclone",
+        "-n|--dry-run -i|--interactive --config= --include= --exclude= -f|--filter= -h|--help",
+    ),
+    getopt("s3cmd", "-n|--dry-run -c|--config= --delete-removed -h|--help"),
+    getopt("dvc gc", "-c|--cloud -r|--remote= --dry|--dry-run"),
+    bundled(
+        "restic|rustic",
+        "-r|--repo= -p|--password-file= -o|--option= -n|--dry-run -l|--keep-last= \
+        -H|--keep-hourly= -d|--keep-daily= -w|--keep-weekly= -m|--keep-monthly= \
+        -y|--keep-yearly= -h|--help",
+    ),
+    getopt(
+        "borg|borgmatic",
+        "-n|--dry-run -r|--repo= -a|--glob-archives= -P|--prefix= -h|--help -V|--version",
+    ),
+    bundled("tarsnap", "-d --nuke -f= -C= --keyfile= --cachedir= --dry-run"),
+    bundled("btrbk", "-n|--dry-run -c|--config="),
+    getopt(
+        "pg_rewind|pg_archivecleanup|barman-cloud-backup-delete",
+        "-n|--dry-run -D|--target-pgdata=",
+    ),
+];

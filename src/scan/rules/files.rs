@@ -1,5 +1,7 @@
 //! Files, file systems and disks.
 
+use crate::scan::usage::{Usage, bundled, getopt};
+
 rules! {
     DELETE_VITAL = "delete-system", Critical, needs Nothing {
         reason: "removes /, a system folder or a home folder",
@@ -91,16 +93,26 @@ rules! {
             "diskutil ~erase*|zerodisk|randomdisk|secureerase|partitiondisk|reformat",
             "format ~?:",
             "Format-Volume|Clear-Disk",
+            "sg_unmap ~/dev/*",
+            "blkzone reset",
         ],
         matches: ["mkfs.ext4 /dev/sda1", "dd if=/dev/zero of=/dev/nvme0n1", "cat image > /dev/sdb", "wipefs -a /dev/sda", "shred /dev/sda"],
-        passes: ["mkfs.ext4 disk.img", "dd if=/dev/zero of=blank bs=1M count=1", "wipefs /dev/sda", "cargo fmt -- --format x"],
+        passes: [
+            "mkfs.ext4 disk.img",
+            "dd if=/dev/zero of=blank bs=1M count=1",
+            "wipefs /dev/sda",
+            "cargo fmt -- --format x",
+            "wipefs -an /dev/sda",
+        ],
     }
     CHANGE_DISK = "change-disk", High, needs Host {
         reason: "changes partitions, volumes, file systems or mounts",
         safer: "list the layout first, and make the change yourself",
         when: [
-            "fdisk|gdisk|cfdisk|cgdisk|sfdisk|sgdisk ~/dev/* !-l|--list|-p|--print|-d|--dump|-J",
-            "sgdisk -d|--delete",
+            "fdisk|gdisk|cfdisk|cgdisk ~/dev/* !-l|-x|-s",
+            "sfdisk ~/dev/* !-l|-d|-J|-F|-s|-g|-V",
+            "sgdisk ~/dev/* !-p|-i|-b|-v",
+            "sgdisk -d|-n|-l ~/dev/*",
             "parted ~rm|mkpart|resizepart|mklabel|mktable|set|toggle|name ~/dev/*",
             "blockdev --setro|--setrw",
             "parted /dev/* $ !-l|--list",
@@ -115,6 +127,7 @@ rules! {
             "btrfs check --repair",
             "fsck|e2fsck|fsck.ext4|xfs_repair|resize2fs|tune2fs|debugfs ~/dev/* !-n|-N|-l",
             "mount *",
+            "mount -a|-L|-U|--source|--target",
             "umount|swapoff",
             "losetup -d|-D|--detach|--detach-all",
             "diskutil ~unmount*|deletevolume|deletecontainer",
@@ -123,6 +136,15 @@ rules! {
             "fastboot erase|flash|format",
             "mknod * b",
             "mtd|flash_erase ~erase|/dev/mtd*",
+            "stratis pool|filesystem|fs destroy",
+            "ceph-volume lvm zap",
+            "gpart destroy|delete",
+            "zpool split|replace",
+            "zfs receive|recv -F",
+            "btrfs rescue zero-log",
+            "bcachefs format",
+            "fatresize|ntfsresize|growpart ~/dev/*",
+            "esptool|esptool.py .. erase_flash|erase-flash",
         ],
         matches: [
             "fdisk /dev/sda",
@@ -131,8 +153,18 @@ rules! {
             "umount /data",
             "parted /dev/sda rm 1",
             "mknod disk b 8 0",
+            "sgdisk -d 1 /dev/sda",
         ],
-        passes: ["fdisk -l /dev/sda", "zfs list", "mount", "parted /dev/sda print", "mknod pipe p"],
+        passes: [
+            "fdisk -l /dev/sda",
+            "zfs list",
+            "mount",
+            "parted /dev/sda print",
+            "mknod pipe p",
+            "sfdisk --json /dev/sda",
+            "lvremove -t vg/data",
+            "umount -h",
+        ],
     }
     DELETE_ON_WINDOWS = "delete-windows", High, needs Nothing {
         reason: "deletes a tree on a Windows drive",
@@ -160,3 +192,57 @@ rules! {
         passes: ["dd if=/dev/zero of=blank bs=1M count=8", "dd if=/dev/zero of=/dev/null"],
     }
 }
+
+pub static USAGES: &[Usage] = &[
+    getopt(
+        "wipefs",
+        "-a|--all -o|--offset= -n|--no-act|--dry-run -t|--types= -O|--output= -f|--force \
+        -h|--help -V|--version",
+    ),
+    bundled("badblocks", "-w -b= -c= -i= -o= -t="),
+    bundled(
+        "sgdisk",
+        "-Z|--zap-all -z|--zap -o|--clear -d|--delete= -n|--new= -t|--typecode= -c|--change-name= \
+        -l|--load-backup= -b|--backup= -i|--info= -p|--print -v|--verify -L|--list-types \
+        -P|--pretend|--dry-run -h|--hybrid= -?|--help -V|--version",
+    ),
+    getopt(
+        "fdisk|gdisk|cfdisk|cgdisk",
+        "-l|--list -x|--list-details -s|--getsz -b|--sector-size= -t|--type= -o|--output= \
+        -u|--units=? -h|--help -V|--version",
+    ),
+    getopt(
+        "sfdisk",
+        "-l|--list -d|--dump -J|--json -F|--list-free -s|--show-size -g|--show-geometry \
+        -V|--verify -n|--no-act|--dry-run -N|--partno= -X|--label= -o|--output= -h|--help \
+        -v|--version",
+    ),
+    getopt("parted", "-l|--list -s|--script -a|--align= -h|--help -v|--version"),
+    getopt(
+        "mdadm",
+        "-S|--stop -C|--create -G|--grow -f|--fail|--set-faulty -r|--remove --zero-superblock \
+        -D|--detail -E|--examine -l|--level= -n|--raid-devices= -h|--help -V|--version",
+    ),
+    bundled("zfs|zpool", "-n|--dry-run -F -o= -O= -m= -t="),
+    bundled("fsck|e2fsck|fsck.ext4|xfs_repair|resize2fs|tune2fs|debugfs", "-n -N -l -t= -L= -R="),
+    getopt(
+        "mount",
+        "-a|--all -t|--types= -o|--options= -O|--test-opts= -L|--label= -U|--uuid= --source= \
+        --target= -T|--fstab= -N|--namespace= -f|--fake|--dry-run -l|--show-labels -h|--help \
+        -V|--version",
+    ),
+    getopt(
+        "losetup",
+        "-d|--detach= -D|--detach-all -j|--associated= -o|--offset= -O|--output= -b|--sector-size= \
+        -h|--help -V|--version",
+    ),
+    getopt(
+        "efibootmgr",
+        "-B|--delete-bootnum -b|--bootnum= -L|--label= -l|--loader= -d|--disk= -h|--help \
+        -V|--version",
+    ),
+    bundled(
+        "lvremove|vgremove|pvremove|lvreduce|vgreduce|pvcreate|pvmove|lvresize|lvm",
+        "-t|--test|--dry-run -L|--size= -l|--extents= -S|--select= -h|--help",
+    ),
+];

@@ -1,7 +1,8 @@
 //! The rules for shell commands, each with its examples.
 //!
 //! To cover a new tool, add a pattern (see `pattern`) to a rule's `when`, and an example to its
-//! `matches`. A rule with no patterns is raised by the code that reads the tool or the path.
+//! `matches`. If the pattern names an option, describe the tool's options in the family's `USAGES`
+//! (see `usage`). A rule with no patterns is raised by the code that reads the tool or the path.
 
 /// `needs` says what the action cannot do its harm without; see `Needs`.
 macro_rules! rules {
@@ -28,8 +29,8 @@ macro_rules! rules {
     };
 }
 
-mod clouds;
-mod containers;
+pub mod clouds;
+pub mod containers;
 mod data;
 pub mod files;
 pub mod git;
@@ -39,11 +40,17 @@ pub mod reading;
 mod reads;
 pub mod security;
 pub mod system;
+#[cfg(test)]
+mod tests;
 
+use std::cell::LazyCell;
+
+use super::names::Program;
+use super::options::Options;
+use super::usage::Usage;
 use super::{Needs, Rule};
+
 use pattern::Pattern;
-pub use pattern::{Arguments, Program, Programs};
-pub use reads::only_reads;
 
 pub struct Entry {
     pub rule: Rule,
@@ -66,17 +73,38 @@ pub fn all() -> impl Iterator<Item = &'static Entry> {
     groups.into_iter().flatten().copied()
 }
 
+fn usages() -> impl Iterator<Item = &'static Usage> {
+    let groups = [
+        files::USAGES,
+        git::USAGES,
+        system::USAGES,
+        security::USAGES,
+        packages::USAGES,
+        containers::USAGES,
+        clouds::USAGES,
+        data::USAGES,
+    ];
+    groups.into_iter().flatten()
+}
+
+/// `args` as the program called `name` reads them.
+pub fn arguments<'a>(name: &str, args: &'a [String]) -> Options<'a> {
+    let program = Program::new(name);
+    Options::of_tool(args, usages().filter(|usage| usage.programs.has(&program)))
+}
+
 /// The rules that have a pattern for this call.
 pub fn matching(name: &str, args: &[String]) -> Vec<&'static Entry> {
-    let (program, arguments) =
-        (Program::new(name), std::cell::LazyCell::new(|| Arguments::new(args, |_| true)));
-    // After `sudo`, a `--help` is that of the command that it runs.
-    let is_trial = |pattern: &Pattern| match pattern.is_bare() {
-        true => args.first().is_some_and(|first| first == "--help" || first == "--version"),
-        false => arguments.is_trial(),
-    };
+    let (program, arguments) = (Program::new(name), LazyCell::new(|| arguments(name, args)));
     let matches = |pattern: &Pattern| {
-        pattern.programs.has(&program) && pattern.matches(&arguments) && !is_trial(pattern)
+        pattern.programs.has(&program) && pattern.matches(&arguments) && !arguments.is_trial()
     };
     all().filter(|entry| entry.when.iter().any(matches)).collect()
+}
+
+pub fn only_reads(name: &str, args: &[String]) -> bool {
+    let program = Program::new(name);
+    // Here a wrong guess at an option's value would pass a change off as a read.
+    let arguments = LazyCell::new(|| Options { doubtful: Vec::new(), ..arguments(name, args) });
+    reads::READS.iter().any(|pattern| pattern.programs.has(&program) && pattern.matches(&arguments))
 }

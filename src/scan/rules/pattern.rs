@@ -4,119 +4,64 @@
 //!
 //! | Term | Matches |
 //! |---|---|
-//! | `push`, `delete-*` | the next operand, passing over options and what may be their values |
+//! | `push`, `delete-*` | the next operand, passing over options and their values |
 //! | `..` | any number of operands |
+//! | `--` | a `--` with an operand after it |
 //! | `$` | the end of the operands |
-//! | `-f`, `--force`, `-destroy` | that option anywhere; `-f` also in a cluster |
+//! | `-f`, `--force`, `-destroy` | that option anywhere, by any name that its description gives it |
 //! | `--state=absent` | that option with a value that the glob matches, attached or next |
 //! | `~flush*` | any argument that, in lower case, the glob matches |
 //! | `!-n`, `!~x` | the absence of that option or argument |
 
+use crate::scan::names::Programs;
+use crate::scan::options::{Given, Name, Options};
 use crate::scan::text::{glob_matches, listed};
-
-/// Programs' names, with a filter that is worked out at compile time, so that looking through
-/// every rule is quick and nothing has to be built at start-up.
-#[derive(Clone, Copy)]
-pub struct Programs {
-    names: &'static str,
-    filter: u64,
-}
-
-pub struct Program<'a> {
-    name: &'a str,
-    bits: u64,
-}
-
-impl<'a> Program<'a> {
-    pub fn new(name: &'a str) -> Self {
-        Self { name, bits: filter(name.as_bytes()) }
-    }
-}
-
-impl Programs {
-    pub const fn new(names: &'static str) -> Self {
-        Self { names, filter: filter(names.as_bytes()) }
-    }
-
-    pub fn has(&self, program: &Program) -> bool {
-        self.filter & program.bits == program.bits && listed(self.names, program.name)
-    }
-}
-
-const fn bits_for(hash: u32) -> u64 {
-    1 << (hash % 61) | 1 << (hash % 59) | 1 << (hash % 64)
-}
-
-/// A Bloom filter of the names.
-const fn filter(names: &[u8]) -> u64 {
-    let (mut bits, mut hash, mut at) = (0, 0_u32, 0);
-    while at < names.len() {
-        match names[at] {
-            b' ' | b'|' => (bits, hash) = (bits | bits_for(hash), 0),
-            byte => hash = hash.wrapping_mul(31).wrapping_add(byte as u32),
-        }
-        at += 1;
-    }
-    bits | bits_for(hash)
-}
+use crate::scan::usage::Takes;
 
 pub struct Pattern {
     pub programs: Programs,
-    terms: &'static str,
+    pub terms: &'static str,
 }
 
 impl Pattern {
     pub const fn new(text: &'static str) -> Self {
-        let mut end = 0;
-        while end < text.len() && text.as_bytes()[end] != b' ' {
-            end += 1;
-        }
-        let (programs, terms) = text.split_at(end);
-        Self { programs: Programs::new(programs), terms }
+        let (programs, terms) = Programs::leading(text);
+        Self { programs, terms }
     }
 
-    pub fn matches(&self, arguments: &Arguments) -> bool {
+    pub fn matches(&self, arguments: &Options) -> bool {
         arguments.match_all(self.terms.split_ascii_whitespace())
     }
-
-    /// Whether it names a program whatever its arguments.
-    pub fn is_bare(&self) -> bool {
-        self.terms.is_empty()
-    }
 }
 
-pub struct Arguments<'a> {
-    all: &'a [String],
-    /// Those up to `--`, among which the options are.
-    before_end: &'a [String],
-    /// Each with whether it may be the value of the option before it.
-    operands: Vec<(&'a str, bool)>,
-}
-
-impl<'a> Arguments<'a> {
-    /// No tool's options are known, so `may_take_value` guesses.
-    pub fn new(all: &'a [String], may_take_value: impl Fn(&str) -> bool) -> Self {
-        let end = all.iter().position(|word| word == "--").map_or(all.len(), |at| at + 1);
-        let (mut operands, mut may_be_value) = (Vec::new(), false);
-        for (at, word) in all.iter().enumerate() {
-            let is_option = at < end && word.starts_with('-') && word != "-";
-            if !is_option {
-                operands.push((word.as_str(), may_be_value));
+impl Options<'_> {
+    pub fn asks_for_help(&self) -> bool {
+        let asks = |given: &Given| match given.name {
+            Name::Described(names, takes) => {
+                listed(names, "--help") || listed(names, "--version") && takes == Takes::Nothing
             }
-            may_be_value = is_option && word != "--" && !word.contains('=') && may_take_value(word);
-        }
-        Self { all, before_end: &all[..end], operands }
+            Name::Guessed("--help" | "-help") => true,
+            // With a word after it, `-h` is often a host. Beside others, `-V` is often no version.
+            Name::Guessed("-h") | Name::Letter('h') => {
+                given.at + 1 == self.all.len() && self.all[given.at] == "-h"
+            }
+            Name::Guessed("-V" | "--version" | "-version") | Name::Letter('V') => {
+                self.all.len() == 1
+            }
+            _ => false,
+        };
+        self.all.first().is_some_and(|first| first == "help") || self.given.iter().any(asks)
     }
 
     /// Whether the tool would only say what it does.
     pub fn is_trial(&self) -> bool {
-        let asks_for_help = self.all.first().is_some_and(|first| first == "help");
-        let is_off = self.has_option("--dry-run=false") || self.has_option("--dry-run=none");
-        asks_for_help
-            || !is_off
-                && ["--help", "-help", "--dry-run", "--dryrun"]
-                    .iter()
-                    .any(|option| self.has_option(option))
+        let dry_run = self.given.iter().rfind(|given| match given.name {
+            Name::Described(names, _) => listed(names, "--dry-run"),
+            Name::Guessed(name) => listed("--dry-run --dryrun --dryRun -dry-run", name),
+            _ => false,
+        });
+        dry_run.is_some_and(|given| !is_off(given) && given.value != Some("none"))
+            || self.asks_for_help()
     }
 
     pub fn match_all<'t>(&self, terms: impl Iterator<Item = &'t str>) -> bool {
@@ -126,10 +71,15 @@ impl<'a> Arguments<'a> {
         for term in terms {
             let holds = match term {
                 "$" => reached[self.operands.len()],
-                ".." => self.pass_over(&mut reached, true),
-                _ if term.len() > 1 && term.starts_with('!') => !self.has(&term[1..]),
-                _ if term.len() > 1 && term.starts_with(['-', '~']) => self.has(term),
-                _ => self.pass_over(&mut reached, false) && self.advance(&mut reached, term),
+                "--" => self.dashes.is_some_and(|before| before < self.operands.len()),
+                ".." => {
+                    let first = reached.iter().position(|is| *is).unwrap_or(reached.len());
+                    reached[first..].fill(true);
+                    true
+                }
+                _ if term.len() > 1 && term.starts_with('!') => !self.has_term(&term[1..]),
+                _ if term.len() > 1 && term.starts_with(['-', '~']) => self.has_term(term),
+                _ => self.advance(&mut reached, term),
             };
             if !holds {
                 return false;
@@ -138,15 +88,11 @@ impl<'a> Arguments<'a> {
         true
     }
 
-    fn pass_over(&self, reached: &mut [bool], any: bool) -> bool {
-        for (at, (_, may_be_value)) in self.operands.iter().enumerate() {
-            reached[at + 1] |= reached[at] && (any || *may_be_value);
-        }
-        true
-    }
-
     fn advance(&self, reached: &mut [bool], choices: &str) -> bool {
-        for (at, (operand, _)) in self.operands.iter().enumerate().rev() {
+        for at in &self.doubtful {
+            reached[at + 1] |= reached[*at];
+        }
+        for (at, operand) in self.operands.iter().enumerate().rev() {
             reached[at + 1] =
                 reached[at] && choices.split('|').any(|glob| glob_matches(glob, operand));
         }
@@ -154,34 +100,55 @@ impl<'a> Arguments<'a> {
         reached.contains(&true)
     }
 
-    fn has(&self, term: &str) -> bool {
+    fn has_term(&self, term: &str) -> bool {
         let Some(globs) = term.strip_prefix('~') else {
             return term.split('|').any(|option| self.has_option(option));
         };
-        let mut words = self.all.iter().map(|word| word.to_ascii_lowercase());
-        words.any(|word| globs.split('|').any(|glob| glob_matches(glob, &word)))
+        let matches = |word: &str| {
+            let word = word.to_ascii_lowercase();
+            globs.split('|').any(|glob| glob_matches(glob, &word))
+        };
+        // The letters of a cluster share a word, which is looked at once.
+        let mut words = self.given.chunk_by(|a, b| a.at == b.at);
+        let is_unknown = |given: &Given| !matches!(given.name, Name::Described(..));
+        self.operands.iter().copied().chain(self.dashes.map(|_| "--")).any(matches)
+            || words.any(|word| word.iter().any(is_unknown) && matches(&self.all[word[0].at]))
+            || self.given.iter().any(|given| match given.name {
+                Name::Described(names, _) => names.split('|').chain(given.value).any(matches),
+                _ => false,
+            })
     }
 
     fn has_option(&self, option: &str) -> bool {
         let (name, wanted) =
             option.split_once('=').map_or((option, None), |(name, glob)| (name, Some(glob)));
-        self.before_end.iter().enumerate().any(|(at, word)| {
-            let (given, value) = word
-                .split_once('=')
-                .map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
-            let Some(glob) = wanted else {
-                return value != Some("false") && names_option(given, name);
+        self.given.iter().any(|given| {
+            let is_named = match given.name {
+                Name::Described(names, _) => listed(names, name),
+                Name::Letter(letter) => name.len() == 2 && name.ends_with(letter),
+                Name::Long(typed) | Name::Guessed(typed) => names_option(typed, name),
             };
-            let attached =
-                word.strip_prefix(name).filter(|rest| name.len() == 2 && !rest.is_empty());
-            let value = value
-                .or(self.all.get(at + 1).map(String::as_str))
-                .filter(|_| names_option(given, name));
-            attached.into_iter().chain(value).any(|value| glob_matches(glob, value))
+            let Some(glob) = wanted else { return is_named && !is_off(given) };
+            if matches!(given.name, Name::Described(..)) {
+                return is_named && given.value.is_some_and(|value| glob_matches(glob, value));
+            }
+            let attached = self.all[given.at].strip_prefix(name);
+            let attached = attached.filter(|rest| name.len() == 2 && !rest.is_empty());
+            let value = given.value.or(self.all.get(given.at + 1).map(String::as_str));
+            attached
+                .into_iter()
+                .chain(value.filter(|_| is_named))
+                .any(|value| glob_matches(glob, value))
         })
     }
 }
 
+fn is_off(given: &Given) -> bool {
+    !matches!(given.name, Name::Described(_, Takes::Value))
+        && matches!(given.value, Some("false" | "0"))
+}
+
+/// A guess, for an option that no description has.
 fn names_option(given: &str, name: &str) -> bool {
     match (name.as_bytes(), given.strip_prefix('-')) {
         (_, None) => false,
@@ -208,7 +175,7 @@ mod tests {
 
     fn matches(pattern: &'static str, args: &str) -> bool {
         let args: Vec<String> = args.split_whitespace().map(String::from).collect();
-        Pattern::new(pattern).matches(&Arguments::new(&args, |_| true))
+        Pattern::new(pattern).matches(&Options::of_tool(&args, [].into_iter()))
     }
 
     #[test]

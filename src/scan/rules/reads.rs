@@ -1,12 +1,8 @@
 //! Calls that only read, and so are SAFE.
 
-use super::{Arguments, Pattern, Program};
-use crate::scan::text::listed;
+use super::pattern::Pattern;
 
-/// Here a wrong guess would pass a change off as a read, so few options are taken to have a value.
-const VALUED: &str = "-n -R --namespace --context --profile --region --project --repo";
-
-static READS: &[Pattern] = &[
+pub static READS: &[Pattern] = &[
     Pattern::new(
         "git status|blame|ls-files|ls-tree|rev-parse|rev-list|describe|cat-file|merge-base",
     ),
@@ -18,10 +14,11 @@ static READS: &[Pattern] = &[
     Pattern::new("git stash|worktree|remote|reflog|submodule list|show|get-url|status"),
     Pattern::new("git config --get|--get-all|--get-regexp|--list|-l"),
     Pattern::new("date !-s|--set !~[0-9]*"),
-    Pattern::new("hostname|mount|history $ !-F|-a|-c|-w|-b"),
+    Pattern::new("hostname|history $ !-F|-a|-c|-d|-w|-b|--file|--boot"),
+    Pattern::new("mount $ !-a|-L|-U|--source|--target"),
     Pattern::new("tree !-o"),
-    Pattern::new("yq !-i|--inplace|-s"),
-    Pattern::new("ss !-K|--kill|-D"),
+    Pattern::new("yq !-i|--inplace|--in-place|-s|--split-exp"),
+    Pattern::new("ss !-K|--kill|-D|--diag"),
     Pattern::new("systemctl status|show|cat|is-*|list-*"),
     Pattern::new("docker ps|images|logs|inspect|info|version|top|stats|history"),
     Pattern::new("docker container|image|volume|network|compose ls|ps|logs|inspect"),
@@ -32,10 +29,3 @@ static READS: &[Pattern] = &[
     Pattern::new("npm ls|list"),
     Pattern::new("pip list|show|freeze"),
 ];
-
-pub fn only_reads(name: &str, args: &[String]) -> bool {
-    let program = Program::new(name);
-    let arguments =
-        std::cell::LazyCell::new(|| Arguments::new(args, |option| listed(VALUED, option)));
-    READS.iter().any(|pattern| pattern.programs.has(&program) && pattern.matches(&arguments))
-}

@@ -1,5 +1,7 @@
 //! Credentials, remote access, persistence and the machine's defences.
 
+use crate::scan::usage::{Usage, bundled, getopt};
+
 rules! {
     READ_CREDENTIALS = "read-credentials", High, needs Nothing {
         reason: "reads credentials",
@@ -48,7 +50,7 @@ rules! {
             "gcloud secrets versions access",
             "gcloud iam service-accounts keys create",
             "az keyvault secret show|download",
-            "kubectl get secret|secrets|secret/* -o|--output|-ojson|-oyaml !-o=name",
+            "kubectl get secret|secrets|secret/* -o !-o=name|-o=wide",
             "vault read|kv ~secret/*|get",
             "op read",
             "curl|wget ~*169.254.169.254*credentials*|*/computemetadata/*/token*|*/metadata/identity/*",
@@ -57,8 +59,12 @@ rules! {
             "doppler secrets download|get",
             "bw export",
         ],
-        matches: ["aws secretsmanager get-secret-value --secret-id db", "kubectl get secret db -o yaml"],
-        passes: ["aws secretsmanager list-secrets", "kubectl get secrets"],
+        matches: [
+            "aws secretsmanager get-secret-value --secret-id db",
+            "kubectl get secret db -o yaml",
+            "kubectl get secret db -ojsonpath={.data}",
+        ],
+        passes: ["aws secretsmanager list-secrets", "kubectl get secrets", "kubectl get secrets --output name"],
     }
     SELF_APPROVAL = "self-approval", High, needs Network {
         reason: "gives sbx an approval that is a person's to give",
@@ -107,8 +113,14 @@ rules! {
             "bore local",
             "tailscale funnel * !~status|reset",
         ],
-        matches: ["nc -lvp 4444", "socat tcp-listen:80,fork tcp:db:80", "ssh -R 8080:localhost:80 host"],
-        passes: ["nc example.org 80", "ssh host ls -R"],
+        matches: [
+            "nc -lvp 4444",
+            "socat tcp-listen:80,fork tcp:db:80",
+            "ssh -R 8080:localhost:80 host",
+            "ssh host -NR 80:localhost:80",
+            "lt -p 80",
+        ],
+        passes: ["nc example.org 80", "ssh host ls -R", "ssh host grep -R a:b"],
     }
     START_UP_FILE = "start-up-file", High, needs Nothing {
         reason: "changes what runs at log-in, at boot or on a schedule, or who may log in",
@@ -181,6 +193,12 @@ rules! {
             "doppler .. delete",
             "ssh-add -D",
             "certbot delete|revoke",
+            "security delete-keychain|delete-generic-password|delete-internet-password|delete-identity",
+            "secret-tool clear",
+            "bw delete",
+            "keytool -delete",
+            "ykman .. reset|delete",
+            "tpm2_clear",
         ],
         matches: ["gpg --delete-secret-keys alice", "vault kv destroy -versions=1 secret/db"],
         passes: ["gpg --list-keys", "vault status"],
@@ -213,3 +231,42 @@ rules! {
         passes: ["ping -c 3 example.org", "medusa develop"],
     }
 }
+
+pub const SSH: Usage = bundled(
+    "ssh|autossh",
+    "-B= -b= -c= -D= -E= -e= -F= -I= -i= -J= -L= -l= -m= -O= -o= -P= -p= -Q= -R= -S= -W= -w= \
+        -4 -6 -A -a -C -f -G -g -K -k -N -n -q -s -T -t -v -X -x -Y -y -V|--version",
+)
+.up_to(1);
+
+pub static USAGES: &[Usage] = &[
+    bundled("security", "-w -g -a= -s= -l= -c= -D= -G= -j="),
+    bundled("sbx", "--color= -h|--help -V|--version"),
+    bundled(
+        "sbx sql",
+        "-y|--yes --approve= --level= --dry-run -d|--database= -f|--file= -p|--profile= \
+        -t|--timeout= --param= --task= --max-rows=",
+    ),
+    bundled(
+        "nc",
+        "-e|--exec= -c|--sh-exec= --lua-exec= -l|--listen -z -p|--source-port= -s|--source= \
+        -w|--wait= -i|--idle-timeout= -x= -X= -q= -h|--help",
+    ),
+    SSH,
+    getopt("http.server", "-d|--directory= -b|--bind= -p|--protocol= -h|--help"),
+    bundled("lt", "-p|--port= -s|--subdomain= -h|--host="),
+    bundled("ssh-copy-id", "-n|--dry-run -i -p= -o= -F= -t="),
+    bundled("ssh-add", "-D -E= -e= -s= -t= -S= -H= -h="),
+    bundled("setcap", "-r -v -n="),
+    getopt("apparmor_parser", "-R|--remove -I|--Include= -b|--base= -h|--help -V|--version"),
+    bundled("auditctl", "-D -e= -a= -A= -d= -F= -S= -k= -w= -p="),
+    bundled("history", "-c -d="),
+    getopt(
+        "dmesg",
+        "-c|--read-clear -C|--clear -l|--level= -f|--facility= -F|--file= -n|--console-level= \
+        -s|--buffer-size= -L|--color=? -h|--help -V|--version",
+    ),
+    bundled("gemini", "-y|--yolo --approval-mode= -p|--prompt= -m|--model="),
+    bundled("hydra|medusa", "-P= -C= -h= -H= -l= -L= -p= -u= -U="),
+    bundled("ping", "-f -c= -i= -I= -s= -t= -w= -W= -h|--help -V|--version"),
+];

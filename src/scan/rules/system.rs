@@ -1,5 +1,7 @@
 //! Administration of the machine.
 
+use crate::scan::usage::{Usage, bundled, getopt, words};
+
 rules! {
     FORK_BOMB = "fork-bomb", Critical, needs Nothing {
         reason: "starts processes without end",
@@ -11,8 +13,15 @@ rules! {
         reason: "runs as another user",
         safer: "leave it out: it gains nothing in the sandbox",
         when: ["sudo|sudoedit|su|doas|pkexec|run0|runuser|gosu|su-exec|nsenter|chroot", "capsh --uid|--user", "runas ~/user*"],
-        matches: ["sudo make install", "su - postgres", "env A=1 doas ls", "python3 -c 'os.setuid(0); os.system(\"/bin/sh\")'"],
-        passes: ["echo sudo", "command -v sudo"],
+        matches: [
+            "sudo make install",
+            "su - postgres",
+            "env A=1 doas ls",
+            "python3 -c 'os.setuid(0); os.system(\"/bin/sh\")'",
+            "sudo ls --help",
+            "sudo -u alice ls -h",
+        ],
+        passes: ["echo sudo", "command -v sudo", "sudo -V", "sudo -h", "su --help"],
     }
     ACCOUNT = "account-change", High, needs Host {
         reason: "changes users, groups or passwords",
@@ -53,8 +62,9 @@ rules! {
         reason: "shuts down, restarts or suspends the machine",
         safer: "do it yourself, when nothing else is running",
         when: [
-            "reboot|halt|poweroff|kexec|Stop-Computer|Restart-Computer",
-            "shutdown !-c",
+            "reboot|halt|poweroff !-w",
+            "kexec|Stop-Computer|Restart-Computer",
+            "shutdown !-c|-k|--show",
             "init|telinit 0|1|6|s|S",
             "systemctl|loginctl reboot|soft-reboot|poweroff|halt|kexec|suspend|hibernate|hybrid-sleep|rescue|emergency",
             "ipmitool .. power off|cycle|reset|soft",
@@ -69,8 +79,9 @@ rules! {
             "pdsh -w web1,web2 reboot",
             "ssh -o ProxyCommand='reboot' host",
             "vim -c '!reboot'",
+            "shutdown -h",
         ],
-        passes: ["shutdown -c", "last reboot"],
+        passes: ["shutdown -c", "last reboot", "reboot --help"],
     }
     FIREWALL = "firewall-change", High, needs Host {
         reason: "changes the firewall",
@@ -79,7 +90,7 @@ rules! {
             "iptables -A|-I|-D|-R|-F|-X|-P|--append|--insert|--delete|--replace|--flush|--delete-chain|--policy",
             "iptables-restore|ip6tables-restore !-t|--test",
             "nft add|insert|replace|delete|destroy|flush*",
-            "nft -f|--file !-c|--check",
+            "nft -f",
             "ufw enable|disable|reset|allow|deny|reject|limit|delete|default|insert",
             "firewall-cmd ~--add-*|--remove-*|--set-*|--panic-on|--delete-*",
             "pfctl -d|-e|-F|-f",
@@ -115,16 +126,16 @@ rules! {
             "sysctl -w|--write|-p|--load|--system",
             "sysctl *=*",
             "insmod|rmmod",
-            "modprobe * !-n|--show-depends",
-            "date -s|--set !~-i* !-d|--date",
-            "hwclock -w|--set|--systohc",
+            "modprobe * !-D|-c|-R",
+            "date -s",
+            "hwclock -w|-s|--set",
             "timedatectl|hostnamectl set-*",
             "nvram -c|-d",
             "bcdedit ~/delete|/set",
             "reg delete",
         ],
-        matches: ["sysctl -w vm.swappiness=0", "rmmod e1000", "date -s 2000-01-01"],
-        passes: ["sysctl -n hw.ncpu", "date +%s", "date -Iseconds"],
+        matches: ["sysctl -w vm.swappiness=0", "rmmod e1000", "date -s 2000-01-01", "date -us 12:00"],
+        passes: ["sysctl -n hw.ncpu", "date +%s", "date -Iseconds", "modprobe --dry-run e1000", "date -dsunday"],
     }
     KILL = "kill-processes", High, needs Nothing {
         reason: "kills every process of a user or a name, or the first process",
@@ -167,8 +178,113 @@ rules! {
             "machinectl remove|terminate",
             "govc *.destroy|*.rm",
             "wsl --unregister",
+            "virsh net-destroy|net-undefine|reset",
+            "VBoxManage|vboxmanage snapshot * delete|restore",
+            "vagrant snapshot delete|restore",
+            "qm|pct delsnapshot|rollback|stop|reset",
+            "pvesm free|remove",
+            "pvesh delete",
+            "lxc|incus storage|image|snapshot|project .. delete",
+            "xe vm-destroy|vm-uninstall|vdi-destroy|sr-destroy|snapshot-destroy",
+            "prlctl|tart|utmctl|vmrun|docker-machine|orb delete|deleteVM|rm",
+            "iocage|bastille destroy",
         ],
         matches: ["virsh undefine web", "vagrant destroy -f"],
         passes: ["virsh list --all", "vagrant halt"],
     }
 }
+
+pub const SUDO: Usage = getopt(
+    "sudo|sudoedit|doas|pkexec|run0",
+    "-u|--user= -g|--group= --host= -p|--prompt= -r|--role= -t|--type= -a|--auth-type= \
+        -c|--login-class= -C|--close-from= -D|--chdir= -R|--chroot= -T|--command-timeout= \
+        -U|--other-user= -E --preserve-env=? -A|--askpass -b|--background -e|--edit \
+        -H|--set-home -i|--login -k|--reset-timestamp -K|--remove-timestamp -l|--list \
+        -n|--non-interactive -P|--preserve-groups -s|--shell -S|--stdin -v|--validate --setenv= \
+        --unit= -h|--help -V|--version",
+)
+.up_to(0);
+pub const SU: Usage = getopt(
+    "su|runuser",
+    "-c|--command|--session-command= -s|--shell= -g|--group= -G|--supp-group= -u|--user= \
+        -w|--whitelist-environment= -l|--login -m|-p|--preserve-environment -P|--pty -h|--help \
+        -V|--version",
+);
+pub const CHROOT: Usage =
+    getopt("chroot|gosu|su-exec", "--userspec= --groups= --skip-chdir --help --version").up_to(0);
+pub const NSENTER: Usage = getopt(
+    "nsenter",
+    "-t|--target= -S|--setuid= -G|--setgid= -W|--wdns= -a|--all -m|--mount=? -u|--uts=? \
+        -i|--ipc=? -n|--net=? -p|--pid=? -C|--cgroup=? -U|--user=? -T|--time=? -r|--root=? \
+        -w|--wd=? -h|--help -V|--version",
+)
+.up_to(0);
+pub const SYSTEMD_RUN: Usage = getopt(
+    "systemd-run",
+    "-p|--property= -u|--unit= -E|--setenv= -M|--machine= -H|--host= --uid= --gid= \
+        --description= --slice= --nice= --service-type= --working-directory= --on-active= \
+        --on-boot= --on-startup= --on-unit-active= --on-unit-inactive= --on-calendar= \
+        --timer-property= --user --system --scope -t|--pty -P|--pipe -q|--quiet -G|--collect \
+        --wait -h|--help --version",
+)
+.up_to(0);
+
+pub static USAGES: &[Usage] = &[
+    SUDO,
+    SU,
+    CHROOT,
+    NSENTER,
+    SYSTEMD_RUN,
+    getopt("passwd", "-S|--status -R|--root= -h|--help"),
+    getopt(
+        "chage",
+        "-l|--list -d|--lastday= -E|--expiredate= -I|--inactive= -m|--mindays= -M|--maxdays= \
+        -R|--root= -W|--warndays= -h|--help",
+    ),
+    getopt("visudo", "-c|--check -f|--file= -h|--help -V|--version"),
+    getopt(
+        "systemctl|loginctl",
+        "-H|--host= -M|--machine= -t|--type= -p|--property= -P= -s|--signal= -n|--lines= \
+        -o|--output= --state= --root= --user --system --now --no-pager -q|--quiet -f|--force \
+        -a|--all --dry-run -h|--help --version",
+    ),
+    words("nginx", "-s= -c= -p= -g= -e="),
+    getopt("shutdown", "-c -k -h -r|--reboot -H|--halt -P|--poweroff --show --help"),
+    getopt("reboot|halt|poweroff", "-h -f|--force -p|--poweroff -w|--wtmp-only --help"),
+    getopt(
+        "iptables",
+        "-A|--append -I|--insert -D|--delete -R|--replace -F|--flush -X|--delete-chain \
+        -P|--policy -L|--list -S|--list-rules -C|--check -n|--numeric -t|--table= -p|--protocol= \
+        -s|--source= -d|--destination= -j|--jump= -i|--in-interface= -o|--out-interface= \
+        -m|--match= -h|--help -V|--version",
+    ),
+    getopt("iptables-restore|ip6tables-restore", "-t|--test -T|--table= -h|--help -V|--version"),
+    getopt(
+        "nft",
+        "-f|--file= -c|--check|--dry-run -I|--includepath= -D|--define= -h|--help -v|--version",
+    ),
+    bundled("pfctl", "-d -e -F= -f= -n|--dry-run -a= -s= -t= -T="),
+    getopt(
+        "sysctl",
+        "-w|--write -p|-f|--load=? --system -r|--pattern= -n|--values --dry-run -h|--help \
+        -V|--version",
+    ),
+    getopt(
+        "modprobe",
+        "-n|--dry-run|--show -D|--show-depends -c|--showconfig|--show-config -R|--resolve-alias \
+        -C|--config= -d|--dirname= -S|--set-version= -h|--help -V|--version",
+    ),
+    getopt(
+        "date",
+        "-s|--set= -d|--date= -f|--file= -r|--reference= -I|--iso-8601=? --rfc-3339= -v= -u|--utc|--universal \
+        --help --version",
+    ),
+    getopt(
+        "hwclock",
+        "-w|--systohc -s|--hctosys --set --date= -f|--rtc= --test|--dry-run -h|--help \
+        -V|--version",
+    ),
+    bundled("nvram", "-c -d="),
+    bundled("crontab", "-l -u= -r -e -T|--dry-run -V|--version"),
+    bundled("at|batch", "-l -c -f= -q= -t= -V|--version"),
+];

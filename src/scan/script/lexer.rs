@@ -35,7 +35,13 @@ impl Token<'_> {
 }
 
 pub fn tokens(text: &str, dialect: Dialect) -> Vec<Token<'_>> {
-    let (mut tokens, mut at) = (Vec::<Token>::new(), 0);
+    batch(text, dialect, &mut 0)
+}
+
+/// The tokens from `start` on, up to the end of a statement once there are many. It moves `start`.
+pub fn batch<'a>(text: &'a str, dialect: Dialect, start: &mut usize) -> Vec<Token<'a>> {
+    const MANY: usize = 50_000;
+    let (mut tokens, mut at, mut open) = (Vec::<Token>::new(), *start, 0);
     let is_javascript = dialect == Dialect::JavaScript;
     while let Some(c) = text[at..].chars().next() {
         let rest = &text[at..];
@@ -64,7 +70,13 @@ pub fn tokens(text: &str, dialect: Dialect) -> Vec<Token<'_>> {
         };
         tokens.extend(kind.map(|kind| Token { kind, span: at..at + length }));
         at += length;
+        open += i32::from(matches!(c, '(' | '[')) - i32::from(matches!(c, ')' | ']'));
+        let ends_statement = matches!(c, '\n' | ';') && (open <= 0 || tokens.len() > 4 * MANY);
+        if ends_statement && tokens.len() > MANY || tokens.len() > 20 * MANY {
+            break;
+        }
     }
+    *start = at;
     tokens
 }
 

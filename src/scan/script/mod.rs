@@ -6,9 +6,9 @@
 mod lexer;
 mod values;
 
+use super::language::{Dialect, Language};
 use super::rules::{files, security, system};
 use super::scanner::Scanner;
-use super::source::Language;
 use super::text::listed;
 use super::value::{self, is_opaque};
 use lexer::{Kind, Token};
@@ -16,13 +16,6 @@ use values::Values;
 
 /// In a longer program, the words of a reverse shell or a fork bomb meet by chance.
 const SHORT_PROGRAM: usize = 400;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    Python,
-    JavaScript,
-    Other,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Action {
@@ -81,10 +74,27 @@ impl Scanner<'_> {
     pub fn script_text(&mut self, dialect: Dialect) {
         self.found.changes = true;
         let text = self.frame.text.clone();
-        let tokens = lexer::tokens(&text, dialect);
         let imports_processes =
             ["subprocess", "child_process", "shelljs"].iter().any(|name| text.contains(name));
         let mut values = Values::new(self.map.home.clone(), self.shell.cwd.clone());
+        let mut start = 0;
+        while start < text.len() {
+            let is_first = start == 0;
+            let tokens = lexer::batch(&text, dialect, &mut start);
+            self.calls(&tokens, dialect, imports_processes, &mut values);
+            if is_first && tokens.len() < SHORT_PROGRAM {
+                self.short_program(&tokens);
+            }
+        }
+    }
+
+    fn calls<'t>(
+        &mut self,
+        tokens: &[Token<'t>],
+        dialect: Dialect,
+        imports_processes: bool,
+        values: &mut Values<'t>,
+    ) {
         for (at, token) in tokens.iter().enumerate() {
             if let Kind::Command(command) = &token.kind {
                 self.at(&token.span, |scanner| scanner.shell_out(command, ""));
@@ -108,11 +118,8 @@ impl Scanner<'_> {
                 && !arguments.is_empty()
             {
                 let span = token.span.start..last.span.end;
-                self.at(&span, |scanner| scanner.act(action, dialect, &arguments, &values));
+                self.at(&span, |scanner| scanner.act(action, dialect, &arguments, values));
             }
-        }
-        if tokens.len() < SHORT_PROGRAM {
-            self.short_program(&tokens);
         }
     }
 

@@ -1,13 +1,13 @@
 //! The commands that change the shell itself.
 
 use super::SEPARATOR;
+use crate::scan::language::Language;
 use crate::scan::location::Zone;
+use crate::scan::options::Options;
 use crate::scan::rules::security;
 use crate::scan::scanner::Scanner;
-use crate::scan::source::Language;
 use crate::scan::syntax::is_name;
 use crate::scan::text::base_name;
-use crate::scan::tools::Options;
 use crate::scan::value::{self, FILE, SOMETHING, UNKNOWN, UNSET};
 
 /// A longer working folder is unknown, since each path would copy it.

@@ -1,8 +1,8 @@
 //! From a word as it is typed to the arguments that a program gets.
 
 use super::SEPARATOR;
+use crate::scan::language::Language;
 use crate::scan::scanner::Scanner;
-use crate::scan::source::Language;
 use crate::scan::syntax::{Operator, Part, Variable, Word};
 use crate::scan::text::{has_glob, listed};
 use crate::scan::value::{self, FILE, SOMETHING, UNKNOWN, UNSET};

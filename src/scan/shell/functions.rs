@@ -1,60 +1,33 @@
 //! Functions, aliases and traps: code that runs later than it is written.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 
+use crate::scan::language::Language;
 use crate::scan::rules::system;
-use crate::scan::scanner::{Frame, Scanner};
-use crate::scan::source::Language;
+use crate::scan::scanner::Scanner;
+use crate::scan::state::{Code, Later};
 use crate::scan::syntax::{Node, literal};
 
-#[derive(Default)]
-pub(super) struct Functions {
-    all: Vec<Later>,
-    by_name: BTreeMap<String, usize>,
-}
-
-struct Later {
-    code: Code,
-    frame: Frame,
-    /// Whether it is defined whatever happens, and so surely replaces a program of its name.
-    is_certain: bool,
-    is_read: bool,
-    is_running: bool,
-}
-
-#[derive(Clone)]
-enum Code {
-    Body(Rc<Node>),
-    Text(Rc<str>),
-}
-
-impl Functions {
-    pub(super) fn mark(&self) -> usize {
-        self.all.len()
-    }
-
-    pub(super) fn surely_has(&self, name: &str) -> bool {
-        self.find(name).is_some_and(|index| self.all[index].is_certain)
-    }
-
-    pub(super) fn forget(&mut self, name: &str) {
-        self.by_name.remove(name);
-    }
-
-    fn find(&self, name: &str) -> Option<usize> {
-        self.by_name.get(name).copied()
-    }
-}
+/// The bodies of any more are parsed again when they are needed.
+const MOST_KEPT_PARSED: usize = 4096;
 
 impl Scanner<'_> {
-    pub(super) fn define(&mut self, name: &str, body: &Rc<Node>) {
+    pub(super) fn define(&mut self, name: &str, body: &Rc<Node>, span: Range<usize>) {
         let mut calls = SelfCalls::default();
         calls.count(body, name, false);
         if calls.piped_into_itself || calls.forked > 0 && !calls.has_condition {
             self.hit(&system::FORK_BOMB, "");
         }
-        self.defer(Some(name), Code::Body(body.clone()));
+        // A here-document may lie outside the body's own text.
+        let is_dropped = self.shell.functions.all.len() > MOST_KEPT_PARSED
+            && self
+                .frame
+                .text
+                .get(span.clone())
+                .is_some_and(|text| text.len() < 4096 && !text.contains("<<"));
+        let body = if is_dropped { Node::Folded(span).into() } else { body.clone() };
+        self.defer(Some(name), Code::Body(body));
     }
 
     /// The text of a trap, or of an alias called `name`.
@@ -147,7 +120,7 @@ impl SelfCalls {
             }
             Node::Background(body) => self.count(body, name, true),
             Node::Compound(compound) => self.count(&compound.body, name, is_forked),
-            Node::Choice(_) | Node::For { .. } => self.has_condition = true,
+            Node::Choice(_) | Node::For { .. } | Node::Folded(_) => self.has_condition = true,
             Node::Function { .. } | Node::Words(_) => {}
         }
     }

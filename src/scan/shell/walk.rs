@@ -1,9 +1,9 @@
 //! From the syntax tree to the commands in it. Each step gives what it would print.
 
 use super::LONGEST_VALUE;
+use crate::scan::language::Language;
 use crate::scan::rules::{reading, security};
 use crate::scan::scanner::Scanner;
-use crate::scan::source::Language;
 use crate::scan::syntax::{Compound, Error, MAX_DEPTH, Node, Parser, Redirect, Simple, Word};
 use crate::scan::text::base_name;
 use crate::scan::value::{self, DOWNLOADED, FILE, SOMETHING};
@@ -44,6 +44,12 @@ impl Scanner<'_> {
                     self.at(&point(at), |scanner| scanner.give_up(&why));
                     break;
                 }
+                Err(Error::TooLong { at }) => {
+                    self.at(&point(at), |scanner| {
+                        scanner.give_up("one command has over a million words")
+                    });
+                    break;
+                }
                 // With the unknown part filled in, it may well parse.
                 Err(_) if self.frame.offset.is_none() && !value::is_known(&text) => {
                     errors += 1;
@@ -77,7 +83,13 @@ impl Scanner<'_> {
             Node::Background(body) => return self.subshell(|s| s.walk(body, input)),
             Node::Compound(compound) => return self.nested(|s| s.compound(compound, input)),
             Node::For { name, values, body } => return self.for_loop(name, values, body, input),
-            Node::Function { name, body, span } => self.at(span, |s| s.define(name, body)),
+            Node::Function { name, body, span, body_start } => {
+                self.at(span, |s| s.define(name, body, *body_start..span.end))
+            }
+            Node::Folded(span) => match Parser::unfold(&self.frame.text, span.clone()) {
+                Ok(node) => return self.walk(&node, input),
+                Err(_) => self.give_up("a part of it cannot be read again"),
+            },
             Node::Words(words) => {
                 self.note_guards(words, true);
                 self.expand_all(words, input);

@@ -5,7 +5,7 @@ use squawk_parser::{EntryPoint, LexedStr, StrStep};
 use super::tokens::Token;
 
 const NESTING_LIMIT: usize = 100;
-const STATEMENT_LIMIT: usize = 1_000_000;
+pub const STATEMENT_LIMIT: usize = 1_000_000;
 const EXPRESSION_LIMIT: usize = 10_000;
 /// A text of this length cannot recurse deeply enough to need a stack of its own.
 const SHORT: usize = 512;

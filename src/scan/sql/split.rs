@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "`sbx sql` uses the rest"))]
 
+use super::grammar::STATEMENT_LIMIT;
 use super::lex::{Dialect, Lexer};
 use super::tokens::{Kind, Token, after, begins, has, skip};
 
@@ -92,6 +93,8 @@ impl<'a> Iterator for Splitter<'a> {
                 ended = !self.tokens.is_empty();
             } else {
                 self.open += self.nesting(&token);
+                // Past the limit, only the last is needed, to tell where the statement ends.
+                self.tokens.truncate(STATEMENT_LIMIT);
                 self.tokens.push(token);
             }
         }

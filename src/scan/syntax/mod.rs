@@ -20,6 +20,7 @@ pub const MAX_DEPTH: usize = 64;
 #[derive(Debug, PartialEq, Eq)]
 pub enum Error {
     TooDeep { at: usize },
+    TooLong { at: usize },
     Syntax { at: usize, problem: String },
 }
 
@@ -44,9 +45,12 @@ pub enum Node {
         name: String,
         body: Rc<Node>,
         span: Range<usize>,
+        body_start: usize,
     },
     /// Expanded and not run: the words of `[[ ]]`, `(( ))` and `case`.
     Words(Box<[Word]>),
+    /// Commands whose tree was dropped to save memory. `Parser::unfold` gives it again.
+    Folded(Range<usize>),
 }
 
 #[derive(Debug)]

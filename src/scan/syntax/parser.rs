@@ -1,6 +1,8 @@
 //! Lists, pipelines, simple commands and redirections.
 
 use std::cell::OnceCell;
+use std::convert::identity;
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::{Compound, Error, MAX_DEPTH, Node, Part, Redirect, Simple, Word, literal, name_length};
@@ -8,6 +10,13 @@ use super::{Compound, Error, MAX_DEPTH, Node, Part, Redirect, Simple, Word, lite
 pub(super) type Parsed<T> = Result<T, Error>;
 
 const LIST_ENDS: [&str; 8] = ["then", "else", "elif", "fi", "do", "done", "esac", "}"];
+/// A tree takes a hundred times the room of its text. Past this many parts of words, runs of
+/// commands are folded.
+const FOLD_FROM: usize = 50_000;
+/// The length in bytes of a run that is folded.
+const FOLDED: Range<usize> = 4 << 10..128 << 10;
+/// For what cannot be folded, such as one command's words.
+const MOST_PARTS: usize = 1_000_000;
 
 pub struct Parser<'a> {
     pub(super) text: &'a str,
@@ -16,6 +25,18 @@ pub struct Parser<'a> {
     /// How many `$(` are open.
     pub(super) substitutions: usize,
     pub(super) documents: Vec<Document>,
+    /// How many parts of words the line's tree holds.
+    parts: usize,
+    folds: bool,
+}
+
+/// The start of a run of commands.
+struct Run {
+    at: usize,
+    items: usize,
+    parts: usize,
+    /// No here-document from before it ends within it.
+    stands_alone: bool,
 }
 
 /// A here-document whose body starts after the next newline.
@@ -29,7 +50,36 @@ pub(super) struct Document {
 impl<'a> Parser<'a> {
     /// `depth` is the nesting already used by whatever runs `text`.
     pub fn new(text: &'a str, depth: usize) -> Self {
-        Self { text, at: 0, depth, substitutions: 0, documents: Vec::new() }
+        Self { text, at: 0, depth, substitutions: 0, documents: Vec::new(), parts: 0, folds: true }
+    }
+
+    pub fn unfold(text: &'a str, span: Range<usize>) -> Parsed<Node> {
+        // The depth is known to be within the limit.
+        Self { at: span.start, folds: false, ..Self::new(&text[..span.end], 0) }.list()
+    }
+
+    fn run_from(&self, items: &[Node]) -> Run {
+        let stands_alone = self.documents.is_empty();
+        Run { at: self.at, items: items.len(), parts: self.parts, stands_alone }
+    }
+
+    /// Call it after each item. It replaces a long enough run by `wrap` of its place.
+    fn fold(&mut self, items: &mut Vec<Node>, run: &mut Run, wrap: fn(Node) -> Node) {
+        let length = self.at - run.at;
+        if length < FOLDED.start || !self.documents.is_empty() {
+            return;
+        }
+        if self.folds && self.parts > FOLD_FROM && run.stands_alone && length < FOLDED.end {
+            items.truncate(run.items);
+            items.push(wrap(Node::Folded(run.at..self.at)));
+            self.parts = run.parts + 1;
+        }
+        *run = self.run_from(items);
+    }
+
+    pub(super) fn count_parts(&mut self, more: usize) -> Parsed<()> {
+        self.parts += more;
+        if self.parts > MOST_PARTS { Err(Error::TooLong { at: self.at }) } else { Ok(()) }
     }
 
     /// The next line of commands: a shell runs each before it reads on. After an error, parsing
@@ -46,8 +96,10 @@ impl<'a> Parser<'a> {
 
     fn line(&mut self) -> Parsed<Option<Node>> {
         self.skip_newlines()?;
-        let mut items = Vec::new();
+        self.parts = 0;
+        let (mut items, mut run) = (Vec::new(), self.run_from(&[]));
         while !matches!(self.peek(), None | Some(b'\n')) {
+            self.fold(&mut items, &mut run, identity);
             let is_separated = self.item(&mut items)?;
             if !is_separated && !matches!(self.peek(), None | Some(b'\n')) {
                 return Err(self.unexpected());
@@ -59,13 +111,14 @@ impl<'a> Parser<'a> {
 
     /// Commands up to a closing keyword or bracket, which is left unread.
     pub(super) fn list(&mut self) -> Parsed<Node> {
-        let mut items = Vec::new();
+        let (mut items, mut run) = (Vec::new(), self.run_from(&[]));
         loop {
             self.skip_newlines()?;
             if matches!(self.peek(), None | Some(b')' | b';')) || LIST_ENDS.contains(&self.token())
             {
                 return Ok(sequence(items));
             }
+            self.fold(&mut items, &mut run, identity);
             if !self.item(&mut items)? && self.peek() != Some(b'\n') {
                 return Ok(sequence(items));
             }
@@ -76,9 +129,13 @@ impl<'a> Parser<'a> {
     fn item(&mut self, items: &mut Vec<Node>) -> Parsed<bool> {
         let first = items.len();
         items.push(self.pipeline()?);
+        let (mut run, maybe) = (None, |node| Node::Choice([node].into()));
         while self.eat("&&") || self.eat("||") {
             self.skip_newlines()?;
-            items.push(Node::Choice([self.pipeline()?].into()));
+            let start = run.get_or_insert_with(|| self.run_from(items));
+            items.push(maybe(self.pipeline()?));
+            self.fold(items, start, maybe);
+            run.take_if(|run| run.at == self.at);
         }
         let in_background = self.eat("&");
         if in_background {
@@ -97,10 +154,13 @@ impl<'a> Parser<'a> {
         if !self.sees("|") || self.sees("||") {
             return Ok(first);
         }
-        let mut stages = vec![first];
+        let (mut stages, mut run) = (vec![first], None);
         while !self.sees("||") && (self.eat("|&") || self.eat("|")) {
             self.skip_newlines()?;
+            let start = run.get_or_insert_with(|| self.run_from(&stages));
             stages.push(self.command()?);
+            self.fold(&mut stages, start, identity);
+            run.take_if(|run| run.at == self.at);
         }
         Ok(Node::Pipeline { stages: stages.into(), span: start..self.at })
     }
@@ -192,8 +252,9 @@ impl<'a> Parser<'a> {
             self.at += self.rest().find(')').map_or(0, |close| close + 1);
         }
         self.skip_newlines()?;
+        let body_start = self.at;
         let body = self.nested(Self::command)?.into();
-        Ok(Node::Function { name, body, span: start..self.at })
+        Ok(Node::Function { name, body, span: start..self.at, body_start })
     }
 
     /// Reads a redirection, if one is next.
@@ -263,12 +324,20 @@ impl<'a> Parser<'a> {
         if !document.expands {
             return Ok([Part::Quoted(body)].into());
         }
-        self.part_between(start, end).nested(Self::document)
+        let mut parser = self.part_between(start, end);
+        let body = parser.nested(Self::document)?;
+        self.parts = parser.parts;
+        Ok(body)
     }
 
     /// A parser for a part of the text, in which positions stay those of the whole.
     pub(super) fn part_between(&self, start: usize, end: usize) -> Self {
-        Self { at: start, ..Self::new(&self.text[..end], self.depth) }
+        Self {
+            at: start,
+            parts: self.parts,
+            folds: self.folds,
+            ..Self::new(&self.text[..end], self.depth)
+        }
     }
 
     pub(super) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {

@@ -13,6 +13,12 @@ impl<'a> Parser<'a> {
         self.word()?.ok_or_else(|| self.unexpected())
     }
 
+    /// Plain text joins the part before it.
+    fn count_piece(&mut self, parts: &[Part]) -> Parsed<()> {
+        let opens = self.peek().is_some_and(|byte| b"$`'\"\\".contains(&byte));
+        self.count_parts(usize::from(parts.is_empty() || opens))
+    }
+
     pub(super) fn word(&mut self) -> Parsed<Option<Word>> {
         let (start, mut parts) = (self.at, Vec::new());
         while let Some(byte) = self.peek() {
@@ -106,6 +112,7 @@ impl<'a> Parser<'a> {
     }
 
     fn unquoted_piece(&mut self, parts: &mut Vec<Part>) -> Parsed<()> {
+        self.count_piece(parts)?;
         let start = self.at;
         if self.eat("'") {
             let length = self.rest().find('\'');
@@ -136,6 +143,7 @@ impl<'a> Parser<'a> {
     }
 
     fn quoted_piece(&mut self, parts: &mut Vec<Part>, escapable: &str) -> Parsed<()> {
+        self.count_piece(parts)?;
         if self.eat("\\\n") || self.expansion(parts, true)? {
             return Ok(());
         }

@@ -2,15 +2,20 @@
 
 use super::{Call, Options};
 use crate::policy::Tier;
+use crate::scan::language::Language;
 use crate::scan::scanner::Scanner;
-use crate::scan::source::Language;
 use crate::scan::text::listed;
 use crate::scan::value::is_mark;
 use crate::scan::{Needs, sql};
 
 /// A client's names, its options that hold SQL or name a file of it, and its other valued ones.
 const CLIENTS: [[&str; 4]; 7] = [
-    ["psql pgcli ysqlsh usql vsql", "-c --command", "-f --file", "-d -h -p -U -v -o -P -F"],
+    [
+        "psql pgcli ysqlsh usql vsql",
+        "-c --command",
+        "-f --file",
+        "-d -h -p -U -v -o -P -F -L -R -T",
+    ],
     ["mysql mycli", "-e --execute --init-command", "", "-u -h -P -D -S -p"],
     ["sqlite3 sqlite duckdb litecli sqlplus", "", "", ""],
     ["sqlcmd", "-Q -q", "-i", "-S -U -P -d"],
@@ -43,7 +48,7 @@ impl Scanner<'_> {
         // mysql's `-p` takes its password attached, or not at all.
         let mut args = call.args.to_vec();
         args.retain(|word| word != "-p" || call.name != "mysql");
-        let options = Options::parse(&args, &[code, file, others].join(" "));
+        let options = Options::parse(&args, &*[code, file, others].join(" "));
         let mut texts: Vec<&str> = options.values(code).collect();
         if code.is_empty() {
             // A lone word is a file or an option's value, and as a statement it could do no harm.

@@ -17,7 +17,7 @@ impl Scanner<'_> {
         let follows = follows || operand.ends_with('/') || operand.ends_with("/.");
         if self.is_local
             && zone == Zone::Scratch
-            && let Some(real) = self.map.through_links(&path, follows)
+            && let Some(real) = self.map.through_links(self.files, &path, follows)
         {
             (zone, path) = (self.map.zone(&real), real);
         }

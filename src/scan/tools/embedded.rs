@@ -1,9 +1,9 @@
 //! Programs that do their own job, and also run code that one of their arguments holds.
 
 use super::{Call, canonical};
+use crate::scan::language::Language;
 use crate::scan::rules::reading;
 use crate::scan::scanner::Scanner;
-use crate::scan::source::Language;
 use crate::scan::text::listed;
 
 /// yarn, pnpm and bun run a project's tools by name, as they do its scripts.
@@ -17,6 +17,10 @@ impl Scanner<'_> {
         let mut words = call.args.iter().map(String::as_str);
         let (language, texts) = match call.name {
             "ssh" | "scp" | "sftp" => (Language::Shell, words.filter_map(ssh_command).collect()),
+            "hyperfine" | "concurrently" | "concurrent" => {
+                (Language::Shell, words.filter(|word| word.contains(' ')).collect())
+            }
+            "man" => (Language::Shell, after("-P --pager")),
             "rsync" => (Language::Shell, after("-e --rsh")),
             "zip" => (Language::Shell, after("-TT --unzip-command")),
             "salt" | "salt-call" | "salt-ssh" => (Language::Shell, after("cmd.run cmd.shell")),

@@ -1,20 +1,37 @@
 //! Programs that run a command for each of many things: find, fd, xargs and parallel.
 
 use super::{Call, Options, canonical};
+use crate::scan::language::Language;
+use crate::scan::options::Name;
 use crate::scan::rules::reading;
 use crate::scan::scanner::Scanner;
-use crate::scan::source::Language;
-use crate::scan::text::{base_name, listed, quote_all};
+use crate::scan::text::{base_name, listed, quote_all, unescape};
+use crate::scan::usage::{Usage, bundled, getopt};
 use crate::scan::value::{self, FILE, SOMETHING};
 
 /// Tests that take a value, and pick some files out of all.
 const PICKS: &str = "-name -iname -path -ipath -wholename -iwholename -regex -iregex -lname \
     -ilname -mtime -atime -ctime -mmin -amin -cmin -newer -anewer -cnewer -size -perm -user -group \
     -uid -gid -inum -links -samefile -used -xtype -fstype";
-const XARGS: &str = "-a -d -E -I -J -L -n -P -R -s --arg-file --delimiter --max-args --max-procs \
-    --max-chars";
-const PARALLEL: &str = "-j -P -n -N -L -I -a -S -d --jobs --max-args --colsep --sshlogin --delay \
-    --timeout --joblog --results --halt";
+const XARGS: Usage = getopt(
+    "xargs",
+    "-a|--arg-file= -d|--delimiter= -E= -e|--eof=? -I= -i|--replace=? -J= -L= -l|--max-lines=? \
+        -n|--max-args= -P|--max-procs= -R= -S= -s|--max-chars= --process-slot-var= -0|--null",
+);
+const PARALLEL: Usage = bundled(
+    "parallel",
+    "-j|-P|--jobs|--max-procs= -n|--max-args= -N|--max-replace-args= -L= -I= -a|--arg-file= \
+        -S|--sshlogin= -d|--delimiter= -C|--colsep= -E= -J|--profile= -s|--max-chars= --delay= \
+        --timeout= --joblog= --results= --halt= --retries= --workdir|--wd= --tagstring= --env= \
+        --sshloginfile|--slf= --block= --load= --memfree= --nice= --tmpdir= --header= --id= \
+        --basefile= --return= --trc= --ssh= -q|--quote",
+);
+const FD: Usage = bundled(
+    "fd",
+    "-e|--extension= -t|--type= -d|--max-depth= -E|--exclude= -S|--size= -c|--color= -j|--threads= \
+        -o|--owner= --min-depth= --changed-within= --changed-before= -x|--exec|-X|--exec-batch=",
+);
+const MOST_COMBINATIONS: usize = 256;
 
 /// What find's expression says.
 #[derive(Default)]
@@ -105,52 +122,102 @@ impl Scanner<'_> {
     }
 
     pub(super) fn fd(&mut self, call: Call) -> String {
-        let mut parts = call.args.splitn(2, |word| listed("-x -X --exec --exec-batch", word));
-        let valued = "-e -t -d -E -S --extension --type --max-depth --exclude --size";
-        let options = Options::parse(parts.next().unwrap_or_default(), valued);
-        let found = [format!("{}/{SOMETHING}", options.operands.get(1).unwrap_or(&"."))];
-        if let Some(command) = parts.next() {
+        let all = Options::parse(call.args, &FD);
+        let exec = all.given.iter().find(
+            |given| matches!(given.name, Name::Described(names, _) if names.starts_with("-x")),
+        );
+        let own = Options::parse(&call.args[..exec.map_or(call.args.len(), |exec| exec.at)], &FD);
+        let found = [format!("{}/{SOMETHING}", own.operands.get(1).unwrap_or(&"."))];
+        if let Some(exec) = exec {
+            let mut command = call.args[exec.at + 1..].to_vec();
+            // The program may be attached to the option.
+            if exec.value.is_some_and(|program| {
+                call.args.get(exec.at + 1).is_none_or(|next| !std::ptr::eq(&**next, program))
+            }) {
+                command.splice(..0, exec.value.map(String::from));
+            }
             let has_place = command.iter().any(|word| word.contains("{}"));
-            self.for_each(command, has_place.then_some("{}"), &found);
+            self.for_each(&command, has_place.then_some("{}"), &found);
         }
         found.concat() + "\n"
     }
 
     pub(super) fn xargs(&mut self, call: Call) -> String {
-        let options = Options::leading(call.args, XARGS);
+        let options = Options::leading(call.args, &XARGS);
         if options.rest.is_empty() {
             return call.input.into();
         }
-        // `-i` takes its value attached, or not at all.
-        let mut own = call.args[..call.args.len() - options.rest.len()].iter();
-        let attached = own.find_map(|word| word.strip_prefix("-i").filter(|text| !text.is_empty()));
-        let place = (options.value("-I -J --replace").or(attached))
-            .or(options.has("-i --replace").then_some("{}"));
-        let by_line = place.is_some() || options.has("-0 -d --null --delimiter");
-        let items = items(if options.has("-a --arg-file") { "" } else { call.input }, by_line);
-        self.for_each(options.rest, place, &items)
+        let place = options.value("-I -J --replace").or(options.has("--replace").then_some("{}"));
+        let mut input = if options.has("--arg-file") { "" } else { call.input }.to_owned();
+        let delimiter = options.value("--delimiter").map(unescape).filter(|text| !text.is_empty());
+        if let Some(delimiter) = &delimiter {
+            input = input.replace(delimiter, "\n");
+        }
+        let is_raw = delimiter.is_some() || options.has("--null");
+        let mut items = items(&input, is_raw || place.is_some());
+        // Otherwise xargs takes quotes off, much as a shell does.
+        if !is_raw && value::is_known(&input) && input.contains(['\'', '"', '\\']) {
+            let unquoted = input.lines().filter_map(shlex::split);
+            items = match place {
+                Some(_) => unquoted.map(|words| words.join(" ")).collect(),
+                None => unquoted.flatten().collect(),
+            };
+        }
+        let count = options.value("--max-args").and_then(|count| count.parse().ok());
+        match count.or(options.has("-L --max-lines").then_some(1)) {
+            Some(count @ 1..) if place.is_none() && items.len() > count => {
+                let groups: Vec<Vec<String>> = match options.has("--max-args") {
+                    true => items.chunks(count).map(Vec::from).collect(),
+                    false => input.lines().filter_map(shlex::split).collect(),
+                };
+                let outputs: Vec<_> =
+                    groups.iter().map(|group| self.for_each(options.rest, None, group)).collect();
+                value::derived(outputs.iter().map(String::as_str))
+            }
+            _ => self.for_each(options.rest, place, &items),
+        }
     }
 
     pub(super) fn parallel(&mut self, call: Call) -> String {
-        let options = Options::leading(call.args, PARALLEL);
+        let options = Options::leading(call.args, &PARALLEL);
         let mut groups = options.rest.split(|word| word.starts_with(":::"));
-        let command = groups.next().unwrap_or_default().join(" ");
-        let mut given: Vec<String> = groups.flatten().cloned().collect();
-        if given.is_empty() {
-            given = items(call.input, true);
+        let command = groups.next().unwrap_or_default();
+        let marks = options.rest.iter().filter(|word| word.starts_with(":::"));
+        let from_file = |(group, mark): (&[String], &String)| match mark.starts_with("::::") {
+            true => items("", true),
+            false => group.to_vec(),
+        };
+        let mut sources: Vec<Vec<String>> = groups.zip(marks).map(from_file).collect();
+        if sources.is_empty() {
+            sources.push(items(if options.has("--arg-file") { "" } else { call.input }, true));
         }
-        let place = options.value("-I").unwrap_or("{}");
-        for item in given {
-            let quoted = quote_all(std::slice::from_ref(&item));
-            if !self.spend(command.len() + command.matches(place).count() * quoted.len()) {
+        let place = options.value("-I").filter(|place| !place.is_empty()).unwrap_or("{}");
+        for row in combinations(&sources) {
+            let fill = |word: &str, quote: fn(&[String]) -> String| {
+                let numbered = row.iter().zip(1..).take(9);
+                numbered.fold(word.replace(place, &quote(&row)), |word, (item, number)| {
+                    word.replace(&format!("{{{number}}}"), &quote(std::slice::from_ref(item)))
+                })
+            };
+            let (text, size) =
+                (command.join(" "), row.iter().map(|item| item.len() + 3).sum::<usize>());
+            if !self.spend(
+                text.len() + (text.matches('{').count() + text.matches(place).count() + 1) * size,
+            ) {
                 break;
             }
-            let text = match command.as_str() {
-                "" => item,
-                _ if command.contains(place) => command.replace(place, &quoted),
-                _ => format!("{command} {quoted}"),
-            };
-            self.shell_out(&text, "");
+            let has_place = fill(&text, quote_all) != text;
+            let added = if has_place { &[] } else { &row[..] };
+            if command.is_empty() {
+                self.shell_out(&row.join(" "), "");
+            } else if !options.has("--quote") {
+                self.shell_out(&format!("{} {}", fill(&text, quote_all), quote_all(added)), "");
+            }
+            // Its words stay apart under `--quote`, and under the parallel of moreutils.
+            if options.has("--quote") || command.iter().skip(1).any(|word| word.contains(' ')) {
+                let words = command.iter().map(|word| fill(word, |items| items.join(" ")));
+                self.spawn(&words.chain(added.iter().cloned()).collect::<Vec<_>>(), "");
+            }
         }
         call.output()
     }
@@ -188,4 +255,22 @@ fn items(input: &str, by_line: bool) -> Vec<String> {
     }
     let pieces = input.split(|c: char| c == '\n' || !by_line && c.is_whitespace());
     pieces.filter(|item| !item.is_empty()).map(String::from).collect()
+}
+
+/// One item from each source, in every way. Past the limit, each item only comes once.
+fn combinations(sources: &[Vec<String>]) -> Vec<Vec<String>> {
+    let count =
+        sources.iter().try_fold(1_usize, |count, source| count.checked_mul(source.len().max(1)));
+    if sources.len() > 8 || count.is_none_or(|count| count > MOST_COMBINATIONS) {
+        return sources.iter().flatten().map(|item| vec![item.clone()]).collect();
+    }
+    sources.iter().filter(|source| !source.is_empty()).fold(vec![Vec::new()], |rows, source| {
+        let longer = |row: &Vec<String>| {
+            source
+                .iter()
+                .map(|item| [&row[..], std::slice::from_ref(item)].concat())
+                .collect::<Vec<_>>()
+        };
+        rows.iter().flat_map(longer).collect()
+    })
 }

@@ -6,14 +6,13 @@ use crate::scan::scanner::Scanner;
 use crate::scan::text::{listed, quote_all};
 use crate::scan::value::SOMETHING;
 
-const GLOBAL: &str = "-C -c --git-dir --work-tree --namespace --config-env";
 /// Settings whose value git hands to a shell.
 const RUN: &str =
     "core.pager core.editor core.sshcommand core.fsmonitor diff.external sequence.editor";
 
 impl Scanner<'_> {
     pub(super) fn git(&mut self, call: Call) -> String {
-        let global = Options::leading(call.args, GLOBAL);
+        let global = Options::leading(call.args, &git::GIT);
         let Some((subcommand, args)) = global.rest.split_first() else { return String::new() };
         self.found.changes |=
             global.has("-c --config-env --exec-path") || !rules::only_reads("git", global.rest);
@@ -25,20 +24,11 @@ impl Scanner<'_> {
                 self.shell_out(text, "");
             }
         }
-        let valued = match subcommand.as_str() {
-            "commit" | "tag" | "merge" | "stash" | "notes" => "-m -F --message --file",
-            "clean" => "-e --exclude",
-            "checkout" | "push" => "-b -o",
-            "rebase" => "-x --exec",
-            _ => "",
-        };
-        let mut words = without_values(global.rest, valued);
-        // With no path after it, `--` only says that the word before it is a branch.
-        words.pop_if(|last| last == "--");
-        self.apply_patterns(Call { args: &words, ..call });
+        self.apply_patterns(call);
+        let options = rules::arguments("git", global.rest);
         match (subcommand.as_str(), args) {
-            ("rebase", _) => {
-                for text in Options::parse(args, valued).values(valued) {
+            ("rebase" | "grep" | "difftool", _) => {
+                for text in options.values("--exec --open-files-in-pager --extcmd") {
                     self.shell_out(text, "");
                 }
             }
@@ -49,7 +39,7 @@ impl Scanner<'_> {
             ("config", [.., key, text]) if key.starts_with("alias.") && text.starts_with('!') => {
                 self.shell_out(&text[1..], "");
             }
-            ("checkout", _) if self.names_files(args) => self.hit(&git::DISCARD, call.name),
+            ("checkout", _) if self.names_files(&options) => self.hit(&git::DISCARD, call.name),
             ("rev-parse", [only]) if only == "--show-toplevel" => {
                 return self.map.workspace.clone().unwrap_or(SOMETHING.into());
             }
@@ -60,23 +50,11 @@ impl Scanner<'_> {
     }
 
     /// `git checkout NAME` discards changes when NAME is a file, and not a branch.
-    fn names_files(&self, args: &[String]) -> bool {
-        let options = Options::parse(args, "-b -B --orphan");
-        let is_file = |name: &&str| self.is_local && self.place.files().is_file(self.resolve(name));
+    fn names_files(&self, options: &Options) -> bool {
+        let is_file =
+            |name: &&str| self.is_local && self.files.is_file(self.resolve(name).as_ref());
         !options.has("-b -B -p --orphan --ours --theirs --patch")
-            && options.operands.iter().any(is_file)
+            && !options.asks_for_help()
+            && options.operands.iter().skip(1).any(is_file)
     }
-}
-
-/// Drops the values of the `valued` options, so that a message is never read as an option.
-fn without_values(args: &[String], valued: &str) -> Vec<String> {
-    let (mut kept, mut words) = (Vec::new(), args.iter());
-    while let Some(word) = words.next() {
-        let short = valued.split(' ').find(|option| option.len() == 2 && word.starts_with(option));
-        kept.push(short.map_or_else(|| word.clone(), String::from));
-        if !word.is_empty() && listed(valued, word) {
-            words.next();
-        }
-    }
-    kept
 }

@@ -1,8 +1,8 @@
 //! Shells and script interpreters: where their code comes from.
 
 use super::{Call, Options};
+use crate::scan::language::Language;
 use crate::scan::scanner::Scanner;
-use crate::scan::source::Language;
 use crate::scan::value::{self, DOWNLOADED, SESSION};
 
 impl Scanner<'_> {

@@ -8,17 +8,17 @@ mod find;
 mod git;
 mod interpreters;
 mod network;
-mod options;
 mod readers;
 mod wrappers;
 
+use super::language::Language;
 use super::location::is_program_folder;
+use super::names::canonical;
+use super::options::Options;
 use super::rules::{self, reading};
 use super::scanner::Scanner;
-use super::source::Language;
 use super::text::{base_name, glob_matches, has_glob};
 use super::value;
-pub use options::Options;
 
 /// One run of a program.
 #[derive(Clone, Copy)]
@@ -33,41 +33,6 @@ impl Call<'_> {
     /// What it prints, when no more is known than what went in.
     fn output(&self) -> String {
         value::derived([self.input].into_iter().chain(self.args.iter().map(String::as_str)))
-    }
-}
-
-/// One name for the programs that take the same arguments.
-pub fn canonical(name: &str) -> &str {
-    let name = name.strip_suffix(".exe").unwrap_or(name);
-    // As npx and uvx take it: `prisma@latest`.
-    let name = name.split_once('@').map_or(name, |(package, _)| package);
-    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    match name {
-        _ if matches!(unversioned, "python" | "pip" | "perl" | "ruby" | "php" | "lua") => {
-            unversioned
-        }
-        _ if name.starts_with("mkfs.") || name.starts_with("newfs") => "mkfs",
-        _ if name.starts_with("kafka-") => name.strip_suffix(".sh").unwrap_or(name),
-        "pypy" | "pypy3" | "py" => "python",
-        "nodejs" => "node",
-        "podman" | "nerdctl" | "finch" => "docker",
-        "podman-compose" => "docker-compose",
-        "oc" | "k" | "microk8s.kubectl" => "kubectl",
-        "tofu" | "terragrunt" => "terraform",
-        "flyctl" => "fly",
-        "ncat" | "netcat" | "nc.openbsd" | "nc.traditional" => "nc",
-        "gawk" | "mawk" | "nawk" => "awk",
-        "egrep" | "fgrep" | "zgrep" => "grep",
-        "gsed" => "sed",
-        "gfind" => "find",
-        "grm" => "rm",
-        "gtimeout" => "timeout",
-        "mariadb" => "mysql",
-        "mariadb-admin" => "mysqladmin",
-        "mongo" => "mongosh",
-        "valkey-cli" | "keydb-cli" => "redis-cli",
-        "ip6tables" | "iptables-legacy" | "iptables-nft" | "ebtables" | "arptables" => "iptables",
-        _ => name,
     }
 }
 

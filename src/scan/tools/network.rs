@@ -2,19 +2,22 @@
 
 use super::{Call, Options};
 use crate::scan::location::Zone;
+use crate::scan::options::Known;
+use crate::scan::rules::clouds::{CURL, WGET};
 use crate::scan::rules::security;
 use crate::scan::scanner::Scanner;
 use crate::scan::text::{base_name, listed};
+use crate::scan::usage::{Usage, bundled};
 use crate::scan::value::{DECODED, DOWNLOADED, SECRET, SESSION, SOMETHING};
 
 const CURL_SENDS: &str =
     "-d -F -H --data-binary --data-urlencode --data-ascii --form --json --header";
-const CURL: &str = "-d -F -T -H -o -X -u -A -e -x -m -w -b -c -E -K -r -C -D --data-binary --data-raw \
-    --data-urlencode --data-ascii --form --upload-file --json --header --output --request --user \
-    --max-time --connect-timeout --retry --proto --cert --key --cacert";
-const WGET: &str = "-O -o -P -U -t -T --output-document --directory-prefix --post-file --body-file \
-    --header --post-data";
-const RSYNC: &str = "-e -f --rsh --filter --exclude --include --exclude-from --files-from --chmod";
+const RSYNC: Usage = bundled(
+    "rsync",
+    "-e|--rsh= -f|--filter= -B|--block-size= -T|--temp-dir= -M|--remote-option= --exclude= --include= \
+        --exclude-from= --include-from= --files-from= --chmod= --chown= --rsync-path= --backup-dir= \
+        --link-dest= --log-file= --port= --bwlimit= --timeout= -n|--dry-run|--list-only",
+);
 
 impl Scanner<'_> {
     pub(super) fn network_tool(&mut self, call: Call) -> Option<String> {
@@ -58,7 +61,7 @@ impl Scanner<'_> {
     }
 
     fn curl(&mut self, call: Call) -> String {
-        let options = Options::parse(call.args, CURL);
+        let options = Options::parse(call.args, &CURL);
         let named = options.values(CURL_SENDS).filter_map(|data| {
             let field = data.split_once("=@").or(data.split_once("=<")).map(|(_, file)| file);
             data.strip_prefix('@').or(field)?.split(';').next()
@@ -69,14 +72,14 @@ impl Scanner<'_> {
         let content = self.read_all(&files, &call.output());
         self.send(call.name, &content);
         options.values("-o --output").for_each(|path| self.download(path));
-        if options.has("-O --remote-name") {
+        if options.has("-O --remote-name-all") {
             options.operands.iter().for_each(|url| self.download(file_name(url)));
         }
         DOWNLOADED.into()
     }
 
     fn wget(&mut self, call: Call) -> String {
-        let options = Options::parse(call.args, WGET);
+        let options = Options::parse(call.args, &WGET);
         let files: Vec<&str> = options.values("--post-file --body-file").collect();
         let content = self.read_all(&files, &call.output());
         self.send(call.name, &content);
@@ -99,8 +102,10 @@ impl Scanner<'_> {
 
     fn transfer(&mut self, call: Call) -> String {
         let is_rsync = call.name == "rsync";
-        let options =
-            Options::parse(call.args, if is_rsync { RSYNC } else { "-i -P -o -F -J -c -l -S" });
+        let options = Options::parse(
+            call.args,
+            if is_rsync { Known::from(&RSYNC) } else { "-i -P -o -F -J -c -l -S -D -X".into() },
+        );
         let mut sources = options.operands.clone();
         let Some(target) = sources.pop().filter(|_| !options.has("-n --dry-run")) else {
             return String::new();

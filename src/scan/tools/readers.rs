@@ -3,10 +3,10 @@
 use base64::Engine;
 
 use super::{Call, Options};
+use crate::scan::language::Dialect;
+use crate::scan::language::Language;
 use crate::scan::rules::security;
 use crate::scan::scanner::Scanner;
-use crate::scan::script::Dialect;
-use crate::scan::source::Language;
 use crate::scan::text::{base_name, unescape};
 use crate::scan::value::{self, DECODED, FILE, SECRET, SOMETHING};
 
@@ -19,6 +19,20 @@ impl Scanner<'_> {
         let operands = || Options::parse(call.args, "").operands;
         let last = call.args.last().map_or("", String::as_str);
         Some(match call.name {
+            "jobs" if call.args.first().is_some_and(|first| first == "-x") => {
+                self.spawn(&call.args[1..], call.input)
+            }
+            "arch" if !call.args.is_empty() => {
+                self.spawn(Options::leading(call.args, "").rest, call.input)
+            }
+            "bat" | "less" | "more"
+                if call
+                    .args
+                    .iter()
+                    .any(|word| word.starts_with("--pager") || word.starts_with("+!")) =>
+            {
+                return None;
+            }
             "true" | "false" | "sleep" | "test" | "[" | "clear" | "sync" => String::new(),
             "printenv" if call.args.is_empty() => SECRET.into(),
             "whoami" | "id" | "uname" | "nproc" | "arch" | "seq" | "expr" | "tty" | "logname"

@@ -1,11 +1,14 @@
 //! Programs that run another command.
 
 use super::{Call, Options};
-use crate::scan::rules::{Program, Programs};
+use crate::scan::language::Language;
+use crate::scan::names::{Program, Programs};
+use crate::scan::options::Known;
+use crate::scan::rules::{containers, security, system};
 use crate::scan::scanner::Scanner;
-use crate::scan::source::Language;
 use crate::scan::syntax::is_name;
 use crate::scan::text::{listed, quote_all};
+use crate::scan::usage::{Usage, bundled, getopt};
 use crate::scan::value::SECRET;
 
 #[derive(Clone, Copy)]
@@ -13,12 +16,13 @@ struct Wrapper {
     programs: Programs,
     /// The words that come between the program and its options, with `a|b` for either.
     subcommand: &'static str,
-    /// Its options that take a value.
-    valued: &'static str,
+    options: Known<'static>,
     /// How many operands of its own come before the command.
     operands: usize,
     /// An option whose value is shell text.
     code: &'static str,
+    /// Words, such as `--`, after which all is the command, however much came before.
+    marks: &'static str,
     /// Whether it joins the command's words, and hands them to a shell.
     joins: bool,
     /// Whether the command runs among other files than this machine's.
@@ -29,7 +33,21 @@ struct Wrapper {
 
 const fn wraps(programs: &'static str, valued: &'static str) -> Wrapper {
     let (programs, joins, is_remote, is_plain) = (Programs::new(programs), false, false, false);
-    Wrapper { programs, subcommand: "", valued, operands: 0, code: "", joins, is_remote, is_plain }
+    let (options, subcommand, code, marks) = (Known::Valued(valued), "", "", "");
+    Wrapper { programs, subcommand, options, operands: 0, code, marks, joins, is_remote, is_plain }
+}
+
+const fn described(usage: &'static Usage) -> Wrapper {
+    Wrapper { programs: usage.programs, options: Known::Described(usage), ..wraps("", "") }
+}
+
+/// An environment manager: the command follows its options, or else `--`.
+const fn manager(
+    programs: &'static str,
+    subcommand: &'static str,
+    valued: &'static str,
+) -> Wrapper {
+    wraps(programs, valued).under(subcommand).marked("--")
 }
 
 impl Wrapper {
@@ -46,8 +64,12 @@ impl Wrapper {
     }
 
     /// It takes a command in no other way.
-    const fn only_code(self) -> Self {
-        self.code(self.valued).after(usize::MAX)
+    const fn only_code(self, code: &'static str) -> Self {
+        self.code(code).after(usize::MAX)
+    }
+
+    const fn marked(self, marks: &'static str) -> Self {
+        Self { marks, ..self }
     }
 
     const fn joins(self) -> Self {
@@ -79,65 +101,128 @@ impl Wrapper {
     }
 }
 
-const CONTAINER: &str = "--* -a -c -e -h -l -m -p -u -v -w !--rm !--detach !--interactive !--tty \
-    !--privileged !--init !--read-only !--no-deps !--service-ports !--build !--quiet !--no-TTY \
-    !--publish-all !--remove-orphans !--use-aliases !--no-healthcheck !--oom-kill-disable";
-const SUDO: &str = "-u -g -h -p -r -t -C -D -R -T -U --user --group --host --prompt --chdir --role";
-const SU: &str = "-c -s -g -G -u -w --command --shell --group --user";
-const SSH: &str = "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -P -p -Q -R -S -W -w";
-const PROJECT: &str = "-p -n --python --with --name --extra --group --project";
-const SBX: &str = "--* -c -p -e -t -C !--net !--yes !--json !--stage !--explain";
+const ENV: Usage = getopt(
+    "env",
+    "-u|--unset= -C|--chdir= -S|--split-string= -a|--argv0= -P= -i|--ignore-environment -0|--null",
+);
+const WATCH: Usage =
+    getopt("watch", "-n|--interval= -q|--equexit= -s|--shotsdir= -d|--differences=? -x|--exec");
+const SBX: Usage = bundled(
+    "sbx",
+    "-c= -p= -e= -t= -C= -y|--yes --net --json --stage --explain --dry-run --userns --tty --sync \
+        --ssh-agent=? --*=",
+);
+const PYTHON: &str = "-p -n -e -C -P -w --python --with --with-requirements --with-editable --name \
+    --prefix --extra --group --only-group --no-group --project --directory --package --env-file \
+    --index --index-url --spec --environment --manifest-path --cwd --from";
+const NODE: &str = "-p -c -w -C -F --package --call --from --with --python --workspace --filter \
+    --dir --cwd --scope --registry";
+const SECRETS: &str = "-p -c -e -s --project --config --env-file --env --environment --service \
+    --path --projectId --command --token";
 /// With no command, these start a shell on their input.
 const START_A_SHELL: &str = "sudo doas pkexec run0 su runuser chroot nsenter unshare ssh";
 
 static WRAPPERS: &[Wrapper] = &[
-    wraps("env", "-u -C -S -a --unset --chdir --split-string").plain(),
-    wraps("command builtin nohup setsid busybox toybox coproc chronic unbuffer", "").plain(),
+    described(&ENV).plain(),
+    wraps("command builtin nohup setsid busybox toybox coproc chronic unbuffer noglob", "").plain(),
     wraps("exec", "-a").plain(),
     wraps("time", "-f -o --format --output").plain(),
     wraps("nice ionice", "-c -n --adjustment --class --classdata").plain(),
     wraps("stdbuf", "-i -o -e --input --output --error").plain(),
     wraps("timeout", "-s -k --signal --kill-after").after(1).plain(),
-    wraps("taskset chrt faketime", "").after(1).plain(),
-    wraps("watch", "-n --interval").joins().plain(),
-    wraps("sudo doas pkexec run0", SUDO),
-    wraps("su runuser sg", SU).after(1).code("-c --command"),
-    wraps("flock script", "-c -w -E --command --timeout").after(1).code("-c --command"),
-    wraps("chroot gosu su-exec", "--userspec").after(1),
-    wraps("nsenter unshare", "-t -S -G --target --setuid --setgid"),
-    wraps("nix-shell", "--run --command").only_code(),
-    wraps("strace ltrace", "-o -e -p -s -u -E -P"),
-    wraps("systemd-run", "-p -u -E -M --property --unit --setenv --uid --gid"),
-    wraps("xvfb-run", "-s -n -f -e --server-args --server-num"),
-    wraps("sshpass proxychains proxychains4 dotenv", "-p -f -d -P"),
-    wraps("fakeroot torsocks valgrind setpriv prlimit firejail eatmydata tini dumb-init", ""),
-    wraps("cross-env dbus-run-session numactl daemonize entr corepack caffeinate", ""),
-    wraps("screen", "-S -c -p -T"),
-    wraps("npx bunx pnpx uvx", "-p -c --package --call --from --with").code("-c --call"),
-    wraps("tmux", "-s -n -t -c").under("new|new-session|new-window|send-keys|send").joins(),
-    wraps("npm pnpm yarn bun", "-p -w --package --workspace").under("exec|dlx|x"),
-    wraps("bundle asdf mise rbenv pyenv composer", "").under("exec"),
-    wraps("uv poetry pipenv pdm hatch pipx conda mamba micromamba pixi", PROJECT).under("run"),
-    wraps("doppler op infisical railway", "-p -c --project --config --env-file").under("run"),
-    wraps("aws-vault direnv", "").under("exec").after(1),
-    wraps("rustup", "").under("run").after(1),
+    wraps("taskset", "").after(1).plain(),
+    wraps("chrt", "-T -P -D --sched-runtime --sched-period --sched-deadline").after(1).plain(),
+    wraps("faketime", "-p --date-prog").after(1).plain(),
+    described(&WATCH).joins().plain(),
+    described(&system::SUDO),
+    described(&system::SU).after(1).code("-c"),
+    wraps("sg", "-c").after(1).code("-c"),
+    wraps("flock", "-c -w -E --command --timeout --wait --conflict-exit-code")
+        .after(1)
+        .code("-c --command"),
+    wraps("script", "-c -E -I -O -B -T -m -o --command --log-out").after(1).code("-c --command"),
+    described(&system::CHROOT).after(1),
+    described(&system::NSENTER),
+    described(&system::SYSTEMD_RUN),
+    wraps("unshare", "-S -G -R -w --setuid --setgid --root --wd --propagation --setgroups"),
+    wraps("strace ltrace", "-o -e -p -s -u -E -P -a -b -I -O -S -X --output --trace"),
+    wraps("xvfb-run", "-s -n -f -e -p -w --server-args --server-num --auth-file --error-file"),
+    wraps("sshpass proxychains proxychains4", "-p -f -d -P"),
+    wraps("fakeroot torsocks valgrind prlimit eatmydata tini dumb-init catchsegv", ""),
+    wraps("setpriv", "--reuid --regid --groups --inh-caps --ambient-caps --bounding-set")
+        .marked("--"),
+    wraps("firejail bwrap proot systemd-inhibit systemd-cat", "").marked("--"),
+    wraps("cross-env dbus-run-session daemonize corepack caffeinate ifne", ""),
+    wraps("numactl cpulimit cgexec trickle", "-C -N -m -i -p -l -g -d -u"),
+    wraps("setarch envdir setuidgid envchain", "").after(1),
+    wraps("entr", "").joins(),
+    wraps("rlwrap sandbox-exec xcrun", "-f -p -n -D -H -C -s -S --sdk"),
+    wraps("screen", "-S -c -p -T -e -h -t"),
+    wraps("gdb lldb", "").marked("--args --").after(usize::MAX),
+    wraps("perf", "-e -o -p -r -F").under("stat|record|trace").marked("--"),
+    wraps("watchexec", "-e -w -i -f -d -s --exts --watch --ignore --filter").marked("--").joins(),
+    wraps("nodemon", "-x --exec").only_code("-x --exec"),
+    wraps("cargo", "-s --shell").under("watch").marked("--").only_code("-s --shell"),
+    wraps("retry", "-t -d -u --times --delay --until").marked("--"),
+    wraps("tmux", "-s -n -t -c -e -x -y -l -F")
+        .under("new|new-session|new-window|neww|split-window|splitw|run-shell|run|send-keys|send")
+        .joins(),
+    wraps("npx bunx pnpx uvx", NODE).code("-c --call"),
+    manager("npm pnpm yarn bun lerna", "exec|dlx|x", NODE).code("--call -c"),
+    manager("yarn", "workspaces foreach", "--include --exclude --from -j"),
+    manager("bundle asdf rbenv pyenv nodenv goenv jenv plenv composer carton cabal", "exec", ""),
+    manager("uv poetry pipenv pdm hatch pipx rye conda mamba micromamba pixi", "run", PYTHON),
+    manager("uv", "tool run", PYTHON),
+    manager("pixi", "exec", "-s -c --spec --channel"),
+    manager("mise rtx", "exec|x", "-c -C -E -j --command --cd --env").code("-c --command"),
+    manager("opam", "exec", "--switch --root"),
+    manager("stack dune esy", "exec|x", "--package --cwd --resolver --root"),
+    manager("devbox", "run", "-c -e --config --env --env-file --environment"),
+    manager("devenv", "shell", ""),
+    manager("flox", "activate", "-c -d -r --command --dir").code("-c --command"),
+    manager("volta", "run", "--node --npm --pnpm --yarn --env"),
+    manager("fnm", "exec", "--using"),
+    manager("proto", "exec", "").after(usize::MAX),
+    manager("guix", "shell|environment", "").after(usize::MAX),
+    manager("spack", "build-env", "").after(1),
+    manager("pkgx", "", ""),
+    manager("nvm aws-vault direnv chamber", "exec", "-d --duration --region").after(1),
+    manager("rustup", "run", "").after(1),
+    manager("doppler op infisical railway dotenvx bws teller foreman honcho", "run", SECRETS)
+        .code("--command"),
+    manager("dotenv", "run", "-f -e"),
+    manager("dotenv env-cmd", "", "-e -f -v -c -p --file"),
+    wraps("sops", "").under("exec-env|exec-file").after(1),
+    wraps("nix", "").marked("-c --command").after(usize::MAX),
+    wraps("nix-shell", "--run --command").only_code("--run --command"),
+    wraps("scl", "").under("enable").marked("--").after(1),
+    wraps("rvm", "").marked("do").after(usize::MAX),
+    manager("toolbox", "run", "-c -d -r --container --distro --release"),
+    manager("distrobox", "enter", "-n --name").after(usize::MAX),
+    wraps("flatpak-spawn", ""),
     wraps("ip", "").under("netns exec").after(1),
-    wraps("sbx", SBX).under("run").code("-c"),
-    wraps("ssh autossh", SSH).after(1).joins().remote(),
-    wraps("docker docker-compose", CONTAINER).under("exec|run").after(1).remote(),
-    wraps("docker", CONTAINER).under("container|compose exec|run").after(1).remote(),
-    wraps("kubectl", "--* -c -n !--stdin !--tty !--rm")
-        .under("exec|run|debug|rsh")
+    described(&SBX).under("run").code("-c"),
+    described(&security::SSH).after(1).joins().remote(),
+    described(&containers::RUN).under("exec|run").after(1).remote(),
+    described(&containers::RUN).under("container|compose exec|run").after(1).remote(),
+    Wrapper { programs: Programs::new("docker-compose"), ..described(&containers::RUN) }
+        .under("exec|run")
         .after(1)
         .remote(),
-    wraps("lxc incus multipass", "").under("exec").after(1).remote(),
+    described(&containers::EXEC).under("exec|run|debug|rsh").marked("--").after(1).remote(),
+    manager("lxc incus multipass apptainer singularity", "exec", "-B --bind --env --cwd --user")
+        .after(1)
+        .remote(),
+    manager("devcontainer", "exec", "--workspace-folder --config").remote(),
+    manager("limactl", "shell", "--workdir").after(1).remote(),
+    wraps("srun mpirun mpiexec", "-n -N -c -p -t -J -A -H --np --host").remote(),
     wraps("heroku adb", "-a -r --app --remote").under("run|shell").joins().remote(),
     wraps("pdsh clush pssh parallel-ssh", "-w -g -h -H -l -x -f -t").joins().remote(),
     wraps("wsl", "-d -u --distribution --user --cd --unregister").remote(),
-    wraps("vagrant", "-c --command").under("ssh").only_code().remote(),
-    wraps("fly", "-C --command").under("ssh console").only_code().remote(),
-    wraps("gcloud", "--command").under("compute ssh").only_code().remote(),
-    wraps("ansible", "-a --args").only_code().remote(),
+    wraps("vagrant", "-c --command").under("ssh").only_code("-c --command").remote(),
+    wraps("fly", "-C --command").under("ssh console").only_code("-C --command").remote(),
+    wraps("gcloud", "--command").under("compute ssh").only_code("--command").remote(),
+    wraps("ansible", "-a --args").only_code("-a --args").remote(),
 ];
 
 impl Scanner<'_> {
@@ -164,18 +249,29 @@ impl Scanner<'_> {
     }
 
     fn wrapped(&mut self, wrapper: &Wrapper, call: Call) -> String {
-        let options = Options::leading(call.args, wrapper.valued);
+        let options = Options::leading(call.args, wrapper.options);
+        let mark = call.args.iter().position(|word| listed(wrapper.marks, word));
+        if let Some(command) = mark.map(|at| &call.args[at + 1..]) {
+            // The mark may instead be an argument of a command that began before it.
+            match command {
+                [text] if text.contains(' ') => self.shell_out(text, call.input),
+                _ => self.spawn(command, call.input),
+            };
+            if options.dashes.is_some() {
+                return call.output();
+            }
+        }
         // After the wrapper's own operands, its options may go on.
         let dash = usize::from(options.rest.first().is_some_and(|word| word == "-"));
         let names_user = call.name == "runuser" && options.has("-u --user");
         let skipped = if names_user { 0 } else { wrapper.operands.saturating_add(dash) };
         let after = options.rest.get(skipped..).unwrap_or_default();
         let later = match wrapper.operands {
-            usize::MAX => Options::parse(call.args, wrapper.valued),
+            usize::MAX => Options::parse(call.args, wrapper.options),
             _ if dash > 0 && options.rest.get(1).is_some_and(|word| word.starts_with('-')) => {
-                Options::leading(&options.rest[1..], wrapper.valued)
+                Options::leading(&options.rest[1..], wrapper.options)
             }
-            _ => Options::leading(after, wrapper.valued),
+            _ => Options::leading(after, wrapper.options),
         };
         if let Some(text) = options.value(wrapper.code).or(later.value(wrapper.code)) {
             return self.code(Language::Shell, text, call.input);
@@ -204,12 +300,16 @@ impl Scanner<'_> {
             self.assign(word);
             command = rest;
         }
-        let is_text =
-            wrapper.joins || !wrapper.is_plain && matches!(command, [text] if text.contains(' '));
+        let is_text = wrapper.joins && !options.has("--exec")
+            || !wrapper.is_plain && matches!(command, [text] if text.contains(' '));
         match command {
             [] if call.name == "env" => SECRET.into(),
             [] if listed(START_A_SHELL, call.name) => self.code(Language::Shell, call.input, ""),
             [] => String::new(),
+            // `pkgx +node@20 npm test`
+            [tool, rest @ ..] if call.name == "pkgx" && tool.starts_with('+') => {
+                self.spawn(&[&["pkgx".into()], rest].concat(), call.input)
+            }
             [program, ..] if call.name == "command" && options.has("-v -V") => {
                 format!("/usr/bin/{program}")
             }
