@@ -36,6 +36,9 @@ _sbx() {
             sbx,hook)
                 cmd="sbx__subcmd__hook"
                 ;;
+            sbx,leftovers)
+                cmd="sbx__subcmd__leftovers"
+                ;;
             sbx,mcp)
                 cmd="sbx__subcmd__mcp"
                 ;;
@@ -81,6 +84,15 @@ _sbx() {
             sbx__subcmd__changes,undo)
                 cmd="sbx__subcmd__changes__subcmd__undo"
                 ;;
+            sbx__subcmd__leftovers,discard)
+                cmd="sbx__subcmd__leftovers__subcmd__discard"
+                ;;
+            sbx__subcmd__leftovers,list)
+                cmd="sbx__subcmd__leftovers__subcmd__list"
+                ;;
+            sbx__subcmd__leftovers,restore)
+                cmd="sbx__subcmd__leftovers__subcmd__restore"
+                ;;
             sbx__subcmd__profile,init)
                 cmd="sbx__subcmd__profile__subcmd__init"
                 ;;
@@ -109,7 +121,7 @@ _sbx() {
 
     case "${cmd}" in
         sbx)
-            opts="-h -V --color --help --version run check sql profile audit changes why rules doctor hook mcp completions"
+            opts="-h -V --color --help --version run check sql profile audit changes leftovers why rules doctor hook mcp completions"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -693,6 +705,78 @@ _sbx() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__leftovers)
+            opts="-h --color --help list restore discard"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__leftovers__subcmd__discard)
+            opts="-h --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__leftovers__subcmd__list)
+            opts="-h --all --json --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__leftovers__subcmd__restore)
+            opts="-h --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0

@@ -39,6 +39,7 @@ complete -c sbx -n "__fish_sbx_needs_command" -f -a "sql" -d 'Run SQL on Postgre
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "profile" -d 'Validate, show, create and trust profiles'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "audit" -d 'Read, verify, prune and ship the log of runs'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "changes" -d 'Review and apply what a staged run changed'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "leftovers" -d 'List and restore what a run left outside the workspace'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "why" -d 'Say whether a path or host is within reach, and which rule decides'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "rules" -d 'List the sanitizer\'s rules'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "doctor" -d 'Try each backend, and say how to mend what fails'
@@ -295,6 +296,27 @@ complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcomm
 always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from discard" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and not __fish_seen_subcommand_from list restore discard" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and not __fish_seen_subcommand_from list restore discard" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and not __fish_seen_subcommand_from list restore discard" -f -a "list" -d 'List the files that a run left'
+complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and not __fish_seen_subcommand_from list restore discard" -f -a "restore" -d 'Put files or folders where the command meant them to go; nothing is overwritten'
+complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and not __fish_seen_subcommand_from list restore discard" -f -a "discard" -d 'Throw a run\'s leftovers away'
+complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and __fish_seen_subcommand_from list" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and __fish_seen_subcommand_from list" -l all -d 'List the runs of every workspace, and not the files of one'
+complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and __fish_seen_subcommand_from list" -l json -d 'Print a line of JSON for each file or run'
+complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and __fish_seen_subcommand_from restore" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and __fish_seen_subcommand_from restore" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and __fish_seen_subcommand_from discard" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and __fish_seen_subcommand_from discard" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s C -d 'Answer for a run in this folder' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l read -d 'Let the command read PATH' -r -F

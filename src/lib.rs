@@ -31,6 +31,7 @@ mod database;
 pub mod fuzzing;
 mod git;
 mod host;
+mod leftovers;
 mod net;
 mod output;
 mod plan;

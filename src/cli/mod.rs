@@ -8,6 +8,7 @@ mod doctor;
 mod examination;
 mod hook;
 mod learn;
+mod leftovers;
 mod manual;
 mod mcp;
 mod options;
@@ -60,6 +61,8 @@ enum Command {
     Audit(audit::Args),
     /// Review and apply what a staged run changed
     Changes(changes::Args),
+    /// List and restore what a run left outside the workspace
+    Leftovers(leftovers::Args),
     /// Say whether a path or host is within reach, and which rule decides
     Why(why::Args),
     /// List the sanitizer's rules
@@ -98,6 +101,7 @@ pub fn main() -> ExitCode {
         Command::Profile(args) => profile::main(args),
         Command::Audit(args) => audit::main(args),
         Command::Changes(args) => changes::main(args),
+        Command::Leftovers(args) => leftovers::main(args),
         Command::Why(args) => why::main(args),
         Command::Rules(args) => rules::main(args),
         Command::Doctor(args) => doctor::main(args),

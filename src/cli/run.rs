@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::ValueHint;
@@ -10,9 +11,12 @@ use clap::ValueHint;
 use super::options::{PolicyOptions, RequestOptions};
 use crate::api::{Command, Sandbox};
 use crate::host::Place;
-use crate::output::terminal::say;
+use crate::output::terminal::{say, stop_waiting_at};
+use crate::policy::UNATTENDED_TIMEOUT;
 use crate::scan::Subject;
 use crate::service::run::Report;
+
+const SLOW_READER: Duration = Duration::from_secs(1);
 
 const EXAMPLES: &str = "\
 Exit status:
@@ -72,6 +76,12 @@ pub fn main(args: Args) -> Result<u8> {
 fn execute(args: &Args, subject: Subject) -> Result<Report> {
     let options = &args.request;
     let sandbox = args.sandbox()?;
+    // A stderr that nobody reads must not hold sbx past the command's time.
+    let timeout =
+        sandbox.policy.limits.timeout.as_ref().map_or(Some(UNATTENDED_TIMEOUT), |set| set.value);
+    timeout
+        .and_then(|timeout| Instant::now().checked_add(timeout.saturating_add(SLOW_READER)))
+        .inspect(|at| stop_waiting_at(*at));
     let mut command =
         Command::of(subject).in_foreground(options.keep_fd.clone()).on_notice(|line| say(line));
     command = match options.max_output {

@@ -2,7 +2,10 @@
 
 #![cfg(unix)]
 
+mod allowed;
 pub mod config;
+pub mod merge;
+pub mod settings;
 
 /// The hooks of githooks(5).
 #[rustfmt::skip]

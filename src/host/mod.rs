@@ -1,5 +1,7 @@
 //! Facts about the machine that a request is made on.
 
+#[cfg(target_os = "linux")]
+pub mod beneath;
 mod dirs;
 #[cfg(unix)]
 pub mod look;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use owo_colors::{OwoColorize, Style};
 
@@ -64,5 +65,32 @@ pub fn say(message: impl Display) {
     let message = message.to_string();
     let lines: String = message.lines().map(|line| format!("sbx: {}\n", escape(line))).collect();
     // A closed stderr is the caller's choice, and no reason to fail.
-    let _ = std::io::stderr().write_all(lines.as_bytes());
+    let _ = lines.as_bytes().chunks(PIPE_BUF).try_for_each(|part| {
+        wait_for_reader()?;
+        std::io::stderr().write_all(part)
+    });
+}
+
+/// A write of no more than this to a pipe that polls ready does not block.
+const PIPE_BUF: usize = 4096;
+
+static DEADLINE: OnceLock<Instant> = OnceLock::new();
+
+/// After `deadline`, a message for which stderr has no room is dropped.
+pub fn stop_waiting_at(deadline: Instant) {
+    let _ = DEADLINE.set(deadline);
+}
+
+fn wait_for_reader() -> std::io::Result<()> {
+    #[cfg(unix)]
+    if let Some(deadline) = DEADLINE.get() {
+        use rustix::event::{PollFd, PollFlags, poll};
+        let (stderr, left) =
+            (std::io::stderr(), deadline.saturating_duration_since(Instant::now()));
+        if poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], left.try_into().ok().as_ref()) == Ok(0)
+        {
+            return Err(std::io::ErrorKind::TimedOut.into());
+        }
+    }
+    Ok(())
 }

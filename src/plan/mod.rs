@@ -55,7 +55,6 @@ pub struct Overlay {
     pub upper: PathBuf,
     pub work: PathBuf,
     /// For what goes when the stage is discarded, and is no part of the workspace.
-    #[allow(dead_code)]
     pub extras: PathBuf,
 }
 
@@ -79,7 +78,6 @@ pub struct Plan {
     pub filter: Vec<u8>,
     pub guards: Vec<Guard>,
     /// The config files of the repository and its submodules, each with what it holds.
-    #[allow(dead_code)]
     pub git_configs: Vec<(PathBuf, Vec<u8>)>,
     /// Folders that must exist on the host before the launch.
     pub folders: Vec<PathBuf>,

@@ -11,4 +11,8 @@ pub mod folders;
 #[cfg(target_os = "linux")]
 pub mod hints;
 #[cfg(target_os = "linux")]
+pub mod leftovers;
+#[cfg(target_os = "linux")]
 pub mod limits;
+#[cfg(target_os = "linux")]
+pub mod signs;

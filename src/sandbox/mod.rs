@@ -4,11 +4,15 @@
 
 pub mod attempt;
 pub mod backend;
-pub mod guard;
+mod channel;
+pub mod git_config;
+mod guard;
 pub mod init;
+pub mod inside;
 pub mod kernel;
+mod mounts;
 mod protocol;
 pub mod supervisor;
 mod tree;
 
-pub use protocol::{Ending, Exceeded, Status};
+pub use protocol::{Ending, Exceeded, Sign, Status};

@@ -7,6 +7,8 @@ pub struct Process {
     pub pid: i32,
     pub is_zombie: bool,
     pub resident_pages: u64,
+    /// Processor time, with that of the children that it has waited for.
+    pub ticks: u64,
 }
 
 /// This process as /proc counts it, which for the host's /proc is not as getpid does.
@@ -47,6 +49,10 @@ fn read_stat(pid: i32) -> Option<(i32, Process)> {
         std::str::from_utf8(after_name).ok()?.split_ascii_whitespace().collect();
     let (state, parent, threads, resident) =
         (fields.first()?, fields.get(1)?, fields.get(17)?, fields.get(21)?);
+    let ticks = fields.get(11..15)?.iter().filter_map(|field| field.parse::<u64>().ok()).sum();
     let is_zombie = *state == "Z" && *threads == "1";
-    Some((parent.parse().ok()?, Process { pid, is_zombie, resident_pages: resident.parse().ok()? }))
+    Some((
+        parent.parse().ok()?,
+        Process { pid, is_zombie, ticks, resident_pages: resident.parse().ok()? },
+    ))
 }

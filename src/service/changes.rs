@@ -1,7 +1,7 @@
 //! Applying and undoing a stage, on the record.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -17,7 +17,12 @@ const COULD_NOT: u8 = 2;
 /// Says what it did, and returns the exit status.
 pub fn apply(stored: Stored, paths: &[PathBuf], place: &Place) -> Result<u8> {
     recorded("apply", stored, paths, place, COULD_NOT, |review| {
-        review.apply(paths, |_extras, _workspace| Ok(Vec::new()))
+        #[cfg(target_os = "linux")]
+        let apply_extras =
+            |extras: &Path, _: &Path| super::run::settle::apply_staged_git_config(extras);
+        #[cfg(not(target_os = "linux"))]
+        let apply_extras = |_: &Path, _: &Path| Ok(Vec::new());
+        review.apply(paths, apply_extras)
     })
 }
 

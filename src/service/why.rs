@@ -140,6 +140,17 @@ fn of_path(
         check_capabilities(backend, &plan, false).map_err(|fault| anyhow!("{fault}"))?;
         reach = plan.without_mounts(reach);
     }
+    let is_copied = plan.git_configs.iter().any(|(config, _)| *config == reach.path)
+        && reach.cause.reason == Reason::VersionControl
+        && plan
+            .view
+            .above(&reach.path)
+            .is_some_and(|(_, mount)| mount.kind.access() == Access::Write);
+    if is_copied {
+        let rule = "git writes a private copy, of which only harmless settings are kept";
+        (reach.access, reach.private) = (Access::Write, true);
+        reach.cause = Cause::own(Reason::VersionControl, rule);
+    }
     let is_granted = reach.access == Access::Write;
     let denial = (!is_granted).then(|| Denial::of(&plan, path, reach.access == Access::Read));
     let on_host = plan.view.host_path(&reach.path).filter(|path| path.exists());

@@ -1,7 +1,7 @@
 //! Descriptors and the kernel's interfaces.
 
 use std::io;
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
 pub(super) fn checked(result: impl Into<libc::c_long>) -> io::Result<libc::c_long> {
     match result.into() {
@@ -23,6 +23,19 @@ pub fn adopt(fd: RawFd) -> io::Result<OwnedFd> {
 pub fn is_inheritable(fd: RawFd) -> bool {
     // SAFETY: fcntl touches no memory, and fails on a descriptor that is not open.
     unsafe { libc::fcntl(fd, libc::F_GETFD) == 0 }
+}
+
+/// Whether any process has this file open for writing. The kernel tells only the file's owner.
+pub fn has_writer(file: BorrowedFd) -> bool {
+    const F_SETSIG: libc::c_int = 10;
+    let set = |request, value: libc::c_int| {
+        // SAFETY: these requests touch no memory.
+        checked(unsafe { libc::fcntl(file.as_raw_fd(), request, value) })
+    };
+    // A lease that is broken sends a signal, and this one does nothing.
+    let leased = set(F_SETSIG, libc::SIGURG).and_then(|_| set(libc::F_SETLEASE, libc::F_RDLCK));
+    let _ = set(libc::F_SETLEASE, libc::F_UNLCK);
+    leased.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
 }
 
 /// The version of the kernel's Landlock interface, or 0 where there is none.

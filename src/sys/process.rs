@@ -111,3 +111,18 @@ pub fn reap() -> io::Result<Option<Reaped>> {
     let cpu_seconds = usage.ru_utime.tv_sec + usage.ru_stime.tv_sec + 1;
     Ok((pid > 0).then_some(Reaped { pid, status, cpu_seconds }))
 }
+
+/// Of all the children that have been waited for: the most memory that one held, in bytes, and the
+/// processor time of them all.
+pub fn usage_of_children() -> (u64, std::time::Duration) {
+    // SAFETY: all zeroes is a valid rusage, and the pointer is to a value that outlives the call.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    let time = |time: libc::timeval| {
+        std::time::Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000)
+    };
+    ((usage.ru_maxrss as u64) << 10, time(usage.ru_utime) + time(usage.ru_stime))
+}

@@ -92,25 +92,12 @@ impl Program {
     /// memory, so it may make system calls but not allocate, lock or panic.
     pub(super) fn spawn(mut self, prepare: &dyn Fn() -> io::Result<()>) -> Result<i32, SpawnError> {
         let mut failure = None;
-        let mut task: &mut dyn FnMut() = &mut || {
+        let mut task = || {
             failure = Some(
                 prepare().map_or_else(SpawnError::Restrict, |()| SpawnError::Exec(self.exec())),
             );
         };
-        extern "C" fn enter(task: *mut c_void) -> c_int {
-            // SAFETY: this is the pointer given below, whose owner waits until we exec or return.
-            unsafe { (*task.cast::<&mut dyn FnMut()>())() };
-            127
-        }
-        let mut stack = Vec::<u128>::with_capacity(STACK_SIZE / size_of::<u128>());
-        let top = stack.spare_capacity_mut().as_mut_ptr_range().end.cast();
-        let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
-        let before = Mask::ALL.block();
-        // SAFETY: the child has a stack of its own, and this thread sleeps until the child is done
-        // with our memory. No handler can run there, as signals are blocked.
-        let pid = checked(unsafe { libc::clone(enter, top, flags, (&raw mut task).cast()) });
-        before.install();
-        let pid = pid.map_err(SpawnError::Restrict)? as i32;
+        let pid = vfork(0, &mut task).map_err(SpawnError::Restrict)?;
         match failure {
             Some(failure) => {
                 wait(pid);
@@ -119,6 +106,25 @@ impl Program {
             None => Ok(pid),
         }
     }
+}
+
+/// Runs `task` in a child that borrows our memory, with every signal blocked. It returns the
+/// child's id once that has exec'd or ended.
+pub(super) fn vfork(flags: c_int, mut task: &mut dyn FnMut()) -> io::Result<i32> {
+    extern "C" fn enter(task: *mut c_void) -> c_int {
+        // SAFETY: this is the pointer given below, whose owner waits until we exec or return.
+        unsafe { (*task.cast::<&mut dyn FnMut()>())() };
+        127
+    }
+    let mut stack = Vec::<u128>::with_capacity(STACK_SIZE / size_of::<u128>());
+    let top = stack.spare_capacity_mut().as_mut_ptr_range().end.cast();
+    let flags = flags | libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    let before = Mask::ALL.block();
+    // SAFETY: the child has a stack of its own, and this thread sleeps until the child is done
+    // with our memory. No handler can run there, as signals are blocked.
+    let pid = checked(unsafe { libc::clone(enter, top, flags, (&raw mut task).cast()) });
+    before.install();
+    Ok(pid? as i32)
 }
 
 /// Waits for the child `pid` to end.

@@ -61,13 +61,13 @@ fn hooks_and_config_cannot_be_changed() {
             .ok();
         for folder in [".", "../linked"] {
             run_in(scratch, folder, &format!("touch {git}/plain")).ok();
-            for attempt in [
-                "touch $G/hooks/pre-commit",
-                "echo >> $G/config",
-                "mv $G/hooks $G/h",
-                "rm $G/config",
-                "mv .git moved",
-            ] {
+            run_in(scratch, folder, &format!("echo 'pager = x' >> {git}/config"))
+                .ok()
+                .says("not kept");
+            assert!(!scratch.read(".git/config").contains("pager"));
+            for attempt in
+                ["touch $G/hooks/pre-commit", "mv $G/hooks $G/h", "rm $G/config", "mv .git moved"]
+            {
                 run_in(scratch, folder, &format!("G={git}; {attempt}")).exits(1);
             }
         }
@@ -151,8 +151,9 @@ fn a_submodule_commits_and_keeps_its_config() {
         run_in(
             &scratch,
             folder,
-            &format!("echo >> {}/.git/modules/lib/config", scratch.work.display()),
+            &format!("echo 'pager = x' >> {}/.git/modules/lib/config", scratch.work.display()),
         )
-        .exits(1);
+        .says("not kept");
+        assert!(!scratch.read(".git/modules/lib/config").contains("pager"));
     }
 }

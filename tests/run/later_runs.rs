@@ -17,8 +17,10 @@ fn git_stays_protected_whatever_was_moved_or_locked() {
         each_user(|scratch| {
             scratch.sh("git init -q; git init -q --bare .git/modules/m").ok();
             run(scratch, &[], first).ok();
-            run(scratch, &[], &format!("{undo}; echo >> {config}")).exits(1);
-            scratch.sh(&format!("{undo}; echo >> {config}")).ok();
+            let attempt = format!("{undo}; echo 'pager = x' >> {config}");
+            run(scratch, &[], &attempt);
+            scratch.sh(&format!("{undo}; grep pager {config}")).exits(1);
+            scratch.sh(&format!("{attempt}; grep pager {config}")).ok();
         });
     }
 }

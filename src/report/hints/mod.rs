@@ -14,6 +14,7 @@ use crate::policy::Access;
 use crate::sandbox::{Ending, Status};
 use crate::scan::PathUse;
 use complaints::{READ_ONLY, WRITING, has_any, is_about_a_file, paths_in};
+pub use network::network_is_off;
 
 const MAX_PATH_HINTS: usize = 2;
 /// Each candidate costs a few system calls.

@@ -31,15 +31,7 @@ impl Evidence<'_> {
         }
         let tried = self.ending.tried_network && (!self.runs_npm_script() || self.says(NO_NAMES));
         if tried || self.says(NO_ROUTE) {
-            return Some(match network.allow.is_empty() {
-                true => format!(
-                    "the command tried the network, which is off ({rule}); allow one host with \
-                     --allow-host HOST, or all with --net"
-                ),
-                false => "the command tried the network without the proxy in $HTTPS_PROXY, the \
-                          only way out; --net allows all"
-                    .into(),
-            });
+            return Some(network_is_off(network));
         }
         let port = self.ending.was_refused.then(|| self.host_port())??;
         Some(format!(
@@ -67,5 +59,18 @@ impl Evidence<'_> {
         named.chain(usual.map(|(_, port)| *port)).find(|port| {
             open.contains(port) && connected.iter().all(|ports| ports.value.from != *port)
         })
+    }
+}
+
+pub fn network_is_off(network: &crate::policy::Network) -> String {
+    match network.allow.is_empty() {
+        true => format!(
+            "the command tried the network, which is off ({}); allow one host with \
+             --allow-host HOST, or all with --net",
+            network.mode.origin
+        ),
+        false => "the command tried the network without the proxy in $HTTPS_PROXY, the only way \
+                  out; --net allows all"
+            .into(),
     }
 }

@@ -5,21 +5,22 @@ use std::io::Read;
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 
-use super::{Fault, Init, Sandboxer, bwrap_faults};
+use super::{Fault, Init, Layout, Sandboxer, bwrap_faults};
 use crate::host::{Place, programs};
+use crate::plan::Plan;
 use crate::plan::view::Kind;
-use crate::plan::{Invocation, Plan};
 use crate::policy::{NetworkMode, Policy};
-use crate::sandbox::protocol::{Seed, Setting, Walls};
+use crate::sandbox::mounts::{self, Cover};
+use crate::sandbox::protocol::{Seed, Walls};
 
 const SHARED_MEMORY: &str = "/dev/shm";
 
 pub struct Bwrap;
 
 impl Sandboxer for Bwrap {
-    fn argv(&self, plan: &Plan, init: &Init) -> Result<Vec<OsString>, Fault> {
+    fn argv(&self, plan: &Plan, layout: &Layout, init: &Init) -> Result<Vec<OsString>, Fault> {
         let program = vec![find(&plan.policy, &plan.place)?.into()];
-        Ok([program, arguments(plan), vec!["--".into()], init.argv().into()].concat())
+        Ok([program, arguments(plan, layout), vec!["--".into()], init.argv().into()].concat())
     }
 
     fn early_argv(
@@ -41,16 +42,20 @@ impl Sandboxer for Bwrap {
         Some([start, init.argv()].concat())
     }
 
-    fn briefing(&self, plan: &Plan) -> Vec<u8> {
+    fn takes_briefing(&self) -> bool {
+        true
+    }
+
+    fn briefing(&self, plan: &Plan, layout: &Layout) -> Vec<u8> {
         let mut bytes = Vec::new();
-        for argument in arguments(plan) {
+        for argument in arguments(plan, layout) {
             bytes.extend(argument.as_encoded_bytes());
             bytes.push(0);
         }
         bytes
     }
 
-    fn setting(&self, plan: &Plan, invocation: &Invocation) -> Result<Setting, Fault> {
+    fn layout(&self, plan: &Plan, from_outside: bool) -> Result<Layout, Fault> {
         let private =
             plan.view.mounts().filter(|(_, mount)| mount.kind == Kind::Private).map(|(at, _)| at);
         let shared =
@@ -65,7 +70,9 @@ impl Sandboxer for Bwrap {
             .iter()
             .map(|(path, bytes)| (path.into(), Seed::File(bytes.clone())))
             .collect();
-        Ok(Setting { seeds, walls, ..Setting::of(invocation, invocation.variables.clone()) })
+        let covers =
+            if from_outside { mounts::from_outside(&plan.view) } else { Default::default() };
+        Ok(Layout { seeds, walls, covers, ..Layout::default() })
     }
 
     fn diagnose(&self, complaint: &str) -> Fault {
@@ -94,11 +101,11 @@ pub fn find(policy: &Policy, place: &Place) -> Result<PathBuf, Fault> {
     programs::find("bwrap", place, &writable).ok_or_else(|| bwrap_faults::missing("bwrap"))
 }
 
-/// bwrap's arguments.
+/// bwrap's arguments, without the mounts that `layout` leaves to sbx.
 ///
 /// There is no `--die-with-parent`: init watches its socket instead. That option can kill bwrap
 /// while its child still waits for it, and the child then waits for ever.
-pub fn arguments(plan: &Plan) -> Vec<OsString> {
+pub fn arguments(plan: &Plan, layout: &Layout) -> Vec<OsString> {
     let mut arguments = Vec::new();
     let mut add = |option: &str, values: &[&dyn AsRef<OsStr>]| {
         arguments.push(option.into());
@@ -117,6 +124,8 @@ pub fn arguments(plan: &Plan) -> Vec<OsString> {
     }
     for (at, mount) in plan.view.mounts() {
         match &mount.kind {
+            _ if matches!(layout.covers.get(at), Some(Cover::Show(_))) => add("--dir", &[&at]),
+            _ if layout.covers.contains_key(at) => {}
             Kind::Read(source) => add("--ro-bind", &[source, &at]),
             Kind::Write(source) => add("--bind", &[source, &at]),
             Kind::Device(source) => add("--dev-bind", &[source, &at]),
@@ -145,6 +154,7 @@ pub fn arguments(plan: &Plan) -> Vec<OsString> {
             Kind::Link(target) => add("--symlink", &[target, &at]),
         }
     }
+    layout.links.iter().for_each(|(at, target)| add("--symlink", &[target, at]));
     if plan.view.governing("/".as_ref()).is_none() {
         add("--remount-ro", &[&"/"]);
     }

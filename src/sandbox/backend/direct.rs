@@ -1,13 +1,16 @@
 //! No walls: the limits and the timeout only.
 
-use super::{Fault, Sandboxer};
-use crate::plan::{Invocation, Plan};
-use crate::sandbox::protocol::Setting;
+use super::{Fault, Layout, Sandboxer};
+use crate::plan::{Invocation, Plan, Variables};
 
 pub struct Direct;
 
 impl Sandboxer for Direct {
-    fn setting(&self, plan: &Plan, invocation: &Invocation) -> Result<Setting, Fault> {
+    fn layout(&self, _: &Plan, _: bool) -> Result<Layout, Fault> {
+        Ok(Layout::default())
+    }
+
+    fn variables(&self, plan: &Plan, _: &Layout, invocation: &Invocation) -> Variables {
         let env = &plan.policy.env;
         let mut variables = plan.options.variables.inherited(env, true);
         variables
@@ -17,7 +20,7 @@ impl Sandboxer for Direct {
             .0
             .extend(invocation.variables.get("PWD").map(|folder| ("PWD".into(), folder.into())));
         variables.0.extend(env.set.iter().map(|setting| setting.value.clone()));
-        Ok(Setting::of(invocation, variables))
+        variables
     }
 
     fn weaker(&self) -> Option<String> {

@@ -7,17 +7,19 @@ use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
-use super::{Fault, FaultKind, Sandboxer};
+use super::{Fault, FaultKind, Layout, Sandboxer};
 use crate::plan::view::{Kind, Mount, rebase};
-use crate::plan::{DEVICES, Invocation, Plan, Reason};
+use crate::plan::{DEVICES, Invocation, Plan, Reason, Variables};
 use crate::policy::NetworkMode;
 use crate::sandbox::kernel;
-use crate::sandbox::protocol::{Allowed, Right, Seed, Setting, Walls};
+use crate::sandbox::protocol::{Allowed, Right, Seed, Walls};
+
+const TEMPORARY: &str = "/tmp";
 
 pub struct Landlock;
 
 impl Sandboxer for Landlock {
-    fn setting(&self, plan: &Plan, invocation: &Invocation) -> Result<Setting, Fault> {
+    fn layout(&self, plan: &Plan, _: bool) -> Result<Layout, Fault> {
         let kernel = kernel::Landlock::of_kernel();
         if !kernel.is_usable() {
             let cure = "it takes Linux 5.19 or later, with `landlock` in the kernel's lsm= list";
@@ -34,23 +36,33 @@ impl Sandboxer for Landlock {
             );
             return Err(Fault::new(FaultKind::CannotEnforce, cause, "use bwrap"));
         }
-        let scratch = Scratch::new(plan, invocation);
-        let mut variables = invocation.variables.clone();
-        variables.set("TMPDIR", scratch.temporary());
-        variables.set("HOME", scratch.place_of(&plan.home).unwrap_or(plan.home.clone()));
-        if let Some(cargo) =
-            invocation.variables.path("CARGO_HOME").and_then(|path| scratch.place_of(path))
-        {
-            variables.set("CARGO_HOME", cargo);
-        }
-        variables.0.extend(plan.policy.env.set.iter().map(|setting| setting.value.clone()));
-
+        let scratch = Scratch::new(plan);
         let mut allowed = allowed(plan);
         allowed.push(allow(&scratch.root, Right::Write));
         let network = plan.policy.network.mode.value == NetworkMode::Host;
         let seeds = scratch.seeds();
+        let folders = scratch.folders.iter().map(|(at, folder)| (at.into(), folder.clone()));
+        let stand_ins = folders.chain([(TEMPORARY.into(), scratch.temporary())]).collect();
         let walls = Walls::Landlock { scratch: scratch.root.into(), allowed, network };
-        Ok(Setting { seeds, walls, ..Setting::of(invocation, variables) })
+        Ok(Layout { seeds, walls, stand_ins, ..Layout::default() })
+    }
+
+    fn variables(&self, plan: &Plan, layout: &Layout, invocation: &Invocation) -> Variables {
+        let mut variables = invocation.variables.clone();
+        let cargo = variables.path("CARGO_HOME").map(Path::to_owned);
+        for (name, path) in [
+            ("TMPDIR", Some(TEMPORARY.into())),
+            ("HOME", Some(plan.home.clone())),
+            ("CARGO_HOME", cargo),
+        ] {
+            // The last is only for `TMPDIR`.
+            let count = layout.stand_ins.len() - usize::from(name != "TMPDIR");
+            let mut stand_ins = layout.stand_ins[..count].iter();
+            let moved = stand_ins.find_map(|(at, folder)| rebase(path.as_ref()?, at, folder));
+            variables.0.extend(moved.map(|path| (name.into(), path.into())));
+        }
+        variables.0.extend(plan.policy.env.set.iter().map(|setting| setting.value.clone()));
+        variables
     }
 
     fn weaker(&self) -> Option<String> {
@@ -108,7 +120,7 @@ struct Scratch<'a> {
 }
 
 impl<'a> Scratch<'a> {
-    fn new(plan: &'a Plan, invocation: &'a Invocation) -> Self {
+    fn new(plan: &'a Plan) -> Self {
         // Not in the workspace, where it would show up in `git status`.
         let is_fit = |folder: &&Path| {
             folder.is_dir() && !plan.place.workspace.iter().any(|w| folder.starts_with(w))
@@ -117,7 +129,7 @@ impl<'a> Scratch<'a> {
             plan.options.variables.path("TMPDIR").filter(is_fit).unwrap_or("/tmp".as_ref());
         let root = parent.join(format!("sbx-{:016x}", RandomState::new().hash_one(0)));
         let named = [
-            (invocation.variables.path("CARGO_HOME"), "cargo"),
+            (plan.options.variables.path("CARGO_HOME"), "cargo"),
             (Some(plan.home.as_path()), "home"),
         ];
         let is_own_mount = |path: &&Path| {

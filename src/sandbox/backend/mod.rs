@@ -9,8 +9,10 @@ use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fmt;
 use std::os::fd::RawFd;
+use std::path::PathBuf;
 
-use super::protocol::Setting;
+use super::mounts::Covers;
+use super::protocol::{Seed, Walls};
 use crate::host::Place;
 use crate::plan::{Invocation, Plan, Variables};
 use crate::policy::{Backend, Policy};
@@ -51,9 +53,22 @@ pub struct Init {
     pub socket: RawFd,
 }
 
+/// How a backend means to make a plan true.
+#[derive(Default)]
+pub struct Layout {
+    pub walls: Walls,
+    pub seeds: Vec<(OsString, Seed)>,
+    /// The mounts that it leaves for sbx to make.
+    pub covers: Covers,
+    /// Symlinks that those need, each with its target.
+    pub links: Vec<(PathBuf, PathBuf)>,
+    /// Without mounts: each private folder, and the folder of the host that stands in for it.
+    pub stand_ins: Vec<(PathBuf, PathBuf)>,
+}
+
 pub trait Sandboxer {
     /// The process that leads to init.
-    fn argv(&self, _: &Plan, init: &Init) -> Result<Vec<OsString>, Fault> {
+    fn argv(&self, _: &Plan, _: &Layout, init: &Init) -> Result<Vec<OsString>, Fault> {
         Ok(init.argv().into())
     }
 
@@ -68,12 +83,21 @@ pub trait Sandboxer {
         Some(init.argv().into())
     }
 
-    fn briefing(&self, _: &Plan) -> Vec<u8> {
+    fn takes_briefing(&self) -> bool {
+        false
+    }
+
+    fn briefing(&self, _: &Plan, _: &Layout) -> Vec<u8> {
         Vec::new()
     }
 
-    /// What init must be told.
-    fn setting(&self, plan: &Plan, invocation: &Invocation) -> Result<Setting, Fault>;
+    /// `from_outside` lets it leave mounts for sbx to make.
+    fn layout(&self, plan: &Plan, from_outside: bool) -> Result<Layout, Fault>;
+
+    /// A command's variables, where the backend's walls make them differ from the plan's.
+    fn variables(&self, _: &Plan, _: &Layout, invocation: &Invocation) -> Variables {
+        invocation.variables.clone()
+    }
 
     /// Reads what that process printed before it ended without starting the command.
     fn diagnose(&self, complaint: &str) -> Fault {
@@ -114,16 +138,6 @@ impl Init {
         let Self { program, socket } = self;
         let path = format!("/proc/self/fd/{program}");
         [&path, super::init::ARGUMENT, &socket.to_string(), &program.to_string()].map(Into::into)
-    }
-}
-
-impl Setting {
-    fn of(invocation: &Invocation, variables: Variables) -> Self {
-        Self {
-            cwd: invocation.cwd.clone().into(),
-            variables: variables.0.into_iter().collect(),
-            ..Self::default()
-        }
     }
 }
 

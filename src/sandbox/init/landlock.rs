@@ -11,14 +11,14 @@ use landlock::{
 };
 use rustix::fs::{FileType, Mode, OFlags};
 
-use crate::sandbox::protocol::{Allowed, Right, Spec, Walls};
+use crate::sandbox::protocol::{Allowed, Right, Setup, Walls};
 
 /// The newest interface whose rights this file has weighed.
 const NEWEST_KNOWN: i32 = 9;
 
-pub fn ruleset(spec: &Spec, inherited: &[RawFd]) -> Result<Option<OwnedFd>> {
-    let (kernel, abi) = (spec.landlock, ABI::from(spec.landlock.abi.min(NEWEST_KNOWN)));
-    let handled = match &spec.setting.walls {
+pub fn ruleset(setup: &Setup, inherited: &[RawFd]) -> Result<Option<OwnedFd>> {
+    let (kernel, abi) = (setup.landlock, ABI::from(setup.landlock.abi.min(NEWEST_KNOWN)));
+    let handled = match &setup.walls {
         Walls::Landlock { .. } => AccessFs::from_all(abi),
         Walls::Namespaces { .. } if kernel.guards_sockets() => {
             AccessFs::ResolveUnix | AccessFs::Refer
@@ -34,7 +34,7 @@ pub fn ruleset(spec: &Spec, inherited: &[RawFd]) -> Result<Option<OwnedFd>> {
         ruleset = ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?;
     }
     let mut rules = Rules { ruleset: ruleset.create()?, handled, abi };
-    match &spec.setting.walls {
+    match &setup.walls {
         Walls::Landlock { allowed, .. } => {
             for Allowed { path, right, except } in allowed {
                 let except: Vec<&Path> = except.iter().map(Path::new).collect();

@@ -5,22 +5,27 @@
 
 mod descriptors;
 mod landlock;
+mod network;
 mod seccomp;
 mod shepherd;
 mod start;
 mod trace;
 mod watchdog;
 
-use std::os::fd::RawFd;
-use std::path::Path;
+use std::fs::File;
+use std::os::fd::{AsFd, RawFd};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use rustix::fs::{Mode, OFlags};
 use rustix::process::DumpableBehavior;
 
-use super::protocol::{Channel, Ending, Event, Spec, Status, Walls};
-use crate::sys::process::reap;
+use super::channel::Channel;
+use super::protocol::{Ending, Event, Order, Setup, Spec, Status, Walls};
+use crate::sys::process::{Restrictions, reap};
 use crate::sys::signals::{Mask, SignalQueue};
-use crate::sys::spawn::SpawnError;
+use crate::sys::spawn::{Program, SpawnError};
+use shepherd::Flock;
 
 /// Init's first argument. The descriptors of its socket and of its own program follow.
 pub const ARGUMENT: &str = "--sandbox-init";
@@ -34,46 +39,64 @@ pub fn run_if_asked() {
     let mut adopt = || crate::sys::adopt(arguments.next()?.to_str()?.parse::<RawFd>().ok()?).ok();
     let (Some(socket), Some(_program)) = (adopt(), adopt()) else { return };
     let mut channel = Channel::new(socket.into());
-    if let Some(spec) = channel.receive::<Spec>() {
-        let event = match serve(&spec, &mut channel) {
-            Ok(ending) => Event::Ended(ending),
-            Err(error) => Event::Failed(format!("{error:#}")),
-        };
-        let _ = channel.send(&event);
+    let mut scratch = None;
+    let event = match serve(&mut channel, &mut scratch) {
+        Ok(ending) => ending.map(Event::Ended),
+        Err(error) => Some(Event::Failed(format!("{error:#}"))),
+    };
+    if event.is_some_and(|event| channel.send(&event).is_ok()) && scratch.is_some() {
+        // The supervisor first keeps what the command left there.
+        while channel.receive::<Order>().is_some() {}
     }
+    drop(scratch);
     std::process::exit(0)
 }
 
-fn serve(spec: &Spec, channel: &mut Channel) -> Result<Ending> {
+/// `None` if the supervisor has gone.
+fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<Ending>> {
+    if std::process::id() == 1 {
+        // First, so that the supervisor makes its mounts while we do the rest.
+        let namespace =
+            File::open("/proc/self/ns/mnt").context("cannot open the mount namespace")?;
+        let root = rustix::fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        channel.send_with(&Event::Ready, &[namespace.as_fd(), root.as_fd()])?;
+    }
     // The command has our user id, and must not read our descriptors or trace us.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     // Not "sbx": a `pkill sbx` that hit us too would pass for a signal to the whole group.
     rustix::thread::set_name(c"init")?;
     Mask::ALL.block();
     let signals = SignalQueue::new(Mask::ALL)?;
-    match spec.setting.walls {
+    let Some(setup) = channel.receive::<Setup>() else { return Ok(None) };
+    match &setup.walls {
         Walls::Namespaces { .. } => {
             anyhow::ensure!(std::process::id() == 1, "this bwrap made no PID namespace");
         }
         _ => rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?,
     }
-    if spec.new_session {
+    if setup.new_session {
         rustix::process::setsid().context("cannot start a session")?;
     }
-    let _scratch = match &spec.setting.walls {
-        Walls::Landlock { scratch, .. } => Some(Scratch::create(scratch.as_ref())?),
-        _ => None,
-    };
-    let (command, restrictions) = start::prepare(spec)?;
+    if let Walls::Landlock { scratch: path, .. } = &setup.walls {
+        *scratch = Some(Scratch::create(path.into())?);
+    }
+    let restrictions = start::furnish(&setup)?;
 
+    let Some(spec) = channel.receive::<Spec>() else { return Ok(None) };
+    let (command, restrictions) = start::prepare(&setup, &spec, restrictions)?;
     // A signal to the group before this point missed the command, so it must be passed on.
     while signals.pop().is_some() {}
     channel.send(&Event::Starting)?;
-    if spec.explain {
-        return trace::run((command, restrictions), spec, &signals, channel);
+    let flock = Flock { setup: &setup, spec: &spec, signals: &signals, channel };
+    start_and_tend(command, restrictions, flock).map(Some)
+}
+
+fn start_and_tend(command: Program, restrictions: Restrictions, flock: Flock) -> Result<Ending> {
+    if flock.spec.explain {
+        return trace::run((command, restrictions), flock);
     }
     match restrictions.spawn(command) {
-        Ok(pid) => Ok(shepherd::tend(pid, spec, &signals, channel, &mut reap)),
+        Ok(pid) => Ok(shepherd::tend(pid, flock, &mut reap)),
         Err(error) => not_started(error),
     }
 }
@@ -87,18 +110,18 @@ fn not_started(error: SpawnError) -> Result<Ending> {
     }
 }
 
-struct Scratch<'a>(&'a Path);
+struct Scratch(PathBuf);
 
-impl<'a> Scratch<'a> {
-    fn create(path: &'a Path) -> Result<Self> {
-        let made = rustix::fs::mkdir(path, rustix::fs::Mode::RWXU);
+impl Scratch {
+    fn create(path: PathBuf) -> Result<Self> {
+        let made = rustix::fs::mkdir(&path, Mode::RWXU);
         made.with_context(|| format!("cannot create {}; set TMPDIR", path.display()))?;
         Ok(Self(path))
     }
 }
 
-impl Drop for Scratch<'_> {
+impl Drop for Scratch {
     fn drop(&mut self) {
-        let _ = crate::host::remove_tree(self.0);
+        let _ = crate::host::remove_tree(&self.0);
     }
 }

@@ -10,19 +10,19 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCondition, SeccompFilter, SeccompRule, sock_filter,
 };
 
-use crate::sandbox::protocol::{Spec, Walls};
+use crate::sandbox::protocol::{Setup, Walls};
 use crate::sys::{PROBE_ANSWER, PROBE_CALL};
 
 /// These fail with EPERM.
 #[rustfmt::skip]
 const DENIED: &[c_long] = &[
     // Mounts and namespaces.
-    SYS_mount, SYS_umount2, SYS_pivot_root, SYS_chroot, SYS_setns, SYS_open_tree, SYS_move_mount,
+    SYS_mount, SYS_umount2, SYS_pivot_root, OPEN_TREE_ATTR, SYS_setns, SYS_open_tree, SYS_move_mount,
     SYS_fsopen, SYS_fsconfig, SYS_fsmount, SYS_fspick, SYS_mount_setattr, SYS_open_by_handle_at,
     // The machine itself.
-    SYS_init_module, SYS_finit_module, SYS_delete_module, SYS_kexec_load, SYS_kexec_file_load,
+    SYS_init_module, SYS_finit_module, SYS_delete_module, SYS_kexec_load, KEXEC_FILE_LOAD,
     SYS_reboot, SYS_swapon, SYS_swapoff, SYS_acct, SYS_quotactl, SYS_syslog, SYS_settimeofday,
-    SYS_clock_settime, SYS_vhangup,
+    SYS_clock_settime, SYS_vhangup, SYS_quotactl_fd,
     // The user's keyrings, which no namespace separates.
     SYS_add_key, SYS_keyctl, SYS_request_key,
     // Much kernel code that no build needs.
@@ -39,8 +39,13 @@ const SHARED_IPC: &[c_long] = &[
     SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_mq_open, SYS_mq_unlink,
 ];
 
-/// The x32 interface has the same architecture tag as x86-64, and call numbers from here up.
-const FIRST_X32_CALL: u32 = 0x4000_0000;
+/// The C library does not name these everywhere.
+const OPEN_TREE_ATTR: c_long = 467;
+const KEXEC_FILE_LOAD: c_long = if cfg!(target_arch = "x86_64") { 320 } else { 294 };
+
+/// The lists above have weighed each call of Linux 6.18. A later one gets ENOSYS, as it would from
+/// that kernel. So do x32's calls, which have x86-64's architecture tag and far higher numbers.
+const FIRST_UNKNOWN_CALL: u32 = 470;
 const SOCKET_TYPE_MASK: u64 = 0xf;
 
 /// An argument's position, a comparison and a value.
@@ -61,12 +66,12 @@ impl Denials {
     }
 }
 
-pub fn filters(spec: &Spec) -> Result<Vec<BpfProgram>> {
+pub fn filters(setup: &Setup) -> Result<Vec<BpfProgram>> {
     let mut filters = Vec::new();
-    if !matches!(spec.setting.walls, Walls::None) {
-        filters.push(own_filter(spec)?);
+    if !matches!(setup.walls, Walls::None) {
+        filters.push(own_filter(setup)?);
     }
-    let (instructions, rest) = spec.filter.as_chunks::<8>();
+    let (instructions, rest) = setup.filter.as_chunks::<8>();
     ensure!(rest.is_empty(), "the profile's seccomp file is not compiled BPF");
     if !instructions.is_empty() {
         let decode = |&[c0, c1, jt, jf, k0, k1, k2, k3]: &[u8; 8]| sock_filter {
@@ -80,23 +85,28 @@ pub fn filters(spec: &Spec) -> Result<Vec<BpfProgram>> {
     Ok(filters)
 }
 
-fn own_filter(spec: &Spec) -> Result<BpfProgram> {
+fn own_filter(setup: &Setup) -> Result<BpfProgram> {
     let (mut denied, mut never, mut absent) =
         (Denials::default(), DENIED.to_vec(), ABSENT.to_vec());
-    // Every other kind of namespace takes a capability, which only this one would give.
-    for call in [SYS_clone, SYS_unshare] {
-        denied.when(call, [(0, MaskedEq(CLONE_NEWUSER as u64), CLONE_NEWUSER)])?;
+    // Every other kind of namespace takes a capability, which only a user namespace would give.
+    let closed: &[c_int] = match setup.userns {
+        true => &[CLONE_NEWNS, CLONE_NEWCGROUP, CLONE_NEWIPC, CLONE_NEWUTS],
+        false => &[CLONE_NEWUSER],
+    };
+    for (call, kind) in closed.iter().flat_map(|kind| [(SYS_clone, *kind), (SYS_unshare, *kind)]) {
+        denied.when(call, [(0, MaskedEq(kind as u64), kind)])?;
     }
+    never.extend((!setup.userns).then_some(SYS_chroot));
     for typing in [TIOCSTI, TIOCLINUX] {
         denied.when(SYS_ioctl, [(1, Eq, typing as c_int)])?;
     }
     let mut families = vec![AF_UNIX, AF_INET, AF_INET6, AF_NETLINK];
-    if !spec.landlock.guards_signals() && !spec.new_session {
+    if !setup.landlock.guards_signals() && !setup.new_session {
         // Our process group is the caller's. An editor suspends itself through it.
         let harmless = [0, SIGTSTP, SIGTTIN, SIGTTOU].map(|signal| (1, Ne, signal));
         denied.when(SYS_kill, [(0, Eq, 0)].into_iter().chain(harmless))?;
     }
-    if let Walls::Landlock { network, .. } = spec.setting.walls {
+    if let Walls::Landlock { network, .. } = setup.walls {
         never.extend(SHARED_IPC);
         // A low limit on another process kills it.
         let of_another = SeccompCondition::new(0, Dword, Ne, 0)?;
@@ -105,14 +115,14 @@ fn own_filter(spec: &Spec) -> Result<BpfProgram> {
         if !network {
             families.retain(|family| *family == AF_UNIX);
         }
-        if !spec.landlock.guards_sockets() {
+        if !setup.landlock.guards_sockets() {
             families.retain(|family| *family != AF_UNIX);
             // Half of a datagram pair can send anywhere. SOCK_RAW is another name for one.
             for kind in [SOCK_DGRAM, SOCK_RAW] {
                 denied.when(SYS_socketpair, [(1, MaskedEq(SOCKET_TYPE_MASK), kind)])?;
             }
         }
-        if !spec.landlock.guards_truncation() {
+        if !setup.landlock.guards_truncation() {
             deny_truncation(&mut denied)?;
             never.push(SYS_truncate);
             absent.push(SYS_openat2);
@@ -154,7 +164,7 @@ fn by_number(denied: &[c_long], absent: &[c_long]) -> BpfProgram {
         |code: u32, k: u32, jt: usize| sock_filter { code: code as u16, jt: jt as u8, jf: 0, k };
     let fail = |errno: c_int| instruction(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | errno as u32, 0);
     // Each test names one of the returns at the end, by its distance from the last test.
-    let mut tests = vec![(BPF_JEQ, PROBE_CALL, 3), (BPF_JGE, FIRST_X32_CALL, 2)];
+    let mut tests = vec![(BPF_JEQ, PROBE_CALL, 3), (BPF_JGE, FIRST_UNKNOWN_CALL, 2)];
     tests.extend(denied.iter().map(|call| (BPF_JEQ, *call as u32, 1)));
     tests.extend(absent.iter().map(|call| (BPF_JEQ, *call as u32, 2)));
     let mut program = vec![instruction(BPF_LD | BPF_W | BPF_ABS, 0, 0)];

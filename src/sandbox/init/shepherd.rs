@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 use libc::{SIGCHLD, SIGCONT, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ};
 use rustix::event::{PollFd, PollFlags};
 
+use super::network::{self, Lookout};
 use super::watchdog::Watchdog;
-use crate::sandbox::protocol::{
-    Channel, Ending, Event, Exceeded, Order, Spec, Status, Walls, wait_for,
-};
+use crate::sandbox::attempt::listening_ports;
+use crate::sandbox::channel::{Channel, wait_for};
+use crate::sandbox::protocol::{Ending, Event, Exceeded, Order, Setup, Spec, Status, Walls};
 use crate::sandbox::tree;
-use crate::sys::process::{Reaped, group_of};
+use crate::sys::process::{Reaped, group_of, usage_of_children};
 use crate::sys::signals::{SignalQueue, send};
 
 /// Between TERM and KILL.
@@ -25,6 +26,7 @@ type Reap<'a> = &'a mut dyn FnMut() -> std::io::Result<Option<Reaped>>;
 
 struct Shepherd<'a> {
     command: i32,
+    setup: &'a Setup,
     spec: &'a Spec,
     signals: &'a SignalQueue,
     channel: &'a mut Channel,
@@ -35,15 +37,19 @@ struct Shepherd<'a> {
     has_children: bool,
 }
 
-pub fn tend(
-    command: i32,
-    spec: &Spec,
-    signals: &SignalQueue,
-    channel: &mut Channel,
-    reap: Reap,
-) -> Ending {
+/// What init has to go by, for one command.
+pub struct Flock<'a> {
+    pub setup: &'a Setup,
+    pub spec: &'a Spec,
+    pub signals: &'a SignalQueue,
+    pub channel: &'a mut Channel,
+}
+
+pub fn tend(command: i32, flock: Flock, reap: Reap) -> Ending {
+    let Flock { setup, spec, signals, channel } = flock;
     let mut shepherd = Shepherd {
         command,
+        setup,
         spec,
         signals,
         channel,
@@ -59,22 +65,26 @@ pub fn tend(
         Some((Some(code), _)) => Status::Exited(code),
         other => Status::Signaled(other.and_then(|(_, signal)| signal).unwrap_or(SIGKILL)),
     };
-    let has_own_network = matches!(spec.setting.walls, Walls::Namespaces { own_network: true, .. });
-    let counters = (status != Status::Exited(0) && has_own_network)
-        .then(|| std::fs::read_to_string("/proc/net/snmp"));
-    let counters = counters.and_then(Result::ok).unwrap_or_default();
+    let has_counted = |wanted| {
+        status != Status::Exited(0) && has_own_network(setup) && network::count(wanted) > 0
+    };
+    let (largest, cpu) = usage_of_children();
     Ending {
         exceeded: exceeded.or_else(|| resource_limit(status, ended?.cpu_seconds, spec)),
-        // A query to a resolver on loopback finds no port.
-        tried_network: has_counted(&counters, &["OutNoRoutes", "NoPorts"]),
-        was_refused: has_counted(&counters, &["AttemptFails"]),
+        tried_network: has_counted(network::NO_ROUTE),
+        was_refused: has_counted(network::REFUSED),
+        usage: Some((largest, cpu)),
         ..Ending::plain(status)
     }
 }
 
+fn has_own_network(setup: &Setup) -> bool {
+    matches!(setup.walls, Walls::Namespaces { own_network: true, .. })
+}
+
 impl Shepherd<'_> {
     fn watch(&mut self) -> Option<Exceeded> {
-        let private = match &self.spec.setting.walls {
+        let private = match &self.setup.walls {
             Walls::Namespaces { private, .. } => private.as_slice(),
             _ => &[],
         };
@@ -82,8 +92,13 @@ impl Shepherd<'_> {
         let mut deadline =
             self.spec.limits.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let (mut exceeded, mut terminated) = (None, false);
+        // sbx's own ports are open by now.
+        let own_ports = self.setup.openings.as_ref().map(|_| listening_ports()).unwrap_or_default();
+        let mut lookout = has_own_network(self.setup).then(|| Lookout::new(0, own_ports));
         loop {
-            let has_order = self.wait(deadline.into_iter().chain(watchdog.next_look).min(), true);
+            let looks =
+                watchdog.next_look.into_iter().chain(lookout.as_ref().map(|one| one.next_look));
+            let has_order = self.wait(looks.chain(deadline).min(), true);
             if self.ended.is_some() && !(terminated && self.has_children) {
                 return exceeded.or_else(|| watchdog.look());
             }
@@ -103,6 +118,10 @@ impl Shepherd<'_> {
                 (deadline, terminated) = (Some(Instant::now() + GRACE), true);
                 self.signal_tree(SIGTERM);
                 self.signal_tree(SIGCONT);
+            }
+            let ticks = || tree::descendants(tree::own_pid()).iter().map(|one| one.ticks).sum();
+            if let Some(sign) = lookout.as_mut().and_then(|lookout| lookout.look_if_due(ticks)) {
+                let _ = self.channel.send(&Event::Sign(sign));
             }
             if let Some(limit) = watchdog.look_if_due() {
                 return exceeded.or(Some(limit));
@@ -157,12 +176,12 @@ impl Shepherd<'_> {
         let twin =
             self.heard.iter().position(|(heard, at)| *heard == signal && at.elapsed() < ECHO);
         let was_to_group =
-            twin.map(|twin| self.heard.remove(twin)).is_some() && !self.spec.new_session;
+            twin.map(|twin| self.heard.remove(twin)).is_some() && !self.setup.new_session;
         if self.ended.is_some() {
             return;
         }
         let (group, own_group) = (group_of(self.command), group_of(0));
-        let is_from_keyboard = self.spec.new_session && [SIGINT, SIGQUIT].contains(&signal);
+        let is_from_keyboard = self.setup.new_session && [SIGINT, SIGQUIT].contains(&signal);
         if group > 0 && (is_from_keyboard || (was_to_group && group != own_group)) {
             // Group 1 cannot be named: -1 means every process.
             send(if group == own_group { 0 } else { -group }, signal);
@@ -172,7 +191,7 @@ impl Shepherd<'_> {
     }
 
     fn signal_tree(&self, signal: i32) {
-        match self.spec.setting.walls {
+        match self.setup.walls {
             // `serve` has made sure that this is PID 1 of a namespace.
             Walls::Namespaces { .. } => send(-1, signal),
             _ => tree::signal_descendants(std::process::id() as i32, signal),
@@ -199,13 +218,4 @@ fn resource_limit(status: Status, cpu_seconds: i64, spec: &Spec) -> Option<Excee
         return Some(Exceeded::Cpu);
     }
     spec.limits.file_size.filter(|_| died_of(SIGXFSZ)).map(|_| Exceeded::FileSize)
-}
-
-/// The table has a line of names, then a line of values, for each protocol.
-fn has_counted(counters: &str, wanted: &[&str]) -> bool {
-    let lines: Vec<&str> = counters.lines().collect();
-    lines.as_chunks().0.iter().any(|[names, values]| {
-        let mut counters = names.split(' ').zip(values.split(' '));
-        counters.any(|(name, value)| wanted.contains(&name) && value != "0")
-    })
 }

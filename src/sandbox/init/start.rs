@@ -7,7 +7,7 @@ use rustix::process::{Resource, Rlimit};
 
 use super::{descriptors, landlock, seccomp};
 use crate::plan::Limits;
-use crate::sandbox::protocol::{Seed, Spec, Walls};
+use crate::sandbox::protocol::{Seed, Setup, Spec, Walls};
 use crate::sys::adopt;
 use crate::sys::process::Restrictions;
 use crate::sys::spawn::Program;
@@ -17,34 +17,48 @@ use crate::sys::spawn::Program;
 const THREADS_PER_PROCESS: u64 = 16;
 const LEAST_THREADS: u64 = 1024;
 
-pub fn prepare(spec: &Spec) -> Result<(Program, Restrictions)> {
-    let setting = &spec.setting;
-    let is_confined = !matches!(setting.walls, Walls::None);
-    let command =
-        Program::new(&spec.command, &setting.variables).context("cannot pass the command on")?;
-
-    let gateway = spec.openings.as_ref().map(|(_, fd)| adopt(*fd)).transpose()?;
-    descriptors::install_streams(spec.streams)?;
-    let inherited = if is_confined { descriptors::sift(&spec.keep_fds)? } else { Vec::new() };
-    if let Some(((openings, _), gateway)) = spec.openings.as_ref().zip(gateway) {
-        crate::net::inside::open(openings, gateway)?;
+/// What is done once for the sandbox. Returns the restrictions that every command gets.
+pub fn furnish(setup: &Setup) -> Result<Restrictions> {
+    if let Some((openings, fd)) = &setup.openings {
+        crate::net::inside::open(openings, adopt(*fd)?)?;
     }
-    for (path, seed) in &setting.seeds {
+    for (path, seed) in &setup.seeds {
         let path = Path::new(path);
         plant(path, seed)
             .with_context(|| format!("cannot create {} in the sandbox", path.display()))?;
     }
-    std::env::set_current_dir(&setting.cwd)
-        .with_context(|| format!("cannot start in {}", setting.cwd.display()))?;
+    Ok(Restrictions {
+        unprivileged: !matches!(setup.walls, Walls::None),
+        filters: seccomp::filters(setup).context("cannot build the seccomp filter")?,
+        ..Restrictions::default()
+    })
+}
 
-    let restrictions = Restrictions {
-        signal_mask: spec.signal_mask,
-        limits: resource_limits(&spec.limits, matches!(setting.walls, Walls::Namespaces { .. })),
-        unprivileged: is_confined,
-        landlock: landlock::ruleset(spec, &inherited).context("cannot set Landlock up")?,
-        filters: seccomp::filters(spec).context("cannot build the seccomp filter")?,
-    };
-    Ok((command, restrictions))
+/// For the sandbox's one command, whose streams init has inherited.
+pub fn prepare(
+    setup: &Setup,
+    spec: &Spec,
+    common: Restrictions,
+) -> Result<(Program, Restrictions)> {
+    descriptors::install_streams(spec.streams)?;
+    let inherited =
+        if common.unprivileged { descriptors::sift(&spec.keep_fds)? } else { Vec::new() };
+    let landlock = landlock::ruleset(setup, &inherited).context("cannot set Landlock up")?;
+    command(setup, spec, Restrictions { landlock, ..common })
+}
+
+pub fn command(
+    setup: &Setup,
+    spec: &Spec,
+    common: Restrictions,
+) -> Result<(Program, Restrictions)> {
+    let command =
+        Program::new(&spec.command, &spec.variables).context("cannot pass the command on")?;
+    // Only now, or the command would start beneath a mount that came later.
+    std::env::set_current_dir(&spec.cwd)
+        .with_context(|| format!("cannot start in {}", spec.cwd.display()))?;
+    let limits = resource_limits(&spec.limits, matches!(setup.walls, Walls::Namespaces { .. }));
+    Ok((command, Restrictions { signal_mask: spec.signal_mask, limits, ..common }))
 }
 
 fn plant(path: &Path, seed: &Seed) -> std::io::Result<()> {

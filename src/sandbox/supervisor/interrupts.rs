@@ -54,7 +54,7 @@ impl Interrupts {
         }
     }
 
-    pub(super) fn next(&mut self) -> Option<Order> {
+    pub fn next(&mut self) -> Option<Order> {
         match self {
             Self::None => None,
             Self::Signals { queue, asked_to_stop, .. } => {

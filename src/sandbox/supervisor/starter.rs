@@ -14,12 +14,11 @@ use anyhow::Context;
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{Mode, OFlags};
 
-use super::Streams;
 use crate::host::Place;
 use crate::plan::Plan;
 use crate::policy::{Backend, Policy};
-use crate::sandbox::backend::{self, Cure, Fault, FaultKind, Init};
-use crate::sandbox::protocol::{Channel, wait_for};
+use crate::sandbox::backend::{self, Cure, Fault, FaultKind, Init, Layout};
+use crate::sandbox::channel::{Channel, wait_for};
 use crate::sandbox::tree;
 use crate::sys;
 
@@ -28,7 +27,6 @@ const MAX_COMPLAINT: u64 = 4096;
 const PIPE_SIZE: usize = 4096;
 
 pub struct Starter {
-    pub backend: Backend,
     pub(super) channel: Channel,
     /// For the backend's arguments.
     pub(super) briefing: Option<Briefing>,
@@ -52,7 +50,7 @@ impl Starter {
         backend: Backend,
         policy: &Policy,
         place: &Place,
-        streams: &Streams,
+        streams: [RawFd; 3],
     ) -> Option<Self> {
         let (briefed, briefing) = std::io::pipe().ok()?;
         let argv = |init: &Init| {
@@ -61,10 +59,9 @@ impl Starter {
             argv.ok_or_else(|| Fault::new(FaultKind::Unusable, "", Cure::None))
         };
         let starter = Self::spawn(
-            backend,
             policy,
             streams,
-            Some(briefed.as_raw_fd()).filter(|_| backend == Backend::Bwrap),
+            Some(briefed.as_raw_fd()).filter(|_| backend::sandboxer(backend).takes_briefing()),
             argv,
         )
         .ok()?;
@@ -74,19 +71,17 @@ impl Starter {
     pub(super) fn for_plan(
         backend: Backend,
         plan: &Plan,
-        streams: &Streams,
+        layout: &Layout,
+        streams: [RawFd; 3],
     ) -> Result<Self, Fault> {
-        // A bwrap that has its arguments does not wait for the folders that they name.
-        super::make_folders(plan)?;
-        Self::spawn(backend, &plan.policy, streams, None, |init| {
-            backend::sandboxer(backend).argv(plan, init)
+        Self::spawn(&plan.policy, streams, None, |init| {
+            backend::sandboxer(backend).argv(plan, layout, init)
         })
     }
 
     fn spawn(
-        backend: Backend,
         policy: &Policy,
-        streams: &Streams,
+        streams: [RawFd; 3],
         briefed: Option<RawFd>,
         argv: impl Fn(&Init) -> Result<Vec<OsString>, Fault>,
     ) -> Result<Self, Fault> {
@@ -103,14 +98,13 @@ impl Starter {
         let mut shared = vec![init.program, init.socket];
         shared.extend(briefed);
         shared.extend(gateway.as_ref().map(|(_, theirs)| theirs.as_raw_fd()));
-        shared.extend(streams.for_command().into_iter().filter(|fd| *fd > 2));
+        shared.extend(streams.into_iter().filter(|fd| *fd > 2));
         sys::signals::restore_default_if_ignored(libc::SIGCHLD);
         let pid = sys::process::spawn_deaf(&argv, stderr.as_fd(), &shared).map_err(|error| {
             let cause = format!("cannot start {}: {error}", argv[0].display());
             Fault::new(FaultKind::Unusable, cause, Cure::None)
         })?;
         Ok(Self {
-            backend,
             channel: Channel::new(ours),
             briefing: None,
             gateway: gateway.map(|(ours, theirs)| (ours.into(), theirs.as_raw_fd())),

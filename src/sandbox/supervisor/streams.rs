@@ -9,15 +9,16 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags};
 
 use crate::output::captured::Captured;
-use crate::sandbox::protocol::wait_for;
+use crate::sandbox::channel::wait_for;
 
 /// How much of stderr's end is kept as evidence for hints.
 const EVIDENCE: usize = 8 << 10;
 /// A write of no more than this to a pipe that polls ready does not block.
 const PIPE_BUF: usize = 4096;
-const CHUNK: usize = 64 << 10;
-/// More than a pipe can hold. It bounds the last reads against a writer that could not be killed.
-const LAST_CHUNKS: usize = 32;
+/// The most that a pipe can be made to hold. Reading all of it cuts no write in two.
+const CHUNK: usize = 1 << 20;
+/// It bounds the last reads against a writer that could not be killed.
+const LAST_CHUNKS: usize = 4;
 const GLANCE: Duration = Duration::from_millis(100);
 
 pub struct Streams {
@@ -27,6 +28,8 @@ pub struct Streams {
     stderr: Option<Tap>,
     /// If stderr is a file, its length before the run.
     log_start: Option<u64>,
+    /// When the command's time is up.
+    pub(super) deadline: Option<Instant>,
 }
 
 struct Tap {
@@ -54,7 +57,13 @@ impl Streams {
             false => (None, stderr.into()),
         };
         let log_start = about.is_file().then_some(about.len());
-        Ok(Self { given: [stdin, stdout, Some(stderr)], stdout: None, stderr: tap, log_start })
+        Ok(Self {
+            given: [stdin, stdout, Some(stderr)],
+            stdout: None,
+            stderr: tap,
+            log_start,
+            deadline: None,
+        })
     }
 
     pub fn captured(stdin: Option<OwnedFd>, limit: usize) -> io::Result<Self> {
@@ -64,6 +73,7 @@ impl Streams {
             stdout: Some(stdout),
             stderr: Some(stderr),
             log_start: None,
+            deadline: None,
         })
     }
 
@@ -85,7 +95,7 @@ impl Streams {
         Some((self.stdout?.seen, self.stderr?.seen))
     }
 
-    pub(super) fn for_command(&self) -> [RawFd; 3] {
+    pub fn for_command(&self) -> [RawFd; 3] {
         [0, 1, 2].map(|fd| self.given[fd as usize].as_ref().map_or(fd, AsRawFd::as_raw_fd))
     }
 
@@ -105,13 +115,17 @@ impl Streams {
     }
 
     /// Takes what is left in the pipes, once nothing writes to them. It waits for a slow reader
-    /// until `deadline`, or for as long as `is_wanted`.
-    pub(super) fn drain(&mut self, deadline: Option<Instant>, mut is_wanted: impl FnMut() -> bool) {
+    /// until `deadline`, or for as long as `is_wanted`. False if some is left.
+    pub(super) fn drain(
+        &mut self,
+        deadline: Option<Instant>,
+        mut is_wanted: impl FnMut() -> bool,
+    ) -> bool {
         for tap in self.stdout.iter_mut().chain(&mut self.stderr) {
             for _ in 0..LAST_CHUNKS {
                 while !tap.flush(Instant::now() + GLANCE) {
                     if !is_wanted() || deadline.is_some_and(|deadline| deadline < Instant::now()) {
-                        return;
+                        return false;
                     }
                 }
                 if !tap.pump() {
@@ -119,6 +133,7 @@ impl Streams {
                 }
             }
         }
+        true
     }
 }
 
@@ -158,7 +173,7 @@ impl Tap {
             if source[0].revents().is_empty() {
                 return false;
             }
-            match rustix::io::write(&*target, &unsent[..unsent.len().min(PIPE_BUF)]) {
+            match rustix::io::write(&*target, whole_lines(unsent)) {
                 Ok(sent) => drop(unsent.drain(..sent)),
                 Err(rustix::io::Errno::INTR | rustix::io::Errno::AGAIN) => {}
                 // The command's next write then fails, as it would have without sbx.
@@ -167,4 +182,11 @@ impl Tap {
         }
         true
     }
+}
+
+/// As much as one write takes whole. It ends with a line where it can, so that no other writer to
+/// the same pipe comes in the middle of one.
+fn whole_lines(bytes: &[u8]) -> &[u8] {
+    let Some(part) = bytes.get(..PIPE_BUF).filter(|_| bytes.len() > PIPE_BUF) else { return bytes };
+    part.iter().rposition(|byte| *byte == b'\n').map_or(part, |end| &part[..=end])
 }

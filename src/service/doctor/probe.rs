@@ -17,10 +17,13 @@ use crate::policy::{Backend, Policy};
 use crate::sandbox;
 use crate::sandbox::backend::{self, Cure, Fault, FaultKind, bwrap};
 use crate::sandbox::kernel::Landlock;
-use crate::sandbox::supervisor::{Interrupts, Job, Streams};
+use crate::sandbox::supervisor::{Interrupts, Job, Launch, Sandbox, Streams};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const MAX_OUTPUT: usize = 32 << 10;
+
+const CANNOT_JOIN: &str = "sbx cannot mount in its namespaces: git's config is read-only, and a \
+                           protected file that is replaced from outside stays open until the run ends";
 
 /// The options that came after bubblewrap 0.6.1, the oldest that sbx takes.
 const FEATURES: [&str; 5] = ["size", "disable-userns", "argv0", "bind-fd", "overlay"];
@@ -35,11 +38,14 @@ pub fn try_backends(examination: &mut Examination, policy: &Policy, place: &Plac
         let Some(backend) = Backend::ALL.into_iter().find(|one| one.name() == trial.name) else {
             continue;
         };
-        let Err(fault) = plan.as_ref().map_err(Fault::clone).and_then(|plan| run(plan, backend))
-        else {
-            trial.status = Status::Works;
-            trial.weaker = weaker(backend, examination.bwrap.as_ref());
-            continue;
+        let fault = match plan.as_ref().map_err(Fault::clone).and_then(|plan| run(plan, backend)) {
+            Ok(from_outside) => {
+                trial.status = Status::Works;
+                trial.weaker = weaker(backend, examination.bwrap.as_ref());
+                trial.weaker.extend((!from_outside).then(|| CANNOT_JOIN.into()));
+                continue;
+            }
+            Err(fault) => fault,
         };
         if matches!(fault.cure, Cure::AppArmorProfile) {
             examination.apparmor_profile = program.as_deref().map(apparmor_profile);
@@ -55,7 +61,8 @@ pub fn try_backends(examination: &mut Examination, policy: &Policy, place: &Plac
     }
 }
 
-fn run(plan: &Plan, backend: Backend) -> Result<(), Fault> {
+/// Says whether sbx could make mounts from outside, where it had any to make.
+fn run(plan: &Plan, backend: Backend) -> Result<bool, Fault> {
     let streams =
         File::open("/dev/null").and_then(|null| Streams::captured(Some(null.into()), MAX_OUTPUT));
     let mut streams = streams.context("cannot set the streams up")?;
@@ -67,10 +74,14 @@ fn run(plan: &Plan, backend: Backend) -> Result<(), Fault> {
         keep_fds: &[],
         streams: &mut streams,
         interrupts: &mut Interrupts::None,
+        on_sign: &drop,
     };
-    let (ending, _) = job.launch(backend)?.run(&mut job)?;
+    let mut sandbox = Sandbox::launch(plan, Launch::on(backend), job.streams, None)?;
+    let ending = sandbox.run(&mut job)?;
+    let from_outside = sandbox.launch.from_outside;
+    sandbox.close();
     let how = match ending.status {
-        sandbox::Status::Exited(0) => return Ok(()),
+        sandbox::Status::Exited(0) => return Ok(from_outside),
         sandbox::Status::Exited(code) => format!("exited with {code}"),
         sandbox::Status::Signaled(signal) => format!("died of signal {signal}"),
         sandbox::Status::NotExecuted(errno) => {

@@ -5,7 +5,7 @@ use crate::audit::Outcome;
 use crate::net::Traffic;
 use crate::policy::Backend;
 use crate::report::hints::Evidence;
-use crate::report::{explain, limits};
+use crate::report::{explain, limits, signs};
 use crate::sandbox::supervisor::Job;
 use crate::sandbox::{Ending, Exceeded, Status};
 use crate::service::check::Judged;
@@ -35,6 +35,8 @@ pub fn conclude(
             (Outcome::Error, if errno == libc::ENOENT { NOT_FOUND } else { REFUSED })
         }
     };
+    report.peak_memory = ending.usage.map(|(memory, _)| memory);
+    report.cpu_ms = ending.usage.map(|(_, cpu)| cpu.as_millis() as u64);
     report.success = report.exit_code == 0;
     report.denials = ending
         .attempts
@@ -63,6 +65,9 @@ pub fn conclude(
             stderr,
         }
         .hints();
+    }
+    if enforces(backend, Capability::Files) {
+        report.hints.extend(signs::of_the_filter(report.exit_code, stderr.as_deref(), plan));
     }
     report.hints.extend(traffic.hints());
     report

@@ -1,25 +1,27 @@
-//! Plan and execute on this machine, on the first backend of the route that can do it.
+//! Plan, launch, spawn and settle on this machine, for a command that has a sandbox to itself.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::os::fd::AsFd;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::bounded::bounded;
 use super::conclude::conclude;
-use super::{Control, Input, Output, Record, Report, Request, Staging, Wiring, staging};
+use super::{
+    Control, Input, Output, Record, Report, Request, Staging, Wiring, route, settle, staging,
+};
 use crate::changes::Stage;
-use crate::host::Place;
 use crate::host::look::Machine;
 use crate::plan::{Invocation, Limits, Options, Overlay, Plan};
-use crate::policy::{Access, Backend, Level, Policy};
-use crate::sandbox::backend::{self, Fault, FaultKind, bwrap};
-use crate::sandbox::supervisor::{Interrupts, Job, Starter, Streams};
-use crate::sandbox::{Ending, guard};
+use crate::report::signs;
+use crate::sandbox::supervisor::{Interrupts, Job, Starter, Streams, ends_a_run};
 use crate::scan::Subject;
 use crate::service::check::Judged;
 use crate::service::plan;
-use crate::verdict::{Decision, routing};
+use crate::verdict::matrix::{Capability, enforces};
+use crate::verdict::routing;
 
 pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result<Report> {
     let (policy, place) = (record.policy, record.place);
@@ -27,156 +29,114 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     for fd in &request.keep_fds {
         ensure!(crate::sys::is_inheritable(*fd), "--keep-fd {fd}: that descriptor is not open");
     }
-    let detached = request.wiring.detached;
+    let (explain, detached) = (request.explain, request.wiring.detached);
+    let limits = Limits::of(policy, detached || !std::io::stdin().is_terminal());
     let (mut streams, mut interrupts) =
         wire(request.wiring).context("cannot set the streams up")?;
-    let route = routing::route(policy, judged.verdict.tier);
-    let first = route.first().and_then(|backend| Starter::early(*backend, policy, place, &streams));
     let mut stage = (request.staging != Staging::Off)
         .then(|| staging::open(&command, policy, place))
         .transpose()?;
-    let overlay = stage.as_ref().map(|stage| Overlay {
-        upper: stage.upper().into(),
-        work: stage.work().into(),
-        extras: stage.extras(),
+
+    let first = routing::route(policy, judged.verdict.tier).first().copied();
+    let options = options(stage.as_ref(), may_call_sbx(&command));
+    let (own_policy, own_place, fds) = (policy.clone(), place.clone(), streams.for_command());
+    let prepared = bounded(
+        limits.timeout,
+        || ends_a_run(&interrupts.next()?),
+        move || {
+            let early =
+                first.and_then(|backend| Starter::early(backend, &own_policy, &own_place, fds));
+            let host = Machine::default();
+            let plan = Plan::new(&own_policy, &own_place, options, &host)?;
+            let invocation =
+                Invocation { explain, detached, ..Invocation::new(command, limits, &plan, &host)? };
+            anyhow::Ok((early, plan, invocation))
+        },
+    );
+    let prepared = prepared.and_then(|prepared| {
+        let protected = prepared.and_then(|(early, plan, invocation)| {
+            stage.iter_mut().try_for_each(|stage| stage.protect(&plan.protected()))?;
+            Ok((early, plan, invocation))
+        });
+        protected.map_err(|error| Report::failed(error).into())
     });
-    let own_program = may_call_sbx(&command).then(std::env::current_exe).and_then(Result::ok);
-    let (options, host) = (Options { overlay, own_program, ..plan::options() }, Machine::default());
-    let limits = Limits::of(policy, detached || !std::io::stdin().is_terminal());
-    let planned = Plan::new(policy, place, options, &host)
-        .and_then(|plan| Ok((Invocation::new(command, limits, &plan, &host)?, plan)));
-    let (invocation, plan) = match planned {
-        Ok((invocation, plan)) => {
-            (Invocation { explain: request.explain, detached, ..invocation }, plan)
-        }
-        Err(error) => {
+    let (early, plan, invocation) = match prepared {
+        Ok(prepared) => prepared,
+        Err(report) => {
             stage.into_iter().for_each(Stage::discard);
-            return Err(error);
+            return Ok(*report);
         }
     };
-
-    if let Some(Err(error)) = stage.as_mut().map(|stage| stage.protect(&plan.protected())) {
-        stage.into_iter().for_each(Stage::discard);
-        return Err(error);
-    }
     let watch = stage.is_none().then(|| staging::watch(policy, place)).flatten();
 
-    let (mut notices, start) = (Vec::new(), std::time::SystemTime::now());
+    let notices = RefCell::new(Vec::new());
+    let notify = |line: String| {
+        (request.notify)(&line);
+        notices.borrow_mut().push(line);
+    };
+    let signs = signs::Teller::new(&plan, detached, &notify);
     let mut job = Job {
         plan: &plan,
         invocation: &invocation,
         keep_fds: &request.keep_fds,
         streams: &mut streams,
         interrupts: &mut interrupts,
+        on_sign: &|sign| signs.tell(sign),
     };
-    let attempt = try_route(&mut job, &route, first, record, &mut |line| {
-        (request.notify)(&line);
-        notices.push(line);
-    });
-    let mut report = match &attempt {
-        Ok((backend, ending)) => conclude(&job, *backend, ending, judged, &record.traffic),
-        Err(report) => (**report).clone(),
+    let (mut sandbox, mut ending) = match route::run(&mut job, judged, early, record, &notify) {
+        Ok(done) => done,
+        Err(report) => {
+            stage.into_iter().for_each(Stage::discard);
+            return Ok(Report { notices: notices.take(), ..*report });
+        }
     };
-    if stage.is_some() && attempt.is_ok() {
-        report.hints.extend(staging::rename_hint(
-            &invocation.argv,
-            streams.evidence().as_deref(),
-            &report,
-        ));
+    ending.tried_network &= !signs.has_told_of_network();
+
+    let backend = sandbox.launch.backend;
+    let mut afterwards = sandbox.settle_guards(&plan, true);
+    let mut leftovers = None;
+    if request.staging != Staging::Discard {
+        afterwards.extend(settle::git_config(&sandbox, &plan));
+        let (summary, lines) = settle::leftovers(&sandbox, &plan, &invocation.argv);
+        leftovers = summary;
+        afterwards.extend(lines);
+    }
+    record.traffic = sandbox.close();
+    let mut report =
+        Report { leftovers, ..conclude(&job, backend, &ending, judged, &record.traffic) };
+    if stage.is_some() {
+        let stderr = streams.evidence();
+        report.hints.extend(staging::rename_hint(&invocation.argv, stderr.as_deref(), &report));
     }
     if let Some((stdout, stderr)) = streams.into_captured() {
         report.add_streams(&stdout, &stderr);
     }
-    let mut afterwards = Vec::new();
     match stage {
-        Some(stage) if attempt.is_ok() && request.staging == Staging::Hold => {
-            afterwards = report.add_stage(stage.finish(&plan.protected()));
+        Some(stage) if request.staging == Staging::Hold => {
+            afterwards.extend(report.add_stage(stage.finish(&plan.protected())));
         }
-        Some(stage) => stage.discard(),
-        None if matches!(attempt, Ok((Backend::Bwrap, _))) => afterwards = guard::settle(&plan),
-        None if matches!(attempt, Ok((Backend::Landlock, _))) => {
-            afterwards = [guard::settle(&plan), guard::changed_since(&plan, start)].concat();
-        }
-        None => {}
+        other => other.into_iter().for_each(Stage::discard),
     }
-    let is_settled = matches!(attempt, Ok((Backend::Bwrap | Backend::Landlock, _)));
-    afterwards.extend(staging::runs_later(watch, is_settled.then_some(&plan), &mut report));
-    if attempt.is_ok_and(|(_, ending)| ending.attempts.is_some_and(|seen| seen.is_partial)) {
+    let settled = enforces(backend, Capability::Files).then_some(&plan);
+    afterwards.extend(staging::runs_later(watch, settled, &mut report));
+    if ending.attempts.is_some_and(|seen| seen.is_partial) {
         afterwards.push(
             "too many calls failed for --explain to keep; the later ones are left out".into(),
         );
     }
-    afterwards.iter().for_each(|line| (request.notify)(line));
-    report.notices = [notices, afterwards].concat();
+    afterwards.into_iter().for_each(notify);
+    report.notices = notices.take();
     Ok(report)
 }
 
-fn try_route(
-    job: &mut Job,
-    route: &[Backend],
-    mut first: Option<Starter>,
-    record: &mut Record,
-    notify: &mut dyn FnMut(String),
-) -> Result<(Backend, Ending), Box<Report>> {
-    let mut faults: Vec<Fault> = Vec::new();
-    for &backend in route {
-        let early = first.take().map(|starter| job.brief(starter));
-        let result = match early.unwrap_or_else(|| job.launch(backend)) {
-            // The backend sets up meanwhile.
-            Ok(launched) => {
-                record
-                    .begin(Some(backend.name()))
-                    .map_err(|error| Report::refused(format!("{error:#}")))?;
-                announcement(job.plan, backend, &faults).into_iter().for_each(&mut *notify);
-                launched.run(job)
-            }
-            Err(fault) => Err(fault),
-        };
-        match result {
-            Ok((ending, traffic)) => {
-                record.traffic = traffic;
-                return Ok((backend, ending));
-            }
-            Err(fault) if fault.kind == FaultKind::Request => {
-                return Err(Report::failed(fault).into());
-            }
-            Err(fault) => faults.push(fault),
-        }
-    }
-    let message = faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("\n");
-    let is_refused = faults.iter().any(|fault| fault.kind == FaultKind::CannotEnforce);
-    Err(if is_refused { Report::refused(message) } else { Report::failed(message) }.into())
-}
-
-/// A line for each way in which the run gets other isolation than was asked for.
-fn announcement(plan: &Plan, backend: Backend, faults: &[Fault]) -> Vec<String> {
-    let mut lines = Vec::new();
-    let weaker = || {
-        backend::sandboxer(backend)
-            .weaker()
-            .map(|what| format!(", where {what}"))
-            .unwrap_or_default()
-    };
-    if let Some(fault) = faults.first() {
-        lines.push(format!("{fault}. Using {backend}{}", weaker()));
-    } else if backend == Backend::Direct && plan.policy.level.value == Level::Limits {
-        lines.push(format!("level 1 ({}){}", plan.policy.level.origin, weaker()));
-    }
-    if backend != Backend::Direct {
-        lines.extend(plan.notices.iter().cloned());
-    }
-    let is_wanted = plan.policy.filesystem.workspace.value != Access::None;
-    if plan.place.workspace.is_none()
-        && is_wanted
-        && backend != Backend::Direct
-        && faults.is_empty()
-    {
-        let cwd = plan.place.cwd.display();
-        lines.push(format!(
-            "no workspace: {cwd} is too wide to be one; run from a project's folder, or pass -C DIR"
-        ));
-    }
-    lines
+pub(super) fn options(stage: Option<&Stage>, may_call_sbx: bool) -> Options {
+    let overlay = stage.map(|stage| Overlay {
+        upper: stage.upper().into(),
+        work: stage.work().into(),
+        extras: stage.extras(),
+    });
+    let own_program = may_call_sbx.then(std::env::current_exe).and_then(Result::ok);
+    Options { overlay, own_program, ..plan::options() }
 }
 
 fn argv(subject: &Subject) -> Result<Vec<OsString>> {
@@ -212,33 +172,4 @@ fn wire(wiring: Wiring) -> std::io::Result<(Streams, Interrupts)> {
         Control::Pipe(pipe) => Interrupts::from_pipe(pipe)?,
     };
     Ok((streams?, interrupts))
-}
-
-/// bwrap can enforce every policy. A verdict stays the same where it is not installed.
-pub fn foresee_backend(mut judged: Judged, policy: &Policy, place: &Place) -> Judged {
-    let route = routing::route(policy, judged.verdict.tier);
-    let is_in_doubt = route.first().is_some_and(|first| *first != Backend::Bwrap);
-    let plan = (is_in_doubt && judged.verdict.decision != Decision::Block)
-        .then(|| plan::plain(policy, place));
-    let Some(Ok(plan)) = plan else { return judged };
-    let mut fitness = route
-        .iter()
-        .map(|backend| backend::check_capabilities(*backend, &plan, false).map(|()| backend));
-    match fitness.clone().find(Result::is_ok).or_else(|| fitness.next()) {
-        Some(Ok(backend)) => judged.verdict.backend = backend.name().into(),
-        Some(Err(fault)) => {
-            (judged.verdict.decision, judged.verdict.backend) = (Decision::Block, "blocked".into());
-            judged.blocked_by = Some(fault.cause);
-        }
-        None => {}
-    }
-    judged
-}
-
-pub fn bwrap_argv(policy: &Policy, place: &Place) -> Result<Vec<OsString>> {
-    let plan = plan::plain(policy, place)?;
-    let program = bwrap::find(policy, place).unwrap_or("bwrap".into());
-    let cwd = Invocation::new(Vec::new(), Limits::default(), &plan, &Machine::default())?.cwd;
-    let end = ["--chdir".into(), cwd.into(), "--".into()];
-    Ok([program.into()].into_iter().chain(bwrap::arguments(&plan)).chain(end).collect())
 }

@@ -1,5 +1,6 @@
 //! The whole path for a command: scan, decide, plan, execute, audit.
 
+mod bounded;
 #[cfg(target_os = "linux")]
 mod conclude;
 #[cfg(target_os = "linux")]
@@ -7,6 +8,10 @@ mod local;
 mod record;
 mod report;
 mod request;
+#[cfg(target_os = "linux")]
+mod route;
+#[cfg(target_os = "linux")]
+pub mod settle;
 #[cfg(target_os = "linux")]
 mod shell;
 #[cfg(target_os = "linux")]
@@ -37,9 +42,16 @@ pub fn run_with(
     admit: impl FnOnce(&Judged, &Approval) -> Result<Option<ApprovedBy>, Refusal>,
 ) -> Report {
     let mut record = Record::new(&request, policy, place);
-    let judged = match check::judge(&request.subject, policy, place) {
-        Ok(judged) => judged,
-        Err(error) => return record.close(Report::refused(format!("{error:#}")), None),
+    let timeout = policy.limits.timeout.as_ref().and_then(|timeout| timeout.value);
+    let asked = (request.subject.clone(), policy.clone(), place.clone());
+    let judged = match bounded::bounded(
+        timeout,
+        || None,
+        move || check::judge(&asked.0, &asked.1, &asked.2),
+    ) {
+        Ok(Ok(judged)) => judged,
+        Ok(Err(error)) => return record.close(Report::refused(format!("{error:#}")), None),
+        Err(report) => return record.close(*report, None),
     };
     record.verdict = Some(judged.verdict.clone());
     match admit(&judged, request.approval) {
@@ -54,13 +66,16 @@ pub fn run_with(
 
 /// `judged`, with the backend that a run would take, as far as that shows without starting one.
 pub fn foresee_backend(judged: Judged, policy: &Policy, place: &Place) -> Judged {
-    local::foresee_backend(judged, policy, place)
+    route::foresee_backend(judged, policy, place)
 }
 
 /// The bwrap command line of a run, up to the `--` before sbx's init.
 pub fn bwrap_argv(policy: &Policy, place: &Place) -> Result<Vec<OsString>> {
-    local::bwrap_argv(policy, place)
+    route::bwrap_argv(policy, place)
 }
+
+#[cfg(not(target_os = "linux"))]
+use local as route;
 
 #[cfg(not(target_os = "linux"))]
 mod local {

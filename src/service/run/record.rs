@@ -84,7 +84,8 @@ impl<'a> Record<'a> {
                 reason,
                 hosts_reached: std::mem::take(&mut self.traffic.reached),
                 hosts_refused: std::mem::take(&mut self.traffic.refused),
-                ..End::default()
+                peak_memory: report.peak_memory,
+                cpu_ms: report.cpu_ms,
             };
             let _ =
                 entry.map(|entry| audit::tolerate(entry.finish(end), false, |it| self.warn(it)));

@@ -55,6 +55,12 @@ pub struct Report {
     pub staged: Option<Value>,
     /// Changed files that will run outside the sandbox, such as `.envrc`.
     pub runs_later: Vec<RunsLater>,
+    /// What was kept of the files that it left in its private folders.
+    pub leftovers: Option<Value>,
+    /// The most memory that one of its processes held, in bytes.
+    pub peak_memory: Option<u64>,
+    /// The processor time of all its processes, in milliseconds.
+    pub cpu_ms: Option<u64>,
 }
 
 impl Report {

@@ -10,10 +10,10 @@ use std::io;
 
 use anyhow::{Context, Result};
 
-use super::shepherd;
-use crate::sandbox::protocol::{Channel, Ending, Spec};
+use super::shepherd::{self, Flock};
+use crate::sandbox::protocol::Ending;
 use crate::sys::process::{Reaped, Restrictions, reap};
-use crate::sys::signals::{SignalQueue, send};
+use crate::sys::signals::send;
 use crate::sys::trace::{Resume, Stop, Traced, resume};
 use calls::Call;
 use journal::Journal;
@@ -30,9 +30,7 @@ struct Tracer<'a> {
 /// Starts the command and tends it, as init does without `--explain`.
 pub fn run(
     (mut command, mut restrictions): (Program, Restrictions),
-    spec: &Spec,
-    signals: &SignalQueue,
-    channel: &mut Channel,
+    flock: Flock,
 ) -> Result<Ending> {
     // First, so that where another filter asks for a tracer too, its mark is the one we get.
     restrictions.filters.insert(0, calls::filter()?);
@@ -40,8 +38,8 @@ pub fn run(
         "--explain cannot trace the command; it takes Linux 5.3, no other tracer, and \
          kernel.yama.ptrace_scope below 2",
     )?;
-    let mut tracer = Tracer { pending: HashMap::new(), journal: Journal::new(spec) };
-    let mut ending = shepherd::tend(child.pid, spec, signals, channel, &mut || tracer.reap());
+    let mut tracer = Tracer { pending: HashMap::new(), journal: Journal::new(flock.spec) };
+    let mut ending = shepherd::tend(child.pid, flock, &mut || tracer.reap());
     if let Some(error) = child.failure() {
         ending = super::not_started(error)?;
     }

@@ -1,0 +1,12 @@
+//! What a run left in its private folders: kept for a week, and restored on request.
+
+#![cfg(target_os = "linux")]
+
+mod collect;
+mod restore;
+mod sort;
+mod store;
+
+pub use collect::{Collected, keep};
+pub use restore::restore;
+pub use store::{Kept, Run};

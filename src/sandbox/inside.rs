@@ -1,0 +1,51 @@
+//! A live sandbox's files, reached from outside through descriptors. No symlink is followed.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::{AtFlags, OFlags, StatxAttributes, StatxFlags};
+
+use crate::host::beneath::open_under;
+use crate::host::look::unless_absent;
+
+/// It keeps the sandbox's private folders in being, even after its last process.
+pub struct Inside {
+    pub mount_namespace: OwnedFd,
+    pub root: OwnedFd,
+}
+
+impl Inside {
+    pub fn open(&self, path: &Path, flags: OFlags) -> io::Result<OwnedFd> {
+        open_under(self.root.as_fd(), path, flags)
+    }
+
+    /// Whether something is mounted at `path`. `None` if nothing is there.
+    pub fn is_mounted(&self, path: &Path) -> io::Result<Option<bool>> {
+        let Some(place) = unless_absent(self.open(path, OFlags::PATH))? else { return Ok(None) };
+        let about = rustix::fs::statx(place, "", AtFlags::EMPTY_PATH, StatxFlags::empty())?;
+        Ok(Some(about.stx_attributes.contains(StatxAttributes::MOUNT_ROOT)))
+    }
+
+    pub fn read(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+        let file = File::from(self.open(path, OFlags::RDONLY | OFlags::NONBLOCK)?);
+        let mut bytes = Vec::new();
+        if !file.metadata()?.is_file()
+            || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
+        {
+            return Err(io::Error::other(format!("it is no file of at most {limit} bytes")));
+        }
+        Ok(bytes)
+    }
+
+    /// Puts a new file in the place of whatever is at `path`.
+    pub fn replace(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let (folder, name) =
+            path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        let (folder, draft) = (self.open(folder, OFlags::PATH)?, Path::new(".draft"));
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+        File::from(open_under(folder.as_fd(), draft, flags)?).write_all(bytes)?;
+        Ok(rustix::fs::renameat(&folder, draft, &folder, name)?)
+    }
+}

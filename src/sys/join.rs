@@ -1,0 +1,70 @@
+//! Work done inside another process's namespaces, by a short-lived helper.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+use rustix::thread::move_into_link_name_space;
+
+use super::checked;
+
+/// `_IO(0xb7, 1)`, of ioctl_nsfs(2).
+const NS_GET_USERNS: libc::c_int = 0xb701;
+
+/// Runs `task` with every capability over `namespace`, which the task can then [`enter`].
+///
+/// The helper shares our memory and descriptors, and this thread waits for it. It stays in our PID
+/// namespace, where no sandboxed process can name it.
+pub fn as_owner_of(
+    namespace: BorrowedFd,
+    task: &mut dyn FnMut() -> io::Result<()>,
+) -> io::Result<()> {
+    // Lets the tests stand in for a host that forbids this. A release build does not read it.
+    if cfg!(debug_assertions) && std::env::var_os("SBX_TEST_NO_JOIN").is_some() {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    // SAFETY: this request takes no argument.
+    let owner = checked(unsafe { libc::ioctl(namespace.as_raw_fd(), NS_GET_USERNS as _) })?;
+    // SAFETY: the kernel has just made this descriptor.
+    let owner = unsafe { OwnedFd::from_raw_fd(owner as i32) };
+    let mut result = Err(io::ErrorKind::Interrupted.into());
+    let pid = super::spawn::vfork(libc::CLONE_FILES, &mut || {
+        result = match move_into_link_name_space(owner.as_fd(), None) {
+            // The second says that we are in it already.
+            Ok(()) | Err(rustix::io::Errno::INVAL) => task(),
+            Err(error) => Err(error.into()),
+        };
+    })?;
+    super::spawn::wait(pid);
+    result
+}
+
+/// For the task of [`as_owner_of`].
+pub fn enter(namespace: BorrowedFd) -> io::Result<()> {
+    Ok(move_into_link_name_space(namespace, None)?)
+}
+
+/// For the same task: a copy of the host's mounts, parts of which it may then clone.
+pub fn copy_host_mounts() -> io::Result<()> {
+    // SAFETY: unshare touches no memory, and this flag leaves the descriptors shared.
+    checked(unsafe { libc::unshare(libc::CLONE_NEWNS) }).map(drop)
+}
+
+/// Makes a detached mount, and all below it, read-only and closed to devices and set-id programs.
+pub fn close_mount(mount: BorrowedFd) -> io::Result<()> {
+    const AT_RECURSIVE: libc::c_int = 0x8000;
+    // The fields of `struct mount_attr`: set RDONLY, NOSUID and NODEV, and clear nothing.
+    let attributes: [u64; 4] = [0b111, 0, 0, 0];
+    let (fd, flags) = (mount.as_raw_fd(), libc::AT_EMPTY_PATH | AT_RECURSIVE);
+    // SAFETY: the path is a C string, and the attributes have the size given.
+    let result = unsafe {
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            fd,
+            c"".as_ptr(),
+            flags,
+            &attributes,
+            size_of_val(&attributes),
+        )
+    };
+    checked(result).map(drop)
+}

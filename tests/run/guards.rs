@@ -1,0 +1,178 @@
+//! Protected paths while the user, or another run, changes them from outside.
+
+use std::process::{Child, Stdio};
+
+use crate::common::{Finish, Ran, Scratch, each_user, wait_until};
+
+/// A run that waits for [`finish`], and then runs `script`.
+fn start(scratch: &Scratch, name: &str, first: &str, script: &str) -> Child {
+    let wait = format!("for _ in $(seq 6000); do [ -e {name}.go ] && break; sleep 0.01; done");
+    let script = format!("{first}; touch {name}.ready; {wait}; {script}");
+    let mut run = scratch.sbx(["run", "--level", "2", "--hide", ".env", "-c", &script]);
+    let child = run.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until("the command runs", || scratch.work.join(format!("{name}.ready")).exists());
+    child
+}
+
+fn finish(scratch: &Scratch, name: &str, child: Child) -> Ran {
+    scratch.write(format!("{name}.go"), "");
+    child.wait_with_output().unwrap().into()
+}
+
+fn project(scratch: &Scratch) {
+    scratch.sh("git init -q; echo old > .env; echo 'version = 1' > sbx.toml").ok();
+}
+
+/// Waits, inside, until each of `paths` is a mount point again.
+fn covered(paths: &str) -> String {
+    format!(
+        "for path in {paths}; do for _ in $(seq 3000); do grep -q \" $PWD/$path \" /proc/self/mountinfo && break; sleep 0.01; done; done"
+    )
+}
+
+fn signal(child: &Child, signal: rustix::process::Signal) {
+    rustix::process::kill_process(rustix::process::Pid::from_child(child), signal).unwrap();
+}
+
+#[test]
+fn a_file_that_the_user_saves_by_rename_is_covered_again_and_stays_theirs() {
+    each_user(|scratch| {
+        project(scratch);
+        let attempts = "cat .env; echo 'level = 1' >> sbx.toml; git config core.fsmonitor x; true";
+        let run = start(
+            scratch,
+            "a",
+            "true",
+            &format!("{}; {attempts}", covered(".env sbx.toml .git/config")),
+        );
+        let save = "git config core.editor vi; echo new > t; mv t .env; echo '# mine' | cat sbx.toml - > t; mv t sbx.toml";
+        scratch.sh(save).ok();
+        let ran = finish(scratch, "a", run).ok();
+        assert!(ran.stdout.is_empty() && !ran.stderr.contains("refused-"), "{ran:?}");
+        assert_eq!(scratch.read(".env") + &scratch.read("sbx.toml"), "new\nversion = 1\n# mine\n");
+        scratch.sh("git config core.editor && ! git config core.fsmonitor").ok();
+    });
+}
+
+#[test]
+fn a_write_in_the_gap_is_set_aside_and_named() {
+    each_user(|scratch| {
+        project(scratch);
+        let attempts = "git config core.fsmonitor x; echo 'level = 1' >> sbx.toml; echo theirs >> .env; touch done";
+        let run = start(scratch, "a", "true", attempts);
+        // With sbx stopped, the gap lasts.
+        signal(&run, rustix::process::Signal::STOP);
+        scratch.sh("git config user.name B; cp sbx.toml t; mv t sbx.toml; echo new > t; mv t .env; touch a.go").ok();
+        wait_until("the command has written", || scratch.work.join("done").exists());
+        signal(&run, rustix::process::Signal::CONT);
+        finish(scratch, "a", run)
+            .ok()
+            .says("config.refused-")
+            .says("sbx.toml.refused-")
+            .says("set-aside/.env.refused-");
+        scratch.sh("git config user.name && ! git config core.fsmonitor").ok().prints("B");
+        assert_eq!(scratch.read("sbx.toml") + &scratch.read(".env"), "version = 1\nold\n");
+        scratch
+            .sh("cat ~/.local/state/sbx/set-aside/.env.*; grep -h fsmonitor .git/config.refused-*")
+            .ok()
+            .prints("new\ntheirs\n");
+    });
+}
+
+#[test]
+fn a_descriptor_from_the_gap_does_not_outlast_it() {
+    let scratch = Scratch::new();
+    project(&scratch);
+    let script = format!(
+        "exec 5>> .git/config; touch opened; {}; sleep 0.3; echo 'fsmonitor = x' >&5",
+        covered(".git/config")
+    );
+    let run = start(&scratch, "a", "true", &script);
+    signal(&run, rustix::process::Signal::STOP);
+    scratch.sh("git config core.abbrev 9; touch a.go").ok();
+    wait_until("the command has it open", || scratch.work.join("opened").exists());
+    signal(&run, rustix::process::Signal::CONT);
+    finish(&scratch, "a", run).ok();
+    scratch.sh("git config core.abbrev && ! git config core.fsmonitor").ok();
+}
+
+#[test]
+fn changes_just_as_a_run_starts_neither_fail_it_nor_bring_a_file_back() {
+    let scratch = Scratch::new();
+    project(&scratch);
+    for round in 0..40 {
+        scratch.write(".env", "x");
+        let run =
+            scratch.sbx(["run", "--hide", ".env", "true"]).stderr(Stdio::piped()).spawn().unwrap();
+        std::thread::sleep(std::time::Duration::from_micros(round * 700));
+        std::fs::copy(scratch.work.join(".git/config"), scratch.work.join("t")).unwrap();
+        std::fs::rename(scratch.work.join("t"), scratch.work.join(".git/config")).unwrap();
+        std::fs::remove_file(scratch.work.join(".env")).unwrap();
+        assert_eq!(Ran::from(run.wait_with_output().unwrap()).ok().stderr, "");
+        assert!(!scratch.work.join(".env").exists());
+    }
+}
+
+#[test]
+fn of_two_runs_neither_brings_back_what_the_other_tampered_with() {
+    each_user(|scratch| {
+        project(scratch);
+        scratch.sh("rm -r .git/hooks; mkdir mine other; ln -s ../mine .git/hooks").ok();
+        let first = start(scratch, "a", "ln -sfn ../other .git/hooks", "true");
+        let second = start(scratch, "b", "true", "true");
+        finish(scratch, "a", first).says("is protected");
+        finish(scratch, "b", second).ok();
+        scratch.sh("readlink .git/hooks").prints("../mine");
+    });
+}
+
+#[test]
+fn a_change_to_what_a_hook_runs_is_named() {
+    let scratch = Scratch::new();
+    project(&scratch);
+    scratch.write_script("scripts/check", "true\n");
+    scratch.sh("ln -s ../../scripts/check .git/hooks/pre-commit").ok();
+    let run = |script| scratch.sbx(["run", "-c", script]).ran().ok();
+    assert!(!run("touch scripts/check scripts/other").stderr.contains("git hook"));
+    run("echo : >> scripts/check").says("scripts/check changed");
+    scratch.sh("mkdir -p .husky/_; git config core.hooksPath .husky/_").ok();
+    run("echo : > .husky/pre-push").says(".husky/pre-push changed");
+}
+
+#[test]
+fn hooks_are_kept_wherever_the_config_names_them() {
+    let padding = format!("#{}\n", "x".repeat(2 << 20));
+    for (file, text) in [
+        ("../home/.gitconfig", "[core]\nhooksPath = hooks\n".into()),
+        (".git/config", format!("{padding}[core]\nhooksPath = hooks\n")),
+        (".git/config", "[includeIf \"hasconfig:remote.*.url:x\"]\npath = ../more\n".into()),
+    ] {
+        let scratch = Scratch::new();
+        project(&scratch);
+        scratch.write("sbx.toml", "version = 1\nfilesystem.toolchains = false\n");
+        scratch.write("more", "[core]\nhooksPath = hooks\n");
+        scratch.mkdir("hooks");
+        scratch.sbx(["run", "touch", "hooks/a"]).ran().ok();
+        scratch.write(file, text);
+        scratch.sbx(["run", "touch", "hooks/b"]).ran().exits(1);
+    }
+}
+
+#[test]
+fn a_thousand_masks_and_many_folders_on_path_hold() {
+    each_user(|scratch| {
+        scratch.sh("touch {1..1500}.key; for n in {1..60}; do mkdir -p ~/t/$n; echo $n > ~/t/$n/f; done").ok();
+        let folders: String =
+            (1..=60).map(|n| format!("{}/t/{n}:", scratch.home.display())).collect();
+        let script = "cat *.key 2>&1 | grep -c denied; cat ~/t/*/f | wc -l; touch ~/t/7/new";
+        let mut run = scratch.sbx(["run", "--hide", "*.key", "-c", script]);
+        run.env("PATH", folders + "/usr/bin:/bin").ran().exits(1).prints("1500\n60\n");
+    });
+}
+
+#[test]
+fn a_hide_flag_in_a_missing_folder_is_said() {
+    let scratch = Scratch::new();
+    assert_eq!(scratch.sbx(["run", "--hide", "key", "true"]).ran().ok().stderr, "");
+    scratch.sbx(["run", "--hide", "typo/key", "true"]).ran().ok().says("hides nothing");
+}
