@@ -94,6 +94,10 @@ impl Entry {
     }
 }
 
+pub fn is_true(value: &[u8]) -> bool {
+    !["", "0", "false", "no", "off"].iter().any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
+}
+
 /// The line that opens a section.
 pub fn header(name: &str, subsection: Option<&[u8]>) -> Vec<u8> {
     let subsection = subsection.map(|text| [b" ", &*quote(text)].concat()).unwrap_or_default();

@@ -4,6 +4,8 @@
 
 mod allowed;
 pub mod config;
+#[cfg(target_os = "linux")]
+pub mod index;
 pub mod merge;
 pub mod settings;
 

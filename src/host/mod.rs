@@ -2,6 +2,8 @@
 
 #[cfg(target_os = "linux")]
 pub mod beneath;
+#[cfg(target_os = "linux")]
+pub mod caches;
 mod dirs;
 #[cfg(unix)]
 pub mod look;

@@ -31,6 +31,7 @@ pub use environment::Variables;
 pub use invocation::{Invocation, Limits};
 pub use reach::{DEVICES, Reach};
 use survey::Survey;
+pub use survey::{GitSettings, REBUILT, Repository};
 use view::{Kind, Mount, View};
 
 /// The kernel takes no more than 4096 instructions of 8 bytes.
@@ -79,6 +80,10 @@ pub struct Plan {
     pub guards: Vec<Guard>,
     /// The config files of the repository and its submodules, each with what it holds.
     pub git_configs: Vec<(PathBuf, Vec<u8>)>,
+    pub repository: Option<Repository>,
+    pub git_settings: GitSettings,
+    /// This workspace's cache, on the host.
+    pub cache: Option<PathBuf>,
     /// Folders that must exist on the host before the launch.
     pub folders: Vec<PathBuf>,
     /// What the user should hear before a command starts.
@@ -123,6 +128,9 @@ impl Plan {
             sockets,
             mut guards,
             git_configs,
+            repository,
+            git_settings,
+            cache,
             folders,
             notices,
             ..
@@ -151,6 +159,9 @@ impl Plan {
             filter: filter.unwrap_or_default(),
             guards,
             git_configs,
+            repository,
+            git_settings,
+            cache,
             folders,
             notices,
         })

@@ -13,6 +13,12 @@ pub enum Kind {
     Device(PathBuf),
     /// The workspace, copy-on-write.
     Staged,
+    /// A folder whose changes go to `upper`, as those of a staged workspace do.
+    Layered {
+        lower: PathBuf,
+        upper: PathBuf,
+        work: PathBuf,
+    },
     /// Empty, writable, and gone with the sandbox.
     Private,
     Proc {
@@ -68,6 +74,7 @@ impl Kind {
             Self::Write(_) | Self::Device(_) | Self::Staged | Self::Private | Self::Dev => {
                 Access::Write
             }
+            Self::Layered { .. } => Access::Write,
             Self::Read(_) | Self::Proc { .. } | Self::Link(_) => Access::Read,
             Self::Hidden { .. } => Access::None,
         }
@@ -78,6 +85,7 @@ impl Kind {
         match self {
             Self::Read(source) | Self::Write(source) | Self::Device(source) => Some(source),
             Self::Staged => Some(at),
+            Self::Layered { lower, .. } => Some(lower),
             _ => None,
         }
     }

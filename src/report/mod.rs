@@ -4,6 +4,8 @@
 pub mod denial;
 pub mod denied;
 #[cfg(target_os = "linux")]
+pub mod differences;
+#[cfg(target_os = "linux")]
 pub mod explain;
 pub mod findings;
 #[cfg(target_os = "linux")]

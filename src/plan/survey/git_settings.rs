@@ -1,98 +1,230 @@
 //! The copy of the user's git settings.
 
-use std::path::Path;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
-use super::Survey;
-use crate::git::config::{self, Config};
+use super::{Survey, git_keys};
+use crate::git::config::{self, Config, Entry, Section};
+use crate::host::look::FileKind;
+use crate::plan::view::Kind;
 use crate::plan::wildcard;
 
 /// git's own limit.
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_FILES: usize = 100;
+const WHY: &str = "what your git settings name is read-only";
 
-/// The user's settings that shape a commit. None of them names a program or holds a secret.
-const IDENTITY: &[(&str, &[&str])] = &[
-    ("user", &["name", "email"]),
-    ("author", &["name", "email"]),
-    ("committer", &["name", "email"]),
-    ("init", &["defaultbranch"]),
-    ("core", &["autocrlf", "eol"]),
-    ("pull", &["rebase"]),
-    ("safe", &["directory"]),
-];
+/// What the user's settings ask of git in this repository, as far as a report may need it.
+#[derive(Clone, Debug, Default)]
+pub struct GitSettings {
+    pub signs_commits: bool,
+    pub signs_tags: bool,
+    /// `core.hooksPath`. A relative one starts at the work tree.
+    pub hooks: Option<PathBuf>,
+    /// The keys that git does not get inside.
+    pub left_out: Vec<String>,
+}
+
+/// One file of the user's, on the way down the includes.
+#[derive(Clone, Copy)]
+struct Source<'p> {
+    path: &'p Path,
+    depth: usize,
+    /// The conditions that lead to it seem to hold now.
+    applies: bool,
+    /// They could hold, on another branch or with another remote. A command can change those two,
+    /// so what is shown does not depend on them.
+    may_apply: bool,
+}
 
 #[derive(Default)]
-struct Copy {
-    text: Vec<u8>,
-    excludes: Option<Vec<u8>>,
+struct Progress {
     files: usize,
+    excludes: Option<Vec<u8>>,
 }
 
 impl Survey<'_> {
     pub(super) fn add_git_settings(&mut self) {
-        let mut copy = Copy::default();
-        self.users_git_files().iter().for_each(|file| self.copy_git_file(file, 0, &mut copy));
-        // Without the user's ignore list, `git add -A` would take in other files than outside.
-        let home = self.home.clone();
-        let named = copy.excludes.and_then(|path| self.git_path(&path, &home).ok()?);
-        if let Some(ignored) =
-            self.read_setting(&named.unwrap_or(self.settings_folder().join("git/ignore")))
-        {
-            copy.text.extend(b"[core]\n\texcludesfile = ~/.gitignore\n");
-            self.seeds.push((home.join(".gitignore"), ignored.into()));
+        let (mut text, mut progress) = (Vec::new(), Progress::default());
+        for path in &self.users_git_files() {
+            text.extend(self.copy_git_file(
+                Source { path, depth: 0, applies: true, may_apply: true },
+                &mut progress,
+            ));
         }
-        if !copy.text.is_empty() {
-            self.seeds.push((home.join(".gitconfig"), copy.text));
+        let (home, usual) = (self.home.clone(), self.settings_folder().join("git"));
+        if self.has_user_tools() {
+            for name in ["ignore", "attributes"] {
+                self.copy_setting(&usual.join(name), home.join(".config/git").join(name));
+            }
+        } else {
+            // Without the user's ignore list, `git add -A` would take in other files than outside.
+            let named = progress.excludes.and_then(|path| self.git_path(&path, &home).ok()?);
+            if self.copy_setting(&named.unwrap_or(usual.join("ignore")), home.join(".gitignore")) {
+                text.extend(b"[core]\n\texcludesfile = ~/.gitignore\n");
+            }
+        }
+        if !text.is_empty() {
+            self.seeds.push((home.join(".gitconfig"), text));
         }
     }
 
-    fn copy_git_file(&mut self, file: &Path, depth: usize, copy: &mut Copy) {
-        copy.files += 1;
-        let is_in_bounds = depth <= MAX_INCLUDE_DEPTH && copy.files <= MAX_FILES;
-        let text = is_in_bounds.then(|| self.optional_text(file)).flatten().unwrap_or_default();
-        let folder = file.parent().unwrap_or(file);
-        for (section, entry) in Config::parse(text.as_bytes()).entries() {
-            let is_listed = |(name, keys): &(&str, &[&str])| {
-                section.name == *name
-                    && section.subsection.is_none()
-                    && keys.contains(&&*entry.name)
-            };
+    fn copy_git_file(&mut self, source: Source, progress: &mut Progress) -> Vec<u8> {
+        progress.files += 1;
+        let is_in_bounds = source.depth <= MAX_INCLUDE_DEPTH && progress.files <= MAX_FILES;
+        let found = is_in_bounds.then(|| self.read_setting(source.path)).flatten();
+        let mut text = Vec::new();
+        for (section, entry) in Config::parse(found.unwrap_or_default().as_bytes()).entries() {
             if section.includes(entry) {
-                if section.subsection.as_ref().is_none_or(|condition| self.holds(condition, folder))
-                    && let Ok(Some(included)) = self.git_path(entry.text(), folder)
-                {
-                    self.copy_git_file(&included, depth + 1, copy);
-                }
-            } else if IDENTITY.iter().any(is_listed) {
-                copy.text.extend(config::header(&section.name, None));
-                copy.text.extend(config::line(&entry.name, entry.value.as_deref()));
-            } else if is_listed(&("core", &["excludesfile"])) {
-                copy.excludes = entry.value.clone();
+                text.extend(self.copy_include(section, entry, source, progress));
+                continue;
+            }
+            let key = git_keys::key(section, entry);
+            let value = if git_keys::is_identity(section, entry) {
+                Some(entry.value.clone())
+            } else if self.has_user_tools() && git_keys::is_allowed(section, entry) {
+                Some(self.bring_along(&key, entry, source.may_apply))
+            } else {
+                None
+            };
+            if let Some(value) = &value {
+                text.extend(config::header(&section.name, section.subsection.as_deref()));
+                text.extend(config::line(&entry.name, value.as_deref()));
+            }
+            if source.applies {
+                self.note_git_setting(&key, entry, progress);
+                self.git_settings.left_out.extend(value.is_none().then_some(key));
+            }
+        }
+        text
+    }
+
+    /// A file with a condition gets a copy of its own, and git judges the condition.
+    fn copy_include(
+        &mut self,
+        section: &Section,
+        entry: &Entry,
+        from: Source,
+        progress: &mut Progress,
+    ) -> Vec<u8> {
+        let folder = from.path.parent().unwrap_or(from.path);
+        let Ok(Some(path)) = self.git_path(entry.text(), folder) else { return Vec::new() };
+        let source = Source { path: &path, depth: from.depth + 1, ..from };
+        let Some(condition) = &section.subsection else {
+            return self.copy_git_file(source, progress);
+        };
+        let condition = self.anchored(condition, from.path);
+        let applies = from.applies && self.holds(&String::from_utf8_lossy(&condition));
+        if !self.has_user_tools() || git_keys::holds_secret(&condition) {
+            return if applies { self.copy_git_file(source, progress) } else { Vec::new() };
+        }
+        let name = format!(".gitconfig.{}", progress.files);
+        let may_apply = from.may_apply
+            && (!condition.starts_with(b"gitdir")
+                || self.holds(&String::from_utf8_lossy(&condition)));
+        let text = self.copy_git_file(Source { applies, may_apply, ..source }, progress);
+        if text.is_empty() {
+            return text;
+        }
+        self.seeds.push((self.home.join(&name), text));
+        let line = config::line("path", Some(name.as_bytes()));
+        [config::header(&section.name, Some(&condition)), line].concat()
+    }
+
+    /// Copies or shows what `entry` names, and returns the value that leads to it inside.
+    fn bring_along(&mut self, key: &str, entry: &Entry, is_wanted: bool) -> Option<Vec<u8>> {
+        let is_path = git_keys::names_a_file(key) || git_keys::names_a_place(key);
+        let named = is_path.then(|| self.git_path(entry.text(), "".as_ref()).ok()?).flatten();
+        let Some(path) = named.filter(|path| path.is_absolute()) else {
+            return entry.value.clone();
+        };
+        if git_keys::names_a_place(key) {
+            if is_wanted && (!key.starts_with("http.") || self.policy.network.is_open()) {
+                self.show_with_linked_files(&path);
+                self.show_with_linked_files(&path.join("hooks"));
+            }
+        } else if !path.starts_with(&self.home) {
+            self.show_if_present(&path, WHY);
+        } else if self.copy_setting(&path, path.clone()) && !self.is_writable(&path) {
+            // Under landlock the copy is in another home folder.
+            let rest = path.strip_prefix(&self.home).unwrap_or(&path);
+            return Some([b"~/", rest.as_os_str().as_bytes()].concat());
+        }
+        // And there `~` would not lead to what is shown at its own path.
+        Some(path.as_os_str().as_bytes().into())
+    }
+
+    /// git passes over a hook that is a broken link, and says nothing.
+    fn show_with_linked_files(&mut self, folder: &Path) {
+        if !self.show_if_present(folder, WHY) {
+            return;
+        }
+        for (name, kind) in self.host.list(folder).unwrap_or_default() {
+            let found = (kind == FileKind::Link).then(|| self.optional(&folder.join(name)));
+            if let Some(found) = found.flatten().filter(|found| self.is_program(found)) {
+                self.show(found, Kind::Read, WHY);
             }
         }
     }
 
-    /// Only `gitdir:` conditions are judged.
-    fn holds(&self, condition: &[u8], folder: &Path) -> bool {
-        let condition = String::from_utf8_lossy(condition);
+    fn note_git_setting(&mut self, key: &str, entry: &Entry, progress: &mut Progress) {
+        match key {
+            "commit.gpgsign" => self.git_settings.signs_commits = config::is_true(entry.text()),
+            "tag.gpgsign" => self.git_settings.signs_tags = config::is_true(entry.text()),
+            "core.excludesfile" => progress.excludes = entry.value.clone(),
+            "core.hookspath" => {
+                self.git_settings.hooks = self.git_path(entry.text(), "".as_ref()).ok().flatten();
+            }
+            _ => {}
+        }
+    }
+
+    /// `condition` without `./` and `~/`, which would mean other folders in the copy.
+    fn anchored(&self, condition: &[u8], file: &Path) -> Vec<u8> {
+        let real = || self.optional(file).map_or(file.into(), |found| found.path);
+        let starts = ["gitdir:", "gitdir/i:"].map(str::as_bytes).into_iter();
+        let mut patterns = starts.filter_map(|kind| Some((kind, condition.strip_prefix(kind)?)));
+        let (kind, folder, rest) = match patterns.next() {
+            Some((kind, [b'.', b'/', rest @ ..])) => (kind, real().with_file_name(""), rest),
+            Some((kind, [b'~', b'/', rest @ ..])) => (kind, self.home.join(""), rest),
+            _ => return condition.into(),
+        };
+        let literal =
+            folder.as_os_str().as_bytes().iter().flat_map(|byte| {
+                b"*?[\\".contains(byte).then_some(b'\\').into_iter().chain([*byte])
+            });
+        [kind, &literal.collect::<Vec<_>>(), rest].concat()
+    }
+
+    /// Close to git's own judgement: here `*` also matches a slash.
+    fn holds(&self, condition: &str) -> bool {
         let (Some((kind, pattern)), Some(repository)) =
             (condition.split_once(':'), &self.repository)
         else {
             return false;
         };
-        let mut pattern = match (pattern.strip_prefix("./"), pattern.strip_prefix("~/")) {
-            (Some(rest), _) => format!("{}/{rest}", folder.display()),
-            (_, Some(rest)) => format!("{}/{rest}", self.home.display()),
-            _ if pattern.starts_with('/') => pattern.into(),
-            _ => format!("*/{pattern}"),
-        };
-        if pattern.ends_with('/') {
-            pattern.push('*');
-        }
-        let text = repository.own.to_string_lossy();
-        match kind {
-            "gitdir" => wildcard::matches(&pattern, &text),
-            "gitdir/i" => wildcard::matches(&pattern.to_lowercase(), &text.to_lowercase()),
+        let end = if pattern.ends_with('/') { "*" } else { "" };
+        let pattern = format!("{}{end}", pattern.replace("**/", "*").replace('\\', ""));
+        let from_root = if pattern.starts_with('/') { "" } else { "*/" };
+        let (folders, own) = (format!("{from_root}{pattern}"), repository.own.to_string_lossy());
+        let read = |file: PathBuf| self.optional_text(&file).unwrap_or_default();
+        match (kind, pattern.strip_prefix("remote.*.url:")) {
+            ("gitdir", _) => wildcard::matches(&folders, &own),
+            ("gitdir/i", _) => wildcard::matches(&folders.to_lowercase(), &own.to_lowercase()),
+            ("onbranch", _) if self.has_user_tools() => read(repository.own.join("HEAD"))
+                .strip_prefix("ref: refs/heads/")
+                .is_some_and(|branch| wildcard::matches(&pattern, branch.trim_end())),
+            ("hasconfig", Some(urls)) if self.has_user_tools() => {
+                let config = Config::parse(read(repository.common.join("config")).as_bytes());
+                config.entries().any(|(section, entry)| {
+                    (&*section.name, &*entry.name) == ("remote", "url")
+                        && wildcard::matches(
+                            urls,
+                            &OsStr::from_bytes(entry.text()).to_string_lossy(),
+                        )
+                })
+            }
             _ => false,
         }
     }

@@ -1,13 +1,18 @@
 //! Looks at the host, and turns a policy's paths into resolved rules. It changes nothing.
 
 mod cache;
+mod downloads;
 mod find;
 mod git_files;
+mod git_keys;
 mod git_settings;
 mod glob;
 mod grants;
+mod linked_programs;
 mod protect;
+mod redacted;
 mod repository;
+mod system;
 mod tool_settings;
 mod toolchains;
 mod version_control;
@@ -23,7 +28,9 @@ use crate::host::Place;
 use crate::host::look::{FileKind, Host};
 use crate::host::resolve::Resolved;
 use crate::policy::{Access, Policy};
-use repository::Repository;
+pub use cache::REBUILT;
+pub use git_settings::GitSettings;
+pub use repository::Repository;
 
 /// For a user who has no home folder, or whose home is `/`.
 const SPARE_HOME: &str = "/run/home";
@@ -39,7 +46,9 @@ pub struct Survey<'a> {
     writable: Vec<PathBuf>,
     /// The mounts that show nothing of the host.
     private: Vec<PathBuf>,
-    repository: Option<Repository>,
+    pub repository: Option<Repository>,
+    pub git_settings: GitSettings,
+    pub cache: Option<PathBuf>,
     pub rules: Rules,
     pub home: PathBuf,
     pub seeds: Vec<(PathBuf, Vec<u8>)>,
@@ -67,6 +76,8 @@ impl<'a> Survey<'a> {
             writable: place.workspace.iter().cloned().collect(),
             private: Vec::new(),
             repository: None,
+            git_settings: GitSettings::default(),
+            cache: None,
             rules: Rules::default(),
             home: SPARE_HOME.into(),
             seeds: Vec::new(),
@@ -96,7 +107,9 @@ impl<'a> Survey<'a> {
             survey.show_if_present(program, "sbx itself is read-only");
         }
         survey.add_what_the_caller_points_to();
+        survey.add_system_files(&asked);
         survey.rules.mounts.extend(asked);
+        survey.link_build_caches();
         if let Some(workspace) = place.workspace.as_ref().filter(|_| staged) {
             let cause = Cause::own(Reason::Granted, "the staged workspace");
             survey.mount(workspace, Kind::Staged, cause);
@@ -187,11 +200,7 @@ impl<'a> Survey<'a> {
         let path = &found.path;
         let is_harmless =
             !self.writable.iter().any(|place| path.starts_with(place) || place.starts_with(path))
-                && self.planted_link(&found).is_none()
-                && found.links.iter().all(|(link, _)| {
-                    let checkout = self.place.checkout_on(self.host, link);
-                    checkout.is_ok_and(|tree| tree.is_none_or(|tree| path.starts_with(tree)))
-                })
+                && !self.may_be_planted(&found)
                 && !self.private.iter().any(|at| at.starts_with(path))
                 && !crate::secrets::is_credential(path, Some(&self.home))
                 && !crate::secrets::HOME_CREDENTIALS.iter().any(|store| {
@@ -203,6 +212,19 @@ impl<'a> Survey<'a> {
             self.mount(&found.path, kind(found.path.clone()), Cause::own(Reason::Shown, why));
         }
         is_harmless
+    }
+
+    fn has_user_tools(&self) -> bool {
+        self.policy.filesystem.user_tools.value && self.policy.filesystem.toolchains.value
+    }
+
+    /// Whether a command, here or in another checkout, could have made a symlink lead there.
+    fn may_be_planted(&self, found: &Resolved) -> bool {
+        self.planted_link(found).is_some()
+            || !found.links.iter().all(|(link, _)| {
+                let checkout = self.place.checkout_on(self.host, link);
+                checkout.is_ok_and(|tree| tree.is_none_or(|tree| found.path.starts_with(tree)))
+            })
     }
 
     /// A symlink that a sandboxed command could have made, and that leads out of its reach.

@@ -14,7 +14,7 @@ use crate::host::look::FileKind;
 /// Where git finds no other work tree's `.git`, `git worktree prune` deletes its records.
 const ELSEWHERE: &str = "/run/sbx/outside-the-sandbox";
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Repository {
     /// Holds this work tree's HEAD and index.
     pub own: PathBuf,

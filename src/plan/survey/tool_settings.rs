@@ -1,30 +1,141 @@
-//! Copies of the package managers' settings, without their credentials.
+//! Copies of the settings that change what a tool does, without their credentials.
 
 use std::path::{Path, PathBuf};
 
 use super::Survey;
+use super::redacted::Format::{self, Lines, Maven, Plain, Toml};
+use super::redacted::without_secrets;
 
-/// A setting whose name holds one of these is left out.
-const SECRET_WORDS: &[&str] = &["token", "password", "secret", "auth", "credential", "key"];
+/// In the home folder, each with the variable that moves it. They say where to download from.
+const FOR_DOWNLOADS: &[(&str, &str)] = &[
+    (".npmrc", "NPM_CONFIG_USERCONFIG"),
+    (".config/pip/pip.conf", "PIP_CONFIG_FILE"),
+    (".pip/pip.conf", ""),
+];
+
+/// The same, for `user_tools`.
+const OF_THE_USER: &[(&str, &str, Format)] = &[
+    (".yarnrc", "", Lines),
+    (".yarnrc.yml", "", Lines),
+    (".bunfig.toml", "", Toml),
+    (".config/pnpm/rc", "", Lines),
+    (".config/uv/uv.toml", "UV_CONFIG_FILE", Toml),
+    (".config/pypoetry/config.toml", "", Toml),
+    (".config/ruff/ruff.toml", "", Toml),
+    (".condarc", "CONDARC", Lines),
+    (".config/go/env", "GOENV", Lines),
+    (".config/rustfmt/rustfmt.toml", "", Toml),
+    (".m2/settings.xml", "", Maven),
+    (".m2/toolchains.xml", "", Maven),
+    (".gradle/gradle.properties", "", Lines),
+    (".config/ccache/ccache.conf", "", Lines),
+    (".hgrc", "", Lines),
+    (".config/hg/hgrc", "", Lines),
+    (".jjconfig.toml", "", Toml),
+    (".config/jj/config.toml", "JJ_CONFIG", Toml),
+    (".config/mise/config.toml", "", Toml),
+    (".inputrc", "INPUTRC", Plain),
+    (".ripgreprc", "RIPGREP_CONFIG_PATH", Plain),
+    (".selected_editor", "", Plain),
+];
+
+/// Tools look for these in each folder above the project.
+const INHERITED: &[(&str, Format)] = &[
+    (".cargo/config.toml", Toml),
+    (".clang-format", Plain),
+    (".editorconfig", Plain),
+    (".node-version", Plain),
+    (".nvmrc", Plain),
+    (".prettierrc", Plain),
+    (".python-version", Plain),
+    (".ruby-version", Plain),
+    (".rustfmt.toml", Plain),
+    (".shellcheckrc", Plain),
+    (".tool-versions", Plain),
+    ("go.work", Plain),
+    ("rust-toolchain", Plain),
+    ("rust-toolchain.toml", Plain),
+    ("rustfmt.toml", Plain),
+];
 
 impl Survey<'_> {
     pub(super) fn add_tool_settings(&mut self) {
         let cargo = self.cargo_home();
-        let config =
-            ["config.toml", "config"].iter().find_map(|name| self.read_setting(&cargo.join(name)));
-        if let Some(mut table) = config.and_then(|text| text.parse::<toml::Table>().ok()) {
-            strip_table(&mut table);
-            self.seeds.push((cargo.join("config.toml"), table.to_string().into()));
+        let mut names = ["config.toml", "config"].into_iter();
+        names.any(|name| self.copy_redacted(&cargo.join(name), cargo.join("config.toml"), Toml));
+        if self.has_user_tools() || self.policy.network.is_open() {
+            FOR_DOWNLOADS.iter().for_each(|(file, name)| self.copy_from_home(file, name, Lines));
+        } else {
+            self.keep_npm_from_running_scripts();
         }
-        // They only say where to download from.
-        if self.policy.network.is_open() {
-            for file in
-                [".npmrc", ".config/pip/pip.conf", ".pip/pip.conf"].map(|file| self.home.join(file))
-            {
-                let text = self.read_setting(&file);
-                self.seeds.extend(text.map(|text| (file, strip_lines(&text).into())));
+        if self.has_user_tools() {
+            OF_THE_USER
+                .iter()
+                .for_each(|(file, name, form)| self.copy_from_home(file, name, *form));
+            self.copy_inherited_settings();
+        }
+    }
+
+    /// No profile may be less safe than no sandbox.
+    fn keep_npm_from_running_scripts(&mut self) {
+        let file = self.home.join(".npmrc");
+        let text = self.read_setting(&file).unwrap_or_default();
+        let mut lines = text.lines().rev().filter_map(|line| line.split_once('='));
+        if lines
+            .find(|(name, _)| name.trim() == "ignore-scripts")
+            .is_some_and(|(_, value)| value.trim() == "true")
+        {
+            self.seeds.push((file, b"ignore-scripts=true\n".into()));
+        }
+    }
+
+    fn copy_from_home(&mut self, file: &str, variable: &str, format: Format) {
+        let inside = self.home.join(file);
+        let named = self.variables.path(variable).or(self.variables.path(&variable.to_lowercase()));
+        match (named.filter(|_| self.has_user_tools()), file.strip_prefix(".config/")) {
+            (Some(named), _) => self.copy_redacted(named, named.into(), format),
+            // `XDG_CONFIG_HOME` is dropped when it names something out of reach.
+            (None, Some(rest)) => {
+                self.copy_redacted(&self.settings_folder().join(rest), inside, format)
+            }
+            (None, None) => self.copy_redacted(&inside.clone(), inside, format),
+        };
+    }
+
+    fn copy_inherited_settings(&mut self) {
+        let above = self.place.workspace.iter().flat_map(|workspace| workspace.ancestors().skip(1));
+        let is_private = |folder: &&Path| self.private.iter().any(|at| folder.starts_with(at));
+        for folder in above.filter(is_private).collect::<Vec<_>>() {
+            for (name, format) in INHERITED {
+                // A folder above may have been a workspace, and a link in it a command's.
+                let file = folder.join(name);
+                let is_own = self.host.entry(&file).is_ok_and(|entry| entry.is_some())
+                    && self
+                        .optional(&file)
+                        .is_some_and(|found| folder == self.home || found.links.is_empty());
+                if is_own && !self.seeds.iter().any(|(seeded, _)| *seeded == file) {
+                    self.copy_redacted(&file, file.clone(), *format);
+                }
             }
         }
+    }
+
+    /// Copies a file that holds no secret. False if there is none to copy.
+    pub(super) fn copy_setting(&mut self, file: &Path, to: PathBuf) -> bool {
+        self.copy_redacted(file, to, Plain)
+    }
+
+    fn copy_redacted(&mut self, file: &Path, to: PathBuf, format: Format) -> bool {
+        let is_allowed = !matches!(format, Plain)
+            || self
+                .optional(file)
+                .is_some_and(|found| !crate::secrets::is_credential(&found.path, Some(&self.home)));
+        let text = is_allowed.then(|| self.read_setting(file)).flatten();
+        let copy = text.and_then(|text| without_secrets(&text, format, self.has_user_tools()));
+        let Some(copy) = copy else { return false };
+        self.seeds.retain(|(earlier, _)| *earlier != to);
+        self.seeds.push((to, copy.into()));
+        true
     }
 
     pub(super) fn cargo_home(&self) -> PathBuf {
@@ -42,47 +153,7 @@ impl Survey<'_> {
         let mut hidden =
             self.policy.filesystem.hide.iter().filter_map(|spec| self.absolute(&spec.value).ok());
         let is_off_limits =
-            self.planted_link(&found).is_some() || hidden.any(|h| found.path.starts_with(h));
+            self.may_be_planted(&found) || hidden.any(|hidden| found.path.starts_with(hidden));
         self.optional_text(&found.path).filter(|_| !is_off_limits)
-    }
-}
-
-fn is_secret(name: &str, value: &str) -> bool {
-    let name = name.to_lowercase();
-    SECRET_WORDS.iter().any(|word| name.contains(word))
-        || crate::secrets::is_secret_variable("".as_ref(), value.trim().as_ref())
-}
-
-fn strip_table(table: &mut toml::Table) {
-    table.retain(|name, value| match value {
-        toml::Value::Table(inner) if !is_secret(name, "") => {
-            strip_table(inner);
-            true
-        }
-        toml::Value::String(text) => !is_secret(name, text),
-        other => !is_secret(name, &other.to_string()),
-    });
-}
-
-fn strip_lines(text: &str) -> String {
-    let is_kept = |line: &&str| {
-        let (name, value) = line.split_once('=').unwrap_or(("", line));
-        !line.trim_start().starts_with(['#', ';']) && !is_secret(name, value)
-    };
-    text.split_inclusive('\n').filter(is_kept).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn credentials_are_left_out_and_the_rest_stays() {
-        let npmrc = "registry=http://r.test/\n//r.test/:_authToken=abc\nproxy=http://u:pw@p.test\n";
-        assert_eq!(strip_lines(npmrc), "registry=http://r.test/\n");
-        let mut table =
-            "build.jobs = 2\nregistries.a = { index = 'x', token = 'abc' }".parse().unwrap();
-        strip_table(&mut table);
-        assert_eq!(table, "build.jobs = 2\nregistries.a.index = 'x'".parse().unwrap());
     }
 }

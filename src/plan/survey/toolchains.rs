@@ -6,8 +6,9 @@ use super::Survey;
 use super::find::SMALL_FILE;
 use crate::host::look::Host;
 use crate::plan::view::{Kind, Mount};
+use crate::plan::{Cause, Reason};
 
-const WHY: &str = "a toolchain on PATH is read-only";
+pub const WHY: &str = "a toolchain on PATH is read-only";
 
 /// A version manager keeps its versions beside the folder that it puts on `PATH`.
 struct Manager {
@@ -46,7 +47,22 @@ const MANAGERS: &[Manager] = &[
 const BESIDE_BIN: &[&str] =
     &["lib", "lib64", "libexec", "include", "share", "conf", "pyvenv.cfg", "pkg/tool", "go.env"];
 
-/// The same for `~/.local`, whose `share` holds the user's data.
+/// For `user_tools`: a name that tells a kind of prefix, and what else its programs look for.
+#[rustfmt::skip]
+const BY_MARK: &[(&str, &[&str])] = &[
+    ("pkg/tool", &["src", "pkg", "api", "misc", "VERSION"]),
+    ("conda-meta", &[
+        "ssl", "sbin", "go", "compiler_compat", "x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu",
+    ]),
+    ("Cellar", &["Cellar", "opt", "sbin", "etc/ca-certificates", "etc/openssl@3"]),
+    ("jmods", &["jmods", "release"]),
+    ("boot", &["boot"]),
+];
+
+/// pyenv's hook that rewrites its shims after `pip install`, and fails that if it cannot.
+const REHASH: &str = "pyenv.d/exec/pip-rehash";
+
+/// What takes the place of `BESIDE_BIN` in `~/.local`, whose `share` holds the user's data.
 const BESIDE_LOCAL_BIN: &[&str] =
     &["lib", "pipx/venvs", "pipx/shared", "share/pipx", "share/uv/python", "share/uv/tools"];
 
@@ -84,6 +100,9 @@ impl Survey<'_> {
         if has_rustup {
             self.show_tool_home(".rustup", "RUSTUP_HOME");
         }
+        if self.has_user_tools() {
+            self.add_linked_programs(&is_granted);
+        }
     }
 
     /// Shows the version manager that `entry` belongs to, and returns its folder.
@@ -95,6 +114,7 @@ impl Survey<'_> {
                 named.or_else(|| entry.ancestors().find(|root| root.ends_with(manager.root)))?;
             self.show_if_present(root, WHY).then_some(())?;
             self.pass_variable(manager.variable);
+            self.hide_folder(&root.join(REHASH), Cause::own(Reason::Shown, WHY));
             for file in manager.also {
                 self.show_if_present(&self.home.join(file), WHY);
             }
@@ -102,14 +122,20 @@ impl Survey<'_> {
         })
     }
 
-    fn add_beside(&mut self, bin: &Path) {
+    pub(super) fn add_beside(&mut self, bin: &Path) {
         let Some(prefix) =
             bin.parent().filter(|prefix| bin.ends_with("bin") && *prefix != self.home)
         else {
             return;
         };
         let names = if prefix.ends_with(".local") { BESIDE_LOCAL_BIN } else { BESIDE_BIN };
-        for name in names {
+        // In a checkout a command could leave such a mark, to get the sources shown.
+        let is_installed = self.has_user_tools()
+            && (self.is_in_no_checkout(bin) || prefix.ends_with(".linuxbrew"));
+        let marked = (BY_MARK.iter())
+            .filter(|(mark, _)| is_installed && self.optional(&prefix.join(mark)).is_some());
+        let more: Vec<_> = marked.flat_map(|(_, names)| *names).collect();
+        for name in names.iter().chain(more) {
             let Some(found) = self.optional(&prefix.join(name)) else { continue };
             // A link that leads out may be a command's, and Maven keeps passwords in its `conf`.
             let has_passwords = || has_maven_password(self.host, &found.path.join("settings.xml"));
@@ -118,6 +144,10 @@ impl Survey<'_> {
                 self.show(found, Kind::Read, WHY);
             }
         }
+    }
+
+    pub(super) fn is_in_no_checkout(&self, path: &Path) -> bool {
+        self.place.checkout_on(self.host, path).is_ok_and(|tree| tree.is_none())
     }
 
     fn show_tool_home(&mut self, default: &str, variable: &str) {

@@ -1,15 +1,18 @@
 //! After a failed run that was not traced: what the sandbox seems to have denied, by which rule,
 //! and what would allow it.
 
+mod build_files;
 mod complaints;
 mod network;
+mod oddities;
+mod pointer;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::denial::{Denial, interpreter};
-use crate::plan::Plan;
+use crate::plan::{Plan, Variables};
 use crate::policy::Access;
 use crate::sandbox::{Ending, Status};
 use crate::scan::PathUse;
@@ -29,6 +32,8 @@ pub struct Evidence<'a> {
     pub has_mounts: bool,
     pub ending: &'a Ending,
     pub command: &'a [OsString],
+    /// Those that the command got.
+    pub variables: &'a Variables,
     /// What the sanitizer saw the command name.
     pub paths: &'a [PathUse],
     pub programs: &'a [String],
@@ -49,10 +54,21 @@ impl Evidence<'_> {
             }
         }
         let paths = denials.iter().take(MAX_PATH_HINTS).map(|denial| denial.hint(self.plan));
-        paths.chain(self.network()).collect()
+        // That line names the same paths, with a better cure.
+        let is_told = self.repository_out_of_reach().is_some();
+        let paths = paths.filter(|_| !is_told);
+        let mut hints: Vec<_> = paths.chain(self.network()).chain(self.oddity()).collect();
+        if hints.is_empty() && !is_told && self.stderr.is_none() {
+            hints.extend(self.named_by_build_files());
+        }
+        hints
     }
 
-    fn says(&self, phrases: &[&str]) -> bool {
+    pub(super) fn has_succeeded(&self) -> bool {
+        self.ending.status == Status::Exited(0)
+    }
+
+    pub(super) fn says(&self, phrases: &[&str]) -> bool {
         self.stderr.is_some_and(|stderr| has_any(stderr, phrases))
     }
 

@@ -133,6 +133,10 @@ pub fn arguments(plan: &Plan, layout: &Layout) -> Vec<OsString> {
                 add("--overlay-src", &[&at]);
                 add("--overlay", &[&overlay.upper, &overlay.work, &at]);
             }),
+            Kind::Layered { lower, upper, work } => {
+                add("--overlay-src", &[lower]);
+                add("--overlay", &[upper, work, &at]);
+            }
             Kind::Private => add("--tmpfs", &[&at]),
             Kind::Proc { read_only } => {
                 add("--proc", &[&at]);

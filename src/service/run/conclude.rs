@@ -1,9 +1,12 @@
 //! From how the command ended to its report.
 
+use std::io::IsTerminal;
+
 use super::report::{NOT_FOUND, REFUSED, Report, TIMED_OUT};
 use crate::audit::Outcome;
 use crate::net::Traffic;
 use crate::policy::Backend;
+use crate::report::differences::Before;
 use crate::report::hints::Evidence;
 use crate::report::{explain, limits, signs};
 use crate::sandbox::supervisor::Job;
@@ -17,6 +20,7 @@ pub fn conclude(
     ending: &Ending,
     judged: &Judged,
     traffic: &Traffic,
+    before: &Before,
 ) -> Report {
     let mut report = Report { backend: Some(backend.name().into()), ..Report::default() };
     let status = match ending.exceeded {
@@ -42,34 +46,44 @@ pub fn conclude(
         .attempts
         .as_ref()
         .map(|seen| explain::denials(job.plan, seen, traffic, &judged.paths));
+
+    let (plan, stderr) = (job.plan, (!report.success).then(|| job.streams.evidence()).flatten());
+    let evidence = Evidence {
+        plan,
+        has_mounts: enforces(backend, Capability::Mounts),
+        ending,
+        command: &job.invocation.argv,
+        variables: &job.invocation.variables,
+        paths: &judged.paths,
+        programs: &judged.programs,
+        stderr: stderr.as_deref(),
+    };
+    let is_confined = enforces(backend, Capability::Files);
+    if is_confined {
+        report.hints = evidence.differences(before);
+    }
+    report.hints.extend(evidence.dropped_variables());
     if report.success {
         return report;
     }
 
-    let (plan, stderr) = (job.plan, job.streams.evidence());
     if let Some(exceeded) =
         ending.exceeded.or_else(|| limits::named_in(stderr.as_deref()?, &job.invocation.limits))
     {
         report.limit = Some(exceeded.key().into());
         report.hints.push(limits::describe(exceeded, &plan.policy, &job.invocation.limits));
-    } else if enforces(backend, Capability::Files) && report.signal.is_none() {
-        let Judged { paths, programs, .. } = judged;
-        let stderr = stderr.as_deref();
-        report.hints = Evidence {
-            plan,
-            has_mounts: enforces(backend, Capability::Mounts),
-            ending,
-            command: &job.invocation.argv,
-            paths,
-            programs,
-            stderr,
-        }
-        .hints();
+    } else if is_confined && report.signal.is_none() {
+        report.hints.extend(evidence.hints());
     }
     if enforces(backend, Capability::Files) {
         report.hints.extend(signs::of_the_filter(report.exit_code, stderr.as_deref(), plan));
     }
     report.hints.extend(traffic.hints());
+    let is_watched =
+        stderr.is_none() && !job.invocation.detached && std::io::stderr().is_terminal();
+    if is_confined && is_watched && report.hints.is_empty() && report.denials.is_none() {
+        report.hints.extend(evidence.pointer_to_explain());
+    }
     report
 }
 

@@ -13,8 +13,10 @@ use super::{
     Control, Input, Output, Record, Report, Request, Staging, Wiring, route, settle, staging,
 };
 use crate::changes::Stage;
+use crate::host::caches::InUse;
 use crate::host::look::Machine;
-use crate::plan::{Invocation, Limits, Options, Overlay, Plan};
+use crate::plan::{Invocation, Limits, Options, Overlay, Plan, REBUILT};
+use crate::report::differences::Before;
 use crate::report::signs;
 use crate::sandbox::supervisor::{Interrupts, Job, Starter, Streams, ends_a_run};
 use crate::scan::Subject;
@@ -69,6 +71,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     };
     let watch = stage.is_none().then(|| staging::watch(policy, place)).flatten();
 
+    let (before, cache) = (Before::take(&plan), plan.cache.as_deref().and_then(InUse::begin));
     let notices = RefCell::new(Vec::new());
     let notify = |line: String| {
         (request.notify)(&line);
@@ -103,7 +106,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     }
     record.traffic = sandbox.close();
     let mut report =
-        Report { leftovers, ..conclude(&job, backend, &ending, judged, &record.traffic) };
+        Report { leftovers, ..conclude(&job, backend, &ending, judged, &record.traffic, &before) };
     if stage.is_some() {
         let stderr = streams.evidence();
         report.hints.extend(staging::rename_hint(&invocation.argv, stderr.as_deref(), &report));
@@ -119,6 +122,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     }
     let settled = enforces(backend, Capability::Files).then_some(&plan);
     afterwards.extend(staging::runs_later(watch, settled, &mut report));
+    afterwards.extend(cache.and_then(|cache| cache.end(REBUILT)));
     if ending.attempts.is_some_and(|seen| seen.is_partial) {
         afterwards.push(
             "too many calls failed for --explain to keep; the later ones are left out".into(),

@@ -1,0 +1,146 @@
+//! What a command did to the repository, told from git's files before and after it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::git::config::{self, Config};
+use crate::git::index;
+use crate::plan::Plan;
+use crate::plan::view::{Kind, rebase};
+
+const MAX_NEW_LOG_BYTES: u64 = 1 << 20;
+
+/// Taken just before a command starts. It reads no file.
+#[derive(Default)]
+pub struct Before {
+    /// git replaces its index by a rename, so this stays as it was.
+    index: Option<File>,
+    log_length: u64,
+    time: Option<SystemTime>,
+}
+
+#[derive(Default)]
+pub struct History {
+    /// How each new entry of HEAD's log begins: `commit`, `checkout`, `rebase (pick)`.
+    pub actions: Vec<String>,
+    pub has_new_tag: bool,
+    /// The paths that the sandbox hides or keeps, and whose entry in the index changed.
+    pub changed: Vec<Changed>,
+}
+
+pub struct Changed {
+    /// From the top of the work tree.
+    pub path: PathBuf,
+    /// The name of its content in the index now.
+    pub object: Option<Vec<u8>>,
+    pub is_hidden: bool,
+}
+
+impl Before {
+    pub fn take(plan: &Plan) -> Self {
+        let Some(repository) = &plan.repository else { return Self::default() };
+        let log = current(plan, &repository.own.join("logs/HEAD")).metadata();
+        Self {
+            index: open(&current(plan, &repository.own.join("index"))),
+            log_length: log.map_or(0, |about| about.len()),
+            time: Some(SystemTime::now()),
+        }
+    }
+
+    pub(super) fn compare(&self, plan: &Plan) -> History {
+        let Some(repository) = &plan.repository else { return History::default() };
+        let is_new = |name: &str| {
+            let about = current(plan, &repository.common.join(name)).metadata();
+            about.and_then(|about| about.modified()).ok() > self.time
+        };
+        History {
+            actions: self
+                .actions(&current(plan, &repository.own.join("logs/HEAD")))
+                .unwrap_or_default(),
+            has_new_tag: is_new("refs/tags") && !is_new("FETCH_HEAD") && !is_new("packed-refs"),
+            changed: self.changed(plan, &repository.own).unwrap_or_default(),
+        }
+    }
+
+    fn actions(&self, log: &Path) -> Option<Vec<String>> {
+        let (mut log, mut text) = (open(log)?, Vec::new());
+        log.seek(SeekFrom::Start(self.log_length)).ok()?;
+        log.take(MAX_NEW_LOG_BYTES).read_to_end(&mut text).ok()?;
+        let text = String::from_utf8_lossy(&text);
+        let messages = text.lines().filter_map(|line| Some(line.split_once('\t')?.1));
+        let action = |message: &str| match message.split_once(": ") {
+            Some((_, rest)) if rest.eq_ignore_ascii_case("fast-forward") => "fast-forward".into(),
+            split => split.map_or(message, |(action, _)| action).into(),
+        };
+        Some(messages.map(action).collect())
+    }
+
+    fn changed(&self, plan: &Plan, own: &Path) -> Option<Vec<Changed>> {
+        let workspace = plan.place.workspace.as_deref()?;
+        let closed: Vec<(&[u8], bool)> = (plan.view.below(workspace))
+            .filter(|(at, mount)| !at.starts_with(own) && !matches!(mount.kind, Kind::Write(_)))
+            .filter_map(|(at, mount)| {
+                let is_hidden = !matches!(mount.kind, Kind::Read(_));
+                Some((at.strip_prefix(workspace).ok()?.as_os_str().as_bytes(), is_hidden))
+            })
+            .collect();
+        let (old, new) = (self.index.as_ref()?, open(&current(plan, &own.join("index")))?);
+        if closed.is_empty() || old.metadata().ok()?.ino() == new.metadata().ok()?.ino() {
+            return None;
+        }
+        let closed: BTreeMap<_, _> = closed.into_iter().collect();
+        let rule = |path: &[u8]| {
+            let ends = path.iter().enumerate().filter(|(_, byte)| **byte == b'/').map(|(at, _)| at);
+            ends.chain([path.len()]).find_map(|end| closed.get(&path[..end]).copied())
+        };
+        let is_long =
+            local_config(plan).values("extensions", "objectformat").any(|name| name == b"sha256");
+        let entries = |file: &File| {
+            let (mut bytes, mut found) = (Vec::new(), BTreeMap::new());
+            file.take(index::MAX_BYTES).read_to_end(&mut bytes).ok()?;
+            index::read(&bytes, if is_long { 32 } else { 20 }, |path, object| {
+                found.extend(rule(path).map(|_| (path.to_vec(), object.to_vec())));
+            })?;
+            Some(found)
+        };
+        let (old, new) = (entries(old)?, entries(&new)?);
+        let paths = old.keys().chain(new.keys().filter(|path| !old.contains_key(*path)));
+        let changed = paths.filter(|path| old.get(*path) != new.get(*path)).map(|path| Changed {
+            path: OsStr::from_bytes(path).into(),
+            object: new.get(path).cloned(),
+            is_hidden: rule(path) == Some(true),
+        });
+        Some(changed.collect())
+    }
+}
+
+/// The repository's own config, without what it includes.
+pub fn local_config(plan: &Plan) -> Config {
+    let file = plan.repository.as_ref().map(|repository| repository.common.join("config"));
+    Config::parse(&file.and_then(|file| read(&file, config::MAX_BYTES)).unwrap_or_default())
+}
+
+/// The start of a regular file that a command may have left.
+pub fn read(file: &Path, limit: u64) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(file)?.take(limit).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+fn open(file: &Path) -> Option<File> {
+    file.metadata().ok().filter(|about| about.is_file())?;
+    File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(file).ok()
+}
+
+/// Where `path` is as a command sees it, which under `--stage` may be in the stage.
+fn current(plan: &Plan, path: &Path) -> PathBuf {
+    let upper = plan.options.overlay.as_ref().map(|overlay| &overlay.upper);
+    let staged = upper.and_then(|upper| rebase(path, plan.place.base(), upper));
+    staged.filter(|path| path.symlink_metadata().is_ok()).unwrap_or(path.into())
+}

@@ -1,0 +1,98 @@
+//! Where the sandbox changed what a command did, whatever its status.
+
+mod checkout;
+mod commits;
+mod history;
+mod repositories;
+mod variables;
+
+use std::path::{Path, PathBuf};
+
+use super::denial::Denial;
+use super::hints::Evidence;
+use crate::output::terminal::escape;
+use crate::policy::Access;
+pub use history::Before;
+
+/// git's options that come before its subcommand, and take the next word.
+const GIT_OPTIONS: &[&str] = &["-C", "-c", "--git-dir", "--work-tree", "--namespace"];
+const MAX_PROGRAMS: usize = 64;
+
+impl Evidence<'_> {
+    /// For a run whose files were confined.
+    pub fn differences(&self, before: &Before) -> Vec<String> {
+        let history = before.compare(self.plan);
+        let mut lines = self.replaced_programs();
+        lines.extend(self.about_commits(&history));
+        lines.extend(self.about_the_checkout(&history));
+        lines.extend(self.repository_out_of_reach());
+        lines.extend(self.left_out_alias());
+        lines.into_iter().map(|line| escape(&line).into()).collect()
+    }
+
+    /// The first of a name on `PATH` is hidden, so a later one ran.
+    fn replaced_programs(&self) -> Vec<String> {
+        let first = self.command.iter().take(1).filter_map(|word| word.to_str());
+        let mut names: Vec<_> = first.chain(self.programs.iter().map(String::as_str)).collect();
+        names.retain(|name| !name.contains('/') && !SHELL_BUILTINS.contains(name));
+        names.sort_unstable();
+        names.dedup();
+        let replaced = |name: &str| {
+            let path = self.plan.options.variables.get("PATH");
+            let mut all = which::which_in_all(name, path, &self.plan.place.cwd).ok()?;
+            let is_shown = |path: &PathBuf| self.plan.reach(path).access != Access::None;
+            let meant = all.next().filter(|path| !is_shown(path))?;
+            let other = all.find(is_shown)?;
+            if self.variables.get("PATH") != path
+                || meant.canonicalize().ok() == other.canonicalize().ok()
+            {
+                return None;
+            }
+            let cure = Denial::of(self.plan, &meant, false)?.cure(self.plan);
+            let (meant, other) = (meant.display(), other.display());
+            Some(format!("{meant} is hidden by the sandbox, so {name} is {other} there; {cure}"))
+        };
+        names.into_iter().take(MAX_PROGRAMS).filter_map(replaced).collect()
+    }
+
+    /// The command's words, with those of any shell text in it.
+    pub(super) fn words(&self) -> impl Iterator<Item = &str> {
+        let texts = self.command.iter().filter_map(|argument| argument.to_str());
+        let words = texts
+            .flat_map(|text| text.split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c)));
+        words.filter(|word| !word.is_empty())
+    }
+
+    pub(super) fn runs(&self, program: &str) -> bool {
+        let first = self.command.iter().take(1).map(Path::new);
+        first.chain(self.programs.iter().map(Path::new)).any(|path| path.ends_with(program))
+    }
+
+    pub(super) fn runs_only(&self, known: &[&str]) -> bool {
+        let is_known = |program: &Path| known.iter().any(|name| program.ends_with(name));
+        match self.programs {
+            [] => self.command.first().is_some_and(|first| is_known(first.as_ref())),
+            programs => programs.iter().all(|program| is_known(program.as_ref())),
+        }
+    }
+
+    /// What follows each `git` in the command, after git's own options.
+    pub(super) fn git_subcommands(&self) -> Vec<&str> {
+        let (mut words, mut found) = (self.words(), Vec::new());
+        while self.runs("git") && words.any(|word| Path::new(word).ends_with("git")) {
+            while let Some(word) = words.next() {
+                if GIT_OPTIONS.contains(&word) {
+                    words.next();
+                } else if !word.starts_with('-') {
+                    found.push(word);
+                    break;
+                }
+            }
+        }
+        found
+    }
+}
+
+/// A shell runs its own, whatever `PATH` holds.
+const SHELL_BUILTINS: &[&str] =
+    &["[", "cd", "echo", "false", "kill", "printf", "pwd", "test", "true"];

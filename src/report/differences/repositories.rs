@@ -1,0 +1,91 @@
+//! Parts of a repository that lie outside the workspace. A command can write the files that name
+//! them, so they are never shown unasked.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::history::read;
+use crate::report::denial::Denial;
+use crate::report::hints::Evidence;
+
+const MAX_POINTER_BYTES: u64 = 64 << 10;
+/// git's own limit on a chain of borrowers.
+const MAX_LENDERS: usize = 6;
+
+/// A program, a file that names a folder after a prefix, and what such a folder holds.
+const POINTERS: &[(&str, &str, &str, &str)] = &[
+    ("git", ".git", "gitdir:", "HEAD"),
+    ("hg", ".hg/sharedpath", "", "requires"),
+    ("jj", ".jj/repo", "", "store"),
+    ("jj", ".jj/repo/store/git_target", "", "HEAD"),
+];
+
+impl Evidence<'_> {
+    pub(in crate::report) fn repository_out_of_reach(&self) -> Option<String> {
+        let borrowed =
+            (self.runs("git") || self.says(&["alternate"])).then(|| self.borrowed_objects());
+        let failed = || self.folder_elsewhere().or_else(|| self.root_above());
+        borrowed.flatten().or_else(|| (!self.has_succeeded()).then(failed)?)
+    }
+
+    fn borrowed_objects(&self) -> Option<String> {
+        let mut stores = vec![self.plan.repository.as_ref()?.common.join("objects")];
+        for next in 0..MAX_LENDERS {
+            let Some(store) = stores.get(next) else { break };
+            let lenders = named_in(&store.join("info/alternates"), "", store);
+            stores.extend(lenders.into_iter().filter(|lender| lender.ends_with("objects")));
+        }
+        let denials = stores
+            .iter()
+            .skip(1)
+            .take(MAX_LENDERS)
+            .filter_map(|store| Denial::of(self.plan, store, false));
+        let flags: Vec<_> =
+            denials.filter_map(|denial| Some(denial.remedy().ok()?.to_string())).collect();
+        // No grant of the lender brings a folder that its path only passes through.
+        let written = read(&stores[0].join("info/alternates"), MAX_POINTER_BYTES)?;
+        let cure = match written.starts_with(b"/") && written.windows(4).any(|part| part == b"/../")
+        {
+            true => "`git repack -a` outside it copies them in".into(),
+            false => format!("allow it with {}", flags.join(" ")),
+        };
+        (!flags.is_empty())
+            .then(|| format!("this clone borrows objects that the sandbox hides; {cure}"))
+    }
+
+    fn folder_elsewhere(&self) -> Option<String> {
+        let pointers = POINTERS.iter().filter(|(program, ..)| self.runs(program));
+        pointers.into_iter().find_map(|(program, file, prefix, mark)| {
+            let file = self.plan.place.base().join(file);
+            let folder = named_in(&file, prefix, file.parent()?)
+                .pop()
+                .filter(|it| it.join(mark).exists())?;
+            Denial::of(self.plan, &folder, false)?;
+            let cure = Denial::of(self.plan, &folder, true)?.cure(self.plan);
+            Some(format!(
+                "{program} keeps this repository in {}, which the sandbox hides; {cure}",
+                folder.display()
+            ))
+        })
+    }
+
+    /// Only git's repositories make a workspace of the folder that holds them.
+    fn root_above(&self) -> Option<String> {
+        let (program, mark) =
+            [("hg", ".hg"), ("jj", ".jj")].into_iter().find(|(program, _)| self.runs(program))?;
+        let root = self.plan.place.cwd.ancestors().find(|folder| folder.join(mark).is_dir())?;
+        Denial::of(self.plan, &root.join(mark), false)?;
+        let root = shlex::try_quote(root.to_str()?).ok()?;
+        Some(format!("{program}'s repository lies above the workspace; run it with -C {root}"))
+    }
+}
+
+/// The folders that the lines of `file` name after `prefix`. A relative one starts at `base`.
+fn named_in(file: &Path, prefix: &str, base: &Path) -> Vec<PathBuf> {
+    let text = read(file, MAX_POINTER_BYTES).unwrap_or_default();
+    let lines =
+        text.split(|byte| *byte == b'\n').filter_map(|line| line.strip_prefix(prefix.as_bytes()));
+    let names = lines.map(<[u8]>::trim_ascii).filter(|name| !name.is_empty()).take(MAX_LENDERS);
+    names.filter_map(|name| base.join(OsStr::from_bytes(name)).canonicalize().ok()).collect()
+}
