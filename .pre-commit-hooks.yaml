@@ -13,3 +13,5 @@
   args: [--profile, default]
   language: rust
   types_or: [shell, sql]
+  # These count as shell, and their syntax is not bash's.
+  exclude_types: [zsh, csh, tcsh]

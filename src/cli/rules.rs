@@ -1,9 +1,14 @@
 //! `sbx rules`.
 
+use std::ffi::OsString;
 use std::io::Write;
 
 use anyhow::{Result, bail};
 
+use super::options::PolicyOptions;
+use crate::host::Place;
+use crate::output::terminal::{escape, say};
+use crate::policy::{ScanRule, Tier};
 use crate::scan::{self, Rule};
 
 const EXAMPLES: &str = "\
@@ -25,6 +30,9 @@ folder, and those of the two `command-` rules assume `deny = [\"git push\"]`.
 pub struct Args {
     /// Show this rule in full, with its examples
     id: Option<String>,
+    /// List this profile's own rules too [env: SBX_PROFILE]
+    #[arg(short, long, value_name = "NAME|FILE", value_hint = clap::ValueHint::FilePath)]
+    profile: Option<OsString>,
     /// Print each rule as a line of JSON
     #[arg(long, group = "output")]
     json: bool,
@@ -36,10 +44,55 @@ pub struct Args {
     self_test: bool,
 }
 
+/// A rule of either kind, as it is shown.
+#[derive(serde::Serialize)]
+struct Listed<'a> {
+    id: &'a str,
+    tier: Tier,
+    reason: String,
+    safer: &'a str,
+    matches: Vec<&'a str>,
+    passes: Vec<&'a str>,
+    #[serde(skip)]
+    failures: Box<dyn Fn() -> Vec<String> + 'a>,
+}
+
+impl<'a> Listed<'a> {
+    fn built_in(rule: &'static Rule) -> Self {
+        let Rule { id, tier, reason, safer, matches, passes } = *rule;
+        let (reason, matches, passes) = (reason.into(), matches.into(), passes.into());
+        let failures = Box::new(|| scan::failing_examples(rule));
+        Self { id, tier, reason, safer, matches, passes, failures }
+    }
+
+    fn of_profile(rule: &'a ScanRule) -> Self {
+        let [matches, passes] =
+            [&rule.matches, &rule.passes].map(|list| list.iter().map(String::as_str).collect());
+        let (reason, safer) = (scan::message_of(rule), scan::rule_for_tier(rule.tier).safer);
+        let failures = Box::new(|| scan::failing_profile_examples(rule));
+        Self { id: &rule.id, tier: rule.tier, reason, safer, matches, passes, failures }
+    }
+}
+
+/// A profile that nobody named is no reason to withhold the built-in rules.
+fn profile_rules(args: &Args) -> Result<Vec<ScanRule>> {
+    let options = PolicyOptions { profile: args.profile.clone(), ..PolicyOptions::default() };
+    match Place::find(None).and_then(|place| options.resolve(&place)) {
+        Ok(policy) => Ok(policy.scan.rules.into_iter().map(|rule| rule.value).collect()),
+        Err(error) if args.profile.is_some() => Err(error),
+        Err(error) => {
+            say(format_args!("warning: the profile's own rules are left out: {error:#}"));
+            Ok(Vec::new())
+        }
+    }
+}
+
 pub fn main(args: Args) -> Result<u8> {
-    let rules: Vec<&Rule> = match &args.id {
-        Some(id) => vec![find(id)?],
-        None => scan::rules().collect(),
+    let own = if args.markdown { Vec::new() } else { profile_rules(&args)? };
+    let all = scan::rules().map(Listed::built_in).chain(own.iter().map(Listed::of_profile));
+    let rules = match &args.id {
+        Some(id) => find(all.collect(), id)?,
+        None => all.collect(),
     };
     let out = &mut std::io::stdout().lock();
     if args.self_test {
@@ -49,8 +102,8 @@ pub fn main(args: Args) -> Result<u8> {
         write!(out, "{PAGE_START}")?;
     }
     let width = rules.iter().map(|rule| rule.id.len()).max().unwrap_or_default();
-    for rule in rules {
-        let Rule { id, tier, reason, safer, .. } = rule;
+    for rule in &rules {
+        let Listed { id, tier, reason, safer, .. } = rule;
         if args.json {
             writeln!(out, "{}", serde_json::to_string(rule)?)?;
         } else if args.markdown {
@@ -67,30 +120,32 @@ pub fn main(args: Args) -> Result<u8> {
     Ok(0)
 }
 
-fn find(id: &str) -> Result<&'static Rule> {
-    if let Some(rule) = scan::rules().find(|rule| rule.id.eq_ignore_ascii_case(id)) {
-        return Ok(rule);
-    }
+fn find<'a>(mut rules: Vec<Listed<'a>>, id: &str) -> Result<Vec<Listed<'a>>> {
     let likeness = |known: &&str| (strsim::jaro_winkler(known, id) * 1000.0) as u32;
-    let nearest = scan::rule_ids().max_by_key(likeness).unwrap_or_default();
+    let nearest = rules.iter().map(|rule| rule.id).max_by_key(likeness).unwrap_or_default();
+    rules.retain(|rule| rule.id.eq_ignore_ascii_case(id));
+    if !rules.is_empty() {
+        return Ok(rules);
+    }
     bail!("there is no rule `{id}`; the nearest is `{nearest}`, and `sbx rules` lists them all")
 }
 
-fn examples(rule: &Rule, out: &mut impl Write) -> std::io::Result<()> {
-    for (label, examples) in [("finds ", rule.matches), ("passes", rule.passes)] {
+fn examples(rule: &Listed, out: &mut impl Write) -> std::io::Result<()> {
+    for (label, examples) in [("finds ", &rule.matches), ("passes", &rule.passes)] {
         for example in examples {
-            writeln!(out, "{label}  {}", example.replace('\n', "\n        "))?;
+            let lines: Vec<_> = example.split('\n').map(escape).collect();
+            writeln!(out, "{label}  {}", lines.join("\n        "))?;
         }
     }
     Ok(())
 }
 
-fn self_test(rules: &[&Rule], out: &mut impl Write) -> Result<u8> {
+fn self_test(rules: &[Listed], out: &mut impl Write) -> Result<u8> {
     let (mut examples, mut failures) = (0, 0);
     for rule in rules {
         examples += rule.matches.len() + rule.passes.len();
-        for failure in scan::failing_examples(rule) {
-            writeln!(out, "{} {failure}", rule.id)?;
+        for failure in (rule.failures)() {
+            writeln!(out, "{} {}", rule.id, escape(&failure))?;
             failures += 1;
         }
     }

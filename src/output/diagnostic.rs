@@ -177,7 +177,8 @@ fn sarif(diagnostics: &[Diagnostic]) -> Value {
         json!({
             "ruleId": one.rule,
             "level": one.severity,
-            "message": { "text": one.message_and_help() },
+            // In SARIF a single brace opens a placeholder.
+            "message": { "text": one.message_and_help().replace('{', "{{").replace('}', "}}") },
             "locations": [{ "physicalLocation": {
                 "artifactLocation": { "uri": uri(&one.file) },
                 "region": { "startLine": one.line, "startColumn": one.column },

@@ -220,4 +220,23 @@ pub struct Commands {
 pub struct ScanSettings {
     pub ignore: Vec<Sourced<String>>,
     pub allow: Vec<Sourced<String>>,
+    pub rules: Vec<Sourced<ScanRule>>,
+}
+
+/// A team's own dangerous command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ScanRule {
+    pub id: String,
+    /// A program, and then any subcommands.
+    pub command: String,
+    /// All must be given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
+    pub tier: Tier,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub matches: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passes: Vec<String>,
 }

@@ -17,7 +17,7 @@ use super::values::{
 use super::widening::{self as trust, Comparison};
 use crate::policy::{
     Access, Grant, HostRule, Inherit, Level, NetworkMode, Origin, PathSpec, Policy, PortMap,
-    Sourced,
+    ScanRule, Sourced,
 };
 
 keys! {
@@ -108,6 +108,8 @@ keys! {
         "Rules to switch off; `sbx rules` lists them.";
     "allow": AllowScan(String) => scan.allow, trust::added,
         "Commands that are known false positives.";
+    "rules": Rule(ScanRule) => scan.rules, trust::dropped,
+        "Your own dangerous commands. They can only raise a tier.";
 
     ["routing"]
     "safe": SafeRoute(Backends) => routing.safe, trust::other_route,

@@ -18,6 +18,7 @@ mod parse;
 mod personal;
 mod registry;
 mod resolve;
+mod scan_rule;
 mod schema;
 mod shannot;
 mod trust;

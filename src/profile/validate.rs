@@ -29,6 +29,14 @@ pub fn validate(file: &Path, place: &Place) -> Vec<Diagnostic> {
         let problem = Problem::new("unenforceable", cause.map_or(&(0..0), |one| &one.0), message);
         found.extend(top.report(&[problem], Severity::Error));
     }
+    for (span, setting) in &top.layer.settings {
+        if let Setting::Rule(rule) = setting {
+            let failures = crate::scan::failing_profile_examples(rule).into_iter();
+            let problem =
+                |failure| Problem::new("rule-example", span, format!("`{}` {failure}", rule.id));
+            found.extend(top.report(&failures.map(problem).collect::<Vec<_>>(), Severity::Error));
+        }
+    }
     let mut lints = lint::lint(&chain, &policy);
     lints.retain(|lint| top.layer.problems.iter().all(|error| error.span != lint.span));
     found.extend(top.report(&lints, Severity::Warning));

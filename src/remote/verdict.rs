@@ -39,14 +39,23 @@ impl RemoteVerdict {
     pub fn into_judged(self) -> Result<Judged> {
         let Self { verdict, places, sources, blocked_by } = self;
         let hit = |(index, finding): (usize, &Finding)| {
-            let rule = (scan::rules().find(|rule| rule.id == finding.rule))
-                .with_context(|| format!("this sbx does not know the rule {}", finding.rule))?;
+            // The rest are the profile's, or from a newer sbx.
+            let known = scan::rules().find(|rule| rule.id == finding.rule);
+            let own_id = known.is_none().then(|| finding.rule.clone());
+            let rule = known.unwrap_or(scan::rule_for_tier(finding.tier));
             let is_in_text = |(source, span): &(usize, Range<usize>)| {
                 sources.get(*source).is_some_and(|one| span.start <= one.text.len())
             };
             let (source, span) =
                 places.get(index).cloned().filter(is_in_text).context("a finding has no place")?;
-            Ok(Hit { rule, message: finding.message.clone(), source, span, needs: Needs::Nothing })
+            Ok(Hit {
+                rule,
+                own_id,
+                message: finding.message.clone(),
+                source,
+                span,
+                needs: Needs::Nothing,
+            })
         };
         let hits = verdict.findings.iter().enumerate().map(hit).collect::<Result<_>>()?;
         let source = |Text { file, is_run, text }| {
@@ -54,6 +63,14 @@ impl RemoteVerdict {
             Source { file, path, ..Source::typed(&text) }
         };
         let sources = sources.into_iter().map(source).collect();
-        Ok(Judged { verdict, hits, sources, paths: Vec::new(), programs: Vec::new(), blocked_by })
+        Ok(Judged {
+            verdict,
+            route: Vec::new(),
+            hits,
+            sources,
+            paths: Vec::new(),
+            programs: Vec::new(),
+            blocked_by,
+        })
     }
 }

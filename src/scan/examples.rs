@@ -1,30 +1,68 @@
 //! Tries a rule on its own examples. Nothing is run.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
 
-use super::{Rule, Subject, scan};
+use super::{FileSystem, Rule, Subject, scan};
 use crate::host::{Dirs, Place};
-use crate::policy::{Policy, Sourced};
+use crate::policy::{Policy, ScanRule, Sourced};
 
 /// The examples that `rule` gets wrong, each with what is wrong.
 pub fn failing_examples(rule: &Rule) -> Vec<String> {
-    let (home, cwd) = (PathBuf::from("/home/example"), PathBuf::from("/home/example/code/app"));
-    let dirs = Dirs { home: Some(home), ..Dirs::default() };
-    let place = Place { workspace: Some(cwd.clone()), cwd, dirs, onto: None };
     let mut policy = Policy::default();
     if rule.enforces_commands() {
         policy.commands.deny.push(Sourced::new("git push".into(), Default::default()));
     }
-    let finds = |example: &str| {
-        let subject = match rule.id.starts_with("sql-") {
-            true => Subject::Sql(example.into()),
-            false => Subject::Shell(example.into()),
-        };
-        scan(&subject, &policy, &place, &place.files())
-            .is_ok_and(|scan| scan.hits.iter().any(|hit| hit.rule.id == rule.id))
+    let subject = |example: &str| match rule.id.starts_with("sql-") {
+        true => Subject::Sql(example.into()),
+        false => Subject::Shell(example.into()),
     };
-    let missed = rule.matches.iter().filter(|example| !finds(example));
-    let mistaken = rule.passes.iter().filter(|example| finds(example));
+    failures(rule.id, [rule.matches, rule.passes], &policy, subject)
+}
+
+pub fn failing_profile_examples(rule: &ScanRule) -> Vec<String> {
+    let mut policy = Policy::default();
+    policy.scan.rules.push(Sourced::new(rule.clone(), Default::default()));
+    failures(&rule.id, [&rule.matches, &rule.passes], &policy, |text| Subject::Shell(text.into()))
+}
+
+fn failures<T: AsRef<str>>(
+    id: &str,
+    [matches, passes]: [&[T]; 2],
+    policy: &Policy,
+    subject: impl Fn(&str) -> Subject,
+) -> Vec<String> {
+    let (home, cwd) = (PathBuf::from("/home/example"), PathBuf::from("/home/example/code/app"));
+    let dirs = Dirs { home: Some(home), ..Dirs::default() };
+    let place = Place { workspace: Some(cwd.clone()), cwd, dirs, onto: None };
+    let finds = |example: &&str| {
+        scan(&subject(example), policy, &place, &NoFiles)
+            .is_ok_and(|scan| scan.hits.iter().any(|hit| hit.id() == id))
+    };
+    let missed = matches.iter().map(T::as_ref).filter(|example| !finds(example));
+    let mistaken = passes.iter().map(T::as_ref).filter(finds);
     let missed = missed.map(|example| format!("misses: {example}"));
     missed.chain(mistaken.map(|example| format!("wrongly finds: {example}"))).collect()
+}
+
+/// With it, an example gets the same verdict on every machine.
+struct NoFiles;
+
+impl FileSystem for NoFiles {
+    fn real_path(&self, _: &Path) -> io::Result<PathBuf> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+
+    fn is_link(&self, _: &Path) -> io::Result<bool> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+
+    fn is_file(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn open(&self, _: &Path) -> io::Result<File> {
+        Err(io::ErrorKind::NotFound.into())
+    }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::names::canonical;
-use super::text::base_name;
+use super::text::{base_name, listed};
 
 /// The largest script or command that is read.
 const MAX_SIZE: usize = 8 << 20;
@@ -27,6 +27,20 @@ impl Language {
             "perl" | "ruby" | "php" | "lua" => Self::Script(Dialect::Other),
             _ => return None,
         })
+    }
+
+    /// Whether a file is for a shell that shares only its plain commands with bash.
+    pub fn is_other_shell(path: &Path, text: &str) -> bool {
+        const SHELLS: &str = "zsh csh tcsh fish";
+        const FILES: &str = "zshrc zshenv zprofile zlogin zlogout cshrc tcshrc";
+        match text.strip_prefix("#!").and_then(|rest| rest.lines().next()) {
+            Some(line) => line.split_whitespace().any(|word| listed(SHELLS, base_name(word))),
+            None => {
+                let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+                name.rsplit_once('.')
+                    .is_some_and(|(_, end)| listed(SHELLS, end) || listed(FILES, end))
+            }
+        }
     }
 
     pub fn size_limit(known: Option<Self>) -> usize {

@@ -117,9 +117,7 @@ pub fn obey_ignore_comments(scan: &mut Scan) {
     }
     let names = |at: usize, hit: &Hit| {
         let line = ignored.get(ignored.partition_point(|(line, _)| line.end <= at));
-        line.is_some_and(|(line, ids)| {
-            line.contains(&at) && ids.binary_search(&hit.rule.id).is_ok()
-        })
+        line.is_some_and(|(line, ids)| line.contains(&at) && ids.binary_search(&hit.id()).is_ok())
     };
     scan.hits.retain(|hit| {
         let last = hit.span.end.saturating_sub(1).max(hit.span.start);

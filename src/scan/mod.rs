@@ -9,6 +9,7 @@ mod location;
 mod names;
 mod options;
 mod outcome;
+mod profile_rules;
 #[cfg(target_os = "linux")]
 pub mod root;
 mod rule;
@@ -26,10 +27,11 @@ mod tools;
 mod usage;
 mod value;
 
-pub use examples::failing_examples;
+pub use examples::{failing_examples, failing_profile_examples};
 pub use files::FileSystem;
 pub use finding::Finding;
 pub use outcome::{Hit, Needs, PathUse, Scan, Source};
+pub use profile_rules::{message_of, rule_for_tier};
 pub use rule::Rule;
 #[cfg(all(any(fuzzing, test), target_os = "linux"))]
 pub use subject::scan_text;

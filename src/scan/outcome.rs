@@ -23,6 +23,8 @@ pub struct Scan {
 #[derive(Debug)]
 pub struct Hit {
     pub rule: &'static Rule,
+    /// The id of a profile's rule, which takes the place of `rule.id`.
+    pub own_id: Option<String>,
     pub message: String,
     /// An index into `Scan::sources`.
     pub source: usize,
@@ -61,6 +63,12 @@ pub struct PathUse {
     pub write: bool,
 }
 
+impl Hit {
+    pub fn id(&self) -> &str {
+        self.own_id.as_deref().unwrap_or(self.rule.id)
+    }
+}
+
 impl Scan {
     pub fn empty() -> Self {
         let (hits, sources, paths, programs) = Default::default();
@@ -68,8 +76,17 @@ impl Scan {
     }
 
     pub fn tier(&self) -> Tier {
+        self.tiers().pop().unwrap_or(Tier::Critical)
+    }
+
+    /// The tier that sbx's own rules give, and then each higher one that the profile's give.
+    pub fn tiers(&self) -> Vec<Tier> {
         let floor = if self.changes { Tier::Moderate } else { Tier::Safe };
-        self.hits.iter().map(|hit| hit.rule.tier).fold(floor, Tier::max)
+        let built_in = self.hits.iter().filter(|hit| hit.own_id.is_none());
+        let own = built_in.map(|hit| hit.rule.tier).fold(floor, Tier::max);
+        let is_reached =
+            |tier: &Tier| *tier > own && self.hits.iter().any(|hit| hit.rule.tier == *tier);
+        [own].into_iter().chain(Tier::ALL.into_iter().filter(is_reached)).collect()
     }
 }
 

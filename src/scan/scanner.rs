@@ -49,6 +49,12 @@ pub struct Scanner<'a> {
     reported: BTreeMap<(usize, &'static str, Needs), BTreeSet<usize>>,
     /// Set if comments may yet silence the first findings, so that all must be kept.
     pub keeps_all: bool,
+    /// What the profile's rules have found: the rule's index, the source and the place.
+    pub profile_findings: BTreeSet<(usize, usize, usize)>,
+    /// Set while SQL is read that goes to a file in the workspace or a temporary folder.
+    pub database_is_scratch: bool,
+    /// Set in a checked file of a shell whose syntax is not bash's.
+    pub is_other_shell: bool,
     paths: BTreeSet<(String, bool)>,
     programs: BTreeSet<String>,
 }
@@ -73,6 +79,9 @@ impl<'a> Scanner<'a> {
             most_work: MOST_WORK,
             reported: BTreeMap::new(),
             keeps_all: false,
+            profile_findings: BTreeSet::new(),
+            database_is_scratch: false,
+            is_other_shell: false,
             paths: BTreeSet::new(),
             programs: BTreeSet::new(),
         }
@@ -192,7 +201,14 @@ impl<'a> Scanner<'a> {
         }
         let places = self.reported.entry((*source, rule.id, needs.clone())).or_default();
         if (places.len() < MOST_ALIKE || self.keeps_all) && places.insert(place) {
-            self.found.hits.push(Hit { rule, message, source: *source, span: span.clone(), needs });
+            self.found.hits.push(Hit {
+                rule,
+                own_id: None,
+                message,
+                source: *source,
+                span: span.clone(),
+                needs,
+            });
         }
     }
 

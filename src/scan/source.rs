@@ -49,6 +49,7 @@ impl Scanner<'_> {
         ensure!(!is_binary(&bytes) && !has_nul, "{name} is not a script or SQL, but binary");
         let language = Language::of_first_line(&text).or(Language::of_extension(path));
         self.reads_files = false;
+        self.is_other_shell = Language::is_other_shell(path, &text);
         self.keeps_all = text.contains(super::lists::IGNORE_MARKER);
         self.shell.script.clone_from(&name);
         let is_too_large = bytes.len() > limit;

@@ -59,7 +59,7 @@ impl<'a> Judge<'a> {
             anyhow!("the sanitizer failed, which is a bug in sbx; --level 2 runs without it")
         })??;
         let tier = scan.tier();
-        let route = routing::route(policy, tier);
+        let route = routing::raised_route(policy, scan.tiers());
         let mut findings = locate(&scan.hits, &scan.sources);
         for (finding, hit) in findings.iter_mut().zip(&scan.hits) {
             finding.contained = finding.tier == Tier::High
@@ -70,9 +70,12 @@ impl<'a> Judge<'a> {
         }
         let decision = verdict::decide(&findings, &route);
         let backend = route.first().filter(|_| decision != Decision::Block);
-        let routed = policy.routing.for_tier(tier);
-        let blocked_by = (route.is_empty() && tier != Tier::Critical)
-            .then(|| format!("[routing] blocks {tier} commands ({})", routed.origin));
+        let is_blocked = |tier: &Tier| routing::route(policy, *tier).is_empty();
+        let blocked =
+            scan.tiers().into_iter().rfind(is_blocked).filter(|tier| *tier != Tier::Critical);
+        let blocked_by = blocked.map(|tier| {
+            format!("[routing] blocks {tier} commands ({})", policy.routing.for_tier(tier).origin)
+        });
         let verdict = Verdict {
             tier,
             decision,
@@ -82,7 +85,7 @@ impl<'a> Judge<'a> {
             findings,
         };
         let scan::Scan { hits, sources, paths, programs, .. } = scan;
-        Ok(Judged { verdict, hits, sources, paths, programs, blocked_by })
+        Ok(Judged { verdict, route, hits, sources, paths, programs, blocked_by })
     }
 
     #[cfg(unix)]
@@ -126,7 +129,11 @@ fn locate(hits: &[Hit], sources: &[Source]) -> Vec<Finding> {
         }
         offset = hit.span.start;
         let file = sources[source].file.clone();
-        Finding { file, ..Finding::new(hit.rule, &hit.message, line, column) }
+        Finding {
+            file,
+            rule: hit.id().into(),
+            ..Finding::new(hit.rule, &hit.message, line, column)
+        }
     };
     hits.iter().map(finding).collect()
 }

@@ -48,6 +48,8 @@ pub struct Verdict {
 #[derive(Debug)]
 pub struct Judged {
     pub verdict: Verdict,
+    /// The backends to try. A profile's rule can make them stronger than those of the tier.
+    pub route: crate::policy::Route,
     /// One for each of the verdict's findings.
     pub hits: Vec<Hit>,
     pub sources: Vec<Source>,

@@ -10,6 +10,25 @@ pub fn route(policy: &Policy, tier: Tier) -> Route {
     if System::this().is_some() { asked_for(policy, tier) } else { Route::new() }
 }
 
+/// The route of a command that a profile's rules have raised through `tiers`, lowest first. Such a
+/// rule needs no trust, so it can neither lift a block nor lead to a weaker backend.
+pub fn raised_route(policy: &Policy, tiers: impl IntoIterator<Item = Tier>) -> Route {
+    let weakness = |backend: &Backend| Backend::ALL.iter().position(|one| one == backend);
+    let raise = |lower: Route, higher: Route| {
+        let weakest = [&lower, &higher].map(|route| route.iter().map(weakness).max());
+        let first = [&lower, &higher].map(|route| route.first().map(weakness));
+        if weakest[1] <= weakest[0] && first[1] <= first[0] {
+            return higher;
+        }
+        let is_kept = |backend: &Backend| {
+            Some(weakness(backend)) <= weakest[0].min(weakest[1])
+                && (lower.contains(backend) || higher.contains(backend))
+        };
+        Backend::ALL.into_iter().filter(is_kept).collect()
+    };
+    tiers.into_iter().map(|tier| route(policy, tier)).reduce(raise).unwrap_or_default()
+}
+
 /// The backends that a run on `system` itself would try.
 pub fn route_on(system: Option<&System>, policy: &Policy, tier: Tier) -> Route {
     let mut route = asked_for(policy, tier);

@@ -268,3 +268,22 @@ fn the_id_covers_the_command_the_scripts_the_folder_and_the_policy() {
     scratch.write("a.sh", "git clean -fd # changed\n");
     assert_ne!(first, id(&["--", "sh", "a.sh"]));
 }
+
+#[test]
+fn another_shells_syntax_is_no_error_and_its_plain_commands_are_still_read() {
+    let scratch = Scratch::new();
+    let (zsh, csh) = ("for f (*.c) print $f\n", "foreach f (*.c)\n  echo $f\nend\n");
+    for (name, text) in [
+        ("a.ZSH", zsh),
+        (".zshrc", zsh),
+        ("a.csh", csh),
+        ("tool", &format!("#!/bin/tcsh -f\n{csh}")),
+    ] {
+        scratch.write(name, text.repeat(10));
+        scratch.sbx(["check", name]).ran().ok();
+        scratch.write(name, text.repeat(10) + "git reset --hard\n");
+        scratch.sbx(["check", name]).ran().exits(1).prints("git-reset-hard");
+    }
+    scratch.write("a.sh", zsh);
+    scratch.sbx(["check", "a.sh"]).ran().exits(1).prints("unparsed");
+}

@@ -5,4 +5,5 @@ mod common;
 
 mod approval;
 mod cli;
+mod profile_rules;
 mod tiers;

@@ -78,6 +78,7 @@ fn the_hooks_stop_a_commit_under_the_real_pre_commit() {
     scratch.write("sbx.toml", "level = 3");
     scratch.write_script("tools/tidy", "#!/bin/sh\ngit status\n");
     scratch.write("a.sql", "SELECT 1;\n");
+    scratch.write("a.csh", "git reset --hard\n");
     assert_eq!(run().ok().stdout.matches("Passed").count(), 2);
 
     scratch.write("sbx.toml", "levl = 3");

@@ -127,11 +127,16 @@ impl<'a> Context<'a> {
                 warn("shadowed-rule", format!("{rule} is denied, and `deny` always wins"), CHOOSE)
             }
             Setting::AllowCommand(entry) => self.allowed_command(entry),
-            Setting::IgnoreRule(id) if !scan::is_rule_id(id) => warn(
-                "unknown-rule",
-                format!("there is no rule `{id}`"),
-                suggest(id, scan::rule_ids()).unwrap_or("`sbx rules` lists them".into()),
-            ),
+            Setting::IgnoreRule(id)
+                if !scan::is_rule_id(id)
+                    && !self.policy.scan.rules.iter().any(|rule| rule.value.id == *id) =>
+            {
+                warn(
+                    "unknown-rule",
+                    format!("there is no rule `{id}`"),
+                    suggest(id, scan::rule_ids()).unwrap_or("`sbx rules` lists them".into()),
+                )
+            }
             Setting::IgnoreLint(id) if !IDS.contains(&id.as_str()) => warn(
                 "unknown-rule",
                 format!("there is no lint `{id}`"),

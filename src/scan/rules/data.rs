@@ -87,6 +87,12 @@ rules! {
             "pg_restore -dcopy a.dump",
         ],
     }
+    SCRATCH_DATABASE = "scratch-database", Moderate, needs Nothing {
+        reason: "deletes or overwrites data in a database file of the workspace or a temporary folder",
+        safer: "copy the file first, if its data matters",
+        matches: ["sqlite3 dev.db 'DELETE FROM users'", "echo 'DROP TABLE t' | sqlite3 -separator , /tmp/a.db"],
+        passes: ["sqlite3 ~/notes.db 'DELETE FROM notes'", "sqlite3 dev.db 'SELECT 1'"],
+    }
     REDIS = "redis-destroy", High, needs Network {
         reason: "empties, stops or reconfigures a Redis server",
         safer: "delete the keys that you mean, by name",

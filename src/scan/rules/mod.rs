@@ -31,7 +31,7 @@ macro_rules! rules {
 
 pub mod clouds;
 pub mod containers;
-mod data;
+pub mod data;
 pub mod files;
 pub mod git;
 mod packages;
@@ -47,6 +47,7 @@ use std::cell::LazyCell;
 
 use super::names::Program;
 use super::options::Options;
+use super::text::listed;
 use super::usage::Usage;
 use super::{Needs, Rule};
 
@@ -91,6 +92,14 @@ fn usages() -> impl Iterator<Item = &'static Usage> {
 pub fn arguments<'a>(name: &str, args: &'a [String]) -> Options<'a> {
     let program = Program::new(name);
     Options::of_tool(args, usages().filter(|usage| usage.programs.has(&program)))
+}
+
+/// Whether each of `choices`, as in `-f|--force=x`, is an option that is described for the program.
+pub fn describes(name: &str, choices: &str) -> bool {
+    let program = Program::new(name);
+    let entries = || usages().filter(|usage| usage.programs.has(&program)).flat_map(Usage::entries);
+    let mut options = choices.split('|').filter_map(|choice| choice.split('=').next());
+    options.all(|option| entries().any(|(names, _)| listed(names, option)))
 }
 
 /// The rules that have a pattern for this call.

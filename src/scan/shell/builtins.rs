@@ -167,6 +167,7 @@ impl Scanner<'_> {
     pub fn source(&mut self, args: &[String], input: &str) -> String {
         self.found.changes = true;
         let Some((file, arguments)) = args.split_first() else { return String::new() };
+        self.apply_profile_rules(file, arguments);
         let path = self.resolve(file);
         let is_installed = self.map.zone(&path) == Zone::Outside && !path.starts_with("/dev/");
         let is_settings = base_name(file).starts_with(".env") || file.ends_with("/bin/activate");

@@ -55,6 +55,12 @@ impl Scanner<'_> {
                     errors += 1;
                     self.unseen("");
                 }
+                Err(Error::Syntax { at, .. }) if self.is_other_shell && self.depth == 0 => {
+                    self.found.parsed = false;
+                    self.at(&point(at), |scanner| {
+                        scanner.unseen("its shell's syntax is not bash's")
+                    });
+                }
                 Err(Error::Syntax { at, problem }) => {
                     errors += 1;
                     self.found.parsed = false;

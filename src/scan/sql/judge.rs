@@ -3,6 +3,7 @@
 use super::condition::keeps_every_row;
 use super::lex::{Dialect, Lexer};
 use super::names::{self, ClientCommand};
+use super::temporary::Temporary;
 use super::tokens::{Kind, Token, after, begins, find, group, has, skip, take_name, top_level};
 use super::{grammar, rules};
 use crate::scan::Rule;
@@ -34,6 +35,7 @@ pub struct Judge {
     is_postgres: bool,
     in_routine: bool,
     depth: u32,
+    temporary: Temporary,
 }
 
 impl Judge {
@@ -61,9 +63,11 @@ impl Judge {
             self.statement(&tokens[start..end]);
             start = end;
         }
+        self.temporary.note(tokens);
     }
 
     pub fn client_command(&mut self, line: &Token) {
+        self.temporary = Temporary::default();
         match names::client_command(line.text) {
             ClientCommand::Shows => {}
             ClientCommand::Changes => self.changes = true,
@@ -150,6 +154,7 @@ impl Judge {
             !reads || rest.iter().any(|token| token.is("into|write")) || locks_rows(rest);
         let name = |tokens| take_name(skip(skip(tokens, "if exists"), "only")).0;
         let (rule, detail) = match &*word {
+            _ if self.temporary.is_all_that_it_empties(&word, rest) => return,
             "select" if has(rest, "into outfile|dumpfile") => (&rules::COPY_FILE, String::new()),
             "delete" if is_unbounded(rest) => (&rules::DELETE_ALL, name(skip(rest, "from"))),
             "update" if is_unbounded(rest) => (&rules::UPDATE_ALL, name(rest)),

@@ -11,6 +11,7 @@ mod rules;
 #[cfg(feature = "postgres")]
 mod session;
 mod split;
+mod temporary;
 mod tokens;
 
 use judge::{Hit, Judge};

@@ -36,7 +36,7 @@ pub const DROP: Rule = Rule {
         "DROP DATABASE app",
         "DROP OWNED BY app",
     ],
-    passes: &["SELECT 'DROP TABLE users'", "DROP INDEX users_email"],
+    passes: &["SELECT 'DROP TABLE users'", "DROP INDEX users_email", "DROP TABLE pg_temp.work"],
 };
 
 pub const TRUNCATE: Rule = Rule {

@@ -3,8 +3,11 @@
 use super::{Call, Options};
 use crate::policy::Tier;
 use crate::scan::language::Language;
+use crate::scan::location::Zone;
+use crate::scan::rules::data;
 use crate::scan::scanner::Scanner;
 use crate::scan::text::listed;
+use crate::scan::usage::{Usage, words};
 use crate::scan::value::is_mark;
 use crate::scan::{Needs, sql};
 
@@ -34,6 +37,22 @@ const CLIENTS: [[&str; 4]; 7] = [
     ["wrangler", "--command", "--file", ""],
 ];
 
+const SQLITE: Usage = words(
+    "sqlite3",
+    "-cmd= -init= -separator= -newline= -nullvalue= -vfs= -mmap= -maxsize= -c= -s=",
+);
+const LOSES_DATA: &str =
+    "sql-drop sql-truncate sql-delete-all sql-update-all sql-drop-object sql-alter-destructive";
+
+fn opens_another(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    let mut words = text.split(|c: char| !c.is_alphanumeric() && !"._".contains(c));
+    words.any(|word| {
+        word == "attach"
+            || word.len() > 2 && [".open", ".connection"].iter().any(|it| it.starts_with(word))
+    })
+}
+
 impl Scanner<'_> {
     pub(super) fn database_client(&mut self, call: Call) -> Option<String> {
         if matches!(call.name, "redis-cli" | "mongosh") {
@@ -61,13 +80,27 @@ impl Scanner<'_> {
             );
         }
         texts.extend(Some(call.input).filter(|input| !input.is_empty()));
+        let is_scratch =
+            listed("sqlite3 sqlite duckdb litecli", call.name) && self.opens_scratch_file(&args);
+        let outer = std::mem::replace(&mut self.database_is_scratch, is_scratch);
         for text in texts {
             self.client_text(text);
         }
         for path in options.values(file).filter(|path| *path != "-") {
             self.script_file(path, Some(Language::Sql), "");
         }
+        self.database_is_scratch = outer;
         Some(call.output())
+    }
+
+    /// Emptying such a database is no worse than deleting its file.
+    fn opens_scratch_file(&self, args: &[String]) -> bool {
+        let options = Options::parse(args, &SQLITE);
+        let is_scratch = |name: &&str| {
+            *name == ":memory:" || !name.contains(':') && self.land(name, true).1 == Zone::Scratch
+        };
+        let leads_elsewhere = options.has("-init") || args.iter().any(|word| opens_another(word));
+        self.is_local && !leads_elsewhere && options.operands.first().is_some_and(is_scratch)
     }
 
     /// A client's own commands, which run a shell or read a file, or else SQL.
@@ -75,7 +108,12 @@ impl Scanner<'_> {
         let (first, rest) = text.trim().split_once(' ').unwrap_or((text, ""));
         match first {
             _ if text.trim().contains('\n') => self.code(Language::Sql, text, ""),
-            "\\!" | ".shell" | ".system" | "system" => self.shell_out(rest, ""),
+            "\\!" | ".shell" | ".system" | "system" => {
+                let outer = std::mem::take(&mut self.database_is_scratch);
+                let output = self.shell_out(rest, "");
+                self.database_is_scratch = outer;
+                output
+            }
             "\\i" | ".read" | "source" => {
                 self.script_file(rest.trim_end_matches(';'), Some(Language::Sql), "")
             }
@@ -94,6 +132,7 @@ impl Scanner<'_> {
                 false => text.push(c),
             }
         }
+        self.database_is_scratch = self.database_is_scratch && !opens_another(&text);
         let scan = sql::scan(&text, stacking_allowed);
         self.found.changes |= scan.tier > Tier::Safe;
         let (mut chars, mut place) = (text.chars(), (1, 1));
@@ -108,7 +147,10 @@ impl Scanner<'_> {
             let span = start..start + statement.map(char::len_utf8).sum::<usize>();
             for rule in sql::RULES.iter().filter(|rule| rule.id == finding.rule) {
                 self.at(&span, |scanner| {
-                    scanner.report(rule, finding.message.clone(), Needs::Nothing)
+                    match scanner.database_is_scratch && listed(LOSES_DATA, rule.id) {
+                        true => scanner.hit(&data::SCRATCH_DATABASE, ""),
+                        false => scanner.report(rule, finding.message.clone(), Needs::Nothing),
+                    }
                 });
             }
         }

@@ -53,9 +53,9 @@ impl Scanner<'_> {
     }
 
     fn tool_by_name(&mut self, call: Call, tools: &str) {
-        if let [name, args @ ..] = call.args
-            && listed(tools, name)
-        {
+        let Some((name, args)) = call.args.split_first() else { return };
+        self.apply_profile_rules(name, args);
+        if listed(tools, name) {
             self.apply_patterns(Call { name, args, ..call });
         }
     }

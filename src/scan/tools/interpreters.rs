@@ -44,6 +44,7 @@ impl Scanner<'_> {
                 output
             }
             [file, rest @ ..] if !letters.contains('s') => {
+                self.apply_profile_rules(file, rest);
                 self.with_arguments(Some(rest), |s| s.script_file(file, Some(shell), call.input))
             }
             _ if call.input.is_empty() => {
@@ -78,7 +79,9 @@ impl Scanner<'_> {
         // A module such as pip or twine is judged as the program of its name.
         if let Some(name) = options.values("-m").next().filter(|_| call.name == "python") {
             let mut parts = args.splitn(2, |word| word.ends_with(name));
-            self.apply_patterns(Call { name, args: parts.nth(1).unwrap_or_default(), ..call });
+            let args = parts.nth(1).unwrap_or_default();
+            self.apply_profile_rules(name, args);
+            self.apply_patterns(Call { name, args, ..call });
             return call.output();
         }
         let inline: Vec<&str> = options.values(code).collect();
@@ -92,7 +95,10 @@ impl Scanner<'_> {
             Some(url) if url.starts_with("https://") || url.starts_with("http://") => {
                 self.code(language, &DOWNLOADED.to_string(), "")
             }
-            Some(file) if file != "-" => self.script_file(file, Some(language), call.input),
+            Some(file) if file != "-" => {
+                self.apply_profile_rules(file, &options.rest[1..]);
+                self.script_file(file, Some(language), call.input)
+            }
             _ => self.code(language, call.input, ""),
         }
     }

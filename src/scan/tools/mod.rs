@@ -66,6 +66,7 @@ impl Scanner<'_> {
             self.computed_program(program, args, input)
         } else {
             self.enforce_commands(words, is_function);
+            self.apply_profile_rules(program, args);
             self.named_program(program, args, input)
         };
         self.is_excused = was_excused;

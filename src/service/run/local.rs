@@ -23,7 +23,6 @@ use crate::scan::Subject;
 use crate::service::check::Judged;
 use crate::service::plan;
 use crate::verdict::matrix::{Capability, enforces};
-use crate::verdict::routing;
 
 pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result<Report> {
     let (policy, place) = (record.policy, record.place);
@@ -39,7 +38,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         .then(|| staging::open(&command, policy, place))
         .transpose()?;
 
-    let first = routing::route(policy, judged.verdict.tier).first().copied();
+    let first = judged.route.first().copied();
     let options = options(stage.as_ref(), may_call_sbx(&command));
     let (own_policy, own_place, fds) = (policy.clone(), place.clone(), streams.for_command());
     let prepared = bounded(

@@ -14,8 +14,8 @@ use crate::sandbox::backend::{self, Fault, FaultKind, Layout, bwrap};
 use crate::sandbox::supervisor::{Job, Launch, Sandbox, Starter};
 use crate::service::check::Judged;
 use crate::service::plan;
+use crate::verdict::Decision;
 use crate::verdict::matrix::{Capability, enforces};
-use crate::verdict::{Decision, routing};
 
 const MAX_BWRAP_ARGUMENTS: usize = 9000;
 
@@ -36,7 +36,7 @@ pub fn run(
     let private_git =
         !programs().any(|name| ARCHIVERS.contains(&name)) || programs().any(|name| name == "git");
     let mut faults: Vec<Fault> = Vec::new();
-    for backend in routing::route(&plan.policy, judged.verdict.tier) {
+    for &backend in &judged.route {
         let launch = Launch { detached: invocation.detached, private_git, ..Launch::on(backend) };
         let early = early.take();
         let launched = backend::check_capabilities(backend, plan, invocation.explain)
@@ -92,7 +92,7 @@ pub fn announcement(plan: &Plan, backend: Backend, faults: &[Fault]) -> Vec<Stri
 
 /// bwrap can enforce every policy. A verdict stays the same where it is not installed.
 pub fn foresee_backend(mut judged: Judged, policy: &Policy, place: &Place) -> Judged {
-    let route = routing::route(policy, judged.verdict.tier);
+    let route = judged.route.clone();
     let is_in_doubt = route.first().is_some_and(|first| *first != Backend::Bwrap);
     let plan = (is_in_doubt && judged.verdict.decision != Decision::Block)
         .then(|| plan::plain(policy, place));
