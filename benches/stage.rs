@@ -5,7 +5,7 @@ mod common;
 use std::fs;
 use std::process::{Command, Stdio};
 
-use common::{Bench, compare, median, time};
+use common::{Bench, compare, time};
 
 fn main() {
     let (empty, large) = (Bench::new(), Bench::new());
@@ -45,14 +45,10 @@ fn main() {
             time(&mut command)
         };
         let run = quiet(empty.sbx(["run", "--stage", "--level", "2", "-c", &script]));
-        let rounds = (0..3).map(|round| {
-            let mut copy = empty.command("cp");
-            copy.args(["-a", "new", &format!("../{what}{round}")]).current_dir(&model.work);
-            [copy, empty.sbx(["changes", "apply"]), empty.sbx(["changes", "undo"])].map(quiet)
-        });
-        let rounds: Vec<_> = rounds.collect();
-        let [copy, apply, undo] =
-            [0, 1, 2].map(|at| median(rounds.iter().map(|round| round[at]).collect()));
+        let mut copy = empty.command("cp");
+        copy.args(["-a", "new", &format!("../{what}")]).current_dir(&model.work);
+        let steps = [copy, empty.sbx(["changes", "apply"]), empty.sbx(["changes", "undo"])];
+        let [copy, apply, undo] = steps.map(quiet);
         let [applies, undoes] = [apply, undo].map(|time| time.div_duration_f64(copy));
         println!(
             "100,000 {what} files: run {run:.2?}, cp -a {copy:.2?}, \

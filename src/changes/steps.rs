@@ -38,7 +38,8 @@ impl Review {
             let Change { after, .. } = step.change;
             if step.change.takes_file()
                 && (after.is_none() || is_folder(*after))
-                && !is_folder(self.workspace.node(&step.change.path)?)
+                // An interrupted attempt may have made the folder already.
+                && (after.is_none() || !is_folder(self.workspace.node(&step.change.path)?))
                 && !swapper.take(*step).with_context(|| failed(step))?
             {
                 edited.insert(step.index);

@@ -15,14 +15,14 @@ use rustix::fs::{AtFlags, RenameFlags, linkat, renameat, renameat_with, unlinkat
 use rustix::io::Errno;
 
 use super::change::{Change, Node, quoted};
-use super::tree::Tree;
+use super::tree::{Stat, Tree};
 use super::write::{self, Spot};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
     /// From the stage's files. What they replace is kept.
     Apply,
-    /// From what was kept. What that replaces is still in the stage.
+    /// From what was kept. What that replaces is kept too, for a program that still has it open.
     Undo,
 }
 
@@ -237,7 +237,7 @@ impl<'a> Swapper<'a> {
         for may_exchange in [true, false] {
             let Some(found) = self.workspace.stat(&aside)? else { return Ok(false) };
             if old.matches(self.workspace, &aside, Some(&found))? {
-                return self.keep(step, parent, found.node).map(|()| may_exchange);
+                return self.keep(step, parent, found).map(|()| may_exchange);
             }
             if new.matches(self.workspace, &aside, Some(&found))? {
                 return remove(parent, &aside).map(|()| false);
@@ -269,16 +269,23 @@ impl<'a> Swapper<'a> {
         Err(ErrorKind::AlreadyExists.into())
     }
 
-    fn keep(&mut self, step: Step, parent: &OwnedFd, node: Node) -> io::Result<()> {
+    fn keep(
+        &mut self,
+        step: Step,
+        parent: &OwnedFd,
+        Stat { node, names, .. }: Stat,
+    ) -> io::Result<()> {
         let (aside, kept) = (self.aside(step), kept_name(step.index));
-        if self.direction == Direction::Undo {
-            return remove(parent, &aside);
-        }
+        let is_undo = self.direction == Direction::Undo;
+        let kept = if is_undo { kept.with_extension("undone") } else { kept };
         let (folder, name) = self.kept.parent(&kept)?;
         match renameat(parent, name_of(&aside), &folder, name) {
+            // The stage has the same file.
+            Err(Errno::XDEV) if is_undo => return remove(parent, &aside),
             Err(Errno::XDEV) => {}
             // A rename between two names of one file does nothing.
-            result => return result.map_err(Into::into).and_then(|()| remove(parent, &aside)),
+            Ok(()) if names > 1 => return remove(parent, &aside),
+            result => return Ok(result?),
         }
         let draft = Path::new("draft");
         remove(&folder, draft)?;

@@ -48,7 +48,7 @@ pub fn signature(overrides: &Overrides, place: &Place) -> String {
 }
 
 /// The file that an outer run leaves in `home`.
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 pub fn note(policy: &Policy, place: &Place, home: &Path) -> Option<(PathBuf, Vec<u8>)> {
     let note = Note {
         signature: policy.signature.clone(),
