@@ -138,7 +138,9 @@ impl Stored {
     /// Throws away what is still staged. What has been applied can still be undone.
     pub fn discard(self) -> Result<()> {
         let lock = self.lock()?;
-        let is_in_part = |journal: Journal| !journal.is_spent && !journal.batches.is_empty();
+        let is_in_part = |journal: Journal| {
+            journal.doing.is_some() || !journal.is_spent && !journal.batches.is_empty()
+        };
         let has_workspace = self.header().is_ok_and(|header| header.workspace.exists());
         if !(has_workspace && self.journal().is_ok_and(is_in_part)) {
             return self.remove();

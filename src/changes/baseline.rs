@@ -155,3 +155,35 @@ impl Baseline {
         self.hasher.hash_one(stat)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    /// Past the files that are noted at once, and with a clock that is then a day behind.
+    #[test]
+    fn an_edit_is_seen_whatever_its_time() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        std::fs::create_dir(root.join("late")).unwrap();
+        let names = (0..AT_ONCE).map(|number| number.to_string());
+        for name in names.chain(["late/same", "late/edited", "late/gone"].map(Into::into)) {
+            std::fs::write(root.join(name), "").unwrap();
+        }
+        let started = SystemTime::now() + Duration::from_secs(24 * 3600);
+        let taking = Taking::start(Tree::open(&root).unwrap(), started).unwrap();
+        let Taking::Running(thread, _stop) = taking else { panic!("all was noted at once") };
+        let baseline = thread.join().unwrap();
+
+        std::fs::write(root.join("late/edited"), "x").unwrap();
+        std::fs::rename(root.join("late/gone"), root.join("late/new")).unwrap();
+        let tree = Tree::open(&root).unwrap();
+        let is_edited = |name| {
+            let path = Path::new("late").join(name);
+            baseline.is_edited(&path, tree.stat(&path).unwrap().as_ref())
+        };
+        assert_eq!(["same", "edited", "gone", "new"].map(is_edited), [false, true, true, true]);
+    }
+}

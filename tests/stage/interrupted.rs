@@ -170,6 +170,19 @@ fn a_file_system_that_cannot_exchange_loses_nothing_either() {
 }
 
 #[test]
+fn a_stage_is_not_discarded_while_the_workspace_is_half_changed() {
+    let Some(_) = need("strace") else { return };
+    for verb in ["apply", "undo"] {
+        let trial = Trial::new(verb);
+        trial.kill_at(&("renameat2".into(), 1), &[]);
+        let id = latest_id(&trial.scratch);
+        changes(&trial.scratch, &format!("discard {id}")).exits(2).says("half applied");
+        changes(&trial.scratch, verb).ok();
+        assert_eq!(tree(&trial.scratch, "."), trial.trees[1]);
+    }
+}
+
+#[test]
 fn an_edit_during_apply_survives() {
     edited_at_each_step("apply");
 }

@@ -13,7 +13,7 @@ use crate::changes::git;
 
 /// A larger file counts as changed when its times do.
 pub const LARGEST_READ: u64 = 1 << 20;
-/// Of one folder of hooks.
+/// Of one folder.
 const MOST_ENTRIES: usize = 200;
 
 /// A file that runs: where it is named, and how.
@@ -79,10 +79,17 @@ impl Watch {
 pub fn watched(folder: &Path) -> Vec<Watched> {
     let entries =
         |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().take(MOST_ENTRIES);
+    // One listing spares a look at each path, unless the folder is crowded or cannot be listed.
+    let top: Vec<_> = entries(folder.into()).map(|entry| entry.file_name()).collect();
+    let may_be_there = |path: &&&str| {
+        let first = path.split('/').next().unwrap_or_default();
+        [0, MOST_ENTRIES].contains(&top.len())
+            || top.iter().any(|name| name.eq_ignore_ascii_case(first))
+    };
     let mut all = Vec::new();
     for row in TABLE.iter().filter(|row| row.is_unasked) {
         let watch = |path| Watched { path, part: row.part, when: row.when };
-        for name in row.paths {
+        for name in row.paths.iter().filter(may_be_there) {
             match name.ends_with('/') {
                 true => all.extend(entries(folder.join(name)).map(|entry| watch(entry.path()))),
                 false => all.push(watch(folder.join(name))),
