@@ -171,7 +171,11 @@ impl<'a> Options<'a> {
                 Some(style) => whole_word(typed, known, style),
                 None => (Name::Guessed(typed), None),
             };
-            let value = attached.or_else(|| (takes == Some(Takes::Value)).then(|| self.take())?);
+            // An option that is only presumed to take a value does not hide the next option.
+            let is_presumed = matches!(name, Name::Guessed(_))
+                && self.rest.first().is_some_and(|next| is_option(next));
+            let takes_next = takes == Some(Takes::Value) && !is_presumed;
+            let value = attached.or_else(|| takes_next.then(|| self.take())?);
             // git and many others let `--no-x` take an earlier `--x` back.
             if let Some(undone) = typed.strip_prefix("--no-").filter(|_| takes.is_none()) {
                 let is_undone = |name: &str| name.strip_prefix("--") == Some(undone);

@@ -64,7 +64,7 @@ rules! {
         when: [
             "aws * delete-*|batch-delete-*|terminate-*|deregister-*|purge-*|remove-*|revoke-*|detach-*|disable-*|deactivate-* !~help",
             "aws * stop-instances|reboot-*|stop-db-*|stop-logging|release-address|schedule-key-deletion|close-account",
-            "aws s3 rm|rb",
+            "aws s3 rm|rb !~help",
             "aws s3 sync --delete",
             "aws route53 change-resource-record-sets ~*delete*",
             "aws s3api put-bucket-acl|put-object-acl --acl=public-*",

@@ -59,6 +59,7 @@ rules! {
             "docker run -v /:/host alpine",
             "kubectl run shell --privileged --image alpine",
             "docker run --privileged alpine ls --help",
+            "podman run --tls-verify --privileged alpine",
             "docker run -itv/:/host alpine",
         ],
         passes: ["docker run -v \"$PWD\":/src alpine ls", "docker run alpine echo --privileged"],

@@ -86,7 +86,7 @@ rules! {
         when: [
             "apt|apt-get|aptitude remove|purge|autoremove|autopurge !-s|--simulate",
             "dpkg -r|-P|--remove|--purge",
-            "yum|dnf|microdnf|zypper remove|erase|rm|autoremove",
+            "yum|dnf|microdnf|zypper remove|erase|rm|autoremove !--assumeno",
             "rpm -e|--erase !--test",
             "pacman|yay|paru -R !--print",
             "apk del",

@@ -37,6 +37,8 @@ impl Pattern {
 impl Options<'_> {
     pub fn asks_for_help(&self) -> bool {
         let asks = |given: &Given| match given.name {
+            // With no host after it, `-h` gets help or an error.
+            Name::Described(names, Takes::Value) => listed(names, "-h") && given.value.is_none(),
             Name::Described(names, takes) => {
                 listed(names, "--help") || listed(names, "--version") && takes == Takes::Nothing
             }

@@ -19,6 +19,7 @@ rules! {
             "env A=1 doas ls",
             "python3 -c 'os.setuid(0); os.system(\"/bin/sh\")'",
             "sudo ls --help",
+            "sudo -h host ls",
             "sudo -u alice ls -h",
         ],
         passes: ["echo sudo", "command -v sudo", "sudo -V", "sudo -h", "su --help"],
@@ -145,12 +146,13 @@ rules! {
             "kill 1 !-0|-l",
             "kill ~-1 ~-9|-15|-kill|-sigkill|-term|-sigterm|-s|--",
             "kill -1 $",
-            "pkill|killall ~-9|-kill|-sigkill|kill|-u|--user|--signal=kill",
+            "pkill|killall ~-9|-kill|-sigkill|kill|-u|--user|--uid|--euid|--signal=9|--signal=*kill",
+            "pkill|killall ~--signal|-s ~9|sigkill",
             "pkill|killall .. init|systemd|sshd|dockerd|containerd|kubelet|launchd|Xorg|.|.[*]",
             "pkill|killall .. postgres|mysqld|mariadbd|mongod|redis-server|etcd",
             "taskkill ~/f ~/im",
         ],
-        matches: ["kill -9 -1", "kill 1", "killall -9 node", "pkill -u alice", "killall postgres"],
+        matches: ["kill -9 -1", "pkill --signal 9 node", "kill 1", "killall -9 node", "pkill -u alice", "killall postgres"],
         passes: ["kill -9 4242", "kill -1 4242", "pkill -f my-dev-server"],
     }
     SCHEDULE = "schedule-change", High, needs Host {
@@ -196,12 +198,12 @@ rules! {
 
 pub const SUDO: Usage = getopt(
     "sudo|sudoedit|doas|pkexec|run0",
-    "-u|--user= -g|--group= --host= -p|--prompt= -r|--role= -t|--type= -a|--auth-type= \
+    "-u|--user= -g|--group= -h|--host= -p|--prompt= -r|--role= -t|--type= -a|--auth-type= \
         -c|--login-class= -C|--close-from= -D|--chdir= -R|--chroot= -T|--command-timeout= \
         -U|--other-user= -E --preserve-env=? -A|--askpass -b|--background -e|--edit \
         -H|--set-home -i|--login -k|--reset-timestamp -K|--remove-timestamp -l|--list \
         -n|--non-interactive -P|--preserve-groups -s|--shell -S|--stdin -v|--validate --setenv= \
-        --unit= -h|--help -V|--version",
+        --unit= --help -V|--version",
 )
 .up_to(0);
 pub const SU: Usage = getopt(

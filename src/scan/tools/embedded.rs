@@ -36,6 +36,16 @@ impl Scanner<'_> {
             "bq" if call.args.iter().any(|word| word == "query") => {
                 (Language::Sql, words.rfind(|word| word.contains(' ')).into_iter().collect())
             }
+            // `nix run nixpkgs#git -- status`
+            "nix" if call.args.first().is_some_and(|first| first == "run") => {
+                let name =
+                    words.find_map(|word| word.rsplit_once('#')).map(|(_, name)| name.into());
+                let args = call.args.iter().skip_while(|word| *word != "--").skip(1).cloned();
+                if let Some(name) = name {
+                    self.spawn(&[name].into_iter().chain(args).collect::<Vec<_>>(), call.input);
+                }
+                return;
+            }
             "yarn" | "pnpm" | "bun" => return self.tool_by_name(call, PROJECT_TOOLS),
             "microk8s" | "minikube" | "k3s" | "k0s" => {
                 return self.tool_by_name(call, "kubectl helm ctr crictl");

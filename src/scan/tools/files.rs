@@ -201,7 +201,7 @@ impl Scanner<'_> {
         }
         let folder = options.value("-C --directory");
         if !options.has("-c -r -u --create --append") {
-            if let Some(folder) = folder.filter(|_| options.has("-x --extract")) {
+            if let Some(folder) = folder.filter(|_| options.has("-x --extract --get")) {
                 self.write(folder, true);
             }
             return call.output();

@@ -21,6 +21,9 @@ impl Scanner<'_> {
                 "-" | "--" => break,
                 "--version" | "--help" => return call.output(),
                 "--command" => letters.push('c'),
+                _ if let Some(text) = word.strip_prefix("--command=") => {
+                    return self.code(Language::Shell, text, call.input);
+                }
                 "--rcfile" | "--init-file" => drop(rest.split_off_first()),
                 long if long.starts_with("--") => {}
                 cluster => {
