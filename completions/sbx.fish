@@ -61,6 +61,9 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -l hide -d 'Hide PATH, what
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
@@ -105,6 +108,9 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -l hide -d 'Hide PATH, wh
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
@@ -175,6 +181,9 @@ complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcomm
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
@@ -318,6 +327,7 @@ always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and __fish_seen_subcommand_from discard" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s C -d 'Answer for a run in this folder' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l method -d 'The method of the request for a URL' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l read -d 'Let the command read PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l write -d 'Let the command read and write PATH' -r -F
@@ -325,6 +335,9 @@ complete -c sbx -n "__fish_sbx_using_subcommand why" -l hide -d 'Hide PATH, what
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
@@ -367,6 +380,9 @@ complete -c sbx -n "__fish_sbx_using_subcommand hook" -l hide -d 'Hide PATH, wha
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
@@ -398,6 +414,9 @@ complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l hide -d 'Hide PATH, what
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r

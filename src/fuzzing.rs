@@ -10,11 +10,11 @@ use crate::agent::mcp::consent::{Client, Consent, Question, Questions};
 use crate::agent::mcp::rpc::{self, Message};
 use crate::audit::{Checker, Link, Record};
 use crate::host::{Dirs, Place, decode_text};
-use crate::net::{self, Request};
+use crate::net::{self, http};
 use crate::output::captured::Captured;
 use crate::output::diagnostic::{Diagnostic, Severity, Source};
 use crate::output::terminal::Painter;
-use crate::policy::{Host, HostRule, Origin, Policy, Sourced, units};
+use crate::policy::{Host, HostRule, Origin, Policy, RequestRule, Sourced, units};
 use crate::profile::{Layer, Listing};
 use crate::secrets::{Redactor, redact};
 use crate::{agent, changes, remote, scan};
@@ -102,19 +102,21 @@ pub fn profile(input: &[u8]) {
     }
 }
 
-/// The head of a request or a response, or lines that are host rules and hosts.
+/// A request's head, a DNS query, a message to the ssh agent, or lines that are rules and hosts.
 pub fn proxy(input: &[u8]) {
-    net::may_start_request(input);
-    net::closing_response(input);
-    if let Ok(Request { host, port, plain: Some(plain) }) = Request::parse(input) {
-        // The next hop must read the very request that was judged.
-        let passed_on = Request::parse(&plain.head(Some(""))).expect("a head that reads again");
-        assert_eq!((passed_on.host, passed_on.port), (host, port));
-        assert_eq!(passed_on.plain.map(|again| again.body), Some(plain.body));
+    request(input);
+    net::names::Names::default().answer(input, |_| true);
+    if net::ssh::Filter::new(&[], None).judge(input) == net::ssh::Step::Sign {
+        let is_gits = input.windows(13).any(|part| part == b"SSHSIG\0\0\0\x03git");
+        assert!(is_gits, "a login was signed with no host known");
     }
+    echo(input);
     let text = String::from_utf8_lossy(input);
     let mut network = Policy::default().network;
     for line in text.lines().take(8) {
+        if let Ok(rule) = line.parse::<RequestRule>() {
+            assert_eq!(rule.to_string().parse(), Ok(rule));
+        }
         if let Ok(rule) = line.parse::<HostRule>() {
             assert_eq!(rule.to_string().parse().as_ref(), Ok(&rule));
             network.allow.push(Sourced::new(rule, Origin::default()));
@@ -127,6 +129,47 @@ pub fn proxy(input: &[u8]) {
             network.deny.clear();
         }
     }
+}
+
+/// The next hop must read the very request that was judged, however it reads a path.
+fn request(input: &[u8]) -> Option<()> {
+    http::read_opening(input).ok()?;
+    let mut headers = [httparse::EMPTY_HEADER; 32];
+    let mut head = httparse::Request::new(&mut headers);
+    head.parse(input).ok()?;
+    let start = hyper::Request::builder().method(head.method?).uri(head.path?);
+    let request = head.headers.iter().fold(start, |all, one| all.header(one.name, one.value));
+    let (mut request, ()) = request.body(()).ok()?.into_parts();
+    let target = http::target_of(&request, None).ok()?;
+    let mut network = Policy::default().network;
+    network
+        .requests
+        .push(Sourced::new(format!("GET {target}/open/**").parse().ok()?, Origin::Unset));
+    let is_allowed = http::judge(&network, &target, &request).is_ok();
+    http::address(&mut request, &target, true).ok()?;
+    assert_eq!(http::target_of(&request, None).ok(), Some(target));
+    let mut path = request.uri.path().to_owned();
+    for _ in 0..3 {
+        let segments: Vec<_> = path.split(['/', '\\', ';']).collect();
+        let stays =
+            segments.get(1) == Some(&"open") || segments.get(1).is_some_and(|it| it.contains('%'));
+        assert!(!is_allowed || (stays && !segments.contains(&"..")), "{path}");
+        path = percent_encoding::percent_decode_str(&path).decode_utf8_lossy().into();
+    }
+    Some(())
+}
+
+/// A secret in the middle of any stream is masked, wherever that is cut.
+fn echo(input: &[u8]) {
+    const SECRET: &str = "aabaab-0123";
+    let (mut mask, mut held) = (net::mask::Mask::default(), Default::default());
+    mask.add(SECRET, "zzzzzz-9999");
+    let stream = [input, SECRET.as_bytes(), input].concat();
+    let pieces = stream.chunks(input.first().map_or(1, |size| usize::from(*size) + 1));
+    let mut sent: Vec<u8> =
+        pieces.flat_map(|piece| mask.apply_to_stream(&mut held, piece.to_vec().into())).collect();
+    sent.extend(held);
+    assert!(sent.len() == stream.len() && !String::from_utf8_lossy(&sent).contains(SECRET));
 }
 
 /// Lines of a log, and text that is to go into one.

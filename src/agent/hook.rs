@@ -100,6 +100,7 @@ fn unconfined(session: &Sandbox, call: &Call) -> Result<Sandbox> {
 
 fn record(call: &Call, sandbox: &Sandbox, judged: &Judged, reason: &str) {
     let start = audit::Start {
+        secrets: &[],
         kind: audit::Kind::Shell,
         command: audit::Command::Text(&call.command),
         task: call.session.as_deref(),

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::append::Manner;
 use super::chain::{hash_text, sha256};
 use super::files::Log;
-use super::record::{Ending, Kind, LoggedFinding, Outcome, Record, Run};
+use super::record::{Counts, Ending, Kind, LoggedFinding, Outcome, Record, Run};
 use crate::host::{self, Dirs};
 use crate::secrets::Redactor;
 use crate::verdict::{ApprovedBy, Verdict};
@@ -40,6 +40,8 @@ pub struct Start<'a> {
     pub approved_by: Option<ApprovedBy>,
     /// The remote machine or the database.
     pub target: Option<&'a str>,
+    /// Values to keep out of the record, whatever they look like.
+    pub secrets: &'a [String],
     /// `[audit] required`: the record is on the disk before the command starts.
     pub required: bool,
 }
@@ -57,6 +59,7 @@ pub struct End {
     /// In bytes.
     pub peak_memory: Option<u64>,
     pub cpu_ms: Option<u64>,
+    pub counts: Counts,
 }
 
 /// A run that has begun. It holds no descriptor, and shows as unfinished until it is finished.
@@ -89,12 +92,13 @@ impl Entry {
             hosts_refused: hosts(&end.hosts_refused),
             peak_memory: end.peak_memory,
             cpu_ms: end.cpu_ms,
+            counts: end.counts,
         };
         self.log.append(&Record { end: Some(end), ..Record::EMPTY }, self.manner)
     }
 
     fn describe(dirs: &Dirs, start: Start) -> Result<(Self, Run)> {
-        let mut redactor = Redactor::default();
+        let mut redactor = Redactor::seeking(start.secrets);
         let command = match start.command {
             Command::Argv(argv) => redactor.argv(argv),
             Command::Text(text) => redactor.command(text),
@@ -134,6 +138,7 @@ impl Entry {
             hosts_refused: Vec::new(),
             peak_memory: None,
             cpu_ms: None,
+            counts: Counts::default(),
         };
         Ok((entry, run))
     }

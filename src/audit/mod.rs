@@ -17,7 +17,7 @@ mod watcher;
 
 pub use entry::{Command, End, Entry, Start, refusal, tolerate};
 pub use files::Log;
-pub use record::{Kind, Outcome, Run};
+pub use record::{Counts, Kind, Outcome, Run};
 pub use tail::Filter;
 pub use verify::Verification;
 pub use watcher::Watcher;

@@ -1,5 +1,7 @@
 //! What a line of the log says.
 
+use std::num::NonZeroU64;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -97,6 +99,8 @@ pub struct Run {
     pub peak_memory: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_ms: Option<u64>,
+    #[serde(flatten)]
+    pub counts: Counts,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -126,6 +130,21 @@ pub struct Ending {
     pub peak_memory: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_ms: Option<u64>,
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+/// Of the HTTP requests that the proxy read, and the ssh agent's signatures. A zero is left out.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Counts {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requests: Option<NonZeroU64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requests_refused: Option<NonZeroU64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signatures: Option<NonZeroU64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signatures_refused: Option<NonZeroU64>,
 }
 
 /// Accounts for the records that are missing from the start of the log.
@@ -149,6 +168,7 @@ impl Run {
         self.hosts_reached = end.hosts_reached;
         self.hosts_refused = end.hosts_refused;
         (self.peak_memory, self.cpu_ms) = (end.peak_memory, end.cpu_ms);
+        self.counts = end.counts;
     }
 }
 

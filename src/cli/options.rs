@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -14,7 +14,10 @@ use crate::host::Place;
 use crate::policy::units::{
     format_duration, format_size, parse_memory, parse_name, parse_ports, parse_size, parse_timeout,
 };
-use crate::policy::{Backend, Grant, HostRule, Level, NetworkMode, PathSpec, Policy, PortMap};
+use crate::policy::{
+    Backend, Grant, HostRule, Level, NetworkMode, PathSpec, Policy, PortMap, RequestRule, Secret,
+    SshAgent,
+};
 use crate::profile::{self, Choice, Overrides, Setting, Variables};
 
 /// `None` is "none". The alias keeps clap from reading `Option<Option<T>>` as an optional value.
@@ -54,6 +57,15 @@ pub struct PolicyOptions {
     /// Reach this host: a name, *.name, address or range
     #[arg(long, value_name = "HOST[:PORT]", help_heading = NETWORK)]
     pub allow_host: Vec<HostRule>,
+    /// Allow a host for such requests only: 'GET example.org/docs/**'
+    #[arg(long, value_name = "REQUEST", help_heading = NETWORK)]
+    pub allow_request: Vec<RequestRule>,
+    /// Use the variable NAME at that host, without seeing its value
+    #[arg(long, value_name = "NAME@HOST[:PORT]", help_heading = NETWORK)]
+    pub secret: Vec<String>,
+    /// Let git log in and sign with the ssh agent's keys, or with one
+    #[arg(long, value_name = "KEY", require_equals = true, help_heading = NETWORK)]
+    pub ssh_agent: Option<Option<String>>,
     /// Reach a port of the host's loopback; also INSIDE:HOST
     #[arg(long, value_name = "PORT", value_parser = parse_ports, help_heading = NETWORK)]
     pub connect: Vec<PortMap>,
@@ -137,6 +149,26 @@ impl PolicyOptions {
         }
         given.switch("net", self.net, Setting::Mode(NetworkMode::Host));
         given.each("allow-host", &self.allow_host, HostRule::to_string, Setting::AllowHost);
+        given.each(
+            "allow-request",
+            &self.allow_request,
+            RequestRule::to_string,
+            Setting::AllowRequest,
+        );
+        given.words("secret", &self.secret);
+        // Read here, since clap would quote a value that was given by mistake.
+        let secrets = Secret::from_flags(&self.secret).map_err(|why| anyhow!("--secret: {why}"))?;
+        given
+            .settings
+            .extend(secrets.into_iter().map(|secret| ("secret", Setting::Secret(secret))));
+        given.switch(
+            "ssh-agent",
+            self.ssh_agent == Some(None),
+            Setting::SshAgent(SshAgent::AllKeys),
+        );
+        given.each("ssh-agent", self.ssh_agent.as_ref().unwrap_or(&None), identity, |key| {
+            Setting::SshAgent(SshAgent::one_key(&key, || PathSpec::Literal((&key).into())))
+        });
         given.each("connect", &self.connect, ports, Setting::Connect);
         given.each("publish", &self.publish, ports, Setting::Publish);
         given.each("timeout", &self.timeout, time, Setting::Timeout);

@@ -30,6 +30,9 @@ pub struct Args {
     /// Answer for a run in this folder
     #[arg(short = 'C', value_name = "DIR", value_hint = ValueHint::DirPath)]
     directory: Option<PathBuf>,
+    /// The method of the request for a URL
+    #[arg(long, default_value = "GET")]
+    method: String,
     /// Print the answer as one JSON object
     #[arg(long)]
     json: bool,
@@ -41,7 +44,8 @@ pub fn main(args: Args) -> Result<u8> {
     anyhow::ensure!(!args.subject.is_empty(), "name a path or a host");
     let place = Place::find(args.directory.as_deref())?;
     let question = Question::parse(&args.subject, &place)?;
-    let answer = why::answer(&question, &args.policy.resolve(&place)?, &place)?;
+    let answer =
+        why::answer(&question, &args.method.to_uppercase(), &args.policy.resolve(&place)?, &place)?;
     let mut out = std::io::stdout().lock();
     if args.json {
         writeln!(out, "{}", serde_json::to_string(&answer)?)?;
@@ -56,6 +60,8 @@ fn lines(answer: &Answer) -> Vec<String> {
     let verdict = match (*kind, *access) {
         ("host", "none") => format!("the host {target} is not reachable"),
         ("host", _) => format!("the host {target} is reachable"),
+        ("request", "none") => format!("the request {target} is refused"),
+        ("request", _) => format!("the request {target} is allowed"),
         (_, "write") => format!("{target} is readable and writable"),
         (_, "read") => format!("{target} is read-only"),
         _ => format!("{target} is hidden"),

@@ -19,13 +19,7 @@ use rustls::{RootCertStore, SignatureScheme, version};
 
 use super::certificate::common_name;
 use super::settings::{Server, Settings, SslMode};
-
-const SYSTEM_ROOTS: &[&str] = &[
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-];
+use crate::host::SYSTEM_ROOTS;
 
 pub fn client(settings: &Settings, server: &Server) -> Result<ClientConnection> {
     #[allow(deprecated, reason = "aws-lc, the other provider, is far larger and slows each start")]

@@ -30,6 +30,14 @@ pub use staged::{Files, Onto};
 pub use text::{decode_text, read_bytes, read_text};
 pub use user::{host_name, user_name};
 
+/// Where distributions keep the certificate authorities that they trust.
+pub const SYSTEM_ROOTS: &[&str] = &[
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+
 /// Where a request is made. The folders are absolute, with symlinks resolved.
 #[derive(Clone, Debug)]
 pub struct Place {

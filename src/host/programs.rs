@@ -32,7 +32,8 @@ fn search_path() -> Vec<PathBuf> {
     std::env::split_paths(&path).filter(|folder| folder.is_absolute()).collect()
 }
 
-fn is_safe(path: &Path, place: &Place, writable: &[PathBuf]) -> bool {
+/// Whether no sandboxed command could have written `path`, or a symlink on the way to it.
+pub fn is_safe(path: &Path, place: &Place, writable: &[PathBuf]) -> bool {
     let is_installed = |tree: &Path| {
         place.workspace.as_deref() != Some(tree)
             && INSTALLED_BY_GIT.iter().any(|name| tree.ends_with(name))

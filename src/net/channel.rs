@@ -1,8 +1,8 @@
 //! Sockets on either loopback, and their passage between the sandbox's init and the gateway.
 //!
-//! Init sends its listeners and then an empty message. After that the gateway may ask, by a byte
-//! that names the address family, for a new socket: one made inside connects inside, whoever
-//! holds it.
+//! Init sends its listeners and then an empty message, which the gateway answers if it has a link
+//! to lay first. After that the gateway may ask, by a byte that names the address family, for a new
+//! socket: one made inside connects inside, whoever holds it.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -19,6 +19,10 @@ pub const LOOPBACKS: [IpAddr; 2] =
     [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 pub const ASK_IPV4: u8 = 4;
 pub const ASK_IPV6: u8 = 6;
+/// Tags a listener as the ssh agent's.
+pub const AGENT: u8 = 1;
+/// Tags the sandbox's network namespace, and then its mount namespace.
+pub const NAMESPACE: u8 = 2;
 const BACKLOG: i32 = 4096;
 
 pub fn listen(address: IpAddr, port: u16) -> io::Result<TcpListener> {

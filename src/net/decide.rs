@@ -3,18 +3,50 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use crate::policy::{Host, HostPattern, HostRule, Network, NetworkMode, Origin, PortMap, Sourced};
+use crate::policy::{
+    Host, HostPattern, HostRule, Network, NetworkMode, Origin, PortMap, RequestPath, RequestRule,
+    Sourced,
+};
 
 /// Displays as the reason, such as `allowed by *.example.com (sbx.toml:4)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision<'a> {
     HostNetwork(&'a Origin),
-    Allowed(&'a Sourced<HostRule>),
+    Allowed(Allowance<'a>),
     Connected(&'a Sourced<PortMap>),
     Denied(&'a Sourced<HostRule>),
     /// The name is allowed, but leads to this address, which is not public and not allowed.
     NotPublic(IpAddr),
+    /// The host has a request rule, which is for another port.
+    OtherPort(&'a Sourced<RequestRule>),
+    /// It leads to the address of a host that has this rule.
+    Alias(&'a Sourced<RequestRule>),
+    /// It has a secret, and leads into a sandbox.
+    Published,
     Unlisted,
+}
+
+/// An entry of `allow`, or the host of a request rule or of a secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allowance<'a> {
+    pub value: &'a HostRule,
+    pub origin: &'a Origin,
+}
+
+/// Why the proxy reads the requests to a host, if it does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scrutiny {
+    None,
+    Secrets,
+    /// Request rules, and perhaps secrets too.
+    Rules,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RequestRefusal<'a> {
+    Ambiguous(&'static str),
+    /// With the first of the host's rules.
+    Unmatched(&'a Sourced<RequestRule>),
 }
 
 impl<'a> Decision<'a> {
@@ -26,9 +58,11 @@ impl<'a> Decision<'a> {
     pub fn origin(self) -> Option<&'a Origin> {
         match self {
             Self::HostNetwork(origin) => Some(origin),
-            Self::Allowed(rule) | Self::Denied(rule) => Some(&rule.origin),
+            Self::Allowed(rule) => Some(rule.origin),
+            Self::Denied(rule) => Some(&rule.origin),
+            Self::OtherPort(rule) | Self::Alias(rule) => Some(&rule.origin),
             Self::Connected(ports) => Some(&ports.origin),
-            Self::NotPublic(_) | Self::Unlisted => None,
+            Self::NotPublic(_) | Self::Published | Self::Unlisted => None,
         }
     }
 
@@ -36,7 +70,7 @@ impl<'a> Decision<'a> {
     pub fn cure(self, host: &Host, port: Option<u16>) -> Option<String> {
         let host = match self {
             Self::NotPublic(address) => Host::Address(address),
-            Self::Unlisted => host.clone(),
+            Self::Unlisted | Self::OtherPort(_) => host.clone(),
             _ => return None,
         };
         let rule = HostRule { hosts: HostPattern::One(host), port }.to_string();
@@ -55,7 +89,36 @@ impl fmt::Display for Decision<'_> {
                 write!(f, "connected to the host's port {} ({})", ports.value.to, ports.origin)
             }
             Self::NotPublic(address) => write!(f, "it leads to {address}, which is not public"),
+            Self::OtherPort(rule) => {
+                write!(f, "the host takes only requests such as {} ({})", rule.value, rule.origin)
+            }
+            Self::Alias(rule) => {
+                write!(f, "it is another way to the host of {} ({})", rule.value, rule.origin)
+            }
+            Self::Published => {
+                f.write_str("a sandbox has published that port, and would see the secret")
+            }
             Self::Unlisted => f.write_str("no rule allows it"),
+        }
+    }
+}
+
+impl RequestRefusal<'_> {
+    /// The flag that would let the request through, where one would.
+    pub fn cure(self, host: &Host, port: u16, method: &str, path: &str) -> Option<String> {
+        let rule = format!("{method} {host}:{port}{path}");
+        let is_fit = matches!(self, Self::Unmatched(_)) && rule.len() < 300;
+        is_fit.then(|| format!("--allow-request '{}'", rule.replace('\'', "%27")))
+    }
+}
+
+impl fmt::Display for RequestRefusal<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Ambiguous(cause) => write!(f, "{cause}, which servers read in different ways"),
+            Self::Unmatched(rule) => {
+                write!(f, "the host takes only requests such as {} ({})", rule.value, rule.origin)
+            }
         }
     }
 }
@@ -77,8 +140,8 @@ pub fn filter<'a>(network: &'a Network, host: &Host, port: Option<u16>) -> Decis
     if let Some(rule) = denial(network, host, port) {
         return Decision::Denied(rule);
     }
-    let grants = |rule: &&Sourced<HostRule>| {
-        let rule = &rule.value;
+    let grants = |rule: &Allowance| {
+        let rule = rule.value;
         let on_port = match rule.port {
             Some(own) => {
                 port.is_none_or(|port| port == own) && denial(network, host, Some(own)).is_none()
@@ -89,7 +152,84 @@ pub fn filter<'a>(network: &'a Network, host: &Host, port: Option<u16>) -> Decis
             && rule.matches_host(host)
             && (rule.hosts != HostPattern::Any || may_be_public(host))
     };
-    network.allow.iter().find(grants).map_or(Decision::Unlisted, Decision::Allowed)
+    let mut granting = allowances(network).filter(grants);
+    // A server often answers on several ports, so only a rule as exact opens another.
+    if let Some(port) = port
+        && rules_for(network, host, port).next().is_none()
+        && let Some(ruled) = network.requests.iter().find(|rule| rule.value.host.matches_host(host))
+    {
+        let is_exact = |rule: &Allowance| {
+            rule.value.port.is_some() && matches!(rule.value.hosts, HostPattern::One(_))
+        };
+        return granting.find(is_exact).map_or(Decision::OtherPort(ruled), Decision::Allowed);
+    }
+    granting.next().map_or(Decision::Unlisted, Decision::Allowed)
+}
+
+pub fn allowances(network: &Network) -> impl Iterator<Item = Allowance<'_>> {
+    network.allowed().map(|(value, origin)| Allowance { value, origin })
+}
+
+/// Whether the allowlist names the host's loopback, so that `localhost` must use the proxy.
+pub fn names_loopback(network: &Network) -> bool {
+    let addresses = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()].map(Host::Address);
+    network.allowed().any(|(rule, _)| match &rule.hosts {
+        HostPattern::One(host) => host.is_loopback(),
+        HostPattern::Range(_) => addresses.iter().any(|address| rule.matches_host(address)),
+        HostPattern::Any | HostPattern::Below(_) => false,
+    })
+}
+
+fn rules_for<'a>(
+    network: &'a Network,
+    host: &Host,
+    port: u16,
+) -> impl Iterator<Item = &'a Sourced<RequestRule>> {
+    network.requests.iter().filter(move |rule| rule.value.host.covers(host, port))
+}
+
+pub fn scrutiny(network: &Network, host: &Host, port: u16) -> Scrutiny {
+    match rules_for(network, host, port).next() {
+        Some(_) => Scrutiny::Rules,
+        None if network.has_secret_for(host, port) => Scrutiny::Secrets,
+        None => Scrutiny::None,
+    }
+}
+
+/// The rule that lets a request through, or `None` if its host has no request rules.
+pub fn request<'a>(
+    network: &'a Network,
+    host: &Host,
+    port: u16,
+    method: &str,
+    path: &str,
+) -> Result<Option<&'a Sourced<RequestRule>>, RequestRefusal<'a>> {
+    let Some(first) = rules_for(network, host, port).next() else { return Ok(None) };
+    let path: RequestPath = path.parse().map_err(RequestRefusal::Ambiguous)?;
+    let matching = rules_for(network, host, port).find(|rule| rule.value.matches(method, &path));
+    matching.map(Some).ok_or(RequestRefusal::Unmatched(first))
+}
+
+/// The hosts with request rules that `host`, which has none, is if their addresses are the same.
+/// Two public names at one address are usually two sites, so they are not among them.
+pub fn possible_aliases<'a>(
+    network: &'a Network,
+    host: &Host,
+    port: u16,
+) -> Vec<(&'a Host, &'a Sourced<RequestRule>)> {
+    let is_address = |host: &Host| matches!(host, Host::Address(_)) || host.is_loopback();
+    let mut found: Vec<(&Host, _)> = Vec::new();
+    for rule in network.requests.iter().filter(|_| rules_for(network, host, port).next().is_none())
+    {
+        if let HostPattern::One(ruled) = &rule.value.host.hosts
+            && rule.value.host.covers(ruled, port)
+            && (is_address(host) || is_address(ruled))
+            && found.iter().all(|(earlier, _)| *earlier != ruled)
+        {
+            found.push((ruled, rule));
+        }
+    }
+    found
 }
 
 /// Those of an allowed name's `addresses` that may be dialled, or why none may.
@@ -105,7 +245,9 @@ pub fn vet<'a>(
             || address.is_loopback() && filter(network, &localhost, Some(port)).is_reachable();
         match filter(network, &Host::Address(address), Some(port)) {
             denied @ Decision::Denied(_) => return Err(denied),
-            Decision::Unlisted if !is_public(address) && !by_localhost() => {
+            Decision::Unlisted | Decision::OtherPort(_)
+                if !is_public(address) && !by_localhost() =>
+            {
                 refusal.get_or_insert(Decision::NotPublic(address));
             }
             _ => usable.push(address),

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 
 use super::Openings;
 
-type Lookup<'a> = &'a dyn Fn(&str) -> Option<OsString>;
+pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
 const NODE_PRELOAD: &str = "/run/sbx/node-fetch.cjs";
+pub const AGENT_SOCKET: &str = "/run/sbx/ssh-agent.sock";
+pub const SSH_CONFIG: &str = "/run/sbx/ssh/config";
 const LOOPBACK: &str = "localhost,127.0.0.1,::1";
 const PROXY_VARIABLES: [&str; 6] =
     ["HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
@@ -22,14 +24,14 @@ const TOOL_PROXY_VARIABLES: [&str; 8] = [
     "YARN_HTTPS_PROXY",
     "YARN_HTTP_PROXY",
 ];
-const CA_VARIABLES: [&str; 16] = [
+/// Each names a file of authorities.
+pub const CA_VARIABLES: [&str; 15] = [
     "AWS_CA_BUNDLE",
     "CARGO_HTTP_CAINFO",
     "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
     "CURL_CA_BUNDLE",
     "DENO_CERT",
     "GIT_SSL_CAINFO",
-    "GIT_SSL_CAPATH",
     "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
     "HTTPLIB2_CA_CERTS",
     "NIX_SSL_CERT_FILE",
@@ -47,8 +49,12 @@ impl Openings {
         let mut all = Vec::new();
         let mut set = |name: &str, value: OsString| all.push((name.into(), value));
         let is_set = |name: &&str| inside(name).is_some();
+        if self.has_agent {
+            set("SSH_AUTH_SOCK", AGENT_SOCKET.into());
+        }
         // An inherited proxy is out of reach, and must not capture the connected ports.
-        if self.proxy.is_some() || PROXY_VARIABLES.iter().any(is_set) {
+        let has_ports = self.publishes || !self.connect.is_empty();
+        if self.proxy.is_some() || (has_ports && PROXY_VARIABLES.iter().any(is_set)) {
             for name in ["NO_PROXY", "no_proxy"] {
                 set(name, if self.proxies_loopback { "" } else { LOOPBACK }.into());
             }
@@ -63,10 +69,7 @@ impl Openings {
             ("NODE_OPTIONS", format!("--require {NODE_PRELOAD}")),
             ("JAVA_TOOL_OPTIONS", self.java_options(port)),
         ] {
-            let mut value = inside(name).unwrap_or_default();
-            value.push(if value.is_empty() { "" } else { " " });
-            value.push(options);
-            set(name, value);
+            set(name, with_options(inside(name), &options));
         }
         all
     }
@@ -77,6 +80,10 @@ impl Openings {
         self.proxy.map(preload).into_iter().collect()
     }
 
+    pub fn agent_socket(&self) -> Option<&'static str> {
+        self.has_agent.then_some(AGENT_SOCKET)
+    }
+
     fn java_options(&self, port: u16) -> String {
         let proxy = |scheme| format!("-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={port}");
         let no_exceptions = if self.proxies_loopback { " -Dhttp.nonProxyHosts=" } else { "" };
@@ -84,10 +91,21 @@ impl Openings {
     }
 }
 
+pub fn with_options(variable: Option<OsString>, options: &str) -> OsString {
+    let mut value = variable.unwrap_or_default();
+    value.push(if value.is_empty() { "" } else { " " });
+    value.push(options);
+    value
+}
+
 /// The CA files and folders that the user's variables name. They need not exist.
 pub fn ca_paths(variable: Lookup) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> =
-        CA_VARIABLES.into_iter().filter_map(variable).map(PathBuf::from).collect();
+    let mut paths: Vec<PathBuf> = CA_VARIABLES
+        .into_iter()
+        .chain(["GIT_SSL_CAPATH"])
+        .filter_map(variable)
+        .map(PathBuf::from)
+        .collect();
     paths.extend(variable("SSL_CERT_DIR").iter().flat_map(std::env::split_paths));
     paths.retain(|path| path.is_absolute());
     paths.sort();
@@ -107,7 +125,10 @@ mod tests {
             "PIP_PROXY" => Some("http://proxy.example".into()),
             _ => None,
         };
-        let openings = Openings::of(&network(&["example.com"], &[])).unwrap().unwrap();
+        let network = network(&["example.com"], &[]);
+        let openings = Openings::of(&crate::policy::Policy { network, ..Default::default() })
+            .unwrap()
+            .unwrap();
         let all = openings.environment(&inside);
         let value = |name: &str| all.iter().find(|(n, _)| n == name).and_then(|(_, v)| v.to_str());
         assert_eq!(

@@ -2,13 +2,17 @@
 
 use std::io::ErrorKind;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixListener;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use rustix::io::FdFlags;
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
 use super::Openings;
-use super::channel::{self, ASK_IPV6, LOOPBACKS};
+use super::channel::{self, AGENT, ASK_IPV6, LOOPBACKS, NAMESPACE};
+use super::environment::AGENT_SOCKET;
+use super::link;
 
 /// Listens before the command starts, so that its first connection queues and cannot fail.
 pub fn open(openings: &Openings, channel: OwnedFd) -> Result<()> {
@@ -25,14 +29,29 @@ pub fn open(openings: &Openings, channel: OwnedFd) -> Result<()> {
             result => result.with_context(|| format!("cannot connect port {port}"))?,
         });
     }
-    for listener in listeners.iter().map(|listener| Some(listener.as_fd())).chain([None]) {
-        channel::send(&channel, 0, listener).context("cannot reach the network gateway")?;
+    let agent = openings.has_agent.then(listen_as_agent).transpose();
+    let agent = agent.context("cannot offer the ssh agent in the sandbox")?;
+    let namespaces = openings.direct.as_ref().map(|_| link::prepare_inside()).transpose();
+    let namespaces = namespaces.context("cannot set the sandbox's resolver up")?;
+    let namespaces = namespaces.iter().flatten().map(|one| (NAMESPACE, Some(one.as_fd())));
+    let tagged = listeners.iter().map(|listener| (0, Some(listener.as_fd())));
+    let agent = agent.iter().map(|agent| (AGENT, Some(agent.as_fd())));
+    for (tag, listener) in tagged.chain(agent).chain(namespaces).chain([(0, None)]) {
+        channel::send(&channel, tag, listener).context("cannot reach the network gateway")?;
+    }
+    if openings.direct.is_some() {
+        channel::receive(&channel).context("the network gateway did not get ready")?;
     }
     if openings.publishes || openings.proxies_loopback {
         let thread = std::thread::Builder::new().spawn(move || supply_sockets(&channel));
         thread.context("cannot start a thread in the sandbox")?;
     }
     Ok(())
+}
+
+fn listen_as_agent() -> std::io::Result<UnixListener> {
+    Path::new(AGENT_SOCKET).parent().map(std::fs::create_dir_all).transpose()?;
+    UnixListener::bind(AGENT_SOCKET)
 }
 
 /// Serves until the gateway closes the channel.

@@ -1,24 +1,52 @@
-//! Holes in a sandbox that has no network: an allowlist, and single ports in and out.
+//! Holes in a sandbox that has no network: an allowlist, single ports in and out, and the use of
+//! secrets and of the ssh agent.
 //!
 //! The sandbox keeps its own network namespace. Its init listens on the loopback there and hands
 //! the listeners to the [`Gateway`] outside, which makes every connection on the command's behalf.
 
 #[cfg(target_os = "linux")]
 mod channel;
-mod decide;
+#[cfg(target_os = "linux")]
+mod credentials;
+pub mod decide;
 mod environment;
 #[cfg(target_os = "linux")]
 mod gateway;
 #[cfg(target_os = "linux")]
+pub mod http;
+#[cfg(target_os = "linux")]
 pub mod inside;
+#[cfg(target_os = "linux")]
+mod link;
+#[cfg(target_os = "linux")]
+pub mod mask;
+#[cfg(target_os = "linux")]
+pub mod names;
 mod openings;
+#[cfg(target_os = "linux")]
+mod outside;
+#[cfg(target_os = "linux")]
+mod secret;
+#[cfg(target_os = "linux")]
+pub mod ssh;
+#[cfg(target_os = "linux")]
+mod tls;
 mod traffic;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+#[cfg(target_os = "linux")]
+pub use credentials::Credentials;
 pub use decide::{Decision, decide};
-pub use environment::ca_paths;
+pub use environment::{SSH_CONFIG, ca_paths};
 #[cfg(target_os = "linux")]
 pub use gateway::Gateway;
-#[cfg(all(any(fuzzing, test), target_os = "linux"))]
-pub use gateway::request::{Request, closing_response, may_start_request};
 pub use openings::Openings;
-pub use traffic::Traffic;
+#[cfg(target_os = "linux")]
+pub use outside::Outside;
+pub use traffic::{Problem, Traffic};
+
+/// No update of the gateway's state can be left half done, so a poisoned lock is as good as any.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

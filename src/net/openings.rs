@@ -1,17 +1,26 @@
 //! What the sandbox's init must open. Pure.
 
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use anyhow::{Result, bail};
+use ipnet::{IpNet, Ipv4Net};
 use serde::{Deserialize, Serialize};
 
-use super::decide::{Decision, filter};
-use crate::policy::{Host, HostPattern, HostRule, Network, NetworkMode, PortMap, Sourced};
+use super::decide::{Decision, filter, names_loopback};
+use crate::policy::{
+    Host, HostPattern, Network, NetworkMode, Policy, PortMap, RequestRule, Sourced, SshAgent,
+};
 
 /// Above the ports that the kernel hands out, and none that servers favour.
 const FIRST_PROXY_PORT: u16 = 61080;
+/// For a rule that names none: ssh, HTTP and HTTPS.
+const USUAL_PORTS: [u16; 3] = [22, 80, 443];
+/// The addresses that allowed names get inside. 198.18.0.0/15 is set aside for benchmarks.
+const MADE_UP: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(198, 18, 0, 0), 16);
+pub const RESOLVER: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
+pub const SANDBOX_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 0, 1);
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Openings {
     /// The proxy's port on the sandbox's loopback.
     pub(super) proxy: Option<u16>,
@@ -20,16 +29,32 @@ pub struct Openings {
     /// The allowlist names the host's loopback, so requests for `localhost` must use the proxy.
     pub(super) proxies_loopback: bool,
     pub(super) publishes: bool,
+    pub(super) direct: Option<Direct>,
+    pub(super) has_agent: bool,
+}
+
+/// Where a client that knows of no proxy may connect, to be judged as any other.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Direct {
+    pub ports: Vec<u16>,
+    pub ranges: Vec<(Ipv4Addr, u8)>,
 }
 
 impl Openings {
+    /// Whether there is anything to open.
+    pub fn are_needed(policy: &Policy) -> bool {
+        policy.network.has_holes() || policy.process.ssh_agent.value != SshAgent::Off
+    }
+
     /// `None` when there is nothing to open. An error when the rules cannot all be enforced.
-    pub fn of(network: &Network) -> Result<Option<Self>> {
+    pub fn of(policy: &Policy) -> Result<Option<Self>> {
+        let (network, has_agent) =
+            (&policy.network, policy.process.ssh_agent.value != SshAgent::Off);
         if network.mode.value == NetworkMode::Host {
-            return check_host_network(network).map(|()| None);
+            check_host_network(network)?;
         }
         if !network.has_holes() {
-            return Ok(None);
+            return Ok(has_agent.then(|| Self { has_agent, ..Self::default() }));
         }
         check_ports(network)?;
         let mut connect: Vec<u16> = network.connect.iter().map(|ports| ports.value.from).collect();
@@ -39,22 +64,53 @@ impl Openings {
             !connect.contains(port) && network.publish.iter().all(|ports| ports.value.to != *port)
         };
         Ok(Some(Self {
-            proxy: (FIRST_PROXY_PORT..=u16::MAX)
-                .find(is_free)
-                .filter(|_| !network.allow.is_empty()),
-            proxies_loopback: network.allow.iter().any(|rule| names_loopback(&rule.value)),
+            proxy: (FIRST_PROXY_PORT..=u16::MAX).find(is_free).filter(|_| network.has_allowlist()),
+            proxies_loopback: names_loopback(network),
             publishes: !network.publish.is_empty(),
+            direct: Direct::of(network),
             connect,
+            has_agent,
         }))
+    }
+
+    /// Whether a connection or a query to `address` comes to the gateway.
+    pub fn takes(&self, address: SocketAddr) -> bool {
+        let (Some(direct), IpAddr::V4(ip)) = (&self.direct, address.ip().to_canonical()) else {
+            return false;
+        };
+        let holds =
+            |&(start, length)| Ipv4Net::new(start, length).is_ok_and(|net| net.contains(&ip));
+        // A C library tries each address with port 0, to sort them.
+        let is_open = address.port() == 0 || direct.ports.contains(&address.port());
+        ip == RESOLVER || (is_open && direct.ranges.iter().any(holds))
     }
 }
 
-fn names_loopback(rule: &HostRule) -> bool {
-    let addresses = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
-    match &rule.hosts {
-        HostPattern::One(host) => host.is_loopback(),
-        HostPattern::Range(_) => addresses.map(Host::Address).iter().any(|a| rule.matches_host(a)),
-        HostPattern::Any | HostPattern::Below(_) => false,
+impl Direct {
+    fn of(network: &Network) -> Option<Self> {
+        let (mut ports, mut ranges) = (Vec::new(), vec![MADE_UP]);
+        for (rule, _) in network.allowed().filter(|(rule, _)| !rule.is_localhost()) {
+            let range = match rule.hosts {
+                HostPattern::One(Host::Address(IpAddr::V4(address))) => Some(address.into()),
+                HostPattern::Range(IpNet::V4(range)) => Some(range),
+                HostPattern::One(Host::Address(_)) | HostPattern::Range(_) => continue,
+                _ => None,
+            };
+            // These are the sandbox's own.
+            let is_taken = |range: Ipv4Net| {
+                range.addr().is_loopback()
+                    || [SANDBOX_ADDRESS, Ipv4Addr::LOCALHOST].iter().any(|own| range.contains(own))
+            };
+            if !range.is_some_and(is_taken) {
+                ranges.extend(range);
+                ports.extend(rule.port.as_ref().map_or(&USUAL_PORTS[..], std::slice::from_ref));
+            }
+        }
+        ports.sort_unstable();
+        ports.dedup();
+        let ranges =
+            Ipv4Net::aggregate(&ranges).into_iter().map(|net| (net.addr(), net.prefix_len()));
+        (!ports.is_empty()).then(|| Self { ports, ranges: ranges.collect() })
     }
 }
 
@@ -90,6 +146,15 @@ fn check_ports(network: &Network) -> Result<()> {
                 "port {port} is both connected ({origin}) and published ({other}); drop one of the two"
             );
         }
+        let is_ruled = |rule: &&Sourced<RequestRule>| {
+            matches!(&rule.value.host.hosts, HostPattern::One(host) if host.is_loopback())
+                && rule.value.host.port.is_none_or(|port| port == *to)
+        };
+        if let Some(Sourced { value, origin: other }) = network.requests.iter().find(is_ruled) {
+            bail!(
+                "connecting port {to} ({origin}) would go round {value} ({other}); drop one of the two"
+            );
+        }
         for host in [Host::Name("localhost".into()), Host::Address(Ipv4Addr::LOCALHOST.into())] {
             if let denied @ Decision::Denied(_) = filter(network, &host, Some(*to)) {
                 bail!("cannot connect port {to} ({origin}): it is {denied}; drop one of the two");
@@ -112,6 +177,21 @@ mod tests {
         network
     }
 
+    fn of(network: &Network) -> Result<Option<Openings>> {
+        Openings::of(&Policy { network: network.clone(), ..Policy::default() })
+    }
+
+    #[test]
+    fn direct_connections_have_the_ports_and_addresses_that_rules_name() {
+        let direct = |allow| of(&network(allow, &[])).unwrap().unwrap().direct;
+        let rules =
+            ["a.example", "b.example:5432", "10.0.0.0/8:6379", "10.0.0.1:22", "0.0.0.0/0:1"];
+        let Direct { ports, ranges } = direct(&rules).unwrap();
+        assert_eq!(ports, [22, 80, 443, 5432, 6379]);
+        assert_eq!(ranges, [([10, 0, 0, 0].into(), 8), (MADE_UP.addr(), 16)]);
+        assert_eq!(direct(&["localhost:80", "127.0.0.1", "::1"]), None);
+    }
+
     fn shared(mut network: Network) -> Network {
         network.mode.value = NetworkMode::Host;
         network
@@ -119,17 +199,14 @@ mod tests {
 
     #[test]
     fn nothing_is_opened_when_the_network_is_off_or_shared() {
-        assert_eq!(Openings::of(&network(&[], &["example.com"])).unwrap(), None);
-        assert_eq!(
-            Openings::of(&shared(with_ports(Network::default(), &[(1, 1)], &[]))).unwrap(),
-            None
-        );
+        assert_eq!(of(&network(&[], &["example.com"])).unwrap(), None);
+        assert_eq!(of(&shared(with_ports(Network::default(), &[(1, 1)], &[]))).unwrap(), None);
     }
 
     #[test]
     fn the_proxy_gives_way_to_the_users_ports() {
         let network = with_ports(network(&["a.example"], &[]), &[(61080, 1)], &[(2, 61081)]);
-        assert_eq!(Openings::of(&network).unwrap().unwrap().proxy, Some(61082));
+        assert_eq!(of(&network).unwrap().unwrap().proxy, Some(61082));
     }
 
     #[test]
@@ -141,7 +218,7 @@ mod tests {
             (with_ports(none(), &[(1, 2)], &[(2, 3)]), "port 2 is both"),
             (with_ports(network(&[], &["127.0.0.0/8"]), &[(1, 2)], &[]), "cannot connect port 2"),
         ] {
-            let error = Openings::of(&network).unwrap_err().to_string();
+            let error = of(&network).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");
         }
     }

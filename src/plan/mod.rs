@@ -75,6 +75,9 @@ pub struct Plan {
     /// The host's sockets that a command may connect to, at their paths inside.
     pub sockets: Vec<PathBuf>,
     pub openings: Option<Openings>,
+    /// For the gateway. The planner leaves them empty, and only a real run fetches them.
+    #[cfg(target_os = "linux")]
+    pub credentials: std::sync::Arc<crate::net::Credentials>,
     /// The profile's own seccomp filter.
     pub filter: Vec<u8>,
     pub guards: Vec<Guard>,
@@ -135,7 +138,7 @@ impl Plan {
             notices,
             ..
         } = survey;
-        let openings = Openings::of(&policy.network)?;
+        let openings = Openings::of(policy)?;
         seeds.extend(openings.iter().flat_map(Openings::files));
         if options.own_program.is_some() {
             seeds.extend(nested_run::note(policy, place, &home));
@@ -156,6 +159,8 @@ impl Plan {
             tool_variables,
             sockets,
             openings,
+            #[cfg(target_os = "linux")]
+            credentials: Default::default(),
             filter: filter.unwrap_or_default(),
             guards,
             git_configs,
@@ -174,6 +179,15 @@ impl Plan {
         let closed = self.view.below(self.place.base()).filter(|(_, mount)| is_closed(mount));
         let guarded = self.guards.iter().filter(|guard| !guard.only_tells);
         closed.map(|(at, _)| at.into()).chain(guarded.map(|guard| guard.path.clone())).collect()
+    }
+
+    /// The host's folders and files that a command can write in, exceptions aside.
+    pub fn writable_places(&self) -> Vec<PathBuf> {
+        let source = |(_, mount): (_, &Mount)| match &mount.kind {
+            Kind::Write(source) => Some(source.clone()),
+            _ => None,
+        };
+        self.view.mounts().filter_map(source).chain(self.place.dirs.cache.clone()).collect()
     }
 
     /// The guard of what shows at `inside`, if a change there is undone.

@@ -2,7 +2,7 @@
 
 use super::view::Kind;
 use super::{Plan, Reason};
-use crate::policy::{Access, NetworkMode, Origin};
+use crate::policy::{Access, NetworkMode, Origin, SshAgent};
 use crate::verdict::matrix::Capability;
 
 impl Plan {
@@ -18,10 +18,14 @@ impl Plan {
         }
         let network = &policy.network;
         if self.openings.is_some() {
-            let hosts = network.allow.iter().map(|rule| &rule.origin);
+            let hosts = network.allowed().map(|(_, origin)| origin);
             let ports = network.connect.iter().chain(&network.publish).map(|rule| &rule.origin);
             for origin in hosts.chain(ports).take(1) {
                 need(Capability::NetworkHoles, format!("a network allowlist or port ({origin})"));
+            }
+            let agent = &policy.process.ssh_agent;
+            if agent.value != SshAgent::Off {
+                need(Capability::NetworkHoles, format!("the ssh agent ({})", agent.origin));
             }
         }
         if network.mode.value == NetworkMode::Off {

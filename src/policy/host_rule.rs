@@ -11,7 +11,7 @@ const LONGEST_NAME: usize = 253;
 const LONGEST_LABEL: usize = 63;
 
 /// A host in its one normal spelling.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Host {
     /// Lower case, with no trailing dot.
     Name(String),
@@ -71,6 +71,10 @@ impl HostRule {
             (HostPattern::Range(range), Host::Address(address)) => range.contains(address),
             _ => false,
         }
+    }
+
+    pub fn covers(&self, host: &Host, port: u16) -> bool {
+        self.matches_host(host) && self.port.is_none_or(|own| own == port)
     }
 
     pub fn is_localhost(&self) -> bool {

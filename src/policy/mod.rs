@@ -6,7 +6,10 @@ mod host_rule;
 mod origin;
 mod path;
 pub mod released;
+mod request_rule;
 mod routing;
+mod secret;
+mod ssh_agent;
 pub mod units;
 
 use std::ffi::OsString;
@@ -18,7 +21,10 @@ use serde::{Deserialize, Serialize};
 pub use host_rule::{Host, HostPattern, HostRule};
 pub use origin::{Origin, Sourced};
 pub use path::{Grant, PathSpec};
+pub use request_rule::{RequestPath, RequestRule, matches_with_stars};
 pub use routing::{Backend, Route, Routing, Tier};
+pub use secret::{Secret, SecretSource};
+pub use ssh_agent::SshAgent;
 
 /// The timeout when none is set and nobody is at the keyboard to end a run that hangs.
 pub const UNATTENDED_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -139,18 +145,37 @@ pub struct Network {
     pub deny: Vec<Sourced<HostRule>>,
     pub connect: Vec<Sourced<PortMap>>,
     pub publish: Vec<Sourced<PortMap>>,
+    pub requests: Vec<Sourced<RequestRule>>,
+    pub secrets: Vec<Sourced<Secret>>,
 }
 
 impl Network {
+    /// `allow`, and the hosts that request rules and secrets allow.
+    pub fn allowed(&self) -> impl Iterator<Item = (&HostRule, &Origin)> {
+        let listed = self.allow.iter().map(|rule| (&rule.value, &rule.origin));
+        let ruled = self.requests.iter().map(|rule| (&rule.value.host, &rule.origin));
+        let with_secrets = (self.secrets.iter())
+            .flat_map(|secret| secret.value.hosts.iter().map(|host| (host, &secret.origin)));
+        listed.chain(ruled).chain(with_secrets)
+    }
+
+    pub fn has_allowlist(&self) -> bool {
+        self.allowed().next().is_some()
+    }
+
+    pub fn has_secret_for(&self, host: &Host, port: u16) -> bool {
+        self.secrets.iter().any(|secret| secret.value.goes_to(host, port))
+    }
+
     /// Whether the sandbox has a network of its own, with ways through to the host's.
     pub fn has_holes(&self) -> bool {
-        let is_closed = self.allow.is_empty() && self.connect.is_empty() && self.publish.is_empty();
+        let is_closed = !self.has_allowlist() && self.connect.is_empty() && self.publish.is_empty();
         self.mode.value == NetworkMode::Off && !is_closed
     }
 
     /// Whether anything can be downloaded.
     pub fn is_open(&self) -> bool {
-        self.mode.value == NetworkMode::Host || !self.allow.is_empty() || !self.connect.is_empty()
+        self.mode.value == NetworkMode::Host || self.has_allowlist() || !self.connect.is_empty()
     }
 }
 
@@ -204,6 +229,7 @@ pub struct Process {
     pub seccomp: Option<Sourced<PathSpec>>,
     /// The command may make user, PID and network namespaces.
     pub userns: Sourced<bool>,
+    pub ssh_agent: Sourced<SshAgent>,
 }
 
 /// Each entry is a program, or a glob for one, and then leading arguments: `git push`.

@@ -17,13 +17,16 @@ use super::values::{
 use super::widening::{self as trust, Comparison};
 use crate::policy::{
     Access, Grant, HostRule, Inherit, Level, NetworkMode, Origin, PathSpec, Policy, PortMap,
-    ScanRule, Sourced,
+    RequestRule, ScanRule, Secret, Sourced, SshAgent,
 };
 
 keys! {
     [""]
     "level": Level(Level) => level, trust::lowered,
         "1: limits and audit only. 2: sandbox. 3: sandbox and scan.";
+    "secrets": Secret(Secret) => network.secrets, trust::added,
+        "[secrets.NAME]: a value that the proxy adds for its `hosts`, and the command never sees.",
+        first: |policy, new| policy.network.secrets.retain(|old| old.value.name != new.name);
 
     ["filesystem"]
     "workspace": Workspace(Access) => filesystem.workspace, trust::raised,
@@ -57,6 +60,9 @@ keys! {
         "Names, *.names, addresses or ranges, with optional ports.";
     "deny": DenyHost(HostRule) => network.deny, trust::dropped,
         "Hosts to refuse. They always win.";
+    // Dropping one may leave its host to a wider rule.
+    "requests": AllowRequest(RequestRule) => network.requests, trust::changed,
+        "\"METHOD HOST[:PORT]/PATH\": the host is allowed, and takes only such requests.";
     // A port can be listened on only once, so the later entry for it wins.
     "connect": Connect(PortMap) => network.connect, trust::added,
         "Host loopback ports to reach: PORT or \"INSIDE:HOST\".",
@@ -95,6 +101,8 @@ keys! {
         "A file of compiled BPF, loaded on top of sbx's filter.";
     "userns": Userns(bool) => process.userns, trust::raised,
         "Let the command make user, PID and network namespaces.";
+    "ssh_agent": SshAgent(SshAgent) => process.ssh_agent, other_agent,
+        "Let git log in and sign with the ssh agent's keys, or with the one named.";
 
     ["commands"]
     "allow": AllowCommand(CommandPrefix) => commands.allow, trust::longer_allowlist,
@@ -131,6 +139,10 @@ fn drop_user_tools(policy: &mut Policy, toolchains: &bool) {
     if !toolchains {
         policy.filesystem.user_tools = Sourced::default();
     }
+}
+
+fn other_agent(key: &Comparison<SshAgent>) -> trust::Wider {
+    key.those(|new| *new != SshAgent::Off && !key.had(|old| old == new))
 }
 
 /// The whole network takes the place of an inherited allowlist.

@@ -3,6 +3,7 @@
 mod builtin;
 mod chain;
 mod choice;
+mod credentials;
 mod document;
 mod files;
 mod init;

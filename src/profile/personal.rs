@@ -9,7 +9,7 @@ use super::document::Problem;
 use super::keys::Setting;
 use super::layer::Layer;
 use crate::host::Place;
-use crate::policy::{Inherit, PathSpec};
+use crate::policy::{Inherit, PathSpec, Secret, SecretSource, SshAgent};
 use crate::secrets::is_secret_variable;
 
 pub const NAME: &str = "personal.toml";
@@ -63,6 +63,8 @@ fn forbidden(setting: &Setting) -> Option<String> {
             &it.source
         }
         (Setting::Tmpfs(path) | Setting::Seccomp(path) | Setting::ListedWorkspace(path), _) => path,
+        (Setting::Secret(Secret { source: SecretSource::File(path), .. }), _) => path,
+        (Setting::SshAgent(SshAgent::File(path)), _) => path,
         _ => return None,
     };
     // The working folder's own variables lead into the checkout too.
@@ -95,6 +97,8 @@ fn gives_a_secret(setting: &Setting) -> bool {
             !name.contains(['*', '?']) && is_secret_variable(name.as_ref(), &value)
         }
         Setting::Set((name, value)) => is_secret_variable(name, value),
-        _ => matches!(setting.key(), Some(("", "secrets") | ("process", "ssh_agent"))),
+        Setting::Secret(_) => true,
+        Setting::SshAgent(agent) => *agent != SshAgent::Off,
+        _ => false,
     }
 }

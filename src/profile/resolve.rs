@@ -40,10 +40,11 @@ fn unnamed(overrides: &Overrides, place: &Place) -> Result<Policy> {
 /// On the host's network no proxy stands in the way, so a list of hosts would be a false promise.
 pub fn unenforceable_host_rule(policy: &Policy) -> Option<String> {
     let network = &policy.network;
-    let rule = network.deny.first().or(network.allow.first());
-    let rule = rule.filter(|_| network.mode.value == NetworkMode::Host)?;
+    let denied = network.deny.iter().map(|rule| (&rule.value, &rule.origin));
+    let first = denied.chain(network.allowed()).next();
+    let (rule, origin) = first.filter(|_| network.mode.value == NetworkMode::Host)?;
     Some(format!(
-        "the rule for {} ({}) cannot hold on the host's network ({}); drop one of the two",
-        rule.value, rule.origin, network.mode.origin
+        "the rule for {rule} ({origin}) cannot hold on the host's network ({}); drop one of the two",
+        network.mode.origin
     ))
 }

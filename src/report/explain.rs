@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::denial::{Denial, interpreter, is_socket, user_may};
 use super::denied::{Denied, Remedy};
 use super::folders::{common_ancestor, is_wide, neighbourhood};
+use crate::net::decide::Scrutiny;
 use crate::net::{self, Decision, Traffic};
 use crate::output::terminal::escape;
 use crate::plan::Plan;
@@ -159,13 +160,20 @@ fn refused_host(plan: &Plan, target: &str) -> Option<Denied> {
     let decision = net::decide(&plan.policy.network, &host, port);
     let denied = |rule| Denied::new("connect", target.into(), vec![target.into()], rule);
     Some(match decision {
-        Decision::Unlisted => {
+        Decision::Unlisted | Decision::OtherPort(_) => {
             let remedy = Remedy::Host(HostRule { hosts: HostPattern::One(host), port });
             let cure = format!("allow it with {remedy}");
             denied(decision.to_string()).cured_by(Some(remedy), &cure)
         }
         Decision::Denied(_) => {
             denied(decision.to_string()).cured_by(None, "remove that rule to allow it")
+        }
+        _ if port.is_some_and(|port| {
+            net::decide::scrutiny(&plan.policy.network, &host, port) == Scrutiny::Rules
+        }) =>
+        {
+            denied("it takes only certain requests".into())
+                .cured_by(None, "allow more with --allow-request")
         }
         _ => denied("it leads to an address that is denied or not public".into())
             .cured_by(None, "allow that address too"),
@@ -179,8 +187,12 @@ fn connections(plan: &Plan, addresses: Vec<SocketAddr>) -> Vec<Denied> {
         return Vec::new();
     }
     let is_lookup = |address: &SocketAddr| address.port() == NAME_SERVICE_PORT;
-    let (local, remote): (Vec<_>, Vec<_>) =
-        addresses.into_iter().partition(|one| one.ip().is_loopback() && !is_lookup(one));
+    // The gateway has judged these itself.
+    let is_unjudged = |one: &SocketAddr| !plan.openings.as_ref().is_some_and(|all| all.takes(*one));
+    let (local, remote): (Vec<_>, Vec<_>) = addresses
+        .into_iter()
+        .filter(is_unjudged)
+        .partition(|one| one.ip().is_loopback() && !is_lookup(one));
     let (rule, open) = (format!("the network is off ({})", network.mode.origin), listening_ports());
     let is_denied = |port: &u16| {
         open.contains(port) && network.connect.iter().all(|ports| ports.value.from != *port)
@@ -199,9 +211,9 @@ fn connections(plan: &Plan, addresses: Vec<SocketAddr>) -> Vec<Denied> {
         [one] => one.to_string(),
         _ => "the network".into(),
     };
-    let cure = match network.allow.is_empty() {
+    let cure = match !network.has_allowlist() {
         true => "allow one host with --allow-host HOST, or all with --net",
-        false => "it did not use the proxy in $HTTPS_PROXY, so only --net allows it",
+        false => "allow an address with --allow-host ADDRESS:PORT, or all with --net",
     };
     let examples = remote.iter().map(ToString::to_string).collect();
     denials

@@ -10,6 +10,7 @@ use std::ffi::OsStr;
 
 pub use paths::{HOME_CREDENTIALS, SYSTEM_CREDENTIALS, is_credential};
 pub use redact::{Redactor, redact};
+pub use shapes::token_prefix;
 
 /// These hold paths, which may be named anything, and little works without them.
 const NEVER_SECRET: &[&str] = &["PATH", "PWD", "OLDPWD", "HOME", "TMPDIR", "LS_COLORS"];

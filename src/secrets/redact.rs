@@ -38,12 +38,23 @@ fn mask<'a>(text: &'a str, mut found: impl FnMut(&str)) -> Cow<'a, str> {
 #[derive(Default)]
 pub struct Redactor {
     known: Vec<String>,
+    /// Secrets that the command may or may not hold.
+    sought: Vec<String>,
 }
 
 impl Redactor {
+    pub fn seeking(secrets: &[String]) -> Self {
+        let sought = secrets.iter().filter(|secret| secret.len() >= SHORTEST_SOUGHT);
+        Self { known: Vec::new(), sought: sought.cloned().collect() }
+    }
+
     pub fn command(&mut self, text: &str) -> String {
         // The caller's shell has already expanded `$TOKEN`, wherever it stood.
         let mut masked = Cow::Borrowed(text);
+        for secret in self.sought.clone().iter().filter(|secret| text.contains(*secret)) {
+            masked = masked.replace(secret, MASK).into();
+            self.remember(secret);
+        }
         for (name, value) in std::env::vars_os() {
             if let Some(secret) = value.to_str()
                 && secret.len() >= SHORTEST_FROM_ENVIRONMENT

@@ -59,6 +59,13 @@ pub fn is_token(word: &[u8]) -> bool {
             .any(|(prefix, least)| after(prefix).is_some_and(|rest| longest_run(rest) >= *least))
 }
 
+/// The start of `token` that only says what kind it is.
+pub fn token_prefix(token: &str) -> &'static str {
+    let known = TOKENS.iter().chain(SHORT_PREFIXES).map(|(prefix, _)| *prefix);
+    let all = known.chain(["AKIA", "ASIA", "eyJ", "sk-ant-api03-", "sk-ant-oat01-"]);
+    all.filter(|prefix| token.starts_with(prefix)).max_by_key(|prefix| prefix.len()).unwrap_or("")
+}
+
 /// The password in `rest`, which follows a URL's `://`.
 pub fn url_password(rest: &[u8]) -> Option<Range<usize>> {
     let rest = &rest[..rest.len().min(USER_INFO_LIMIT)];

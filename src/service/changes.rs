@@ -42,6 +42,7 @@ fn recorded(
     let words: Vec<OsString> = words.into_iter().chain(paths.iter().map(Into::into)).collect();
     let workspace = stored.header()?.workspace;
     let start = Start {
+        secrets: &[],
         kind: Kind::Changes,
         command: Command::Argv(&words),
         task: None,

@@ -106,6 +106,7 @@ pub fn run(
     let required = policy.audit_required.value;
     let logged = without_rows(request.text, "***\n");
     let mut start = audit::Start {
+        secrets: &[],
         kind: audit::Kind::Sql,
         command: audit::Command::Text(&logged),
         task: request.task,

@@ -7,8 +7,9 @@ use anyhow::{Result, anyhow};
 use serde::Serialize;
 
 use crate::host::Place;
+use crate::net::decide::RequestRefusal;
 use crate::net::{self, Decision, Openings};
-use crate::policy::{Backend, Host, NetworkMode, Origin, Policy, Tier};
+use crate::policy::{Backend, Host, HostRule, NetworkMode, Origin, Policy, Sourced, Tier};
 use crate::verdict::matrix::{Capability, enforces};
 use crate::verdict::routing;
 
@@ -19,12 +20,14 @@ const SCHEME_PORTS: [(&str, u16); 5] =
 pub enum Question {
     Path(PathBuf),
     Host(Host, Option<u16>),
+    /// With its path.
+    Url(Host, u16, String),
 }
 
 /// This is the object that `why --json` prints.
 #[derive(Debug, Default, Serialize)]
 pub struct Answer {
-    /// `path` or `host`.
+    /// `path`, `host`, or `request` for a URL whose host has request rules.
     pub kind: &'static str,
     /// For a path, where it leads inside the sandbox.
     pub target: String,
@@ -51,7 +54,13 @@ impl Question {
         if let Some((scheme, rest)) = text.split_once("://").filter(|url| !url.0.contains('/')) {
             let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
             let usual = SCHEME_PORTS.iter().find(|(name, _)| name.eq_ignore_ascii_case(scheme));
-            return host(authority.rsplit('@').next().unwrap_or_default(), usual.map(|one| one.1));
+            let path = rest[authority.len()..].split(['?', '#']).next().filter(|it| !it.is_empty());
+            let named =
+                host(authority.rsplit('@').next().unwrap_or_default(), usual.map(|one| one.1));
+            return Ok(match named? {
+                Self::Host(host, Some(port)) => Self::Url(host, port, path.unwrap_or("/").into()),
+                other => other,
+            });
         }
         let path = place.cwd.join(word);
         let may_be_host = (text.contains(['.', ':']) || text == "localhost")
@@ -64,12 +73,15 @@ impl Question {
     }
 }
 
-pub fn answer(question: &Question, policy: &Policy, place: &Place) -> Result<Answer> {
+/// `method` is that of a request for a URL.
+pub fn answer(question: &Question, method: &str, policy: &Policy, place: &Place) -> Result<Answer> {
     let route = routing::route(policy, Tier::Moderate);
     let (kind, target, most) = match question {
         Question::Path(path) => ("path", path.display().to_string(), "write"),
         Question::Host(host, None) => ("host", host.to_string(), "connect"),
-        Question::Host(host, Some(port)) => ("host", format!("{host}:{port}"), "connect"),
+        Question::Host(host, Some(port)) | Question::Url(host, port, _) => {
+            ("host", format!("{host}:{port}"), "connect")
+        }
     };
     let blank = Answer { kind, target, ..Answer::default() };
     let answer = match question {
@@ -79,6 +91,10 @@ pub fn answer(question: &Question, policy: &Policy, place: &Place) -> Result<Ans
         }
         Question::Path(path) => of_path(path, route.first().copied(), policy, place, blank)?,
         Question::Host(host, port) => of_host(host, *port, policy, blank)?,
+        Question::Url(host, port, path) => {
+            let of_host = of_host(host, Some(*port), policy, blank)?;
+            of_request((host, *port), method, path, policy, of_host)
+        }
     };
     Ok(Answer { reachable: answer.access != "none", ..answer })
 }
@@ -93,14 +109,21 @@ fn why_direct(policy: &Policy) -> &Origin {
 
 fn of_host(host: &Host, port: Option<u16>, policy: &Policy, blank: Answer) -> Result<Answer> {
     let network = &policy.network;
-    Openings::of(network)?;
+    Openings::of(policy)?;
     let decision = net::decide(network, host, port);
+    let is_for_it =
+        |rule: &HostRule| port.map_or(rule.matches_host(host), |port| rule.covers(host, port));
+    let ruled = network.requests.iter().find(|rule| is_for_it(&rule.value.host));
+    if let (Decision::Allowed(_), Some(Sourced { value, origin })) = (decision, ruled) {
+        let rule = format!("only requests such as {value}");
+        return Ok(Answer { access: "connect", rule, origin: origin.to_string(), ..blank });
+    }
     let rule = match decision {
         Decision::HostNetwork(_) => "the host's network is shared".into(),
         Decision::Allowed(rule) => format!("allow {}", rule.value),
         Decision::Denied(rule) => format!("deny {}", rule.value),
         Decision::Connected(ports) => format!("connect {}", ports.value.to),
-        _ if network.mode.value == NetworkMode::Off && network.allow.is_empty() => {
+        _ if network.mode.value == NetworkMode::Off && !network.has_allowlist() => {
             "the network is off".into()
         }
         _ => decision.to_string(),
@@ -118,6 +141,37 @@ fn of_host(host: &Host, port: Option<u16>, policy: &Policy, blank: Answer) -> Re
         hint: cure.map(|flag| format!("allow it with {flag}")),
         ..blank
     })
+}
+
+/// The answer for its host stands, unless that has request rules.
+fn of_request(
+    (host, port): (&Host, u16),
+    method: &str,
+    path: &str,
+    policy: &Policy,
+    of_host: Answer,
+) -> Answer {
+    let (kind, target) = ("request", format!("{method} {host}:{port}{path}"));
+    match net::decide::request(&policy.network, host, port, method, path) {
+        _ if of_host.access == "none" => of_host,
+        Ok(None) => of_host,
+        Ok(Some(Sourced { value, origin })) => Answer {
+            kind,
+            target,
+            rule: format!("requests {value}"),
+            origin: origin.to_string(),
+            ..of_host
+        },
+        Err(refusal) => {
+            let hint =
+                refusal.cure(host, port, method, path).map(|flag| format!("allow it with {flag}"));
+            let rule = match refusal {
+                RequestRefusal::Ambiguous(_) => refusal.to_string(),
+                RequestRefusal::Unmatched(_) => of_host.rule,
+            };
+            Answer { kind, target, access: "none", rule, hint, ..of_host }
+        }
+    }
 }
 
 #[cfg(target_os = "linux")]

@@ -83,3 +83,9 @@ pub fn is_under_our_filter() -> bool {
     checked(unsafe { libc::syscall(PROBE_CALL.into()) })
         .is_err_and(|error| error.raw_os_error() == Some(PROBE_ANSWER))
 }
+
+/// Moves this thread into a new, empty network namespace.
+pub fn leave_network() -> io::Result<()> {
+    // SAFETY: unshare touches no memory, and this flag leaves the descriptors shared.
+    checked(unsafe { libc::unshare(libc::CLONE_NEWNET) }).map(drop)
+}

@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-const STILL_CYCLIC: &[&str] = &["crate::net::gateway"];
-
 fn sources(folder: &Path) -> Vec<(String, String)> {
     let read = |path: std::path::PathBuf| match path.is_dir() {
         true => sources(&path),
@@ -110,7 +108,6 @@ fn the_files_of_a_folder_import_each_other_in_no_cycle() {
     let folders = source.read_dir().unwrap().flatten().filter(|entry| entry.path().is_dir());
     let found: Vec<_> = folders
         .flat_map(|it| cycles_below(&it.path(), &format!("crate::{}", it.file_name().display())))
-        .filter(|(module, _)| !STILL_CYCLIC.contains(&module.as_str()))
         .collect();
     assert_eq!(found, []);
 }

@@ -34,7 +34,17 @@ fn a_refusal_is_a_403_that_names_the_host_and_the_flag() {
 }
 
 #[test]
-fn a_program_that_ignores_the_proxy_reaches_nothing() {
+fn a_refusal_is_not_blamed_for_another_failure() {
+    let Some(_) = need("curl") else { return };
+    let run = |script| sandboxed(&Scratch::new(), "--allow-host allowed.invalid", script).ran();
+    run("curl -fs http://other.invalid").says("refused other.invalid");
+    let ran =
+        run("curl -fs http://other.invalid; getent hosts b.invalid; echo 1 test failed >&2; false");
+    assert_eq!(ran.exits(1).stderr, "1 test failed\n");
+}
+
+#[test]
+fn the_hosts_loopback_is_reached_only_through_the_proxy() {
     let Some(_) = need("curl") else { return };
     let (scratch, server) = (Scratch::new(), Server::hello());
     let run = |script: &str| sandboxed(&scratch, &server.allowed(), script).ran();

@@ -1,14 +1,26 @@
-//! The allowlist, `--connect` and `--publish`, against servers that the tests start on loopback.
+//! The ways out of a sandbox, against servers that the tests start on loopback.
 
 #![cfg(target_os = "linux")]
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/https.rs"]
+mod https;
+#[path = "../common/postgres.rs"]
+mod postgres;
+#[path = "../common/sshd.rs"]
+mod sshd;
 
 mod allowlist;
+mod api;
+mod direct;
+mod opened;
 mod ports;
 mod protocol;
+mod requests;
+mod secrets;
 mod server;
+mod ssh_agent;
 mod tools;
 mod upstream;
 

@@ -1,10 +1,9 @@
 //! The proxy, byte by byte: bodies, limits and bad requests.
 
-use std::io::{Read, Write};
-
+use crate::api::Api;
 use crate::common::{Finish, Ran, Scratch, need};
 use crate::python;
-use crate::server::{Server, free_port, read_head, respond};
+use crate::server::{Server, free_port};
 
 /// `script` has the server's `port`, and its `target` as `host:port`.
 fn talk(server: &Server, script: &str) -> Ran {
@@ -26,24 +25,47 @@ for opening in b'CONNECT %s HTTP/1.1\r\n\r\n' % target, socks:
 }
 
 #[test]
-fn a_plain_request_brings_its_body_and_nothing_after_it() {
+fn each_request_on_a_connection_is_judged_and_loses_its_hop_by_hop_headers() {
     let Some(_) = need("python3") else { return };
-    let server = Server::new(|mut client| {
-        let mut body = String::new();
-        read_head(client);
-        client.write_all(b"HTTP/1.1 100 Continue\r\n\r\n").unwrap();
-        client.read_to_string(&mut body).unwrap();
-        respond(client, "200 OK", b"");
-        body
-    });
+    let api = Api::plain(&Scratch::new());
     let script = r"
 for body in b'Content-Length: 3\r\n\r\nabc', b'Transfer-Encoding: chunked\r\n\r\n3;x\r\nabc\r\n0\r\n\r\n':
     peer = proxy()
-    peer.sendall(b'POST http://%s/ HTTP/1.1\r\n%sGET http://other.invalid/ HTTP/1.1\r\n\r\n' % (target, body))
+    hop = b'Connection: X-Mine\r\nX-Mine: 1\r\nTE: trailers\r\nKeep-Alive: 5\r\nProxy-Authorization: x\r\n'
+    peer.sendall(b'POST http://%s/echo HTTP/1.1\r\n%s%sGET http://other.invalid/ HTTP/1.1\r\n\r\n' % (target, hop, body))
     peer.shutdown(socket.SHUT_WR)
     print(rest(peer))";
-    talk(&server, script).prints("100 Continue\r\n\r\nHTTP/1.1 200").prints("Connection: close");
-    assert_eq!(server.heard(2), ["abc", "3\r\nabc\r\n0\r\n\r\n"]);
+    let ran = talk(&api.server, script);
+    assert_eq!(ran.stdout.matches("403 sbx: refused other.invalid").count(), 2, "{ran:?}");
+    assert!(!ran.stdout.to_lowercase().contains("x-hop"), "{ran:?}");
+    let host = format!("Host: localhost:{}", api.server.port);
+    for (request, length) in
+        api.requests().iter().zip(["Content-Length: 3", "Transfer-Encoding: chunked"])
+    {
+        let mut lines: Vec<_> = request.lines().collect();
+        let mut expected = ["POST /echo HTTP/1.1", &host, length, "", "abc"];
+        lines.sort();
+        expected.sort();
+        assert_eq!(lines, expected);
+    }
+    assert_eq!(api.requests().len(), 2);
+}
+
+#[test]
+fn clients_that_have_left_give_up_their_places() {
+    let Some(_) = need("python3") else { return };
+    // It never answers and never closes. The sockets wait in its queue, so it needs no descriptors.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    rustix::net::listen(&silent, 2048).unwrap();
+    let script = format!(
+        r"
+for _ in range(1100):
+    with proxy() as peer:
+        peer.sendall(b'CONNECT localhost:{} HTTP/1.1\r\n\r\n')
+        assert b' 200 ' in peer.recv(999)",
+        silent.local_addr().unwrap().port()
+    );
+    python(&Scratch::new(), "--allow-host localhost", &script).ran().ok();
 }
 
 #[test]
@@ -61,7 +83,7 @@ for request, answer in [
     (b'\5\1\2', '\5\xff'),
     (b'\5\1\0\5\2\0\1\177\0\0\1\0\1', '\5\0\5\7'),
     (b'\5\1\0\5\1\0\3\3a\0b\0\1', '\5\0\5\10'),
-    (b'GET http://%s/ HTTP/1.1\r\n\r\n' % target, 'hello'),
+    (b'GET http://%s/ HTTP/1.0\r\n\r\n' % target, 'hello'),
 ]:
     peer = proxy()
     peer.sendall(request)

@@ -68,6 +68,24 @@ impl Server {
         })
     }
 
+    /// A proxy whose every tunnel leads to that port of the loopback.
+    pub fn tunnel_to(port: u16) -> Self {
+        Self::new(move |mut client| {
+            let (head, server) =
+                (read_head(client), TcpStream::connect(("127.0.0.1", port)).unwrap());
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            let copy = |mut from: &TcpStream, mut to: &TcpStream| {
+                let _ = std::io::copy(&mut from, &mut to);
+                let _ = to.shutdown(std::net::Shutdown::Write);
+            };
+            std::thread::scope(|scope| {
+                scope.spawn(|| copy(client, &server));
+                copy(&server, client);
+            });
+            head
+        })
+    }
+
     pub fn allowed(&self) -> String {
         format!("--allow-host localhost:{}", self.port)
     }

@@ -8,6 +8,28 @@ use crate::common::{Finish, Scratch, need};
 use crate::sandboxed;
 use crate::server::Server;
 
+pub const GIT_REPOSITORY: &str = "git init -q; echo hello >file; git add file
+         git -c user.name=a -c user.email=a@a.invalid commit -qm first; git update-server-info";
+pub const CARGO_REGISTRY: &str = r#"mkdir -p tiny-1.0.0/src ti/ny; echo '// hello' >tiny-1.0.0/src/lib.rs
+           printf '[package]\nname = "tiny"\nversion = "1.0.0"\n' >tiny-1.0.0/Cargo.toml
+           tar czf tiny.crate tiny-1.0.0; sum=$(sha256sum tiny.crate | cut -c-64)
+           echo '{"name":"tiny","vers":"1.0.0","deps":[],"features":{},"cksum":"'$sum'"}' >ti/ny/tiny
+           echo '{"dl":"'$URL'/{crate}.crate"}' >config.json"#;
+
+/// The options and the script with which cargo fetches from that registry.
+pub fn cargo_fetch(scratch: &Scratch) -> (String, String) {
+    scratch.write("src/lib.rs", "");
+    let manifest =
+        "[package]\nname = 'a'\n[dependencies]\ntiny = { version = '1', registry = 'own' }";
+    scratch.write("Cargo.toml", manifest);
+    let toolchain = Path::new(env!("CARGO")).ancestors().nth(2).unwrap().display();
+    let script = format!(
+        "export PATH={toolchain}/bin:$PATH CARGO_HOME=/tmp/cargo CARGO_NET_RETRY=0
+         CARGO_REGISTRIES_OWN_INDEX=sparse+$URL/ cargo fetch && cat /tmp/cargo/registry/src/*/tiny-*/src/lib.rs"
+    );
+    (format!("--read {toolchain}"), script)
+}
+
 /// Serves what `script` makes in an empty folder outside the sandbox. It has `$URL`.
 fn serve(scratch: &Scratch, script: &str) -> Server {
     let root = scratch.mkdir(scratch.root.join("served"));
@@ -30,11 +52,7 @@ fn needs_the_proxy(scratch: &Scratch, server: &Server, options: &str, script: &s
 fn git_clones() {
     let Some(_) = need("git") else { return };
     let scratch = Scratch::new();
-    let server = serve(
-        &scratch,
-        "git init -q; echo hello >file; git add file
-         git -c user.name=a -c user.email=a@a.invalid commit -qm first; git update-server-info",
-    );
+    let server = serve(&scratch, GIT_REPOSITORY);
     needs_the_proxy(&scratch, &server, "", "git clone -q $URL/.git copy && cat copy/file");
 }
 
@@ -72,24 +90,9 @@ fn npm_installs() {
 #[test]
 fn cargo_fetches() {
     let scratch = Scratch::new();
-    let server = serve(
-        &scratch,
-        r#"mkdir -p tiny-1.0.0/src ti/ny; echo '// hello' >tiny-1.0.0/src/lib.rs
-           printf '[package]\nname = "tiny"\nversion = "1.0.0"\n' >tiny-1.0.0/Cargo.toml
-           tar czf tiny.crate tiny-1.0.0; sum=$(sha256sum tiny.crate | cut -c-64)
-           echo '{"name":"tiny","vers":"1.0.0","deps":[],"features":{},"cksum":"'$sum'"}' >ti/ny/tiny
-           echo '{"dl":"'$URL'/{crate}.crate"}' >config.json"#,
-    );
-    scratch.write("src/lib.rs", "");
-    let manifest =
-        "[package]\nname = 'a'\n[dependencies]\ntiny = { version = '1', registry = 'own' }";
-    scratch.write("Cargo.toml", manifest);
-    let toolchain = Path::new(env!("CARGO")).ancestors().nth(2).unwrap().display();
-    let script = format!(
-        "export PATH={toolchain}/bin:$PATH CARGO_HOME=/tmp/cargo CARGO_NET_RETRY=0
-         CARGO_REGISTRIES_OWN_INDEX=sparse+$URL/ cargo fetch && cat /tmp/cargo/registry/src/*/tiny-*/src/lib.rs"
-    );
-    needs_the_proxy(&scratch, &server, &format!("--read {toolchain}"), &script);
+    let server = serve(&scratch, CARGO_REGISTRY);
+    let (options, script) = cargo_fetch(&scratch);
+    needs_the_proxy(&scratch, &server, &options, &script);
 }
 
 const FETCH: &str = "node -e 'fetch(process.env.URL).then((r) => r.text()).then(console.log)'";

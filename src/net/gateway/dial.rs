@@ -2,32 +2,28 @@
 
 use std::collections::HashSet;
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use rustix::io::retry_on_intr;
-use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use hyper::StatusCode;
+use hyper::header::HeaderValue;
+use tokio::net::{TcpSocket, TcpStream};
 
-use super::connections::Connection;
-use super::lock;
-use super::upstream::{Upstream, Upstreams};
+use super::upstream::{Purpose, Upstreams};
+use super::{connect, published};
 use crate::net::channel::{self, ASK_IPV4, ASK_IPV6, LOOPBACKS};
-use crate::net::decide::{Decision, filter, vet};
-use crate::net::{Openings, Traffic};
+use crate::net::decide::{self, Decision, filter, vet};
+use crate::net::http::Rejection;
+use crate::net::{Traffic, lock};
 use crate::policy::{Host, Network};
 
-pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// For an address that has others after it: a dead IPv6 route must not use up the client's patience.
-const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 const MOST_UNRESOLVED: usize = 1024;
 
 pub struct Dialer {
     pub network: Network,
-    pub channel: OwnedFd,
-    /// Held from a question on the channel until its answer.
-    asking: Mutex<()>,
+    /// Locked from a question to the sandbox's init until its answer.
+    channel: Arc<Mutex<OwnedFd>>,
     proxies_loopback: bool,
     upstreams: Upstreams,
     /// Names that only the upstream proxy can look up. Each failed lookup may take seconds.
@@ -41,115 +37,164 @@ pub enum Failure {
     Unreachable(String),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    Tunnel,
-    PlainHttp,
+pub struct Dialled {
+    pub socket: TcpStream,
+    pub hop: Hop,
 }
 
-pub struct Dialled<'a> {
-    pub socket: Arc<TcpStream>,
-    /// Set when `socket` leads to an upstream proxy that has yet to hear the request.
-    pub upstream: Option<&'a Upstream>,
+/// Who reads what is written to a socket.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Hop {
+    /// A server in the sandbox.
+    Inside,
+    /// A server on the host's loopback, with nobody in between.
+    Loopback,
+    Remote,
+    /// An upstream proxy that has yet to hear the request, with its `Proxy-Authorization`.
+    Proxy(Option<HeaderValue>),
+}
+
+impl From<Failure> for Rejection {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Refused(message) => Self::new(StatusCode::FORBIDDEN, message),
+            Failure::Unreachable(message) => Self::new(StatusCode::BAD_GATEWAY, message),
+        }
+    }
 }
 
 impl Dialer {
     pub fn new(network: Network, upstreams: Upstreams, channel: OwnedFd) -> Self {
-        let proxies_loopback = matches!(Openings::of(&network), Ok(Some(o)) if o.proxies_loopback);
-        let (asking, unresolved, traffic) = Default::default();
-        Self { network, channel, asking, proxies_loopback, upstreams, unresolved, traffic }
+        let proxies_loopback = decide::names_loopback(&network);
+        let (channel, unresolved, traffic) =
+            (Arc::new(channel.into()), Mutex::default(), Mutex::default());
+        Self { network, channel, proxies_loopback, upstreams, unresolved, traffic }
     }
 
-    pub fn traffic(&self) -> Traffic {
-        lock(&self.traffic).clone()
+    pub fn traffic(&self) -> MutexGuard<'_, Traffic> {
+        lock(&self.traffic)
     }
 
-    pub fn dial(
-        &self,
-        connection: &Connection,
-        host: &Host,
-        port: u16,
-        purpose: Purpose,
-    ) -> Result<Dialled<'_>, Failure> {
+    pub fn note_problem(&self, host: &Host, explanation: String) {
+        self.traffic().note_problem(host, explanation);
+    }
+
+    /// Clients that send `localhost` to the proxy must still find the servers inside. But the
+    /// command could listen there for a secret.
+    pub async fn inside(&self, host: &Host, port: u16) -> Option<TcpStream> {
+        if !self.proxies_loopback || !host.is_loopback() || self.network.has_secret_for(host, port)
+        {
+            return None;
+        }
+        self.sandbox_loopback(port).await.ok()
+    }
+
+    pub fn permit(&self, host: &Host, port: u16) -> Result<(), Failure> {
+        match filter(&self.network, host, Some(port)) {
+            decision if decision.is_reachable() => Ok(()),
+            decision => Err(Failure::Refused(self.refuse(decision, host, Some(port)))),
+        }
+    }
+
+    pub async fn dial(&self, host: &Host, port: u16, purpose: Purpose) -> Result<Dialled, Failure> {
         let unreachable =
             |error| Failure::Unreachable(format!("cannot reach {host}:{port}: {error}"));
-        // Clients that send `localhost` to the proxy must still find the servers inside.
-        if self.proxies_loopback
-            && host.is_loopback()
-            && let Ok(socket) = self.sandbox_loopback(port)
-        {
-            return Ok(Dialled {
-                socket: connection.track(socket).map_err(unreachable)?,
-                upstream: None,
-            });
-        }
+        let refused = |why| Failure::Refused(self.refuse(why, host, Some(port)));
         // A lookup carries the name out of the sandbox, so the name is judged first.
-        let decision = filter(&self.network, host, Some(port));
-        if !decision.is_reachable() {
-            return Err(self.refuse(decision, host, port));
+        self.permit(host, port)?;
+        let addresses = self.resolve(host, port, purpose).await.map_err(unreachable)?;
+        let addresses = vet(&self.network, &addresses, port).map_err(refused)?;
+        for (ruled, rule) in decide::possible_aliases(&self.network, host, port) {
+            // A name with no address has no alias.
+            let theirs = self.resolve(ruled, port, purpose).await.unwrap_or_default();
+            if theirs.into_iter().any(|one| addresses.contains(&Host::normal_address(one))) {
+                return Err(refused(Decision::Alias(rule)));
+            }
         }
-        let upstream = self.upstreams.choose(host, port, purpose);
-        let addresses = self.resolve(host, upstream.is_some()).map_err(unreachable)?;
-        let addresses =
-            vet(&self.network, &addresses, port).map_err(|why| self.refuse(why, host, port))?;
-        let socket = match upstream {
-            Some(upstream) => upstream.connect(),
-            None => connect_to_any(addresses.iter().map(|&address| (address, port).into())),
+        let is_local = !addresses.is_empty() && addresses.iter().all(IpAddr::is_loopback);
+        let has_secret = self.network.has_secret_for(host, port);
+        // An upstream proxy would read the secret, or lead it to a loopback of its own.
+        let upstream =
+            self.upstreams.choose(host, port, purpose).filter(|_| !(is_local && has_secret));
+        let (socket, hop) = match (upstream, purpose) {
+            (Some(upstream), Purpose::Tunnel) => (upstream.tunnel(host, port).await, Hop::Remote),
+            (Some(upstream), Purpose::PlainHttp) => {
+                (upstream.connect().await, Hop::Proxy(upstream.authorization.clone()))
+            }
+            (None, _) => {
+                let all = addresses.iter().map(|&address| (address, port).into()).collect();
+                (connect::to_any(all).await, if is_local { Hop::Loopback } else { Hop::Remote })
+            }
         };
-        let socket = socket.and_then(|socket| connection.track(socket)).map_err(unreachable)?;
-        if let (Some(upstream), Purpose::Tunnel) = (upstream, purpose) {
-            upstream.open_tunnel(&socket, host, port).map_err(unreachable)?;
+        let socket = socket.map_err(unreachable)?;
+        // Asked once connected: whoever answered was listening, and so marked, before now.
+        if has_secret
+            && addresses.iter().any(IpAddr::is_loopback)
+            && published::is_published(port).map_err(unreachable)?
+        {
+            return Err(refused(Decision::Published));
         }
-        lock(&self.traffic).note_reached(format!("{host}:{port}"));
-        Ok(Dialled { socket, upstream: upstream.filter(|_| purpose == Purpose::PlainHttp) })
+        self.traffic().note_reached(format!("{host}:{port}"));
+        Ok(Dialled { socket, hop })
     }
 
-    pub fn host_loopback(&self, port: u16) -> io::Result<TcpStream> {
-        let socket = connect_to_any(LOOPBACKS.map(|address| (address, port).into()))?;
-        lock(&self.traffic).note_reached(format!("localhost:{port}"));
+    pub async fn host_loopback(&self, port: u16) -> io::Result<TcpStream> {
+        let socket =
+            connect::to_any(LOOPBACKS.map(|address| (address, port).into()).into()).await?;
+        self.traffic().note_reached(format!("localhost:{port}"));
         Ok(socket)
     }
 
-    pub fn sandbox_loopback(&self, port: u16) -> io::Result<TcpStream> {
-        let connect = |family: u8, address: IpAddr| -> io::Result<TcpStream> {
-            let asking = lock(&self.asking);
-            channel::send(&self.channel, family, None)?;
-            let socket = channel::receive(&self.channel)?.1.ok_or(ErrorKind::Unsupported)?;
-            drop(asking);
-            set_socket_timeout(&socket, Timeout::Send, Some(CONNECT_TIMEOUT))?;
-            retry_on_intr(|| rustix::net::connect(&socket, &SocketAddr::new(address, port)))?;
-            set_socket_timeout(&socket, Timeout::Send, None)?;
-            let socket = TcpStream::from(socket);
-            // A socket that the kernel happens to give the very port it dials connects to itself.
-            if socket.local_addr()?.port() == port {
-                return Err(ErrorKind::ConnectionRefused.into());
-            }
-            Ok(socket)
-        };
-        connect(ASK_IPV4, LOOPBACKS[0]).or_else(|_| connect(ASK_IPV6, LOOPBACKS[1]))
+    pub async fn sandbox_loopback(&self, port: u16) -> io::Result<TcpStream> {
+        match self.connect_inside(ASK_IPV4, (LOOPBACKS[0], port).into()).await {
+            Err(_) => self.connect_inside(ASK_IPV6, (LOOPBACKS[1], port).into()).await,
+            connected => connected,
+        }
     }
 
-    fn refuse(&self, decision: Decision, host: &Host, port: u16) -> Failure {
-        let cure = match decision.cure(host, Some(port)) {
-            Some(flag) => format!("allow it with {flag}"),
-            None => "remove that rule to allow it".into(),
+    async fn connect_inside(&self, family: u8, address: SocketAddr) -> io::Result<TcpStream> {
+        let channel = Arc::clone(&self.channel);
+        let socket = tokio::task::spawn_blocking(move || {
+            let channel = lock(&channel);
+            channel::send(&*channel, family, None)?;
+            channel::receive(&*channel)?.1.ok_or(io::Error::from(ErrorKind::Unsupported))
+        });
+        let socket = std::net::TcpStream::from(socket.await??);
+        socket.set_nonblocking(true)?;
+        let socket = TcpSocket::from_std_stream(socket).connect(address);
+        let socket = connect::within(connect::TIMEOUT, socket).await?;
+        // A socket that the kernel happens to give the very port it dials connects to itself.
+        if socket.local_addr()?.port() == address.port() {
+            return Err(ErrorKind::ConnectionRefused.into());
+        }
+        connect::without_delay(socket)
+    }
+
+    /// Records the refusal, and returns its explanation.
+    pub fn refuse(&self, decision: Decision, host: &Host, port: Option<u16>) -> String {
+        let target = port.map_or_else(|| host.to_string(), |port| format!("{host}:{port}"));
+        let cure = match (decision.cure(host, port), decision) {
+            (Some(flag), _) => format!("; allow it with {flag}"),
+            (None, Decision::Denied(_)) => "; remove that rule to allow it".into(),
+            (None, _) => String::new(),
         };
-        let explanation = format!("refused {host}:{port}: {decision}; {cure}");
-        lock(&self.traffic).note_refused(format!("{host}:{port}"), &explanation);
-        Failure::Refused(explanation)
+        let explanation = format!("refused {target}: {decision}{cure}");
+        self.traffic().note_refused(host, target, explanation.clone());
+        explanation
     }
 
     /// Empty for a name that is left to the upstream proxy.
-    fn resolve(&self, host: &Host, has_upstream: bool) -> io::Result<Vec<IpAddr>> {
+    async fn resolve(&self, host: &Host, port: u16, purpose: Purpose) -> io::Result<Vec<IpAddr>> {
         let name = match host {
             Host::Address(address) => return Ok(vec![*address]),
             Host::Name(_) if host.is_loopback() => return Ok(LOOPBACKS.into()),
             Host::Name(name) => name,
         };
+        let has_upstream = self.upstreams.choose(host, port, purpose).is_some();
         if has_upstream && lock(&self.unresolved).contains(name) {
             return Ok(Vec::new());
         }
-        match (name.as_str(), 0).to_socket_addrs() {
+        match tokio::net::lookup_host((name.as_str(), 0)).await {
             Ok(found) => Ok(found.map(|address| address.ip()).collect()),
             Err(_) if has_upstream => {
                 let mut unresolved = lock(&self.unresolved);
@@ -161,20 +206,4 @@ impl Dialer {
             Err(error) => Err(error),
         }
     }
-}
-
-/// Tries the addresses in turn, the two families alternating.
-pub fn connect_to_any(addresses: impl IntoIterator<Item = SocketAddr>) -> io::Result<TcpStream> {
-    let mut left: Vec<SocketAddr> = addresses.into_iter().collect();
-    let (mut next, mut first_error) = (0, None);
-    while !left.is_empty() {
-        let address = left.remove(next);
-        let timeout = if left.is_empty() { CONNECT_TIMEOUT } else { SHORT_TIMEOUT };
-        match TcpStream::connect_timeout(&address, timeout) {
-            Ok(socket) => return Ok(socket),
-            Err(error) => first_error = first_error.or(Some(error)),
-        }
-        next = left.iter().position(|other| other.is_ipv4() != address.is_ipv4()).unwrap_or(0);
-    }
-    Err(first_error.unwrap_or_else(|| io::Error::other("it has no address")))
 }

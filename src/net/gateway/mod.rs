@@ -1,196 +1,111 @@
 //! The side outside the sandbox: it accepts each connection, decides, dials and relays.
 
-mod connections;
+mod agent;
+mod connect;
 mod dial;
-mod head;
-mod http;
+mod forward;
+mod handover;
+mod listen;
+mod proxy;
+mod published;
 mod relay;
-pub(super) mod request;
+mod reply;
+mod server;
+mod shared;
+mod slots;
 mod socks;
+mod stream;
 mod upstream;
 
-use std::io::{self, ErrorKind};
-use std::net::{TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::os::unix::net::UnixDatagram;
+use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use rustix::event::{EventfdFlags, PollFd, PollFlags};
+use anyhow::{Context, Result};
+use tokio::sync::oneshot;
 
-use self::connections::{Connection, Connections};
 use self::dial::Dialer;
-use self::head::Incoming;
+use self::listen::Listeners;
+use self::relay::Relay;
+use self::shared::Shared;
 use self::upstream::Upstreams;
-use super::{Traffic, channel};
-use crate::policy::{Network, PortMap};
+use super::names::Names;
+use super::{Credentials, Openings, Traffic};
+use crate::policy::Policy;
 
-/// How long to wait for a descriptor to come free.
-const BACK_OFF: Duration = Duration::from_millis(20);
+/// For lookups of names, each of which blocks one.
+const MOST_THREADS: usize = 64;
 
-/// Serves one run. Dropping it ends its threads and closes its sockets.
+/// Serves one sandbox, on a thread of its own. Dropping it ends that and closes its sockets.
 pub struct Gateway {
     shared: Arc<Shared>,
-    acceptor: Option<JoinHandle<()>>,
-}
-
-struct Shared {
-    dialer: Dialer,
-    connections: Arc<Connections>,
-    /// An eventfd, readable once the run is over.
-    stop: OwnedFd,
-}
-
-#[derive(Clone, Copy)]
-enum Service {
-    Proxy,
-    /// To this port of the host's loopback.
-    Connect(u16),
-    /// To this port of the sandbox's loopback.
-    Publish(u16),
+    channel: OwnedFd,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    _published: Vec<UnixDatagram>,
 }
 
 impl Gateway {
     /// `channel` is a Unix socket whose other end goes to [`super::inside::open`].
-    pub fn start(network: &Network, channel: OwnedFd) -> Result<Self> {
+    pub fn start(policy: &Policy, credentials: Arc<Credentials>, channel: OwnedFd) -> Result<Self> {
         crate::host::prepare_lookups();
-        let upstreams = match network.allow.is_empty() {
-            true => Upstreams::default(),
-            false => Upstreams::from_variables(&|name| std::env::var(name).ok())?,
+        let network = &policy.network;
+        let upstreams = match network.has_allowlist() {
+            true => Upstreams::from_variables(&|name| std::env::var(name).ok())?,
+            false => Upstreams::default(),
         };
-        let published = listen_for_published(network)?;
+        let direct = Openings::of(policy)?.and_then(|openings| openings.direct);
+        let (mut listeners, _published) = Listeners::publish(network)?;
         let shared = Arc::new(Shared {
-            dialer: Dialer::new(network.clone(), upstreams, channel),
-            connections: Arc::default(),
-            stop: rustix::event::eventfd(0, EventfdFlags::CLOEXEC)?,
+            dialer: Dialer::new(network.clone(), upstreams, channel.try_clone()?),
+            credentials,
+            names: Names::default(),
+            relay: Relay::new(),
+            slots: Arc::default(),
         });
-        let serving = Arc::clone(&shared);
-        let acceptor = std::thread::Builder::new()
-            .spawn(move || serving.accept_until_stopped(published))
-            .context("cannot start the network gateway")?;
-        Ok(Self { shared, acceptor: Some(acceptor) })
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        let runtime = runtime.enable_all().max_blocking_threads(MOST_THREADS).build()?;
+        let (serving, from_init) = (Arc::clone(&shared), channel.try_clone()?);
+        let (stop, stopped) = oneshot::channel();
+        let serve = move || {
+            listeners.receive(&serving, &from_init, direct.as_ref());
+            runtime.block_on(listeners.serve(&serving, stopped));
+            // A lookup that is still under way ends when it returns, having sent nothing.
+            runtime.shutdown_background();
+        };
+        let thread =
+            std::thread::Builder::new().spawn(serve).context("cannot start the network gateway")?;
+        Ok(Self { shared, channel, running: Some((stop, thread)), _published })
     }
 
     /// Call it once the sandbox is gone. What the command sent last is still delivered.
     pub fn finish(self) -> Traffic {
         let shared = Arc::clone(&self.shared);
         drop(self);
-        shared.dialer.traffic()
+        shared.dialer.traffic().clone()
     }
 }
 
 impl Drop for Gateway {
     fn drop(&mut self) {
-        let _ = rustix::io::write(&self.shared.stop, &1u64.to_ne_bytes());
-        let _ = rustix::net::shutdown(&self.shared.dialer.channel, rustix::net::Shutdown::Both);
-        if let Some(acceptor) = self.acceptor.take() {
-            let _ = acceptor.join();
-        }
-        self.shared.connections.close();
-    }
-}
-
-fn listen_for_published(network: &Network) -> Result<Vec<(TcpListener, Service)>> {
-    let mut listeners = Vec::new();
-    for (index, ports) in network.publish.iter().enumerate() {
-        if network.publish[..index].iter().any(|earlier| earlier.value == ports.value) {
-            continue;
-        }
-        let PortMap { from, to } = ports.value;
-        let bound = channel::listen_on_localhost(from).map_err(|error| {
-            anyhow!("cannot publish port {from}: {error}; choose another with --publish PORT:{to}")
-        })?;
-        listeners.extend(bound.into_iter().map(|listener| (listener, Service::Publish(to))));
-    }
-    Ok(listeners)
-}
-
-impl Shared {
-    fn accept_until_stopped(self: Arc<Self>, mut listeners: Vec<(TcpListener, Service)>) {
-        while let Ok((_, Some(socket))) = channel::receive(&self.dialer.channel) {
-            let listener = TcpListener::from(socket);
-            let Ok(address) = listener.local_addr() else { continue };
-            let connected =
-                self.dialer.network.connect.iter().find(|m| m.value.from == address.port());
-            listeners.push((
-                listener,
-                connected.map_or(Service::Proxy, |m| Service::Connect(m.value.to)),
-            ));
-        }
-        let mut watched = vec![PollFd::new(&self.stop, PollFlags::IN)];
-        watched.extend(listeners.iter().map(|(listener, _)| PollFd::new(listener, PollFlags::IN)));
-        while watched[0].revents().is_empty() {
-            let _ = rustix::event::poll(&mut watched, None);
-            // This also runs after the stop, for a command that connected, wrote and left.
-            for (listener, service) in &listeners {
-                self.accept_waiting(listener, *service);
-            }
+        let _ = rustix::net::shutdown(&self.channel, rustix::net::Shutdown::Both);
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            let _ = thread.join();
         }
     }
-
-    fn accept_waiting(self: &Arc<Self>, listener: &TcpListener, service: Service) {
-        for _ in 0..connections::MOST {
-            match listener.accept() {
-                Ok((client, _)) => self.admit(client, service),
-                Err(error) if error.kind() == ErrorKind::WouldBlock => return,
-                Err(_) => return std::thread::sleep(BACK_OFF),
-            }
-        }
-    }
-
-    fn admit(self: &Arc<Self>, client: TcpStream, service: Service) {
-        let Some(connection) = self.connections.admit() else {
-            if matches!(service, Service::Proxy) {
-                let _ = http::turn_away(&client);
-            }
-            return;
-        };
-        let shared = Arc::clone(self);
-        // A failure here, or to start the thread, closes this one connection: the client sees that.
-        let _ = relay::thread().spawn(move || shared.serve(&connection, client, service));
-    }
-
-    fn serve(
-        &self,
-        connection: &Connection,
-        client: TcpStream,
-        service: Service,
-    ) -> io::Result<()> {
-        let client = connection.track(client)?;
-        match service {
-            Service::Connect(port) => {
-                let server = connection.track(self.dialer.host_loopback(port)?)?;
-                relay::both_ways(connection, &client, &server)
-            }
-            Service::Publish(port) => {
-                let server = connection.track(self.dialer.sandbox_loopback(port)?)?;
-                relay::both_ways(connection, &server, &client)
-            }
-            Service::Proxy => {
-                let mut incoming = Incoming::new(&client, Some(head::PATIENCE));
-                match incoming.peek() {
-                    Ok(Some(socks::VERSION)) => socks::serve(&self.dialer, connection, incoming),
-                    _ => http::serve(&self.dialer, connection, incoming),
-                }
-            }
-        }
-    }
-}
-
-/// No update of the gateway's state can be left half done, so a poisoned lock is as good as any.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]
 mod tests {
     use std::io::Read;
+    use std::net::{TcpListener, TcpStream};
     use std::os::unix::net::UnixStream;
+    use std::time::Duration;
 
     use super::*;
-    use crate::net::{Openings, inside};
-    use crate::policy::{Origin, Sourced};
+    use crate::net::inside;
+    use crate::policy::{Origin, PortMap, Sourced};
 
     #[test]
     fn finishing_ends_connections_and_threads_that_are_still_open() {
@@ -198,11 +113,11 @@ mod tests {
         let port = |listener: &TcpListener| listener.local_addr().unwrap().port();
         let server = listen();
         let ports = PortMap { from: port(&listen()), to: port(&server) };
-        let network =
-            Network { publish: vec![Sourced::new(ports, Origin::Unset)], ..Network::default() };
+        let mut policy = Policy::default();
+        policy.network.publish.push(Sourced::new(ports, Origin::Unset));
         let (outer, inner) = UnixStream::pair().unwrap();
-        let gateway = Gateway::start(&network, outer.into()).unwrap();
-        inside::open(&Openings::of(&network).unwrap().unwrap(), inner.into()).unwrap();
+        let gateway = Gateway::start(&policy, Arc::default(), outer.into()).unwrap();
+        inside::open(&Openings::of(&policy).unwrap().unwrap(), inner.into()).unwrap();
         let mut client = TcpStream::connect(("127.0.0.1", ports.from)).unwrap();
         let _served = server.accept().unwrap();
 

@@ -1,12 +1,11 @@
-//! SOCKS5 (RFC 1928): CONNECT, with no authentication.
+//! The handshake of SOCKS5 (RFC 1928): CONNECT, with no authentication.
 
-use std::io::{self, Read, Write};
+use std::io;
 use std::net::IpAddr;
 
-use super::connections::Connection;
-use super::dial::{Dialer, Failure, Purpose};
-use super::head::Incoming;
-use super::relay;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
 use crate::policy::Host;
 
 pub const VERSION: u8 = 5;
@@ -18,7 +17,7 @@ const NAME: u8 = 3;
 const IPV6: u8 = 4;
 
 #[derive(Clone, Copy)]
-enum Reply {
+pub enum Reply {
     Succeeded = 0,
     NotAllowed = 2,
     HostUnreachable = 4,
@@ -26,41 +25,40 @@ enum Reply {
     AddressNotSupported = 8,
 }
 
-pub fn serve(dialer: &Dialer, connection: &Connection, mut incoming: Incoming) -> io::Result<()> {
-    let mut client = incoming.socket;
-    let [_version] = incoming.bytes()?;
-    if !read_counted(&mut incoming)?.contains(&NO_AUTHENTICATION) {
-        return client.write_all(&[VERSION, NO_ACCEPTABLE_METHOD]);
+impl Reply {
+    pub fn to_bytes(self) -> Vec<u8> {
+        vec![VERSION, self as u8, 0, IPV4, 0, 0, 0, 0, 0, 0]
     }
-    client.write_all(&[VERSION, NO_AUTHENTICATION])?;
-    let mut reply =
-        |reply: Reply| client.write_all(&[VERSION, reply as u8, 0, IPV4, 0, 0, 0, 0, 0, 0]);
-
-    let [version, command, _reserved, kind] = incoming.bytes()?;
-    let address = |address: IpAddr| Some(Host::Address(Host::normal_address(address)));
-    let host = match kind {
-        IPV4 => address(incoming.bytes::<4>()?.into()),
-        IPV6 => address(incoming.bytes::<16>()?.into()),
-        NAME => String::from_utf8_lossy(&read_counted(&mut incoming)?).parse().ok(),
-        _ => return reply(Reply::AddressNotSupported),
-    };
-    let port = u16::from_be_bytes(incoming.bytes()?);
-    if (version, command) != (VERSION, CONNECT) {
-        return reply(Reply::CommandNotSupported);
-    }
-    let Some(host) = host else { return reply(Reply::AddressNotSupported) };
-    let server = match dialer.dial(connection, &host, port, Purpose::Tunnel) {
-        Ok(dialled) => dialled.socket,
-        Err(Failure::Refused(_)) => return reply(Reply::NotAllowed),
-        Err(Failure::Unreachable(_)) => return reply(Reply::HostUnreachable),
-    };
-    reply(Reply::Succeeded)?;
-    incoming.hand_over(&server)?;
-    relay::both_ways(connection, client, &server)
 }
 
-fn read_counted(incoming: &mut Incoming) -> io::Result<Vec<u8>> {
-    let [length] = incoming.bytes()?;
-    let mut bytes = vec![0; length.into()];
-    incoming.reader.read_exact(&mut bytes).map(|()| bytes)
+/// Where the client wants to go, or the bytes that turn it away.
+pub async fn read_request(client: &mut TcpStream) -> io::Result<Result<(Host, u16), Vec<u8>>> {
+    let [_version] = read(client).await?;
+    if !read_counted(client).await?.contains(&NO_AUTHENTICATION) {
+        return Ok(Err(vec![VERSION, NO_ACCEPTABLE_METHOD]));
+    }
+    client.write_all(&[VERSION, NO_AUTHENTICATION]).await?;
+    let [version, command, _reserved, kind] = read(client).await?;
+    let address = |address: IpAddr| Some(Host::Address(Host::normal_address(address)));
+    let host = match kind {
+        IPV4 => address(read::<4>(client).await?.into()),
+        IPV6 => address(read::<16>(client).await?.into()),
+        NAME => String::from_utf8_lossy(&read_counted(client).await?).parse().ok(),
+        _ => return Ok(Err(Reply::AddressNotSupported.to_bytes())),
+    };
+    let port = client.read_u16().await?;
+    if (version, command) != (VERSION, CONNECT) {
+        return Ok(Err(Reply::CommandNotSupported.to_bytes()));
+    }
+    Ok(host.map(|host| (host, port)).ok_or_else(|| Reply::AddressNotSupported.to_bytes()))
+}
+
+async fn read<const N: usize>(client: &mut TcpStream) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    client.read_exact(&mut bytes).await.map(|_| bytes)
+}
+
+async fn read_counted(client: &mut TcpStream) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; client.read_u8().await?.into()];
+    client.read_exact(&mut bytes).await.map(|_| bytes)
 }

@@ -1,13 +1,15 @@
 //! The proxy that sbx's own environment names, which allowed connections go on through.
 
-use std::io::{self, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::io;
 
 use anyhow::{Result, anyhow};
 use base64::Engine;
+use hyper::header::HeaderValue;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
-use super::dial::{CONNECT_TIMEOUT, Purpose, connect_to_any};
-use super::head::{LARGEST, MOST_HEADERS};
+use super::connect;
+use crate::net::http::{LARGEST_HEAD, MOST_HEADERS};
 use crate::policy::{Host, HostPattern, HostRule};
 
 /// As in curl.
@@ -20,11 +22,17 @@ pub struct Upstreams {
     exceptions: Vec<HostRule>,
 }
 
+#[derive(Clone)]
 pub struct Upstream {
     /// `host:port`
     address: String,
-    /// A whole header line, or nothing.
-    pub authorization: String,
+    pub authorization: Option<HeaderValue>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Tunnel,
+    PlainHttp,
 }
 
 impl Upstreams {
@@ -46,16 +54,23 @@ impl Upstreams {
             first(names).map(parse).transpose()
         };
         let (_, exceptions) = first(&["no_proxy", "NO_PROXY"]).unwrap_or_default();
+        let (plain, tunnel) =
+            (upstream(&["http_proxy", "HTTP_PROXY"])?, upstream(&["https_proxy", "HTTPS_PROXY"])?);
+        let (plain, tunnel) = match upstream(&["all_proxy", "ALL_PROXY"]) {
+            Ok(all) => (plain.or(all.clone()), tunnel.or(all)),
+            // Beside the others it is often a SOCKS proxy, meant for other programs.
+            Err(_) if plain.is_some() || tunnel.is_some() => (plain, tunnel),
+            Err(error) => return Err(error),
+        };
         Ok(Self {
-            plain: upstream(&["http_proxy", "HTTP_PROXY"])?,
-            tunnel: upstream(&["https_proxy", "HTTPS_PROXY"])?,
+            plain,
+            tunnel,
             exceptions: exceptions.split([',', ' ']).flat_map(parse_exception).collect(),
         })
     }
 
     pub fn choose(&self, host: &Host, port: u16, purpose: Purpose) -> Option<&Upstream> {
-        let excepts =
-            |rule: &HostRule| rule.matches_host(host) && rule.port.is_none_or(|own| own == port);
+        let excepts = |rule: &HostRule| rule.covers(host, port);
         let upstream = match purpose {
             Purpose::PlainHttp => self.plain.as_ref(),
             // Some clients tunnel plain HTTP too.
@@ -82,41 +97,45 @@ impl Upstream {
         let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
         let (user, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
         let (host, port) = Host::with_port(rest.split('/').next()?).ok()?;
-        let mut authorization = String::new();
+        let mut authorization = None;
         if !user.is_empty() {
             let mut secret: Vec<u8> = percent_encoding::percent_decode_str(user).collect();
             secret.extend((!user.contains(':')).then_some(b':'));
             let encoded = base64::engine::general_purpose::STANDARD.encode(secret);
-            authorization = format!("Proxy-Authorization: Basic {encoded}\r\n");
+            authorization = Some(format!("Basic {encoded}").parse().ok()?);
         }
         let address = format!("{host}:{}", port.unwrap_or(DEFAULT_PORT));
         scheme.eq_ignore_ascii_case("http").then_some(Self { address, authorization })
     }
 
-    pub fn connect(&self) -> io::Result<TcpStream> {
-        self.address.to_socket_addrs().and_then(connect_to_any).map_err(|error| self.blame(error))
+    pub async fn connect(&self) -> io::Result<TcpStream> {
+        let connect = async {
+            connect::to_any(tokio::net::lookup_host(&self.address).await?.collect()).await
+        };
+        connect.await.map_err(|error| self.blame(error))
     }
 
-    pub fn open_tunnel(&self, socket: &TcpStream, host: &Host, port: u16) -> io::Result<()> {
-        match self.ask_for_tunnel(socket, &format!("{host}:{port}")) {
-            Ok(200..300) => Ok(()),
+    pub async fn tunnel(&self, host: &Host, port: u16) -> io::Result<TcpStream> {
+        let (mut socket, target) = (self.connect().await?, format!("{host}:{port}"));
+        match connect::within(connect::TIMEOUT, self.ask_for_tunnel(&mut socket, &target)).await {
+            Ok(200..300) => Ok(socket),
             Ok(status) => Err(self.blame(format_args!("it answered {status}"))),
             Err(error) => Err(self.blame(error)),
         }
     }
 
-    fn ask_for_tunnel(&self, mut socket: &TcpStream, target: &str) -> io::Result<u16> {
-        let request =
-            format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{}\r\n", self.authorization);
-        socket.write_all(request.as_bytes())?;
-        socket.set_read_timeout(Some(CONNECT_TIMEOUT))?;
-        // Byte by byte, since what follows the head belongs to a server that speaks first.
-        let (mut head, mut byte) = (Vec::new(), [0]);
-        while !head.ends_with(b"\n\r\n") && !head.ends_with(b"\n\n") && head.len() < LARGEST {
-            socket.read_exact(&mut byte)?;
-            head.extend(byte);
+    async fn ask_for_tunnel(&self, socket: &mut TcpStream, target: &str) -> io::Result<u16> {
+        let mut request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n").into_bytes();
+        if let Some(login) = &self.authorization {
+            request.extend([b"Proxy-Authorization: ", login.as_bytes(), b"\r\n"].concat());
         }
-        socket.set_read_timeout(None)?;
+        request.extend(b"\r\n");
+        socket.write_all(&request).await?;
+        // Byte by byte, since what follows the head belongs to a server that speaks first.
+        let mut head = Vec::new();
+        while !head.ends_with(b"\n\r\n") && !head.ends_with(b"\n\n") && head.len() < LARGEST_HEAD {
+            head.push(socket.read_u8().await?);
+        }
         let mut headers = vec![httparse::EMPTY_HEADER; MOST_HEADERS];
         let mut response = httparse::Response::new(&mut headers);
         let is_whole = response.parse(&head).is_ok_and(|status| status.is_complete());

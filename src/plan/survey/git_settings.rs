@@ -7,12 +7,16 @@ use std::path::{Path, PathBuf};
 use super::{Survey, git_keys};
 use crate::git::config::{self, Config, Entry, Section};
 use crate::host::look::FileKind;
+use crate::net::SSH_CONFIG;
 use crate::plan::view::Kind;
 use crate::plan::wildcard;
+use crate::policy::SshAgent;
 
 /// git's own limit.
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_FILES: usize = 100;
+const SIGNING: &[&str] =
+    &["gpg.format", "user.signingkey", "commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated"];
 const WHY: &str = "what your git settings name is read-only";
 
 /// What the user's settings ask of git in this repository, as far as a report may need it.
@@ -42,6 +46,9 @@ struct Source<'p> {
 struct Progress {
     files: usize,
     excludes: Option<Vec<u8>>,
+    /// The settings by which git signs, and whether they have it use ssh.
+    signing: Vec<u8>,
+    signs_with_ssh: bool,
 }
 
 impl Survey<'_> {
@@ -63,6 +70,14 @@ impl Survey<'_> {
             let named = progress.excludes.and_then(|path| self.git_path(&path, &home).ok()?);
             if self.copy_setting(&named.unwrap_or(usual.join("ignore")), home.join(".gitignore")) {
                 text.extend(b"[core]\n\texcludesfile = ~/.gitignore\n");
+            }
+        }
+        if self.policy.process.ssh_agent.value != SshAgent::Off {
+            // ssh looks for its files in the account's home folder, which `HOME` need not be.
+            text.extend(format!("[core]\n\tsshCommand = ssh -F {SSH_CONFIG}\n").bytes());
+            if progress.signs_with_ssh {
+                text.extend(progress.signing);
+                (self.git_settings.signs_commits, self.git_settings.signs_tags) = (false, false);
             }
         }
         if !text.is_empty() {
@@ -169,7 +184,12 @@ impl Survey<'_> {
     }
 
     fn note_git_setting(&mut self, key: &str, entry: &Entry, progress: &mut Progress) {
+        if let Some((section, _)) = key.split_once('.').filter(|_| SIGNING.contains(&key)) {
+            progress.signing.extend(config::header(section, None));
+            progress.signing.extend(config::line(&entry.name, entry.value.as_deref()));
+        }
         match key {
+            "gpg.format" => progress.signs_with_ssh = entry.text() == b"ssh",
             "commit.gpgsign" => self.git_settings.signs_commits = config::is_true(entry.text()),
             "tag.gpgsign" => self.git_settings.signs_tags = config::is_true(entry.text()),
             "core.excludesfile" => progress.excludes = entry.value.clone(),

@@ -11,7 +11,7 @@ use super::{Survey, glob};
 use crate::host::look::{FileKind, Permission};
 use crate::host::programs::UNCONFINED;
 use crate::plan::{Cause, Content, Reason};
-use crate::policy::{Origin, PathSpec, Sourced};
+use crate::policy::{Origin, PathSpec, SecretSource, Sourced};
 
 const PROFILE: Cause = Cause::own(Reason::ProfileInUse, "the profile in use is read-only");
 const CREDENTIAL: Cause =
@@ -50,6 +50,13 @@ impl Survey<'_> {
         }
         if !self.options.kernel_guards_sockets {
             self.hide_host_sockets()?;
+        }
+        for Sourced { value: secret, origin } in &self.policy.network.secrets {
+            if let SecretSource::File(file) = &secret.source {
+                let rule = format!("the file of the secret {} is hidden", secret.name);
+                let cause = Cause::asked(Reason::Hidden, rule, origin);
+                self.hide(&self.absolute(file).context(cause.clone())?, cause, false)?;
+            }
         }
         for Sourced { value: spec, origin } in &self.policy.filesystem.hide {
             let cause = |reason| Cause::asked(reason, format!("hide {spec}"), origin);

@@ -6,6 +6,7 @@ mod complaints;
 mod network;
 mod oddities;
 mod pointer;
+pub mod traffic;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -39,6 +40,7 @@ pub struct Evidence<'a> {
     pub programs: &'a [String],
     /// The end of it, unless it went to a terminal or shared stdout's pipe.
     pub stderr: Option<&'a str>,
+    pub traffic: &'a crate::net::Traffic,
 }
 
 impl Evidence<'_> {

@@ -30,8 +30,24 @@ impl Evidence<'_> {
             return (self.says(NO_ROUTE) || self.says(NO_NAMES) || is_socket).then_some(hint);
         }
         let tried = self.ending.tried_network && (!self.runs_npm_script() || self.says(NO_NAMES));
+        if let Some(cause) = self.traffic.no_link.as_ref().filter(|_| tried || self.says(NO_NAMES))
+        {
+            return Some(format!(
+                "the command tried the network without the proxy in $HTTPS_PROXY, the only way out \
+                 on this machine ({cause}); --net allows all"
+            ));
+        }
         if tried || self.says(NO_ROUTE) {
             return Some(network_is_off(network));
+        }
+        if self.ending.was_refused
+            && self.says(REFUSED)
+            && let Some(host) = self.traffic.undialled.first()
+        {
+            return Some(format!(
+                "the command looked {host} up but did not reach it: without the proxy, only the \
+                 ports that rules name are open, or else 22, 80 and 443; add --allow-host {host}:PORT"
+            ));
         }
         let port = self.ending.was_refused.then(|| self.host_port())??;
         Some(format!(
@@ -63,14 +79,14 @@ impl Evidence<'_> {
 }
 
 pub fn network_is_off(network: &crate::policy::Network) -> String {
-    match network.allow.is_empty() {
+    match !network.has_allowlist() {
         true => format!(
             "the command tried the network, which is off ({}); allow one host with \
              --allow-host HOST, or all with --net",
             network.mode.origin
         ),
-        false => "the command tried the network without the proxy in $HTTPS_PROXY, the only way \
-                  out; --net allows all"
+        false => "the command tried the network without the proxy in $HTTPS_PROXY, at an address \
+                  that is not open; allow one with --allow-host ADDRESS:PORT, or all with --net"
             .into(),
     }
 }

@@ -33,7 +33,8 @@ impl Evidence<'_> {
             "files cannot be given to another owner in the sandbox, even by root; tar does \
              without under --no-same-owner"
         } else if self.says(&["gpg failed to sign", "load public key", "cannot run gpg"]) {
-            "your signing keys are out of the sandbox's reach; sign outside it"
+            "your signing keys are out of the sandbox's reach; sign outside it, or for an ssh key \
+             add --ssh-agent"
         } else {
             return self.git_met_a_mask();
         };

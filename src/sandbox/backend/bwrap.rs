@@ -60,9 +60,10 @@ impl Sandboxer for Bwrap {
             plan.view.mounts().filter(|(_, mount)| mount.kind == Kind::Private).map(|(at, _)| at);
         let shared =
             Some(Path::new(SHARED_MEMORY)).filter(|path| plan.view.host_path(path).is_none());
+        let agent = plan.openings.as_ref().and_then(crate::net::Openings::agent_socket);
         let walls = Walls::Namespaces {
             private: private.chain(shared).map(Into::into).collect(),
-            sockets: plan.sockets.iter().map(Into::into).collect(),
+            sockets: plan.sockets.iter().map(Into::into).chain(agent.map(Into::into)).collect(),
             own_network: plan.policy.network.mode.value == NetworkMode::Off,
         };
         let seeds = plan

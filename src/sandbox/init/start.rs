@@ -1,5 +1,8 @@
 //! The command, and the restrictions that it starts under.
 
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -64,7 +67,14 @@ pub fn command(
 fn plant(path: &Path, seed: &Seed) -> std::io::Result<()> {
     let create = || match seed {
         Seed::Folder => std::fs::create_dir_all(path),
-        Seed::File(bytes) => std::fs::write(path, bytes),
+        // Whatever the umask, ssh refuses settings that others could write.
+        Seed::File(bytes) => File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o644)
+            .open(path)?
+            .write_all(bytes),
         Seed::Link(target) => std::os::unix::fs::symlink(target, path),
     };
     create()

@@ -102,7 +102,8 @@ impl Sandbox {
             briefing.give(&sandboxer.briefing(plan, &layout))?;
         }
         let (link, their_link) = starter.gateway.unzip();
-        let gateway = link.map(|link| Gateway::start(&plan.policy.network, link)).transpose()?;
+        let start = |link| Gateway::start(&plan.policy, plan.credentials.clone(), link);
+        let gateway = link.map(start).transpose()?;
         let landlock = Landlock::of_kernel();
         // kill(0) would reach the caller's process group, which only a terminal makes worth sharing.
         let must_leave_group = is_confined && !landlock.guards_signals();

@@ -88,7 +88,7 @@ impl Starter {
         let pair = || UnixStream::pair().context("cannot make a socket");
         let (ours, theirs) = pair()?;
         let (complaints, stderr) = std::io::pipe().context("cannot make a pipe")?;
-        let gateway = policy.network.has_holes().then(pair).transpose()?;
+        let gateway = crate::net::Openings::are_needed(policy).then(pair).transpose()?;
         let program =
             rustix::fs::open("/proc/self/exe", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
                 .context("cannot open /proc/self/exe; is /proc mounted?")?;

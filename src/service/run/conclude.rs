@@ -7,7 +7,7 @@ use crate::audit::Outcome;
 use crate::net::Traffic;
 use crate::policy::Backend;
 use crate::report::differences::Before;
-use crate::report::hints::Evidence;
+use crate::report::hints::{self, Evidence};
 use crate::report::{explain, limits, signs};
 use crate::sandbox::supervisor::Job;
 use crate::sandbox::{Ending, Exceeded, Status};
@@ -49,6 +49,7 @@ pub fn conclude(
 
     let (plan, stderr) = (job.plan, (!report.success).then(|| job.streams.evidence()).flatten());
     let evidence = Evidence {
+        traffic,
         plan,
         has_mounts: enforces(backend, Capability::Mounts),
         ending,
@@ -78,7 +79,7 @@ pub fn conclude(
     if enforces(backend, Capability::Files) {
         report.hints.extend(signs::of_the_filter(report.exit_code, stderr.as_deref(), plan));
     }
-    report.hints.extend(traffic.hints());
+    report.hints.extend(hints::traffic::hints(traffic, stderr.as_deref()));
     let is_watched =
         stderr.is_none() && !job.invocation.detached && std::io::stderr().is_terminal();
     if is_confined && is_watched && report.hints.is_empty() && report.denials.is_none() {

@@ -10,7 +10,8 @@ use anyhow::{Context, Result, bail, ensure};
 use super::bounded::bounded;
 use super::conclude::conclude;
 use super::{
-    Control, Input, Output, Record, Report, Request, Staging, Wiring, route, settle, staging,
+    Control, Input, Output, Record, Report, Request, Staging, Wiring, credentials, route, settle,
+    staging,
 };
 use crate::changes::Stage;
 use crate::host::caches::InUse;
@@ -30,6 +31,8 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     for fd in &request.keep_fds {
         ensure!(crate::sys::is_inheritable(*fd), "--keep-fd {fd}: that descriptor is not open");
     }
+    let credentials = credentials::fetch(policy, place, &judged.route)?;
+    record.secrets.extend(credentials.values().map(String::from));
     let (explain, detached) = (request.explain, request.wiring.detached);
     let limits = Limits::of(policy, detached || !std::io::stdin().is_terminal());
     let (mut streams, mut interrupts) =
@@ -48,9 +51,10 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
             let early =
                 first.and_then(|backend| Starter::early(backend, &own_policy, &own_place, fds));
             let host = Machine::default();
-            let plan = Plan::new(&own_policy, &own_place, options, &host)?;
-            let invocation =
+            let mut plan = Plan::new(&own_policy, &own_place, options, &host)?;
+            let mut invocation =
                 Invocation { explain, detached, ..Invocation::new(command, limits, &plan, &host)? };
+            credentials::provide(credentials, &mut plan, &mut invocation)?;
             anyhow::Ok((early, plan, invocation))
         },
     );

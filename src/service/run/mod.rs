@@ -4,6 +4,8 @@ mod bounded;
 #[cfg(target_os = "linux")]
 mod conclude;
 #[cfg(target_os = "linux")]
+mod credentials;
+#[cfg(target_os = "linux")]
 mod local;
 mod record;
 mod report;

@@ -1,6 +1,7 @@
 //! A run's entry in the audit log, from the request to the report.
 
 use std::borrow::Cow;
+use std::num::NonZeroU64;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -9,7 +10,7 @@ use super::{Report, Request};
 use crate::audit::{self, Command, End, Entry, Kind, Outcome, Start};
 use crate::host::Place;
 use crate::net::Traffic;
-use crate::policy::Policy;
+use crate::policy::{Policy, Secret, Sourced};
 use crate::scan::Subject;
 use crate::verdict::{ApprovedBy, Verdict};
 
@@ -20,6 +21,8 @@ pub struct Record<'a> {
     pub approved_by: Option<ApprovedBy>,
     pub target: Option<String>,
     pub traffic: Traffic,
+    /// The values of the policy's secrets, as far as they are known.
+    pub secrets: Vec<String>,
     subject: Subject,
     task: Option<String>,
     notify: &'a dyn Fn(&str),
@@ -34,7 +37,9 @@ impl<'a> Record<'a> {
         let (subject, task) = (request.subject.clone(), request.task.clone());
         let (verdict, approved_by, target, traffic, begun, warnings) = Default::default();
         let notify = request.notify;
+        let variable = |secret: &Sourced<Secret>| std::env::var(&secret.value.name).ok();
         Self {
+            secrets: policy.network.secrets.iter().filter_map(variable).collect(),
             policy,
             place,
             verdict,
@@ -82,6 +87,12 @@ impl<'a> Record<'a> {
                 duration,
                 backend: report.backend.clone(),
                 reason,
+                counts: audit::Counts {
+                    requests: NonZeroU64::new(self.traffic.requests.allowed),
+                    requests_refused: NonZeroU64::new(self.traffic.requests.refused),
+                    signatures: NonZeroU64::new(self.traffic.signatures.allowed),
+                    signatures_refused: NonZeroU64::new(self.traffic.signatures.refused),
+                },
                 hosts_reached: std::mem::take(&mut self.traffic.reached),
                 hosts_refused: std::mem::take(&mut self.traffic.refused),
                 peak_memory: report.peak_memory,
@@ -118,6 +129,7 @@ impl<'a> Record<'a> {
             verdict: self.verdict.as_ref(),
             approved_by: self.approved_by,
             target: self.target.as_deref(),
+            secrets: &self.secrets,
             required: self.policy.audit_required.value,
         })
     }

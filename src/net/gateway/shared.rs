@@ -1,0 +1,17 @@
+//! What all the connections of one gateway use.
+
+use std::sync::Arc;
+
+use super::dial::Dialer;
+use super::relay::Relay;
+use super::slots::Slots;
+use crate::net::Credentials;
+use crate::net::names::Names;
+
+pub struct Shared {
+    pub dialer: Dialer,
+    pub credentials: Arc<Credentials>,
+    pub names: Names,
+    pub relay: Relay,
+    pub slots: Arc<Slots>,
+}

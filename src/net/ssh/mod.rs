@@ -1,0 +1,34 @@
+//! The use of the user's ssh agent from inside: what it may sign, and what ssh needs to know.
+
+mod config;
+mod filter;
+mod known_hosts;
+mod settings;
+mod wire;
+
+#[cfg(any(fuzzing, test))]
+pub use filter::Filter;
+pub use filter::Step;
+pub use settings::Agent;
+
+/// Whether `name` matches one of `patterns` and none of those that start with `!`.
+fn matches<'a>(patterns: impl IntoIterator<Item = &'a str>, name: &str) -> bool {
+    let mut is_matched = false;
+    for pattern in patterns {
+        match pattern.strip_prefix('!') {
+            Some(negated) if is_like(negated, name) => return false,
+            Some(_) => {}
+            None => is_matched |= is_like(pattern, name),
+        }
+    }
+    is_matched
+}
+
+fn is_like(pattern: &str, name: &str) -> bool {
+    let is_same = |own: &u8, other: &u8| *own == b'?' || own.eq_ignore_ascii_case(other);
+    crate::policy::matches_with_stars(pattern.as_bytes(), name.as_bytes(), |&b| b == b'*', is_same)
+}
+
+fn is_pattern(text: &str) -> bool {
+    text.contains(['*', '?', '!'])
+}

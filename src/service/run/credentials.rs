@@ -1,0 +1,39 @@
+//! Fetches a run's secrets, and gives its sandbox what stands in for them.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::host::Place;
+use crate::net::{Credentials, Outside};
+use crate::plan::{Invocation, Plan};
+use crate::policy::{Access, Backend, Policy};
+use crate::service::plan;
+use crate::verdict::matrix::{Capability, enforces};
+
+/// Call it before signals are blocked, since a secret's command may wait for the user.
+pub fn fetch(policy: &Policy, place: &Place, route: &[Backend]) -> Result<Credentials> {
+    // On any other route the run is about to be refused.
+    let can_use = route.iter().any(|backend| enforces(*backend, Capability::NetworkHoles));
+    if !can_use || !Credentials::are_needed(policy) {
+        return Ok(Credentials::default());
+    }
+    let writable = plan::plain(policy, place)?.writable_places();
+    Credentials::fetch(policy, &Outside { place, writable: &writable })
+}
+
+pub fn provide(
+    credentials: Credentials,
+    plan: &mut Plan,
+    invocation: &mut Invocation,
+) -> Result<()> {
+    let variables = &mut invocation.variables;
+    variables.0.values_mut().chain(&mut invocation.argv).for_each(|text| credentials.conceal(text));
+    let is_readable = |file: &Path| plan.reach(file).access >= Access::Read;
+    let inside = |name: &str| variables.get(name).map(Into::into);
+    let given = credentials.provisions(&plan.home, &inside, &is_readable)?;
+    variables.0.extend(given.variables);
+    plan.seeds.extend(given.files.into_iter().filter(|(path, _)| plan.view.is_private(path)));
+    plan.credentials = credentials.into();
+    Ok(())
+}

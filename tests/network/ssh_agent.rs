@@ -1,0 +1,111 @@
+//! `--ssh-agent`, with a real agent, sshd and git.
+
+use std::process::{Child, Stdio};
+
+use crate::common::{Finish, Ran, Scratch, need, wait_until};
+use crate::sandboxed;
+use crate::sshd::Remote;
+
+/// An agent of the test's own. It holds `~/.ssh/main` and `~/.ssh/spare`.
+struct Agent<'a> {
+    scratch: &'a Scratch,
+    process: Child,
+}
+
+impl<'a> Agent<'a> {
+    fn start(scratch: &'a Scratch) -> Option<Self> {
+        let mut command = scratch.command(need("ssh-agent")?);
+        let process = command.args(["-Da", "../agent"]).stdout(Stdio::null()).spawn().unwrap();
+        let agent = Self { scratch, process };
+        wait_until("the agent listens", || scratch.root.join("agent").exists());
+        let keys = "mkdir ~/.ssh; for key in main spare; do
+            ssh-keygen -qt ed25519 -N '' -C $key -f ~/.ssh/$key; SSH_AUTH_SOCK=../agent ssh-add ~/.ssh/$key; done
+            git config --global user.name a; git config --global user.email a@a.invalid; git init -q";
+        scratch.sh(keys).ok();
+        Some(agent)
+    }
+
+    fn run(&self, options: &str, script: &str) -> Ran {
+        sandboxed(self.scratch, options, script)
+            .env("SSH_AUTH_SOCK", self.scratch.root.join("agent"))
+            .ran()
+    }
+}
+
+impl Drop for Agent<'_> {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+#[test]
+fn it_signs_commits_and_nothing_else() {
+    let scratch = Scratch::new();
+    let Some(agent) = Agent::start(&scratch) else { return };
+    let settings = "git config --global gpg.format ssh; git config --global commit.gpgsign true
+        git config --global user.signingkey ~/.ssh/main.pub; echo a $(cat ~/.ssh/main.pub) >../signers";
+    scratch.sh(settings).ok();
+    let commit = "git commit -q --allow-empty -m signed";
+    agent.run("--ssh-agent", &format!("{commit} && ! test -e ~/.ssh/main")).ok();
+    scratch.sh("git -c gpg.ssh.allowedSignersFile=../signers verify-commit HEAD").ok();
+    scratch.sbx(["audit", "tail", "--json"]).ran().prints(r#""signatures":1"#);
+    agent.run("--ssh-agent --net", commit).ok();
+
+    let sign_a_file = "echo text | ssh-keygen -Y sign -n file -f ~/.ssh/main.pub";
+    assert_ne!(
+        agent.run("--ssh-agent", sign_a_file).says("neither a login nor git's").code,
+        Some(0)
+    );
+    agent.run("--ssh-agent", "ssh-add -D; ssh-add -l").prints(" main ").prints(" spare ");
+    let listed = agent.run("--ssh-agent=~/.ssh/spare", &format!("ssh-add -l; {commit}")).exits(128);
+    assert!(listed.stdout.contains(" spare ") && !listed.stdout.contains(" main "), "{listed:?}");
+    let fingerprint = listed.stdout.split(' ').nth(1).unwrap();
+    assert_eq!(
+        agent.run(&format!("--ssh-agent={fingerprint}"), "ssh-add -l").stdout,
+        listed.stdout
+    );
+
+    agent.run("--ssh-agent --backend landlock", "true").exits(126).says("the ssh agent");
+    sandboxed(&scratch, "--ssh-agent", "true").ran().exits(125).says("SSH_AUTH_SOCK is not set");
+}
+
+#[test]
+fn git_pushes_to_an_allowed_host_whose_key_is_known() {
+    let Some(remote) = Remote::start() else { return };
+    let (near, far, port) = (&remote.near, &remote.far, remote.port);
+    let Some(agent) = Agent::start(near) else { return };
+    far.write("../authorized_keys", near.read("../home/.ssh/main.pub"));
+    far.sh("git init -q --bare ~/repository").ok();
+    let config = format!(
+        "Host work\n HostName git.localhost\n User far\n Port {port}\n IdentityFile ~/.ssh/main\n\
+         Host private\n HostName private.invalid\n"
+    );
+    near.write("../home/.ssh/config", config);
+    let (key, other_key) = (far.read("../key.pub"), near.read("../key.pub"));
+    near.write(
+        "../home/.ssh/known_hosts",
+        format!("[git.localhost]:{port} {key}private.invalid {other_key}"),
+    );
+    near.sh(
+        "rm ../bin/ssh; ssh-keygen -Hf ~/.ssh/known_hosts; git commit -q --allow-empty -m first",
+    )
+    .ok();
+
+    let allowed = format!("--allow-host git.localhost:{port} --allow-host localhost:{port}");
+    let push = "git push -q work:repository HEAD:refs/heads/pushed";
+    let ran = agent.run(&format!("--ssh-agent {allowed}"), &format!("{push} && cat ~/.ssh/*")).ok();
+    far.sh("git -C ~/repository rev-parse --verify pushed").ok();
+    for hidden in ["private", "IdentityFile", "PRIVATE KEY", other_key.split(' ').nth(1).unwrap()] {
+        assert!(!ran.stdout.contains(hidden), "{ran:?}");
+    }
+    agent.run(&format!("--ssh-agent=~/.ssh/spare {allowed}"), push).exits(128);
+
+    // The server is within reach, but its key is known only under a name that is not allowed.
+    let login = "ssh -F none -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -p 2222 far@localhost true";
+    let connected = format!("--ssh-agent --connect 2222:{port}");
+    agent.run(&format!("{connected} {allowed}"), login).ok();
+    agent.run(&connected, login).exits(255).says("for no allowed host");
+    near.sbx(["audit", "tail", "--json"]).ran().prints(r#""signatures_refused":1"#);
+    assert_eq!(remote.logins(), 2);
+}
