@@ -399,6 +399,8 @@ always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l wrap -d 'Also rewrite each command to run in the sandbox'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l print-config -d 'Print the agent\'s settings for this hook'
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l install -d 'Merge those settings into the agent\'s file'
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l uninstall -d 'Take them out again'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -s h -l help -d 'Print help'

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use crate::agent::dialect::{Agent, Answer};
+use crate::agent::dialect::Answer;
 use crate::agent::mcp::consent::{Client, Consent, Question, Questions};
 use crate::agent::mcp::rpc::{self, Message};
 use crate::audit::{Checker, Link, Record};
@@ -14,7 +14,7 @@ use crate::net::{self, http};
 use crate::output::captured::Captured;
 use crate::output::diagnostic::{Diagnostic, Severity, Source};
 use crate::output::terminal::Painter;
-use crate::policy::{Host, HostRule, Origin, Policy, RequestRule, Sourced, units};
+use crate::policy::{Agent, Host, HostRule, Origin, Policy, RequestRule, Sourced, units};
 use crate::profile::{Layer, Listing};
 use crate::secrets::{Redactor, redact};
 use crate::{agent, changes, remote, scan};
@@ -195,12 +195,13 @@ pub fn log(input: &[u8]) {
 /// A hook's message, or an MCP client's lines. No tool is called.
 pub fn agent(mut input: &[u8]) {
     let text = String::from_utf8_lossy(input);
-    for dialect in [Agent::Claude, Agent::Codex, Agent::Gemini] {
+    for dialect in Agent::ALL {
         let Ok(Some(call)) = dialect.read(&text) else { continue };
         let rewritten = agent::quote(call.command.as_ref()).ok();
         if let Some(quoted) = &rewritten {
             assert_eq!(shlex::split(quoted), Some(vec![call.command.clone()]));
         }
+        dialect.other_readings(&call.command);
         dialect.write(&call, Answer::NoObjection { rewritten });
     }
     let question = || Question { message: String::new(), scan_id: String::new() };
@@ -208,13 +209,12 @@ pub fn agent(mut input: &[u8]) {
     questions.pose(question());
     while let Ok(Some(message)) = rpc::read(&mut input) {
         match message {
-            Message::Request { id, params, .. } => {
-                assert!(id.is_string() || id.is_number());
+            Message::Request { params, .. } => {
                 Client::new(&params["capabilities"], false);
                 assert!(questions.settle(&params, &question()).is_none(), "consent was forged");
             }
             Message::Response { result, .. } => _ = Consent::of(&result),
-            Message::Notification { .. } | Message::Invalid { .. } => {}
+            Message::Cancelled(_) | Message::Ignored | Message::Invalid { .. } => {}
         }
     }
 }

@@ -6,12 +6,11 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Agent {
-    Claude,
-    Codex,
-    Gemini,
-}
+use crate::policy::Agent;
+use crate::profile::Variables;
+
+/// Gemini CLI strips no more shells than this from a command.
+const MOST_SHELLS: usize = 32;
 
 /// The fields that sbx reads. Each agent sends more.
 #[derive(Deserialize)]
@@ -28,9 +27,8 @@ struct Message {
 /// A shell command that an agent is about to run.
 pub struct Call {
     pub command: String,
-    /// The session's folder.
-    pub cwd: Option<PathBuf>,
-    /// Where the model wants it run, starting from `cwd`.
+    cwd: Option<PathBuf>,
+    /// Where the model wants it run.
     pub folder: PathBuf,
     pub session: Option<String>,
     /// Whether an answer of `ask` reaches a person.
@@ -46,26 +44,47 @@ pub enum Answer {
 }
 
 impl Agent {
-    fn event(self) -> &'static str {
+    pub fn event(self) -> &'static str {
         if self == Self::Gemini { "BeforeTool" } else { "PreToolUse" }
     }
 
-    fn shell_tool(self) -> &'static str {
-        if self == Self::Gemini { "run_shell_command" } else { "Bash" }
+    /// The tools that run shell text.
+    pub fn shell_tools(self) -> &'static [&'static str] {
+        match self {
+            Self::Claude => &["Bash", "Monitor"],
+            Self::Codex => &["Bash"],
+            Self::Gemini => &["run_shell_command"],
+        }
     }
 
-    pub fn settings_file(self) -> &'static str {
+    pub fn matcher(self) -> String {
+        self.shell_tools().join("|")
+    }
+
+    /// Where the user started the agent. `None` is this process's working folder.
+    ///
+    /// A message's `cwd` follows the model's `cd` in Claude Code, and its `workdir` in Codex.
+    pub fn start_folder(self, call: &Call) -> Option<PathBuf> {
         match self {
-            Self::Claude => "~/.claude/settings.json",
-            Self::Codex => "~/.codex/hooks.json",
-            Self::Gemini => "~/.gemini/settings.json",
+            Self::Claude => {
+                Variables::PROCESS.get("CLAUDE_PROJECT_DIR").map(PathBuf::from).or(call.cwd.clone())
+            }
+            Self::Codex => None,
+            Self::Gemini => call.cwd.clone(),
         }
+    }
+
+    /// What else the agent may run for `command`. Gemini CLI strips a leading `bash -c` or its
+    /// like, and runs all the rest, where a shell would run only the next word.
+    pub fn other_readings(self, command: &str) -> Vec<String> {
+        let readings = std::iter::successors(Some(command.to_owned()), |text| without_shell(text));
+        readings.skip(1).take(if self == Self::Gemini { MOST_SHELLS } else { 0 }).collect()
     }
 
     /// The settings that make the agent call `line` before each shell command.
     pub fn settings(self, line: &str) -> Value {
         let hooks = json!([{"type": "command", "command": line}]);
-        json!({"hooks": {self.event(): [{"matcher": self.shell_tool(), "hooks": hooks}]}})
+        json!({"hooks": {self.event(): [{"matcher": self.matcher(), "hooks": hooks}]}})
     }
 
     /// `None` if the message is about another tool than the shell.
@@ -73,13 +92,15 @@ impl Agent {
         const EXPECTED: &str = "stdin holds no message of a pre-tool hook";
         ensure!(text.trim_start().starts_with('{'), EXPECTED);
         let message: Message = serde_json::from_str(text).context(EXPECTED)?;
-        let (expected, tool) = (self.event(), self.shell_tool());
+        let expected = self.event();
         let event = message.hook_event_name.as_deref().unwrap_or(expected);
         ensure!(
             event == expected,
             "this hook answers {expected}, and got {event}; --print-config shows the settings"
         );
-        if message.tool_name != tool {
+        // A Monitor watches either a command or a WebSocket.
+        let is_watch = message.tool_name == "Monitor" && message.tool_input["command"].is_null();
+        if is_watch || !self.shell_tools().contains(&message.tool_name.as_str()) {
             return Ok(None);
         }
         let input = message.tool_input.as_object().cloned().unwrap_or_default();
@@ -90,8 +111,8 @@ impl Agent {
             matches!(message.permission_mode.as_deref(), Some("bypassPermissions" | "dontAsk"));
         Ok(Some(Call {
             command: command.into(),
+            folder: message.cwd.clone().unwrap_or_default().join(folder.unwrap_or(".")),
             cwd: message.cwd,
-            folder: folder.unwrap_or(".").into(),
             session: message.session_id,
             can_ask: self == Self::Claude && !never_prompts,
             input,
@@ -126,4 +147,35 @@ impl Agent {
         }
         json!({"hookSpecificOutput": output})
     }
+}
+
+fn without_shell(command: &str) -> Option<String> {
+    let (program, mut rest) = first_word(command)?;
+    let program = program.to_lowercase();
+    let flags: &[&str] = match program.rsplit(['/', '\\']).next()?.trim_end_matches(".exe") {
+        "sh" | "bash" | "zsh" => &["-c"],
+        "cmd" => &["/c"],
+        "powershell" | "pwsh" => &["-command", "-c"],
+        _ => return None,
+    };
+    loop {
+        let (word, after) = first_word(rest)?;
+        rest = after.trim();
+        if flags.contains(&word.to_lowercase().as_str()) {
+            break;
+        }
+        word.starts_with(['-', '/']).then_some(())?;
+    }
+    let inside = |quote| rest.strip_prefix(quote)?.strip_suffix(quote);
+    Some(match (inside('"').or(inside('\'')), shlex::split(rest)) {
+        (Some(_), Some(mut words)) if words.len() == 1 => words.remove(0),
+        (Some(inner), None) => inner.into(),
+        _ => rest.into(),
+    })
+}
+
+fn first_word(text: &str) -> Option<(&str, &str)> {
+    let text = text.trim_start();
+    let quote = text.chars().next().filter(|first| matches!(first, '"' | '\''));
+    quote.map_or_else(|| text.split_once(char::is_whitespace), |quote| text[1..].split_once(quote))
 }

@@ -5,13 +5,13 @@ use std::ffi::{OsStr, OsString};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::dialect::{Agent, Answer, Call};
-use super::{nobody_to_ask, quote};
+use super::dialect::{Answer, Call};
+use super::{nobody_to_ask, quote, rules};
 use crate::api::{Builder, Sandbox};
 use crate::audit;
 use crate::host::Place;
 use crate::output::terminal::say;
-use crate::policy::{Backend, Origin, Sourced};
+use crate::policy::{Agent, Backend, Commands, Level, Origin, Sourced};
 use crate::profile::Overrides;
 use crate::report::findings;
 use crate::scan::Subject;
@@ -29,12 +29,13 @@ pub struct Hook {
 impl Hook {
     pub fn answer(&self, message: &str) -> Result<Value> {
         let Some(call) = self.agent.read(message)? else { return Ok(json!({})) };
-        let session = Builder::with_overrides(self.overrides.clone(), call.cwd.clone()).load()?;
+        let start = self.agent.start_folder(&call);
+        let session = Builder::with_overrides(self.overrides.clone(), start).load()?;
         // A wrapped command says these when it runs.
         session.policy.notices.iter().filter(|_| !self.wrap).for_each(say);
         let sandbox =
             if self.wrap { session.enter(&call.folder)? } else { unconfined(&session, &call)? };
-        let judged = sandbox.judge(&Subject::Shell(call.command.clone().into()))?;
+        let judged = self.judge(&call, &session, &sandbox)?;
         let rewrite = |approved| self.wrap.then(|| self.wrapped(&call, &session, approved));
 
         let answer = match check::admit(&judged, &Approval::default()) {
@@ -54,12 +55,54 @@ impl Hook {
         Ok(self.agent.write(&call, answer))
     }
 
-    /// What to paste into the agent's settings.
-    pub fn settings(&self, name: &str) -> Result<Value> {
+    /// The gravest of the verdicts that apply.
+    fn judge(&self, call: &Call, session: &Sandbox, sandbox: &Sandbox) -> Result<Judged> {
+        let judge = |text: &str| sandbox.judge(&Subject::Shell(text.into()));
+        let mut gravest = judge(&call.command)?;
+        if self.wrap {
+            let denied = self.denied_by_own_rules(call, session, sandbox)?;
+            return Ok(denied.unwrap_or(gravest));
+        }
+        for text in self.agent.other_readings(&call.command) {
+            let other = judge(&text)?;
+            if gravest.verdict.decision != Decision::Block
+                && other.verdict.decision != Decision::Allow
+            {
+                gravest = other;
+            }
+        }
+        Ok(gravest)
+    }
+
+    /// The agent's own rules would see only the rewritten line, so their denials are applied here.
+    fn denied_by_own_rules(
+        &self,
+        call: &Call,
+        session: &Sandbox,
+        sandbox: &Sandbox,
+    ) -> Result<Option<Judged>> {
+        let mut deny = Vec::new();
+        for rule in rules::read(self.agent, &session.place)? {
+            let origin = Origin::Variable(rule.file.display().to_string());
+            deny.extend(rule.denies.into_iter().map(|words| Sourced::new(words, origin.clone())));
+        }
+        if deny.is_empty() {
+            return Ok(None);
+        }
+        let mut policy = sandbox.policy.clone();
+        (policy.commands, policy.level.value) = (Commands { allow: None, deny }, Level::Sandbox);
+        let judged =
+            check::judge(&Subject::Shell(call.command.clone().into()), &policy, &sandbox.place)?;
+        Ok(Some(judged).filter(|judged| judged.verdict.decision == Decision::Block))
+    }
+
+    /// What the agent is to run before each command.
+    pub fn own_line(&self) -> Result<String> {
         let wrap = self.wrap.then_some("--wrap");
-        let line = self.line(["hook", name].into_iter().chain(wrap).map(OsStr::new))?;
+        let line =
+            self.line(["hook", self.agent.name()].into_iter().chain(wrap).map(OsStr::new))?;
         // An agent runs the command after any other failure, such as a crash or a missing sbx.
-        Ok(self.agent.settings(&format!("{line} || exit 2")))
+        Ok(format!("{line} || exit 2"))
     }
 
     /// A command that already starts with `sbx run` is wrapped like any other: the model wrote it.

@@ -3,6 +3,10 @@
 pub mod dialect;
 pub mod hook;
 pub mod mcp;
+pub mod rules;
+pub mod settings;
+pub mod standing;
+mod starlark;
 
 use std::ffi::OsStr;
 

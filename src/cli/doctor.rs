@@ -8,9 +8,10 @@ use anyhow::Result;
 use clap::ValueHint;
 
 use super::options::PolicyOptions;
+use crate::agent::standing::{self, Standing};
 use crate::api::Sandbox;
 use crate::host::Place;
-use crate::output::terminal::{Painter, say};
+use crate::output::terminal::{Painter, escape, say};
 use crate::policy::Policy;
 use crate::remote::{self, Target};
 use crate::service::doctor::{self, Examination};
@@ -61,9 +62,15 @@ pub fn main(args: Args) -> Result<u8> {
         (None, Some(os)) if os != std::env::consts::OS => doctor::describe(&os, &policy),
         (None, _) => doctor::examine(&policy, &place),
     };
+    let is_here = target.is_none() && examination.os == std::env::consts::OS;
+    let hooks = if is_here { standing::of_installed(&place) } else { Vec::new() };
     let mut out = std::io::stdout().lock();
     let printed = match &examination.error {
-        _ if args.json => writeln!(out, "{}", serde_json::to_string(&examination)?),
+        _ if args.json => {
+            let mut object = serde_json::to_value(&examination)?;
+            object["hooks"] = serde_json::to_value(&hooks)?;
+            writeln!(out, "{object}")
+        }
         Some(error) => {
             say(error);
             Ok(())
@@ -71,10 +78,19 @@ pub fn main(args: Args) -> Result<u8> {
         None => {
             let painter = Painter::for_stream(&out);
             super::examination::write(&mut out, &examination, painter)
+                .and_then(|()| write_hooks(&mut out, &hooks))
         }
     };
     // A reader that left early must not turn a failure into status 0.
     if examination.ok { Ok(printed.map(|()| 0)?) } else { Ok(1) }
+}
+
+fn write_hooks(out: &mut impl Write, hooks: &[Standing]) -> std::io::Result<()> {
+    for Standing { agent, cause, .. } in hooks {
+        let state = cause.as_ref().map_or("in force".into(), |why| format!("not in force: {why}"));
+        writeln!(out, "The hook for {} is {}.", agent.name(), escape(&state))?;
+    }
+    Ok(())
 }
 
 fn visit(target: &Target, install: bool, policy: &Policy, place: &Place) -> Result<Examination> {

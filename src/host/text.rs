@@ -40,6 +40,11 @@ pub fn decode_text(bytes: &[u8]) -> Result<String> {
     }
 }
 
+/// Another program's settings: JSON that may have comments. An empty text is null.
+pub fn parse_json(text: &str) -> Result<serde_json::Value> {
+    Ok(jsonc_parser::parse_to_serde_value(text, &Default::default())?)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -40,6 +40,13 @@ impl Captured {
         String::from_utf8_lossy(&self.head[..whole]).into()
     }
 
+    /// Of what [`text`](Self::text) leaves out, the end, up to the limit.
+    pub fn end(&self) -> Option<String> {
+        let bytes = self.last(self.limit.min(self.tail.len()));
+        let cut_short = bytes.iter().take(3).take_while(|byte| **byte & 0xc0 == 0x80).count();
+        self.is_truncated().then(|| String::from_utf8_lossy(&bytes[cut_short..]).into())
+    }
+
     /// At most `count` bytes from the end.
     pub fn last(&self, count: usize) -> Vec<u8> {
         let head = if self.has_gap { &[] } else { self.head.as_slice() };

@@ -2,6 +2,7 @@
 //!
 //! Paths stay unexpanded, so the same policy can be enforced on another machine.
 
+mod agent;
 mod host_rule;
 mod origin;
 mod path;
@@ -18,6 +19,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use agent::Agent;
 pub use host_rule::{Host, HostPattern, HostRule};
 pub use origin::{Origin, Sourced};
 pub use path::{Grant, PathSpec};

@@ -68,21 +68,33 @@ impl Channel {
     /// Sends it without waiting, for a side that must not hang when the other does.
     pub fn post(&mut self, message: &impl Serialize) -> io::Result<()> {
         self.unsent.extend(encode(message)?);
-        self.flush();
-        Ok(())
+        self.try_flush()
     }
 
     /// Sends more of what was posted.
     pub fn flush(&mut self) {
+        // The first post has told of a socket that can never be written.
+        let _ = self.try_flush();
+    }
+
+    fn try_flush(&mut self) -> io::Result<()> {
         let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
         while !self.unsent.is_empty() {
-            match rustix::net::send(&self.socket, &self.unsent, flags) {
+            // Not send(2), which the filter of Codex's sandbox refuses.
+            let parts = [IoSlice::new(&self.unsent)];
+            match sendmsg(&self.socket, &parts, &mut SendAncillaryBuffer::default(), flags) {
                 Ok(sent) => drop(self.unsent.drain(..sent)),
-                Err(Errno::AGAIN | Errno::INTR) => return,
+                Err(Errno::AGAIN | Errno::INTR) => break,
                 // The other side has gone, which the next read shows.
-                Err(_) => self.unsent.clear(),
+                Err(Errno::PIPE | Errno::CONNRESET) => self.unsent.clear(),
+                Err(error) => {
+                    self.unsent.clear();
+                    let cause = format!("{error}; another sandbox around sbx may forbid it");
+                    return Err(io::Error::new(error.kind(), cause));
+                }
             }
         }
+        Ok(())
     }
 
     /// Waits for the next message. `None` once the other side has gone.

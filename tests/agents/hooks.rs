@@ -25,10 +25,9 @@ fn message(scratch: &Scratch, agent: &str, command: &str) -> Value {
     })
 }
 
-/// It starts outside the workspace, so only the message can lead there.
 fn feed(scratch: &Scratch, mut command: Command, input: impl AsRef<[u8]>) -> Ran {
     let file = scratch.write(scratch.root.join("message"), input);
-    command.current_dir(&scratch.home).stdin(std::fs::File::open(file).unwrap()).ran()
+    command.stdin(std::fs::File::open(file).unwrap()).ran()
 }
 
 fn hook(scratch: &Scratch, args: &[&str], message: &Value) -> Ran {
@@ -220,7 +219,7 @@ fn the_printed_settings_call_the_hook_and_block_if_it_is_gone() {
         let printed = scratch.sbx(["hook", agent, "--wrap", "-e", "A=b c", "--print-config"]).ran();
         let (settings, sent) = (printed.ok().json(), message(&scratch, agent, ""));
         let entry = &settings["hooks"][sent["hook_event_name"].as_str().unwrap()][0];
-        assert_eq!(entry["matcher"], sent["tool_name"]);
+        assert!(entry["matcher"].as_str().unwrap().split('|').any(|it| sent["tool_name"] == it));
         let line = entry["hooks"][0]["command"].as_str().unwrap().to_owned();
         assert!(rewritten(&call(agent, &line).ok().json()).contains("A=b c"));
         line

@@ -9,6 +9,9 @@ mod postgres;
 mod consent;
 mod hooks;
 mod protocol;
+mod real;
+mod real_hooks;
+mod set_up;
 #[cfg(feature = "postgres")]
 mod sql;
 mod tools;

@@ -34,6 +34,25 @@ fn a_bad_message_gets_an_error_and_the_next_is_served() {
 }
 
 #[test]
+fn an_id_comes_back_as_it_was_written() {
+    let scratch = Scratch::new();
+    let mut server = Server::start(&scratch, &[]);
+    let ids = ["123456789012345678901234567890", "-18446744073709551617", "1e999", "\"\\u0061\""];
+    for id in ids.iter().chain(&["null", "1.5", "true", "[1]"]) {
+        server.write(format!("{{\"id\": {id} ,\"method\":\"ping\"}}"));
+    }
+    server.write(json!({"id": null, "error": {"code": -32700}}));
+    let replies = server.finish();
+    assert_eq!(replies.len(), 8, "{replies:?}");
+    for (reply, id) in replies.iter().zip(ids) {
+        assert!(reply.starts_with(&format!("{{\"id\":{id},\"result\"")), "{reply}");
+    }
+    assert!(
+        replies[4..].iter().all(|it| it.starts_with("{\"id\":null,\"error\":{\"code\":-32600"))
+    );
+}
+
+#[test]
 fn cancelling_or_closing_stdin_ends_a_command_while_others_are_served() {
     let scratch = Scratch::new();
     let mut server = Server::start(&scratch, &[]);

@@ -58,6 +58,12 @@ fn a_result_is_bounded() {
     let result = server.call("run", json!({"command": "echo [$(seq -s, 50000)]"}));
     assert_eq!(result["structuredContent"]["truncated"], true);
     assert!(result.to_string().len() < 2000, "{result}");
+    let stdout = result["structuredContent"]["stdout"].as_str().unwrap();
+    assert!(stdout.starts_with("[1,2,") && stdout.ends_with(",50000]\n") && stdout.len() <= 100);
+    let mut run = scratch.sbx(["run", "--json", "--max-output", "4", "-c", "echo 1; seq 9 >&2"]);
+    let report = crate::common::Finish::ran(&mut run).json();
+    assert_eq!(json!([report["stderr"], report["stderr_end"]]), json!(["1\n2\n", "8\n9\n"]));
+    assert!(report["stdout_end"].is_null());
     let command = format!("{}rm -rf /", "git reset --hard\n".repeat(500));
     let findings =
         server.call("check", json!({"command": command}))["structuredContent"]["findings"].take();

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::consent::token;
+use super::id::Id;
 use super::lock::lock;
 use super::rpc::{Fault, Outbox};
 use crate::api::Cancel;
@@ -17,7 +18,7 @@ const MOST_AT_ONCE: usize = 32;
 
 #[derive(Default)]
 pub struct Calls {
-    /// By the request's id, as JSON.
+    /// By the key of the request's id.
     open: Mutex<HashMap<String, Call>>,
     one_closed: Condvar,
 }
@@ -42,8 +43,8 @@ pub struct Ticket<'a> {
 }
 
 impl Calls {
-    pub fn open(&self, id: &Value) -> Result<Ticket<'_>, Fault> {
-        let (key, mut open) = (id.to_string(), lock(&self.open));
+    pub fn open(&self, id: &Id) -> Result<Ticket<'_>, Fault> {
+        let (key, mut open) = (id.key(), lock(&self.open));
         if open.contains_key(&key) {
             return Err(Fault::request("a call with this id is still running"));
         }
@@ -65,16 +66,17 @@ impl Calls {
         Ok(Ticket { calls: self, key: Some(key), stopped, cancel, question_id, answers })
     }
 
-    pub fn cancel(&self, id: &Value) {
-        if let Some(call) = lock(&self.open).get_mut(&id.to_string()) {
+    pub fn cancel(&self, id: &Id) {
+        if let Some(call) = lock(&self.open).get_mut(&id.key()) {
             call.wants_reply = false;
             call.stop();
         }
     }
 
     /// Hands the client's response to the call that asked.
-    pub fn deliver(&self, id: &Value, result: Value) {
-        if let Some(call) = lock(&self.open).values().find(|call| *id == call.question_id) {
+    pub fn deliver(&self, id: &Id, result: Value) {
+        let Some(id) = id.text() else { return };
+        if let Some(call) = lock(&self.open).values().find(|call| id == call.question_id) {
             let _ = call.answers.send(result);
         }
     }

@@ -6,6 +6,7 @@
 mod calls;
 mod catalog;
 pub(crate) mod consent;
+mod id;
 mod lock;
 pub(crate) mod rpc;
 mod tools;
@@ -21,6 +22,7 @@ use serde_json::{Value, json};
 
 use calls::{Calls, Ticket};
 use consent::{Client, Consent, Questions};
+use id::Id;
 use lock::lock;
 use rpc::{Fault, Message, Outbox};
 use tools::Step;
@@ -65,22 +67,20 @@ impl Server<'_> {
         match message {
             Message::Request { id, method, params } => {
                 if let Some(result) = self.request(&id, &method, params, scope).transpose() {
-                    self.outbox.reply(&id, result);
+                    self.outbox.reply(Some(&id), result);
                 }
             }
-            Message::Notification { method, params } if method == "notifications/cancelled" => {
-                self.calls.cancel(&params["requestId"]);
-            }
-            Message::Notification { .. } => {}
+            Message::Cancelled(id) => self.calls.cancel(&id),
+            Message::Ignored => {}
             Message::Response { id, result } => self.calls.deliver(&id, result),
-            Message::Invalid { id, fault } => self.outbox.reply(&id, Err(fault)),
+            Message::Invalid { id, fault } => self.outbox.reply(id.as_ref(), Err(fault)),
         }
     }
 
     /// `None` if a thread will reply.
     fn request<'s>(
         &'s self,
-        id: &Value,
+        id: &Id,
         method: &str,
         params: Value,
         scope: &'s Scope<'s, '_>,
@@ -125,7 +125,7 @@ impl Server<'_> {
 
     fn start<'s>(
         &'s self,
-        id: Value,
+        id: Id,
         params: Value,
         client: Client,
         scope: &'s Scope<'s, '_>,
@@ -136,7 +136,8 @@ impl Server<'_> {
             let result = catch_unwind(call)
                 .unwrap_or_else(|_| Err(Fault::internal("the call failed, which is a bug in sbx")));
             if ticket.close() {
-                self.outbox.reply(&id, result.map(|result| complete(result, client.is_stateless)));
+                self.outbox
+                    .reply(Some(&id), result.map(|result| complete(result, client.is_stateless)));
             }
         };
         let thread = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work);

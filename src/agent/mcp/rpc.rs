@@ -1,12 +1,15 @@
 //! JSON-RPC 2.0, a message a line.
 
+use std::collections::HashMap;
 use std::io::{BufRead, Read, Write};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::id::Id;
 use super::lock::lock;
 
 const LONGEST_MESSAGE: u64 = 4 << 20;
@@ -19,24 +22,26 @@ const UNSUPPORTED_VERSION: i32 = -32022;
 
 pub enum Message {
     Request {
-        id: Value,
+        id: Id,
         method: String,
         params: Value,
     },
-    Notification {
-        method: String,
-        params: Value,
-    },
+    /// The client no longer wants this request.
+    Cancelled(Id),
     /// `result` is null if the client answered with an error.
     Response {
-        id: Value,
+        id: Id,
         result: Value,
     },
+    /// A notification or a response that nothing here waits for.
+    Ignored,
     Invalid {
-        id: Value,
+        id: Option<Id>,
         fault: Fault,
     },
 }
+
+type Fields<'a> = HashMap<String, &'a RawValue>;
 
 #[derive(Debug, Serialize)]
 pub struct Fault {
@@ -86,7 +91,7 @@ pub fn read(input: &mut impl BufRead) -> Result<Option<Message>> {
             input.skip_until(b'\n').context("cannot read stdin")?;
             let limit = LONGEST_MESSAGE >> 20;
             let fault = Fault::request(format!("the message is over the limit of {limit} MiB"));
-            return Ok(Some(Message::Invalid { id: Value::Null, fault }));
+            return Ok(Some(Message::Invalid { id: None, fault }));
         }
         let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
         if !text.is_empty() {
@@ -97,23 +102,38 @@ pub fn read(input: &mut impl BufRead) -> Result<Option<Message>> {
 
 fn parse(text: &[u8]) -> Message {
     let invalid = |id, fault| Message::Invalid { id, fault };
-    let mut message = match serde_json::from_slice(text) {
-        Ok(message @ Value::Object(_)) => message,
-        Ok(_) => return invalid(Value::Null, Fault::request("a message is one JSON object")),
-        Err(error) => return invalid(Value::Null, Fault::new(PARSE_ERROR, error.to_string())),
+    let fields: Fields = match serde_json::from_slice::<&RawValue>(text) {
+        Ok(raw) => match serde_json::from_str(raw.get()) {
+            Ok(fields) => fields,
+            Err(_) => return invalid(None, Fault::request("a message is one JSON object")),
+        },
+        Err(error) => return invalid(None, Fault::new(PARSE_ERROR, error.to_string())),
     };
-    let has_id = message.get("id").is_some();
-    let is_response = message.get("result").or(message.get("error")).is_some();
-    let (id, params) = (message["id"].take(), message["params"].take());
-    match message["method"].take() {
-        Value::Null if is_response => Message::Response { id, result: message["result"].take() },
-        Value::String(method) if !has_id => Message::Notification { method, params },
-        _ if !id.is_string() && !id.is_number() => {
-            invalid(Value::Null, Fault::request("a request's id is a string or a number"))
+    let value =
+        |name| fields.get(name).map_or(Ok(Value::Null), |it| serde_json::from_str(it.get()));
+    let id = fields.get("id").and_then(|raw| Id::read(raw));
+    let is_response = fields.contains_key("result") || fields.contains_key("error");
+    match (value("method").unwrap_or_default(), id) {
+        (Value::Null, Some(id)) if is_response => {
+            Message::Response { id, result: value("result").unwrap_or_default() }
         }
-        Value::String(method) => Message::Request { id, method, params },
-        _ => invalid(id, Fault::request("the request names no method")),
+        (Value::Null, None) if is_response => Message::Ignored,
+        (Value::String(method), _) if !fields.contains_key("id") => {
+            let cancelled = cancelled_id(&fields).filter(|_| method == "notifications/cancelled");
+            cancelled.map_or(Message::Ignored, Message::Cancelled)
+        }
+        (_, None) => invalid(None, Fault::request("a request's id is a string or an integer")),
+        (Value::String(method), Some(id)) => match value("params") {
+            Ok(params) => Message::Request { id, method, params },
+            Err(error) => invalid(Some(id), Fault::params(error.to_string())),
+        },
+        (_, id) => invalid(id, Fault::request("the request names no method")),
     }
+}
+
+fn cancelled_id(fields: &Fields) -> Option<Id> {
+    let params: Fields = serde_json::from_str(fields.get("params")?.get()).ok()?;
+    Id::read(params.get("requestId")?)
 }
 
 pub struct Outbox<'a>(Mutex<&'a mut (dyn Write + Send)>);
@@ -123,16 +143,22 @@ impl<'a> Outbox<'a> {
         Self(Mutex::new(out))
     }
 
-    pub fn reply(&self, id: &Value, result: Result<Value, Fault>) {
-        self.send(match result {
-            Ok(result) => json!({"id": id, "result": result}),
-            Err(fault) => json!({"id": id, "error": fault}),
-        });
+    /// Without an id, the reply's is null, as JSON-RPC asks.
+    pub fn reply(&self, id: Option<&Id>, result: Result<Value, Fault>) {
+        let id = id.map_or("null", Id::as_json);
+        let (key, value) = match result {
+            Ok(result) => ("result", result),
+            Err(fault) => ("error", json!(fault)),
+        };
+        self.write(format!("{{\"id\":{id},\"{key}\":{value},\"jsonrpc\":\"2.0\"}}\n"));
     }
 
     pub fn send(&self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        let line = format!("{message}\n");
+        self.write(format!("{message}\n"));
+    }
+
+    fn write(&self, line: String) {
         let mut out = lock(&self.0);
         // A client that has gone closes stdin too, which ends the server.
         let _ = out.write_all(line.as_bytes()).and_then(|()| out.flush());

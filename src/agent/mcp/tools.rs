@@ -172,6 +172,13 @@ impl Tools {
         }
         let mut report = job.sandbox.run(command);
         report.output.take_if(|output| output.to_string().len() > self.max_output);
+        // Clients show a model these two, and an error mostly comes last.
+        for (start, end) in [
+            (&mut report.stdout, report.stdout_end.take()),
+            (&mut report.stderr, report.stderr_end.take()),
+        ] {
+            end.inspect(|end| keep_both_ends(start, end, self.max_output));
+        }
         json!(report)
     }
 
@@ -207,6 +214,17 @@ impl Tools {
     fn query(&self, _: &Job, _: &Approval, _: &Ticket) -> Result<Value> {
         bail!("this sbx was built without PostgreSQL")
     }
+}
+
+/// Makes `start` at most `limit` bytes: its first half, a mark, and the stream's last.
+fn keep_both_ends(start: &mut String, end: &str, limit: usize) {
+    const GAP: &str = "\n[sbx left out the middle]\n";
+    let Some(room) = limit.checked_sub(GAP.len()) else { return };
+    // An end that is shorter than the limit follows the start without a gap.
+    let whole = format!("{start}{end}");
+    start.truncate(start.floor_char_boundary(room / 2));
+    start.push_str(GAP);
+    start.push_str(&whole[whole.ceil_char_boundary(whole.len().saturating_sub(room / 2))..]);
 }
 
 /// The text repeats the object, for clients that show a model only that.

@@ -31,8 +31,12 @@ pub struct Report {
     pub stdout: String,
     /// Likewise.
     pub stderr: String,
-    /// A stream was longer than its cap, and only its start is here.
+    /// A stream was longer than its cap, and only its start is in the field above.
     pub truncated: bool,
+    /// If stdout was longer than its cap: the end of the rest, up to the cap.
+    pub stdout_end: Option<String>,
+    /// Likewise.
+    pub stderr_end: Option<String>,
     /// The JSON value that the command printed last.
     pub output: Option<Value>,
     /// From its start to its end, in milliseconds.
@@ -123,6 +127,7 @@ impl Report {
 
     pub(crate) fn add_streams(&mut self, stdout: &Captured, stderr: &Captured) {
         (self.stdout, self.stderr) = (stdout.text(), stderr.text());
+        (self.stdout_end, self.stderr_end) = (stdout.end(), stderr.end());
         self.truncated = stdout.is_truncated() || stderr.is_truncated();
         self.output = stdout.last_json();
     }

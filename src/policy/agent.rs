@@ -1,0 +1,43 @@
+//! The coding agents that sbx knows.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Agent {
+    Claude,
+    Codex,
+    Gemini,
+}
+
+impl Agent {
+    pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
+
+    /// That of its program too.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+        }
+    }
+
+    /// Its folder of settings, in a home folder or a project.
+    pub fn folder_in(self, parent: &Path) -> PathBuf {
+        parent.join(format!(".{}", self.name()))
+    }
+
+    /// The user's folder of settings, which a variable can move.
+    pub fn user_folder(self, home: &Path, variable: &dyn Fn(&str) -> Option<OsString>) -> PathBuf {
+        let named = |name| variable(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+        let moved = match self {
+            Self::Claude => named("CLAUDE_CONFIG_DIR"),
+            Self::Codex => named("CODEX_HOME"),
+            Self::Gemini => named("GEMINI_CLI_HOME").map(|home| self.folder_in(&home)),
+        };
+        moved.unwrap_or_else(|| self.folder_in(home))
+    }
+}
