@@ -33,6 +33,9 @@ _sbx() {
             sbx,doctor)
                 cmd="sbx__subcmd__doctor"
                 ;;
+            sbx,home)
+                cmd="sbx__subcmd__home"
+                ;;
             sbx,hook)
                 cmd="sbx__subcmd__hook"
                 ;;
@@ -84,6 +87,12 @@ _sbx() {
             sbx__subcmd__changes,undo)
                 cmd="sbx__subcmd__changes__subcmd__undo"
                 ;;
+            sbx__subcmd__home,list)
+                cmd="sbx__subcmd__home__subcmd__list"
+                ;;
+            sbx__subcmd__home,remove)
+                cmd="sbx__subcmd__home__subcmd__remove"
+                ;;
             sbx__subcmd__leftovers,discard)
                 cmd="sbx__subcmd__leftovers__subcmd__discard"
                 ;;
@@ -121,7 +130,7 @@ _sbx() {
 
     case "${cmd}" in
         sbx)
-            opts="-h -V --color --help --version run check sql profile audit changes leftovers why rules doctor hook mcp completions"
+            opts="-h -V --color --help --version run check sql profile audit changes leftovers home why rules doctor hook mcp completions"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -620,8 +629,69 @@ _sbx() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        sbx__subcmd__home)
+            opts="-h --color --help list remove"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__home__subcmd__list)
+            opts="-h --all --json --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__home__subcmd__remove)
+            opts="-C -h --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                -C)
+                    COMPREPLY=()
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o plusdirs
+                    fi
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         sbx__subcmd__hook)
-            opts="-p -e -t -h --wrap --print-config --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help claude codex gemini"
+            opts="-p -e -t -h --wrap --print-config --install --uninstall --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help claude codex gemini"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -40,6 +40,7 @@ complete -c sbx -n "__fish_sbx_needs_command" -f -a "profile" -d 'Validate, show
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "audit" -d 'Read, verify, prune and ship the log of runs'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "changes" -d 'Review and apply what a staged run changed'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "leftovers" -d 'List and restore what a run left outside the workspace'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "home" -d 'List and remove the home folders that --home keeps'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "why" -d 'Say whether a path or host is within reach, and which rule decides'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "rules" -d 'List the sanitizer\'s rules'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "doctor" -d 'Try each backend, and say how to mend what fails'
@@ -326,6 +327,23 @@ complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and __fish_seen_subco
 always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and __fish_seen_subcommand_from discard" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand home; and not __fish_seen_subcommand_from list remove" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand home; and not __fish_seen_subcommand_from list remove" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand home; and not __fish_seen_subcommand_from list remove" -f -a "list" -d 'List this workspace\'s homes, and where their files are'
+complete -c sbx -n "__fish_sbx_using_subcommand home; and not __fish_seen_subcommand_from list remove" -f -a "remove" -d 'Delete a home and all that is in it'
+complete -c sbx -n "__fish_sbx_using_subcommand home; and __fish_seen_subcommand_from list" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand home; and __fish_seen_subcommand_from list" -l all -d 'List those of every workspace'
+complete -c sbx -n "__fish_sbx_using_subcommand home; and __fish_seen_subcommand_from list" -l json -d 'Print a line of JSON for each'
+complete -c sbx -n "__fish_sbx_using_subcommand home; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand home; and __fish_seen_subcommand_from remove" -s C -d 'That of this workspace, which need not exist any more' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand home; and __fish_seen_subcommand_from remove" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand home; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s C -d 'Answer for a run in this folder' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l method -d 'The method of the request for a URL' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'

@@ -30,6 +30,7 @@ mod database;
 #[cfg(all(any(fuzzing, test), target_os = "linux"))]
 pub mod fuzzing;
 mod git;
+mod homes;
 mod host;
 mod leftovers;
 mod net;

@@ -6,6 +6,7 @@ mod check;
 mod completions;
 mod doctor;
 mod examination;
+mod home;
 mod hook;
 mod learn;
 mod leftovers;
@@ -63,6 +64,8 @@ enum Command {
     Changes(changes::Args),
     /// List and restore what a run left outside the workspace
     Leftovers(leftovers::Args),
+    /// List and remove the home folders that --home keeps
+    Home(home::Args),
     /// Say whether a path or host is within reach, and which rule decides
     Why(why::Args),
     /// List the sanitizer's rules
@@ -102,6 +105,7 @@ pub fn main() -> ExitCode {
         Command::Audit(args) => audit::main(args),
         Command::Changes(args) => changes::main(args),
         Command::Leftovers(args) => leftovers::main(args),
+        Command::Home(args) => home::main(args),
         Command::Why(args) => why::main(args),
         Command::Rules(args) => rules::main(args),
         Command::Doctor(args) => doctor::main(args),

@@ -10,6 +10,7 @@ use super::mask::SHORTEST;
 use crate::policy::Secret;
 
 pub const LONGEST: usize = 16 * 1024;
+const KNOWN_ENDING: usize = 20;
 const USUAL_HEADERS: [&str; 3] = ["authorization", "x-api-key", "x-goog-api-key"];
 /// Clients split a token at these, so they keep their places.
 const SEPARATORS: &[u8] = b"-_.:=| ";
@@ -36,7 +37,12 @@ impl HeldSecret {
         ensure!(value.len() <= LONGEST, "it is over the limit of {} KiB", LONGEST / 1024);
         ensure!(!value.contains(char::is_control), "it has a line break or a control character");
         ensure!(value.len() >= SHORTEST, "it is shorter than {SHORTEST} bytes, too short to mask");
-        Ok(Self { rule: rule.clone(), value: value.into(), placeholder: placeholder_for(value)? })
+        let mut placeholder = placeholder_for(value)?;
+        // Claude Code asks about each key whose ending it has not seen.
+        if rule.name == "ANTHROPIC_API_KEY" && value.len() >= 2 * KNOWN_ENDING {
+            placeholder.replace_range(value.len() - KNOWN_ENDING.., &"0".repeat(KNOWN_ENDING));
+        }
+        Ok(Self { rule: rule.clone(), value: value.into(), placeholder })
     }
 
     /// Puts the value in place of the placeholder, in the headers that may carry it.

@@ -26,6 +26,8 @@ pub enum Reason {
     HiddenByGlob,
     /// A private folder of sbx's own, such as /tmp or the home folder.
     Private,
+    /// The home folder, when `--home` makes it last.
+    LastingHome,
     /// This workspace's cache.
     Cache,
     /// Something that tools need, which nobody asked for.

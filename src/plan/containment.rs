@@ -5,7 +5,7 @@ use std::path::Path;
 use super::view::{Kind, Mount};
 use super::{Plan, Reason};
 use crate::host::look::Host;
-use crate::policy::{Access, NetworkMode};
+use crate::policy::{Access, NetworkMode, SshAgent};
 use crate::scan::Needs;
 
 impl Plan {
@@ -23,6 +23,20 @@ impl Plan {
                 }
                 Needs::Network => {
                     self.policy.network.mode.value == NetworkMode::Off && self.openings.is_none()
+                }
+                Needs::WayOut => {
+                    // A linked work tree's git folder comes with the workspace.
+                    let own = &self.policy.filesystem.workspace.origin;
+                    let leads_out = |(_, mount): (_, &Mount)| match &mount.kind {
+                        Kind::Write(path) if mount.cause.is_asked() => {
+                            mount.cause.origin != *own && !path.starts_with(self.place.base())
+                        }
+                        _ => false,
+                    };
+                    self.policy.network.mode.value == NetworkMode::Off
+                        && self.policy.process.ssh_agent.value == SshAgent::Off
+                        && !has_devices()
+                        && !self.view.mounts().any(leads_out)
                 }
                 Needs::Write(path) => !writes(path),
                 Needs::Read(path) => {
@@ -55,6 +69,6 @@ impl Plan {
 
 /// Whether a write there changes something that the user would miss.
 fn lasts(mount: &Mount, _: &Path) -> bool {
-    matches!(mount.kind, Kind::Write(_) | Kind::Staged)
+    (matches!(mount.kind, Kind::Write(_) | Kind::Staged) || mount.cause.reason == Reason::LastingHome)
         && !matches!(mount.cause.reason, Reason::Cache | Reason::Shown)
 }

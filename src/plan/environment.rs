@@ -22,6 +22,9 @@ const POINTERS: &[(&str, Access)] = &[
     ("XDG_CONFIG_HOME", Access::Read),
     ("XDG_DATA_HOME", Access::Read),
     ("GIT_CONFIG_GLOBAL", Access::Read),
+    ("CLAUDE_CONFIG_DIR", Access::Write),
+    ("CODEX_HOME", Access::Write),
+    ("GEMINI_CLI_HOME", Access::Write),
     ("SSH_AUTH_SOCK", Access::Read),
 ];
 

@@ -30,6 +30,7 @@ pub use cause::{Cause, Reason};
 pub use environment::Variables;
 pub use invocation::{Invocation, Limits};
 pub use reach::{DEVICES, Reach};
+pub use survey::LastingHome;
 use survey::Survey;
 pub use survey::{GitSettings, REBUILT, Repository};
 use view::{Kind, Mount, View};
@@ -68,6 +69,7 @@ pub struct Plan {
     pub view: View,
     /// The home folder, inside.
     pub home: PathBuf,
+    pub lasting_home: Option<LastingHome>,
     /// Files to write in the private folders.
     pub seeds: Vec<(PathBuf, Vec<u8>)>,
     /// Variables without which a tool that is shown would not be found.
@@ -126,6 +128,7 @@ impl Plan {
         }
         let Survey {
             home,
+            lasting_home,
             mut seeds,
             tool_variables,
             sockets,
@@ -149,12 +152,15 @@ impl Plan {
         });
         guards.dedup_by(|one, other| one.path == other.path);
         guards.retain(|guard| view.can_write(&guard.path) && !view.grants(&guard.path));
+        let is_home_shown = view.is_private(&home);
         Ok(Self {
             policy: policy.clone(),
             place: place.clone(),
             options,
             view,
             home,
+            // A `hide` wins over it.
+            lasting_home: lasting_home.filter(|_| is_home_shown),
             seeds,
             tool_variables,
             sockets,
@@ -188,6 +194,11 @@ impl Plan {
             _ => None,
         };
         self.view.mounts().filter_map(source).chain(self.place.dirs.cache.clone()).collect()
+    }
+
+    /// Whether what a command writes at `inside` stays in the home that lasts.
+    pub fn is_in_lasting_home(&self, inside: &Path) -> bool {
+        self.view.governing(inside).is_some_and(|(_, it)| it.cause.reason == Reason::LastingHome)
     }
 
     /// The guard of what shows at `inside`, if a change there is undone.

@@ -45,7 +45,8 @@ impl Plan {
                     _ => false,
                 };
                 match self.guard_at(&path) {
-                    _ if private => (Access::None, mount.cause.clone(), true),
+                    // The user's own file is out of reach, but a write there is not thrown away.
+                    _ if private => (Access::None, mount.cause.clone(), !self.is_in_lasting_home(&path)),
                     Some(guard) => (Access::Read, guard.cause.clone(), false),
                     None => (mount.kind.access(), mount.cause.clone(), false),
                 }

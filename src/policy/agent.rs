@@ -25,6 +25,15 @@ impl Agent {
         }
     }
 
+    /// The variable that points it at a company's gateway or a local model.
+    pub fn base_url_variable(self) -> &'static str {
+        match self {
+            Self::Claude => "ANTHROPIC_BASE_URL",
+            Self::Codex => "OPENAI_BASE_URL",
+            Self::Gemini => "GOOGLE_GEMINI_BASE_URL",
+        }
+    }
+
     /// Its folder of settings, in a home folder or a project.
     pub fn folder_in(self, parent: &Path) -> PathBuf {
         parent.join(format!(".{}", self.name()))

@@ -231,6 +231,8 @@ pub struct Process {
     pub seccomp: Option<Sourced<PathSpec>>,
     /// The command may make user, PID and network namespaces.
     pub userns: Sourced<bool>,
+    /// The coding agent that the sandbox is made ready for.
+    pub agent: Option<Sourced<Agent>>,
     pub ssh_agent: Sourced<SshAgent>,
 }
 

@@ -21,7 +21,10 @@ pub const BUILT_IN: &[(&str, &str)] = embed![
     "rust",
     "python",
     "node",
-    "go"
+    "go",
+    "claude",
+    "codex",
+    "gemini"
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> + Clone {

@@ -87,14 +87,20 @@ pub struct Chain<'a> {
     open: Vec<(PathBuf, String)>,
     files_read: usize,
     settings_read: usize,
+    /// Such as `claude,rust`, which asks for one laid over the other.
+    joint_name: Option<String>,
 }
 
 impl<'a> Chain<'a> {
     /// Reads a name or a file. Faults within the files are kept for `errors`.
     pub fn load(reference: &OsStr, purpose: Purpose, place: &'a Place) -> Result<Self> {
         let (profiles, open) = (Vec::new(), Vec::new());
-        let mut chain = Self { profiles, place, purpose, open, files_read: 0, settings_read: 0 };
+        let mut chain = Self { profiles, place, purpose, open, files_read: 0, settings_read: 0, joint_name: None };
         match files::as_name(reference).filter(|_| purpose == Purpose::Named) {
+            Some(name) if name.contains(',') && files::find_user_profile(name, &place.dirs)?.is_none() => {
+                name.split(',').try_for_each(|one| chain.add_name(one))?;
+                chain.joint_name = Some(name.into());
+            }
             Some(name) => chain.add_name(name)?,
             None => chain.add_file(&place.cwd.join(reference), reference.as_ref(), false)?,
         }
@@ -167,7 +173,7 @@ impl<'a> Chain<'a> {
             _ => None,
         });
         let stem = || Path::new(&top.label).file_stem().unwrap_or_default().display().to_string();
-        named.unwrap_or_else(stem)
+        self.joint_name.clone().or(named).unwrap_or_else(stem)
     }
 
     fn add_name(&mut self, name: &str) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Settings that are one word of a few.
 
-use crate::policy::{Access, Backend, Inherit, Level, NetworkMode};
+use crate::policy::{Access, Agent, Backend, Inherit, Level, NetworkMode};
 
 pub trait Choice: Copy + PartialEq + 'static {
     const ALL: &[(&str, Self)];
@@ -28,6 +28,10 @@ impl Choice for Level {
 impl Choice for Access {
     const ALL: &[(&str, Self)] =
         &[("write", Self::Write), ("read", Self::Read), ("none", Self::None)];
+}
+
+impl Choice for Agent {
+    const ALL: &[(&str, Self)] = &[("claude", Self::Claude), ("codex", Self::Codex), ("gemini", Self::Gemini)];
 }
 
 impl Choice for NetworkMode {

@@ -16,7 +16,7 @@ use super::values::{
 };
 use super::widening::{self as trust, Comparison};
 use crate::policy::{
-    Access, Grant, HostRule, Inherit, Level, NetworkMode, Origin, PathSpec, Policy, PortMap,
+    Access, Agent, Grant, HostRule, Inherit, Level, NetworkMode, Origin, PathSpec, Policy, PortMap,
     RequestRule, ScanRule, Secret, Sourced, SshAgent,
 };
 
@@ -99,6 +99,8 @@ keys! {
         "The folder to start in, as seen inside.";
     "seccomp": Seccomp(PathSpec) => process.seccomp, trust::changed,
         "A file of compiled BPF, loaded on top of sbx's filter.";
+    "agent": Agent(Agent) => process.agent, trust::added,
+        "A coding agent to show, and to give its key as a secret and the user's preferences.";
     "userns": Userns(bool) => process.userns, trust::raised,
         "Let the command make user, PID and network namespaces.";
     "ssh_agent": SshAgent(SshAgent) => process.ssh_agent, other_agent,

@@ -1,5 +1,6 @@
 //! Profiles: read, inherited, discovered and linted, into a `Policy`.
 
+mod agent;
 mod builtin;
 mod chain;
 mod choice;

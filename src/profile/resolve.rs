@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, anyhow};
 
 use super::chain::{Chain, Purpose};
-use super::overrides::Overrides;
+use super::overrides::{Overrides, Variables};
 use super::trust::Discovered;
-use super::{builtin, nested_run, outer};
+use super::{agent, builtin, nested_run, outer};
 use crate::host::Place;
 use crate::policy::{NetworkMode, Origin, Policy};
 
@@ -21,6 +21,7 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Policy> {
         None => unnamed(overrides, place)?,
     };
     overrides.apply(&mut policy, place)?;
+    agent::connect(&mut policy, Variables::PROCESS)?;
     if overrides.profile.is_none() {
         policy.notices = outer::lost_restrictions(&policy, place);
     }

@@ -17,7 +17,7 @@ use rustix::mount::{
 use super::inside::Inside;
 use crate::host::beneath::open_under;
 use crate::host::look::unless_absent;
-use crate::plan::Reason;
+use crate::plan::{Plan, Reason};
 use crate::plan::view::{Kind, Mount, View, rebase};
 use crate::sys::join;
 
@@ -27,6 +27,8 @@ const FEW_FOLDERS: usize = 24;
 const MOST_FOLDERS: usize = 600;
 /// A file can be replaced on the host just as it is being covered.
 const TRIES: usize = 20;
+/// Where bwrap mounts a lasting home, in the throwaway one that it then covers.
+pub const WAITING_HOME: &str = ".sbx-home";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cover {
@@ -100,6 +102,22 @@ pub fn apply(inside: &Inside, covers: &Covers) -> io::Result<()> {
             }
         }
         Ok(())
+    })
+}
+
+/// Puts the lasting home beneath all that is mounted in the home folder. bwrap would reach those
+/// mount points by path, and follow a link that another run had just put in the way.
+pub fn slide_home_in(inside: &Inside, plan: &Plan) -> io::Result<()> {
+    let (namespace, root) = (inside.mount_namespace.as_fd(), inside.root.as_fd());
+    let open = |path: &Path| open_under(root, path, OFlags::PATH);
+    let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    join::as_owner_of(namespace, &mut || {
+        join::enter(namespace)?;
+        let mut mounts = vec![(&*plan.home, clone(open(&plan.home.join(WAITING_HOME))?.as_fd())?)];
+        for at in crate::homes::mount_points(plan) {
+            mounts.push((at, clone(open(at)?.as_fd())?));
+        }
+        mounts.into_iter().try_for_each(|(at, new)| Ok(move_mount(new, "", open(at)?, "", flags)?))
     })
 }
 

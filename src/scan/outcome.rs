@@ -41,6 +41,8 @@ pub enum Needs {
     /// The host's privileges, processes, devices or services.
     Host,
     Network,
+    /// A way to the host, for an agent that asks nobody: a socket, its network or its files.
+    WayOut,
     Read(PathBuf),
     Write(PathBuf),
 }

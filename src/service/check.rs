@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use anyhow::{Result, anyhow};
 
 use crate::host::Place;
-use crate::policy::{Level, Policy, Tier};
+use crate::policy::{Backend, Level, Policy, Tier};
 use crate::report::findings;
 use crate::scan::{self, Finding, Hit, Source, Subject};
 use crate::verdict::matrix::{Capability, enforces};
@@ -59,9 +59,15 @@ impl<'a> Judge<'a> {
             anyhow!("the sanitizer failed, which is a bug in sbx; --level 2 runs without it")
         })??;
         let tier = scan.tier();
-        let route = routing::raised_route(policy, scan.tiers());
+        let mut route = routing::raised_route(policy, scan.tiers());
         let mut findings = locate(&scan.hits, &scan.sources);
         for (finding, hit) in findings.iter_mut().zip(&scan.hits) {
+            if hit.needs == scan::Needs::WayOut {
+                // An agent that asks nobody is what bwrap is for, and nothing weaker will do.
+                finding.contained = route.first() == Some(&Backend::Bwrap) && self.contains(&hit.needs);
+                route.retain(|backend| !finding.contained || *backend == Backend::Bwrap);
+                continue;
+            }
             finding.contained = finding.tier == Tier::High
                 && scan.sources[hit.source].is_run()
                 && !route.is_empty()

@@ -7,14 +7,17 @@ mod common;
 mod postgres;
 
 mod consent;
+mod home;
 mod hooks;
 mod protocol;
 mod real;
 mod real_hooks;
+mod recipes;
 mod set_up;
 #[cfg(feature = "postgres")]
 mod sql;
 mod tools;
+mod whole;
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};

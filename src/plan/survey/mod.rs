@@ -1,5 +1,6 @@
 //! Looks at the host, and turns a policy's paths into resolved rules. It changes nothing.
 
+mod agent;
 mod cache;
 mod downloads;
 mod find;
@@ -8,6 +9,7 @@ mod git_keys;
 mod git_settings;
 mod glob;
 mod grants;
+mod home;
 mod linked_programs;
 mod protect;
 mod redacted;
@@ -30,6 +32,7 @@ use crate::host::resolve::Resolved;
 use crate::policy::{Access, Policy};
 pub use cache::REBUILT;
 pub use git_settings::GitSettings;
+pub use home::LastingHome;
 pub use repository::Repository;
 
 /// For a user who has no home folder, or whose home is `/`.
@@ -51,6 +54,7 @@ pub struct Survey<'a> {
     pub cache: Option<PathBuf>,
     pub rules: Rules,
     pub home: PathBuf,
+    pub lasting_home: Option<LastingHome>,
     pub seeds: Vec<(PathBuf, Vec<u8>)>,
     pub tool_variables: Vec<(OsString, OsString)>,
     pub sockets: Vec<PathBuf>,
@@ -80,6 +84,7 @@ impl<'a> Survey<'a> {
             cache: None,
             rules: Rules::default(),
             home: SPARE_HOME.into(),
+            lasting_home: None,
             seeds: Vec::new(),
             tool_variables: Vec::new(),
             sockets: Vec::new(),
@@ -108,6 +113,8 @@ impl<'a> Survey<'a> {
         }
         survey.add_what_the_caller_points_to();
         survey.add_system_files(&asked);
+        survey.add_lasting_home(&asked)?;
+        survey.add_agent();
         survey.rules.mounts.extend(asked);
         survey.link_build_caches();
         if let Some(workspace) = place.workspace.as_ref().filter(|_| staged) {

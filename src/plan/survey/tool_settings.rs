@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Survey;
+use crate::host::resolve::Resolved;
 use super::redacted::Format::{self, Lines, Maven, Plain, Toml};
 use super::redacted::without_secrets;
 
@@ -149,11 +150,12 @@ impl Survey<'_> {
 
     /// A file of the user's that is to be copied in, unless the policy hides it.
     pub(super) fn read_setting(&self, path: &Path) -> Option<String> {
-        let found = self.optional(path)?;
+        self.optional_text(&self.optional(path).filter(|found| self.may_copy(found))?.path)
+    }
+
+    pub(super) fn may_copy(&self, found: &Resolved) -> bool {
         let mut hidden =
             self.policy.filesystem.hide.iter().filter_map(|spec| self.absolute(&spec.value).ok());
-        let is_off_limits =
-            self.may_be_planted(&found) || hidden.any(|hidden| found.path.starts_with(hidden));
-        self.optional_text(&found.path).filter(|_| !is_off_limits)
+        !self.may_be_planted(found) && !hidden.any(|hidden| found.path.starts_with(hidden))
     }
 }

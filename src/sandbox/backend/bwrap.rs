@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Fault, Init, Layout, Sandboxer, bwrap_faults};
 use crate::host::{Place, programs};
-use crate::plan::Plan;
+use crate::plan::{LastingHome, Plan};
 use crate::plan::view::Kind;
 use crate::policy::{NetworkMode, Policy};
 use crate::sandbox::mounts::{self, Cover};
@@ -58,6 +58,7 @@ impl Sandboxer for Bwrap {
     fn layout(&self, plan: &Plan, from_outside: bool) -> Result<Layout, Fault> {
         let private =
             plan.view.mounts().filter(|(_, mount)| mount.kind == Kind::Private).map(|(at, _)| at);
+        let private = private.filter(|at| !plan.is_in_lasting_home(at));
         let shared =
             Some(Path::new(SHARED_MEMORY)).filter(|path| plan.view.host_path(path).is_none());
         let agent = plan.openings.as_ref().and_then(crate::net::Openings::agent_socket);
@@ -69,11 +70,13 @@ impl Sandboxer for Bwrap {
         let seeds = plan
             .seeds
             .iter()
+            .filter(|(path, _)| !plan.is_in_lasting_home(path))
             .map(|(path, bytes)| (path.into(), Seed::File(bytes.clone())))
             .collect();
         let covers =
             if from_outside { mounts::from_outside(&plan.view) } else { Default::default() };
-        Ok(Layout { seeds, walls, covers, ..Layout::default() })
+        let home_waits = from_outside && plan.lasting_home.is_some();
+        Ok(Layout { seeds, walls, covers, home_waits, ..Layout::default() })
     }
 
     fn diagnose(&self, complaint: &str) -> Fault {
@@ -138,7 +141,16 @@ pub fn arguments(plan: &Plan, layout: &Layout) -> Vec<OsString> {
                 add("--overlay-src", &[lower]);
                 add("--overlay", &[upper, work, &at]);
             }
-            Kind::Private => add("--tmpfs", &[&at]),
+            Kind::Private => match plan.lasting_home.as_ref().filter(|_| at == plan.home) {
+                Some(home) if layout.home_waits => {
+                    add("--tmpfs", &[&at]);
+                    let waiting = at.join(mounts::WAITING_HOME);
+                    add("--bind", &[&LastingHome::files_in(&home.folder), &waiting]);
+                }
+                Some(home) => add("--bind", &[&LastingHome::files_in(&home.folder), &at]),
+                None => add("--tmpfs", &[&at]),
+            },
+            Kind::Link(_) if at.parent().is_some_and(|top| plan.is_in_lasting_home(top)) => {}
             Kind::Proc { read_only } => {
                 add("--proc", &[&at]);
                 if *read_only {

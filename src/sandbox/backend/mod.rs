@@ -58,6 +58,8 @@ pub struct Init {
 pub struct Layout {
     pub walls: Walls,
     pub seeds: Vec<(OsString, Seed)>,
+    /// The lasting home is left for `mounts::slide_home_in`.
+    pub home_waits: bool,
     /// The mounts that it leaves for sbx to make.
     pub covers: Covers,
     /// Symlinks that those need, each with its target.

@@ -11,6 +11,7 @@ use super::interrupts::{Interrupts, ends_a_run};
 use super::job::{Background, Job, NotStarted};
 use super::starter::{Child, Starter};
 use super::streams::Streams;
+use crate::homes::Tenancy;
 use crate::net::{Gateway, Traffic};
 use crate::plan::{Guard, Plan};
 use crate::policy::Backend;
@@ -61,6 +62,7 @@ pub(super) struct Keeping {
     pub guards: Vec<Guard>,
     configs: Vec<PrivateConfig>,
     started: SystemTime,
+    home: Option<Tenancy>,
 }
 
 impl Launch {
@@ -94,6 +96,11 @@ impl Sandbox {
         if is_confined {
             make_folders(plan)?;
         }
+        let take = |home: &crate::plan::LastingHome| {
+            let tenancy = Tenancy::take(plan, home, !layout.home_waits);
+            tenancy.with_context(|| format!("cannot use the home {}", home.name))
+        };
+        let home = plan.lasting_home.as_ref().map(take).transpose()?;
         let mut starter = match early {
             Some(starter) => starter,
             None => Starter::for_plan(backend, plan, &layout, streams.for_command())?,
@@ -125,7 +132,7 @@ impl Sandbox {
         }
         let is_guarded = is_confined && plan.options.overlay.is_none();
         let guards = if is_guarded { plan.guards.clone() } else { Vec::new() };
-        let keeping = Keeping { inside: None, watch, guards, configs, started: SystemTime::now() };
+        let keeping = Keeping { inside: None, watch, guards, configs, started: SystemTime::now(), home };
         let ready_by =
             Instant::now() + SET_UP + SET_UP_PER_MOUNT * plan.view.mounts().count() as u32;
         let (channel, child) = (starter.channel, starter.child);
@@ -181,12 +188,18 @@ impl Sandbox {
             return Ok(());
         }
         let inside = self.wait_for_init(interrupts)?;
-        match mounts::apply(&inside, &self.layout.covers) {
+        let slide_home_in = |()| match self.layout.home_waits {
+            true => mounts::slide_home_in(&inside, plan),
+            false => Ok(()),
+        };
+        match mounts::apply(&inside, &self.layout.covers).and_then(slide_home_in) {
             Ok(()) => self.keeping.inside = Some(inside),
             Err(_) => {
                 self.child.finish(Duration::ZERO);
                 let launch = Launch { from_outside: false, ..self.launch };
+                let said = self.keeping.home.take().map(|home| home.lines).unwrap_or_default();
                 *self = Self::launch(plan, launch, streams, None).map_err(NotStarted::Fault)?;
+                self.keeping.home.iter_mut().for_each(|home| home.lines.extend(said.clone()));
                 return self.get_ready(plan, streams, interrupts);
             }
         }
@@ -231,9 +244,10 @@ impl Sandbox {
     /// Puts the guarded paths right, and returns what there is to say. `is_over` means that no
     /// command can write any more.
     pub fn settle_guards(&mut self, plan: &Plan, is_over: bool) -> Vec<String> {
-        let Keeping { inside, watch, guards, started, .. } = &mut self.keeping;
+        let Keeping { inside, watch, guards, started, home, .. } = &mut self.keeping;
         inside.iter().for_each(|inside| watch.tend(inside, is_over));
         let mut lines = watch.take_lines();
+        home.iter_mut().for_each(|home| lines.append(&mut home.lines));
         lines.extend(
             guards.iter_mut().filter_map(|one| guard::check(one, &plan.place.dirs, *started)),
         );

@@ -140,7 +140,10 @@ impl Scanner<'_> {
 
     fn apply_patterns(&mut self, call: Call) {
         for entry in rules::matching(call.name, call.args) {
-            self.hit(entry, call.name);
+            let frees_agent = std::ptr::eq(entry, &rules::security::LOOSEN_GUARD)
+                && crate::policy::Agent::ALL.iter().any(|agent| agent.name() == call.name);
+            let needs = if frees_agent { super::Needs::WayOut } else { entry.needs.clone() };
+            self.hit_needing(entry, call.name, needs);
         }
     }
 }

@@ -1,0 +1,65 @@
+//! The home folder that lasts: `--home NAME`.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::Survey;
+use crate::host::Dirs;
+use crate::plan::view::{Kind, Mount};
+use crate::plan::{Cause, Reason};
+use crate::policy::Sourced;
+use crate::policy::units::parse_name;
+
+/// In the view it is a private folder, since it shows nothing of the user's own.
+#[derive(Clone, Debug)]
+pub struct LastingHome {
+    pub name: String,
+    /// In sbx's state, which every sandbox hides.
+    pub folder: PathBuf,
+    /// Files of JSON or TOML, by their paths inside, each with the keys to merge into it.
+    pub preferences: Vec<(PathBuf, Value)>,
+}
+
+impl LastingHome {
+    pub fn store(dirs: &Dirs) -> Option<PathBuf> {
+        Some(dirs.state.as_ref()?.join("homes"))
+    }
+
+    pub fn folder_for(dirs: &Dirs, workspace: &Path, name: &str) -> Result<PathBuf> {
+        // A target gets the name from another machine.
+        let name = parse_name(name).map_err(anyhow::Error::msg)?;
+        let store = Self::store(dirs).context("there is no state folder; set XDG_STATE_HOME")?;
+        let digest = Sha256::digest(workspace.as_os_str().as_bytes());
+        let owner: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+        Ok(store.join(format!("{owner}-{name}")))
+    }
+
+    /// What a command sees.
+    pub fn files_in(folder: &Path) -> PathBuf {
+        folder.join("files")
+    }
+}
+
+impl Survey<'_> {
+    pub(super) fn add_lasting_home(&mut self, granted: &[(PathBuf, Mount)]) -> Result<()> {
+        let Some(Sourced { value: name, origin }) = &self.policy.filesystem.home else {
+            return Ok(());
+        };
+        let rule = format!("the home folder is this workspace's lasting home {name}");
+        let cause = Cause::asked(Reason::LastingHome, rule, origin);
+        let workspace = self.place.workspace.as_ref().with_context(|| {
+            format!("the home {name} ({origin}) belongs to a workspace; run from a project's folder")
+        })?;
+        if let Some((_, grant)) = granted.iter().find(|(at, _)| *at == self.home) {
+            anyhow::bail!("{} does not go with the home {name} ({origin}); drop one", grant.cause);
+        }
+        let folder = LastingHome::folder_for(&self.place.dirs, workspace, name)?;
+        self.mount(self.home.clone(), Kind::Private, cause);
+        self.lasting_home = Some(LastingHome { name: name.clone(), folder, preferences: vec![] });
+        Ok(())
+    }
+}
