@@ -16,7 +16,7 @@ const CACHES_IN_HOME: &[&str] = &[
 ];
 const CACHE_NAMES: &[&str] = &["__pycache__", "node-compile-cache"];
 
-/// A shell, an editor or the desktop reads these when it starts.
+/// A shell, a tool or the desktop reads these when it starts.
 #[rustfmt::skip]
 const START_UP: &[&str] = &[
     ".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases",
@@ -25,6 +25,10 @@ const START_UP: &[&str] = &[
     ".gitconfig", ".inputrc", ".config/git", ".config/fish/config.fish", ".config/fish/conf.d",
     ".config/autostart", ".config/environment.d", ".config/systemd", ".config/nvim",
     ".local/share/applications",
+    // Where `pip config set` and its like save.
+    ".config/pip", ".pip", ".config/uv/uv.toml", ".config/pypoetry/config.toml", ".condarc",
+    ".config/pnpm/rc", ".yarnrc", ".config/go/env", ".cargo/config.toml", ".hgrc",
+    ".config/jj/config.toml",
 ];
 
 /// Installers put programs and libraries in folders of these names.

@@ -201,3 +201,38 @@ fn a_failed_look_never_gives_a_wider_plan() {
     }
     assert!(planned > count / 2, "only {planned} plans were made");
 }
+
+fn with_user_tools() -> Policy {
+    let mut policy = policy();
+    (policy.filesystem.user_tools, policy.filesystem.write) = (asked(true), Vec::new());
+    policy.network.mode = asked(crate::policy::NetworkMode::Host);
+    policy
+}
+
+fn seed<'p>(plan: &'p Plan, path: &str) -> Option<&'p [u8]> {
+    plan.seeds.iter().find(|(at, _)| at == Path::new(path)).map(|(_, bytes)| &bytes[..])
+}
+
+#[test]
+fn linked_certificates_are_shown_and_sshs_settings_are_the_users_own() {
+    let mut host = host();
+    host.file("/var/lib/ca-certificates/pem/a.pem", "x")
+        .add("/etc/ssl/certs", FileKind::Link, "/var/lib/ca-certificates/pem")
+        .file("/etc/ssh/ssh_config.d/a.conf", "Port 2\n");
+    let plan = plan(&with_user_tools(), &host).unwrap();
+    assert_eq!(plan.reach_on(&host, "/etc/ssl/certs/a.pem".as_ref()).access, Access::Read);
+    assert_eq!(seed(&plan, "/etc/ssh/ssh_config.d/a.conf"), Some(&b"Port 2\n"[..]));
+}
+
+#[test]
+fn jj_gets_the_settings_of_this_repository_only() {
+    for (repository, is_copied) in [("/home/u/work/.jj/repo", true), ("/home/u/b/.jj/repo", false)]
+    {
+        let mut host = host();
+        host.file("/home/u/work/.jj/repo/config-id", "0a")
+            .file("/home/u/.config/jj/repos/0a/metadata.binpb", repository)
+            .file("/home/u/.config/jj/repos/0a/config.toml", "a = 1");
+        let plan = plan(&with_user_tools(), &host).unwrap();
+        assert_eq!(seed(&plan, "/home/u/.config/jj/repos/0a/config.toml").is_some(), is_copied);
+    }
+}

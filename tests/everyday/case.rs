@@ -41,6 +41,8 @@ pub struct Case {
     pub terminal: bool,
     /// Part of sbx's line. Without it, sbx must be silent.
     pub says: Option<String>,
+    /// Part of a second line, where two things went otherwise.
+    also: Option<String>,
 }
 
 pub fn load(name: &str) -> Table {
@@ -72,7 +74,12 @@ impl Case {
         let Some(says) = &self.says else { return same_and_silent(&bare, &inside) };
         let lines = inside.lines();
         let line = match lines[..] {
-            [line] if line.contains(says) => line,
+            [line] if line.contains(says) && self.also.is_none() => line,
+            [first, line]
+                if line.contains(says) && self.also.iter().any(|it| first.contains(it)) =>
+            {
+                first
+            }
             _ => return Err(format!("expected one line with {says:?}: {:?}", inside.ran)),
         };
         if bare.difference(&inside).is_none() {

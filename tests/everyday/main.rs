@@ -23,6 +23,8 @@ macro_rules! tables {
 tables!(
     git,
     git_settings,
+    git_config,
+    leftovers,
     repositories,
     files,
     make,

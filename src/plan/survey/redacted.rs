@@ -19,7 +19,13 @@ pub enum Format {
 /// With `keeps_urls`, a URL loses only its login. A package manager that lost its index would fetch
 /// from the public one, where a stranger may hold the name of a private package.
 pub fn without_secrets(text: &str, format: Format, keeps_urls: bool) -> Option<String> {
-    let stripped = keeps_urls.then(|| without_logins(text));
+    // A proxy is of no use without its login, and would outrank the one in the variables.
+    let strip = |line: &str| {
+        let name = line.split("://").next().unwrap_or_default().to_lowercase();
+        let is_proxy = name.contains("proxy") && !name.contains("goproxy");
+        if is_proxy { line.into() } else { without_logins(line) }
+    };
+    let stripped = keeps_urls.then(|| text.split_inclusive('\n').map(strip).collect::<String>());
     let text = stripped.as_deref().unwrap_or(text);
     match format {
         Format::Lines => Some(strip_lines(text)),
@@ -170,6 +176,11 @@ mod tests {
                 "[ui]\nusername = A\n",
             ),
             (Format::Lines, "store.pass=a\\\nbc\n\"_auth\" \"abc\"\nx=1\n", "x=1\n"),
+            (
+                Format::Lines,
+                "proxy=http://u:pw@p.test\nGOPROXY=http://u:pw@p.test",
+                "GOPROXY=http://p.test",
+            ),
             (Format::Lines, "channels:\n  - https://c.test/t/abc/x\n", "channels:\n"),
             (
                 Format::Toml,

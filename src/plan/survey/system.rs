@@ -39,7 +39,7 @@ impl Survey<'_> {
             .map(|(name, _)| self.copy_setting(&folder.path.join(&name), folder.path.join(name)))
             .collect();
         if copied.contains(&true) {
-            let cause = Cause::own(Reason::Private, "ssh's settings are copies");
+            let cause = Cause::own(Reason::Shown, "ssh's settings are copies");
             self.mount(folder.path, Kind::Private, cause);
         }
     }

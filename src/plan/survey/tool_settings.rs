@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::Survey;
-use crate::host::resolve::Resolved;
+use super::find::SMALL_FILE;
 use super::redacted::Format::{self, Lines, Maven, Plain, Toml};
 use super::redacted::without_secrets;
+use crate::host::resolve::Resolved;
 
 /// In the home folder, each with the variable that moves it. They say where to download from.
 const FOR_DOWNLOADS: &[(&str, &str)] = &[
@@ -74,6 +75,7 @@ impl Survey<'_> {
                 .iter()
                 .for_each(|(file, name, form)| self.copy_from_home(file, name, *form));
             self.copy_inherited_settings();
+            self.copy_jj_settings();
         }
     }
 
@@ -117,6 +119,31 @@ impl Survey<'_> {
                 if is_own && !self.seeds.iter().any(|(seeded, _)| *seeded == file) {
                     self.copy_redacted(&file, file.clone(), *format);
                 }
+            }
+        }
+    }
+
+    /// jj keeps a repository's settings with the user's, under a random name, and stops without them.
+    fn copy_jj_settings(&mut self) {
+        for (pointer, kind) in [("repo/config-id", "repos"), ("workspace-config-id", "workspaces")]
+        {
+            let name = self.read_setting(&self.place.base().join(".jj").join(pointer));
+            let is_name = |name: &String| {
+                !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+            };
+            let Some(name) = name.filter(is_name) else { continue };
+            let folder = Path::new("jj").join(kind).join(name);
+            let (from, to) =
+                (self.settings_folder().join(&folder), self.home.join(".config").join(folder));
+            let about = self.host.read(&from.join("metadata.binpb"), SMALL_FILE).ok().flatten();
+            // It names the repository, so a command cannot ask for another's.
+            let own = self.place.base().join(".jj");
+            let own = own.as_os_str().as_encoded_bytes();
+            if let Some(about) =
+                about.filter(|about| about.windows(own.len()).any(|part| part == own))
+            {
+                self.seeds.push((to.join("metadata.binpb"), about));
+                self.copy_redacted(&from.join("config.toml"), to.join("config.toml"), Toml);
             }
         }
     }

@@ -47,6 +47,7 @@ pub const NO_NAMES: &[&str] = &[
 ];
 pub const REFUSED: &[&str] =
     &["connection refused", "econnrefused", "couldn't connect", "failed to connect"];
+pub const SIGNING: &[&str] = &["gpg failed to sign", "couldn't load public key"];
 
 const QUOTES: [char; 5] = ['\'', '"', '‘', '’', '`'];
 

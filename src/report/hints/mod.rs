@@ -56,8 +56,8 @@ impl Evidence<'_> {
             }
         }
         let paths = denials.iter().take(MAX_PATH_HINTS).map(|denial| denial.hint(self.plan));
-        // That line names the same paths, with a better cure.
-        let is_told = self.repository_out_of_reach().is_some();
+        // Their own lines have a better cure than a grant of these paths.
+        let is_told = self.repository_out_of_reach().is_some() || self.says(complaints::SIGNING);
         let paths = paths.filter(|_| !is_told);
         let mut hints: Vec<_> = paths.chain(self.network()).chain(self.oddity()).collect();
         if hints.is_empty() && !is_told && self.stderr.is_none() {

@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 
 use super::Evidence;
+use super::complaints::SIGNING;
 use crate::output::terminal::escape;
 use crate::plan::view::Kind;
 
@@ -32,9 +33,14 @@ impl Evidence<'_> {
         {
             "files cannot be given to another owner in the sandbox, even by root; tar does \
              without under --no-same-owner"
-        } else if self.says(&["gpg failed to sign", "load public key", "cannot run gpg"]) {
+        } else if self.says(SIGNING) {
             "your signing keys are out of the sandbox's reach; sign outside it, or for an ssh key \
              add --ssh-agent"
+        } else if self.says(&["secure config for a repo"])
+            && !self.plan.policy.filesystem.user_tools.value
+        {
+            "jj needs this repository's settings, which the profile leaves out; set \
+             filesystem.user_tools = true"
         } else {
             return self.git_met_a_mask();
         };

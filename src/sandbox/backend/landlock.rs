@@ -93,6 +93,8 @@ fn allowed(plan: &Plan) -> Vec<Allowed> {
                 let is_hole = |(_, below): &(&Path, &Mount)| {
                     matches!(below.kind, Kind::Hidden { .. } | Kind::Private | Kind::Dev)
                         && below.cause.reason != Reason::HostSocket
+                        // Such a folder holds only copies of what is there.
+                        && (&below.kind, below.cause.reason) != (&Kind::Private, Reason::Shown)
                 };
                 let holes: Vec<_> = plan.view.below(at).filter(is_hole).collect();
                 // The right to list a folder passes to all below it, so a hidden folder forfeits it.
