@@ -162,8 +162,12 @@ fn request(input: &[u8]) -> Option<()> {
 /// A secret in the middle of any stream is masked, wherever that is cut.
 fn echo(input: &[u8]) {
     const SECRET: &str = "aabaab-0123";
-    let (mut mask, mut held) = (net::mask::Mask::default(), Default::default());
-    mask.add(SECRET, "zzzzzz-9999");
+    static MASK: LazyLock<net::mask::Mask> = LazyLock::new(|| {
+        let mut mask = net::mask::Mask::default();
+        mask.add(SECRET, "zzzzzz-9999");
+        mask
+    });
+    let (mask, mut held) = (&*MASK, Default::default());
     let stream = [input, SECRET.as_bytes(), input].concat();
     let pieces = stream.chunks(input.first().map_or(1, |size| usize::from(*size) + 1));
     let mut sent: Vec<u8> =

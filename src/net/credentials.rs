@@ -89,8 +89,13 @@ impl Credentials {
     /// For a variable or an argument, into which the caller's shell may have put a secret.
     pub fn conceal(&self, text: &mut OsString) {
         let mut bytes = std::mem::take(text).into_vec();
-        self.mask.apply(&mut bytes);
+        self.conceal_in_file(&mut bytes);
         *text = OsString::from_vec(bytes);
+    }
+
+    /// For a copy of the user's settings.
+    pub fn conceal_in_file(&self, bytes: &mut [u8]) {
+        self.mask.apply(bytes);
     }
 
     /// `inside` gives the command's variables so far, and `is_readable` says what it can read.

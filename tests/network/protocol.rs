@@ -1,9 +1,11 @@
 //! The proxy, byte by byte: bodies, limits and bad requests.
 
+use std::io::Write;
+
 use crate::api::Api;
 use crate::common::{Finish, Ran, Scratch, need};
-use crate::python;
-use crate::server::{Server, free_port};
+use crate::server::{Server, free_port, read_head};
+use crate::{python, sandboxed};
 
 /// `script` has the server's `port`, and its `target` as `host:port`.
 fn talk(server: &Server, script: &str) -> Ran {
@@ -49,6 +51,32 @@ for body in b'Content-Length: 3\r\n\r\nabc', b'Transfer-Encoding: chunked\r\n\r\
         assert_eq!(lines, expected);
     }
     assert_eq!(api.requests().len(), 2);
+}
+
+#[test]
+fn an_odd_answer_reaches_the_client_as_it_would_without_sbx() {
+    let Some(_) = need("curl") else { return };
+    let server = Server::new(|mut client| {
+        let answer = match read_head(client).split(' ').nth(1).unwrap_or_default() {
+            "/unchanged" => "304 Not Modified\r\nContent-Length: 5\r\n\r\n",
+            "/unmeasured" => "200 OK\r\n\r\nuntil the end",
+            "/cut" => "200 OK\r\nContent-Length: 50\r\n\r\nshort",
+            "/large" => "200 OK\r\nContent-Length: 50000000\r\n\r\nshort",
+            "/chunks" => "200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n",
+            _ => "413 Too Large\r\nContent-Length: 0\r\n\r\n",
+        };
+        client.write_all(format!("HTTP/1.1 {answer}").as_bytes()).unwrap();
+        String::new()
+    });
+    let scratch = Scratch::new();
+    scratch.write("big", vec![0; 30_000_000]);
+    let script = format!(
+        "curl -sw ' %{{http_code}} %{{exitcode}}\n' {0}/{{unchanged,unmeasured,cut,large,chunks}}
+         curl -sw '%{{http_code}}' -T big {0}",
+        server.url()
+    );
+    let inside = sandboxed(&scratch, &server.allowed(), &script).ran().prints("short 200 18");
+    assert_eq!(inside.prints("\n413").stdout, scratch.sh(&script).stdout);
 }
 
 #[test]

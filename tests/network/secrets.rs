@@ -22,9 +22,10 @@ fn the_value_reaches_its_host_and_is_nowhere_inside() {
     let Some(_) = need("curl") else { return };
     each_user(|scratch| {
         for api in [Api::tls(scratch), Api::plain(scratch)] {
+            scratch.write("../home/.gitconfig", format!("[user]\nname = {TOKEN}\n"));
             let script = format!(
                 "{CALL}/echo -i; echo given {TOKEN}; env
-                 cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /run/sbx/*; echo mine $TOKEN"
+                 cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /run/sbx/* ~/.gitconfig; echo mine $TOKEN"
             );
             let mut command =
                 api.run(scratch, &format!("{} -e TOKEN -e COPY", api.secret()), &script);

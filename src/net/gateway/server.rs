@@ -58,6 +58,7 @@ impl Server {
     }
 
     pub async fn over(stream: Stream, target: &Target, hop: Hop) -> Result<Self, Failure> {
+        let stream = Stream { may_hang_up: true, ..stream };
         let mut builder = http1::Builder::new();
         builder.preserve_header_case(true).title_case_headers(true);
         builder.allow_spaces_after_header_name_in_responses(true);
@@ -75,7 +76,7 @@ impl Server {
                 _ = &mut connection => {}
             }
             let parts = connection.into_parts();
-            parts.io.into_inner().put_back(&parts.read_buf)
+            Stream { may_hang_up: false, ..parts.io.into_inner().put_back(&parts.read_buf) }
         });
         Ok(Self { target: target.clone(), hop, sender, stop, task })
     }

@@ -30,6 +30,8 @@ pub struct Stream {
     pub tap: Option<Arc<Mutex<Tap>>>,
     /// hyper grows its buffer to fit the reads, and keeps it.
     pub has_small_reads: bool,
+    /// A server may answer an upload early and hang up. hyper would report only the failed write.
+    pub may_hang_up: bool,
 }
 
 /// What hyper does not tell about a client.
@@ -44,7 +46,7 @@ pub struct Tap {
 
 impl Stream {
     fn new(transport: Transport, unread: Bytes) -> Self {
-        Self { unread, transport, tap: None, has_small_reads: false }
+        Self { unread, transport, tap: None, has_small_reads: false, may_hang_up: false }
     }
 
     pub fn plain(socket: TcpStream, unread: impl Into<Bytes>) -> Self {
@@ -90,6 +92,16 @@ impl Stream {
             }
         }
         Poll::Ready(Ok(()))
+    }
+
+    /// The next read gives the answer, or shows that there is none.
+    fn unless_hung_up<T>(&self, result: io::Result<T>, pretended: T) -> io::Result<T> {
+        match result.as_ref().map_err(io::Error::kind) {
+            Err(ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) if self.may_hang_up => {
+                Ok(pretended)
+            }
+            _ => result,
+        }
     }
 
     fn note_write(&self) {
@@ -142,7 +154,8 @@ impl AsyncWrite for Stream {
         slices: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
         self.note_write();
-        self.io().poll_write_vectored(context, slices)
+        let written = ready!(self.io().poll_write_vectored(context, slices));
+        Poll::Ready(self.unless_hung_up(written, slices.iter().map(|slice| slice.len()).sum()))
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -150,7 +163,8 @@ impl AsyncWrite for Stream {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        ready!(self.io().poll_flush(context))?;
+        let flushed = ready!(self.io().poll_flush(context));
+        self.unless_hung_up(flushed, ())?;
         self.tap.iter().for_each(|tap| lock(tap).is_unflushed = false);
         Poll::Ready(Ok(()))
     }

@@ -29,6 +29,7 @@ pub fn provide(
 ) -> Result<()> {
     let variables = &mut invocation.variables;
     variables.0.values_mut().chain(&mut invocation.argv).for_each(|text| credentials.conceal(text));
+    plan.seeds.iter_mut().for_each(|(_, bytes)| credentials.conceal_in_file(bytes));
     let is_readable = |file: &Path| plan.reach(file).access >= Access::Read;
     let inside = |name: &str| variables.get(name).map(Into::into);
     let given = credentials.provisions(&plan.home, &inside, &is_readable)?;
