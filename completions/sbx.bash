@@ -48,14 +48,23 @@ _sbx() {
             sbx,profile)
                 cmd="sbx__subcmd__profile"
                 ;;
+            sbx,ps)
+                cmd="sbx__subcmd__ps"
+                ;;
             sbx,rules)
                 cmd="sbx__subcmd__rules"
                 ;;
             sbx,run)
                 cmd="sbx__subcmd__run"
                 ;;
+            sbx,shell)
+                cmd="sbx__subcmd__shell"
+                ;;
             sbx,sql)
                 cmd="sbx__subcmd__sql"
+                ;;
+            sbx,stop)
+                cmd="sbx__subcmd__stop"
                 ;;
             sbx,why)
                 cmd="sbx__subcmd__why"
@@ -130,7 +139,7 @@ _sbx() {
 
     case "${cmd}" in
         sbx)
-            opts="-h -V --color --help --version run check sql profile audit changes leftovers home why rules doctor hook mcp completions"
+            opts="-h -V --color --help --version run shell ps stop check sql profile audit changes leftovers home why rules doctor hook mcp completions"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -382,7 +391,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__check)
-            opts="-c -C -y -p -e -t -h --sql --batch --format --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --sql --batch --format --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -523,6 +532,10 @@ _sbx() {
                     ;;
                 --level)
                     COMPREPLY=($(compgen -W "1 2 3" -- "${cur}"))
+                    return 0
+                    ;;
+                --join)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --backend)
@@ -691,7 +704,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__hook)
-            opts="-p -e -t -h --wrap --print-config --install --uninstall --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help claude codex gemini"
+            opts="-p -e -t -h --wrap --print-config --install --uninstall --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help claude codex gemini"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -791,6 +804,10 @@ _sbx() {
                     COMPREPLY=($(compgen -W "1 2 3" -- "${cur}"))
                     return 0
                     ;;
+                --join)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --backend)
                     COMPREPLY=($(compgen -W "bwrap landlock direct" -- "${cur}"))
                     return 0
@@ -883,7 +900,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__mcp)
-            opts="-C -d -p -e -t -h --database --max-rows --max-output --task --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help"
+            opts="-C -d -p -e -t -h --database --max-rows --max-output --task --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1008,6 +1025,10 @@ _sbx() {
                     ;;
                 --level)
                     COMPREPLY=($(compgen -W "1 2 3" -- "${cur}"))
+                    return 0
+                    ;;
+                --join)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --backend)
@@ -1189,7 +1210,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__profile__subcmd__show)
-            opts="-p -e -t -h --argv --json --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help $(_sbx_profiles)"
+            opts="-p -e -t -h --argv --json --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help $(_sbx_profiles)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1289,6 +1310,10 @@ _sbx() {
                     COMPREPLY=($(compgen -W "1 2 3" -- "${cur}"))
                     return 0
                     ;;
+                --join)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --backend)
                     COMPREPLY=($(compgen -W "bwrap landlock direct" -- "${cur}"))
                     return 0
@@ -1337,6 +1362,24 @@ _sbx() {
                     COMPREPLY=($(compgen -W "text json sarif github" -- "${cur}"))
                     return 0
                     ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__ps)
+            opts="-h --json --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -1397,7 +1440,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__run)
-            opts="-c -C -y -p -e -t -h --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1530,6 +1573,141 @@ _sbx() {
                     ;;
                 --level)
                     COMPREPLY=($(compgen -W "1 2 3" -- "${cur}"))
+                    return 0
+                    ;;
+                --join)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backend)
+                    COMPREPLY=($(compgen -W "bwrap landlock direct" -- "${cur}"))
+                    return 0
+                    ;;
+                --bwrap)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__shell)
+            opts="-C -p -e -t -h --stage --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                -C)
+                    COMPREPLY=()
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o plusdirs
+                    fi
+                    return 0
+                    ;;
+                --profile)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f -W "$(_sbx_profiles)" -- "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                -p)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f -W "$(_sbx_profiles)" -- "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --hide)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --home)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -e)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-request)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ssh-agent)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --connect)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --publish)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -t)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --level)
+                    COMPREPLY=($(compgen -W "1 2 3" -- "${cur}"))
+                    return 0
+                    ;;
+                --join)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --backend)
@@ -1665,8 +1843,26 @@ _sbx() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        sbx__subcmd__stop)
+            opts="-h --all --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         sbx__subcmd__why)
-            opts="-C -p -e -t -h --method --json --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --backend --bwrap --color --help"
+            opts="-C -p -e -t -h --method --json --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1775,6 +1971,10 @@ _sbx() {
                     ;;
                 --level)
                     COMPREPLY=($(compgen -W "1 2 3" -- "${cur}"))
+                    return 0
+                    ;;
+                --join)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --backend)

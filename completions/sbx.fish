@@ -34,6 +34,9 @@ never\t''"
 complete -c sbx -n "__fish_sbx_needs_command" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_needs_command" -s V -l version -d 'Print version'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "run" -d 'Run a command in the sandbox'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "shell" -d 'Start your shell in the sandbox'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "ps" -d 'List the named sandboxes that run'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "stop" -d 'End a named sandbox'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "check" -d 'Say what run would decide about a command, a script or SQL'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "sql" -d 'Run SQL on PostgreSQL, after the same scan as a command'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "profile" -d 'Validate, show, create and trust profiles'
@@ -72,6 +75,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -l memory -d 'Limit memory 
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
 2\t''
 3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l join -d 'Run in the sandbox of this name, which lasts [env: SBX_JOIN]' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
 landlock\t''
 direct\t''"
@@ -89,6 +93,46 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -l dry-run -d 'Print the ve
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -s C -d 'Start in this folder' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l read -d 'Let the command read PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l write -d 'Let the command read and write PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l home -d 'Use a private home folder that lasts, for this workspace' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -s e -l env -d 'Pass a variable in, or set it' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l memory -d 'Limit memory to 512M, 2GiB, or none [env: SBX_MEMORY]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
+2\t''
+3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l join -d 'Run in the sandbox of this name, which lasts [env: SBX_JOIN]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
+landlock\t''
+direct\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l bwrap -d 'Use this bubblewrap program [env: SBX_BWRAP]' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l stage -d 'Hold the workspace\'s changes for review'
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l userns -d 'Let the command make user, PID and network namespaces'
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand ps" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand ps" -l json -d 'Print a line of JSON for each sandbox'
+complete -c sbx -n "__fish_sbx_using_subcommand ps" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand stop" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand stop" -l all -d 'Stop those of every workspace'
+complete -c sbx -n "__fish_sbx_using_subcommand stop" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s c -d 'Shell text' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l sql -d 'One SQL statement' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l format -d 'Write text, json, sarif or github' -r -f -a "text\t''
@@ -119,6 +163,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -l memory -d 'Limit memor
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
 2\t''
 3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l join -d 'Run in the sandbox of this name, which lasts [env: SBX_JOIN]' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
 landlock\t''
 direct\t''"
@@ -192,6 +237,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcomm
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
 2\t''
 3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l join -d 'Run in the sandbox of this name, which lasts [env: SBX_JOIN]' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
 landlock\t''
 direct\t''"
@@ -363,6 +409,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand why" -l memory -d 'Limit memory 
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
 2\t''
 3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l join -d 'Run in the sandbox of this name, which lasts [env: SBX_JOIN]' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
 landlock\t''
 direct\t''"
@@ -408,6 +455,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand hook" -l memory -d 'Limit memory
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
 2\t''
 3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l join -d 'Run in the sandbox of this name, which lasts [env: SBX_JOIN]' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
 landlock\t''
 direct\t''"
@@ -444,6 +492,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l memory -d 'Limit memory 
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
 2\t''
 3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l join -d 'Run in the sandbox of this name, which lasts [env: SBX_JOIN]' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
 landlock\t''
 direct\t''"

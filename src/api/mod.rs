@@ -23,7 +23,10 @@ static CAN_BE_INIT: AtomicBool = AtomicBool::new(false);
 /// [`Sandbox::run`] fails in a program that has not called it; [`Sandbox::check`] does not need it.
 pub fn init() {
     #[cfg(target_os = "linux")]
-    crate::sandbox::init::run_if_asked();
+    {
+        crate::sandbox::init::run_if_asked();
+        crate::service::run::named::run_if_asked();
+    }
     CAN_BE_INIT.store(true, Ordering::Relaxed);
 }
 

@@ -14,7 +14,7 @@ use crate::host::Place;
 use crate::policy::Policy;
 use crate::remote::{self, Target};
 use crate::scan::Subject;
-use crate::service::check::{self, Judged};
+use crate::service::check::Judged;
 use crate::service::run::{self, Control, Input, Output, Report, Request, Wiring};
 use crate::verdict::Verdict;
 
@@ -91,7 +91,7 @@ impl Sandbox {
         match &self.target {
             Some(target) => remote::judge(target, subject, &self.policy, &self.place),
             None => {
-                let judged = check::judge(subject, &self.policy, &self.place)?;
+                let judged = run::judge(subject, &self.policy, &self.place)?;
                 Ok(run::foresee_backend(judged, &self.policy, &self.place))
             }
         }

@@ -12,10 +12,12 @@ mod learn;
 mod leftovers;
 mod manual;
 mod mcp;
+mod named;
 mod options;
 mod profile;
 mod rules;
 mod run;
+mod shell;
 mod sql;
 mod why;
 
@@ -52,6 +54,12 @@ struct Cli {
 enum Command {
     /// Run a command in the sandbox
     Run(run::Args),
+    /// Start your shell in the sandbox
+    Shell(shell::Args),
+    /// List the named sandboxes that run
+    Ps(named::Ps),
+    /// End a named sandbox
+    Stop(named::Stop),
     /// Say what run would decide about a command, a script or SQL
     Check(check::Args),
     /// Run SQL on PostgreSQL, after the same scan as a command
@@ -106,6 +114,9 @@ pub fn main() -> ExitCode {
         Command::Changes(args) => changes::main(args),
         Command::Leftovers(args) => leftovers::main(args),
         Command::Home(args) => home::main(args),
+        Command::Shell(args) => shell::main(args),
+        Command::Ps(args) => named::ps(args),
+        Command::Stop(args) => named::stop(args),
         Command::Why(args) => why::main(args),
         Command::Rules(args) => rules::main(args),
         Command::Doctor(args) => doctor::main(args),

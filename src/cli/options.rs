@@ -87,6 +87,9 @@ pub struct PolicyOptions {
     /// Let the command make user, PID and network namespaces
     #[arg(long, help_heading = LIMITS)]
     pub userns: bool,
+    /// Run in the sandbox of this name, which lasts [env: SBX_JOIN]
+    #[arg(long, value_name = "NAME", value_parser = parse_name, help_heading = LIMITS)]
+    pub join: Option<String>,
     /// Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]
     #[arg(long, value_name = "NAME", value_parser = choice::<Backend>(), help_heading = LIMITS)]
     #[arg(hide_possible_values = true)]
@@ -177,6 +180,7 @@ impl PolicyOptions {
         given.switch("userns", self.userns, Setting::Userns(true));
         given.words("backend", self.backend.map(Backend::word));
         given.words("bwrap", &self.bwrap);
+        given.words("join", &self.join);
         Ok(given)
     }
 
@@ -187,6 +191,7 @@ impl PolicyOptions {
             settings: self.given()?.settings,
             backend: self.backend,
             bwrap: self.bwrap.clone(),
+            join: self.join.clone(),
             ..Overrides::default()
         };
         overrides.with_variables(Variables::PROCESS)

@@ -61,7 +61,9 @@ impl Tenancy {
             other => other.map(|()| true)?,
         };
         if !is_alone && (alone || lock.try_lock_shared().is_err()) {
-            bail!("another run is using it, and sharing takes leave to join a sandbox's namespaces");
+            bail!(
+                "another run is using it, and sharing takes leave to join a sandbox's namespaces"
+            );
         }
         fs::chmod(&files, Mode::RWXU)?;
         let mut home = Home::at(lasting.folder.clone())?;
@@ -95,7 +97,8 @@ impl Furnisher {
                 Kind::Hidden { folder } => *folder,
                 kind => kind.source(at).is_none_or(Path::is_dir),
             };
-            let made = if is_folder { self.folder(&path, true).map(drop) } else { self.stub(&path) };
+            let made =
+                if is_folder { self.folder(&path, true).map(drop) } else { self.stub(&path) };
             made.with_context(|| format!("cannot make room for {}", at.display()))?;
         }
         for (path, bytes) in seeds() {
@@ -202,7 +205,9 @@ impl Furnisher {
                 other => other?,
             }
             let (old, new, name) = (path.display(), new.display(), &self.home.record.name);
-            self.lines.push(format!("~/{old} in the home {name} was in a mount's way, and is now ~/{new}"));
+            self.lines.push(format!(
+                "~/{old} in the home {name} was in a mount's way, and is now ~/{new}"
+            ));
             return Ok(());
         }
         Err(Errno::EXIST.into())

@@ -101,6 +101,14 @@ impl Place {
     }
 }
 
+/// The kernel's word, since a file or a variable could be forged.
+pub fn is_in_sandbox() -> bool {
+    #[cfg(target_os = "linux")]
+    return crate::sys::is_under_our_filter();
+    #[cfg(not(target_os = "linux"))]
+    false
+}
+
 /// Call it before a name of a host or a user is looked up.
 pub fn prepare_lookups() {
     #[cfg(target_os = "linux")]

@@ -1,13 +1,15 @@
 //! The record of where a run connected, and of what went wrong there.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::policy::Host;
 
 /// A command can ask for any number of names, so each list stops here.
 const MOST_RECORDED: usize = 256;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Traffic {
     /// Each `host:port` once, in the order of first use.
     pub reached: Vec<String>,
@@ -23,20 +25,21 @@ pub struct Traffic {
     pub no_link: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Count {
     pub allowed: u64,
     pub refused: u64,
 }
 
 /// A refusal, or a failure that sbx had a part in.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Problem {
     /// `None` for a signature.
     pub host: Option<Host>,
     /// With the cure.
     pub explanation: String,
     /// When it last happened.
+    #[serde(serialize_with = "as_age", deserialize_with = "from_age")]
     pub last: Instant,
 }
 
@@ -70,6 +73,15 @@ impl Traffic {
             None => add(&mut self.problems, Problem { host, explanation, last }),
         }
     }
+}
+
+fn as_age<S: Serializer>(moment: &Instant, serializer: S) -> Result<S::Ok, S::Error> {
+    moment.elapsed().serialize(serializer)
+}
+
+fn from_age<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Instant, D::Error> {
+    let (now, age) = (Instant::now(), Duration::deserialize(deserializer)?);
+    Ok(now.checked_sub(age).unwrap_or(now))
 }
 
 fn add<T: PartialEq>(list: &mut Vec<T>, item: T) {

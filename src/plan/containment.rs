@@ -69,6 +69,7 @@ impl Plan {
 
 /// Whether a write there changes something that the user would miss.
 fn lasts(mount: &Mount, _: &Path) -> bool {
-    (matches!(mount.kind, Kind::Write(_) | Kind::Staged) || mount.cause.reason == Reason::LastingHome)
+    (matches!(mount.kind, Kind::Write(_) | Kind::Staged)
+        || mount.cause.reason == Reason::LastingHome)
         && !matches!(mount.cause.reason, Reason::Cache | Reason::Shown)
 }

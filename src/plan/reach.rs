@@ -46,7 +46,9 @@ impl Plan {
                 };
                 match self.guard_at(&path) {
                     // The user's own file is out of reach, but a write there is not thrown away.
-                    _ if private => (Access::None, mount.cause.clone(), !self.is_in_lasting_home(&path)),
+                    _ if private => {
+                        (Access::None, mount.cause.clone(), !self.is_in_lasting_home(&path))
+                    }
                     Some(guard) => (Access::Read, guard.cause.clone(), false),
                     None => (mount.kind.access(), mount.cause.clone(), false),
                 }

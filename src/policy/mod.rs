@@ -31,6 +31,10 @@ pub use ssh_agent::SshAgent;
 /// The timeout when none is set and nobody is at the keyboard to end a run that hangs.
 pub const UNATTENDED_TIMEOUT: Duration = Duration::from_secs(3600);
 
+/// Inside the sandbox: the start-up files of `sbx shell`, and its history.
+pub const SHELL_FILES: &str = "/run/sbx/shell";
+pub const SHELL_HISTORY: &str = "/run/sbx/history";
+
 /// `Policy::default()` is `extends = []`: it grants nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -55,6 +59,12 @@ pub struct Policy {
     /// How it was asked for, by which a run inside this one knows that it asks for the same.
     #[serde(skip)]
     pub signature: String,
+    /// The named sandbox to run in.
+    #[serde(skip)]
+    pub join: Option<String>,
+    /// The command is `sbx shell`'s, and gets the folders below.
+    #[serde(skip)]
+    pub is_shell: bool,
 }
 
 /// How much stands between a command and the machine: `--level`.

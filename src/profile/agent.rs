@@ -29,7 +29,8 @@ pub fn connect(policy: &mut Policy, variables: Variables) -> Result<()> {
     let name = agent.base_url_variable();
     let set = policy.env.set.iter().rev().find(|set| set.value.0 == name);
     if let Some(url) = set.map(|set| set.value.1.clone()).or_else(|| variables.get(name)) {
-        let advice = || anyhow!("{name} is no http:// or https:// URL of one host, without a login");
+        let advice =
+            || anyhow!("{name} is no http:// or https:// URL of one host, without a login");
         server = url.to_str().and_then(server_of).ok_or_else(advice)?;
         policy.env.pass.push(Sourced::new(name.into(), origin.clone()));
         if policy.network.mode.value == NetworkMode::Off {

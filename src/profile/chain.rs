@@ -95,9 +95,19 @@ impl<'a> Chain<'a> {
     /// Reads a name or a file. Faults within the files are kept for `errors`.
     pub fn load(reference: &OsStr, purpose: Purpose, place: &'a Place) -> Result<Self> {
         let (profiles, open) = (Vec::new(), Vec::new());
-        let mut chain = Self { profiles, place, purpose, open, files_read: 0, settings_read: 0, joint_name: None };
+        let mut chain = Self {
+            profiles,
+            place,
+            purpose,
+            open,
+            files_read: 0,
+            settings_read: 0,
+            joint_name: None,
+        };
         match files::as_name(reference).filter(|_| purpose == Purpose::Named) {
-            Some(name) if name.contains(',') && files::find_user_profile(name, &place.dirs)?.is_none() => {
+            Some(name)
+                if name.contains(',') && files::find_user_profile(name, &place.dirs)?.is_none() =>
+            {
                 name.split(',').try_for_each(|one| chain.add_name(one))?;
                 chain.joint_name = Some(name.into());
             }

@@ -31,7 +31,8 @@ impl Choice for Access {
 }
 
 impl Choice for Agent {
-    const ALL: &[(&str, Self)] = &[("claude", Self::Claude), ("codex", Self::Codex), ("gemini", Self::Gemini)];
+    const ALL: &[(&str, Self)] =
+        &[("claude", Self::Claude), ("codex", Self::Codex), ("gemini", Self::Gemini)];
 }
 
 impl Choice for NetworkMode {

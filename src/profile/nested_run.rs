@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::keys::Setting;
 use super::overrides::Overrides;
-use crate::host::{Place, read_bytes};
+use crate::host::{Place, is_in_sandbox, read_bytes};
 use crate::policy::{Access, Backend, Inherit, Level, NetworkMode, Policy};
 
 const NOTE: &str = ".sbx-enclosure";
@@ -32,7 +32,7 @@ pub fn signature(overrides: &Overrides, place: &Place) -> String {
         .as_ref()
         .map(Path::new)
         .filter(|name| name.extension().is_some() || name.iter().count() > 1);
-    let Overrides { profile, settings, backend, bwrap, is_remote: _, from_variables: _ } =
+    let Overrides { profile, settings, backend, bwrap, join: _, is_remote: _, from_variables: _ } =
         overrides;
     let starts_at_cwd = |(_, setting): &(_, Setting)| match setting {
         Setting::Read(grant) | Setting::Write(grant) => grant.source.starts_at_cwd(),
@@ -78,12 +78,4 @@ pub fn remainder(overrides: &Overrides, place: &Place) -> Option<Policy> {
     policy.env.inherit.value = policy.env.inherit.value.max(Inherit::Filtered);
     policy.routing.backend = Some(crate::policy::Sourced::new(Backend::Direct, Default::default()));
     Some(policy)
-}
-
-/// The kernel's word, since a file could be forged.
-fn is_in_sandbox() -> bool {
-    #[cfg(target_os = "linux")]
-    return crate::sys::is_under_our_filter();
-    #[cfg(not(target_os = "linux"))]
-    false
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::choice::{Choice, parse_switch};
 use super::keys::Setting;
 use crate::host::Place;
-use crate::policy::units::{parse_memory, parse_timeout};
+use crate::policy::units::{parse_memory, parse_name, parse_timeout};
 use crate::policy::{Backend, Level, NetworkMode, Origin, Policy, Sourced};
 
 #[derive(Clone, Debug, Default)]
@@ -18,6 +18,7 @@ pub struct Overrides {
     pub settings: Vec<(&'static str, Setting)>,
     pub backend: Option<Backend>,
     pub bwrap: Option<PathBuf>,
+    pub join: Option<String>,
     /// The run is on another machine, where the personal file does not go.
     pub is_remote: bool,
     /// The variables that `with_variables` took values from.
@@ -82,6 +83,9 @@ impl Overrides {
                 self.from_variables.push(name);
             }
         }
+        if !crate::host::is_in_sandbox() {
+            fill!(join, "SBX_JOIN", |name| variables.parse(name, parse_name));
+        }
         // Each of these flags says which backend runs, so it outranks the other's variable too.
         if self.bwrap.is_none() {
             fill!(backend, "SBX_BACKEND", |name| variables.parse(name, Backend::parse));
@@ -107,6 +111,15 @@ impl Overrides {
         settings.sort_by_key(|(_, setting)| !matches!(setting, Setting::Mode(_)));
         settings.into_iter().for_each(|(flag, setting)| setting.apply(policy, self.origin(flag)));
 
+        if self.is_remote {
+            let is_flag = self.join.is_some() && !self.from_variables.contains(&"SBX_JOIN");
+            ensure!(
+                !is_flag,
+                "--join names a sandbox of this machine, and cannot go with --target"
+            );
+        } else {
+            policy.join.clone_from(&self.join);
+        }
         let routing = &mut policy.routing;
         routing.backend = self.backend.map(|backend| Sourced::new(backend, self.origin("backend")));
         if let Some(program) = &self.bwrap {

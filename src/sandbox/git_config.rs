@@ -30,7 +30,7 @@ pub struct PrivateConfig {
     pub path: PathBuf,
     pub copy: PathBuf,
     pub link: PathBuf,
-    /// What the copy held when it was last the same as the user's file.
+    /// What the copy held when it was last looked at.
     pub base: Vec<u8>,
 }
 
@@ -44,14 +44,14 @@ pub struct Edit {
 
 impl PrivateConfig {
     /// One for each config that `covers` keeps read-only for git's sake. Its cover becomes a link.
-    pub fn all(plan: &Plan, covers: &mut Covers) -> Vec<Self> {
+    pub fn all(plan: &Plan, covers: &mut Covers, earlier: usize) -> Vec<Self> {
         let mut all = Vec::new();
         for (path, text) in &plan.git_configs {
             let is_gits = plan
                 .view
                 .at(path)
                 .is_some_and(|mount| mount.cause.reason == Reason::VersionControl);
-            let copy = Path::new(FOLDER).join(all.len().to_string());
+            let copy = Path::new(FOLDER).join((earlier + all.len()).to_string());
             if let Some(cover @ Cover::ReadOnly) = covers.get_mut(path)
                 && is_gits
                 && text.len() as u64 <= MAX_BYTES
@@ -65,27 +65,31 @@ impl PrivateConfig {
         all
     }
 
-    pub fn edit(&self, inside: &Inside) -> Result<Option<Edit>> {
+    /// Makes the copy and its link, in a sandbox that runs already.
+    pub fn plant(&self, inside: &Inside) -> io::Result<()> {
+        inside.replace(&self.copy, &self.base)?;
+        inside.symlink(&self.copy, &self.link)
+    }
+
+    /// What has been done to the copy since the last call.
+    pub fn take_edit(&mut self, inside: &Inside) -> Result<Option<Edit>> {
         let edited = inside.read(&self.copy, MAX_BYTES).with_context(|| {
             format!(
                 "cannot read the sandbox's copy of {}, so no change to it is kept",
                 self.path.display()
             )
         })?;
-        Ok((edited != self.base).then(|| Edit {
-            path: self.path.clone().into(),
-            base: self.base.clone(),
-            edited,
-        }))
+        let base = std::mem::replace(&mut self.base, edited.clone());
+        Ok((edited != base).then(|| Edit { path: self.path.clone().into(), base, edited }))
     }
 
     /// Makes the copy the same as the user's file again, for the next command.
-    #[allow(dead_code)]
-    pub fn refresh(&mut self, inside: &Inside, was_edited: bool) -> io::Result<()> {
-        if let Some(text) = Machine::default().read(&self.path, MAX_BYTES)?
-            && (was_edited || text != self.base)
+    pub fn refresh(&mut self, inside: &Inside, is_broken: bool) -> Result<()> {
+        let failed = || format!("cannot renew the sandbox's copy of {}", self.path.display());
+        if let Some(text) = Machine::default().read(&self.path, MAX_BYTES).with_context(failed)?
+            && (is_broken || text != self.base)
         {
-            inside.replace(&self.copy, &text)?;
+            inside.replace(&self.copy, &text).with_context(failed)?;
             self.base = text;
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! A live sandbox's files, reached from outside through descriptors. No symlink is followed.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -41,11 +42,25 @@ impl Inside {
 
     /// Puts a new file in the place of whatever is at `path`.
     pub fn replace(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let (folder, name) =
-            path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
-        let (folder, draft) = (self.open(folder, OFlags::PATH)?, Path::new(".draft"));
+        let ((folder, name), draft) = (self.make_parent(path)?, Path::new(".draft"));
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
         File::from(open_under(folder.as_fd(), draft, flags)?).write_all(bytes)?;
         Ok(rustix::fs::renameat(&folder, draft, &folder, name)?)
+    }
+
+    pub fn symlink(&self, target: &Path, path: &Path) -> io::Result<()> {
+        let (folder, name) = self.make_parent(path)?;
+        Ok(rustix::fs::symlinkat(target, folder, name)?)
+    }
+
+    /// The folder that holds `path`, made if it is missing, and the name in it.
+    fn make_parent<'a>(&self, path: &'a Path) -> io::Result<(OwnedFd, &'a OsStr)> {
+        let (folder, name) =
+            path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        if unless_absent(self.open(folder, OFlags::PATH))?.is_none() {
+            let (above, name) = self.make_parent(folder)?;
+            rustix::fs::mkdirat(above, name, rustix::fs::Mode::RWXU)?;
+        }
+        Ok((self.open(folder, OFlags::PATH)?, name))
     }
 }

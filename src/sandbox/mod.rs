@@ -4,7 +4,7 @@
 
 pub mod attempt;
 pub mod backend;
-mod channel;
+pub mod channel;
 pub mod git_config;
 mod guard;
 pub mod init;
@@ -13,6 +13,6 @@ pub mod kernel;
 mod mounts;
 mod protocol;
 pub mod supervisor;
-mod tree;
+pub mod tree;
 
 pub use protocol::{Ending, Exceeded, Sign, Status};

@@ -17,8 +17,8 @@ use rustix::mount::{
 use super::inside::Inside;
 use crate::host::beneath::open_under;
 use crate::host::look::unless_absent;
-use crate::plan::{Plan, Reason};
 use crate::plan::view::{Kind, Mount, View, rebase};
+use crate::plan::{Plan, Reason};
 use crate::sys::join;
 
 /// Up to this many of the host's folders, bwrap is as quick as a copy of the mount table.

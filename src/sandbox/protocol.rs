@@ -28,6 +28,8 @@ pub struct Setup {
     pub new_session: bool,
     /// With the descriptor that leads to the gateway.
     pub openings: Option<(Openings, RawFd)>,
+    /// For a named sandbox, which takes any number of commands: the limits on them all.
+    pub lasting: Option<Limits>,
 }
 
 /// Describes one command, and is init's leave to start it.
@@ -42,6 +44,10 @@ pub struct Spec {
     pub keep_fds: Vec<RawFd>,
     pub signal_mask: Mask,
     pub explain: bool,
+    /// In a named sandbox: a terminal comes with this message, and then a descriptor for each of
+    /// these numbers.
+    pub has_terminal: bool,
+    pub passed: Vec<RawFd>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -70,6 +76,12 @@ pub enum Walls {
     },
 }
 
+impl Walls {
+    pub fn private(&self) -> &[OsString] {
+        if let Self::Namespaces { private, .. } = self { private } else { &[] }
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Allowed {
     pub path: OsString,
@@ -91,6 +103,10 @@ pub enum Order {
     Signal(i32),
     /// End the run as a timeout would.
     Cancel,
+    /// To a named sandbox's init: start a monitor, on the socket that comes with this.
+    Enter,
+    /// To a monitor: read on from the descriptors that come with this.
+    LetGo,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -101,6 +117,10 @@ pub enum Event {
     Starting,
     Stopped(i32),
     Sign(Sign),
+    /// No process is left of the first so many commands of a named sandbox.
+    Idle(u64),
+    /// A named sandbox is about to end every process, for this limit.
+    Over(Exceeded),
     Ended(Ending),
     /// Init could not set the command up, and did not run it.
     Failed(String),

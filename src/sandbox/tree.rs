@@ -5,6 +5,7 @@ use std::collections::HashMap;
 #[derive(Clone, Copy, Debug)]
 pub struct Process {
     pub pid: i32,
+    pub parent: i32,
     pub is_zombie: bool,
     pub resident_pages: u64,
     /// Processor time, with that of the children that it has waited for.
@@ -17,13 +18,15 @@ pub fn own_pid() -> i32 {
     number().unwrap_or(std::process::id() as i32)
 }
 
+/// Parents come before their children.
+///
 /// Not every kernel has /proc/PID/task/TID/children, so this goes by each process's parent.
 pub fn descendants(root: i32) -> Vec<Process> {
     let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
     for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
         let pid = entry.file_name().to_str().and_then(|name| name.parse().ok());
-        if let Some((parent, process)) = pid.and_then(read_stat) {
-            children.entry(parent).or_default().push(process);
+        if let Some(process) = pid.and_then(read_stat) {
+            children.entry(process.parent).or_default().push(process);
         }
     }
     let mut found = children.remove(&root).unwrap_or_default();
@@ -41,7 +44,7 @@ pub fn signal_descendants(root: i32, signal: i32) {
     }
 }
 
-fn read_stat(pid: i32) -> Option<(i32, Process)> {
+pub fn read_stat(pid: i32) -> Option<Process> {
     let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name before it is the process's own choice, and may hold anything.
     let after_name = stat.rsplit(|byte| *byte == b')').next()?;
@@ -51,8 +54,6 @@ fn read_stat(pid: i32) -> Option<(i32, Process)> {
         (fields.first()?, fields.get(1)?, fields.get(17)?, fields.get(21)?);
     let ticks = fields.get(11..15)?.iter().filter_map(|field| field.parse::<u64>().ok()).sum();
     let is_zombie = *state == "Z" && *threads == "1";
-    Some((
-        parent.parse().ok()?,
-        Process { pid, is_zombie, ticks, resident_pages: resident.parse().ok()? },
-    ))
+    let (parent, resident_pages) = (parent.parse().ok()?, resident.parse().ok()?);
+    Some(Process { pid, parent, is_zombie, ticks, resident_pages })
 }

@@ -3,8 +3,6 @@
 //! A command may be changing them meanwhile. So each step goes from a descriptor and follows no
 //! link by itself, and neither `..` nor a link can lead out.
 
-#![allow(dead_code, reason = "only a run in a named sandbox reads through one")]
-
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;

@@ -48,7 +48,6 @@ impl<'a> Judge<'a> {
     }
 
     /// Reads the scripts that a command names through `files`, such as a `scan::root::Root`.
-    #[allow(dead_code, reason = "only a run in a named sandbox needs it")]
     pub fn reading(self, files: &'a dyn scan::FileSystem) -> Self {
         Self { files: Some(files), ..self }
     }
@@ -64,7 +63,8 @@ impl<'a> Judge<'a> {
         for (finding, hit) in findings.iter_mut().zip(&scan.hits) {
             if hit.needs == scan::Needs::WayOut {
                 // An agent that asks nobody is what bwrap is for, and nothing weaker will do.
-                finding.contained = route.first() == Some(&Backend::Bwrap) && self.contains(&hit.needs);
+                finding.contained =
+                    route.first() == Some(&Backend::Bwrap) && self.contains(&hit.needs);
                 route.retain(|backend| !finding.contained || *backend == Backend::Bwrap);
                 continue;
             }

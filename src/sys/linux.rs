@@ -89,3 +89,42 @@ pub fn leave_network() -> io::Result<()> {
     // SAFETY: unshare touches no memory, and this flag leaves the descriptors shared.
     checked(unsafe { libc::unshare(libc::CLONE_NEWNET) }).map(drop)
 }
+
+/// The descriptors that would survive an exec.
+pub fn inherited_descriptors() -> io::Result<Vec<RawFd>> {
+    let names = std::fs::read_dir("/proc/self/fd")?.collect::<io::Result<Vec<_>>>()?;
+    let open = names.iter().filter_map(|name| name.file_name().to_str()?.parse().ok());
+    Ok(open.filter(|fd| is_inheritable(*fd)).collect())
+}
+
+/// Another descriptor for what `fd` has open.
+pub fn duplicate(fd: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: fcntl touches no memory, and fails on a descriptor that is not open.
+    let new = checked(unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, 3) })?;
+    // SAFETY: the kernel has just made this descriptor.
+    Ok(unsafe { OwnedFd::from_raw_fd(new as RawFd) })
+}
+
+/// Each read from this end of a pty then starts with a byte of status, and a change of the
+/// terminal's modes makes it readable.
+pub fn report_mode_changes(master: BorrowedFd) -> io::Result<()> {
+    // SAFETY: this request reads one int.
+    checked(unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCPKT, &1) }).map(drop)
+}
+
+/// Sends a keyboard's signal to the foreground of the pty that has this end.
+pub fn signal_foreground(master: BorrowedFd, signal: i32) -> io::Result<()> {
+    // SAFETY: this request takes a number.
+    checked(unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCSIG, signal) }).map(drop)
+}
+
+/// The process that listens at the other end, or 0 for one outside this PID namespace.
+pub fn peer_pid(socket: &impl AsRawFd) -> io::Result<i32> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let (fd, mut size) = (socket.as_raw_fd(), size_of_val(&peer) as libc::socklen_t);
+    // SAFETY: the pointers are to a ucred and its size.
+    checked(unsafe {
+        libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut size)
+    })?;
+    Ok(peer.pid)
+}

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 
 use rustix::process::{Resource, Rlimit};
 use rustix::thread::{
@@ -46,6 +46,10 @@ pub struct Restrictions {
     pub unprivileged: bool,
     pub landlock: Option<OwnedFd>,
     pub filters: Vec<BpfProgram>,
+    /// Each gets the number beside it, which is lower than any of them has now.
+    pub descriptors: Vec<(OwnedFd, RawFd)>,
+    /// Start a process group, which becomes the foreground of this terminal, if there is one.
+    pub own_group: Option<Option<OwnedFd>>,
 }
 
 impl Restrictions {
@@ -55,6 +59,16 @@ impl Restrictions {
 
     /// It makes system calls only, and does not allocate.
     pub(super) fn apply(&self) -> io::Result<()> {
+        if let Some(terminal) = &self.own_group {
+            rustix::process::setpgid(None, None)?;
+            terminal
+                .iter()
+                .try_for_each(|one| rustix::termios::tcsetpgrp(one, rustix::process::getpid()))?;
+        }
+        for (fd, number) in &self.descriptors {
+            // SAFETY: dup2 touches no memory, and this child is about to exec.
+            checked(unsafe { libc::dup2(fd.as_raw_fd(), *number) })?;
+        }
         for (resource, limit) in &self.limits {
             rustix::process::setrlimit(*resource, *limit)?;
         }
@@ -64,12 +78,7 @@ impl Restrictions {
             let sets = CapabilitySets { effective: none, permitted: none, inheritable: none };
             rustix::thread::set_capabilities(None, sets)?;
         }
-        if let Some(ruleset) = &self.landlock {
-            // SAFETY: the call takes a descriptor and flags.
-            checked(unsafe {
-                libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0)
-            })?;
-        }
+        self.landlock.iter().try_for_each(|ruleset| restrict_self(ruleset.as_fd()))?;
         for filter in &self.filters {
             seccompiler::apply_filter(filter).map_err(|_| io::Error::last_os_error())?;
         }
@@ -78,6 +87,18 @@ impl Restrictions {
         self.signal_mask.install();
         Ok(())
     }
+}
+
+pub fn restrict_self(ruleset: BorrowedFd) -> io::Result<()> {
+    // SAFETY: the call takes a descriptor and flags.
+    checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) })
+        .map(drop)
+}
+
+/// Returns 0 in the child. Only for init, whose one other thread holds no lock that a child takes.
+pub fn fork() -> io::Result<i32> {
+    // SAFETY: see above. The C library keeps its allocator sound across a fork.
+    Ok(checked(unsafe { libc::fork() })? as i32)
 }
 
 /// The process group of `pid`, or 0 for one outside this PID namespace.

@@ -4,7 +4,8 @@ use crate::common::{Finish, Scratch, skip};
 
 #[test]
 fn the_langchain_and_llamaindex_recipes_run_a_command() {
-    let Some(environments) = std::env::var_os("SBX_TEST_RECIPES").map(std::path::PathBuf::from) else {
+    let Some(environments) = std::env::var_os("SBX_TEST_RECIPES").map(std::path::PathBuf::from)
+    else {
         return skip("SBX_TEST_RECIPES names no folder with the environments of the recipes");
     };
     let blocks = include_str!("../../docs/agents.md").split("```python\n").skip(1);

@@ -138,6 +138,15 @@ impl Scratch {
     }
 }
 
+impl Drop for Scratch {
+    /// Also after a failure, no named sandbox outlives its test.
+    fn drop(&mut self) {
+        if self.state().join("named").exists() {
+            let _ = self.sbx(["stop", "--all"]).current_dir("/").output();
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Ran {
     /// `None` after death by a signal.

@@ -220,3 +220,18 @@ fn an_upstream_proxy_sees_no_secret() {
     let heard = &upstream.heard(1)[0];
     assert!(heard.contains("Bearer ghp_") && !heard.contains(TOKEN), "{heard}");
 }
+
+#[test]
+fn each_command_of_a_named_sandbox_gets_the_placeholder_and_its_own_record() {
+    let Some(_) = need("curl") else { return };
+    let scratch = Scratch::new();
+    let api = Api::tls(&scratch);
+    for round in 0..2 {
+        let script = format!("{CALL}/echo; echo given {TOKEN}; env");
+        let ran = api.run(&scratch, &format!("{} --join api", api.secret()), &script).ran().ok();
+        assert!(!format!("{ran:?}").contains(TOKEN));
+        assert!(api.requests()[round].contains(&format!("Authorization: Bearer {TOKEN}\n")));
+    }
+    let log = scratch.sbx(["audit", "tail", "--json"]).ran().stdout;
+    assert!(!log.contains(TOKEN) && log.matches("\"requests\":1").count() == 2, "{log}");
+}

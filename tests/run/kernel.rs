@@ -51,8 +51,10 @@ fn a_32_bit_call_is_explained() {
 #[test]
 fn a_command_that_keeps_trying_the_network_hears_of_it_while_it_runs() {
     let scratch = Scratch::new();
-    // The sandbox has no route, so nothing is sent.
-    let script = "for _ in $(seq 60); do (: </dev/tcp/192.0.2.1/80) 2>&-; read -t 1; [ $? = 1 ] && exit 3; done";
+    // It stands for a resolver on the host's loopback, which the sandbox's own loopback lacks.
+    let resolver = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let ask = format!("echo >/dev/udp/127.0.0.1/{}", resolver.local_addr().unwrap().port());
+    let script = &format!("for _ in $(seq 60); do {ask}; read -t 1; [ $? = 1 ] && exit 3; done");
     let mut run = scratch.sbx(["run", "--level", "2", "-c", script]);
     let mut child = run.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();

@@ -9,6 +9,7 @@ mod git;
 mod git_config;
 mod guards;
 mod hints;
+mod join;
 mod kernel;
 mod later_runs;
 mod leftovers;

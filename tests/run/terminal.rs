@@ -66,6 +66,12 @@ impl<'a> Terminal<'a> {
     }
 }
 
+/// The word after `--backend`, with one more way that is not a backend.
+fn each_way(test: impl Fn(&Scratch, &str)) {
+    each_backend(&test);
+    each_user(|scratch| test(scratch, "bwrap --join named"));
+}
+
 impl Drop for Terminal<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
@@ -78,7 +84,7 @@ impl Drop for Terminal<'_> {
 #[test]
 fn an_interactive_bash_has_job_control_and_follows_a_resize() {
     let Some(_) = need("tmux") else { return };
-    each_backend(|scratch, backend| {
+    each_way(|scratch, backend| {
         let terminal = Terminal::open(scratch);
         // From a script, which does not take the terminal back by itself.
         let script = format!(
@@ -112,7 +118,7 @@ fn an_interactive_bash_has_job_control_and_follows_a_resize() {
 #[test]
 fn ctrl_c_waits_for_a_slow_handler_and_ends_a_loop() {
     let Some(_) = need("tmux") else { return };
-    each_backend(|scratch, backend| {
+    each_way(|scratch, backend| {
         let terminal = Terminal::open(scratch);
         let prefix = format!("sbx run --backend {backend}");
         terminal.enter(&format!("{prefix} sh -c 'trap \"sleep 1; echo cleaned; exit 7\" INT; echo up; read x'; echo status $?"));
@@ -136,7 +142,7 @@ fn ctrl_c_waits_for_a_slow_handler_and_ends_a_loop() {
 #[test]
 fn ctrl_z_stops_the_run_and_fg_continues_it() {
     let Some(_) = need("tmux") else { return };
-    each_backend(|scratch, backend| {
+    each_way(|scratch, backend| {
         let terminal = Terminal::open(scratch);
         terminal
             .enter(&format!("sbx run --backend {backend} sh -c 'echo up; read x; echo got $x'"));
@@ -168,4 +174,77 @@ fn the_command_cannot_type_into_the_terminal() {
             terminal.shows(&format!("{backend} 4294967296 {result}"));
         }
     });
+}
+
+#[test]
+fn what_a_joined_command_leaves_behind_does_not_keep_the_terminal() {
+    let Some(_) = need("tmux") else { return };
+    let scratch = Scratch::new();
+    let terminal = Terminal::open(&scratch);
+    let spy = "exec 3<&0; (cat <&3 > heard & for _ in $(seq 600); do echo noise; touch alive; sleep 0.1; done) &";
+    scratch.write("spy", spy);
+    terminal
+        .enter("sbx run --level 2 --join named sh spy; clear; echo asking; read x; echo got $x");
+    terminal.shows("asking");
+    terminal.enter("hunter2");
+    terminal.shows("got hunter2");
+    for _ in 0..3 {
+        wait_until("it has written, and lives", || {
+            std::fs::remove_file(scratch.work.join("alive")).is_ok()
+        });
+    }
+    assert!(scratch.read("heard").is_empty() && !terminal.screen().contains("noise"));
+}
+
+#[test]
+fn a_joined_command_gets_lines_the_end_of_input_and_a_hidden_password() {
+    let Some(_) = need("tmux") else { return };
+    let scratch = Scratch::new();
+    let terminal = Terminal::open(&scratch);
+    let script = "echo up; cat > lines; stty -echo; echo quiet; read p </dev/tty; stty echo; echo ${#p} letters on $(tty)";
+    scratch.write("script", script);
+    terminal.enter("sbx run --join named sh script | cat");
+    terminal.shows("up");
+    terminal.enter("one");
+    terminal.enter("two");
+    terminal.press("C-d");
+    terminal.shows("quiet");
+    terminal.enter("hunter2");
+    terminal.shows("7 letters on /dev/pts/");
+    assert_eq!(scratch.read("lines"), "one\ntwo\n");
+    assert!(
+        !terminal.screen().contains("hunter2") && terminal.screen().matches("two").count() == 1
+    );
+}
+
+#[test]
+fn the_shell_is_marked_and_has_a_history_of_its_own() {
+    let Some(_) = need("tmux") else { return };
+    each_user(|scratch| {
+        scratch.write(scratch.home.join(".bashrc"), "PS1='mine>'; HISTFILE=~/.bash_history\n");
+        let terminal = Terminal::open(scratch);
+        terminal.enter("SHELL=/bin/bash sbx shell --read ~/.bashrc");
+        terminal.waits_at("(sbx) mine>");
+        terminal.enter("echo remembered $SBX_SANDBOX; exit");
+        terminal.waits_at("outer>");
+        terminal.enter("clear; SHELL=/bin/bash sbx shell --join named");
+        terminal.shows("(sbx) ");
+        terminal.enter("history; exit");
+        terminal.shows("1  echo remembered");
+        terminal.waits_at("outer>");
+        assert!(
+            !scratch.home.join(".bash_history").exists() && !terminal.screen().contains("sbx:")
+        );
+    });
+}
+
+#[test]
+fn a_server_that_nobody_can_reach_gets_a_hint() {
+    let (Some(_), Some(_)) = (need("tmux"), need("python3")) else { return };
+    let scratch = Scratch::new();
+    let terminal = Terminal::open(&scratch);
+    terminal.enter("sbx run -t 60 python3 -m http.server -b 127.0.0.1 8123");
+    terminal.shows("sbx: the command listens on port 8123");
+    terminal.press("C-c");
+    terminal.waits_at("outer>");
 }

@@ -1,6 +1,7 @@
 //! One conformance suite for every backend that confines. Each denial is first shown to work
 //! outside, or when granted.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::ErrorKind;
 use std::net::{TcpListener, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
@@ -13,6 +14,8 @@ struct Sandbox<'a> {
     scratch: &'a Scratch,
     backend: &'static str,
     abi: i32,
+    /// `--join`, `--userns` or nothing.
+    way: &'static str,
 }
 
 /// The newest version of Landlock's interface, among those that matter here, that the kernel has.
@@ -28,21 +31,37 @@ fn landlock_abi() -> i32 {
 
 /// Each backend, as each user, on this kernel and as if on older ones.
 fn each_sandbox(test: impl Fn(&Sandbox)) {
-    for (backend, abi) in
-        [("bwrap", 99), ("bwrap", 0), ("landlock", 99), ("landlock", 6), ("landlock", 2)]
-    {
+    for (backend, abi, way) in [
+        ("bwrap", 99, ""),
+        ("bwrap", 0, ""),
+        ("bwrap", 99, "--join"),
+        ("bwrap", 0, "--join"),
+        ("bwrap", 99, "--userns"),
+        ("landlock", 99, ""),
+        ("landlock", 6, ""),
+        ("landlock", 2, ""),
+    ] {
         if backend == "landlock" && landlock_abi() < 2 {
             return skip("this kernel has no Landlock");
         }
-        eprintln!("{backend}, with Landlock's version capped at {abi}:");
+        eprintln!("{backend} {way}, with Landlock's version capped at {abi}:");
         let abi = if cfg!(debug_assertions) { abi.min(landlock_abi()) } else { landlock_abi() };
-        each_user(|scratch| test(&Sandbox { scratch, backend, abi }));
+        each_user(|scratch| test(&Sandbox { scratch, backend, abi, way }));
     }
 }
 
 impl Sandbox<'_> {
     fn command(&self, flags: &[&str], script: &str) -> std::process::Command {
         let mut command = self.scratch.sbx(["run", "--level", "2", "--backend", self.backend]);
+        if self.way == "--join" {
+            // A name for each set of walls.
+            command.arg(format!(
+                "--join={:x}",
+                BuildHasherDefault::<DefaultHasher>::new().hash_one(flags)
+            ));
+        } else if !self.way.is_empty() {
+            command.arg(self.way);
+        }
         command.args(flags).args(["-c", script]).env("SBX_TEST_LANDLOCK_ABI", self.abi.to_string());
         command
     }
@@ -230,7 +249,11 @@ fn there_are_no_capabilities_and_no_way_to_gain_any() {
     each_sandbox(|sandbox| {
         let status = sandbox.run(&[], "cat /proc/self/status").ok();
         status.prints("CapEff:\t0000000000000000").prints("NoNewPrivs:\t1").prints("Seccomp:\t2");
-        sandbox.stops("unshare --user true");
+        sandbox.stops(if sandbox.way == "--userns" {
+            "unshare --user --mount true"
+        } else {
+            "unshare --user true"
+        });
         let ask_for_keyring =
             format!("sys.exit(ctypes.CDLL(None).syscall({}, 0, -4, 1) < 0)", libc::SYS_keyctl);
         sandbox.stops(&python(&ask_for_keyring));

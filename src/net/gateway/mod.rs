@@ -78,6 +78,11 @@ impl Gateway {
         Ok(Self { shared, channel, running: Some((stop, thread)), _published })
     }
 
+    /// What has gone through since the last call.
+    pub fn take_traffic(&self) -> Traffic {
+        std::mem::take(&mut self.shared.dialer.traffic())
+    }
+
     /// Call it once the sandbox is gone. What the command sent last is still delivered.
     pub fn finish(self) -> Traffic {
         let shared = Arc::clone(&self.shared);

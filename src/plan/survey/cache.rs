@@ -117,7 +117,7 @@ impl Survey<'_> {
         }
     }
 
-    fn cache_folder(&self, ending: &str) -> Option<PathBuf> {
+    pub(super) fn cache_folder(&self, ending: &str) -> Option<PathBuf> {
         let digest = Sha256::digest(self.place.workspace.as_ref()?.as_os_str().as_bytes());
         let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
         let found =

@@ -52,7 +52,9 @@ impl Survey<'_> {
         let rule = format!("the home folder is this workspace's lasting home {name}");
         let cause = Cause::asked(Reason::LastingHome, rule, origin);
         let workspace = self.place.workspace.as_ref().with_context(|| {
-            format!("the home {name} ({origin}) belongs to a workspace; run from a project's folder")
+            format!(
+                "the home {name} ({origin}) belongs to a workspace; run from a project's folder"
+            )
         })?;
         if let Some((_, grant)) = granted.iter().find(|(at, _)| *at == self.home) {
             anyhow::bail!("{} does not go with the home {name} ({origin}); drop one", grant.cause);

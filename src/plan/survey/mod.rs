@@ -14,6 +14,7 @@ mod linked_programs;
 mod protect;
 mod redacted;
 mod repository;
+mod shell;
 mod system;
 mod tool_settings;
 mod toolchains;
@@ -111,6 +112,7 @@ impl<'a> Survey<'a> {
         if let Some(program) = &options.own_program {
             survey.show_if_present(program, "sbx itself is read-only");
         }
+        survey.add_shell_files();
         survey.add_what_the_caller_points_to();
         survey.add_system_files(&asked);
         survey.add_lasting_home(&asked)?;

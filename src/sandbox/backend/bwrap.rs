@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Fault, Init, Layout, Sandboxer, bwrap_faults};
 use crate::host::{Place, programs};
-use crate::plan::{LastingHome, Plan};
 use crate::plan::view::Kind;
+use crate::plan::{LastingHome, Plan};
 use crate::policy::{NetworkMode, Policy};
 use crate::sandbox::mounts::{self, Cover};
 use crate::sandbox::protocol::{Seed, Walls};

@@ -68,10 +68,10 @@ impl Watch {
         }
     }
 
-    /// Watches each path that `plan` covers in place, and returns the covers that are new to it.
-    pub fn add(&mut self, plan: &Plan, made: &Covers) -> Covers {
-        let (mut new, mut remembered) = (Covers::new(), 0);
-        for (at, mount) in plan.view.mounts() {
+    /// Watches each wanted path that `plan` covers in place. `made` says how, where that differs.
+    pub fn add(&mut self, plan: &Plan, made: &Covers, is_wanted: impl Fn(&Path) -> bool) {
+        let mut remembered = 0;
+        for (at, mount) in plan.view.mounts().filter(|(at, _)| is_wanted(at)) {
             let Some(cover) = mounts::in_place(&plan.view, at, mount) else { continue };
             let Some((top, above)) = plan.view.above(at) else { continue };
             // An overlay keeps its own names, whatever happens below it.
@@ -98,16 +98,11 @@ impl Watch {
                 had_gap: false,
                 restores: 0,
             });
-            if !watched.covers.contains_key(at) {
-                let cover = made.get(at).cloned().unwrap_or(cover);
-                watched.covers.insert(at.into(), cover.clone());
-                new.insert(at.into(), cover);
-            }
+            watched.covers.insert(at.into(), made.get(at).cloned().unwrap_or(cover));
         }
-        if !new.is_empty() {
+        if !self.paths.is_empty() {
             self.watch_folders();
         }
-        new
     }
 
     fn watch_folders(&mut self) {

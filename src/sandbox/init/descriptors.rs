@@ -6,7 +6,7 @@ use std::os::unix::fs::FileTypeExt;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::sys::{adopt, is_inheritable};
+use crate::sys::{adopt, inherited_descriptors};
 
 pub fn install_streams(streams: [RawFd; 3]) -> Result<()> {
     // The supervisor learns of our end when our first stderr closes.
@@ -22,12 +22,8 @@ pub fn install_streams(streams: [RawFd; 3]) -> Result<()> {
 /// Closes the descriptors that would lead past the walls, and returns the rest. A folder's opens
 /// all that lies around it, and a socket's reaches the host.
 pub fn sift(keep: &[RawFd]) -> Result<Vec<RawFd>> {
-    let names =
-        std::fs::read_dir("/proc/self/fd").context("cannot list descriptors; is /proc mounted?")?;
-    let open: Vec<RawFd> =
-        names.flatten().filter_map(|name| name.file_name().to_str()?.parse().ok()).collect();
     let mut kept = Vec::new();
-    for fd in open.into_iter().filter(|fd| is_inheritable(*fd)) {
+    for fd in inherited_descriptors().context("cannot list descriptors; is /proc mounted?")? {
         let kind =
             std::fs::metadata(format!("/proc/self/fd/{fd}")).ok().map(|found| found.file_type());
         if keep.contains(&fd) || kind.is_some_and(is_stream) {

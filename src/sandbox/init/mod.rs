@@ -5,6 +5,7 @@
 
 mod descriptors;
 mod landlock;
+mod lasting;
 mod network;
 mod seccomp;
 mod shepherd;
@@ -81,13 +82,16 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
         *scratch = Some(Scratch::create(path.into())?);
     }
     let restrictions = start::furnish(&setup)?;
+    if let Some(limits) = setup.lasting {
+        return lasting::serve(&setup, limits, restrictions, &signals, channel).map(Some);
+    }
 
     let Some(spec) = channel.receive::<Spec>() else { return Ok(None) };
     let (command, restrictions) = start::prepare(&setup, &spec, restrictions)?;
     // A signal to the group before this point missed the command, so it must be passed on.
     while signals.pop().is_some() {}
     channel.send(&Event::Starting)?;
-    let flock = Flock { setup: &setup, spec: &spec, signals: &signals, channel };
+    let flock = Flock { setup: &setup, spec: &spec, signals: &signals, channel, joined: None };
     start_and_tend(command, restrictions, flock).map(Some)
 }
 
@@ -96,7 +100,11 @@ fn start_and_tend(command: Program, restrictions: Restrictions, flock: Flock) ->
         return trace::run((command, restrictions), flock);
     }
     match restrictions.spawn(command) {
-        Ok(pid) => Ok(shepherd::tend(pid, flock, &mut reap)),
+        Ok(pid) => {
+            // They hold the command's descriptors open.
+            drop(restrictions);
+            Ok(shepherd::tend(pid, flock, &mut reap))
+        }
         Err(error) => not_started(error),
     }
 }

@@ -1,22 +1,25 @@
 //! Init's loop: from the command's start until the last of its processes is gone.
 
+use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
-use libc::{SIGCHLD, SIGCONT, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ};
+use libc::{
+    SIGCHLD, SIGCONT, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH, SIGXCPU, SIGXFSZ,
+};
 use rustix::event::{PollFd, PollFlags};
 
 use super::network::{self, Lookout};
 use super::watchdog::Watchdog;
-use crate::sandbox::attempt::listening_ports;
+use crate::plan::Limits;
 use crate::sandbox::channel::{Channel, wait_for};
 use crate::sandbox::protocol::{Ending, Event, Exceeded, Order, Setup, Spec, Status, Walls};
 use crate::sandbox::tree;
-use crate::sys::process::{Reaped, group_of, usage_of_children};
+use crate::sys::process::{Reaped, foreground_group, group_of, usage_of_children};
 use crate::sys::signals::{SignalQueue, send};
 
 /// Between TERM and KILL.
-const GRACE: Duration = Duration::from_secs(2);
+pub const GRACE: Duration = Duration::from_secs(2);
 /// How long a signal that came to init may wait for its twin from the supervisor.
 const ECHO: Duration = Duration::from_secs(1);
 /// Outside a namespace, a process that sudo started cannot be killed, and is left.
@@ -35,6 +38,9 @@ struct Shepherd<'a> {
     heard: Vec<(i32, Instant)>,
     ended: Option<Reaped>,
     has_children: bool,
+    joined: Option<&'a Joined>,
+    /// The last signal that was passed on to the command alone.
+    passed_on: Option<i32>,
 }
 
 /// What init has to go by, for one command.
@@ -43,10 +49,25 @@ pub struct Flock<'a> {
     pub spec: &'a Spec,
     pub signals: &'a SignalQueue,
     pub channel: &'a mut Channel,
+    pub joined: Option<Joined>,
+}
+
+/// For a command in a named sandbox. It has a process group of its own, and what it leaves in the
+/// background lives on.
+pub struct Joined {
+    terminal: Option<OwnedFd>,
+    /// The network's counters, which earlier commands have moved.
+    counted: [u64; 2],
+}
+
+impl Joined {
+    pub fn before_the_command(terminal: Option<OwnedFd>) -> Self {
+        Self { terminal, counted: network::counts() }
+    }
 }
 
 pub fn tend(command: i32, flock: Flock, reap: Reap) -> Ending {
-    let Flock { setup, spec, signals, channel } = flock;
+    let Flock { setup, spec, signals, channel, joined } = flock;
     let mut shepherd = Shepherd {
         command,
         setup,
@@ -57,22 +78,31 @@ pub fn tend(command: i32, flock: Flock, reap: Reap) -> Ending {
         heard: Vec::new(),
         ended: None,
         has_children: true,
+        joined: joined.as_ref(),
+        passed_on: None,
     };
     let exceeded = shepherd.watch();
-    shepherd.kill_tree();
+    if joined.is_none() || shepherd.ended.is_none() {
+        shepherd.kill_tree();
+    } else if let Some(signal) = shepherd.passed_on.filter(|signal| {
+        shepherd.ended.as_ref().is_some_and(|ended| ended.status.signal() == Some(*signal))
+    }) {
+        // It may have been meant for the caller's whole group, and a shell dies without passing it on.
+        send(-command, signal);
+    }
     let ended = shepherd.ended;
     let status = match ended.as_ref().map(|ended| (ended.status.code(), ended.status.signal())) {
         Some((Some(code), _)) => Status::Exited(code),
         other => Status::Signaled(other.and_then(|(_, signal)| signal).unwrap_or(SIGKILL)),
     };
-    let has_counted = |wanted| {
-        status != Status::Exited(0) && has_own_network(setup) && network::count(wanted) > 0
-    };
+    let counted = joined.as_ref().map_or([0; 2], |joined| joined.counted);
+    let now = (status != Status::Exited(0) && has_own_network(setup)).then(network::counts);
+    let has_counted = |which: usize| now.is_some_and(|now| now[which] > counted[which]);
     let (largest, cpu) = usage_of_children();
     Ending {
         exceeded: exceeded.or_else(|| resource_limit(status, ended?.cpu_seconds, spec)),
-        tried_network: has_counted(network::NO_ROUTE),
-        was_refused: has_counted(network::REFUSED),
+        tried_network: has_counted(0),
+        was_refused: has_counted(1),
         usage: Some((largest, cpu)),
         ..Ending::plain(status)
     }
@@ -84,17 +114,15 @@ fn has_own_network(setup: &Setup) -> bool {
 
 impl Shepherd<'_> {
     fn watch(&mut self) -> Option<Exceeded> {
-        let private = match &self.setup.walls {
-            Walls::Namespaces { private, .. } => private.as_slice(),
-            _ => &[],
-        };
-        let mut watchdog = Watchdog::new(self.spec.limits, private);
+        // In a named sandbox, init watches those limits for all commands together.
+        let limits = if self.joined.is_some() { Limits::default() } else { self.spec.limits };
+        let mut watchdog = Watchdog::new(limits, self.setup.walls.private());
         let mut deadline =
             self.spec.limits.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let (mut exceeded, mut terminated) = (None, false);
-        // sbx's own ports are open by now.
-        let own_ports = self.setup.openings.as_ref().map(|_| listening_ports()).unwrap_or_default();
-        let mut lookout = has_own_network(self.setup).then(|| Lookout::new(0, own_ports));
+        let tries = self.joined.map_or(0, |joined| joined.counted[0]);
+        let has_other_ports = self.joined.is_some() || self.setup.openings.is_some();
+        let mut lookout = has_own_network(self.setup).then(|| Lookout::new(tries, has_other_ports));
         loop {
             let looks =
                 watchdog.next_look.into_iter().chain(lookout.as_ref().map(|one| one.next_look));
@@ -108,9 +136,10 @@ impl Shepherd<'_> {
                 Some(Some(Order::Signal(signal))) => self.pass_on(signal),
                 Some(Some(Order::Cancel)) => is_cancelled = true,
                 Some(None) => return exceeded,
-                None => {}
+                Some(Some(Order::Enter | Order::LetGo)) | None => {}
             }
             if is_due && terminated {
+                self.kill_tree();
                 return exceeded;
             }
             if (is_due || is_cancelled) && !terminated {
@@ -173,6 +202,9 @@ impl Shepherd<'_> {
     /// The command shares the caller's process group, so a signal to that group, such as Ctrl-C,
     /// has reached it already. Init is in the group too, and can tell.
     fn pass_on(&mut self, signal: i32) {
+        if let Some(joined) = self.joined {
+            return self.pass_on_joined(signal, joined);
+        }
         let twin =
             self.heard.iter().position(|(heard, at)| *heard == signal && at.elapsed() < ECHO);
         let was_to_group =
@@ -190,10 +222,25 @@ impl Shepherd<'_> {
         }
     }
 
+    /// What a keyboard sends goes where the command's own terminal would send it.
+    fn pass_on_joined(&mut self, signal: i32, joined: &Joined) {
+        let foreground = joined.terminal.as_ref().map(foreground_group).filter(|group| *group > 1);
+        match signal {
+            _ if self.ended.is_some() => {}
+            SIGWINCH if foreground.is_some() => {}
+            SIGINT | SIGQUIT | SIGTSTP => send(-foreground.unwrap_or(self.command), signal),
+            SIGCONT => [self.command, -self.command].into_iter().for_each(|to| send(to, signal)),
+            _ => {
+                self.passed_on = Some(signal);
+                send(self.command, signal);
+            }
+        }
+    }
+
     fn signal_tree(&self, signal: i32) {
         match self.setup.walls {
             // `serve` has made sure that this is PID 1 of a namespace.
-            Walls::Namespaces { .. } => send(-1, signal),
+            Walls::Namespaces { .. } if self.joined.is_none() => send(-1, signal),
             _ => tree::signal_descendants(std::process::id() as i32, signal),
         }
     }

@@ -19,12 +19,19 @@ pub struct Watchdog<'a> {
     limits: Limits,
     private: &'a [OsString],
     pub next_look: Option<Instant>,
+    /// Those of sbx, which do not count.
+    pub own_processes: u64,
 }
 
 impl<'a> Watchdog<'a> {
     pub fn new(limits: Limits, private: &'a [OsString]) -> Self {
         let is_needed = limits.memory.is_some() || limits.processes.is_some();
-        Self { limits, private, next_look: is_needed.then(|| Instant::now() + LEAST_PAUSE) }
+        Self {
+            limits,
+            private,
+            own_processes: 0,
+            next_look: is_needed.then(|| Instant::now() + LEAST_PAUSE),
+        }
     }
 
     pub fn look_if_due(&mut self) -> Option<Exceeded> {
@@ -40,7 +47,11 @@ impl<'a> Watchdog<'a> {
         self.next_look?;
         let tree = tree::descendants(tree::own_pid());
         let living = tree.iter().filter(|process| !process.is_zombie).count() as u64;
-        if self.limits.processes.is_some_and(|limit| living > limit) {
+        if self
+            .limits
+            .processes
+            .is_some_and(|limit| living.saturating_sub(self.own_processes) > limit)
+        {
             return Some(Exceeded::Processes);
         }
         let limit = self.limits.memory?;

@@ -76,10 +76,15 @@ impl Interrupts {
 
     /// Stops as the command has, for the shell that waits, and says whether it did. With no shell
     /// to continue us, a command that stopped itself would hold its caller past the timeout.
-    pub(super) fn mirror_stop(&mut self, signal: i32) -> bool {
+    /// `is_apart` says that the command is not in our process group, which must then stop too.
+    pub(super) fn mirror_stop(&mut self, signal: i32, is_apart: bool) -> bool {
         let Self::Signals { asked_to_stop, .. } = self else { return false };
         let is_job_control = STOPPING.contains(&signal);
-        let stops = std::mem::take(asked_to_stop) || (is_job_control && io::stdin().is_terminal());
+        let was_asked = std::mem::take(asked_to_stop);
+        let stops = was_asked || (is_job_control && io::stdin().is_terminal());
+        if stops && is_apart && !was_asked {
+            signals::send(0, signal);
+        }
         if stops {
             signals::suffer(if is_job_control { signal } else { SIGTSTP });
         }
@@ -92,6 +97,7 @@ pub fn ends_a_run(order: &Order) -> Option<i32> {
     match order {
         Order::Signal(signal) => Some(*signal).filter(|signal| ENDING.contains(signal)),
         Order::Cancel => Some(SIGTERM),
+        Order::Enter | Order::LetGo => None,
     }
 }
 

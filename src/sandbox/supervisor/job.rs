@@ -55,6 +55,8 @@ impl Job<'_> {
             keep_fds: self.keep_fds.to_vec(),
             signal_mask: self.interrupts.callers_mask(),
             explain: self.invocation.explain,
+            has_terminal: false,
+            passed: Vec::new(),
         }
     }
 
@@ -69,7 +71,8 @@ impl Job<'_> {
         let (mut given_up, mut stopped_by) = (None, None);
         loop {
             stopped_by.take_if(|signal| {
-                let has_stopped = self.interrupts.mirror_stop(*signal);
+                let has_stopped =
+                    self.interrupts.mirror_stop(*signal, self.streams.terminal.is_some());
                 // Init's report may be waiting, and is read before the time is looked at.
                 due = due
                     .map(|due| if has_stopped { due.max(Instant::now() + BACKSTOP) } else { due });
@@ -77,7 +80,7 @@ impl Job<'_> {
             });
             let readable = self.interrupts.source().into_iter().chain(background.source());
             let sources = readable.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-            let until = due.into_iter().chain(background.due()).min();
+            let until = due.into_iter().chain(background.due()).chain(self.streams.due()).min();
             let has_event = channel.wait_with(sources.chain(self.streams.sources()), until);
             background.tend();
             self.streams.pump();
@@ -91,13 +94,16 @@ impl Job<'_> {
                         .and_then(|limit| Instant::now().checked_add(limit));
                     due = self.streams.deadline.and_then(|deadline| deadline.checked_add(BACKSTOP));
                 }
-                Some(Some(Event::Stopped(signal))) => stopped_by = Some(signal),
+                Some(Some(Event::Stopped(signal))) => {
+                    self.streams.step_aside();
+                    stopped_by = Some(signal);
+                }
                 Some(Some(Event::Sign(sign))) => (self.on_sign)(sign),
                 Some(Some(Event::Ended(ending))) => return Ok(Some(ending)),
                 Some(Some(Event::Failed(cause))) => {
                     return Err(NotStarted::Fault(anyhow!(cause).into()));
                 }
-                Some(Some(Event::Ready)) | None => {}
+                Some(Some(Event::Ready | Event::Idle(_) | Event::Over(_))) | None => {}
                 Some(None) if !has_started => return Err(given_up.unwrap_or(NotStarted::Gone)),
                 Some(None) => {
                     return Ok(match given_up {

@@ -1,7 +1,8 @@
 //! A live sandbox, from outside: from the backend's start until nothing is left of it.
 
+use std::collections::HashSet;
 use std::os::fd::BorrowedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, anyhow};
@@ -13,7 +14,7 @@ use super::starter::{Child, Starter};
 use super::streams::Streams;
 use crate::homes::Tenancy;
 use crate::net::{Gateway, Traffic};
-use crate::plan::{Guard, Plan};
+use crate::plan::{Guard, Limits, Plan};
 use crate::policy::Backend;
 use crate::sandbox::backend::{self, Cure, Fault, FaultKind, Layout};
 use crate::sandbox::channel::Channel;
@@ -41,17 +42,19 @@ pub struct Launch {
     pub private_git: bool,
     /// sbx makes what mounts it can, and does not leave them all to the backend.
     pub from_outside: bool,
+    /// For a named sandbox: the limits on all its commands together.
+    pub lasting: Option<Limits>,
 }
 
 /// When dropped it leaves no process behind.
 pub struct Sandbox {
     pub launch: Launch,
     pub(super) channel: Channel,
-    child: Child,
+    pub(super) child: Child,
     pub(super) gateway: Option<Gateway>,
     setup: Setup,
     layout: Layout,
-    ready_by: Instant,
+    pub(super) ready_by: Instant,
     pub(super) keeping: Keeping,
 }
 
@@ -60,14 +63,16 @@ pub(super) struct Keeping {
     pub inside: Option<Inside>,
     pub watch: Watch,
     pub guards: Vec<Guard>,
-    configs: Vec<PrivateConfig>,
+    pub configs: Vec<PrivateConfig>,
+    /// For a named sandbox: each path inside that has a mount.
+    pub covered: HashSet<PathBuf>,
     started: SystemTime,
     home: Option<Tenancy>,
 }
 
 impl Launch {
     pub fn on(backend: Backend) -> Self {
-        Self { backend, detached: true, private_git: true, from_outside: true }
+        Self { backend, detached: true, private_git: true, from_outside: true, lasting: None }
     }
 }
 
@@ -85,7 +90,7 @@ impl Sandbox {
         backend::check_capabilities(backend, plan, false)?;
         let mut layout = sandboxer.layout(plan, launch.from_outside)?;
         let configs = if launch.private_git {
-            PrivateConfig::all(plan, &mut layout.covers)
+            PrivateConfig::all(plan, &mut layout.covers, 0)
         } else {
             Vec::new()
         };
@@ -103,7 +108,13 @@ impl Sandbox {
         let home = plan.lasting_home.as_ref().map(take).transpose()?;
         let mut starter = match early {
             Some(starter) => starter,
-            None => Starter::for_plan(backend, plan, &layout, streams.for_command())?,
+            None => Starter::for_plan(
+                backend,
+                launch.lasting.is_some(),
+                plan,
+                &layout,
+                streams.for_command(),
+            )?,
         };
         if let Some(briefing) = starter.briefing.take() {
             briefing.give(&sandboxer.briefing(plan, &layout))?;
@@ -123,16 +134,31 @@ impl Sandbox {
             new_session: launch.detached
                 || (must_leave_group && std::fs::File::open("/dev/tty").is_err()),
             openings: plan.openings.clone().zip(their_link),
+            lasting: launch.lasting,
         };
         starter.channel.post(&setup).context("cannot describe the sandbox")?;
 
         let mut watch = Watch::new(&plan.place.dirs);
         if enforces(backend, Capability::Exceptions) {
-            watch.add(plan, &layout.covers);
+            watch.add(plan, &layout.covers, |_| true);
         }
         let is_guarded = is_confined && plan.options.overlay.is_none();
         let guards = if is_guarded { plan.guards.clone() } else { Vec::new() };
-        let keeping = Keeping { inside: None, watch, guards, configs, started: SystemTime::now(), home };
+        let covered = launch
+            .lasting
+            .iter()
+            .flat_map(|_| plan.view.mounts())
+            .map(|(at, _)| at.into())
+            .collect();
+        let keeping = Keeping {
+            inside: None,
+            watch,
+            guards,
+            configs,
+            covered,
+            started: SystemTime::now(),
+            home,
+        };
         let ready_by =
             Instant::now() + SET_UP + SET_UP_PER_MOUNT * plan.view.mounts().count() as u32;
         let (channel, child) = (starter.channel, starter.child);
@@ -257,12 +283,27 @@ impl Sandbox {
         lines
     }
 
-    /// What commands have done to their copies of git's config.
-    pub fn git_edits(&self) -> Vec<anyhow::Result<Edit>> {
-        let Keeping { inside: Some(inside), configs, .. } = &self.keeping else {
+    /// Hands each edit of a copy of git's config to `keep`, which returns what there is to say.
+    pub fn settle_git_config(
+        &mut self,
+        plan: &Plan,
+        keep: impl Fn(Edit) -> anyhow::Result<Vec<String>>,
+    ) -> Vec<String> {
+        let Keeping { inside: Some(inside), configs, .. } = &mut self.keeping else {
             return Vec::new();
         };
-        configs.iter().filter_map(|config| config.edit(inside).transpose()).collect()
+        let follows_host = self.launch.lasting.is_some() && plan.options.overlay.is_none();
+        let mut lines = Vec::new();
+        for config in configs {
+            let kept = config.take_edit(inside).and_then(|edit| edit.map_or(Ok(Vec::new()), &keep));
+            let refreshed =
+                if follows_host { config.refresh(inside, kept.is_err()) } else { Ok(()) };
+            lines.extend(
+                kept.and_then(|lines| refreshed.map(|()| lines))
+                    .unwrap_or_else(|error| vec![format!("{error:#}")]),
+            );
+        }
+        lines
     }
 
     /// Ends it, waits until nothing is left of it, and returns what went through the gateway.
@@ -300,7 +341,7 @@ impl Background for Keeping {
 }
 
 /// Makes the folders that the mounts need on the host.
-fn make_folders(plan: &Plan) -> anyhow::Result<()> {
+pub(super) fn make_folders(plan: &Plan) -> anyhow::Result<()> {
     for folder in plan.folders.iter().filter(|folder| folder.symlink_metadata().is_err()) {
         crate::host::create_private(folder)
             .with_context(|| format!("cannot create {}", folder.display()))?;

@@ -4,6 +4,7 @@
 //! as long as planning does.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
@@ -12,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use rustix::event::{PollFd, PollFlags};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{MemfdFlags, Mode, OFlags, SealFlags, fcntl_add_seals, memfd_create};
 
 use crate::host::Place;
 use crate::plan::Plan;
@@ -59,6 +60,7 @@ impl Starter {
             argv.ok_or_else(|| Fault::new(FaultKind::Unusable, "", Cure::None))
         };
         let starter = Self::spawn(
+            false,
             policy,
             streams,
             Some(briefed.as_raw_fd()).filter(|_| backend::sandboxer(backend).takes_briefing()),
@@ -70,16 +72,18 @@ impl Starter {
 
     pub(super) fn for_plan(
         backend: Backend,
+        is_lasting: bool,
         plan: &Plan,
         layout: &Layout,
         streams: [RawFd; 3],
     ) -> Result<Self, Fault> {
-        Self::spawn(&plan.policy, streams, None, |init| {
+        Self::spawn(is_lasting, &plan.policy, streams, None, |init| {
             backend::sandboxer(backend).argv(plan, layout, init)
         })
     }
 
     fn spawn(
+        is_lasting: bool,
         policy: &Policy,
         streams: [RawFd; 3],
         briefed: Option<RawFd>,
@@ -89,9 +93,11 @@ impl Starter {
         let (ours, theirs) = pair()?;
         let (complaints, stderr) = std::io::pipe().context("cannot make a pipe")?;
         let gateway = crate::net::Openings::are_needed(policy).then(pair).transpose()?;
-        let program =
-            rustix::fs::open("/proc/self/exe", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
-                .context("cannot open /proc/self/exe; is /proc mounted?")?;
+        let own =
+            || rustix::fs::open("/proc/self/exe", OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
+        // Some hosts run no program from memory.
+        let program = is_lasting.then(sealed_copy).and_then(Result::ok).map_or_else(own, Ok);
+        let program = program.context("cannot open /proc/self/exe; is /proc mounted?")?;
         let init = Init { program: program.as_raw_fd(), socket: theirs.as_raw_fd() };
         let argv = argv(&init)?;
 
@@ -111,6 +117,21 @@ impl Starter {
             child: Child { pid: Some(pid), complaints },
         })
     }
+}
+
+/// A copy of this program that nothing can change. A process that lasts in a sandbox then has no
+/// way to the file itself.
+fn sealed_copy() -> std::io::Result<OwnedFd> {
+    let mut copy =
+        File::from(memfd_create("sbx", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?);
+    std::io::copy(&mut File::open("/proc/self/exe")?, &mut copy)?;
+    fcntl_add_seals(
+        &copy,
+        SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL,
+    )?;
+    let path = format!("/proc/self/fd/{}", copy.as_raw_fd());
+    rustix::fs::access(&path, rustix::fs::Access::EXEC_OK)?;
+    Ok(File::open(path)?.into())
 }
 
 impl Briefing {

@@ -1,15 +1,18 @@
 //! The command's standard streams: its caller's own, or pipes that sbx reads.
 
 use std::fs::File;
-use std::io::{self, PipeReader, Read};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::io::{self, IsTerminal, PipeReader, Read};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 
+use super::feed::Feed;
+use super::terminal::Terminal;
 use crate::output::captured::Captured;
 use crate::sandbox::channel::wait_for;
+use crate::sandbox::inside::Inside;
 
 /// How much of stderr's end is kept as evidence for hints.
 const EVIDENCE: usize = 8 << 10;
@@ -21,6 +24,9 @@ const CHUNK: usize = 1 << 20;
 const LAST_CHUNKS: usize = 4;
 const GLANCE: Duration = Duration::from_millis(100);
 
+/// Descriptors for a joined command, each with the number that it gets.
+pub type Passed = Vec<(OwnedFd, RawFd)>;
+
 pub struct Streams {
     /// `None` leaves the command ours.
     given: [Option<OwnedFd>; 3],
@@ -28,8 +34,12 @@ pub struct Streams {
     stderr: Option<Tap>,
     /// If stderr is a file, its length before the run.
     log_start: Option<u64>,
+    is_captured: bool,
     /// When the command's time is up.
     pub(super) deadline: Option<Instant>,
+    /// For a joined command.
+    feed: Option<Feed>,
+    pub(super) terminal: Option<Terminal>,
 }
 
 struct Tap {
@@ -62,7 +72,10 @@ impl Streams {
             stdout: None,
             stderr: tap,
             log_start,
+            is_captured: false,
             deadline: None,
+            feed: None,
+            terminal: None,
         })
     }
 
@@ -73,7 +86,10 @@ impl Streams {
             stdout: Some(stdout),
             stderr: Some(stderr),
             log_start: None,
+            is_captured: true,
             deadline: None,
+            feed: None,
+            terminal: None,
         })
     }
 
@@ -92,7 +108,7 @@ impl Streams {
 
     /// Stdout and stderr, if they were captured.
     pub fn into_captured(self) -> Option<(Captured, Captured)> {
-        Some((self.stdout?.seen, self.stderr?.seen))
+        Some((self.stdout?.seen, self.stderr?.seen)).filter(|_| self.is_captured)
     }
 
     pub fn for_command(&self) -> [RawFd; 3] {
@@ -100,18 +116,90 @@ impl Streams {
     }
 
     pub(super) fn sources(&self) -> impl Iterator<Item = PollFd<'_>> {
-        self.stdout.iter().chain(&self.stderr).filter_map(|tap| match &tap.relay {
+        let others = self
+            .feed
+            .iter()
+            .filter_map(Feed::source)
+            .chain(self.terminal.iter().flat_map(Terminal::sources));
+        let taps = self.stdout.iter().chain(&self.stderr).filter_map(|tap| match &tap.relay {
             Some((target, unsent)) if !unsent.is_empty() => {
                 Some(PollFd::new(target, PollFlags::OUT))
             }
             _ => Some(PollFd::new(tap.pipe.as_ref()?, PollFlags::IN)),
-        })
+        });
+        taps.chain(others)
     }
 
     pub(super) fn pump(&mut self) {
         for tap in self.stdout.iter_mut().chain(&mut self.stderr) {
             tap.pump();
         }
+        self.feed.iter_mut().for_each(Feed::pump);
+        self.terminal.iter_mut().for_each(Terminal::pump);
+    }
+
+    pub(super) fn due(&self) -> Option<Instant> {
+        self.terminal.as_ref()?.due()
+    }
+
+    /// The command has stopped or ended.
+    pub(super) fn step_aside(&mut self) {
+        self.terminal.iter_mut().for_each(Terminal::step_aside);
+    }
+
+    /// For a joined command, whose background may outlive it: puts sbx between it and each pipe,
+    /// socket and terminal of the caller's. Returns its three streams, and its terminal.
+    pub(super) fn relay(
+        &mut self,
+        inside: &Inside,
+        detached: bool,
+    ) -> io::Result<(Passed, Option<OwnedFd>)> {
+        let own = |fd| crate::sys::duplicate(fd).map(File::from);
+        let [stdin, stdout, stderr] = self.for_command().map(own);
+        let callers = [stdin?, stdout?, stderr?];
+        let has_terminal = !detached || callers.iter().any(File::is_terminal);
+        let opened =
+            has_terminal.then(|| Terminal::open(inside, callers.each_ref().map(AsFd::as_fd)));
+        let (terminal, theirs) = opened.transpose()?.flatten().unzip();
+        self.terminal = terminal;
+        let (mut passed, mut stdout_is) = (Passed::new(), None);
+        for (stream, number) in callers.into_iter().zip(0..) {
+            let about = stream.metadata()?;
+            let (kind, identity) = (about.file_type(), Some((about.dev(), about.ino())));
+            let tap = if number == 1 { &mut self.stdout } else { &mut self.stderr };
+            let end = match &theirs {
+                Some(terminal) if stream.is_terminal() => terminal.try_clone()?,
+                _ if kind.is_dir() => {
+                    return Err(io::Error::other(format!("descriptor {number} is a folder")));
+                }
+                _ if !kind.is_fifo() && !kind.is_socket() => stream.into(),
+                _ if number == 0 => Feed::new(stream.into(), kind.is_fifo())
+                    .map(|(feed, end)| (self.feed = Some(feed), end).1)?,
+                _ if tap.is_some() => stream.into(),
+                // Two relays would change the order of what shares one pipe.
+                _ if identity == stdout_is => passed[1].0.try_clone()?,
+                _ => {
+                    Tap::new(EVIDENCE, Some(stream)).map(|(new, end)| (*tap = Some(new), end).1)?
+                }
+            };
+            if number == 1 {
+                stdout_is = identity;
+                // Or the relay's pipe would poll as closed once the command had closed it.
+                self.given[1].get_or_insert(end.try_clone()?);
+            }
+            passed.push((end, number));
+        }
+        Ok((passed, theirs))
+    }
+
+    /// Where a joined command's output comes out.
+    pub(super) fn read_ends(&self) -> Vec<BorrowedFd<'_>> {
+        let pipes = self.stdout.iter().chain(&self.stderr).filter_map(|tap| tap.pipe.as_ref());
+        pipes.map(AsFd::as_fd).chain(self.terminal.iter().map(Terminal::master)).collect()
+    }
+
+    pub(super) fn let_go(&mut self) {
+        (self.feed, self.terminal) = (None, None);
     }
 
     /// Takes what is left in the pipes, once nothing writes to them. It waits for a slow reader
@@ -121,6 +209,7 @@ impl Streams {
         deadline: Option<Instant>,
         mut is_wanted: impl FnMut() -> bool,
     ) -> bool {
+        self.step_aside();
         for tap in self.stdout.iter_mut().chain(&mut self.stderr) {
             for _ in 0..LAST_CHUNKS {
                 while !tap.flush(Instant::now() + GLANCE) {

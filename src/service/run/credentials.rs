@@ -1,12 +1,13 @@
 //! Fetches a run's secrets, and gives its sandbox what stands in for them.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use crate::host::Place;
 use crate::net::{Credentials, Outside};
-use crate::plan::{Invocation, Plan};
+use crate::plan::{Invocation, Plan, Variables};
 use crate::policy::{Access, Backend, Policy};
 use crate::service::plan;
 use crate::verdict::matrix::{Capability, enforces};
@@ -27,14 +28,24 @@ pub fn provide(
     plan: &mut Plan,
     invocation: &mut Invocation,
 ) -> Result<()> {
-    let variables = &mut invocation.variables;
-    variables.0.values_mut().chain(&mut invocation.argv).for_each(|text| credentials.conceal(text));
     plan.seeds.iter_mut().for_each(|(_, bytes)| credentials.conceal_in_file(bytes));
+    plan.credentials = credentials.into();
+    let mut files = stand_in(plan, &mut invocation.argv, &mut invocation.variables)?;
+    files.retain(|(path, _)| plan.view.is_private(path));
+    plan.seeds.extend(files);
+    Ok(())
+}
+
+/// Puts placeholders in a command's words and variables. Returns the files that those name.
+pub fn stand_in(
+    plan: &Plan,
+    argv: &mut [OsString],
+    variables: &mut Variables,
+) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    variables.0.values_mut().chain(argv).for_each(|text| plan.credentials.conceal(text));
     let is_readable = |file: &Path| plan.reach(file).access >= Access::Read;
     let inside = |name: &str| variables.get(name).map(Into::into);
-    let given = credentials.provisions(&plan.home, &inside, &is_readable)?;
+    let given = plan.credentials.provisions(&plan.home, &inside, &is_readable)?;
     variables.0.extend(given.variables);
-    plan.seeds.extend(given.files.into_iter().filter(|(path, _)| plan.view.is_private(path)));
-    plan.credentials = credentials.into();
-    Ok(())
+    Ok(given.files)
 }

@@ -27,10 +27,7 @@ use crate::verdict::matrix::{Capability, enforces};
 
 pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result<Report> {
     let (policy, place) = (record.policy, record.place);
-    let command = argv(&request.subject)?;
-    for fd in &request.keep_fds {
-        ensure!(crate::sys::is_inheritable(*fd), "--keep-fd {fd}: that descriptor is not open");
-    }
+    let command = argv(&request)?;
     let credentials = credentials::fetch(policy, place, &judged.route)?;
     record.secrets.extend(credentials.values().map(String::from));
     let (explain, detached) = (request.explain, request.wiring.detached);
@@ -102,7 +99,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     let mut afterwards = sandbox.settle_guards(&plan, true);
     let mut leftovers = None;
     if request.staging != Staging::Discard {
-        afterwards.extend(settle::git_config(&sandbox, &plan));
+        afterwards.extend(settle::git_config(&mut sandbox, &plan));
         let (summary, lines) = settle::leftovers(&sandbox, &plan, &invocation.argv);
         leftovers = summary;
         afterwards.extend(lines);
@@ -146,8 +143,11 @@ pub(super) fn options(stage: Option<&Stage>, may_call_sbx: bool) -> Options {
     Options { overlay, own_program, ..plan::options() }
 }
 
-fn argv(subject: &Subject) -> Result<Vec<OsString>> {
-    match subject {
+pub(super) fn argv(request: &Request) -> Result<Vec<OsString>> {
+    for fd in &request.keep_fds {
+        ensure!(crate::sys::is_inheritable(*fd), "--keep-fd {fd}: that descriptor is not open");
+    }
+    match &request.subject {
         Subject::Argv(argv) if !argv.is_empty() => Ok(argv.clone()),
         Subject::Shell(text) => super::shell::argv(text),
         _ => bail!("there is no command to run"),
@@ -160,7 +160,7 @@ fn may_call_sbx(command: &[OsString]) -> bool {
     std::env::var_os("MAKELEVEL").is_some() || command.iter().any(names_it)
 }
 
-fn wire(wiring: Wiring) -> std::io::Result<(Streams, Interrupts)> {
+pub(super) fn wire(wiring: Wiring) -> std::io::Result<(Streams, Interrupts)> {
     let stdin = match wiring.input {
         Input::Inherit => None,
         Input::Pipe(pipe) => Some(pipe.into()),

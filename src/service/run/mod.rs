@@ -7,6 +7,8 @@ mod conclude;
 mod credentials;
 #[cfg(target_os = "linux")]
 mod local;
+#[cfg(target_os = "linux")]
+pub mod named;
 mod record;
 mod report;
 mod request;
@@ -26,6 +28,7 @@ use anyhow::Result;
 use super::check::{self, Approval, Judged, Refusal};
 use crate::host::Place;
 use crate::policy::Policy;
+use crate::scan::{FileSystem, Subject};
 use crate::verdict::ApprovedBy;
 pub use record::Record;
 pub use report::Report;
@@ -46,15 +49,12 @@ pub fn run_with(
     let mut record = Record::new(&request, policy, place);
     let timeout = policy.limits.timeout.as_ref().and_then(|timeout| timeout.value);
     let asked = (request.subject.clone(), policy.clone(), place.clone());
-    let judged = match bounded::bounded(
-        timeout,
-        || None,
-        move || check::judge(&asked.0, &asked.1, &asked.2),
-    ) {
-        Ok(Ok(judged)) => judged,
-        Ok(Err(error)) => return record.close(Report::refused(format!("{error:#}")), None),
-        Err(report) => return record.close(*report, None),
-    };
+    let judged =
+        match bounded::bounded(timeout, || None, move || judge(&asked.0, &asked.1, &asked.2)) {
+            Ok(Ok(judged)) => judged,
+            Ok(Err(error)) => return record.close(Report::refused(format!("{error:#}")), None),
+            Err(report) => return record.close(*report, None),
+        };
     record.verdict = Some(judged.verdict.clone());
     match admit(&judged, request.approval) {
         Ok(approved_by) => record.approved_by = approved_by,
@@ -62,8 +62,28 @@ pub fn run_with(
             return record.close(Report::refused(refusal.message), Some(refusal.reason));
         }
     }
-    let report = local::execute(request, &judged, &mut record).unwrap_or_else(Report::failed);
+    let execute = match policy.join {
+        #[cfg(target_os = "linux")]
+        Some(_) => named::execute,
+        _ => local::execute,
+    };
+    let report = execute(request, &judged, &mut record).unwrap_or_else(Report::failed);
     record.close(report, None)
+}
+
+/// The verdict, with scripts read as the command would find them.
+pub fn judge(subject: &Subject, policy: &Policy, place: &Place) -> Result<Judged> {
+    let (judge, files) = (check::Judge::new(policy, place)?, joined_files(policy, place)?);
+    files.as_deref().into_iter().fold(judge, check::Judge::reading).judge(subject)
+}
+
+/// The files of the named sandbox that `policy` joins, if it runs.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub fn joined_files(policy: &Policy, place: &Place) -> Result<Option<Box<dyn FileSystem>>> {
+    #[cfg(target_os = "linux")]
+    return Ok(named::root(policy, place)?.map(|root| Box::new(root) as _));
+    #[cfg(not(target_os = "linux"))]
+    Ok(None)
 }
 
 /// `judged`, with the backend that a run would take, as far as that shows without starting one.

@@ -22,11 +22,11 @@ const STAGED_EDITS: &str = "git-config";
 const VERSION: u32 = 1;
 
 /// Merges the edits, or holds them for the stage's apply. Returns what there is to say.
-pub fn git_config(sandbox: &Sandbox, plan: &Plan) -> Vec<String> {
-    let settle = |edit: Result<Edit>| match &plan.options.overlay {
-        None => Ok(edit?.apply()),
+pub fn git_config(sandbox: &mut Sandbox, plan: &Plan) -> Vec<String> {
+    let keep = |edit: Edit| match &plan.options.overlay {
+        None => Ok(edit.apply()),
         Some(overlay) => {
-            let line = [serde_json::to_vec(&(VERSION, edit?))?, vec![b'\n']].concat();
+            let line = [serde_json::to_vec(&(VERSION, edit))?, vec![b'\n']].concat();
             let file =
                 File::options().append(true).create(true).open(overlay.extras.join(STAGED_EDITS));
             file.and_then(|mut file| file.write_all(&line))
@@ -34,8 +34,7 @@ pub fn git_config(sandbox: &Sandbox, plan: &Plan) -> Vec<String> {
             Ok(Vec::new())
         }
     };
-    let lines = |result: Result<_>| result.unwrap_or_else(|error| vec![format!("{error:#}")]);
-    sandbox.git_edits().into_iter().map(settle).flat_map(lines).collect()
+    sandbox.settle_git_config(plan, keep)
 }
 
 pub fn apply_staged_git_config(extras: &Path) -> Result<Vec<String>> {

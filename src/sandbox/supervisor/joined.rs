@@ -1,0 +1,128 @@
+//! A command in a named sandbox, from the side of the process that joins.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::IsTerminal;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::FileTypeExt;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::job::{Background, Job, NotStarted};
+use super::streams::Passed;
+use crate::plan::Variables;
+use crate::sandbox::channel::{Channel, MAX_DESCRIPTORS};
+use crate::sandbox::inside::Inside;
+use crate::sandbox::protocol::{Ending, Order, Spec, Status};
+use crate::sys::{duplicate, inherited_descriptors};
+
+const SET_UP: Duration = Duration::from_secs(30);
+
+/// The sandbox's keeper does that work.
+struct Nothing;
+
+impl Job<'_> {
+    /// `monitor` leads to the command's monitor. After an error the command has certainly not run.
+    pub fn run_joined(&mut self, inside: &Inside, mut monitor: Channel) -> Result<Ending> {
+        let (mut passed, terminal) = self
+            .streams
+            .relay(inside, self.invocation.detached)
+            .context("cannot set the streams up")?;
+        let mut variables = self.invocation.variables.clone();
+        self.add_inherited(&mut passed, terminal.as_ref())?;
+        add_jobserver(&mut passed, &mut variables)?;
+        ensure!(
+            passed.len() < MAX_DESCRIPTORS,
+            "a joined command takes fewer than {MAX_DESCRIPTORS} descriptors"
+        );
+        let numbers = passed.iter().map(|(_, number)| *number).collect();
+        let spec =
+            Spec { passed: numbers, has_terminal: terminal.is_some(), ..self.spec(variables) };
+        let descriptors: Vec<_> =
+            terminal.iter().chain(passed.iter().map(|(fd, _)| fd)).map(AsFd::as_fd).collect();
+        // If the monitor has gone, the next read says why.
+        let _ = monitor.send_with(&spec, &descriptors);
+        drop((passed, terminal));
+
+        let mut ending = match self.attend(&mut monitor, Instant::now() + SET_UP, &mut Nothing) {
+            Ok(ending) => ending.unwrap_or(Ending::killed_by(libc::SIGKILL)),
+            Err(NotStarted::Interrupted(signal)) => Ending::killed_by(signal),
+            Err(NotStarted::Fault(fault)) => return Err(anyhow!("{fault}")),
+            Err(NotStarted::Gone | NotStarted::TooSlow) => {
+                return Err(anyhow!(
+                    "the sandbox did not take the command; it may just have been stopped"
+                ));
+            }
+        };
+        self.wind_up(Some(&mut ending));
+        if !ending.is_forced {
+            // It has gone already, unless the command left something in the background.
+            let _ = monitor.send_with(&Order::LetGo, &self.streams.read_ends());
+        }
+        let was_interrupted = self.streams.terminal.as_ref().is_some_and(|one| one.has_interrupted);
+        self.streams.let_go();
+        if was_interrupted && ending.status == Status::Signaled(libc::SIGINT) {
+            // Bare, that key would have reached the script that runs the command too.
+            crate::sys::signals::send(0, libc::SIGINT);
+        }
+        Ok(ending)
+    }
+
+    /// The descriptors that a plain run would pass on. For the caller's terminal it gets its own.
+    fn add_inherited(&self, passed: &mut Passed, terminal: Option<&OwnedFd>) -> Result<()> {
+        for number in inherited_descriptors()
+            .context("cannot list descriptors")?
+            .into_iter()
+            .filter(|fd| *fd > 2)
+        {
+            let file = File::from(duplicate(number)?);
+            let kind = file.metadata()?.file_type();
+            if file.is_terminal() {
+                passed.extend(terminal.map(OwnedFd::try_clone).transpose()?.map(|fd| (fd, number)));
+            } else if self.keep_fds.contains(&number)
+                || kind.is_file()
+                || kind.is_fifo()
+                || kind.is_char_device()
+            {
+                passed.push((file.into(), number));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A sandbox that is already there cannot be shown this make's FIFO, so it gets descriptors.
+fn add_jobserver(passed: &mut Passed, variables: &mut Variables) -> Result<()> {
+    let is_fifo =
+        |path: &&std::path::Path| path.metadata().is_ok_and(|about| about.file_type().is_fifo());
+    let Some(fifo) = variables.jobserver_fifo().filter(is_fifo) else { return Ok(()) };
+    let open = || {
+        File::options().read(true).write(true).open(fifo).context("cannot open make's jobserver")
+    };
+    let first = passed.iter().map(|(_, number)| number + 1).max().unwrap_or(3);
+    passed.extend([(open()?.into(), first), (open()?.into(), first + 1)]);
+    let by_number = format!("--jobserver-auth={first},{}", first + 1);
+    let words =
+        variables.get("MAKEFLAGS").unwrap_or_default().as_bytes().split(|byte| *byte == b' ');
+    let words: Vec<_> = words
+        .map(
+            |word| if word.starts_with(b"--jobserver-auth=") { by_number.as_bytes() } else { word },
+        )
+        .collect();
+    variables.set("MAKEFLAGS", OsString::from_vec(words.join(&b' ')));
+    Ok(())
+}
+
+impl Background for Nothing {
+    fn source(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    fn due(&self) -> Option<Instant> {
+        None
+    }
+
+    fn tend(&mut self) {}
+}

@@ -1,0 +1,189 @@
+//! The names, in the state folder, which no sandbox can see.
+//!
+//! A keeper holds its name's lock for as long as it lives, so a name cannot stay taken. What is
+//! here works across releases, since `ps` and `stop` must reach any keeper.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::host::look::unless_absent;
+use crate::host::{Dirs, Place, create_private, host_name};
+use crate::sandbox::tree;
+use crate::sys::signals::send;
+
+pub const VERSION: u32 = 1;
+/// Keeping a large stage and the leftovers takes a while.
+const STOPPING: Duration = Duration::from_secs(120);
+/// Below the keeper are bwrap, init and the monitors.
+const OWN_GENERATIONS: usize = 3;
+
+/// One name's files, without their endings.
+#[derive(Clone, Debug)]
+pub struct Name(PathBuf);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct About {
+    pub version: u32,
+    pub name: String,
+    pub workspace: String,
+    pub profile: String,
+    /// In seconds since 1970.
+    pub started: u64,
+}
+
+pub struct Status {
+    pub about: About,
+    pub processes: usize,
+    /// What they hold, in bytes.
+    pub memory: u64,
+}
+
+impl Name {
+    pub fn new(name: &str, place: &Place) -> Result<Self> {
+        let state = place
+            .dirs
+            .state
+            .as_ref()
+            .context("there is no state folder; set HOME or XDG_STATE_HOME")?;
+        // Machines may share a home folder.
+        let parts =
+            [host_name().as_bytes(), name.as_bytes(), place.base().as_os_str().as_bytes()].join(&0);
+        let key: String =
+            Sha256::digest(parts)[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+        Ok(Self(state.join("named").join(key)))
+    }
+
+    /// Those that have been started, whether or not they still run.
+    pub fn all(dirs: &Dirs) -> Result<Vec<Self>> {
+        let Some(folder) = dirs.state.as_ref().map(|state| state.join("named")) else {
+            return Ok(Vec::new());
+        };
+        let entries = unless_absent(folder.read_dir())
+            .and_then(|entries| entries.into_iter().flatten().collect());
+        let entries: Vec<_> =
+            entries.with_context(|| format!("cannot read {}", folder.display()))?;
+        let paths = entries
+            .into_iter()
+            .map(|entry| entry.path())
+            .filter(|path| path.extension().is_some_and(|end| end == "json"));
+        Ok(paths.map(|path| Self(path.with_extension(""))).collect())
+    }
+
+    /// `None` if no keeper listens.
+    pub fn connect(&self) -> Result<Option<UnixStream>> {
+        match unless_absent(self.with_socket(|path| UnixStream::connect(path))) {
+            Err(error) if error.kind() == ErrorKind::ConnectionRefused => Ok(None),
+            other => other.with_context(|| format!("cannot reach {}", self.file("sock").display())),
+        }
+    }
+
+    /// `None` if a keeper has it.
+    pub(super) fn lock(&self) -> Result<Option<File>> {
+        let path = self.file("lock");
+        let file = create_private(self.folder())
+            .and_then(|()| File::options().append(true).create(true).open(&path));
+        let file = file.with_context(|| format!("cannot create {}", path.display()))?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => Ok(None),
+            other => other
+                .map(|()| Some(file))
+                .with_context(|| format!("cannot lock {}", path.display())),
+        }
+    }
+
+    /// For the holder of the lock.
+    pub(super) fn listen(&self, about: &About) -> Result<UnixListener> {
+        self.withdraw();
+        fs::write(self.file("json"), serde_json::to_vec(about)?)?;
+        Ok(self.with_socket(|path| UnixListener::bind(path))?)
+    }
+
+    pub(super) fn withdraw(&self) {
+        // What stays is taken for a dead keeper's.
+        let _ = ["sock", "json"].map(|ending| fs::remove_file(self.file(ending)));
+    }
+
+    /// Leaves lines for whoever next stops or joins this name.
+    pub(super) fn leave_words(&self, lines: &[String]) -> io::Result<()> {
+        let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
+        let open = || File::options().append(true).create(true).open(self.file("said"));
+        if text.is_empty() { Ok(()) } else { io::Write::write_all(&mut open()?, text.as_bytes()) }
+    }
+
+    pub fn take_words(&self) -> Vec<String> {
+        let Ok(text) = fs::read_to_string(self.file("said")) else { return Vec::new() };
+        let _ = fs::remove_file(self.file("said"));
+        text.lines().map(Into::into).collect()
+    }
+
+    /// `None` if it does not run.
+    pub fn status(&self) -> Result<Option<Status>> {
+        let Some(keeper) = self.keeper()? else { return Ok(None) };
+        let Some(text) = unless_absent(fs::read(self.file("json")))? else { return Ok(None) };
+        let (mut own, all) = (vec![keeper], tree::descendants(keeper));
+        for _ in 0..OWN_GENERATIONS {
+            own.extend(
+                all.iter()
+                    .filter(|one| own.contains(&one.parent))
+                    .map(|one| one.pid)
+                    .collect::<Vec<_>>(),
+            );
+        }
+        let theirs = all.iter().filter(|one| !own.contains(&one.pid) && !one.is_zombie);
+        let memory = theirs.clone().map(|one| one.resident_pages).sum::<u64>()
+            * rustix::param::page_size() as u64;
+        Ok(Some(Status {
+            about: serde_json::from_slice(&text)?,
+            processes: theirs.count(),
+            memory,
+        }))
+    }
+
+    /// Ends it and waits. False if it did not run.
+    pub fn stop(&self) -> Result<bool> {
+        let Some(keeper) = self.keeper()? else { return Ok(false) };
+        let is_alive = || tree::read_stat(keeper).is_some_and(|process| !process.is_zombie);
+        [libc::SIGTERM, libc::SIGCONT].into_iter().for_each(|signal| send(keeper, signal));
+        let start = Instant::now();
+        while is_alive() {
+            ensure!(
+                start.elapsed() < STOPPING,
+                "its keeper, process {keeper}, has not ended; kill that"
+            );
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        Ok(true)
+    }
+
+    /// The kernel's word on which process that is.
+    fn keeper(&self) -> Result<Option<i32>> {
+        let Some(socket) = self.connect()? else { return Ok(None) };
+        let pid = crate::sys::peer_pid(&socket)?;
+        ensure!(pid > 0, "it was started from another container; stop it there");
+        Ok(Some(pid))
+    }
+
+    fn folder(&self) -> &Path {
+        self.0.parent().unwrap_or(&self.0)
+    }
+
+    fn file(&self, ending: &str) -> PathBuf {
+        self.0.with_extension(ending)
+    }
+
+    /// A socket's path has at most 107 bytes, so this one goes by way of a descriptor.
+    fn with_socket<T>(&self, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+        let folder = File::open(self.folder())?;
+        let short = Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string());
+        act(&short.join(self.file("sock").file_name().unwrap_or_default()))
+    }
+}

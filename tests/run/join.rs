@@ -1,0 +1,293 @@
+//! Named sandboxes: what lasts between commands, and what stays each command's own.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use crate::common::{Finish, Ran, Scratch, each_user, need, processes_with, wait_until};
+
+fn join(scratch: &Scratch, flags: &[&str], script: &str) -> Ran {
+    scratch.sbx(["run", "--level", "2", "--join", "dev"]).args(flags).args(["-c", script]).ran()
+}
+
+fn listed(scratch: &Scratch) -> Vec<serde_json::Value> {
+    let lines = scratch.sbx(["ps", "--json"]).ran().ok().stdout;
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// A `sleep` that no other test has.
+fn sleep(scratch: &Scratch, which: u32) -> String {
+    let inode = std::os::unix::fs::MetadataExt::ino(&scratch.root.metadata().unwrap());
+    format!("sleep 600.{}{inode}{which}", std::process::id())
+}
+
+fn is_running(sleep: &str) -> bool {
+    processes_with(&sleep.replace(' ', "\0")) > 0
+}
+
+#[test]
+fn commands_share_files_loopback_and_processes_until_the_stop() {
+    let Some(_) = need("python3") else { return };
+    each_user(|scratch| {
+        let server = "echo shared > /tmp/f; cd /tmp; python3 -m http.server 8123 -b 127.0.0.1 & echo $! > /tmp/pid";
+        // The pipe ends with the command, and the server goes on logging.
+        scratch.sh(&format!("sbx run --join dev -c '{server}' 2>&1 | cat")).ok();
+        let fetch = "for _ in $(seq 200); do curl -s 127.0.0.1:8123/f && break; sleep 0.1; done";
+        join(scratch, &[], &format!("{fetch}; {fetch}; echo $SBX_SANDBOX"))
+            .ok()
+            .prints("shared\nshared\ndev\n");
+        scratch.sbx(["run", "--join", "other", "test", "-e", "/tmp/f"]).ran().exits(1);
+        let dev = &listed(scratch).into_iter().find(|one| one["name"] == "dev").unwrap();
+        assert!(
+            dev["processes"] == 1
+                && dev["memory"].as_u64() > Some(0)
+                && dev["profile"] == "default",
+            "{dev}"
+        );
+        scratch.sbx(["ps"]).ran().prints(scratch.work.to_str().unwrap());
+
+        let stays = sleep(scratch, 0);
+        join(scratch, &[], &format!("kill $(cat /tmp/pid) && echo mine > ~/note; {stays} &")).ok();
+        wait_until("it sleeps", || is_running(&stays));
+        scratch.sbx(["stop", "dev"]).ran().ok().says("~/note was written only in the sandbox");
+        assert!(!is_running(&stays));
+        scratch.sbx(["stop", "--all"]).ran().ok();
+        assert!(listed(scratch).is_empty());
+        join(scratch, &[], "test -e /tmp/f").exits(1);
+    });
+}
+
+#[test]
+fn each_command_has_its_own_status_variables_timeout_and_record() {
+    each_user(|scratch| {
+        let (stays, ends) = (sleep(scratch, 0), sleep(scratch, 1));
+        join(scratch, &["-e", "A=1"], &format!("{stays} & exit 7")).exits(7);
+        join(scratch, &[], "echo \"[$A]\"; pwd").ok().prints("[]");
+        assert_eq!(join(scratch, &[], "kill -TERM $$").code, None);
+        scratch.sbx(["run", "--join", "dev", "no-such-program"]).ran().exits(127);
+        join(scratch, &["-t", "0.5"], &format!("(setsid {ends} &); {ends}")).exits(124);
+        assert!(is_running(&stays) && !is_running(&ends));
+        // Its monitor keeps its time, and killing that ends it too.
+        join(scratch, &[], &format!("kill -KILL $PPID; {ends}"));
+        wait_until("the orphan is gone", || !is_running(&ends));
+        assert!(is_running(&stays));
+        assert_eq!(
+            scratch.sbx(["audit", "tail", "--json"]).ran().stdout.matches("\"outcome\"").count(),
+            6
+        );
+    });
+}
+
+#[test]
+fn a_signal_or_the_death_of_the_caller_ends_only_that_command() {
+    let scratch = Scratch::new();
+    let stays = sleep(&scratch, 0);
+    join(&scratch, &[], &format!("{stays} &")).ok();
+    for signal in [rustix::process::Signal::TERM, rustix::process::Signal::KILL] {
+        let ends = sleep(&scratch, 1);
+        let mut run =
+            scratch.sbx(["run", "--join", "dev", "-c", &format!("{ends}; true")]).spawn().unwrap();
+        wait_until("it sleeps", || is_running(&ends));
+        rustix::process::kill_process(rustix::process::Pid::from_child(&run), signal).unwrap();
+        assert!(run.wait().unwrap().code().is_none());
+        wait_until("it has ended", || !is_running(&ends));
+    }
+    assert!(is_running(&stays));
+}
+
+#[test]
+fn streams_behave_as_they_do_bare() {
+    let scratch = Scratch::new();
+    for script in [
+        "seq 3 | while read n; do $S echo $n; done",
+        "seq 5 | { $S bash -c 'read a; echo a$a'; $S true; cat; }",
+        "seq 200000 | $S cat | cksum",
+        "$S yes | head -n 2; echo ${PIPESTATUS[0]}",
+        "$S bash -c 'for n in {1..99}; do echo o$n; echo e$n >&2; done' 2>&1 | cksum",
+        "$S cat <(echo given) 5<<<five /dev/fd/5",
+        "$S bash -c 'echo a; echo b > /dev/stderr' > f 2>> g; cat f g; rm g",
+    ] {
+        let bare = scratch.sh(&format!("S=; {script}"));
+        let joined = scratch.sh(&format!("S='sbx run --level 2 --join dev --'; {script}"));
+        assert_eq!(
+            (joined.code, joined.stdout, joined.stderr),
+            (bare.code, bare.stdout, bare.stderr),
+            "{script}"
+        );
+    }
+    let (mut ours, theirs) = std::os::unix::net::UnixStream::pair().unwrap();
+    ours.write_all(b"by socket").unwrap();
+    drop(ours);
+    scratch
+        .sbx(["run", "--join", "dev", "cat"])
+        .stdin(std::os::fd::OwnedFd::from(theirs))
+        .ran()
+        .ok()
+        .prints("by socket");
+    let result = scratch
+        .sbx(["run", "--json", "--join", "dev", "-c", "echo a; sleep 9 &"])
+        .ran()
+        .ok()
+        .json();
+    assert_eq!(result["stdout"], "a\n");
+}
+
+#[test]
+fn other_walls_are_refused_and_named() {
+    let scratch = Scratch::new();
+    scratch.mkdir("sub");
+    join(&scratch, &["--hide", "sub/key"], "true").ok();
+    join(&scratch, &["-C", "sub", "--hide", "key", "-t", "9", "-e", "A=1"], "true").ok();
+    for (flag, key) in [
+        ("--net", "network.mode"),
+        ("--memory=1G", "limits.memory"),
+        ("--read=/var", "/var"),
+        ("--stage", "--stage"),
+    ] {
+        join(&scratch, &["--hide", "sub/key", flag], "touch ran")
+            .exits(125)
+            .says(key)
+            .says("sbx stop dev");
+    }
+    join(&scratch, &[], "touch ran").exits(125).says("filesystem.hide");
+    join(&scratch, &["--backend", "landlock"], "touch ran")
+        .exits(126)
+        .says("cannot keep a named sandbox");
+    assert!(!scratch.work.join("ran").exists());
+}
+
+#[test]
+fn the_sanitizer_reads_a_script_that_only_the_sandbox_has() {
+    let scratch = Scratch::new();
+    scratch.write("text", "git reset --hard\n");
+    join(&scratch, &[], "cp text /tmp/only-inside.sh").ok();
+    let check = |flags: &[&str]| {
+        scratch.sbx(["check", "--json"]).args(flags).args(["--", "sh", "/tmp/only-inside.sh"]).ran()
+    };
+    assert!(!check(&[]).stdout.contains("git-reset-hard"));
+    check(&["--join", "dev"]).prints("git-reset-hard");
+    scratch
+        .sbx(["run", "--dry-run", "--json", "sh", "/tmp/only-inside.sh"])
+        .env("SBX_JOIN", "dev")
+        .ran()
+        .prints("git-reset-hard");
+}
+
+#[test]
+fn nothing_inside_reaches_the_means_to_join_or_the_program() {
+    each_user(|scratch| {
+        let flags = ["--read", scratch.home.to_str().unwrap()];
+        join(scratch, &flags, "ls -A ~/.local/state/sbx").ok();
+        assert_eq!(join(scratch, &flags, "ls -A ~/.local/state/sbx").stdout, "");
+        for script in [
+            "readlink /proc/1/fd/0",
+            "readlink /proc/$PPID/fd/0",
+            "cat /proc/1/exe",
+            "chmod u+w $(command -v sbx)",
+        ] {
+            assert_ne!(join(scratch, &flags, script).code, Some(0), "{script}");
+        }
+        let inner = "SBX_JOIN=inner sbx run --level 1 -- echo ran";
+        join(scratch, &flags, inner).ok().prints("ran");
+    });
+}
+
+#[test]
+fn what_appears_later_is_protected_and_gits_config_is_merged_after_each_command() {
+    each_user(|scratch| {
+        let flags = ["--hide", ".env"];
+        let waiting = "for _ in $(seq 600); do [ -c .env ] && break; sleep 0.1; done; cat .env > seen; touch done";
+        join(scratch, &flags, &format!("git init -q; ({waiting}) &")).ok();
+        scratch.write(".env", "secret");
+        wait_until("the background has looked", || scratch.work.join("done").exists());
+        assert_eq!(scratch.read("seen"), "");
+        join(scratch, &flags, "touch .git/hooks/pre-commit").exits(1);
+        join(scratch, &flags, "git config user.name A; git config core.pager x")
+            .ok()
+            .says("core.pager x");
+        scratch
+            .sh("git config user.name && ! git config core.pager && git config user.email b")
+            .ok();
+        join(scratch, &flags, "git config user.email && ! git config core.pager").ok().prints("b");
+        join(scratch, &flags, "(sleep 0.2; echo x > .git/commondir; touch wrote; sleep 60) &").ok();
+        wait_until("it is undone", || {
+            scratch.work.join("wrote").exists() && !scratch.work.join(".git/commondir").exists()
+        });
+        join(scratch, &flags, "true").says("commondir is protected");
+    });
+}
+
+#[test]
+fn one_stage_holds_the_changes_of_all_commands() {
+    let scratch = Scratch::new();
+    join(&scratch, &["--stage"], "echo a > a").ok().says("sbx stop dev");
+    join(&scratch, &["--stage"], "cat a > b").ok();
+    assert!(!scratch.work.join("a").exists());
+    scratch.sbx(["stop", "dev"]).ran().ok().says("sbx changes");
+    scratch.sbx(["changes", "apply"]).ran().ok();
+    assert_eq!(scratch.read("b"), "a\n");
+}
+
+#[test]
+fn many_first_uses_at_once_make_one_sandbox() {
+    let scratch = Scratch::new();
+    let start = |_| {
+        let mut run = scratch.sbx(["run", "--join", "dev", "readlink", "/proc/self/ns/pid"]);
+        run.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    let runs: Vec<_> = (0..32).map(start).collect();
+    let seen = runs.into_iter().map(|run| Ran::from(run.wait_with_output().unwrap()).ok().stdout);
+    assert_eq!(seen.collect::<std::collections::HashSet<_>>().len(), 1);
+}
+
+#[test]
+fn neither_a_kill_nor_an_upgrade_nor_idleness_leaves_a_name_stuck() {
+    let scratch = Scratch::new();
+    let stays = sleep(&scratch, 0);
+    join(&scratch, &[], &format!("touch /tmp/first; {stays} &")).ok();
+    scratch.sh("cp ../bin/sbx ../newer && echo >> ../newer").ok();
+    scratch
+        .sh("../newer run --join dev true")
+        .exits(125)
+        .says("another build")
+        .says("sbx stop dev");
+
+    let socket = scratch.sh("cd ~/.local/state/sbx/named; echo $PWD/*.sock").stdout;
+    let socket = std::os::unix::net::UnixStream::connect(socket.trim()).unwrap();
+    let keeper = rustix::net::sockopt::socket_peercred(&socket).unwrap().pid;
+    rustix::process::kill_process(keeper, rustix::process::Signal::KILL).unwrap();
+    wait_until("its processes are gone", || !is_running(&stays));
+    assert!(listed(&scratch).is_empty());
+    join(&scratch, &[], "test ! -e /tmp/first").ok();
+    scratch.sh("../newer run --join dev true").ok().says("starts anew");
+    scratch.sbx(["stop", "dev"]).ran().ok();
+
+    if cfg!(debug_assertions) {
+        scratch.sh("SBX_TEST_IDLE_MS=300 sbx run --join dev -c '(sleep 1; touch ~/late) &'").ok();
+        let named = scratch.state().join("named");
+        let has = |ending: &str| {
+            named.read_dir().unwrap().any(|one| one.unwrap().path().extension().unwrap() == ending)
+        };
+        wait_until("it has ended by itself", || has("said"));
+        join(&scratch, &[], "true").ok().says("when dev last ended: ~/late");
+    }
+}
+
+#[test]
+fn a_limit_of_the_whole_sandbox_counts_all_commands() {
+    let scratch = Scratch::new();
+    join(&scratch, &["--memory", "100M"], "head -c 60M /dev/zero > /dev/shm/a").ok();
+    join(&scratch, &["--memory", "100M"], "head -c 60M /dev/zero > /dev/shm/b; sleep 30")
+        .says("memory limit");
+    join(&scratch, &["--memory", "100M"], "test ! -e /dev/shm/a").ok();
+}
+
+#[test]
+fn make_runs_its_recipes_in_one_sandbox_and_shares_its_job_slots() {
+    let Some(_) = need("make") else { return };
+    let scratch = Scratch::new();
+    let makefile = "SHELL := sbx\n.SHELLFLAGS := run -c\nexport SBX_JOIN := make\n\
+        all: a b\n\t@cat /tmp/a /tmp/b; $(MAKE) -s inner\na b:\n\t@echo $@ > /tmp/$@\ninner:\n\t@echo inner\n";
+    scratch.write("Makefile", makefile);
+    let ran = scratch.sh("make -s -j2").ok();
+    assert_eq!((&*ran.stdout, &*ran.stderr), ("a\nb\ninner\n", ""));
+}
