@@ -193,7 +193,9 @@ impl Plan {
             Kind::Write(source) => Some(source.clone()),
             _ => None,
         };
-        self.view.mounts().filter_map(source).chain(self.place.dirs.cache.clone()).collect()
+        // Caches and lasting homes are there.
+        let own = [&self.place.dirs.cache, &self.place.dirs.state].into_iter().flatten().cloned();
+        self.view.mounts().filter_map(source).chain(own).collect()
     }
 
     /// Whether what a command writes at `inside` stays in the home that lasts.

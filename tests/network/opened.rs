@@ -100,6 +100,16 @@ fn connections_are_kept_and_bodies_pass_whole() {
 }
 
 #[test]
+fn many_connections_at_once_are_each_served() {
+    let Some(_) = need("curl") else { return };
+    let scratch = Scratch::new();
+    let api = Api::tls(&scratch);
+    let script = r#"curl -fsS -Z --parallel-immediate --parallel-max 40 -o 'got#1' "$URL/bytes/100000?[1-40]"
+        cat got* | wc -c"#;
+    api.run(&scratch, &api.secret(), script).ran().prints("4000000");
+}
+
+#[test]
 fn an_event_arrives_before_the_next_is_sent() {
     let Some(_) = need("curl") else { return };
     let scratch = Scratch::new();

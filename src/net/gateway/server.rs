@@ -39,8 +39,8 @@ impl Server {
             let stream = Stream { has_small_reads, ..Stream::plain(socket, Vec::new()) };
             return Self::over(stream, target, hop).await;
         }
-        // rustls would ask the kernel for a few kilobytes at a time.
-        let socket = BufReader::with_capacity(if has_small_reads { 0 } else { BUFFER }, socket);
+        // rustls would ask the kernel for a few kilobytes at a time. A tiny buffer is bypassed.
+        let socket = BufReader::with_capacity(if has_small_reads { 1 } else { BUFFER }, socket);
         let verified = async { shared.credentials.tls()?.connect(&target.host, socket).await };
         match connect::within(connect::TIMEOUT, verified).await {
             Ok(stream) => {
