@@ -30,6 +30,7 @@ fn start(bench: &Bench) {
         &mut [
             ("bare bwrap", bare_bwrap(bench)),
             ("sbx run", run(&[])),
+            ("sbx run --join", run(&["--join", "bench"])),
             ("sbx run --backend landlock", run(&["--backend", "landlock"])),
             ("sbx run --backend direct", run(&["--backend", "direct"])),
         ],
@@ -58,6 +59,53 @@ fn start(bench: &Bench) {
     std::fs::write(&profile, format!("filesystem.read = {folders:?}")).unwrap();
     let wide = run(&["-p", profile.to_str().unwrap()]);
     compare(30, &mut [("sbx run", run(&[])), ("sbx run, 300 paths", wide)]);
+}
+
+/// Each of these is hundreds of mounts.
+fn many_mounts() {
+    let (hidden, modules, tools) = (Bench::new(), Bench::new(), Bench::new());
+    let shell = |bench: &Bench, script| common::time(bench.command("bash").args(["-ec", script]));
+    shell(&hidden, "touch {1..1000}.key");
+    shell(
+        &modules,
+        "mkdir .git/modules; for n in {1..200}; do git init -q --separate-git-dir .git/modules/$n m$n
+         git -C m$n config core.worktree ../../../m$n; git config -f .gitmodules submodule.$n.path m$n; done",
+    );
+    shell(&tools, "mkdir -p ~/tools/{1..300}/bin");
+    let folders = (1..=300).map(|number| format!("{}/tools/{number}/bin:", tools.home.display()));
+    let mut on_path = tools.sbx(["run", "--", "true"]);
+    on_path.env("PATH", folders.collect::<String>() + "/usr/local/bin:/usr/bin:/bin");
+    compare(
+        30,
+        &mut [
+            ("bare bwrap", bare_bwrap(&hidden)),
+            ("1,000 files matched by hide", hidden.sbx(["run", "--hide", "*.key", "--", "true"])),
+            ("200 submodules", modules.sbx(["run", "--", "true"])),
+            ("300 folders on PATH", on_path),
+        ],
+    );
+}
+
+fn recipes(bench: &Bench) {
+    let targets: String = (0..500).map(|number| format!(" t{number}")).collect();
+    std::fs::write(bench.work.join("Makefile"), format!("all:{targets}\n{targets}:\n\t@: $@;\n"))
+        .unwrap();
+    let make = |join: Option<&str>| {
+        let mut command = bench.command("make");
+        if let Some(name) = join {
+            command.arg(format!("SHELL={}", common::binary().display()));
+            command.arg(".SHELLFLAGS=run -- /bin/sh -c").env("SBX_JOIN", name);
+        }
+        command
+    };
+    compare(
+        3,
+        &mut [
+            ("500 recipes", make(None)),
+            ("500 recipes, joined", make(Some("make"))),
+            ("500 recipes, each in its own", make(Some(""))),
+        ],
+    );
 }
 
 fn work(bench: &Bench) {
@@ -91,5 +139,8 @@ fn work(bench: &Bench) {
 fn main() {
     let bench = Bench::new();
     start(&bench);
+    many_mounts();
+    recipes(&bench);
     work(&bench);
+    common::time(&mut bench.sbx(["stop", "--all"]));
 }

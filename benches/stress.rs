@@ -35,19 +35,16 @@ fn one_run(
     shared: &std::io::PipeWriter,
     usual: &AtomicU64,
 ) {
-    let backend = if number.is_multiple_of(4) { "landlock" } else { "bwrap" };
+    let way = match number % 4 {
+        0 => "--backend=landlock".into(),
+        1 => format!("--join=stress{}", number % 3),
+        _ => "--backend=bwrap".into(),
+    };
+    // A named sandbox keeps its daemons, and thousands of them would only slow it down.
+    let seconds = if number % 4 == 1 { 5 } else { 600 };
     let script =
-        format!("echo {number} >> started; setsid sh -c 'sleep 600; :' \"$0\" & sleep 0.05");
-    let mut command = bench.sbx([
-        "run",
-        "--backend",
-        backend,
-        "--task",
-        &number.to_string(),
-        "sh",
-        "-c",
-        &script,
-    ]);
+        format!("echo {number} >> started; setsid sh -c 'sleep {seconds}; :' \"$0\" & sleep 0.05");
+    let mut command = bench.sbx(["run", &way, "--task", &number.to_string(), "sh", "-c", &script]);
     command.arg(bench.root.path()).env("TMPDIR", temporary).stdout(shared.try_clone().unwrap());
     let start = Instant::now();
     let mut child = command.spawn().unwrap();
@@ -85,6 +82,8 @@ fn storm(bench: &Bench) {
     let (done, closed) = mpsc::channel();
     std::thread::spawn(move || done.send(reader.read_to_end(&mut Vec::new())));
     closed.recv_timeout(SETTLING).expect("a descriptor is still open").unwrap();
+    // The daemons of joined commands live on, without the pipe, until this.
+    common::time(&mut bench.sbx(["stop", "--all"]));
 
     let mark = bench.root.path().to_str().unwrap();
     let lines = std::fs::read_dir("/proc")

@@ -65,6 +65,15 @@ impl Sandboxer for Landlock {
         variables
     }
 
+    fn gaps(&self) -> Vec<&'static str> {
+        let kernel = kernel::Landlock::of_kernel();
+        let gaps = [
+            (!kernel.guards_truncation(), "this kernel's Landlock does not guard truncation"),
+            (!kernel.guards_sockets(), "on this kernel, a profile cannot let a host socket in"),
+        ];
+        gaps.into_iter().filter_map(|(is_open, gap)| is_open.then_some(gap)).collect()
+    }
+
     fn weaker(&self) -> Option<String> {
         let signals = if kernel::Landlock::of_kernel().guards_signals() {
             ""

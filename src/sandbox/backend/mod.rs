@@ -112,6 +112,11 @@ pub trait Sandboxer {
 
     /// What it leaves open that bwrap would close.
     fn weaker(&self) -> Option<String>;
+
+    /// What else it lacks on this machine, for `sbx doctor`.
+    fn gaps(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
 }
 
 pub fn sandboxer(backend: Backend) -> &'static dyn Sandboxer {

@@ -18,6 +18,7 @@ use crate::sandbox;
 use crate::sandbox::backend::{self, Cure, Fault, FaultKind, bwrap};
 use crate::sandbox::kernel::Landlock;
 use crate::sandbox::supervisor::{Interrupts, Job, Launch, Sandbox, Streams};
+use crate::verdict::matrix::{Capability, enforces};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const MAX_OUTPUT: usize = 32 << 10;
@@ -94,18 +95,14 @@ fn run(plan: &Plan, backend: Backend) -> Result<bool, Fault> {
 }
 
 fn weaker(backend: Backend, program: Option<&Bubblewrap>) -> Vec<String> {
-    let kernel = Landlock::of_kernel();
     let lacks_overlay = program.is_some_and(|about| !about.features.iter().any(|f| f == "overlay"));
-    let gaps: &[(bool, &str)] = match backend {
-        Backend::Bwrap => &[(lacks_overlay, "--stage takes bubblewrap 0.11 or later")],
-        Backend::Landlock => &[
-            (!kernel.guards_truncation(), "this kernel's Landlock does not guard truncation"),
-            (!kernel.guards_sockets(), "on this kernel, a profile cannot let a host socket in"),
-        ],
-        Backend::Direct => &[],
-    };
-    let found = gaps.iter().filter(|(is_open, _)| *is_open).map(|(_, gap)| (*gap).into());
-    backend::sandboxer(backend).weaker().into_iter().chain(found).collect()
+    let cannot_stage = lacks_overlay && enforces(backend, Capability::Stage);
+    let sandboxer = backend::sandboxer(backend);
+    let gaps = sandboxer
+        .gaps()
+        .into_iter()
+        .chain(cannot_stage.then_some("--stage takes bubblewrap 0.11 or later"));
+    sandboxer.weaker().into_iter().chain(gaps.map(Into::into)).collect()
 }
 
 /// Features are read from the help, since distributions backport them.
