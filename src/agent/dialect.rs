@@ -22,6 +22,8 @@ struct Message {
     cwd: Option<PathBuf>,
     session_id: Option<String>,
     permission_mode: Option<String>,
+    /// Set in a subagent.
+    agent_id: Option<String>,
 }
 
 /// A shell command that an agent is about to run.
@@ -33,6 +35,8 @@ pub struct Call {
     pub session: Option<String>,
     /// Whether an answer of `ask` reaches a person.
     pub can_ask: bool,
+    /// Whether the agent would start its next command where this one ends.
+    pub keeps_folder: bool,
     input: Map<String, Value>,
 }
 
@@ -115,6 +119,10 @@ impl Agent {
             cwd: message.cwd,
             session: message.session_id,
             can_ask: self == Self::Claude && !never_prompts,
+            keeps_folder: self == Self::Claude
+                && message.tool_name == "Bash"
+                && message.agent_id.is_none()
+                && message.tool_input["run_in_background"] != true,
             input,
         }))
     }

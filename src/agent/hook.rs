@@ -4,9 +4,10 @@ use std::ffi::{OsStr, OsString};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::dialect::{Answer, Call};
-use super::{nobody_to_ask, quote, rules};
+use super::{last_folder, nobody_to_ask, quote, rules};
 use crate::api::{Builder, Sandbox};
 use crate::audit;
 use crate::host::Place;
@@ -22,21 +23,25 @@ pub struct Hook {
     pub agent: Agent,
     pub wrap: bool,
     pub overrides: Overrides,
-    /// The flags among `overrides`, as they are written on a command line.
+    /// The flags among `overrides`, but for `--join`, as they are written on a command line.
     pub flags: Vec<OsString>,
 }
 
 impl Hook {
     pub fn answer(&self, message: &str) -> Result<Value> {
-        let Some(call) = self.agent.read(message)? else { return Ok(json!({})) };
-        let start = self.agent.start_folder(&call);
-        let session = Builder::with_overrides(self.overrides.clone(), start).load()?;
+        let Some(mut call) = self.agent.read(message)? else { return Ok(json!({})) };
+        let overrides = Overrides { join: self.conversation(&call), ..self.overrides.clone() };
+        let session = Builder::with_overrides(overrides, self.agent.start_folder(&call)).load()?;
+        let (before, after) = self.keep_folder(&mut call, &session)?;
         // A wrapped command says these when it runs.
         session.policy.notices.iter().filter(|_| !self.wrap).for_each(say);
         let sandbox =
             if self.wrap { session.enter(&call.folder)? } else { unconfined(&session, &call)? };
         let judged = self.judge(&call, &session, &sandbox)?;
-        let rewrite = |approved| self.wrap.then(|| self.wrapped(&call, &session, approved));
+        let rewrite = |approved| {
+            let line = self.wrap.then(|| self.wrapped(&call, &session, approved));
+            line.map(|line| line.map(|line| format!("{before}{line}{after}")))
+        };
 
         let answer = match check::admit(&judged, &Approval::default()) {
             Ok(_) => Answer::NoObjection { rewritten: rewrite(None).transpose()? },
@@ -53,6 +58,33 @@ impl Hook {
             }
         };
         Ok(self.agent.write(&call, answer))
+    }
+
+    /// Under `--wrap --join`, the name of this conversation's own sandbox.
+    fn conversation(&self, call: &Call) -> Option<String> {
+        let name = self.overrides.join.as_ref().filter(|_| self.wrap)?;
+        let digest = Sha256::digest(json!([name, self.agent, call.session]).to_string());
+        let id: String = digest[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+        Some(format!("{name:.50}-{id}"))
+    }
+
+    /// Makes `cd` last, and returns the text that goes before and after the wrapped line for that.
+    fn keep_folder(&self, call: &mut Call, session: &Sandbox) -> Result<(String, String)> {
+        let (mut before, mut after) = Default::default();
+        let Some(name) = self.conversation(call).filter(|_| self.agent == Agent::Claude) else {
+            return Ok((before, after));
+        };
+        let file = last_folder::file(&session.place.dirs, &name)?;
+        if let Some(folder) = last_folder::pending(&file, session, &call.folder) {
+            before = format!("cd {} && ", quote(folder.as_ref())?);
+            call.folder = folder;
+        }
+        if let Some(text) = last_folder::telling(&call.command).filter(|_| call.keeps_folder) {
+            let descriptor = last_folder::DESCRIPTOR;
+            after = format!(" --keep-fd {descriptor} {descriptor}>>{}", quote(file.as_ref())?);
+            call.command = text;
+        }
+        Ok((before, after))
     }
 
     /// The gravest of the verdicts that apply.
@@ -98,11 +130,13 @@ impl Hook {
 
     /// What the agent is to run before each command.
     pub fn own_line(&self) -> Result<String> {
+        let is_flag = |_: &&String| !self.overrides.from_variables.contains(&"SBX_JOIN");
+        let join = self.overrides.join.iter().filter(is_flag).map(|name| format!(" --join={name}"));
         let wrap = self.wrap.then_some("--wrap");
         let line =
             self.line(["hook", self.agent.name()].into_iter().chain(wrap).map(OsStr::new))?;
         // An agent runs the command after any other failure, such as a crash or a missing sbx.
-        Ok(format!("{line} || exit 2"))
+        Ok(format!("{line}{} || exit 2", join.collect::<String>()))
     }
 
     /// A command that already starts with `sbx run` is wrapped like any other: the model wrote it.
@@ -113,6 +147,9 @@ impl Hook {
         }
         let words = ["run".as_ref(), "--for-agent-in".as_ref(), session.place.cwd.as_os_str()];
         line += &self.line(words)?;
+        if let Some(name) = self.conversation(call) {
+            line += &format!(" --join={name}");
+        }
         if let Some(session) = &call.session {
             line += &format!(" --task={}", quote(session.as_ref())?);
         }

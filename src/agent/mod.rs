@@ -2,6 +2,7 @@
 
 pub mod dialect;
 pub mod hook;
+mod last_folder;
 pub mod mcp;
 pub mod rules;
 pub mod settings;

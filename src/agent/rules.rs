@@ -71,7 +71,7 @@ fn files(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
 
 /// Such as `Bash(git push:*)`. One that names the whole tool still works.
 fn listed(file: &Path, key: &str, text: &str, is_denial: bool) -> Option<Rule> {
-    let (tool, pattern) = text.strip_suffix(')')?.split_once('(')?;
+    let (tool, pattern) = text.trim().strip_suffix(')')?.split_once('(')?;
     matches!(tool, "Bash" | "run_shell_command" | "ShellTool").then_some(())?;
     let prefix = [":*", " *"].iter().find_map(|end| pattern.strip_suffix(end)).unwrap_or(pattern);
     let denies = Vec::from_iter(simple(prefix).filter(|_| is_denial));

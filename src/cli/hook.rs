@@ -24,7 +24,7 @@ Reads the agent's message on stdin, and answers on stdout. Any failure exits 2, 
 
 Examples:
   sbx hook claude --install
-  sbx hook codex --wrap --profile rust --print-config
+  sbx hook codex --wrap --join work --profile rust --print-config
   echo '{\"tool_name\":\"Bash\",\"tool_input\":{\"command\":\"git push -f\"}}' | sbx hook claude";
 
 #[derive(Debug, clap::Args)]
@@ -50,7 +50,9 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<u8> {
     let Args { agent, wrap, print_config, install, uninstall, policy } = args;
-    let hook = Hook { agent, wrap, overrides: policy.overrides()?, flags: policy.to_flags()? };
+    ensure!(wrap || policy.join.is_none(), "--join takes --wrap, or there is no sandbox to join");
+    let flags = PolicyOptions { join: None, ..policy.clone() }.to_flags()?;
+    let hook = Hook { agent, wrap, overrides: policy.overrides()?, flags };
     if uninstall {
         let file = settings::hook_file(agent, &Place::find(None)?)?;
         match settings::set_hook(agent, &file, None)? {

@@ -227,7 +227,10 @@ impl Furnisher {
     fn copy(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
         let parent = self.folder(parent_of(path), false)?;
         let (found, new) = (self.look(path)?, Placed::File(digest(bytes)));
-        let is_ours = found.is_none() || found.as_ref() == self.home.record.placed.get(&key(path));
+        // sbx's note to a nested run is not a command's to change.
+        let is_note = name_of(path).as_bytes().starts_with(b".sbx-");
+        let is_ours =
+            is_note || found.is_none() || found.as_ref() == self.home.record.placed.get(&key(path));
         if is_ours && found.as_ref() != Some(&new) {
             self.replace(&parent, path, bytes)?;
             self.note(path, new);

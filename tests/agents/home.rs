@@ -95,3 +95,13 @@ fn two_runs_share_a_home_at_once() {
         assert_eq!(scratch.read("../home/src/app/heard"), "second\n");
     });
 }
+
+#[test]
+fn a_named_sandbox_keeps_its_home() {
+    each_user(|scratch| {
+        in_home(scratch, &["--join", "one"], "echo kept > ~/note").ran().ok();
+        in_home(scratch, &[], "cat ~/note").ran().ok().prints("kept");
+        scratch.sh("cd ~/src/app; sbx home remove mine").exits(2).says("a run is using it");
+        scratch.sh("cd ~/src/app; sbx stop one && sbx home remove mine").ok();
+    });
+}

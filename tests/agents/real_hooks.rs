@@ -150,3 +150,39 @@ fn inside_the_sandbox_of_codex_a_run_works_or_says_why_not() {
         ran.prints("status 125").says("sbx: ");
     }
 }
+
+#[test]
+fn each_conversation_has_one_sandbox() {
+    for real in AGENTS.into_iter().filter_map(bare) {
+        install(&real, &["--wrap", "--join", "talk"]);
+        let serve = "mkdir /tmp/site; echo served > /tmp/site/page; \
+            python3 -m http.server -d /tmp/site -b 127.0.0.1 8000 >/dev/null 2>&1 & true";
+        let fetch = "curl -s --retry 20 --retry-connrefused --retry-delay 1 127.0.0.1:8000/page";
+        work(&real, &[real.shell(serve), real.shell(fetch)]).returned(1, "served");
+        work(&real, &[real.shell("cat /tmp/site/page")]).returned(0, "No such file");
+    }
+}
+
+#[test]
+fn in_claude_cd_lasts_while_it_stays_in_the_workspace() {
+    let Some(real) = bare("claude") else { return };
+    real.scratch.write("sbx.toml", "[commands]\ndeny = ['touch']\n");
+    real.scratch.write("a b/job.sh", "touch made\n");
+    real.scratch.mkdir("a b/deeper");
+    install(&real, &["--wrap", "--join", "talk"]);
+    let here = "echo \"[${PWD##*/}]\"";
+    let steps = [
+        "cd 'a b'",
+        "bash job.sh",
+        "bash job.sh; cd deeper",
+        "cd deeper && false",
+        here,
+        "cd /usr",
+        here,
+        "cd ..",
+        here,
+    ];
+    let talk = work(&real, &steps.map(|text| real.shell(text)));
+    talk.returned(1, "sbx refused").returned(2, "sbx refused");
+    talk.returned(4, "[a b]").returned(6, "[a b]").returned(8, "[work]");
+}
