@@ -161,3 +161,15 @@ fn the_key_goes_only_to_the_server_that_the_base_url_names() {
     scratch.write("sbx.toml", "[process]\nagent = 'claude'\n");
     scratch.sbx(["run", "--", "true"]).ran().exits(125).says("sbx profile trust");
 }
+
+#[test]
+fn a_login_inside_lasts_and_the_agents_own_sandbox_is_off() {
+    let Some(real) = of_a_user("codex") else { return };
+    let script = "unset OPENAI_API_KEY
+        echo token-of-a-login | sbx run -p codex -- codex login --with-api-key
+        sbx run -p codex -- codex exec go";
+    let talk = real.talk(&[real.shell("touch made")], script);
+    assert!(talk.requests[0]["headers"].to_string().contains("token-of-a-login"));
+    assert!(real.scratch.work.join("made").exists(), "{:#?}", talk.ran);
+    assert!(!real.scratch.home.join(".codex/auth.json").exists());
+}
