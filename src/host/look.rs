@@ -65,6 +65,11 @@ impl Host for Machine {
         if let Some(known) = self.entries.borrow().get(path.as_os_str()) {
             return Ok(*known);
         }
+        if path.parent().is_some_and(|up| self.entries.borrow().get(up.as_os_str()) == Some(&None))
+        {
+            self.entries.borrow_mut().insert(path.into(), None);
+            return Ok(None);
+        }
         let entry = unless_absent(path.symlink_metadata())?.map(|found| Entry {
             kind: found.file_type().into(),
             mode: found.mode() & 0o7777,

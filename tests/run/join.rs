@@ -291,3 +291,21 @@ fn make_runs_its_recipes_in_one_sandbox_and_shares_its_job_slots() {
     let ran = scratch.sh("make -s -j2").ok();
     assert_eq!((&*ran.stdout, &*ran.stderr), ("a\nb\ninner\n", ""));
 }
+
+#[test]
+fn what_the_user_changes_while_no_process_lives_stays() {
+    let scratch = Scratch::new();
+    scratch.sh("git init -q; rm -r .git/hooks; mkdir a b; ln -s ../a .git/hooks").ok();
+    join(&scratch, &[], "true").ok();
+    wait_until("it is idle", || listed(&scratch)[0]["processes"] == 0);
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    scratch
+        .sh("ln -sfn ../b .git/hooks; git remote add near ../x; git remote rename near far")
+        .ok();
+    assert_eq!(
+        join(&scratch, &[], "git remote && ! touch b/hook 2>&-").ok().prints("far").stderr,
+        ""
+    );
+    join(&scratch, &[], "ln -sfn ../a .git/hooks").says("is protected");
+    scratch.sh("readlink .git/hooks; git remote").prints("../b\nfar");
+}

@@ -53,6 +53,8 @@ pub struct Watch {
     events: Option<Events>,
     /// Set if some folder has no inotify watch.
     pub next_tick: Option<Instant>,
+    /// No process is in the sandbox, so every change is the user's.
+    pub is_idle: bool,
     dirs: Dirs,
     lines: Vec<String>,
 }
@@ -63,6 +65,7 @@ impl Watch {
             paths: BTreeMap::new(),
             events: None,
             next_tick: None,
+            is_idle: false,
             dirs: dirs.clone(),
             lines: Vec::new(),
         }
@@ -141,7 +144,7 @@ impl Watch {
         {
             for (at, cover) in &watched.covers {
                 let is_mounted = inside.is_mounted(at).unwrap_or(Some(false));
-                watched.had_gap |= is_mounted != Some(true);
+                watched.had_gap |= is_mounted != Some(true) && !self.is_idle;
                 missing.extend((is_mounted == Some(false)).then(|| (at.clone(), cover.clone())));
             }
         }
@@ -191,6 +194,12 @@ impl Watch {
             all.into_iter().for_each(|path| note(paths, path, Change::Unknown));
         }
         touched
+    }
+
+    /// A process is about to start. What is missing by now has no mount, and could be made.
+    pub fn wake(&mut self) {
+        self.is_idle = false;
+        self.paths.values_mut().for_each(|one| one.had_gap |= one.known == Some(Content::Absent));
     }
 
     /// Call it as early as can be, once no command is left.

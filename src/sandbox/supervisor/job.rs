@@ -26,13 +26,16 @@ pub struct Job<'a> {
     pub interrupts: &'a mut Interrupts,
     /// Hears what init notices while the command runs.
     pub on_sign: &'a dyn Fn(Sign),
+    /// Hears at once of a protected file that was put back.
+    pub notify: &'a dyn Fn(String),
 }
 
 /// Work that goes on while a command runs.
 pub(super) trait Background {
     fn source(&self) -> Option<BorrowedFd<'_>>;
     fn due(&self) -> Option<Instant>;
-    fn tend(&mut self);
+    /// Returns what there is to say.
+    fn tend(&mut self) -> Vec<String>;
 }
 
 /// Why the command has certainly not run.
@@ -82,7 +85,7 @@ impl Job<'_> {
             let sources = readable.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
             let until = due.into_iter().chain(background.due()).chain(self.streams.due()).min();
             let has_event = channel.wait_with(sources.chain(self.streams.sources()), until);
-            background.tend();
+            background.tend().into_iter().for_each(self.notify);
             self.streams.pump();
             match has_event.then(|| channel.receive()) {
                 Some(Some(Event::Starting)) => {

@@ -124,5 +124,7 @@ impl Background for Nothing {
         None
     }
 
-    fn tend(&mut self) {}
+    fn tend(&mut self) -> Vec<String> {
+        Vec::new()
+    }
 }

@@ -45,7 +45,8 @@ impl Sandbox {
     }
 
     /// Has init start a monitor, to which `line` then leads.
-    pub fn enter(&self, line: BorrowedFd) -> std::io::Result<()> {
+    pub fn enter(&mut self, line: BorrowedFd) -> std::io::Result<()> {
+        self.keeping.watch.wake();
         self.channel.send_with(&Order::Enter, &[line])
     }
 
@@ -55,12 +56,19 @@ impl Sandbox {
         let sources = readable.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
         let has_news =
             self.channel.wait_with(sources, until.into_iter().chain(self.keeping.due()).min());
-        self.keeping.tend();
+        self.keeping.watch_files();
         match has_news.then(|| self.channel.receive())? {
             Some(Event::Idle(count)) => Some(News::Idle(count)),
             Some(Event::Over(exceeded)) => Some(News::Over(exceeded)),
             _ => Some(News::Ended),
         }
+    }
+
+    /// Call it when no process is left, once the guards are settled. Until the next command, every
+    /// change is the user's, and the next [`Self::extend`] takes it as the one to keep.
+    pub fn rest(&mut self) {
+        self.keeping.watch.is_idle = true;
+        self.keeping.guards.clear();
     }
 
     pub fn has_news(&mut self) -> bool {

@@ -230,7 +230,7 @@ impl Sandbox {
             }
         }
         // The host may have replaced a file while the mounts were made.
-        self.keeping.tend();
+        self.keeping.watch_files();
         Ok(())
     }
 
@@ -335,7 +335,14 @@ impl Background for Keeping {
         self.watch.next_tick
     }
 
-    fn tend(&mut self) {
+    fn tend(&mut self) -> Vec<String> {
+        self.watch_files();
+        self.watch.take_lines()
+    }
+}
+
+impl Keeping {
+    pub fn watch_files(&mut self) {
         self.inside.iter().for_each(|inside| self.watch.tend(inside, false));
     }
 }

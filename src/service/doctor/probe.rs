@@ -76,6 +76,7 @@ fn run(plan: &Plan, backend: Backend) -> Result<bool, Fault> {
         streams: &mut streams,
         interrupts: &mut Interrupts::None,
         on_sign: &drop,
+        notify: &drop,
     };
     let mut sandbox = Sandbox::launch(plan, Launch::on(backend), job.streams, None)?;
     let ending = sandbox.run(&mut job)?;

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::report::{Report, TIMED_OUT};
 use crate::audit::Outcome;
+use crate::policy::Policy;
 use crate::policy::units::format_duration;
 
 /// A short timeout is meant for the command, and a busy machine may need this long.
@@ -13,14 +14,17 @@ const GLANCE: Duration = Duration::from_millis(50);
 /// As a main thread has, for the sanitizer's recursion.
 const STACK: usize = 8 << 20;
 
-/// Runs `work`, unless `timeout` passes or `interrupt` names a signal first. The work is then left
+/// Runs `work`, unless the policy's timeout passes or `interrupt` names a signal first. The work is then left
 /// behind on its thread.
 pub fn bounded<T: Send + 'static>(
-    timeout: Option<Duration>,
+    policy: &Policy,
     mut interrupt: impl FnMut() -> Option<i32>,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Box<Report>> {
-    let Some(timeout) = timeout else { return Ok(work()) };
+    // A thread costs a twentieth of a start, which the hour that nobody asked for is not worth.
+    let Some(timeout) = policy.limits.timeout.as_ref().and_then(|set| set.value) else {
+        return Ok(work());
+    };
     let ((sender, receiver), start) = (mpsc::sync_channel(1), Instant::now());
     let thread =
         std::thread::Builder::new().stack_size(STACK).spawn(move || _ = sender.send(work()));

@@ -1,6 +1,6 @@
 //! Plan, launch, spawn and settle on this machine, for a command that has a sandbox to itself.
 
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::os::fd::AsFd;
@@ -42,7 +42,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     let options = options(stage.as_ref(), may_call_sbx(&command));
     let (own_policy, own_place, fds) = (policy.clone(), place.clone(), streams.for_command());
     let prepared = bounded(
-        limits.timeout,
+        policy,
         || ends_a_run(&interrupts.next()?),
         move || {
             let early =
@@ -69,9 +69,12 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
             return Ok(*report);
         }
     };
-    let watch = stage.is_none().then(|| staging::watch(policy, place)).flatten();
-
-    let (before, cache) = (Before::take(&plan), plan.cache.as_deref().and_then(InUse::begin));
+    let cache = plan.cache.as_deref().and_then(InUse::begin);
+    let is_staged = stage.is_some();
+    let earlier = LazyCell::new(|| {
+        ((!is_staged).then(|| staging::watch(policy, place)).flatten(), Before::take(&plan))
+    });
+    let meanwhile = || _ = LazyCell::force(&earlier);
     let notices = RefCell::new(Vec::new());
     let notify = |line: String| {
         (request.notify)(&line);
@@ -85,14 +88,16 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         streams: &mut streams,
         interrupts: &mut interrupts,
         on_sign: &|sign| signs.tell(sign),
+        notify: &notify,
     };
-    let (mut sandbox, mut ending) = match route::run(&mut job, judged, early, record, &notify) {
-        Ok(done) => done,
-        Err(report) => {
-            stage.into_iter().for_each(Stage::discard);
-            return Ok(Report { notices: notices.take(), ..*report });
-        }
-    };
+    let (mut sandbox, mut ending) =
+        match route::run(&mut job, judged, early, record, &notify, &meanwhile) {
+            Ok(done) => done,
+            Err(report) => {
+                stage.into_iter().for_each(Stage::discard);
+                return Ok(Report { notices: notices.take(), ..*report });
+            }
+        };
     ending.tried_network &= !signs.has_told_of_network();
 
     let backend = sandbox.launch.backend;
@@ -105,8 +110,10 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         afterwards.extend(lines);
     }
     record.traffic = sandbox.close();
-    let mut report =
-        Report { leftovers, ..conclude(&job, backend, &ending, judged, &record.traffic, &before) };
+    let mut report = Report {
+        leftovers,
+        ..conclude(&job, backend, &ending, judged, &record.traffic, &earlier.1)
+    };
     if stage.is_some() {
         let stderr = streams.evidence();
         report.hints.extend(staging::rename_hint(&invocation.argv, stderr.as_deref(), &report));
@@ -121,7 +128,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         other => other.into_iter().for_each(Stage::discard),
     }
     let settled = enforces(backend, Capability::Files).then_some(&plan);
-    afterwards.extend(staging::runs_later(watch, settled, &mut report));
+    afterwards.extend(staging::runs_later(earlier.0.as_ref(), settled, &mut report));
     afterwards.extend(cache.and_then(|cache| cache.end(REBUILT)));
     if ending.attempts.is_some_and(|seen| seen.is_partial) {
         afterwards.push(

@@ -47,10 +47,9 @@ pub fn run_with(
     admit: impl FnOnce(&Judged, &Approval) -> Result<Option<ApprovedBy>, Refusal>,
 ) -> Report {
     let mut record = Record::new(&request, policy, place);
-    let timeout = policy.limits.timeout.as_ref().and_then(|timeout| timeout.value);
     let asked = (request.subject.clone(), policy.clone(), place.clone());
     let judged =
-        match bounded::bounded(timeout, || None, move || judge(&asked.0, &asked.1, &asked.2)) {
+        match bounded::bounded(policy, || None, move || judge(&asked.0, &asked.1, &asked.2)) {
             Ok(Ok(judged)) => judged,
             Ok(Err(error)) => return record.close(Report::refused(format!("{error:#}")), None),
             Err(report) => return record.close(*report, None),

@@ -23,13 +23,15 @@ const MAX_BWRAP_ARGUMENTS: usize = 9000;
 const ARCHIVERS: &[&str] =
     &["tar", "bsdtar", "cp", "rsync", "zip", "7z", "cpio", "pax", "mksquashfs"];
 
-/// `early` is the first backend, if it was started before the plan was made.
+/// `early` is the first backend, if it was started before the plan was made. `meanwhile` is work
+/// to do while a backend sets up.
 pub fn run(
     job: &mut Job,
     judged: &Judged,
     mut early: Option<Starter>,
     record: &mut Record,
     notify: &dyn Fn(String),
+    meanwhile: &dyn Fn(),
 ) -> Result<(Sandbox, Ending), Box<Report>> {
     let (plan, invocation) = (job.plan, job.invocation);
     let programs = || judged.programs.iter().map(|name| name.rsplit('/').next().unwrap_or(name));
@@ -48,6 +50,7 @@ pub fn run(
                     .begin(Some(backend.name()))
                     .map_err(|error| Report::refused(format!("{error:#}")))?;
                 announcement(plan, backend, &faults).into_iter().for_each(notify);
+                meanwhile();
                 sandbox.run(job).map(|ending| (sandbox, ending))
             }
             Err(fault) => Err(fault),

@@ -50,7 +50,7 @@ pub fn watch(policy: &Policy, place: &Place) -> Option<Watch> {
 /// Puts what `watch` saw change in the report, and returns the line about it. The plan's guards
 /// have their own lines, if they were `settled`.
 pub fn runs_later(
-    watch: Option<Watch>,
+    watch: Option<&Watch>,
     settled: Option<&Plan>,
     report: &mut Report,
 ) -> Option<String> {

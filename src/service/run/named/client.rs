@@ -24,7 +24,7 @@ use crate::report::differences::Before;
 use crate::report::signs;
 use crate::sandbox::channel::Channel;
 use crate::sandbox::inside::Inside;
-use crate::sandbox::supervisor::Job;
+use crate::sandbox::supervisor::{Job, ends_a_run};
 use crate::scan::root::Root;
 use crate::service::check::Judged;
 use crate::service::run::bounded::bounded;
@@ -114,9 +114,9 @@ impl Connection {
         bail!("the sandbox {label} does not answer; `sbx stop {label}` ends it")
     }
 
-    fn ask(&mut self, ask: &Ask, line: Option<OwnedFd>) -> Option<Answer> {
+    fn ask(&mut self, ask: &Ask) -> Option<Answer> {
         // A keeper that is ending answers unasked.
-        let _ = self.keeper.send_with(ask, line.as_ref().map(AsFd::as_fd).as_slice());
+        let _ = self.keeper.send(ask);
         self.keeper.receive()
     }
 }
@@ -161,23 +161,6 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
 
     let (is_staged, detached) = (request.staging != Staging::Off, request.wiring.detached);
     let limits = Limits::of(policy, detached || !std::io::stdin().is_terminal());
-    let asked = (policy.clone(), place.clone());
-    let planned = bounded(
-        limits.timeout.filter(|_| policy.limits.timeout.is_some()),
-        || None,
-        move || {
-            let host = Machine::default();
-            let plan = Plan::new(&asked.0, &asked.1, local::options(None, true), &host)?;
-            anyhow::Ok((
-                Invocation { detached, ..Invocation::new(command, limits, &plan, &host)? },
-                plan,
-            ))
-        },
-    );
-    let (mut invocation, plan) = match planned {
-        Ok(planned) => planned?,
-        Err(report) => return Ok(*report),
-    };
     let briefing = Briefing {
         name: label.clone(),
         policy: policy.clone(),
@@ -203,21 +186,40 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         differences.join("; ")
     );
 
+    let (mut streams, mut interrupts) =
+        local::wire(request.wiring).context("cannot set the streams up")?;
+    let (ours, theirs) = UnixStream::pair().context("cannot make a socket")?;
+    // The keeper looks for new protections while we plan. One that is ending answers unasked.
+    let _ = connection.keeper.send_with(&Ask::Enter, &[theirs.as_fd()]);
+    drop(theirs);
+    let asked = (policy.clone(), place.clone());
+    let planned = bounded(
+        policy,
+        || ends_a_run(&interrupts.next()?),
+        move || {
+            let host = Machine::default();
+            let plan = Plan::new(&asked.0, &asked.1, local::options(None, true), &host)?;
+            anyhow::Ok((
+                Invocation { detached, ..Invocation::new(command, limits, &plan, &host)? },
+                plan,
+            ))
+        },
+    );
+    let (mut invocation, plan) = match planned {
+        Ok(planned) => planned?,
+        Err(report) => return Ok(*report),
+    };
+    let entered: Answer = connection.keeper.receive().with_context(stopped)?;
+    entered.lines.into_iter().for_each(notify);
+    entered.error.map_or(Ok(()), |error| Err(anyhow::anyhow!(error)))?;
     if Credentials::are_needed(policy) {
         let words = (invocation.argv, invocation.variables.0.into_iter().collect());
-        let answer = connection.ask(&Ask::StandIn(words), None).unwrap_or_default();
+        let answer = connection.ask(&Ask::StandIn(words)).unwrap_or_default();
         answer.error.map_or(Ok(()), |error| Err(anyhow::anyhow!(error)))?;
         let ((argv, variables), values) = answer.stood_in.with_context(stopped)?;
         (invocation.argv, invocation.variables.0) = (argv, variables.into_iter().collect());
         record.secrets.extend(values);
     }
-    let (mut streams, mut interrupts) =
-        local::wire(request.wiring).context("cannot set the streams up")?;
-    let (ours, theirs) = UnixStream::pair().context("cannot make a socket")?;
-    let entered = connection.ask(&Ask::Enter, Some(theirs.into()));
-    let entered = entered.with_context(stopped)?;
-    entered.lines.into_iter().for_each(notify);
-    entered.error.map_or(Ok(()), |error| Err(anyhow::anyhow!(error)))?;
     let backend = connection.greeting.backend;
     if let Err(error) = record.begin(Some(backend.name())) {
         return Ok(Report::refused(format!("{error:#}")));
@@ -237,12 +239,13 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         streams: &mut streams,
         interrupts: &mut interrupts,
         on_sign: &|sign| signs.tell(sign),
+        notify: &notify,
     };
     let mut ending = job.run_joined(&connection.inside, Channel::new(ours))?;
     ending.tried_network &= !signs.has_told_of_network();
     let gone =
         || Answer { lines: vec![format!("the sandbox {label} has ended")], ..Answer::default() };
-    let settled = connection.ask(&Ask::Settle, None).unwrap_or_else(gone);
+    let settled = connection.ask(&Ask::Settle).unwrap_or_else(gone);
     ending.exceeded = ending.exceeded.or(settled.exceeded);
     record.traffic = settled.traffic;
     let mut report = conclude(&job, backend, &ending, judged, &record.traffic, &before);
@@ -252,7 +255,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     settled
         .lines
         .into_iter()
-        .chain(staging::runs_later(watch, Some(&plan), &mut report))
+        .chain(staging::runs_later(watch.as_ref(), Some(&plan), &mut report))
         .for_each(notify);
     report.notices = notices.take();
     Ok(report)

@@ -190,6 +190,7 @@ impl Keeper {
                 Some(News::Idle(count)) if count == self.entered => {
                     self.idle_since = Some(Instant::now());
                     self.settle();
+                    self.sandbox.rest();
                 }
                 _ => {}
             }
@@ -239,8 +240,9 @@ impl Keeper {
                 if is_alone {
                     self.settle_git_config();
                 }
-                let entered =
-                    self.protect(!is_alone).and_then(|()| Ok(self.sandbox.enter(line.as_fd())?));
+                let entered = self
+                    .protect(!is_alone && self.idle_since.is_none())
+                    .and_then(|()| Ok(self.sandbox.enter(line.as_fd())?));
                 answer.error = entered.err().map(|error| format!("{error:#}"));
                 if answer.error.is_none() {
                     (self.entered, self.idle_since, self.clients[at].1) =
