@@ -1,4 +1,4 @@
-//! Copies what is in a sandbox's private folders to the store, once no command is left there.
+//! Copies what is in a sandbox's private folders to the store.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -8,6 +8,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use rustix::fs::{AtFlags, Dir, FileType, OFlags};
@@ -16,7 +17,7 @@ use super::sort::Sorter;
 use super::store::{Kept, MAX_STORE_BYTES, Run};
 use crate::host::beneath::open_under;
 use crate::host::create_private;
-use crate::plan::Plan;
+use crate::plan::{ELSEWHERE, Plan};
 use crate::policy::units::format_size;
 use crate::secrets::{Redactor, is_credential};
 
@@ -25,6 +26,25 @@ const MAX_FILES: usize = 200_000;
 /// Under the store's own path, a longer one would pass the kernel's limit.
 const MAX_PATH: usize = 3000;
 const BLOCK: u64 = 4096;
+/// The kernel dates files by a clock that lags.
+const CLOCK_LAG: Duration = Duration::from_millis(20);
+
+pub struct Occasion<'a> {
+    /// The command line.
+    pub words: &'a [OsString],
+    pub sorter: Sorter<'a>,
+    pub started: SystemTime,
+    /// While a named sandbox lives on, only new work is kept. These paths are not new.
+    pub told: Option<&'a BTreeSet<PathBuf>>,
+}
+
+pub struct Folder {
+    /// Its path inside.
+    pub at: PathBuf,
+    pub open: OwnedFd,
+    /// Set for a folder that is not kept: only what was moved to this path in it is.
+    pub target: Option<PathBuf>,
+}
 
 #[derive(Default)]
 pub struct Collected {
@@ -46,12 +66,10 @@ struct Found<'a> {
     mode: u32,
 }
 
-/// `folders` has each private folder, open, with its path inside. `words` is the command line.
-pub fn keep(plan: &Plan, folders: &[(PathBuf, OwnedFd)], words: &[OsString]) -> Collected {
-    let sorter = Sorter::new(&plan.home, plan.place.workspace.as_deref(), words);
+pub fn keep(plan: &Plan, folders: &[Folder], occasion: &Occasion) -> Collected {
     let (mut collected, mut found) = (Collected::default(), Vec::new());
-    for (at, folder) in folders {
-        walk(plan, &sorter, at, folder, &mut found, &mut collected.lost);
+    for folder in folders {
+        walk(plan, occasion, folder, &mut found, &mut collected.lost);
     }
     found.sort_by_key(|one| (one.kept.is_scratch, one.kept.bytes));
     let mut room = MAX_RUN_BYTES;
@@ -62,7 +80,7 @@ pub fn keep(plan: &Plan, folders: &[(PathBuf, OwnedFd)], words: &[OsString]) -> 
     let past = found.split_off(fitting.count());
     let too_much = format!("a run keeps at most {}", format_size(MAX_RUN_BYTES));
     collected.lost.extend(past.into_iter().map(|one| (one.kept.path.into(), too_much.clone())));
-    if let Err(error) = store(plan, &found, words, &mut collected) {
+    if let Err(error) = store(plan, &found, occasion.words, &mut collected) {
         // Without a state folder, a word at each run about a tool's dot-file would be noise.
         let work = found.iter().filter(|one| !one.kept.is_scratch);
         collected.lost.extend(work.map(|one| (one.kept.path.clone().into(), format!("{error:#}"))));
@@ -72,12 +90,19 @@ pub fn keep(plan: &Plan, folders: &[(PathBuf, OwnedFd)], words: &[OsString]) -> 
 
 fn walk<'a>(
     plan: &Plan,
-    sorter: &Sorter,
-    at: &Path,
-    folder: &'a OwnedFd,
+    Occasion { sorter, started, told, .. }: &Occasion,
+    Folder { at, open: folder, target }: &'a Folder,
     found: &mut Vec<Found<'a>>,
     lost: &mut Vec<(PathBuf, String)>,
 ) {
+    let is_passed_over = |path: &Path| match (target, told) {
+        (Some(target), _) => !path.starts_with(target) || path == "/run/sbx",
+        _ if sorter.is_cache(path) => true,
+        // Commands that share a sandbox mean to share its temporary folders.
+        (_, Some(told)) => !sorter.moves() && (told.contains(path) || sorter.is_temporary(path)),
+        _ => false,
+    };
+    let since = (target.is_some() || told.is_some()).then(|| *started - CLOCK_LAG);
     let (mut pending, mut seen) = (vec![PathBuf::new()], 0);
     while let Some(parent) = pending.pop() {
         let names = match list(folder, &parent) {
@@ -98,7 +123,7 @@ fn walk<'a>(
         for name in names {
             let rest = parent.join(&name);
             let path = at.join(&rest);
-            if plan.view.at(&path).is_some() || sorter.is_cache(&path) {
+            if plan.view.at(&path).is_some() || is_passed_over(&path) {
                 continue;
             }
             let about = match rustix::fs::statat(&open, &name, AtFlags::SYMLINK_NOFOLLOW) {
@@ -111,6 +136,11 @@ fn walk<'a>(
             let (bytes, mode) = (about.st_size as u64, about.st_mode);
             match FileType::from_raw_mode(mode) {
                 FileType::Directory => pending.push(rest),
+                _ if since.is_some_and(|since| changed_at(&about) < since) => {}
+                // It marks a work tree that was added during the run.
+                FileType::Symlink
+                    if rustix::fs::readlinkat(&open, &name, [])
+                        .is_ok_and(|to| to.as_bytes() == ELSEWHERE.as_bytes()) => {}
                 FileType::RegularFile | FileType::Symlink => {
                     if let Some((_, seed)) = plan.seeds.iter().find(|(seed, _)| *seed == path) {
                         let is_same = bytes == seed.len() as u64
@@ -120,23 +150,24 @@ fn walk<'a>(
                     } else if is_credential(&path, Some(&plan.home)) {
                         // ssh notes each host that it meets.
                         let is_routine = name.as_bytes().starts_with(b"known_hosts");
-                        lost.extend(
-                            (!is_routine).then(|| (path, "sbx keeps no credentials".into())),
-                        );
+                        lost.extend((!is_routine).then(|| {
+                            (path, "sbx hides your credentials, and keeps no new ones".into())
+                        }));
                     } else {
-                        let is_scratch = sorter.is_scratch(&path);
-                        found.push(Found {
-                            kept: Kept { path: path.into(), bytes, is_scratch },
-                            folder,
-                            rest,
-                            mode,
-                        });
+                        let is_scratch = target.is_none() && sorter.is_scratch(&path);
+                        let kept = Kept { path: path.into(), bytes, is_scratch };
+                        let is_due = !is_scratch || told.is_none();
+                        found.extend(is_due.then_some(Found { kept, folder, rest, mode }));
                     }
                 }
                 _ => {}
             }
         }
     }
+}
+
+fn changed_at(about: &rustix::fs::Stat) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(about.st_ctime.max(0) as u64, about.st_ctime_nsec as u32)
 }
 
 fn list(folder: &OwnedFd, rest: &Path) -> io::Result<(OwnedFd, Vec<OsString>)> {

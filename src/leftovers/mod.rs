@@ -7,6 +7,7 @@ mod restore;
 mod sort;
 mod store;
 
-pub use collect::{Collected, keep};
+pub use collect::{Collected, Folder, Occasion, keep};
 pub use restore::restore;
+pub use sort::Sorter;
 pub use store::{Kept, Run};

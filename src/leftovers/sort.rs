@@ -1,6 +1,6 @@
 //! What a file in a private folder is to the user. Nothing here has an effect.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -35,6 +35,7 @@ const START_UP: &[&str] = &[
 const INSTALLED_IN: &[&str] = &["bin", "site-packages", "node_modules", "gems"];
 
 const TEMPORARY: [&str; 2] = ["/tmp", "/var/tmp"];
+const IN_MEMORY: [&str; 2] = ["/dev/shm", "/run"];
 
 pub struct Sorter<'a> {
     home: &'a Path,
@@ -76,6 +77,36 @@ impl<'a> Sorter<'a> {
     /// Whether the command line has the name of this file.
     pub fn is_named(&self, path: &Path) -> bool {
         path.file_name().is_some_and(|name| self.names.contains(name))
+    }
+
+    /// Whether the command line may take a file's only copy somewhere else.
+    pub fn moves(&self) -> bool {
+        self.names.contains(OsStr::new("mv"))
+    }
+
+    /// Where it may have moved one to, among the places that are otherwise not kept.
+    pub fn unkept_targets(&self) -> Vec<PathBuf> {
+        let expand = |word: &PathBuf| {
+            let rest =
+                ["~", "$HOME", "${HOME}"].iter().find_map(|home| word.strip_prefix(home).ok());
+            rest.map_or(word.clone(), |rest| self.home.join(rest)).components().collect::<PathBuf>()
+        };
+        let is_unkept = |path: &PathBuf| {
+            in_home(path, self.home, CACHES_IN_HOME)
+                || IN_MEMORY.iter().any(|top| path.starts_with(top))
+        };
+        let all: BTreeSet<_> =
+            self.paths.iter().filter(|_| self.moves()).map(expand).filter(is_unkept).collect();
+        let is_highest = |path: &&PathBuf| !path.ancestors().skip(1).any(|up| all.contains(up));
+        all.iter().filter(is_highest).cloned().collect()
+    }
+
+    /// Whether it is a temporary folder, or lies in one but not in the home or beside the workspace.
+    pub fn is_temporary(&self, path: &Path) -> bool {
+        let is_near = |folder: &Path| path.starts_with(folder) || folder.starts_with(path);
+        TEMPORARY.iter().any(|top| path.starts_with(top))
+            && !is_near(self.home)
+            && !self.beside.is_some_and(is_near)
     }
 
     /// Whether only a tool would miss it.

@@ -32,7 +32,7 @@ pub use invocation::{Invocation, Limits};
 pub use reach::{DEVICES, Reach};
 pub use survey::LastingHome;
 use survey::Survey;
-pub use survey::{GitSettings, REBUILT, Repository};
+pub use survey::{ELSEWHERE, GitSettings, REBUILT, Repository};
 use view::{Kind, Mount, View};
 
 /// The kernel takes no more than 4096 instructions of 8 bytes.

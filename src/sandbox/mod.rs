@@ -10,7 +10,7 @@ mod guard;
 pub mod init;
 pub mod inside;
 pub mod kernel;
-mod mounts;
+pub mod mounts;
 mod protocol;
 pub mod supervisor;
 pub mod tree;

@@ -176,3 +176,16 @@ fn a_hide_flag_in_a_missing_folder_is_said() {
     assert_eq!(scratch.sbx(["run", "--hide", "key", "true"]).ran().ok().stderr, "");
     scratch.sbx(["run", "--hide", "typo/key", "true"]).ran().ok().says("hides nothing");
 }
+
+#[test]
+fn a_work_tree_that_the_user_adds_during_a_run_is_not_pruned() {
+    each_user(|scratch| {
+        project(scratch);
+        scratch.sh("git -c user.name=a -c user.email=a@b commit -qm a --allow-empty").ok();
+        let marked = "for _ in $(seq 3000); do [ -L ~/later/.git ] && break; sleep 0.01; done";
+        let run = start(scratch, "a", "true", &format!("{marked}; git worktree prune -v"));
+        scratch.sh("git worktree add -q ~/later").ok();
+        assert_eq!(finish(scratch, "a", run).ok().stderr, "");
+        scratch.sh("git -C ~/later status").ok();
+    });
+}

@@ -46,7 +46,9 @@ fn commands_share_files_loopback_and_processes_until_the_stop() {
         scratch.sbx(["ps"]).ran().prints(scratch.work.to_str().unwrap());
 
         let stays = sleep(scratch, 0);
-        join(scratch, &[], &format!("kill $(cat /tmp/pid) && echo mine > ~/note; {stays} &")).ok();
+        join(scratch, &[], &format!("kill $(cat /tmp/pid) && echo mine > ~/note; {stays} &"))
+            .ok()
+            .says("~/note was written");
         wait_until("it sleeps", || is_running(&stays));
         scratch.sbx(["stop", "dev"]).ran().ok().says("~/note was written only in the sandbox");
         assert!(!is_running(&stays));
@@ -257,7 +259,7 @@ fn neither_a_kill_nor_an_upgrade_nor_idleness_leaves_a_name_stuck() {
     rustix::process::kill_process(keeper, rustix::process::Signal::KILL).unwrap();
     wait_until("its processes are gone", || !is_running(&stays));
     assert!(listed(&scratch).is_empty());
-    join(&scratch, &[], "test ! -e /tmp/first").ok();
+    join(&scratch, &[], "test ! -e /tmp/first").ok().says("was killed");
     scratch.sh("../newer run --join dev true").ok().says("starts anew");
     scratch.sbx(["stop", "dev"]).ran().ok();
 
@@ -308,4 +310,51 @@ fn what_the_user_changes_while_no_process_lives_stays() {
     );
     join(&scratch, &[], "ln -sfn ../a .git/hooks").says("is protected");
     scratch.sh("readlink .git/hooks; git remote").prints("../b\nfar");
+}
+
+#[test]
+fn work_left_outside_the_workspace_is_kept_and_named_after_its_own_command() {
+    each_user(|scratch| {
+        assert_eq!(join(scratch, &[], "touch /tmp/state ~/.tool$$").ok().stderr, "");
+        join(scratch, &[], "mkdir ../build; touch ../build/a").says("build was written");
+        assert_eq!(join(scratch, &[], "touch ../build/b").ok().stderr, "");
+        let moved = scratch.root.with_extension("moved");
+        scratch.write("report", "the only copy");
+        join(scratch, &[], &format!("mv report {}", moved.display())).says(".moved was written");
+        let listed = scratch.sbx(["leftovers", "list"]).ran().prints(".moved");
+        assert!(!listed.stdout.contains("build"), "{listed:?}");
+    });
+}
+
+#[test]
+fn a_workspace_or_grant_that_is_replaced_is_not_left_behind() {
+    each_user(|scratch| {
+        let flags = ["--read", "~/data"];
+        scratch.sh("echo old | tee f ~/data").ok();
+        join(scratch, &flags, "cat f ~/data").prints("old\nold");
+        scratch.sh("echo new > ~/t; mv ~/t ~/data").ok();
+        join(scratch, &flags, "cat f ~/data").prints("old\nnew").says("starts anew");
+        let replace = "cd ..; rm -r work; mkdir work; echo new > work/f";
+        scratch.sh(replace).ok();
+        join(scratch, &flags, &format!("cat f; {} &", sleep(scratch, 0))).prints("new");
+        scratch.sh(replace).ok();
+        join(scratch, &flags, "true")
+            .exits(125)
+            .says("work has been replaced")
+            .says("sbx stop dev");
+    });
+}
+
+#[test]
+fn a_work_tree_that_is_added_later_is_not_pruned() {
+    each_user(|scratch| {
+        scratch
+            .sh("git init -q; git -c user.name=a -c user.email=a@b commit -qm a --allow-empty")
+            .ok();
+        join(scratch, &[], "true").ok();
+        scratch.sh("git worktree add -q ../later").ok();
+        assert_eq!(join(scratch, &[], "git worktree prune -v").ok().stderr, "");
+        scratch.sh("git -C ../later status").ok();
+        assert!(!scratch.sbx(["stop", "dev"]).ran().stderr.contains("later"));
+    });
 }

@@ -144,3 +144,18 @@ fn a_full_store_gives_up_scratch_first_and_says_when_it_gives_up_more() {
     assert!(work.exists() && !spare.exists());
     run(&scratch, "seq 99 > ~/b").says("the leftovers of aaaaaaaa were removed");
 }
+
+#[test]
+fn what_is_moved_to_a_cache_or_into_memory_is_kept() {
+    each_user(|scratch| {
+        run(scratch, "echo 1 > ~/.cache/older");
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        for to in ["~/.cache/", "$HOME/.npm/b.txt", "/dev/shm", "/run/", "~/go/pkg"] {
+            scratch.write("a.txt", "the only copy");
+            let ran =
+                run(scratch, &format!("mkdir -p ~/go/pkg; mv *.txt {to}")).says(" was written");
+            let copies = "cd ~/.local/state/sbx/leftovers; find . -path '*/files/*' -type f | xargs cat; rm -r *";
+            assert_eq!(scratch.sh(copies).stdout, "the only copy", "{to}: {ran:?}");
+        }
+    });
+}

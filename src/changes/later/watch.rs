@@ -71,7 +71,7 @@ impl Watch {
             [] => String::new(),
             _ => format!(" (and {})", names.join(", ")),
         };
-        Some(format!("the command changed {path}{also}: {when}; read it first"))
+        Some(format!("{path}{also} changed during the run: {when}; read it first"))
     }
 }
 

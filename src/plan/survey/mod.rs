@@ -34,7 +34,7 @@ use crate::policy::{Access, Policy};
 pub use cache::REBUILT;
 pub use git_settings::GitSettings;
 pub use home::LastingHome;
-pub use repository::Repository;
+pub use repository::{ELSEWHERE, Repository};
 
 /// For a user who has no home folder, or whose home is `/`.
 const SPARE_HOME: &str = "/run/home";

@@ -12,7 +12,7 @@ use super::find::{Locked, SMALL_FILE, cannot_read};
 use crate::host::look::FileKind;
 
 /// Where git finds no other work tree's `.git`, `git worktree prune` deletes its records.
-const ELSEWHERE: &str = "/run/sbx/outside-the-sandbox";
+pub const ELSEWHERE: &str = "/run/sbx/outside-the-sandbox";
 
 #[derive(Clone, Debug)]
 pub struct Repository {

@@ -4,6 +4,7 @@
 mod events;
 mod restore;
 pub mod watch;
+pub mod work_trees;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;

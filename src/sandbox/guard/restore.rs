@@ -1,6 +1,6 @@
 //! Putting the user's version of a path back. What took its place is set aside, never deleted.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
@@ -45,7 +45,8 @@ impl Restore<'_> {
                 format!("{path} is protected and was removed during the run; it has been put back")
             }
             Ok(Some(aside)) => format!(
-                "{path} is protected; what was put there during the run is now {}",
+                "{path} is protected; what was put there during the run is now {}; if that was \
+                 you, read it and move it back",
                 aside.display()
             ),
             Err(error) => {
@@ -93,28 +94,42 @@ impl Restore<'_> {
                 create_private(note.parent().unwrap_or(&note)).and_then(|()| fs::write(note, ""));
         }
         let before = unless_absent(self.path.symlink_metadata())?;
-        let aside = before.as_ref().map(|_| self.set_aside()).transpose()?;
+        let Some(before) = before else { return self.write_known(self.path, None).map(|()| None) };
+        let aside = self.free_name()?;
+        if !self.swap_with(&aside, &before)? {
+            self.move_to(&aside)?;
+            self.write_known(self.path, Some(&before))?;
+        }
+        Ok(Some(aside))
+    }
+
+    /// The user's git or editor may read it at any moment, and must find one whole version.
+    fn swap_with(&self, aside: &Path, before: &Metadata) -> io::Result<bool> {
+        if self.is_secret || *self.known == Content::Absent {
+            return Ok(false);
+        }
+        self.write_known(aside, Some(before))?;
+        // Not every file system can.
+        let swapped = rustix::fs::renameat_with(CWD, self.path, CWD, aside, RenameFlags::EXCHANGE);
+        swapped.map(|()| true).or_else(|_| fs::remove_file(aside).map(|()| false))
+    }
+
+    fn write_known(&self, path: &Path, before: Option<&Metadata>) -> io::Result<()> {
         match self.known {
-            Content::Link(target) => std::os::unix::fs::symlink(target, self.path)?,
+            Content::Link(target) => std::os::unix::fs::symlink(target, path),
             Content::File(bytes) => {
                 let usual = if self.is_secret { 0o600 } else { 0o644 };
                 let mode = before
                     .filter(|one| one.is_file())
                     .map_or(usual, |one| one.permissions().mode());
                 let mode = (mode & 0o755 & (usual | 0o111)) | 0o600;
-                File::options()
-                    .write(true)
-                    .create_new(true)
-                    .mode(mode)
-                    .open(self.path)?
-                    .write_all(bytes)?;
+                File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(bytes)
             }
-            Content::Absent => {}
+            Content::Absent => Ok(()),
         }
-        Ok(aside)
     }
 
-    fn set_aside(&self) -> io::Result<PathBuf> {
+    fn free_name(&self) -> io::Result<PathBuf> {
         let mut stem = self.path.to_owned();
         if let Some(state) = self.dirs.state.as_ref().filter(|_| self.is_secret) {
             create_private(&state.join("set-aside"))?;
@@ -125,7 +140,7 @@ impl Restore<'_> {
             let aside =
                 stem.with_added_extension(format!("refused-{}{suffix}", std::process::id()));
             if unless_absent(aside.symlink_metadata())?.is_none() {
-                return self.move_to(&aside).map(|()| aside);
+                return Ok(aside);
             }
         }
         Err(io::ErrorKind::AlreadyExists.into())

@@ -35,7 +35,7 @@ pub(super) trait Background {
     fn source(&self) -> Option<BorrowedFd<'_>>;
     fn due(&self) -> Option<Instant>;
     /// Returns what there is to say.
-    fn tend(&mut self) -> Vec<String>;
+    fn tend(&mut self, plan: &Plan) -> Vec<String>;
 }
 
 /// Why the command has certainly not run.
@@ -85,7 +85,7 @@ impl Job<'_> {
             let sources = readable.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
             let until = due.into_iter().chain(background.due()).chain(self.streams.due()).min();
             let has_event = channel.wait_with(sources.chain(self.streams.sources()), until);
-            background.tend().into_iter().for_each(self.notify);
+            background.tend(self.plan).into_iter().for_each(self.notify);
             self.streams.pump();
             match has_event.then(|| channel.receive()) {
                 Some(Some(Event::Starting)) => {

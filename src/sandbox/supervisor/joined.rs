@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::job::{Background, Job, NotStarted};
 use super::streams::Passed;
-use crate::plan::Variables;
+use crate::plan::{Plan, Variables};
 use crate::sandbox::channel::{Channel, MAX_DESCRIPTORS};
 use crate::sandbox::inside::Inside;
 use crate::sandbox::protocol::{Ending, Order, Spec, Status};
@@ -62,7 +62,14 @@ impl Job<'_> {
             let _ = monitor.send_with(&Order::LetGo, &self.streams.read_ends());
         }
         let was_interrupted = self.streams.terminal.as_ref().is_some_and(|one| one.has_interrupted);
+        let has_unread = self.streams.terminal.as_ref().is_some_and(|one| one.has_unread_line());
         self.streams.let_go();
+        if has_unread {
+            (self.notify)(
+                "a line that you typed went to the command, which did not read it; type it again"
+                    .into(),
+            );
+        }
         if was_interrupted && ending.status == Status::Signaled(libc::SIGINT) {
             // Bare, that key would have reached the script that runs the command too.
             crate::sys::signals::send(0, libc::SIGINT);
@@ -124,7 +131,7 @@ impl Background for Nothing {
         None
     }
 
-    fn tend(&mut self) -> Vec<String> {
+    fn tend(&mut self, _: &Plan) -> Vec<String> {
         Vec::new()
     }
 }

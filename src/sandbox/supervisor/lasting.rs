@@ -54,8 +54,8 @@ impl Sandbox {
     pub fn wait(&mut self, others: &[BorrowedFd], until: Option<Instant>) -> Option<News> {
         let readable = others.iter().copied().chain(self.keeping.source());
         let sources = readable.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-        let has_news =
-            self.channel.wait_with(sources, until.into_iter().chain(self.keeping.due()).min());
+        let until = until.into_iter().chain(self.keeping.watch.next_tick).min();
+        let has_news = self.channel.wait_with(sources, until);
         self.keeping.watch_files();
         match has_news.then(|| self.channel.receive())? {
             Some(Event::Idle(count)) => Some(News::Idle(count)),
@@ -121,6 +121,11 @@ impl Sandbox {
         })?;
         keeping.covered.extend(covers.into_keys());
         Ok(())
+    }
+
+    /// Returns what there is to say.
+    pub fn mark_work_trees(&mut self, plan: &Plan) -> Option<String> {
+        self.keeping.mark_work_trees(plan)
     }
 
     /// What has gone through the gateway since the last call.

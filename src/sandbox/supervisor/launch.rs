@@ -19,7 +19,7 @@ use crate::policy::Backend;
 use crate::sandbox::backend::{self, Cure, Fault, FaultKind, Layout};
 use crate::sandbox::channel::Channel;
 use crate::sandbox::git_config::{Edit, PrivateConfig};
-use crate::sandbox::guard::{self, watch::Watch};
+use crate::sandbox::guard::{self, watch::Watch, work_trees::WorkTrees};
 use crate::sandbox::inside::Inside;
 use crate::sandbox::kernel::Landlock;
 use crate::sandbox::mounts;
@@ -63,6 +63,7 @@ pub(super) struct Keeping {
     pub inside: Option<Inside>,
     pub watch: Watch,
     pub guards: Vec<Guard>,
+    pub work_trees: Option<WorkTrees>,
     pub configs: Vec<PrivateConfig>,
     /// For a named sandbox: each path inside that has a mount.
     pub covered: HashSet<PathBuf>,
@@ -154,6 +155,7 @@ impl Sandbox {
             inside: None,
             watch,
             guards,
+            work_trees: is_guarded.then(|| WorkTrees::of(plan)).flatten(),
             configs,
             covered,
             started: SystemTime::now(),
@@ -262,6 +264,10 @@ impl Sandbox {
         self.keeping.inside.as_ref()
     }
 
+    pub fn started(&self) -> SystemTime {
+        self.keeping.started
+    }
+
     /// Without mounts: each private folder, and the folder of the host that stands in for it.
     pub fn stand_ins(&self) -> impl Iterator<Item = (&Path, &Path)> {
         self.layout.stand_ins.iter().map(|(at, folder)| (at.as_path(), folder.as_path()))
@@ -332,16 +338,23 @@ impl Background for Keeping {
     }
 
     fn due(&self) -> Option<Instant> {
-        self.watch.next_tick
+        let next_look = self.work_trees.as_ref().filter(|_| self.inside.is_some());
+        self.watch.next_tick.into_iter().chain(next_look.map(|one| one.next_look)).min()
     }
 
-    fn tend(&mut self) -> Vec<String> {
+    fn tend(&mut self, plan: &Plan) -> Vec<String> {
         self.watch_files();
-        self.watch.take_lines()
+        let is_due = self.work_trees.as_ref().is_some_and(|one| one.next_look <= Instant::now());
+        let line = is_due.then(|| self.mark_work_trees(plan)).flatten();
+        self.watch.take_lines().into_iter().chain(line).collect()
     }
 }
 
 impl Keeping {
+    pub fn mark_work_trees(&mut self, plan: &Plan) -> Option<String> {
+        self.work_trees.as_mut()?.mark(plan, self.inside.as_ref()?)
+    }
+
     pub fn watch_files(&mut self) {
         self.inside.iter().for_each(|inside| self.watch.tend(inside, false));
     }

@@ -212,6 +212,12 @@ impl Terminal {
         }
     }
 
+    /// Bare, the caller's shell would have got it.
+    pub fn has_unread_line(&self) -> bool {
+        !self.is_interactive
+            && rustix::io::ioctl_fionread(&self.probe).is_ok_and(|unread| unread > 0)
+    }
+
     pub fn master(&self) -> BorrowedFd<'_> {
         self.master.as_fd()
     }

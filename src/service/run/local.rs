@@ -105,7 +105,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     let mut leftovers = None;
     if request.staging != Staging::Discard {
         afterwards.extend(settle::git_config(&mut sandbox, &plan));
-        let (summary, lines) = settle::leftovers(&sandbox, &plan, &invocation.argv);
+        let (summary, lines) = super::leftovers::keep_all(&sandbox, &plan, &invocation.argv);
         leftovers = summary;
         afterwards.extend(lines);
     }

@@ -6,6 +6,8 @@ mod conclude;
 #[cfg(target_os = "linux")]
 mod credentials;
 #[cfg(target_os = "linux")]
+mod leftovers;
+#[cfg(target_os = "linux")]
 mod local;
 #[cfg(target_os = "linux")]
 pub mod named;

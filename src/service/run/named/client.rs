@@ -6,7 +6,7 @@ use std::io::IsTerminal;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -80,22 +80,32 @@ impl Connection {
         let (label, start) = (&briefing.name, Instant::now());
         let name = Name::new(label, place)?;
         while start.elapsed() < PATIENCE {
+            let start_anew = |why: String| {
+                let is_idle = name.status()?.is_none_or(|status| status.processes == 0);
+                ensure!(is_idle, "{why}, and it is in use; `sbx stop {label}` ends it");
+                name.stop()?;
+                notify(format!("{why}, so it starts anew"));
+                Ok(())
+            };
             match Self::find(&name)? {
-                Found::Keeper(connection) => return Ok(Ok(*connection)),
+                Found::Keeper(connection) => match connection.greeting.sources.replaced() {
+                    None => return Ok(Ok(*connection)),
+                    Some(path) => start_anew(format!(
+                        "{} has been replaced since the sandbox {label} started",
+                        path.display()
+                    ))?,
+                },
                 Found::OtherBuild => {
-                    let is_idle = name.status()?.is_none_or(|status| status.processes == 0);
-                    ensure!(
-                        is_idle,
-                        "another build of sbx started the sandbox {label}, and it is in use; `sbx stop {label}` ends it"
-                    );
-                    name.stop()?;
-                    notify(format!(
-                        "another build of sbx had started the sandbox {label}, so it starts anew"
-                    ));
+                    start_anew(format!("another build of sbx started the sandbox {label}"))?;
                 }
                 Found::Nobody => match name.lock()? {
                     None => std::thread::sleep(PAUSE),
                     Some(lock) => {
+                        if name.was_cut_off() {
+                            notify(format!(
+                                "the sandbox {label} was killed, or the machine shut down, so it starts with empty private folders"
+                            ));
+                        }
                         name.take_words()
                             .into_iter()
                             .for_each(|line| notify(format!("when {label} last ended: {line}")));
@@ -230,7 +240,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         .for_each(notify);
     let watch = (!is_staged).then(|| staging::watch(policy, place)).flatten();
 
-    let before = Before::take(&plan);
+    let (before, started) = (Before::take(&plan), SystemTime::now());
     let signs = signs::Teller::new(&plan, detached, &notify);
     let mut job = Job {
         plan: &plan,
@@ -245,10 +255,13 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     ending.tried_network &= !signs.has_told_of_network();
     let gone =
         || Answer { lines: vec![format!("the sandbox {label} has ended")], ..Answer::default() };
-    let settled = connection.ask(&Ask::Settle).unwrap_or_else(gone);
+    let settled = connection
+        .ask(&Ask::Settle { command: invocation.argv.clone(), started })
+        .unwrap_or_else(gone);
     ending.exceeded = ending.exceeded.or(settled.exceeded);
     record.traffic = settled.traffic;
     let mut report = conclude(&job, backend, &ending, judged, &record.traffic, &before);
+    report.leftovers = settled.leftovers;
     if let Some((stdout, stderr)) = streams.into_captured() {
         report.add_streams(&stdout, &stderr);
     }

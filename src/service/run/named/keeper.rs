@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 
 use super::messages::{Answer, Ask, Briefing, Greeting, Unstarted, build};
 use super::registry::{self, About, Name};
+use super::sources::Sources;
 use super::walls::Walls;
 use crate::changes::Stage;
 use crate::host::caches::InUse;
@@ -22,7 +23,7 @@ use crate::sandbox::Exceeded;
 use crate::sandbox::backend::{Fault, FaultKind};
 use crate::sandbox::channel::Channel;
 use crate::sandbox::supervisor::{Launch, News, Sandbox, Streams};
-use crate::service::run::{Report, credentials, local, settle, staging};
+use crate::service::run::{Report, credentials, leftovers, local, settle, staging};
 use crate::sys::signals::{Mask, SignalQueue};
 
 /// A keeper's only argument. Its stdin leads to its starter, and its stdout is its name's lock.
@@ -49,6 +50,7 @@ struct Keeper {
     clients: Vec<(Channel, bool)>,
     /// For the next client that is answered.
     lines: Vec<String>,
+    told: leftovers::Told,
     entered: u64,
     /// `None` while any process lives.
     idle_since: Option<Instant>,
@@ -100,8 +102,7 @@ impl Keeper {
             onto: None,
         };
         place.onto = onto.map(|id| crate::changes::onto(&place, &id)).transpose()?;
-        let greeting =
-            Greeting { build: build(), backend, walls: Walls::of(&policy, &place, is_staged)? };
+        let walls = Walls::of(&policy, &place, is_staged)?;
         let mut stage =
             is_staged.then(|| staging::open(&words(&name), &policy, &place)).transpose()?;
         let mut launch = || {
@@ -122,7 +123,8 @@ impl Keeper {
             let streams = Streams::captured(None, 0).context("cannot set the streams up")?;
             let launch =
                 Launch { lasting: Some(Limits::of(&policy, false)), ..Launch::on(backend) };
-            let cache = plan.cache.as_deref().and_then(InUse::begin);
+            let (cache, sources) =
+                (plan.cache.as_deref().and_then(InUse::begin), Sources::of(&plan));
             let mut sandbox = Sandbox::launch(&plan, launch, &streams, None)?;
             sandbox.open(&plan, &streams)?;
             let about = About {
@@ -138,10 +140,10 @@ impl Keeper {
                 .set_nonblocking(true)
                 .and_then(|()| std::env::set_current_dir("/"))
                 .context("cannot leave the folder")?;
-            Ok::<_, Fault>((name, plan, sandbox, cache, listener))
+            Ok::<_, Fault>((name, plan, sandbox, cache, listener, sources))
         };
         match launch() {
-            Ok((name, plan, sandbox, cache, listener)) => {
+            Ok((name, plan, sandbox, cache, listener, sources)) => {
                 let (clients, lines, idle_since) = (Vec::new(), Vec::new(), Some(Instant::now()));
                 Ok(Self {
                     name,
@@ -150,7 +152,8 @@ impl Keeper {
                     stage,
                     cache,
                     listener,
-                    greeting,
+                    greeting: Greeting { build: build(), backend, walls, sources },
+                    told: leftovers::Told::default(),
                     clients,
                     lines,
                     entered: 0,
@@ -257,9 +260,13 @@ impl Keeper {
                 let error = failure.map(|error| format!("{error:#}"));
                 return self.clients[at].0.send(&Answer { stood_in, error, ..answer }).ok();
             }
-            Ask::Settle => {
+            Ask::Settle { command, started } => {
                 self.clients[at].1 = false;
                 self.settle();
+                let lines;
+                (answer.leftovers, lines) =
+                    self.told.keep_new(&self.sandbox, &self.plan, &command, started);
+                self.note(lines);
                 answer.traffic = self.sandbox.take_traffic();
             }
         }
@@ -270,7 +277,8 @@ impl Keeper {
     /// Puts the guarded paths right, and then protects those that have appeared.
     fn protect(&mut self, only_masks: bool) -> Result<()> {
         let lines = self.sandbox.settle_guards(&self.plan, false);
-        self.note(lines);
+        let line = self.sandbox.mark_work_trees(&self.plan);
+        self.note(lines.into_iter().chain(line));
         let Plan { policy, place, options, .. } = &self.plan;
         let later = Plan::new(policy, place, options.clone(), &Machine::default())?;
         self.sandbox.extend(&later, only_masks)
@@ -309,7 +317,7 @@ impl Keeper {
         }
         lines.extend(sandbox.settle_guards(&plan, true));
         lines.extend(settle::git_config(&mut sandbox, &plan));
-        lines.extend(settle::leftovers(&sandbox, &plan, &words(&label)).1);
+        lines.extend(leftovers::keep_all(&sandbox, &plan, &words(&label)).1);
         sandbox.close();
         lines.extend(cache.and_then(|cache| cache.end(REBUILT)));
         lines.extend(

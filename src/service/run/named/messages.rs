@@ -1,10 +1,12 @@
 //! What a keeper and those who join say to each other. Only one build of sbx speaks to itself.
 
 use std::ffi::OsString;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::sources::Sources;
 use super::walls::Walls;
 use crate::net::Traffic;
 use crate::policy::{Backend, Policy};
@@ -37,6 +39,7 @@ pub struct Greeting {
     pub build: String,
     pub backend: Backend,
     pub walls: Walls,
+    pub sources: Sources,
 }
 
 /// A command's arguments and variables.
@@ -49,7 +52,7 @@ pub enum Ask {
     /// Put the placeholders of the sandbox's secrets in this.
     StandIn(Words),
     /// The command has ended.
-    Settle,
+    Settle { command: Vec<OsString>, started: SystemTime },
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -57,6 +60,7 @@ pub struct Answer {
     pub lines: Vec<String>,
     pub error: Option<String>,
     pub traffic: Traffic,
+    pub leftovers: Option<Value>,
     /// With the secrets' values, which the audit log must leave out.
     pub stood_in: Option<(Words, Vec<String>)>,
     /// The limit of the whole sandbox that ended it.

@@ -7,6 +7,7 @@ mod client;
 mod keeper;
 mod messages;
 mod registry;
+mod sources;
 mod walls;
 
 pub use client::{execute, root};

@@ -107,6 +107,11 @@ impl Name {
         Ok(self.with_socket(|path| UnixListener::bind(path))?)
     }
 
+    /// For the holder of the lock: whether the last keeper ended without a word.
+    pub(super) fn was_cut_off(&self) -> bool {
+        fs::remove_file(self.file("json")).is_ok()
+    }
+
     pub(super) fn withdraw(&self) {
         // What stays is taken for a dead keeper's.
         let _ = ["sock", "json"].map(|ending| fs::remove_file(self.file(ending)));
