@@ -15,10 +15,7 @@ pub struct Dirs {
 
 impl Dirs {
     pub fn from_env() -> Self {
-        if std::env::var_os("HOME").is_none_or(|home| home.is_empty()) {
-            super::prepare_lookups();
-        }
-        let home = std::env::home_dir()
+        let home = super::user::home()
             .filter(|home| home.is_absolute())
             .map(|home| home.canonicalize().unwrap_or(home));
         let own = |variable: &str, default: &str| {

@@ -52,6 +52,11 @@ pub trait Host {
     fn read(&self, file: &Path, limit: u64) -> io::Result<Option<Vec<u8>>>;
 
     fn may(&self, path: &Path, permission: Permission) -> io::Result<bool>;
+
+    /// The home folder of the account with this name.
+    fn home_of(&self, _user: &[u8]) -> io::Result<Option<PathBuf>> {
+        Ok(None)
+    }
 }
 
 /// The real one. It remembers entries, so make a new one for each plan.
@@ -122,6 +127,11 @@ impl Host for Machine {
             }
             Err(error) => Err(error.into()),
         }
+    }
+
+    fn home_of(&self, user: &[u8]) -> io::Result<Option<PathBuf>> {
+        let local = unless_absent(std::fs::read("/etc/passwd"))?;
+        super::user::home_of(user, &local.unwrap_or_default())
     }
 }
 

@@ -16,7 +16,7 @@ mod remove;
 pub mod resolve;
 mod staged;
 mod text;
-mod user;
+pub mod user;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -109,7 +109,7 @@ pub fn is_in_sandbox() -> bool {
     false
 }
 
-/// Call it before a name of a host or a user is looked up.
+/// Call it before a host's name is looked up.
 pub fn prepare_lookups() {
     #[cfg(target_os = "linux")]
     crate::sys::use_built_in_name_services();

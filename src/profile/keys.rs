@@ -86,7 +86,7 @@ keys! {
     "memory": Memory(Memory) => limits.memory, trust::looser, "Memory: \"2GiB\" or \"none\".";
     "cpu": Cpu(Time) => limits.cpu, trust::looser, "Processor time: \"5m\" or \"none\".";
     "processes": Processes(Count) => limits.processes, trust::looser,
-        "Processes and threads at once.";
+        "Processes at once. Threads do not count.";
     "file_size": FileSize(Size) => limits.file_size, trust::looser, "The largest file to write.";
     "open_files": OpenFiles(Count) => limits.open_files, trust::looser,
         "Open descriptors per process.";

@@ -6,6 +6,8 @@
 #[cfg(target_os = "linux")]
 pub mod join;
 #[cfg(target_os = "linux")]
+pub mod libraries;
+#[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
 pub mod process;

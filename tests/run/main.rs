@@ -14,6 +14,7 @@ mod kernel;
 mod later_runs;
 mod leftovers;
 mod limits;
+mod linking;
 mod make;
 mod on_time;
 mod output;

@@ -4,10 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::Survey;
-use super::find::SMALL_FILE;
 use crate::git::config::{self, Config};
 
 /// More than this refuses the run.
@@ -80,12 +79,8 @@ impl Survey<'_> {
             rest.split_at(rest.iter().position(|b| *b == b'/').unwrap_or(rest.len()));
         let home = match user {
             [] => Some(self.home.as_os_str().as_bytes().to_vec()),
-            _ => {
-                let accounts = self.read("/etc/passwd".as_ref(), SMALL_FILE)?.unwrap_or_default();
-                let rows = accounts.split(|byte| *byte == b'\n');
-                let mut rows = rows.map(|row| row.split(|byte| *byte == b':').collect::<Vec<_>>());
-                rows.find(|row| row[0] == user).and_then(|row| Some(row.get(5)?.to_vec()))
-            }
+            _ => (self.host.home_of(user).context("cannot look up the `~NAME` in git's config")?)
+                .map(|home| home.as_os_str().as_bytes().to_vec()),
         };
         Ok(home.map(|home| OsStr::from_bytes(&[&home, rest].concat()).into()))
     }

@@ -216,7 +216,7 @@ fn read_last(record: &Path) -> Result<Last> {
 fn excludes(root: &Path) -> Result<Excludes> {
     let own =
         git::setting(root, "core", "excludesfile").map(|path| match path.strip_prefix("~/") {
-            Some(rest) => std::env::home_dir().unwrap_or_default().join(rest),
+            Some(rest) => crate::host::Dirs::from_env().home.unwrap_or_default().join(rest),
             None => root.join(path),
         });
     let files = own.or_else(ignore::gitignore::gitconfig_excludes_path).into_iter();

@@ -20,7 +20,7 @@ pub struct Bwrap;
 impl Sandboxer for Bwrap {
     fn argv(&self, plan: &Plan, layout: &Layout, init: &Init) -> Result<Vec<OsString>, Fault> {
         let program = vec![find(&plan.policy, &plan.place)?.into()];
-        Ok([program, arguments(plan, layout), vec!["--".into()], init.argv().into()].concat())
+        Ok([program, arguments(plan, layout), vec!["--".into()], init.argv()].concat())
     }
 
     fn early_argv(
@@ -39,7 +39,7 @@ impl Sandboxer for Bwrap {
             .ok()
             .filter(|()| magic != *b"#!")?;
         let start = [program.into(), "--args".into(), briefing.to_string().into(), "--".into()];
-        Some([start, init.argv()].concat())
+        Some([start.into(), init.argv()].concat())
     }
 
     fn takes_briefing(&self) -> bool {

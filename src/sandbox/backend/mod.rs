@@ -51,6 +51,8 @@ pub struct Init {
     /// An open descriptor of this program, which may not be visible inside.
     pub program: RawFd,
     pub socket: RawFd,
+    /// The dynamic loader and then the program's libraries, if they are not visible either.
+    pub libraries: Vec<RawFd>,
 }
 
 /// How a backend means to make a plan true.
@@ -71,7 +73,7 @@ pub struct Layout {
 pub trait Sandboxer {
     /// The process that leads to init.
     fn argv(&self, _: &Plan, _: &Layout, init: &Init) -> Result<Vec<OsString>, Fault> {
-        Ok(init.argv().into())
+        Ok(init.argv())
     }
 
     /// The same before there is a plan, if it can wait for the briefing on that descriptor.
@@ -82,7 +84,7 @@ pub trait Sandboxer {
         init: &Init,
         _briefing: RawFd,
     ) -> Option<Vec<OsString>> {
-        Some(init.argv().into())
+        Some(init.argv())
     }
 
     fn takes_briefing(&self) -> bool {
@@ -141,10 +143,17 @@ pub fn check_capabilities(backend: Backend, plan: &Plan, explain: bool) -> Resul
 }
 
 impl Init {
-    pub fn argv(&self) -> [OsString; 4] {
-        let Self { program, socket } = self;
-        let path = format!("/proc/self/fd/{program}");
-        [&path, super::init::ARGUMENT, &socket.to_string(), &program.to_string()].map(Into::into)
+    pub fn argv(&self) -> Vec<OsString> {
+        let Self { program, socket, libraries } = self;
+        let path = |fd: &RawFd| format!("/proc/self/fd/{fd}");
+        let mut words = Vec::new();
+        if let [loader, rest @ ..] = &libraries[..] {
+            let rest: Vec<_> = rest.iter().map(path).collect();
+            words.extend([path(loader), "--preload".into(), rest.join(":")]);
+        }
+        words.extend([path(program), super::init::ARGUMENT.into()]);
+        words.extend([socket, program].into_iter().chain(libraries).map(RawFd::to_string));
+        words.into_iter().map(Into::into).collect()
     }
 }
 

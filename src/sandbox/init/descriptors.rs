@@ -40,6 +40,14 @@ pub fn sift(keep: &[RawFd]) -> Result<Vec<RawFd>> {
     Ok(kept)
 }
 
+/// In a named sandbox each command brings its own, and gets none of the keeper's.
+pub fn withhold_all() -> Result<()> {
+    for fd in inherited_descriptors()?.into_iter().filter(|fd| *fd > 2) {
+        std::mem::forget(adopt(fd)?);
+    }
+    Ok(())
+}
+
 fn is_stream(kind: FileType) -> bool {
     kind.is_file() || kind.is_fifo() || kind.is_char_device()
 }

@@ -27,6 +27,7 @@ pub fn serve(
     signals: &SignalQueue,
     channel: &mut Channel,
 ) -> Result<Ending> {
+    super::descriptors::withhold_all()?;
     // One domain for all, so that commands can signal each other and use each other's sockets.
     if let Some(ruleset) = landlock::ruleset(setup, &[]).context("cannot set Landlock up")? {
         rustix::thread::set_no_new_privs(true)?;

@@ -28,7 +28,7 @@ use crate::sys::signals::{Mask, SignalQueue};
 use crate::sys::spawn::{Program, SpawnError};
 use shepherd::Flock;
 
-/// Init's first argument. The descriptors of its socket and of its own program follow.
+/// Init's first argument. The descriptors of its socket, its program and any libraries follow.
 pub const ARGUMENT: &str = "--sandbox-init";
 
 /// If this process was started as a sandbox's init, plays that part and never returns.
@@ -39,6 +39,8 @@ pub fn run_if_asked() {
     }
     let mut adopt = || crate::sys::adopt(arguments.next()?.to_str()?.parse::<RawFd>().ok()?).ok();
     let (Some(socket), Some(_program)) = (adopt(), adopt()) else { return };
+    // The libraries are loaded, so their descriptors can close.
+    while adopt().is_some() {}
     let mut channel = Channel::new(socket.into());
     let mut scratch = None;
     let event = match serve(&mut channel, &mut scratch) {

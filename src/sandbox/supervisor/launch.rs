@@ -107,11 +107,13 @@ impl Sandbox {
             tenancy.with_context(|| format!("cannot use the home {}", home.name))
         };
         let home = plan.lasting_home.as_ref().map(take).transpose()?;
-        let mut starter = match early {
+        let libraries = super::starter::libraries_to_bring(backend, plan);
+        let mut starter = match early.filter(|_| libraries.is_empty()) {
             Some(starter) => starter,
             None => Starter::for_plan(
                 backend,
                 launch.lasting.is_some(),
+                &libraries,
                 plan,
                 &layout,
                 streams.for_command(),

@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
@@ -61,6 +62,7 @@ impl Starter {
         };
         let starter = Self::spawn(
             false,
+            &[],
             policy,
             streams,
             Some(briefed.as_raw_fd()).filter(|_| backend::sandboxer(backend).takes_briefing()),
@@ -73,17 +75,19 @@ impl Starter {
     pub(super) fn for_plan(
         backend: Backend,
         is_lasting: bool,
+        libraries: &[PathBuf],
         plan: &Plan,
         layout: &Layout,
         streams: [RawFd; 3],
     ) -> Result<Self, Fault> {
-        Self::spawn(is_lasting, &plan.policy, streams, None, |init| {
+        Self::spawn(is_lasting, libraries, &plan.policy, streams, None, |init| {
             backend::sandboxer(backend).argv(plan, layout, init)
         })
     }
 
     fn spawn(
         is_lasting: bool,
+        libraries: &[PathBuf],
         policy: &Policy,
         streams: [RawFd; 3],
         briefed: Option<RawFd>,
@@ -93,15 +97,25 @@ impl Starter {
         let (ours, theirs) = pair()?;
         let (complaints, stderr) = std::io::pipe().context("cannot make a pipe")?;
         let gateway = crate::net::Openings::are_needed(policy).then(pair).transpose()?;
-        let own =
-            || rustix::fs::open("/proc/self/exe", OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
-        // Some hosts run no program from memory.
-        let program = is_lasting.then(sealed_copy).and_then(Result::ok).map_or_else(own, Ok);
+        let open = |path: &Path| {
+            let own = || rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
+            // Some hosts run no program from memory.
+            is_lasting.then(|| sealed_copy(path)).and_then(Result::ok).map_or_else(own, Ok)
+        };
+        let program = open("/proc/self/exe".as_ref());
         let program = program.context("cannot open /proc/self/exe; is /proc mounted?")?;
-        let init = Init { program: program.as_raw_fd(), socket: theirs.as_raw_fd() };
+        let library =
+            |path: &PathBuf| open(path).with_context(|| format!("cannot open {}", path.display()));
+        let libraries: Vec<_> = libraries.iter().map(library).collect::<Result<_, _>>()?;
+        let init = Init {
+            program: program.as_raw_fd(),
+            socket: theirs.as_raw_fd(),
+            libraries: libraries.iter().map(AsRawFd::as_raw_fd).collect(),
+        };
         let argv = argv(&init)?;
 
         let mut shared = vec![init.program, init.socket];
+        shared.extend(init.libraries);
         shared.extend(briefed);
         shared.extend(gateway.as_ref().map(|(_, theirs)| theirs.as_raw_fd()));
         shared.extend(streams.into_iter().filter(|fd| *fd > 2));
@@ -119,12 +133,23 @@ impl Starter {
     }
 }
 
-/// A copy of this program that nothing can change. A process that lasts in a sandbox then has no
+/// The loader and libraries that init must bring along: all of them, if the sandbox lacks one or
+/// shows another file in its place.
+pub(super) fn libraries_to_bring(backend: Backend, plan: &Plan) -> Vec<PathBuf> {
+    let loaded = if backend == Backend::Bwrap { sys::libraries::loaded() } else { Vec::new() };
+    let is_missing = |path: &PathBuf| {
+        let inside = plan.reach(path).path;
+        plan.view.host_path(&inside).is_none_or(|shown| shown != inside)
+    };
+    if loaded.iter().any(is_missing) { loaded } else { Vec::new() }
+}
+
+/// A copy of a program that nothing can change. A process that lasts in a sandbox then has no
 /// way to the file itself.
-fn sealed_copy() -> std::io::Result<OwnedFd> {
+fn sealed_copy(path: &Path) -> std::io::Result<OwnedFd> {
     let mut copy =
         File::from(memfd_create("sbx", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?);
-    std::io::copy(&mut File::open("/proc/self/exe")?, &mut copy)?;
+    std::io::copy(&mut File::open(path)?, &mut copy)?;
     fcntl_add_seals(
         &copy,
         SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL,
