@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Installing missing programs with apt. It is sourced from the top of the repository.
+# Installing missing programs with apt and pip. It is sourced from the top of the repository.
 
 tools=$PWD/target/test-tools
 mkdir -p "$tools"
@@ -37,4 +37,15 @@ require() {
     done
     # shellcheck disable=SC2086 # a word for each package
     [ -z "$missing" ] || apt_install $missing
+}
+
+# Makes a virtual environment in $tools/NAME. The other arguments are its packages.
+python_tools() {
+    environment=$tools/$1
+    shift
+    [ "$(cat "$environment/installed" 2>/dev/null)" != "$*" ] || return 0
+    require '/usr/lib/python3*/ensurepip:python3-venv'
+    /usr/bin/python3 -m venv "$environment"
+    "$environment/bin/pip" install --quiet "$@"
+    echo "$*" >"$environment/installed"
 }

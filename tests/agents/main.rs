@@ -10,9 +10,8 @@ mod consent;
 mod home;
 mod hooks;
 mod protocol;
-mod real;
-mod real_hooks;
-mod recipes;
+#[cfg(feature = "postgres")]
+mod python;
 mod set_up;
 #[cfg(feature = "postgres")]
 mod sql;

@@ -8,7 +8,17 @@ fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let manual = root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let read = |page: PathBuf| (page.clone(), std::fs::read_to_string(page).unwrap());
-    manual.chain([root.join("README.md")]).map(read).collect()
+    let top = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md"];
+    manual.chain(top.map(|name| root.join(name))).map(read).collect()
+}
+
+#[test]
+fn the_readme_lists_every_page() {
+    let (_, table) = include_str!("../../README.md").split_once("## Manual").unwrap();
+    for (page, _) in pages().iter().filter(|(page, _)| page.parent().unwrap().ends_with("docs")) {
+        let link = format!("(docs/{})", page.file_name().unwrap().display());
+        assert!(table.contains(&link), "{link}");
+    }
 }
 
 /// Ids, times and durations differ from run to run, so each word that has a digit is alike.

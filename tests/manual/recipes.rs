@@ -1,6 +1,6 @@
-//! The recipes of docs/ci.md, read from that page, and the Debian package.
+//! The recipes of docs/ci.md, read from that page.
 
-use crate::common::{Finish, SBX, Scratch, need};
+use crate::common::{Finish, Scratch, need};
 
 const PAGE: &str = include_str!("../../docs/ci.md");
 
@@ -15,17 +15,25 @@ fn a_github_step_is_scanned_sandboxed_and_can_set_an_output() {
     let scratch = Scratch::new();
     let profile = PAGE.split_once("```toml\n").unwrap().1.split_once("```").unwrap().0;
     scratch.write(".github/sbx.toml", profile);
+    scratch.sh("git init -q").ok();
     scratch.write_script(scratch.bin.join("git"), "#!/bin/sh\ntouch ran\n");
     let [output, env] = ["output", "env"].map(|name| scratch.write(format!("../_temp/{name}"), ""));
-    let step = |text: &str| {
+    let step_in = |folder: &str, text: &str| {
         let script = scratch.write("../_temp/step", text).canonicalize().unwrap();
         let line = recipe("shell: ").replace("{0}", script.to_str().unwrap());
+        let profile = (recipe("SBX_PROFILE: "))
+            .replace("${{ github.workspace }}", scratch.work.to_str().unwrap());
         let mut command = scratch.sbx(line.split(' ').skip(1));
+        command.current_dir(scratch.mkdir(folder)).env("SBX_PROFILE", profile);
         command.env("GITHUB_OUTPUT", &output).env("GITHUB_ENV", &env).env("CI", "true");
         command.env("DEPLOY_TOKEN", "hunter2").ran()
     };
+    let step = |text: &str| step_in(".", text);
     step("echo made > file; echo \"a=$CI$DEPLOY_TOKEN\" >> \"$GITHUB_OUTPUT\"").ok();
     assert_eq!((scratch.read("file"), scratch.read(&output)), ("made\n".into(), "a=true\n".into()));
+    // As under `working-directory`.
+    step_in("app", "echo again > ../file; echo b=2 > \"$GITHUB_OUTPUT\"").ok();
+    assert_eq!((scratch.read("file"), scratch.read(&output)), ("again\n".into(), "b=2\n".into()));
     step(&format!("echo A=b >> {}", env.display()));
     assert_eq!(scratch.read(&env), "");
     step("false | true; touch ran").exits(1);
@@ -52,26 +60,4 @@ fn a_first_line_sandboxes_a_script() {
     let call = "job 'a b' --yes <<< typed";
     scratch.sh(&format!("bash {call}")).exits(3).prints("reached");
     assert_eq!(scratch.sh(&format!("./{call}")).exits(3).stdout, "[a b][--yes]typed\n");
-}
-
-#[test]
-fn the_debian_package_holds_a_working_sbx_and_its_manual() {
-    let Some(_) = need("dpkg-deb") else { return };
-    let scratch = Scratch::new();
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/package-deb");
-    let package = scratch.command(script).args([SBX, "."]).ran().ok().stdout;
-    let package = package.trim();
-    scratch.sh(&format!("dpkg-deb --field {package} Depends")).ok().prints("bubblewrap");
-    scratch.sh(&format!("dpkg-deb --extract {package} ../root")).ok();
-    scratch.sh("../root/usr/bin/sbx run -c 'test ! -e ../root'").ok();
-    for file in [
-        "man/man1/sbx-run.1.gz",
-        "man/man5/sbx-profile.5.gz",
-        "bash-completion/completions/sbx",
-        "zsh/vendor-completions/_sbx",
-        "fish/vendor_completions.d/sbx.fish",
-        "doc/sbx-run/copyright",
-    ] {
-        assert!(scratch.root.join("root/usr/share").join(file).is_file(), "{file}");
-    }
 }

@@ -62,17 +62,19 @@ fn init_asks_the_users_pip_and_npm_and_runs_nothing_of_the_checkout() {
 fn the_hooks_stop_a_commit_under_the_real_pre_commit() {
     let Some(pre_commit) = need("pre-commit") else { return };
     let scratch = Scratch::new();
-    // As they are, the hooks would have pre-commit compile sbx again; here they use this build.
-    let hooks =
-        include_str!("../../.pre-commit-hooks.yaml").replace("language: rust", "language: system");
-    scratch.write("../hooks/.pre-commit-hooks.yaml", hooks);
+    scratch.write("../hooks/.pre-commit-hooks.yaml", include_str!("../../.pre-commit-hooks.yaml"));
     let commit = "git -c user.name=t -c user.email=t@example.org commit -qm hooks";
     scratch
         .sh(&format!("git init -q . && cd ../hooks && git init -q . && git add . && {commit}"))
         .ok();
+    // These use this build. `scripts/check-install pre-commit` has pre-commit make its own.
+    let hooks = "[{id: sbx-profile, language: system}, {id: sbx-check, language: system}]";
+    let revision = scratch.sh("git -C ../hooks rev-parse HEAD").ok().stdout;
+    let repo = format!("{{repo: ../hooks, rev: '{}', hooks: {hooks}}}", revision.trim());
+    scratch.write(".pre-commit-config.yaml", format!("repos: [{repo}]"));
     let run = || {
         scratch.sh("git add -A").ok();
-        scratch.command(&pre_commit).args(["try-repo", "../hooks", "--all-files"]).ran()
+        scratch.command(&pre_commit).args(["run", "--all-files"]).ran()
     };
     scratch.write("Cargo.toml", "[package]");
     scratch.write("sbx.toml", "level = 3");

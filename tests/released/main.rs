@@ -1,5 +1,5 @@
 //! What sbx 0.1.0 stored, printed and accepted still works. The tests run that release beside this
-//! one; `scripts/test` builds it.
+//! one; `scripts/test --slow` builds it.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -22,7 +22,7 @@ use common::{Finish, Scratch, skip};
 fn install(scratch: &Scratch) -> Option<()> {
     let built = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/test-tools/released/sbx");
     if !built.exists() {
-        skip("sbx 0.1.0 is not built; scripts/test builds it");
+        skip("sbx 0.1.0 is not built; `scripts/test --slow` builds it");
         return None;
     }
     let old = scratch.bin.join("old");

@@ -26,7 +26,7 @@ pub struct Talk {
 impl Real {
     pub fn new(agent: &'static str) -> Option<Self> {
         let Some(programs) = std::env::var_os("SBX_TEST_AGENTS").map(PathBuf::from) else {
-            skip("SBX_TEST_AGENTS names no folder with the programs of tests/agents/packages.txt");
+            skip("the agents are not installed; `scripts/test --slow` installs them");
             return None;
         };
         let scratch = Scratch::new();
