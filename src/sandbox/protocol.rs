@@ -76,12 +76,6 @@ pub enum Walls {
     },
 }
 
-impl Walls {
-    pub fn private(&self) -> &[OsString] {
-        if let Self::Namespaces { private, .. } = self { private } else { &[] }
-    }
-}
-
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Allowed {
     pub path: OsString,

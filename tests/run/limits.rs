@@ -60,6 +60,35 @@ fn memory_covers_private_folders_and_shared_mappings() {
 }
 
 #[test]
+fn memory_covers_detached_segments_and_empty_files() {
+    let Some(_) = need("python3") else { return };
+    let segments = "import ctypes, sys
+c = ctypes.CDLL(None)
+c.shmat.restype = ctypes.c_void_p
+for _ in range(int(sys.argv[1])):
+    at = ctypes.c_void_p(c.shmat(c.shmget(0, 4 << 20, 0o600), None, 0))
+    ctypes.memset(at, 1, 4 << 20)
+    c.shmdt(at)
+";
+    each_user(|scratch| {
+        scratch.write("segments.py", segments);
+        let run = |script| limited(scratch, "bwrap", "memory = '32MiB'", script);
+        run("python3 segments.py 2").ok();
+        run("python3 segments.py 12").exits(137).says("memory limit");
+        run("cd /tmp && seq 1000 | xargs touch").ok();
+        run("cd /tmp && seq 40000 | xargs touch").exits(137).says("memory limit");
+    });
+}
+
+#[test]
+fn threads_are_not_processes() {
+    let Some(_) = need("python3") else { return };
+    let script = "python3 -c 'import threading, time
+for _ in range(32): threading.Thread(target=time.sleep, args=[1]).start()'";
+    each_user(|scratch| drop(limited(scratch, "bwrap", "processes = 4", script).ok()));
+}
+
+#[test]
 fn node_and_java_start_under_the_limits_of_the_strict_profile() {
     for (program, argument) in [("node", "--eval=1"), ("java", "-version")] {
         let Some(path) = need(program) else { continue };

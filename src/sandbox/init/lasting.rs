@@ -34,7 +34,7 @@ pub fn serve(
         restrict_self(ruleset.as_fd()).context("cannot set Landlock up")?;
     }
     channel.send(&Event::Starting)?;
-    let mut watchdog = Watchdog::new(limits, setup.walls.private());
+    let mut watchdog = Watchdog::new(limits, setup);
     let (mut monitors, mut entered, mut last_moment) = (HashSet::new(), 0, None);
     loop {
         let next_look = watchdog.next_look.filter(|_| !monitors.is_empty());
@@ -52,7 +52,13 @@ pub fn serve(
                 kill_orphans(&monitors);
             }
         }
+        watchdog.own_processes = monitors.len() as u64;
         if was_busy && monitors.is_empty() {
+            // Or the next command would be ended for what the last one left.
+            if let Some(exceeded) = watchdog.look() {
+                channel.send(&Event::Over(exceeded))?;
+                break;
+            }
             channel.send(&Event::Idle(entered))?;
         }
         match has_order.then(|| channel.receive()) {

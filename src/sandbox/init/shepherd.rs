@@ -116,7 +116,7 @@ impl Shepherd<'_> {
     fn watch(&mut self) -> Option<Exceeded> {
         // In a named sandbox, init watches those limits for all commands together.
         let limits = if self.joined.is_some() { Limits::default() } else { self.spec.limits };
-        let mut watchdog = Watchdog::new(limits, self.setup.walls.private());
+        let mut watchdog = Watchdog::new(limits, self.setup);
         let mut deadline =
             self.spec.limits.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let (mut exceeded, mut terminated) = (None, false);

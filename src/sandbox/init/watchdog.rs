@@ -7,28 +7,36 @@ use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use crate::plan::Limits;
-use crate::sandbox::protocol::Exceeded;
+use crate::sandbox::protocol::{Exceeded, Setup, Walls};
 use crate::sandbox::tree::{self, Process};
 
 const LEAST_PAUSE: Duration = Duration::from_millis(4);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// The pause is this many times the processor time that the last look took.
 const PAUSE_FACTOR: u32 = 20;
+/// About what the kernel keeps for a file, even an empty one. tmpfs reckons with the same.
+const INODE_SIZE: u64 = 1024;
+/// For each kind of System V object: its columns that cost memory, and the bytes that one costs.
+const SYSTEM_V: [(&str, &[(&str, u64)]); 3] = [
+    ("shm", &[("rss", 1), ("swap", 1)]),
+    ("msg", &[("cbytes", 1), ("qnum", 64)]),
+    ("sem", &[("nsems", 64)]),
+];
 
 pub struct Watchdog<'a> {
     limits: Limits,
-    private: &'a [OsString],
+    setup: &'a Setup,
     pub next_look: Option<Instant>,
     /// Those of sbx, which do not count.
     pub own_processes: u64,
 }
 
 impl<'a> Watchdog<'a> {
-    pub fn new(limits: Limits, private: &'a [OsString]) -> Self {
+    pub fn new(limits: Limits, setup: &'a Setup) -> Self {
         let is_needed = limits.memory.is_some() || limits.processes.is_some();
         Self {
             limits,
-            private,
+            setup,
             own_processes: 0,
             next_look: is_needed.then(|| Instant::now() + LEAST_PAUSE),
         }
@@ -55,7 +63,13 @@ impl<'a> Watchdog<'a> {
             return Some(Exceeded::Processes);
         }
         let limit = self.limits.memory?;
-        let files: u64 = self.private.iter().map(bytes_in).sum();
+        let files = match &self.setup.walls {
+            Walls::Namespaces { private, .. } => {
+                private.iter().map(bytes_in).sum::<u64>() + system_v_bytes()
+            }
+            // The System V objects would be the whole host's.
+            _ => 0,
+        };
         // The cheap count takes shared pages many times over, so it can only rule an excess out.
         if tree.iter().map(resident).sum::<u64>() + files <= limit {
             return None;
@@ -63,7 +77,7 @@ impl<'a> Watchdog<'a> {
         let shares =
             tree.iter().map(|process| fair_share(process).unwrap_or((resident(process), 0)));
         let (own, shared) = shares.fold((0, 0), |sum, share| (sum.0 + share.0, sum.1 + share.1));
-        // A mapped file of a private folder is in both `shared` and `files`.
+        // A mapped segment, or file of a private folder, is in both `shared` and `files`.
         (own + shared.max(files) > limit).then_some(Exceeded::Memory)
     }
 }
@@ -93,5 +107,23 @@ fn fair_share(process: &Process) -> Option<(u64, u64)> {
 }
 
 fn bytes_in(folder: &OsString) -> u64 {
-    rustix::fs::statvfs(folder.as_os_str()).map_or(0, |fs| (fs.f_blocks - fs.f_bfree) * fs.f_frsize)
+    rustix::fs::statvfs(folder.as_os_str()).map_or(0, |fs| {
+        fs.f_blocks.saturating_sub(fs.f_bfree) * fs.f_frsize
+            + fs.f_files.saturating_sub(fs.f_ffree) * INODE_SIZE
+    })
+}
+
+/// These objects last when no process holds them.
+fn system_v_bytes() -> u64 {
+    let bytes = |(kind, costs): (&str, &[(&str, u64)])| {
+        let table = std::fs::read_to_string(format!("/proc/sysvipc/{kind}")).unwrap_or_default();
+        costs.iter().map(|(column, cost)| sum_of(&table, column) * cost).sum::<u64>()
+    };
+    SYSTEM_V.into_iter().map(bytes).sum()
+}
+
+fn sum_of(table: &str, column: &str) -> u64 {
+    let mut rows = table.lines().map(str::split_ascii_whitespace);
+    let place = rows.next().and_then(|mut names| names.position(|name| name == column));
+    rows.filter_map(|mut row| row.nth(place?)?.parse::<u64>().ok()).sum()
 }
