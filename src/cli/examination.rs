@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use owo_colors::Style;
 
 use crate::output::terminal::{Painter, escape};
-use crate::service::doctor::{Examination, Status, TierRoute, Trial};
+use crate::service::doctor::{Enforcement, Examination, Status, TierRoute, Trial};
 
 pub fn write(out: &mut impl Write, examination: &Examination, painter: Painter) -> io::Result<()> {
     let Examination { os, version, profile, backends, routes, .. } = examination;
@@ -23,6 +23,13 @@ pub fn write(out: &mut impl Write, examination: &Examination, painter: Painter) 
         Some(0) => writeln!(out, "no Landlock in this kernel")?,
         Some(abi) => writeln!(out, "Landlock ABI {abi}")?,
         None => {}
+    }
+    if let Some(limits) = &examination.limits {
+        let by = match limits {
+            Enforcement::Cgroup { path } => format!("a cgroup in {path}, and the watchdog"),
+            Enforcement::Watchdog { cause } => format!("the watchdog alone: {cause}"),
+        };
+        writeln!(out, "memory and processes are limited by {}", escape(&by))?;
     }
 
     let heading = |text: String| painter.paint(text, Style::new().bold());

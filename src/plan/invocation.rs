@@ -62,6 +62,12 @@ impl Invocation {
 }
 
 impl Limits {
+    /// The kernel's limits count threads, so they only stop a flood between two looks of the
+    /// watchdog, which counts processes.
+    pub fn threads(&self) -> Option<u64> {
+        self.processes.map(|processes| processes.saturating_mul(16).max(1024))
+    }
+
     /// `unattended` means that nobody is at the keyboard to end a run that hangs.
     pub fn of(policy: &Policy, unattended: bool) -> Self {
         fn value<T: Copy>(limit: &Limit<T>) -> Option<T> {

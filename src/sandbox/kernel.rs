@@ -1,8 +1,15 @@
-//! What this kernel's Landlock can do, by the version of its interface.
+//! What this kernel can do, by its version and that of its Landlock interface.
 
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
+
+pub fn is_at_least(major: u32, minor: u32) -> bool {
+    let uname = rustix::system::uname();
+    let release = uname.release().to_string_lossy();
+    let version = release.split(['.', '-']).take(2).filter_map(|part| part.parse::<u32>().ok());
+    version.ge([major, minor])
+}
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Landlock {

@@ -4,6 +4,7 @@
 
 pub mod attempt;
 pub mod backend;
+pub mod cgroup;
 pub mod channel;
 pub mod git_config;
 mod guard;

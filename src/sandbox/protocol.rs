@@ -30,6 +30,7 @@ pub struct Setup {
     pub openings: Option<(Openings, RawFd)>,
     /// For a named sandbox, which takes any number of commands: the limits on them all.
     pub lasting: Option<Limits>,
+    pub cgroup: Option<super::cgroup::Handles>,
 }
 
 /// Describes one command, and is init's leave to start it.

@@ -40,6 +40,8 @@ fn move_to_another_processor() -> io::Result<()> {
 
 #[derive(Default)]
 pub struct Restrictions {
+    /// The `cgroup.procs` of the cgroup to move to.
+    pub cgroup: Option<OwnedFd>,
     pub signal_mask: Mask,
     pub limits: Vec<(Resource, Rlimit)>,
     /// Drop every capability, and never gain one.
@@ -59,6 +61,7 @@ impl Restrictions {
 
     /// It makes system calls only, and does not allocate.
     pub(super) fn apply(&self) -> io::Result<()> {
+        self.cgroup.iter().try_for_each(|procs| rustix::io::write(procs, b"0").map(drop))?;
         if let Some(terminal) = &self.own_group {
             rustix::process::setpgid(None, None)?;
             terminal

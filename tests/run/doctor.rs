@@ -24,8 +24,17 @@ fn every_backend_is_tried_and_nothing_is_logged() {
         let help = scratch.command(&bwrap).arg("--help").ran().stdout;
         let features = found["bwrap"]["features"].as_array().unwrap();
         assert_eq!(features.contains(&json!("overlay")), help.contains("--overlay "));
-        scratch.sbx(["doctor"]).ran().ok().prints("weaker: git's hooks").prints("run works");
         assert_eq!(scratch.sbx(["audit", "tail", "--json"]).ran().stdout, "");
+        let by = found["limits"]["by"].as_str().unwrap();
+        let limited = scratch.sbx(["run", "--memory", "1G", "cat", "/proc/self/cgroup"]).ran().ok();
+        assert_eq!(limited.stdout.contains("sbx-limits"), by == "cgroup");
+        scratch
+            .sbx(["doctor"])
+            .ran()
+            .ok()
+            .prints(by)
+            .prints("weaker: git's hooks")
+            .prints("run works");
     });
 }
 

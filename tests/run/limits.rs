@@ -80,8 +80,32 @@ for _ in range(int(sys.argv[1])):
     });
 }
 
+/// Linux 6.4 added `PR_GET_AUXV`. Its older form is a file in /proc that init may not read.
 #[test]
-fn threads_are_not_processes() {
+fn the_watchdog_works_on_a_kernel_without_pr_get_auxv() {
+    use seccompiler::{
+        BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+        SeccompRule,
+    };
+    const PR_GET_AUXV: u64 = 0x4155_5856;
+    let asks = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, PR_GET_AUXV);
+    let rules = [(libc::SYS_prctl, vec![SeccompRule::new(vec![asks.unwrap()]).unwrap()])];
+    let (refuse, arch) = (SeccompAction::Errno(libc::EINVAL as u32), std::env::consts::ARCH);
+    let filter =
+        SeccompFilter::new(rules.into(), SeccompAction::Allow, refuse, arch.try_into().unwrap());
+    let filter: BpfProgram = filter.unwrap().try_into().unwrap();
+    // A filter stays with its thread.
+    let filtered = std::thread::spawn(move || {
+        seccompiler::apply_filter(&filter).unwrap();
+        each_backend(|scratch, backend| {
+            assert_eq!(limited(scratch, backend, "memory = '512MiB'", "sleep 0.3").ok().stderr, "");
+        });
+    });
+    filtered.join().unwrap();
+}
+
+#[test]
+pub fn threads_are_not_processes() {
     let Some(_) = need("python3") else { return };
     let script = "python3 -c 'import threading, time
 for _ in range(32): threading.Thread(target=time.sleep, args=[1]).start()'";
@@ -89,7 +113,7 @@ for _ in range(32): threading.Thread(target=time.sleep, args=[1]).start()'";
 }
 
 #[test]
-fn node_and_java_start_under_the_limits_of_the_strict_profile() {
+pub fn node_and_java_start_under_the_limits_of_the_strict_profile() {
     for (program, argument) in [("node", "--eval=1"), ("java", "-version")] {
         let Some(path) = need(program) else { continue };
         let scratch = Scratch::new();
@@ -99,7 +123,7 @@ fn node_and_java_start_under_the_limits_of_the_strict_profile() {
 }
 
 #[test]
-fn processes_covers_the_whole_tree() {
+pub fn processes_covers_the_whole_tree() {
     let sleepers = |count: u32, seconds: u32| {
         format!("for i in $(seq {count}); do setsid sleep {seconds} & done; wait")
     };

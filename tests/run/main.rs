@@ -4,6 +4,7 @@
 mod common;
 
 mod backends;
+mod cgroups;
 mod doctor;
 mod git;
 mod git_config;

@@ -31,6 +31,7 @@ fn landlock_abi() -> i32 {
 
 /// Each backend, as each user, on this kernel and as if on older ones.
 fn each_sandbox(test: impl Fn(&Sandbox)) {
+    let mut tried = std::collections::HashSet::new();
     for (backend, abi, way) in [
         ("bwrap", 99, ""),
         ("bwrap", 0, ""),
@@ -44,9 +45,11 @@ fn each_sandbox(test: impl Fn(&Sandbox)) {
         if backend == "landlock" && landlock_abi() < 2 {
             return skip("this kernel has no Landlock");
         }
-        eprintln!("{backend} {way}, with Landlock's version capped at {abi}:");
         let abi = if cfg!(debug_assertions) { abi.min(landlock_abi()) } else { landlock_abi() };
-        each_user(|scratch| test(&Sandbox { scratch, backend, abi, way }));
+        if tried.insert((backend, abi, way)) {
+            eprintln!("{backend} {way}, with Landlock's version capped at {abi}:");
+            each_user(|scratch| test(&Sandbox { scratch, backend, abi, way }));
+        }
     }
 }
 

@@ -15,11 +15,6 @@ use crate::sys::adopt;
 use crate::sys::process::Restrictions;
 use crate::sys::spawn::Program;
 
-/// The watchdog counts processes, but the kernel's limit counts threads too. It is there to stop
-/// a flood between two of the watchdog's looks.
-const THREADS_PER_PROCESS: u64 = 16;
-const LEAST_THREADS: u64 = 1024;
-
 /// What is done once for the sandbox. Returns the restrictions that every command gets.
 pub fn furnish(setup: &Setup) -> Result<Restrictions> {
     if let Some((openings, fd)) = &setup.openings {
@@ -30,7 +25,12 @@ pub fn furnish(setup: &Setup) -> Result<Restrictions> {
         plant(path, seed)
             .with_context(|| format!("cannot create {} in the sandbox", path.display()))?;
     }
+    if let Some(cgroup) = setup.cgroup {
+        // It stays open for the watchdogs, and no command inherits it.
+        std::mem::forget(adopt(cgroup.events)?);
+    }
     Ok(Restrictions {
+        cgroup: setup.cgroup.map(|cgroup| adopt(cgroup.entrance)).transpose()?,
         unprivileged: !matches!(setup.walls, Walls::None),
         filters: seccomp::filters(setup).context("cannot build the seccomp filter")?,
         ..Restrictions::default()
@@ -84,8 +84,7 @@ fn plant(path: &Path, seed: &Seed) -> std::io::Result<()> {
 fn resource_limits(limits: &Limits, in_namespaces: bool) -> Vec<(Resource, Rlimit)> {
     let seconds = limits.cpu.map(|cpu| (cpu.as_secs_f64().ceil() as u64).max(1));
     // Outside a user namespace of our own it would count all of the user's processes.
-    let threads = (limits.processes.filter(|_| in_namespaces && has_own_user_count()))
-        .map(|processes| processes.saturating_mul(THREADS_PER_PROCESS).max(LEAST_THREADS));
+    let threads = limits.threads().filter(|_| in_namespaces && has_own_user_count());
     let wanted = [
         // The second of grace makes the first signal SIGXCPU, which names the limit.
         (Resource::Cpu, seconds, 1),
@@ -104,10 +103,6 @@ fn resource_limits(limits: &Limits, in_namespaces: bool) -> Vec<(Resource, Rlimi
 
 /// Linux counts processes for each user namespace since 5.14.
 fn has_own_user_count() -> bool {
-    let uname = rustix::system::uname();
-    let release = uname.release().to_string_lossy();
-    let version: Vec<u32> =
-        release.split(['.', '-']).take(2).filter_map(|part| part.parse().ok()).collect();
     let map = std::fs::read_to_string("/proc/self/uid_map").unwrap_or_default();
-    version.as_slice() >= [5, 14].as_slice() && map.trim_end().ends_with(" 1")
+    crate::sandbox::kernel::is_at_least(5, 14) && map.trim_end().ends_with(" 1")
 }

@@ -1,12 +1,15 @@
 //! Memory and processes, counted over the whole tree.
 //!
-//! Resource limits count one process, do not bind root, and stop node and java from starting;
-//! cgroups are not ours to make. So init looks, many times a second.
+//! Resource limits count one process, do not bind root, and stop node and java from starting.
+//! Not every user has a cgroup, and one counts threads as processes. So init looks, many times a
+//! second.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::time::{Duration, Instant};
 
 use crate::plan::Limits;
+use crate::sandbox::cgroup;
 use crate::sandbox::protocol::{Exceeded, Setup, Walls};
 use crate::sandbox::tree::{self, Process};
 
@@ -26,6 +29,7 @@ const SYSTEM_V: [(&str, &[(&str, u64)]); 3] = [
 pub struct Watchdog<'a> {
     limits: Limits,
     setup: &'a Setup,
+    cgroup_events: Option<File>,
     pub next_look: Option<Instant>,
     /// Those of sbx, which do not count.
     pub own_processes: u64,
@@ -34,7 +38,9 @@ pub struct Watchdog<'a> {
 impl<'a> Watchdog<'a> {
     pub fn new(limits: Limits, setup: &'a Setup) -> Self {
         let is_needed = limits.memory.is_some() || limits.processes.is_some();
+        let events = setup.cgroup.and_then(|cgroup| crate::sys::duplicate(cgroup.events).ok());
         Self {
+            cgroup_events: events.map(File::from),
             limits,
             setup,
             own_processes: 0,
@@ -52,6 +58,10 @@ impl<'a> Watchdog<'a> {
     }
 
     pub fn look(&self) -> Option<Exceeded> {
+        // Also for a joined command, which the kernel ends before the sandbox's init knows of it.
+        if self.cgroup_events.as_ref().is_some_and(cgroup::ran_out_of_memory) {
+            return Some(Exceeded::Memory);
+        }
         self.next_look?;
         let tree = tree::descendants(tree::own_pid());
         let living = tree.iter().filter(|process| !process.is_zombie).count() as u64;

@@ -138,6 +138,7 @@ impl Sandbox {
                 || (must_leave_group && std::fs::File::open("/dev/tty").is_err()),
             openings: plan.openings.clone().zip(their_link),
             lasting: launch.lasting,
+            cgroup: starter.child.cgroup.as_ref().map(|cgroup| cgroup.handles()),
         };
         starter.channel.post(&setup).context("cannot describe the sandbox")?;
 

@@ -17,9 +17,10 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{MemfdFlags, Mode, OFlags, SealFlags, fcntl_add_seals, memfd_create};
 
 use crate::host::Place;
-use crate::plan::Plan;
+use crate::plan::{Limits, Plan};
 use crate::policy::{Backend, Policy};
 use crate::sandbox::backend::{self, Cure, Fault, FaultKind, Init, Layout};
+use crate::sandbox::cgroup::Cgroup;
 use crate::sandbox::channel::{Channel, wait_for};
 use crate::sandbox::tree;
 use crate::sys;
@@ -44,6 +45,7 @@ pub struct Child {
     pid: Option<i32>,
     /// Its stderr.
     complaints: PipeReader,
+    pub(super) cgroup: Option<Cgroup>,
 }
 
 impl Starter {
@@ -116,6 +118,8 @@ impl Starter {
 
         let mut shared = vec![init.program, init.socket];
         shared.extend(init.libraries);
+        let cgroup = Cgroup::for_limits(&Limits::of(policy, false));
+        shared.extend(cgroup.iter().map(Cgroup::handles).flat_map(|it| [it.entrance, it.events]));
         shared.extend(briefed);
         shared.extend(gateway.as_ref().map(|(_, theirs)| theirs.as_raw_fd()));
         shared.extend(streams.into_iter().filter(|fd| *fd > 2));
@@ -128,7 +132,7 @@ impl Starter {
             channel: Channel::new(ours),
             briefing: None,
             gateway: gateway.map(|(ours, theirs)| (ours.into(), theirs.as_raw_fd())),
-            child: Child { pid: Some(pid), complaints },
+            child: Child { pid: Some(pid), complaints, cgroup },
         })
     }
 }

@@ -25,6 +25,8 @@ pub struct Examination {
     pub bwrap: Option<Bubblewrap>,
     /// The version of the kernel's Landlock interface. 0 is none.
     pub landlock_abi: Option<i32>,
+    /// An earlier sbx does not say.
+    pub limits: Option<Enforcement>,
     /// Given when AppArmor is what stops bwrap.
     pub apparmor_profile: Option<String>,
     /// Why a target could not be examined.
@@ -61,6 +63,16 @@ pub struct TierRoute {
     pub route: Vec<Backend>,
     /// The first of them that worked.
     pub backend: Option<Backend>,
+}
+
+/// What holds the `memory` and `processes` limits.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "by", rename_all = "snake_case")]
+pub enum Enforcement {
+    /// Each sandbox gets one in this folder, besides the watchdog.
+    Cgroup { path: String },
+    /// With why there is no cgroup.
+    Watchdog { cause: String },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

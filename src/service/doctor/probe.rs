@@ -9,13 +9,14 @@ use std::time::Duration;
 use anyhow::Context;
 use wait_timeout::ChildExt;
 
-use super::{Bubblewrap, Examination, Status};
+use super::{Bubblewrap, Enforcement, Examination, Status};
 use crate::host::Place;
 use crate::host::look::Machine;
 use crate::plan::{Invocation, Limits, Plan};
 use crate::policy::{Backend, Policy};
 use crate::sandbox;
 use crate::sandbox::backend::{self, Cure, Fault, FaultKind, bwrap};
+use crate::sandbox::cgroup::Cgroup;
 use crate::sandbox::kernel::Landlock;
 use crate::sandbox::supervisor::{Interrupts, Job, Launch, Sandbox, Streams};
 use crate::verdict::matrix::{Capability, enforces};
@@ -34,6 +35,10 @@ pub fn try_backends(examination: &mut Examination, policy: &Policy, place: &Plac
     let program = bwrap::find(policy, place).ok();
     examination.bwrap = program.as_deref().map(about_bwrap);
     examination.landlock_abi = Some(Landlock::of_kernel().abi);
+    examination.limits = Some(match Cgroup::try_out() {
+        Ok(path) => Enforcement::Cgroup { path: path.display().to_string() },
+        Err(error) => Enforcement::Watchdog { cause: format!("{error:#}") },
+    });
 
     for trial in &mut examination.backends {
         let Some(backend) = Backend::ALL.into_iter().find(|one| one.name() == trial.name) else {
