@@ -15,6 +15,24 @@ pub fn is_index(path: &Path) -> bool {
     path.ends_with("index") && within_git(path) == Some(Path::new("index"))
 }
 
+/// The git folder that `path` is an object, a pack or a file of git-lfs in, or a folder for those.
+pub fn owner_of_object(path: &Path) -> Option<&Path> {
+    let inside = within_git(path)?;
+    let name = path.file_name()?.as_encoded_bytes();
+    // A branch may have any name, and the last two are lists of objects.
+    if inside.iter().any(|name| name == "refs" || name == "info")
+        || name.starts_with(b"multi-pack-index")
+    {
+        return None;
+    }
+    let mut folders = path.ancestors().take(inside.iter().count());
+    let holder = folders.find(|folder| folder.ends_with("objects"));
+    match holder.and_then(Path::parent).unwrap_or(path) {
+        lfs if lfs.ends_with("lfs") => lfs.parent(),
+        folder => holder.and(Some(folder)),
+    }
+}
+
 /// What an index stages, without the times and inodes that it caches.
 ///
 /// A mere `git status` rewrites those, which is neither a change to review nor an edit to protect.
@@ -30,6 +48,14 @@ pub fn tracked(root: &Path) -> Vec<PathBuf> {
     let index = file.and_then(|file| read_bytes(&file, LARGEST_INDEX).ok()).unwrap_or_default();
     let entries = entries(&index).into_iter().flat_map(|(entries, _)| entries);
     entries.map(|entry| OsString::from_vec(entry.path).into()).collect()
+}
+
+/// The paths in `index` that are repositories of their own.
+pub fn repositories(index: &[u8]) -> Vec<PathBuf> {
+    const MODE: [u8; 4] = 0o160_000_u32.to_be_bytes();
+    let may_have_any = index.windows(MODE.len()).any(|bytes| bytes == MODE);
+    let all = may_have_any.then(|| entries(index)).flatten().into_iter().flat_map(|(all, _)| all);
+    all.filter(|entry| entry.mode == MODE).map(|one| OsString::from_vec(one.path).into()).collect()
 }
 
 struct Entry<'a> {
@@ -78,7 +104,7 @@ fn entries_with(index: &[u8], hash: usize) -> Option<(Vec<Entry<'_>>, bool)> {
 }
 
 /// The git folder of the work tree at `root`.
-fn folder(root: &Path) -> PathBuf {
+pub fn folder(root: &Path) -> PathBuf {
     let own = root.join(".git");
     let pointer = own.is_file().then(|| read_text(&own, LARGEST_CONFIG).ok()).flatten();
     pointer.and_then(|text| Some(root.join(text.strip_prefix("gitdir:")?.trim()))).unwrap_or(own)

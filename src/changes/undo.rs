@@ -1,12 +1,14 @@
 //! Takes an `apply` back: the same steps, the other way.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::apply::{Outcome, indexes, listed};
 use super::change::{Change, is_folder, quoted};
 use super::content::is_stamp;
+use super::git;
 use super::journal::{Doing, Indexes};
 use super::review::Review;
 use super::standing::{self, Standing, those};
@@ -18,6 +20,18 @@ struct Reversed {
     changes: Vec<(usize, Change)>,
     missing: Indexes,
     damaged: Indexes,
+}
+
+/// git's objects stay as long as their repository does, as after `git reset`. A later commit or
+/// branch may need one, and git shows that by no change to the file.
+fn sparing_objects(mut steps: Vec<Step>) -> Vec<Step> {
+    let removals = steps.iter().filter(|step| step.change.removes_folder());
+    let removed: HashSet<&Path> = removals.map(|step| step.change.path.as_path()).collect();
+    steps.retain(|Step { change, .. }| {
+        let repository = git::owner_of_object(&change.path);
+        change.after.is_some() || repository.is_none_or(|folder| removed.contains(folder))
+    });
+    steps
 }
 
 impl Review {
@@ -53,7 +67,7 @@ impl Review {
             Some(Doing::Apply) => chosen.clone_from(&batch.made),
             None => {}
         }
-        let (steps, is_resumed) = (among(&chosen), journal.doing.is_some());
+        let (steps, is_resumed) = (sparing_objects(among(&chosen)), journal.doing.is_some());
         let mut judged = standing::judge(&self.workspace, &steps, is_resumed)?;
         // After an interruption, a file that is not kept was never replaced, or is back already.
         judged.retain(|(step, _)| !(is_resumed && missing.contains(&step.index)));

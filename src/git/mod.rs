@@ -2,7 +2,7 @@
 
 #![cfg(unix)]
 
-mod allowed;
+pub mod allowed;
 pub mod config;
 #[cfg(target_os = "linux")]
 pub mod index;

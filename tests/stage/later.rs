@@ -68,9 +68,14 @@ fn an_ordinary_run_gets_one_line_for_what_runs_unasked() {
         scratch.sh("mkdir .husky .vscode .claude; touch .envrc").ok();
         let run = |script| scratch.sbx(["run", "--level", "2", "-c", script]).ran().ok();
         for (script, said) in [
-            ("echo : >.envrc", "changed .envrc: direnv"),
+            ("echo : >.envrc", ".envrc changed during the run: direnv"),
             ("echo : >>scripts/check", "scripts/check"),
-            ("echo : >.husky/pre-push", "changed .husky/pre-push: git"),
+            ("echo : >.husky/pre-push", ".husky/pre-push changed during the run: git"),
+            (
+                "mkdir .config; echo : >.config/mise.toml",
+                ".config/mise.toml changed during the run: mise",
+            ),
+            ("mkdir -p .claude/hooks/a; echo : >.claude/hooks/a/b", ".claude/hooks/a/b changed"),
             (r#"echo '{"hooks": 1}' >.claude/settings.json; touch .mcp.json"#, "(and .mcp.json)"),
         ] {
             let ran = run(script).says(said);
@@ -85,5 +90,20 @@ fn an_ordinary_run_gets_one_line_for_what_runs_unasked() {
         }
         let result = scratch.sbx(["run", "--json", "-c", "echo : >>.envrc"]).ran().json();
         assert_eq!(paths(&result), [".envrc"]);
+    });
+}
+
+#[test]
+fn a_repository_that_git_status_will_enter_gets_a_line_if_it_names_a_program() {
+    let Some(_) = need("git") else { return };
+    each_user(|scratch| {
+        crate::repository(scratch);
+        let run = |script| scratch.sbx(["run", "--level", "2", "-c", script]).ran().ok();
+        assert_eq!(run("git clone -q . plain; git add plain 2>/dev/null").stderr, "");
+        run("git clone -q . own; git -C own config core.fsmonitor 'touch ran; false'");
+        run("git add own 2>/dev/null; rm -f own/ran")
+            .says("own/.git/config changed during the run: git runs");
+        assert_eq!(run("git commit -qm second; rm -f own/ran").stderr, "");
+        scratch.sh("git status && ls own/ran").ok();
     });
 }

@@ -1,7 +1,7 @@
 //! Taking an `apply` back.
 
-use crate::common::{Finish, Scratch, each_user, skip};
-use crate::{changes, latest_id, stage, stage_folder, tree};
+use crate::common::{Finish, Scratch, each_user, need, skip};
+use crate::{changes, latest_id, repository, stage, stage_folder, tree};
 
 #[test]
 fn an_applied_stage_is_listed_apart_and_is_staged_again_by_undo() {
@@ -113,4 +113,26 @@ fn the_state_folder_may_be_on_another_file_system() {
         changes(scratch, "undo").ok();
         assert_eq!(tree(scratch, "."), before);
     });
+}
+
+#[test]
+fn undo_leaves_the_objects_that_later_work_needs() {
+    let Some(_) = need("git") else { return };
+    for script in ["git commit -qam second", "git commit -qam second; git repack -qad"] {
+        let scratch = Scratch::new();
+        repository(&scratch);
+        stage(
+            &scratch,
+            &format!(
+                "echo two >file; git init -q new; git -C new hash-object -w ../file; {script}"
+            ),
+        );
+        changes(&scratch, "apply").ok();
+        scratch.sh("git branch kept").ok();
+        changes(&scratch, "undo").ok();
+        let show = "git fsck --no-dangling && git status -s && git show HEAD:file kept:file && ls";
+        assert_eq!(scratch.sh(show).ok().stdout, "one\ntwo\nfile\n");
+        changes(&scratch, "apply").ok();
+        assert_eq!(scratch.sh("git fsck && git show HEAD:file").ok().stdout, "two\n");
+    }
 }

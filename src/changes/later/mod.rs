@@ -1,5 +1,6 @@
 //! What a command leaves in the workspace that will run later, outside the sandbox.
 
+mod nested;
 mod part;
 mod staged;
 mod table;

@@ -79,7 +79,11 @@ const NPM_INSTALL: &[&str] = &[
 ];
 
 pub const TABLE: &[Row] = &[
-    unasked(&[".envrc"], Part::All, "direnv runs it when you enter the folder, once allowed"),
+    unasked(
+        &[".envrc", ".envrc.local"],
+        Part::All,
+        "direnv runs it when you enter the folder, once allowed",
+    ),
     unasked(
         &[
             "mise.toml",
@@ -88,6 +92,9 @@ pub const TABLE: &[Row] = &[
             ".mise.local.toml",
             "mise/config.toml",
             ".mise/config.toml",
+            ".config/mise.toml",
+            ".config/mise/config.toml",
+            ".config/mise/conf.d/",
             ".rtx.toml",
         ],
         Part::All,
@@ -126,6 +133,9 @@ pub const TABLE: &[Row] = &[
             ".cursor/hooks.json",
             ".gemini/.env",
             "opencode.json",
+            "opencode.jsonc",
+            ".opencode/plugin/",
+            ".opencode/plugins/",
         ],
         Part::All,
         "the agent runs its hooks and servers when you start it here",
@@ -144,7 +154,14 @@ pub const TABLE: &[Row] = &[
     asked(&[".git/hooks/"], Part::All, GIT_HOOK),
     asked(&[".git/config", ".git/config.worktree", ".git"], Part::All, GIT_CONFIG),
     asked(
-        &[".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml", "lefthook-local.yml"],
+        &[
+            ".pre-commit-config.yaml",
+            "lefthook.yml",
+            "lefthook.yaml",
+            "lefthook.toml",
+            ".lefthook.yml",
+            "lefthook-local.yml",
+        ],
         Part::All,
         "its hooks run when you commit",
     ),
@@ -163,6 +180,7 @@ pub const TABLE: &[Row] = &[
             ".yarn/plugins/",
             ".yarn/releases/",
             ".pnpmfile.cjs",
+            "pnpm-workspace.yaml",
             "bunfig.toml",
             "binding.gyp",
         ],

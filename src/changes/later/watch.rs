@@ -6,6 +6,7 @@ use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use super::nested::Nested;
 use super::part::Part;
 use super::table::{GIT_HOOK, TABLE};
 use crate::changes::change::{RunsLater, quoted};
@@ -27,6 +28,7 @@ pub struct Watch {
     root: PathBuf,
     folders: Vec<PathBuf>,
     before: BTreeMap<PathBuf, Vec<u8>>,
+    nested: Nested,
 }
 
 impl Watch {
@@ -36,7 +38,7 @@ impl Watch {
         folders.extend((cwd != root && cwd.starts_with(root)).then(|| cwd.to_owned()));
         let read = |one: Watched| Some((one.path.clone(), content(&one.path)?));
         let before = folders.iter().flat_map(|folder| watched(folder)).filter_map(read).collect();
-        Self { root: root.into(), folders, before }
+        Self { root: root.into(), folders, before, nested: Nested::begin(root) }
     }
 
     pub fn changed(&self) -> Vec<RunsLater> {
@@ -51,6 +53,10 @@ impl Watch {
                     changed.entry(quoted(inside)).or_insert(when);
                 }
             }
+        }
+        for (path, when) in self.nested.gained(&self.root) {
+            let path = path.canonicalize().unwrap_or(path);
+            changed.entry(quoted(path.strip_prefix(&self.root).unwrap_or(&path))).or_insert(when);
         }
         changed.into_iter().map(|(path, when)| RunsLater { path, when: when.into() }).collect()
     }
@@ -77,8 +83,6 @@ impl Watch {
 
 /// The table's files of the kind that runs unasked, and git's hooks that are links.
 pub fn watched(folder: &Path) -> Vec<Watched> {
-    let entries =
-        |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().take(MOST_ENTRIES);
     // One listing spares a look at each path, unless the folder is crowded or cannot be listed.
     let top: Vec<_> = entries(folder.into()).map(|entry| entry.file_name()).collect();
     let may_be_there = |path: &&&str| {
@@ -91,7 +95,7 @@ pub fn watched(folder: &Path) -> Vec<Watched> {
         let watch = |path| Watched { path, part: row.part, when: row.when };
         for name in row.paths.iter().filter(may_be_there) {
             match name.ends_with('/') {
-                true => all.extend(entries(folder.join(name)).map(|entry| watch(entry.path()))),
+                true => all.extend(below(folder.join(name)).into_iter().map(watch)),
                 false => all.push(watch(folder.join(name))),
             }
         }
@@ -103,6 +107,23 @@ pub fn watched(folder: &Path) -> Vec<Watched> {
     let own_hooks = git::setting(folder, "core", "hookspath").map(|path| folder.join(path));
     all.extend(own_hooks.into_iter().flat_map(entries).map(hook));
     all
+}
+
+fn entries(folder: PathBuf) -> impl Iterator<Item = fs::DirEntry> {
+    folder.read_dir().into_iter().flatten().flatten().take(MOST_ENTRIES)
+}
+
+/// The first paths in `folder` and its subfolders.
+fn below(folder: PathBuf) -> Vec<PathBuf> {
+    let (mut found, mut waiting) = (Vec::new(), vec![folder]);
+    while let Some(folder) = waiting.pop().filter(|_| found.len() < MOST_ENTRIES) {
+        for entry in entries(folder) {
+            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            waiting.extend(is_folder.then(|| entry.path()));
+            found.push(entry.path());
+        }
+    }
+    found
 }
 
 /// It follows links, as the programs do, but opens only a plain file.
