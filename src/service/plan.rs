@@ -31,6 +31,8 @@ pub struct Closed {
     pub unseen: Vec<PathBuf>,
     /// It could not change these.
     pub protected: Vec<PathBuf>,
+    /// The file that the user's git settings name for what to ignore.
+    pub excludes: Option<PathBuf>,
 }
 
 /// What `policy` closes in this workspace, when the rest of it is meant for another machine.
@@ -40,6 +42,8 @@ pub fn closed_in_workspace(policy: &Policy, place: &Place) -> Result<Closed> {
     let files = &mut own.filesystem;
     (files.workspace, files.hide) = (theirs.workspace.clone(), theirs.hide.clone());
     (files.read, files.tmpfs) = (theirs.read.clone(), theirs.tmpfs.clone());
+    // The user's git settings are read along with these.
+    files.toolchains.value = true;
     let variable = |name: &str| std::env::var_os(name);
     let is_inside = |spec: &crate::policy::PathSpec| {
         spec.locate(place, &variable).is_ok_and(|path| path.starts_with(root))
@@ -60,5 +64,6 @@ pub fn closed_in_workspace(policy: &Policy, place: &Place) -> Result<Closed> {
     Ok(Closed {
         unseen: unseen.filter_map(|(at, _)| inside(at)).collect(),
         protected: plan.protected().iter().filter_map(|path| inside(path)).collect(),
+        excludes: plan.git_settings.excludes.as_ref().map(|file| root.join(file)),
     })
 }

@@ -192,3 +192,26 @@ fn the_verdict_is_on_the_scripts_as_they_are_here() {
     assert_eq!(check()["findings"], serde_json::json!([]));
     sync(&remote, &["-p", "minimal"], "pwd").exits(125).says("nothing to carry");
 }
+
+#[test]
+fn a_list_of_ignored_files_counts_wherever_gits_settings_name_it() {
+    let (Some(remote), Some(_)) = (Remote::start(), need("git")) else { return };
+    remote.near.sh("git init -q; touch private plain").ok();
+    assert_eq!(sync(&remote, &[], "ls").ok().stdout, "plain\nprivate\n");
+    let prepare = "echo private >~/'my list'; git config -f ~/more core.excludesFile '~/my list'
+        git config --global includeIf.gitdir:work/.path more; git check-ignore private";
+    remote.near.sh(prepare).ok();
+    assert_eq!(sync(&remote, &[], "ls").ok().stdout, "plain\n");
+}
+
+#[test]
+fn a_command_that_makes_a_repository_or_sets_its_config_can_be_run_again() {
+    let (Some(remote), Some(_)) = (Remote::start(), need("git")) else { return };
+    let prepare =
+        "git init -q; git -c user.name=a -c user.email=a@a.invalid commit --allow-empty -m a";
+    remote.near.sh(prepare).ok();
+    for _ in 0..2 {
+        let ran = sync(&remote, &[], "git config user.name b && git clone -q . inner").ok();
+        assert!(!ran.says("added    inner/").stderr.contains(".git/"));
+    }
+}

@@ -26,6 +26,8 @@ pub struct GitSettings {
     pub signs_tags: bool,
     /// `core.hooksPath`. A relative one starts at the work tree.
     pub hooks: Option<PathBuf>,
+    /// The user's own list of what to ignore. A relative one starts at the work tree.
+    pub excludes: Option<PathBuf>,
     /// The keys that git does not get inside.
     pub left_out: Vec<String>,
 }
@@ -45,7 +47,6 @@ struct Source<'p> {
 #[derive(Default)]
 struct Progress {
     files: usize,
-    excludes: Option<Vec<u8>>,
     /// The settings by which git signs, and whether they have it use ssh.
     signing: Vec<u8>,
     signs_with_ssh: bool,
@@ -67,7 +68,7 @@ impl Survey<'_> {
             }
         } else {
             // Without the user's ignore list, `git add -A` would take in other files than outside.
-            let named = progress.excludes.and_then(|path| self.git_path(&path, &home).ok()?);
+            let named = self.git_settings.excludes.as_ref().map(|path| home.join(path));
             if self.copy_setting(&named.unwrap_or(usual.join("ignore")), home.join(".gitignore")) {
                 text.extend(b"[core]\n\texcludesfile = ~/.gitignore\n");
             }
@@ -192,7 +193,10 @@ impl Survey<'_> {
             "gpg.format" => progress.signs_with_ssh = entry.text() == b"ssh",
             "commit.gpgsign" => self.git_settings.signs_commits = config::is_true(entry.text()),
             "tag.gpgsign" => self.git_settings.signs_tags = config::is_true(entry.text()),
-            "core.excludesfile" => progress.excludes = entry.value.clone(),
+            "core.excludesfile" => {
+                self.git_settings.excludes =
+                    self.git_path(entry.text(), "".as_ref()).ok().flatten();
+            }
             "core.hookspath" => {
                 self.git_settings.hooks = self.git_path(entry.text(), "".as_ref()).ok().flatten();
             }

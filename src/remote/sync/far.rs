@@ -20,6 +20,7 @@ const VERSION: u32 = 1;
 const INDEX: &str = "index.json";
 /// There from before a command runs until its changes are stored on the other side.
 const UNCOLLECTED: &str = "uncollected";
+const PLAIN_CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n";
 const SHA256_CONFIG: &str =
     "[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n";
 
@@ -146,6 +147,15 @@ impl Far {
         let (right, wrong): (Files, Files) =
             found.files.into_iter().partition(|(name, file)| is_right(name, file));
         let set_aside = self.set_aside(&wrong).context("cannot keep an earlier run's changes")?;
+        // They would keep an earlier run's repository in place, where the next wants to make one.
+        let is_orphan = |path: &&PathBuf| {
+            path.parent().is_some_and(|folder| {
+                wrong.contains_key(folder) && !self.offer.files.contains_key(folder)
+            })
+        };
+        for path in found.barred.iter().filter(is_orphan) {
+            self.remove(path).with_context(|| format!("cannot remove {}", quoted(path)))?;
+        }
         for name in wrong.keys().rev() {
             self.clear(&name.0).with_context(|| format!("cannot remove {}", quoted(&name.0)))?;
         }
@@ -191,17 +201,24 @@ impl Far {
         Ok(is_used.then(|| folder.display().to_string()))
     }
 
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        match self.tree.node(path)?.map(|node| node.kind) {
+            None => Ok(()),
+            Some(Kind::Folder) => crate::host::remove_tree(&self.root.join(path)),
+            Some(_) => fs::remove_file(self.root.join(path)),
+        }
+    }
+
     /// A folder stays if it is still wanted, or holds build products.
     fn clear(&self, path: &Path) -> io::Result<()> {
         let wanted = self.offer.files.get(path).map(|file| file.node.kind);
         match (self.tree.node(path)?.map(|node| node.kind), wanted) {
-            (None, _) | (Some(Kind::Folder), Some(Kind::Folder)) => Ok(()),
-            (Some(Kind::Folder), Some(_)) => crate::host::remove_tree(&self.root.join(path)),
+            (Some(Kind::Folder), Some(Kind::Folder)) => Ok(()),
             (Some(Kind::Folder), None) => match fs::remove_dir(self.root.join(path)) {
                 Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Ok(()),
                 result => result,
             },
-            (Some(_), _) => fs::remove_file(self.root.join(path)),
+            _ => self.remove(path),
         }
     }
 
@@ -219,7 +236,7 @@ impl Far {
         }
     }
 
-    /// The working folder, which may be an ignored one, and the one setting that git cannot do without.
+    /// The working folder, which may be an ignored one, and a config for git to start from.
     fn furnish(&self) -> io::Result<()> {
         let folders: Vec<&Path> = self.offer.cwd.0.ancestors().collect();
         for folder in folders.into_iter().rev() {
@@ -232,12 +249,10 @@ impl Far {
             }
         }
         let config = Path::new(".git/config");
-        if self.offer.uses_sha256
-            && self.offer.files.contains_key(Path::new(".git"))
-            && self.tree.node(config)?.is_none()
-        {
+        if self.offer.files.contains_key(Path::new(".git")) && self.tree.node(config)?.is_none() {
             let node = Node { kind: Kind::File, mode: 0o644 };
-            self.tree.create(config, node, &mut SHA256_CONFIG.as_bytes())?;
+            let text = if self.offer.uses_sha256 { SHA256_CONFIG } else { PLAIN_CONFIG };
+            self.tree.create(config, node, &mut text.as_bytes())?;
         }
         Ok(())
     }

@@ -53,7 +53,7 @@ impl Near {
     pub fn prepare(target: &str, policy: &Policy, place: &Place) -> Result<Self> {
         let root = (place.workspace.as_deref())
             .context("there is no workspace to carry; run --sync from a project's folder")?;
-        let Closed { unseen, protected } = closed_in_workspace(policy, place)?;
+        let Closed { unseen, protected, excludes: users } = closed_in_workspace(policy, place)?;
         let spelled = root.as_os_str().as_encoded_bytes();
         let folder = place.dirs.ensure_state()?.join("sync");
         host::create_private(&folder)
@@ -62,7 +62,7 @@ impl Near {
         let last = read_last(&record)?;
 
         let tree = Tree::open(root).with_context(|| format!("cannot open {}", root.display()))?;
-        let excludes = excludes(root)?;
+        let excludes = excludes(root, users)?;
         let hidden = &unseen.into_iter().collect();
         let (known, kept) = (&last.files, HashSet::new());
         let listing =
@@ -213,13 +213,13 @@ fn read_last(record: &Path) -> Result<Last> {
 }
 
 /// The user's own rules, and the repository's.
-fn excludes(root: &Path) -> Result<Excludes> {
+fn excludes(root: &Path, users: Option<PathBuf>) -> Result<Excludes> {
     let own =
         git::setting(root, "core", "excludesfile").map(|path| match path.strip_prefix("~/") {
             Some(rest) => crate::host::Dirs::from_env().home.unwrap_or_default().join(rest),
             None => root.join(path),
         });
-    let files = own.or_else(ignore::gitignore::gitconfig_excludes_path).into_iter();
+    let files = own.or(users).or_else(ignore::gitignore::gitconfig_excludes_path).into_iter();
     // A linked work tree has it elsewhere. One within the workspace is read with the tree.
     let shared = Some(git::common_folder(root)).filter(|folder| *folder != root.join(".git"));
     let mut lines = String::new();
