@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::boundary::{Deferred, Passing};
+use super::boundary::{Defaults, Deferred, Passing};
 use super::error::Failure;
 use super::script::{Control, steps};
 use super::session::Session;
@@ -33,6 +33,7 @@ pub struct Atomic<'s, 'a> {
     written_before: Option<u64>,
     /// Cleared when a script that is one transaction ends with `ROLLBACK`.
     commits: bool,
+    defaults: Defaults,
 }
 
 impl<'s, 'a> Atomic<'s, 'a> {
@@ -51,6 +52,7 @@ impl<'s, 'a> Atomic<'s, 'a> {
             has_written: false,
             written_before: None,
             commits: true,
+            defaults: Defaults::default(),
         };
         for (index, piece) in steps(text).enumerate() {
             this.step(&piece, index).map_err(|error| this.session.place(error, &piece))?;
@@ -64,6 +66,10 @@ impl<'s, 'a> Atomic<'s, 'a> {
     fn step(&mut self, piece: &Piece, index: usize) -> Result<()> {
         let plan = &self.session.plan;
         let (is_one_block, has_control) = (plan.is_one_block, plan.has_control);
+        if !is_one_block && self.block.is_none() {
+            self.defaults.follow(&mut self.session.connection)?;
+        }
+        self.defaults.note(piece);
         match Control::of(piece) {
             Some(Control::Begin(modes)) if is_one_block => self.set_transaction(&modes),
             Some(Control::End { commits, .. }) if is_one_block => {
@@ -160,7 +166,9 @@ impl<'s, 'a> Atomic<'s, 'a> {
 
     /// As `psql --single-transaction` would.
     fn with_no_blocks(&mut self, piece: &Piece, index: usize) -> Result<()> {
-        if piece.begins("set local") && index < self.session.plan.last {
+        if piece.assignments().iter().any(|assignment| assignment.is_local)
+            && index < self.session.plan.last
+        {
             self.session.sink.warn(
                 "SET LOCAL holds to the end of the file; under --no-transaction it does nothing",
             );

@@ -51,6 +51,41 @@ impl Deferred {
     }
 }
 
+/// The modes that the file sets for its later transactions, which the one that is open must take on.
+#[derive(Default)]
+pub struct Defaults {
+    were_set: bool,
+    is_read_only: bool,
+}
+
+impl Defaults {
+    pub fn note(&mut self, piece: &Piece) {
+        let concerns = |name: &str| {
+            name.starts_with("default_transaction_") || self.is_read_only && name == "all"
+        };
+        self.were_set |= piece.begins("set session characteristics")
+            || piece.assignments().iter().any(|assignment| concerns(&assignment.name));
+    }
+
+    /// Call it where psql would begin a transaction. `SHOW` takes no snapshot.
+    pub fn follow(&mut self, connection: &mut Connection) -> Result<()> {
+        if !std::mem::take(&mut self.were_set) {
+            return Ok(());
+        }
+        let level = connection.column("SHOW default_transaction_isolation", &[])?.concat();
+        if level != "read committed" {
+            connection.run(&format!("SET TRANSACTION ISOLATION LEVEL {level}"))?;
+        }
+        if connection.column("SHOW default_transaction_read_only", &[])?.concat() == "on" {
+            self.is_read_only = true;
+            connection.run("SET TRANSACTION READ ONLY")?;
+        } else if self.is_read_only {
+            bail!(differs("a read-only default cannot end within a transaction"));
+        }
+        Ok(())
+    }
+}
+
 /// What one of the file's transactions has made that must end with it.
 #[derive(Default)]
 pub struct Passing {

@@ -33,7 +33,11 @@ impl ServerMessage {
                 b'S' => read.severity = value,
                 b'C' => read.code = value,
                 b'M' => read.message = value,
-                b'D' | b'H' | b'W' => read.notes.push(value),
+                b'D' | b'H' => read.notes.push(value),
+                // Like psql, show where it arose only for an error.
+                b'W' if !read.code.starts_with("00") && !read.code.starts_with("01") => {
+                    read.notes.push(value);
+                }
                 _ => {}
             }
         }

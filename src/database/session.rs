@@ -164,7 +164,8 @@ impl Session<'_> {
                 }
                 Event::Copied(line) => sink.copied(line)?,
                 Event::Notice(notice) => {
-                    sink.notice(&format!("{}: {}", notice.severity, notice.message))
+                    let first = format!("{}: {}", notice.severity, notice.message);
+                    sink.notice(&[vec![first], notice.notes].concat().join("\n"))
                 }
             }
             Ok(())

@@ -358,3 +358,13 @@ fn no_setting_reaches_another_client_of_a_pooler() {
         assert_eq!(seen(), before);
     }
 }
+
+#[test]
+fn a_notice_keeps_its_detail_and_a_setting_that_outlasts_its_statement_is_said() {
+    let Some(db) = Database::new() else { return };
+    let script =
+        "DO $$ BEGIN SET LOCAL search_path = s; RAISE NOTICE 'short' USING DETAIL = 'at length';
+        END $$; SELECT 1";
+    let ran = db.file(&["--yes"], script).ok().says("NOTICE: short").says("at length");
+    assert!(!ran.says("SET LOCAL holds").stderr.contains("PL/pgSQL"));
+}
