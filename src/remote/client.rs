@@ -66,7 +66,7 @@ fn converse(
     let (yes, ids) = (approval.yes, approval.ids.clone());
     // The copy is the command's to change, and the stage is made here.
     let staging = if target.syncs { Staging::Off } else { staging };
-    let command = described(&subject);
+    let command = described(&subject, &record.secrets);
     let notices = std::cell::RefCell::new(Vec::new());
     let note = &|line: &str| {
         notify(line);
@@ -158,8 +158,8 @@ fn bring_back(
 }
 
 /// For the list of stages.
-fn described(subject: &Subject) -> String {
-    let mut redactor = crate::secrets::Redactor::default();
+fn described(subject: &Subject, secrets: &[String]) -> String {
+    let mut redactor = crate::secrets::Redactor::seeking(secrets);
     match subject {
         Subject::Argv(words) => redactor.argv(words),
         Subject::Shell(text) => redactor.command(&text.to_string_lossy()),

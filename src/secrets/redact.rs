@@ -88,6 +88,12 @@ impl Redactor {
         self.known.iter().fold(masked, |text, secret| text.replace(secret, MASK))
     }
 
+    /// Masks only the secrets that it was made to seek.
+    pub fn without_sought(&self, text: &str) -> String {
+        let long = self.sought.iter().filter(|secret| secret.len() >= SHORTEST_FROM_ENVIRONMENT);
+        long.fold(text.into(), |text: String, secret| text.replace(secret, MASK))
+    }
+
     pub fn found_any(&self) -> bool {
         !self.known.is_empty()
     }

@@ -92,3 +92,13 @@ fn why_answers_for_a_url() {
     why("a.invalid").prints("only requests such as GET a.invalid/repos/**");
     assert_eq!(why("--json https://b.invalid/repos/x").json()["reachable"], false);
 }
+
+#[test]
+fn a_refused_request_is_not_blamed_on_a_closed_port() {
+    let Some(_) = need("curl") else { return };
+    let scratch = Scratch::new();
+    let api = Api::plain(&scratch);
+    let script = "curl -s --noproxy '*' http://127.0.0.1:1; curl -s $URL/user >&2; exit 1";
+    let ran = run(&scratch, &api, "localhost", script).exits(1).says("refused GET");
+    assert!(!ran.stderr.contains("--connect"), "{ran:?}");
+}

@@ -235,3 +235,14 @@ fn each_command_of_a_named_sandbox_gets_the_placeholder_and_its_own_record() {
     let log = scratch.sbx(["audit", "tail", "--json"]).ran().stdout;
     assert!(!log.contains(TOKEN) && log.matches("\"requests\":1").count() == 2, "{log}");
 }
+
+#[test]
+fn neither_the_list_of_stages_nor_a_finding_shows_it() {
+    let scratch = Scratch::new();
+    let mut command = scratch.sbx(["run", "--stage", "--secret", "WORD@localhost", "-c"]);
+    command.arg("echo plain0value0here >file").env("WORD", "plain0value0here").ran().ok();
+    scratch.sbx(["changes", "list"]).ran().ok().prints("echo *** >file");
+    let mut command = scratch.sbx(["run", "--json", "--secret", "WORD@localhost", "-c"]);
+    let ran = command.arg("rm -r ~/plain0value0here").env("WORD", "plain0value0here").ran();
+    assert!(!format!("{:?}", ran.prints("delete-outside")).contains("plain0value0here"));
+}

@@ -72,8 +72,16 @@ impl Evidence<'_> {
         let named = numbers.filter_map(|number| number.parse().ok()).take(MAX_CANDIDATES);
         let usual = USUAL_PORTS.iter().filter(|(name, _)| self.programs.iter().any(|p| p == name));
         let (open, connected) = (listening_ports(), &self.plan.policy.network.connect);
+        // The proxy has answered for these, and --connect would go round its rules.
+        let asked = || self.traffic.reached.iter().chain(&self.traffic.refused);
+        let is_judged = |port: &u16| {
+            !self.plan.policy.network.requests.is_empty()
+                && asked().any(|target| target.ends_with(&format!(":{port}")))
+        };
         named.chain(usual.map(|(_, port)| *port)).find(|port| {
-            open.contains(port) && connected.iter().all(|ports| ports.value.from != *port)
+            open.contains(port)
+                && !is_judged(port)
+                && connected.iter().all(|ports| ports.value.from != *port)
         })
     }
 }

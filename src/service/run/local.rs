@@ -35,7 +35,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     let (mut streams, mut interrupts) =
         wire(request.wiring).context("cannot set the streams up")?;
     let mut stage = (request.staging != Staging::Off)
-        .then(|| staging::open(&command, policy, place))
+        .then(|| staging::open(&command, &record.secrets, policy, place))
         .transpose()?;
 
     let first = judged.route.first().copied();

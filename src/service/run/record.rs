@@ -12,6 +12,7 @@ use crate::host::Place;
 use crate::net::Traffic;
 use crate::policy::{Policy, Secret, Sourced};
 use crate::scan::Subject;
+use crate::secrets::Redactor;
 use crate::verdict::{ApprovedBy, Verdict};
 
 pub struct Record<'a> {
@@ -102,6 +103,12 @@ impl<'a> Record<'a> {
                 entry.map(|entry| audit::tolerate(entry.finish(end), false, |it| self.warn(it)));
         }
         report.verdict = report.verdict.or(self.verdict);
+        // The caller's shell may have put a secret in the command, which these quote.
+        let redactor = Redactor::seeking(&self.secrets);
+        let findings = report.verdict.iter_mut().flat_map(|verdict| &mut verdict.findings);
+        for text in findings.map(|finding| &mut finding.message).chain(&mut report.error) {
+            *text = redactor.without_sought(text);
+        }
         report.notices.extend(self.warnings);
         report
     }

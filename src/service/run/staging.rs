@@ -13,7 +13,12 @@ use crate::policy::{Access, Policy};
 const NO_RENAME: &str = "a staged run cannot rename a folder that was there before it; \
                          use `mv`, which copies it, and then `git add -A` in place of `git mv`";
 
-pub fn open(command: &[OsString], policy: &Policy, place: &Place) -> Result<Stage> {
+pub fn open(
+    command: &[OsString],
+    secrets: &[String],
+    policy: &Policy,
+    place: &Place,
+) -> Result<Stage> {
     let workspace = place
         .workspace
         .as_deref()
@@ -24,7 +29,7 @@ pub fn open(command: &[OsString], policy: &Policy, place: &Place) -> Result<Stag
         "there is nothing to stage: the workspace is not writable ({})",
         setting.origin
     );
-    let command = crate::secrets::Redactor::default().argv(command);
+    let command = crate::secrets::Redactor::seeking(secrets).argv(command);
     match &place.onto {
         Some(onto) => Stage::resume(&place.dirs, workspace, &command, &onto.id),
         None => Stage::create(&place.dirs, workspace, &command),

@@ -104,7 +104,7 @@ impl Keeper {
         place.onto = onto.map(|id| crate::changes::onto(&place, &id)).transpose()?;
         let walls = Walls::of(&policy, &place, is_staged)?;
         let mut stage =
-            is_staged.then(|| staging::open(&words(&name), &policy, &place)).transpose()?;
+            is_staged.then(|| staging::open(&words(&name), &[], &policy, &place)).transpose()?;
         let mut launch = || {
             let mut plan = Plan::new(
                 &policy,
