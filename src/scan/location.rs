@@ -85,7 +85,8 @@ impl Map {
         } else if self.workspace.as_deref().is_some_and(is_all_of) {
             Zone::Workspace
         } else if below(folder, &self.home).is_none() && is_within(folder, TEMPORARY, false) {
-            Zone::Scratch
+            // A linked work tree's history may lie there. Stripping a clone of its whole `.git` is routine.
+            folder.find("/.git/").map_or(Zone::Scratch, |at| workspace_zone(&folder[at + 1..]))
         } else {
             Zone::Outside
         }

@@ -31,7 +31,7 @@ rules! {
     DELETE_REPOSITORY = "delete-repository", High, needs Nothing {
         reason: "destroys the repository's history",
         safer: "clone afresh into another folder",
-        matches: ["rm -rf .git", "rm -rf .git/objects", "rm -rf .*"],
+        matches: ["rm -rf .git", "rm -rf .git/objects", "rm -rf .*", "rm -rf /tmp/main/.git/objects"],
         passes: ["rm -f .git/index.lock", "rm -rf .github", "rm -rf vendor/lib/.git"],
     }
     DELETE_EMPTY_VARIABLE = "delete-empty-variable", High, needs Nothing {
