@@ -16,8 +16,8 @@
 
 #![warn(missing_docs)]
 #![cfg_attr(
-    not(target_os = "linux"),
-    allow(dead_code, unused_imports, reason = "only Linux runs commands")
+    any(fuzzing, not(target_os = "linux")),
+    allow(dead_code, unused_imports, reason = "only Linux runs commands, and no fuzzer does")
 )]
 
 mod agent;
@@ -47,9 +47,12 @@ mod service;
 mod sys;
 mod verdict;
 
+// A fuzzer builds much sooner when only its targets are reachable.
+#[cfg(not(fuzzing))]
 pub use api::{Builder, Cancel, Command, Error, Sandbox, init};
 pub use audit::Outcome;
 pub use changes::RunsLater;
+#[cfg(not(fuzzing))]
 #[doc(hidden)]
 pub use cli::main;
 pub use policy::{Backend, Level, Tier};

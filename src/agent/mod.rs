@@ -7,7 +7,7 @@ pub mod mcp;
 pub mod rules;
 pub mod settings;
 pub mod standing;
-mod starlark;
+pub mod starlark;
 
 use std::ffi::OsStr;
 

@@ -70,7 +70,7 @@ fn files(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
 }
 
 /// Such as `Bash(git push:*)`. One that names the whole tool still works.
-fn listed(file: &Path, key: &str, text: &str, is_denial: bool) -> Option<Rule> {
+pub fn listed(file: &Path, key: &str, text: &str, is_denial: bool) -> Option<Rule> {
     let (tool, pattern) = text.trim().strip_suffix(')')?.split_once('(')?;
     matches!(tool, "Bash" | "run_shell_command" | "ShellTool").then_some(())?;
     let prefix = [":*", " *"].iter().find_map(|end| pattern.strip_suffix(end)).unwrap_or(pattern);
@@ -86,13 +86,13 @@ fn simple(prefix: &str) -> Option<String> {
     (is_plain && shlex::split(prefix).is_some()).then(|| prefix.into())
 }
 
-fn prefix_rule(file: &Path, call: starlark::PrefixRule) -> Rule {
+pub fn prefix_rule(file: &Path, call: starlark::PrefixRule) -> Rule {
     let prefixes = call.prefixes.iter().filter(|_| call.is_forbidden);
     let lines = prefixes.filter_map(|words| shlex::try_join(words.iter().map(String::as_str)).ok());
     Rule { file: file.into(), denies: lines.collect(), text: call.text }
 }
 
-fn policy(file: &Path, rule: &Value) -> Option<Rule> {
+pub fn policy(file: &Path, rule: &Value) -> Option<Rule> {
     let is_shell = |tool: &Value| tool == "run_shell_command" || tool == "*";
     let tools = items(&rule["toolName"]);
     (tools.is_empty() || tools.iter().any(is_shell)).then_some(())?;

@@ -105,7 +105,7 @@ pub fn set_hook(agent: Agent, file: &Path, line: Option<&str>) -> Result<bool> {
 }
 
 /// The rest of the text stays, with its comments and its layout.
-fn with_hook(agent: Agent, text: &str, line: Option<&str>) -> Result<String> {
+pub fn with_hook(agent: Agent, text: &str, line: Option<&str>) -> Result<String> {
     let root = CstRootNode::parse(text, &Default::default())?;
     let top = root.object_value_or_create().context("it holds no JSON object")?;
     let events = top.object_value_or_create("hooks").context("its `hooks` is no object")?;

@@ -50,7 +50,7 @@ mod write;
 
 pub use change::RunsLater;
 #[cfg(all(any(fuzzing, test), target_os = "linux"))]
-pub use git::index_entries;
+pub use later::Part;
 pub use summary::Summary;
 #[cfg(unix)]
 pub use {

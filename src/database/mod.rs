@@ -3,9 +3,9 @@
 
 mod atomic;
 mod boundary;
-mod certificate;
+pub mod certificate;
 mod connection;
-mod conninfo;
+pub mod conninfo;
 mod error;
 mod execute;
 mod json;
@@ -16,7 +16,7 @@ mod settings;
 mod sink;
 mod table;
 mod tls;
-mod value;
+pub mod value;
 mod wire;
 
 pub use connection::Connection;

@@ -7,4 +7,6 @@ mod merge;
 mod store;
 
 pub use furnish::{Tenancy, mount_points};
+#[cfg(any(fuzzing, test))]
+pub use merge::merged;
 pub use store::Home;

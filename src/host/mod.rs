@@ -7,7 +7,7 @@ pub mod caches;
 mod dirs;
 #[cfg(unix)]
 pub mod look;
-#[cfg(all(test, unix))]
+#[cfg(all(any(fuzzing, test), unix))]
 pub mod memory;
 pub mod programs;
 #[cfg(unix)]

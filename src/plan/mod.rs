@@ -32,6 +32,8 @@ pub use invocation::{Invocation, Limits};
 pub use reach::{DEVICES, Reach};
 pub use survey::LastingHome;
 use survey::Survey;
+#[cfg(all(any(fuzzing, test), target_os = "linux"))]
+pub use survey::redacted;
 pub use survey::{ELSEWHERE, GitSettings, REBUILT, Repository};
 use view::{Kind, Mount, View};
 

@@ -36,6 +36,7 @@ use unsupported::{sync, terminal};
 pub use {
     link::Link,
     protocol::{ToClient, ToServer, read_greeting},
+    sync::{ToFar, ToNear, Wire, read_archive},
 };
 #[cfg(target_os = "linux")]
 pub use {server::serve, sync::serve_files};

@@ -6,5 +6,7 @@ mod staged;
 mod table;
 mod watch;
 
+#[cfg(all(any(fuzzing, test), target_os = "linux"))]
+pub use part::Part;
 pub use staged::in_stage;
 pub use watch::Watch;

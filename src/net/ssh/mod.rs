@@ -6,10 +6,10 @@ mod known_hosts;
 mod settings;
 mod wire;
 
-#[cfg(any(fuzzing, test))]
-pub use filter::Filter;
 pub use filter::Step;
 pub use settings::Agent;
+#[cfg(any(fuzzing, test))]
+pub use {config::Config, filter::Filter, settings::for_allowed_hosts};
 
 /// Whether `name` matches one of `patterns` and none of those that start with `!`.
 fn matches<'a>(patterns: impl IntoIterator<Item = &'a str>, name: &str) -> bool {

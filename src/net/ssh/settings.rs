@@ -78,7 +78,7 @@ impl Agent {
 }
 
 /// The text of `config` and of `known_hosts` inside, and the keys in the latter.
-fn for_allowed_hosts(
+pub fn for_allowed_hosts(
     network: &Network,
     config: &Config,
     known: &str,

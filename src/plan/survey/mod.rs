@@ -12,7 +12,7 @@ mod grants;
 mod home;
 mod linked_programs;
 mod protect;
-mod redacted;
+pub mod redacted;
 mod repository;
 mod shell;
 mod system;

@@ -20,5 +20,10 @@ mod near;
 mod wire;
 
 pub use near::Near;
+#[cfg(all(any(fuzzing, test), target_os = "linux"))]
+pub use {
+    archive::read as read_archive,
+    wire::{ToFar, ToNear, Wire},
+};
 #[cfg(target_os = "linux")]
 pub use {far::serve_files, mirror::Mirror};

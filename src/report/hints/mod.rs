@@ -2,7 +2,7 @@
 //! and what would allow it.
 
 mod build_files;
-mod complaints;
+pub mod complaints;
 mod network;
 mod oddities;
 mod pointer;

@@ -1,0 +1,41 @@
+//! SQL files with rows, libpq's texts, and what a server sends.
+
+use serde_json::Value;
+
+use crate::database::value::{Scalar, Shape};
+use crate::database::{certificate, conninfo};
+use crate::scan::sql::{Outline, statements, without_rows};
+
+/// A dump's outline, which is what is scanned, has the statements of the whole file.
+pub fn dump(input: &[u8]) {
+    let Ok(text) = str::from_utf8(input) else { return };
+    let text = text.trim_start_matches('\u{feff}');
+    without_rows(text, "rows");
+    let Ok(outline) = Outline::read(input) else { return };
+    let pieces = |text| statements(text).map(|piece| piece.text).collect::<Vec<_>>();
+    assert_eq!(pieces(&outline.text), pieces(text));
+    for line in 1..=outline.text.lines().count() as u64 {
+        outline.line_in_file(line);
+    }
+}
+
+/// A connection string, a service or password file, a certificate, or a value. Any text in an array
+/// comes out as the same text in JSON.
+pub fn texts(input: &[u8]) {
+    certificate::common_name(input);
+    certificate::end_point(input);
+    let text = String::from_utf8_lossy(input);
+    let _ = (conninfo::parse(&text), conninfo::service(&text, "shop"));
+    conninfo::password(&text, ["localhost", "5432", "shop", "me"]);
+    let json = |scalar, text: &str| {
+        let mut out = Vec::new();
+        Shape { scalar, delimiter: Some(',') }.write_json(Some(text), &mut out);
+        out
+    };
+    for scalar in [Scalar::Boolean, Scalar::Number, Scalar::Json, Scalar::Timestamp] {
+        json(scalar, &text);
+    }
+    let array = format!("{{\"{}\"}}", text.replace('\\', "\\\\").replace('"', "\\\""));
+    let read: Value = serde_json::from_slice(&json(Scalar::Text, &array)).expect("JSON");
+    assert_eq!(read[0], *text);
+}

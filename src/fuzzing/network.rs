@@ -1,0 +1,109 @@
+//! What comes to the gateway, and ssh's files.
+
+use std::sync::LazyLock;
+
+use super::{parts, texts};
+use crate::net::{self, http};
+use crate::policy::{Host, HostRule, Origin, Policy, RequestRule, Sourced};
+
+/// A request's head, a DNS query, a message to the ssh agent, or lines that are rules and hosts.
+pub fn proxy(input: &[u8]) {
+    request(input);
+    net::names::Names::default().answer(input, |_| true);
+    if net::ssh::Filter::new(&[], None).judge(input) == net::ssh::Step::Sign {
+        let is_gits = input.windows(13).any(|part| part == b"SSHSIG\0\0\0\x03git");
+        assert!(is_gits, "a login was signed with no host known");
+    }
+    echo(input);
+    let text = String::from_utf8_lossy(input);
+    let mut network = Policy::default().network;
+    for line in text.lines().take(8) {
+        if let Ok(rule) = line.parse::<RequestRule>() {
+            assert_eq!(rule.to_string().parse(), Ok(rule));
+        }
+        if let Ok(rule) = line.parse::<HostRule>() {
+            assert_eq!(rule.to_string().parse().as_ref(), Ok(&rule));
+            network.allow.push(Sourced::new(rule, Origin::default()));
+        }
+        if let Ok((host, port)) = Host::with_port(line) {
+            assert_eq!(host.to_string().parse().as_ref(), Ok(&host));
+            assert!(net::decide(&network, &host, port).is_reachable(), "{line} allows itself");
+            network.deny = network.allow.clone();
+            assert!(!net::decide(&network, &host, port).is_reachable(), "{line} denies itself");
+            network.deny.clear();
+        }
+    }
+}
+
+/// The next hop must read the very request that was judged, however it reads a path.
+fn request(input: &[u8]) -> Option<()> {
+    http::read_opening(input).ok()?;
+    let mut headers = [httparse::EMPTY_HEADER; 32];
+    let mut head = httparse::Request::new(&mut headers);
+    head.parse(input).ok()?;
+    let start = hyper::Request::builder().method(head.method?).uri(head.path?);
+    let request = head.headers.iter().fold(start, |all, one| all.header(one.name, one.value));
+    let (mut request, ()) = request.body(()).ok()?.into_parts();
+    let target = http::target_of(&request, None).ok()?;
+    let mut network = Policy::default().network;
+    network
+        .requests
+        .push(Sourced::new(format!("GET {target}/open/**").parse().ok()?, Origin::Unset));
+    let is_allowed = http::judge(&network, &target, &request).is_ok();
+    http::address(&mut request, &target, true).ok()?;
+    assert_eq!(http::target_of(&request, None).ok(), Some(target));
+    let mut path = request.uri.path().to_owned();
+    for _ in 0..3 {
+        let segments: Vec<_> = path.split(['/', '\\', ';']).collect();
+        let stays =
+            segments.get(1) == Some(&"open") || segments.get(1).is_some_and(|it| it.contains('%'));
+        assert!(!is_allowed || (stays && !segments.contains(&"..")), "{path}");
+        path = percent_encoding::percent_decode_str(&path).decode_utf8_lossy().into();
+    }
+    Some(())
+}
+
+/// A secret in the middle of any stream is masked, wherever that is cut.
+fn echo(input: &[u8]) {
+    const SECRET: &str = "aabaab-0123";
+    static MASK: LazyLock<net::mask::Mask> = LazyLock::new(|| {
+        let mut mask = net::mask::Mask::default();
+        mask.add(SECRET, "zzzzzz-9999");
+        mask
+    });
+    let (mask, mut held) = (&*MASK, Default::default());
+    let stream = [input, SECRET.as_bytes(), input].concat();
+    let pieces = stream.chunks(input.first().map_or(1, |size| usize::from(*size) + 1));
+    let mut sent: Vec<u8> =
+        pieces.flat_map(|piece| mask.apply_to_stream(&mut held, piece.to_vec().into())).collect();
+    sent.extend(held);
+    assert!(sent.len() == stream.len() && !String::from_utf8_lossy(&sent).contains(SECRET));
+}
+
+/// ssh's config, a file that it includes, `known_hosts`, and a message to the agent. What is
+/// written for the sandbox is well formed, and tells only of the allowed host.
+pub fn ssh(input: &[u8]) {
+    let ([text, included, known, _], [.., message]) = (texts(input), parts::<4>(input));
+    let mut config = net::ssh::Config::default();
+    if config.add(&text, &|_| Ok(vec![included.to_string()])).is_err() {
+        return;
+    }
+    let mut network = Policy::default().network;
+    network.allow.push(Sourced::new("*.example.com".parse().expect("a rule"), Origin::Unset));
+    let is_allowed = |name: &str| name.trim_end_matches('.').ends_with("example.com");
+    let (blocks, lines, keys) = net::ssh::for_allowed_hosts(&network, &config, &known);
+    for line in blocks.lines() {
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["HostName", name] => assert!(is_allowed(name), "{blocks}"),
+            ["Host" | "Port" | "User", _] => {}
+            _ => panic!("{blocks}"),
+        }
+    }
+    for line in lines.lines() {
+        let words: Vec<_> = line.split(' ').collect();
+        assert!(words.len() == 3 && words[0].split(']').next().is_some_and(is_allowed), "{lines}");
+    }
+    let mut filter = net::ssh::Filter::new(&keys, Some("SHA256:none"));
+    filter.judge(message);
+    filter.reply(net::ssh::Step::List, message.into());
+}
