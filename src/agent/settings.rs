@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use jsonc_parser::cst::{CstNode, CstRootNode};
+use anyhow::{Context, Result, ensure};
+use jsonc_parser::cst::{CstNode, CstObject, CstRootNode};
 use jsonc_parser::json;
 use serde_json::Value;
 
@@ -108,8 +108,10 @@ pub fn set_hook(agent: Agent, file: &Path, line: Option<&str>) -> Result<bool> {
 pub fn with_hook(agent: Agent, text: &str, line: Option<&str>) -> Result<String> {
     let root = CstRootNode::parse(text, &Default::default())?;
     let top = root.object_value_or_create().context("it holds no JSON object")?;
+    ensure_once(&top, "hooks")?;
     let events = top.object_value_or_create("hooks").context("its `hooks` is no object")?;
     let event = agent.event();
+    ensure_once(&events, event)?;
     let groups = events.array_value_or_create(event).context("its hooks are no list")?;
     let matcher = agent.matcher();
     let mut wanted = line
@@ -118,6 +120,7 @@ pub fn with_hook(agent: Agent, text: &str, line: Option<&str>) -> Result<String>
         |hook: &CstNode| hook.to_serde_value().and_then(|it| own_words(agent, &it)).is_some();
     let mut had_own = false;
     for group in groups.elements().iter().filter_map(CstNode::as_object) {
+        ensure_once(&group, "hooks")?;
         let hooks = group.array_value("hooks").map(|list| list.elements()).unwrap_or_default();
         let (own, others): (Vec<_>, Vec<_>) = hooks.into_iter().partition(is_own);
         had_own |= !own.is_empty();
@@ -142,6 +145,13 @@ pub fn with_hook(agent: Agent, text: &str, line: Option<&str>) -> Result<String>
         empty.remove();
     }
     Ok(root.to_string())
+}
+
+/// Of two members with one name, the first would be edited, and an agent reads the last.
+fn ensure_once(object: &CstObject, name: &str) -> Result<()> {
+    let names = object.properties().into_iter().filter_map(|one| one.name()?.decoded_value().ok());
+    ensure!(names.filter(|one| one == name).count() < 2, "it has `{name}` twice; join the two");
+    Ok(())
 }
 
 /// In one step, keeping the file's mode and any symlink that leads to it.

@@ -97,12 +97,11 @@ impl Destination {
     pub fn to_block(&self) -> Option<String> {
         let Self { alias, host_name, user, port } = self;
         let is_plain = |c: char| c.is_alphanumeric() || "-_.:@+/%".contains(c);
-        [alias, host_name].into_iter().chain(user).all(|word| word.chars().all(is_plain)).then(
-            || {
-                let user = user.as_ref().map(|user| format!("  User {user}\n")).unwrap_or_default();
-                format!("Host {alias}\n  HostName {host_name}\n  Port {port}\n{user}")
-            },
-        )
+        let is_word = |word: &String| !word.is_empty() && word.chars().all(is_plain);
+        [alias, host_name].into_iter().chain(user).all(is_word).then(|| {
+            let user = user.as_ref().map(|user| format!("  User {user}\n")).unwrap_or_default();
+            format!("Host {alias}\n  HostName {host_name}\n  Port {port}\n{user}")
+        })
     }
 }
 
