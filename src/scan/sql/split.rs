@@ -128,9 +128,15 @@ impl<'a> Splitter<'a> {
 
     /// Where the next line begins, if no more than a comment is left of this one.
     fn next_line(&self) -> Option<usize> {
-        let rest = self.text[self.lexer.at..].trim_start_matches([' ', '\t', '\r']);
-        let newline = rest.starts_with('\n') || rest.starts_with("--");
-        Some(self.text.len() - rest.len() + newline.then(|| rest.find('\n'))?? + 1)
+        let mut rest = &self.text[self.lexer.at..];
+        loop {
+            rest = rest.trim_start_matches([' ', '\t', '\r']);
+            match rest.strip_prefix("--") {
+                // A lone carriage return ends a comment too, and what follows it runs.
+                Some(comment) => rest = &comment[comment.find(['\r', '\n'])?..],
+                None => return Some(self.text.len() - rest.strip_prefix('\n')?.len()),
+            }
+        }
     }
 
     /// The lines up to `\.`. Without that line, what follows is read as statements.

@@ -85,6 +85,7 @@ fn no_wrapping_hides_a_statement() {
             "DELETE FROM t -- WHERE a = 1",
             "DELETE FROM t RETURNING a AS where",
             "SELECT 1 --\r; DROP TABLE t",
+            "COPY t FROM stdin; --\rDROP TABLE t;\n\\.\n",
             "SELECT 'a\\'; DROP TABLE t; --'",
             "SELECT E'a'\n'\\''; DROP TABLE t; --'",
             "WITH a AS (SELECT 1 WHERE b) DELETE FROM t",
