@@ -145,8 +145,8 @@ impl Hook {
         for name in &self.overrides.from_variables {
             line += &format!("{name}={} ", quote(&std::env::var_os(name).unwrap_or_default())?);
         }
-        let words = ["run".as_ref(), "--for-agent-in".as_ref(), session.place.cwd.as_os_str()];
-        line += &self.line(words)?;
+        let words = ["run", "--for-agent", self.agent.name(), "--for-agent-in"].map(OsStr::new);
+        line += &self.line(words.into_iter().chain([session.place.cwd.as_os_str()]))?;
         if let Some(name) = self.conversation(call) {
             line += &format!(" --join={name}");
         }

@@ -4,6 +4,7 @@ pub mod dialect;
 pub mod hook;
 mod last_folder;
 pub mod mcp;
+pub mod protect;
 pub mod rules;
 pub mod settings;
 pub mod standing;

@@ -83,7 +83,9 @@ pub fn listed(file: &Path, key: &str, text: &str, is_denial: bool) -> Option<Rul
 fn simple(prefix: &str) -> Option<String> {
     let stem = prefix.strip_suffix('*').unwrap_or(prefix);
     let is_plain = !stem.trim().is_empty() && !stem.contains(|c| "*?|&;<>()$`\n".contains(c));
-    (is_plain && shlex::split(prefix).is_some()).then(|| prefix.into())
+    // `A=1 make` starts with no program.
+    let program = shlex::split(prefix)?.into_iter().next()?;
+    (is_plain && !program.contains('=')).then(|| prefix.into())
 }
 
 pub fn prefix_rule(file: &Path, call: starlark::PrefixRule) -> Rule {

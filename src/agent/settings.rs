@@ -24,10 +24,19 @@ pub fn hook_file(agent: Agent, place: &Place) -> Result<PathBuf> {
     Ok(user_folder(agent, place)?.join(name))
 }
 
+/// The project's folders of settings, from the top down. Only Codex reads those in between.
+pub fn project_folders(agent: Agent, place: &Place) -> Vec<PathBuf> {
+    let around = place.cwd.ancestors().take_while(|folder| folder.starts_with(place.base()));
+    let is_read = |at: &&Path| agent == Agent::Codex || [place.base(), &place.cwd].contains(at);
+    let mut folders: Vec<_> = around.filter(is_read).map(|at| agent.folder_in(at)).collect();
+    folders.reverse();
+    folders
+}
+
 /// Each folder of settings that applies at `place`. A later one outranks an earlier.
 pub fn folders(agent: Agent, place: &Place) -> Vec<PathBuf> {
     let mut folders = Vec::from_iter(user_folder(agent, place).ok());
-    for project in [place.base(), &place.cwd].map(|folder| agent.folder_in(folder)) {
+    for project in project_folders(agent, place) {
         if !folders.contains(&project) {
             folders.push(project);
         }
@@ -63,6 +72,17 @@ pub fn read(file: &Path) -> Result<String> {
 
 pub fn read_json(file: &Path) -> Result<Value> {
     host::parse_json(&read(file)?).with_context(|| cannot_read(file))
+}
+
+/// Why the agent would pass over a file that sbx can read.
+pub fn flaw(agent: Agent, file: &Path) -> Result<Option<serde_json::Error>> {
+    Ok(match agent {
+        Agent::Claude => serde_json::from_str::<Value>(&read(file)?).err(),
+        // It takes no byte order mark either.
+        Agent::Codex => serde_json::from_slice::<Value>(&host::read_bytes(file, LARGEST)?).err(),
+        // It takes comments, and does not start with any other flaw.
+        Agent::Gemini => None,
+    })
 }
 
 pub fn read_toml(file: &Path) -> Result<Value> {

@@ -51,7 +51,12 @@ fn obstacle(agent: Agent, place: &Place) -> Result<Option<String>> {
                 let sees = |tool: &&&str| {
                     matches!(matcher, "" | "*" | ".*") || matcher.split('|').any(|it| it == **tool)
                 };
-                let obstacle = if which::which(&words[0]).is_err() {
+                let obstacle = if let Some(flaw) = settings::flaw(agent, file)? {
+                    Some(format!(
+                        "the agent ignores {}, which is not plain JSON: {flaw}",
+                        file.display()
+                    ))
+                } else if which::which(&words[0]).is_err() {
                     Some(format!("it calls {}, which is gone; {install}", words[0]))
                 } else if let Some(tool) = agent.shell_tools().iter().find(|tool| !sees(tool)) {
                     Some(format!("it does not see the tool {tool}; {install}"))

@@ -180,9 +180,15 @@ struct Request {
 
 /// One line out for each line in, so that a bad one shifts nothing.
 fn batch(judge: &dyn Fn(&Subject) -> Result<Judged>) -> Result<u8> {
+    let mut status = 0;
+    let printed = answer_lines(judge, &mut status);
+    super::even_if_unread(status, printed)
+}
+
+fn answer_lines(judge: &dyn Fn(&Subject) -> Result<Judged>, status: &mut u8) -> Result<()> {
     let mut input = BufReader::with_capacity(64 << 10, std::io::stdin().lock());
     let mut out = BufWriter::new(std::io::stdout().lock());
-    let (mut line, mut status) = (Vec::new(), 0);
+    let mut line = Vec::new();
     for number in 1.. {
         // A caller that waits for each answer gets it.
         if !input.buffer().contains(&b'\n') {
@@ -205,20 +211,19 @@ fn batch(judge: &dyn Fn(&Subject) -> Result<Judged>) -> Result<u8> {
         }
         match subject(request).and_then(|subject| judge(&subject)) {
             Ok(judged) => {
+                *status = u8::from(judged.verdict.decision != Decision::Allow).max(*status);
                 serde_json::to_writer(&mut out, &judged.verdict)?;
-                status = status.max(u8::from(judged.verdict.decision != Decision::Allow));
             }
             Err(error) => {
                 let error = format!("line {number}: {error:#}");
+                *status = super::COULD_NOT_DO_THE_JOB;
                 serde_json::to_writer(&mut out, &serde_json::json!({ "error": error }))?;
                 say(error);
-                status = super::COULD_NOT_DO_THE_JOB;
             }
         }
         writeln!(out)?;
     }
-    out.flush()?;
-    Ok(status)
+    Ok(out.flush()?)
 }
 
 fn subject(line: &[u8]) -> Result<Subject> {

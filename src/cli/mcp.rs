@@ -7,6 +7,7 @@ use clap::ValueHint;
 
 use super::options::PolicyOptions;
 use crate::agent::mcp::{self, Tools};
+use crate::policy::Agent;
 use crate::policy::units::parse_size;
 use crate::profile::Variables;
 
@@ -49,8 +50,14 @@ pub fn main(args: Args) -> Result<u8> {
         #[cfg(feature = "postgres")]
         crate::database::Settings::from_env(Some(_database))?;
     }
+    let mut sandbox = args.policy.builder(args.directory)?.load()?;
+    for agent in Agent::ALL {
+        // Claude Code sets this for its servers. It obeys a new setting at once.
+        let is_running = agent == Agent::Claude && variable("CLAUDECODE").is_some();
+        crate::agent::protect::settings(&mut sandbox, agent, is_running)?;
+    }
     let tools = Tools {
-        sandbox: args.policy.builder(args.directory)?.load()?,
+        sandbox,
         database: database.map(|url| mcp::Database { url, max_rows: args.max_rows }),
         max_output: args.max_output.try_into().unwrap_or(usize::MAX),
         task: args.task.or_else(|| variable("SBX_TASK")),

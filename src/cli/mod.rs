@@ -206,6 +206,13 @@ fn print_help(help: &clap::Error, options: &[OsString]) -> std::io::Result<()> {
     if help.use_stderr() { print(help, std::io::stderr()) } else { print(help, std::io::stdout()) }
 }
 
+/// A reader that left early must not turn a finding into status 0.
+fn even_if_unread(status: u8, printed: anyhow::Result<()>) -> anyhow::Result<u8> {
+    printed
+        .map(|()| status)
+        .or_else(|error| if is_closed_pipe(&error) { Ok(status) } else { Err(error) })
+}
+
 /// Only a bare error is one of stdout: those of files and sockets carry context.
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let kind = match error.downcast_ref::<serde_json::Error>() {

@@ -108,8 +108,7 @@ pub fn main(args: Args) -> Result<u8> {
         },
         Command::Schema => writeln!(out, "{:#}", profile::schema())?,
     }
-    out.flush()?;
-    Ok(status)
+    super::even_if_unread(status, out.flush().map_err(Into::into))
 }
 
 const NO_PROFILE: &str = "the workspace has no sbx.toml or sbx.json; `sbx profile init` writes one";
@@ -124,17 +123,23 @@ fn validate(mut args: Validate, place: &Place, out: &mut impl Write) -> Result<u
     // Several files may extend the same faulty one.
     let mut seen = HashSet::new();
     found.retain(|one| seen.insert((one.file.clone(), one.line, one.column, one.message.clone())));
-    diagnostic::write(out, &found, args.format, Painter::for_stream(&std::io::stdout()))?;
-
     let errors = found.iter().filter(|one| one.severity == Severity::Error).count();
-    if args.format == Format::Text {
-        let counts =
-            [(args.files.len(), "profile"), (errors, "error"), (found.len() - errors, "warning")];
-        let [files, errors, warnings] = counts
-            .map(|(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
-        writeln!(out, "{files}: {errors}, {warnings}")?;
-    }
-    Ok(u8::from(errors > 0 || args.strict && !found.is_empty()))
+    let mut print = || {
+        diagnostic::write(out, &found, args.format, Painter::for_stream(&std::io::stdout()))?;
+        if args.format == Format::Text {
+            let counts = [
+                (args.files.len(), "profile"),
+                (errors, "error"),
+                (found.len() - errors, "warning"),
+            ];
+            let [files, errors, warnings] = counts.map(|(count, noun)| {
+                format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+            });
+            writeln!(out, "{files}: {errors}, {warnings}")?;
+        }
+        Ok(())
+    };
+    super::even_if_unread(u8::from(errors > 0 || args.strict && !found.is_empty()), print())
 }
 
 fn show(mut args: Show, place: &Place, out: &mut impl Write) -> Result<()> {

@@ -9,10 +9,11 @@ use anyhow::Result;
 use clap::ValueHint;
 
 use super::options::{PolicyOptions, RequestOptions};
+use crate::agent::protect;
 use crate::api::{Command, Sandbox};
 use crate::host::Place;
 use crate::output::terminal::{say, stop_waiting_at};
-use crate::policy::UNATTENDED_TIMEOUT;
+use crate::policy::{Agent, UNATTENDED_TIMEOUT};
 use crate::scan::Subject;
 use crate::service::run::Report;
 
@@ -45,7 +46,11 @@ pub struct Args {
     text: Option<OsString>,
     /// For `hook --wrap`: take the policy and workspace of DIR, wherever the model starts this
     #[arg(long, value_name = "DIR", hide = true, conflicts_with_all = ["directory", "target"])]
+    #[arg(requires = "for_agent")]
     for_agent_in: Option<PathBuf>,
+    /// With that: keep the project's settings for this agent read-only
+    #[arg(long, value_name = "AGENT", hide = true, requires = "for_agent_in")]
+    for_agent: Option<Agent>,
     #[command(flatten)]
     request: RequestOptions,
     #[command(flatten)]
@@ -58,8 +63,12 @@ impl Args {
     }
 
     fn sandbox(&self) -> Result<Sandbox> {
-        let Some(folder) = &self.for_agent_in else { return self.request.sandbox(&self.policy) };
-        self.policy.builder(Some(folder.clone()))?.load()?.enter(&Place::find(None)?.cwd)
+        let Some((agent, folder)) = self.for_agent.zip(self.for_agent_in.clone()) else {
+            return self.request.sandbox(&self.policy);
+        };
+        let mut session = self.policy.builder(Some(folder))?.load()?;
+        protect::settings(&mut session, agent, true)?;
+        session.enter(&Place::find(None)?.cwd)
     }
 }
 

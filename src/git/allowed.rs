@@ -11,6 +11,8 @@ const HARMLESS: &[(&str, &[&str])] = &[
     ("author", &["name", "email"]),
     ("committer", &["name", "email"]),
     ("user", &["name", "email"]),
+    ("blame", &["ignorerevsfile"]),
+    ("commit", &["cleanup", "verbose"]),
     ("branch", &["autosetupmerge", "autosetuprebase", "sort"]),
     ("core", &[
         "abbrev", "autocrlf", "commitgraph", "compression", "eol", "filemode", "ignorecase",

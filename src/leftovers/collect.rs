@@ -142,11 +142,18 @@ fn walk<'a>(
                     if rustix::fs::readlinkat(&open, &name, [])
                         .is_ok_and(|to| to.as_bytes() == ELSEWHERE.as_bytes()) => {}
                 FileType::RegularFile | FileType::Symlink => {
-                    if let Some((_, seed)) = plan.seeds.iter().find(|(seed, _)| *seed == path) {
-                        let is_same = bytes == seed.len() as u64
-                            && read(folder, &rest).is_ok_and(|now| now == *seed);
+                    let seed =
+                        plan.seeds.iter().find(|(seed, _)| *seed == path).map(|seed| &seed.1);
+                    if seed.is_some_and(|seed| {
+                        bytes == seed.len() as u64
+                            && read(folder, &rest).is_ok_and(|now| now == *seed)
+                    }) {
+                        continue;
+                    }
+                    // What `mv` put in its place may be the only copy.
+                    if seed.is_some() && !(sorter.moves() && sorter.is_named(&path)) {
                         let why = "it is sbx's copy; make that change outside the sandbox";
-                        lost.extend((!is_same).then(|| (path, why.into())));
+                        lost.push((path, why.into()));
                     } else if is_credential(&path, Some(&plan.home)) {
                         // ssh notes each host that it meets.
                         let is_routine = name.as_bytes().starts_with(b"known_hosts");

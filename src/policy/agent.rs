@@ -34,6 +34,9 @@ impl Agent {
         }
     }
 
+    /// Where in its folder of settings Claude Code makes work trees, which are no settings.
+    pub const WORK_TREES: &str = "worktrees";
+
     /// Its folder of settings, in a home folder or a project.
     pub fn folder_in(self, parent: &Path) -> PathBuf {
         parent.join(format!(".{}", self.name()))

@@ -53,6 +53,9 @@ pub struct Policy {
     /// The profile files that were read, as absolute paths. The sandbox keeps them read-only.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
+    /// Under `hook --wrap` and `mcp`: the project's folders of settings for the agent, to keep.
+    #[serde(skip)]
+    pub agent_folders: Vec<PathBuf>,
     /// What every run under it must tell the user.
     #[serde(skip)]
     pub notices: Vec<String>,

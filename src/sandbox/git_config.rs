@@ -156,8 +156,8 @@ fn describe(path: &Path, merged: &Merged) -> Vec<String> {
         let mut commands: Vec<_> = commands.take(MOST_COMMANDS + 1).collect();
         commands.iter_mut().skip(MOST_COMMANDS).for_each(|rest| *rest = "and more".into());
         lines.push(format!(
-            "a change to git's config is not kept, as it could run a program or redirect a push; \
-             to make it, run outside the sandbox: {}",
+            "a change to git's config is not kept, as sbx cannot rule out that it runs a program or \
+             redirects a push; to make it, run outside the sandbox: {}",
             commands.join("; ")
         ));
     }

@@ -6,12 +6,15 @@ use super::outcome::{Hit, Needs};
 use super::rule::Rule;
 use super::rules;
 use super::scanner::Scanner;
-use super::text::{base_name, glob_matches};
+use super::text::{base_name, glob_matches, listed};
 use crate::output::terminal::escape;
 use crate::policy::{ScanRule, Tier};
 
 /// A profile may come with a stranger's checkout, so its words must not pass for sbx's.
 const MARK: &str = "the profile says: ";
+
+/// These take any number of targets and settings, where other tools take one subcommand.
+const TAKE_TARGETS: &str = "make gmake ninja rake just task invoke mvn mvnw gradle gradlew sbt ant";
 
 /// What all of a profile's rules of one tier have in common.
 static SHARED: [Rule; 3] = [shared(Tier::Moderate), shared(Tier::High), shared(Tier::Critical)];
@@ -56,6 +59,8 @@ fn matches(rule: &ScanRule, program: &str, args: &[String]) -> bool {
     let Some(name) = words.next().and_then(|wanted| names_call(wanted, program)) else {
         return false;
     };
+    let gap = listed(TAKE_TARGETS, name).then_some("..");
+    let words = words.flat_map(move |word| gap.into_iter().chain([word]));
     let terms = words.chain(rule.options.iter().map(String::as_str));
     // The rule may name an option of a known tool in a way that its description does not have.
     let readings = [rules::arguments(name, args), Options::of_tool(args, [].into_iter())];

@@ -16,8 +16,9 @@ fn a_home_lasts_for_its_name_and_workspace_alone() {
         scratch.write("../home/own", "the user's");
         scratch.write("../home/.gitconfig", "[user]\nname = First\n");
         let save = "mkdir -p ~/.local/share; echo kept > ~/draft; mv ~/draft ~/.local/share/note";
-        let ran = in_home(scratch, &[], &format!("{save}; touch made; test ! -e ~/own")).ran().ok();
+        let ran = in_home(scratch, &[], &format!("{save}; touch made")).ran().ok();
         assert_eq!(ran.stderr, "");
+        in_home(scratch, &[], "test ! -e ~/own").ran().ok();
         assert!(scratch.home.join("src/app/made").exists());
         let show = "cat ~/.local/share/note";
         in_home(scratch, &[], show).ran().ok().prints("kept");

@@ -227,3 +227,44 @@ fn the_printed_settings_call_the_hook_and_block_if_it_is_gone() {
     std::fs::remove_file(scratch.bin.join("sbx")).unwrap();
     call("claude", &lines[0]).exits(2);
 }
+
+#[test]
+fn the_projects_settings_for_the_agent_are_read_only_and_git_does_not_mind() {
+    for (agent, flags) in AGENTS.into_iter().zip([&["--join", "talk"][..], &[], &[]]) {
+        let scratch = repository();
+        let wrapped = |command: &str| {
+            let args = [&[agent, "--wrap"], flags].concat();
+            scratch.sh(rewritten(&answer(&scratch, &args, command)))
+        };
+        scratch.write("new", "");
+        assert_eq!(wrapped("git stash -qu && git status --short").ok().stdout, "");
+        wrapped(&format!("touch .{agent}/made"))
+            .exits(1)
+            .says("the agent's settings are read-only");
+        wrapped(&format!("mv .{agent} moved")).exits(1);
+        wrapped("mkdir -p .claude/worktrees/tree .other").ok();
+        scratch.sbx(["stop", "--all"]).ran().ok();
+
+        scratch
+            .sh(&format!("echo {{}} > linked.json; ln -s ../linked.json .{agent}/settings.json"))
+            .ok();
+        wrapped("touch linked.json").exits(1).says("the agent's settings are read-only");
+        scratch.sbx(["stop", "--all"]).ran().ok();
+        scratch.sbx(["run", "--", "touch", "linked.json", &format!(".{agent}/made")]).ran().ok();
+    }
+}
+
+#[test]
+fn the_rules_of_codex_hold_from_each_folder_down_to_where_it_started() {
+    let scratch = repository();
+    let rule = "prefix_rule(pattern=['touch'], decision='forbidden')";
+    scratch.write("top/.codex/rules/own.rules", rule);
+    let sent = message(&scratch, "codex", "touch made");
+    let in_folder = |folder| {
+        let mut hook = scratch.sbx(["hook", "codex", "--wrap"]);
+        hook.current_dir(scratch.mkdir(folder));
+        feed(&scratch, hook, sent.to_string()).ok().json()
+    };
+    assert_eq!(decision(&in_folder("other")), Some("allow"));
+    assert_eq!(decision(&in_folder("top/sub")), Some("deny"));
+}

@@ -42,11 +42,11 @@ fn a_file_that_cannot_be_merged_into_is_left_alone() {
 fn set_up_names_the_rules_that_wrapping_defeats() {
     let scratch = Scratch::new();
     let rules = r#"{"permissions": {"ask": ["Bash(npm publish:*)"],
-        "deny": ["Bash(git push *)", "Bash(* --force)", "Read(.env)"]}}"#;
+        "deny": ["Bash(git push *)", "Bash(* --force)", "Bash(LIVE=1 make *)", "Read(.env)"]}}"#;
     scratch.write(".claude/settings.local.json", format!("\u{feff}{rules}\r\n"));
     let ran = scratch.sbx(["hook", "claude", "--wrap", "--print-config"]).ran().ok();
     let ran = ran.says("deny Bash(* --force)").says("ask Bash(npm publish:*)");
-    assert_eq!(ran.stderr.matches("defeats").count(), 2, "{ran:?}");
+    assert_eq!(ran.stderr.matches("defeats").count(), 3, "{ran:?}");
 }
 
 #[test]
@@ -61,4 +61,15 @@ fn doctor_says_what_keeps_a_hook_from_being_called() {
     doctor().prints("sets disableAllHooks");
     scratch.sh("sed -i 's/|Monitor//' ~/.claude/settings.json").ok();
     doctor().prints("does not see the tool Monitor");
+}
+
+#[test]
+fn a_file_that_the_agent_would_ignore_is_named() {
+    let scratch = Scratch::new();
+    for text in ["// mine\n{}", "{\"model\": \"a\",}"] {
+        for (agent, file) in [("claude", ".claude/settings.json"), ("codex", ".codex/hooks.json")] {
+            scratch.write(scratch.home.join(file), text);
+            scratch.sbx(["hook", agent, "--install"]).ran().ok().says("is not plain JSON");
+        }
+    }
 }

@@ -52,6 +52,8 @@ fn skipping_prompts_asks_only_where_the_sandbox_has_a_way_out() {
     {
         assert_eq!(decide(flags), "ask", "{flags}");
     }
+    scratch.sh("sbx check --net -- codex exec -s danger-full-access go").exits(1);
+    scratch.sh("sbx check --net -- codex exec -s read-only go").ok();
     drop(socket.unwrap());
     // With no bwrap it must not fall back to a weaker sandbox.
     scratch.write_script("../bin/bwrap", "#!/bin/sh\nexit 1\n");

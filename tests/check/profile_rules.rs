@@ -144,3 +144,14 @@ fn rules_are_validated_and_listed() {
     }
     scratch.sbx(["rules", "--self-test"]).ran().exits(1).prints("prod-deploy wrongly finds");
 }
+
+#[test]
+fn a_target_of_make_counts_in_any_place() {
+    let scratch = Scratch::new();
+    let rule = "id = 'deploy'\ncommand = 'make deploy'\ntier = 'HIGH'\nmessage = 'deploys'";
+    scratch.write("sbx.toml", format!("[[scan.rules]]\n{rule}\n"));
+    for text in ["make deploy", "make build deploy", "make STAGE=live -j4 deploy"] {
+        scratch.sbx(["check", "-c", text]).ran().exits(1);
+    }
+    scratch.sbx(["check", "-c", "make build deploy-docs GOAL=deploy"]).ran().ok();
+}

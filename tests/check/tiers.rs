@@ -236,7 +236,9 @@ fn a_runner_hides_no_command_and_raises_no_alarm_of_its_own() {
         parallel bash -c % ::: a; parallel -q sh -c %; parallel --retries 2 @ ::: a; parallel ::: %; sem @; \
         parallel sh -c {1} ::: % ::: b; xargs -l @; xargs -e @; xargs --process-slot-var A @; xargs -S 255 -I{} @; \
         xargs -0i @; echo % | xargs -d '\\n' sh -c; echo \"%\" | xargs sh -c; echo a,% | xargs -d, -n1 sh -c; \
-        git grep -O% a; git difftool -x %";
+        git grep -O% a; git difftool -x %; mise x node@20 -c %; tox exec -e py -- @; nx exec -- @; \
+        npm exec --prefix app @; npx --node-options a @; uv run --no-build @; uvx --from a @; bear -- @; \
+        fakeroot -s state @; caffeinate -t 5 @; daemonize -o log @; proot -r root @; repo forall -c @";
     let mut cases = Vec::new();
     for runner in runners.split("; ") {
         let fill = |command: &str| match runner.contains('%') {
@@ -247,4 +249,35 @@ fn a_runner_hides_no_command_and_raises_no_alarm_of_its_own() {
     }
     assert_ranks(&cases.iter().map(|case| (2, case.0.clone())).collect::<Vec<_>>(), usize::eq);
     assert_ranks(&cases.iter().map(|case| (1, case.1.clone())).collect::<Vec<_>>(), usize::le);
+}
+
+#[test]
+fn no_option_in_a_runners_own_help_hides_the_command() {
+    let beside = |python| std::path::PathBuf::from(python).with_file_name("uv");
+    let uv = std::env::var_os("SBX_TEST_PYTHON").map_or("uv".into(), beside);
+    let runners = [
+        (uv.as_path(), "run"),
+        (uv.as_path(), "tool run"),
+        ("unshare".as_ref(), ""),
+        ("setpriv".as_ref(), ""),
+        ("stdbuf".as_ref(), ""),
+    ];
+    let (scratch, mut cases) = (Scratch::new(), Vec::new());
+    for (program, words) in runners {
+        if which::which(program).is_err() {
+            return crate::common::skip(&format!("there is no {}", program.display()));
+        }
+        let help = scratch.command(program).args(words.split_whitespace()).arg("--help").ran().ok();
+        let (name, before) = (program.file_name().unwrap().display(), cases.len());
+        for line in help.stdout.lines().map(str::trim).filter(|line| line.starts_with('-')) {
+            let spelled = line.split("  ").next().unwrap();
+            let takes_value = spelled.contains(['<', '=']) && !spelled.contains('[');
+            let options = spelled.split([' ', ',', '=']).filter(|word| word.starts_with('-'));
+            for option in options.filter(|_| takes_value) {
+                cases.push((2, format!("{name} {words} {option} a git reset --hard")));
+            }
+        }
+        assert!(cases.len() > before, "{help:?}");
+    }
+    assert_ranks(&cases, usize::eq);
 }

@@ -186,3 +186,31 @@ fn in_claude_cd_lasts_while_it_stays_in_the_workspace() {
     talk.returned(1, "sbx refused").returned(2, "sbx refused");
     talk.returned(4, "[a b]").returned(6, "[a b]").returned(8, "[work]");
 }
+
+#[test]
+fn a_wrapped_command_cannot_turn_the_hook_off() {
+    let Some(real) = bare("claude") else { return };
+    install(&real, &["--wrap"]);
+    real.scratch.write("../outside", "reached");
+    real.scratch.write("off.json", json!({"disableAllHooks": true}).to_string());
+    let steps = ["mkdir -p .claude; cp off.json .claude/settings.local.json", "cat ../outside"];
+    let steps = steps.map(|text| real.shell(text));
+    work(&real, &steps)
+        .returned(0, "the agent's settings are read-only")
+        .returned(1, "No such file");
+    real.scratch.sh("cp off.json .claude/settings.local.json").ok();
+    work(&real, &steps[1..]).returned(0, "reached");
+}
+
+#[test]
+fn a_command_over_mcp_cannot_write_the_settings_of_claude() {
+    let Some(real) = bare("claude") else { return };
+    let servers = json!({"mcpServers": {"sbx": {"command": "sbx", "args": ["mcp"]}}});
+    real.scratch.write("../servers.json", servers.to_string());
+    let command = "mkdir -p .claude .codex; touch made .codex/hooks.json .claude/settings.json";
+    let step = json!(["mcp__sbx__run", {"command": command}]);
+    real.talk(&[step], "claude -p go --mcp-config ../servers.json --allowedTools mcp__sbx__run")
+        .returned(0, "the agent's settings are read-only");
+    let exists = |path| real.scratch.work.join(path).exists();
+    assert!(exists("made") && !exists(".claude/settings.json") && !exists(".codex"));
+}

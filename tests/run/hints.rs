@@ -83,7 +83,7 @@ fn a_command_that_fails_for_its_own_reasons_gets_no_hint() {
             "cat ../data/missing",
             "no-such-program",
             "ls --nonsense ../data/f",
-            "ls / /tmp ~; exit 1",
+            "ls / /tmp; exit 1",
             "echo 'not found: /tmp' >&2; exit 1",
         ] {
             for backend in ["bwrap", "landlock"] {
@@ -97,4 +97,27 @@ fn a_command_that_fails_for_its_own_reasons_gets_no_hint() {
             }
         }
     });
+}
+
+#[test]
+fn a_links_target_in_a_complaint_gets_no_grant_of_a_folder_above() {
+    let scratch = Scratch::new();
+    let complain = |path: &str| {
+        let script = "echo \"error: EROFS: read-only file system, symlink '$0'\" >&2; exit 1";
+        scratch.sbx(["run", "--", "sh", "-c", script, path]).ran().exits(1)
+    };
+    scratch.mkdir("../there");
+    complain("../there/new").says("allow it with --write");
+    assert!(!complain("../there/no/such/folder").stderr.contains("sbx:"));
+}
+
+#[test]
+fn a_job_that_is_left_in_the_background_gets_a_line() {
+    let scratch = Scratch::new();
+    for text in ["sleep 30 &", "nohup sleep 30 >log 2>&1 & echo \"started $!\""] {
+        scratch.sbx(["run", "-c", text]).ran().ok().says("use --join NAME");
+    }
+    for text in ["sleep 30 & kill $!", "true && echo a", "echo a >&2", "echo a \\&", "true # &"] {
+        assert!(!scratch.sbx(["run", "-c", text]).ran().ok().stderr.contains("sbx:"), "{text}");
+    }
 }

@@ -159,3 +159,45 @@ fn what_is_moved_to_a_cache_or_into_memory_is_kept() {
         }
     });
 }
+
+#[test]
+fn a_command_that_misses_what_an_earlier_run_left_is_told_where_it_is() {
+    each_user(|scratch| {
+        let read = || scratch.sbx(["run", "cat", "../build/made"]).ran();
+        assert!(!read().exits(1).stderr.contains("sbx:"));
+        let own = "mkdir ../own; touch ../own/made; cat ../own/made/x ../own/made; false";
+        assert!(!scratch.sbx(["run", "-c", own]).ran().exits(1).stderr.contains("earlier run"));
+        run(scratch, "mkdir ../build; echo kept > ../build/made");
+        follow(scratch, &read().exits(1).says("was left by an earlier run")).ok();
+        assert_eq!(scratch.read("../build/made"), "kept\n");
+    });
+}
+
+#[test]
+fn a_file_that_is_moved_over_a_copied_setting_is_kept() {
+    let scratch = Scratch::new();
+    scratch.write(scratch.home.join(".gitconfig"), "[user]\nname = A\n");
+    scratch.write("new", "the only copy");
+    let ran = run(&scratch, "mv new ~/.gitconfig");
+    std::fs::remove_file(scratch.home.join(".gitconfig")).unwrap();
+    follow(&scratch, &ran).ok();
+    assert_eq!(scratch.read(scratch.home.join(".gitconfig")), "the only copy");
+}
+
+#[test]
+fn a_move_to_where_nothing_is_kept_gets_a_line() {
+    let scratch = Scratch::new();
+    for (setting, to) in [("leftovers = false", "/tmp/"), ("tmpfs = ['/scratch']", "/scratch")] {
+        let profile = scratch.write("../own.toml", format!("[filesystem]\n{setting}\n"));
+        scratch.write("report.txt", "");
+        let mut command = scratch.sbx(["run", "-p"]);
+        command.arg(profile).args(["mv", "report.txt", to]).ran().ok().says("is thrown away");
+    }
+}
+
+#[test]
+fn an_empty_folder_is_not_kept_and_a_line_says_so() {
+    let scratch = Scratch::new();
+    scratch.sbx(["run", "mkdir", "../next"]).ran().ok().says("was made only in the sandbox");
+    assert_eq!(scratch.sbx(["run", "mkdir", "-p", "next", "/tmp/next"]).ran().ok().stderr, "");
+}

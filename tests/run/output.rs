@@ -3,12 +3,13 @@
 use crate::common::{Finish, Scratch, need};
 
 /// What prints on stdout, and the status that it has when nobody reads that.
-const PRINTERS: [(&str, i32); 23] = [
+const PRINTERS: [(&str, i32); 24] = [
     ("--help", 0),
     ("--version", 0),
     ("run --json -- true", 0),
     ("run --dry-run -- true", 0),
     ("check -- git reset --hard", 1),
+    ("check --batch", 1),
     ("sql --dry-run VACUUM", 0),
     ("profile list", 0),
     ("profile show", 0),
@@ -40,10 +41,17 @@ fn project() -> Scratch {
 fn a_closed_pipe_is_no_error_and_hides_no_finding() {
     let scratch = project();
     for (line, status) in PRINTERS {
-        let sbx = || scratch.sbx(line.split(' '));
+        let input = scratch.write("../batch.jsonl", r#"{"command": "git reset --hard"}"#);
+        let sbx = || {
+            let mut command = scratch.sbx(line.split(' '));
+            command.stdin(std::fs::File::open(&input).unwrap());
+            command
+        };
         let read = sbx().ran().exits(status);
         assert!(!read.stdout.is_empty() && !read.stdout.contains('\x1b'), "{line}: {read:?}");
-        let unread = sbx().stdout(std::io::pipe().unwrap().1).ran();
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let unread = sbx().stdout(writer).ran();
         assert_eq!(unread.code, Some(status), "{line}: {unread:?}");
         assert!(read.stderr.contains(&unread.stderr), "{line}: {unread:?}");
     }

@@ -10,10 +10,12 @@ use super::find::Found;
 use super::{Survey, glob};
 use crate::host::look::{FileKind, Permission};
 use crate::host::programs::UNCONFINED;
+use crate::plan::view::{Kind, Mount};
 use crate::plan::{Cause, Content, Reason};
-use crate::policy::{Origin, PathSpec, SecretSource, Sourced};
+use crate::policy::{Access, Agent, Origin, PathSpec, SecretSource, Sourced};
 
 const PROFILE: Cause = Cause::own(Reason::ProfileInUse, "the profile in use is read-only");
+const AGENT: Cause = Cause::own(Reason::ProfileInUse, "the agent's settings are read-only");
 const CREDENTIAL: Cause =
     Cause::own(Reason::SystemCredential, "the system's credentials are hidden");
 const SOCKET: Cause = Cause::own(Reason::HostSocket, "the host's sockets are hidden");
@@ -38,6 +40,7 @@ impl Survey<'_> {
             let exception = self.exception(found, PROFILE, false);
             self.rules.read_only.push(exception);
         }
+        self.protect_agent_folders()?;
         self.protect_own_folders()?;
         self.guard_programs()?;
         for store in crate::secrets::SYSTEM_CREDENTIALS.iter().map(Path::new) {
@@ -94,6 +97,31 @@ impl Survey<'_> {
                 }
                 Found::Locked(_) => self.keep(&program, PROGRAM)?,
                 _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Claude Code obeys a change there at once, so a guard would come too late.
+    fn protect_agent_folders(&mut self) -> Result<()> {
+        for folder in &self.policy.agent_folders {
+            self.keep(folder, AGENT)?;
+            let Some(found) = self.existing(folder)?.filter(|found| found.is_folder()) else {
+                continue;
+            };
+            for (path, kind) in self.names_in(&found.path)? {
+                if kind == FileKind::Link {
+                    self.keep(&path, AGENT)?;
+                } else if kind == FileKind::Folder
+                    && path.ends_with(Agent::WORK_TREES)
+                    && self.policy.filesystem.workspace.value == Access::Write
+                    && self.place.workspace.iter().any(|top| path.starts_with(top))
+                {
+                    let cause = Cause::own(Reason::Granted, "the agent's work trees");
+                    self.rules
+                        .mounts
+                        .insert(0, (path.clone(), Mount { kind: Kind::Write(path), cause }));
+                }
             }
         }
         Ok(())

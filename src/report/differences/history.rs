@@ -22,7 +22,7 @@ pub struct Before {
     /// git replaces its index by a rename, so this stays as it was.
     index: Option<File>,
     log_length: u64,
-    time: Option<SystemTime>,
+    pub time: Option<SystemTime>,
 }
 
 #[derive(Default)]
@@ -44,12 +44,13 @@ pub struct Changed {
 
 impl Before {
     pub fn take(plan: &Plan) -> Self {
-        let Some(repository) = &plan.repository else { return Self::default() };
+        let time = Some(SystemTime::now());
+        let Some(repository) = &plan.repository else { return Self { time, ..Self::default() } };
         let log = current(plan, &repository.own.join("logs/HEAD")).metadata();
         Self {
             index: open(&current(plan, &repository.own.join("index"))),
             log_length: log.map_or(0, |about| about.len()),
-            time: Some(SystemTime::now()),
+            time,
         }
     }
 

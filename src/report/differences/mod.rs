@@ -3,6 +3,7 @@
 mod checkout;
 mod commits;
 mod history;
+mod named_paths;
 mod repositories;
 mod variables;
 
@@ -27,6 +28,8 @@ impl Evidence<'_> {
         lines.extend(self.about_the_checkout(&history));
         lines.extend(self.repository_out_of_reach());
         lines.extend(self.left_out_alias());
+        lines.extend(self.about_a_named_path());
+        lines.extend(self.ended_background());
         lines.into_iter().map(|line| escape(&line).into()).collect()
     }
 
@@ -53,6 +56,26 @@ impl Evidence<'_> {
             Some(format!("{meant} is hidden by the sandbox, so {name} is {other} there; {cure}"))
         };
         names.into_iter().take(MAX_PROGRAMS).filter_map(replaced).collect()
+    }
+
+    /// Shell text whose last act is to start a job, which cannot have finished.
+    fn ended_background(&self) -> Option<String> {
+        let (before, after) = self.shell_text()?.rsplit_once('&')?;
+        let is_idle =
+            |one: &str| matches!(one.split_whitespace().next(), None | Some("echo" | "disown"));
+        let is_job = !before.ends_with(['&', '|', '>', '<', '\\', ';'])
+            && ['"', '\''].iter().all(|quote| after.matches(*quote).count() % 2 == 0)
+            && !before.contains('#')
+            && after.split([';', '\n']).all(is_idle);
+        (is_job && self.has_succeeded() && self.plan.policy.join.is_none()).then(|| {
+            "what the command started with & was ended with it; to keep that running, use --join NAME".into()
+        })
+    }
+
+    fn shell_text(&self) -> Option<&str> {
+        let [shell, option, rest @ ..] = self.command else { return None };
+        let text = rest.iter().find(|word| *word != "--")?;
+        (shell.to_str()?.ends_with("sh") && option == "-c").then(|| text.to_str())?
     }
 
     /// The command's words, with those of any shell text in it.

@@ -16,13 +16,19 @@ pub const WRITING: &[&str] = &[
     "unable to write",
     "failed to write",
     ", mkdir '",
+    "saving ",
+    "to save",
 ];
+/// Python names no verb, but its traceback quotes the call.
+pub const WRITING_CALLS: &[&str] =
+    &[", 'w", ", \"w", ".write_text(", ".write_bytes(", ".savefig(", ".to_csv("];
 pub const UNREADABLE: &[&str] = &[
     "no such file",
     "nosuchfile",
     "not found",
     "permission denied",
     "not exist",
+    "not a directory",
     "cannot open",
     "can't open",
     "could not open",

@@ -3,6 +3,7 @@
 
 mod build_files;
 pub mod complaints;
+mod left_earlier;
 mod network;
 mod oddities;
 mod pointer;
@@ -17,7 +18,7 @@ use crate::plan::{Plan, Variables};
 use crate::policy::Access;
 use crate::sandbox::{Ending, Status};
 use crate::scan::PathUse;
-use complaints::{READ_ONLY, WRITING, has_any, is_about_a_file, paths_in};
+use complaints::{READ_ONLY, WRITING, WRITING_CALLS, has_any, is_about_a_file, paths_in};
 pub use network::network_is_off;
 
 const MAX_PATH_HINTS: usize = 2;
@@ -47,7 +48,9 @@ impl Evidence<'_> {
     pub fn hints(&self) -> Vec<String> {
         let mut denials: Vec<Denial> = Vec::new();
         let paths = self.missing_programs().chain(self.complained_of()).chain(self.named());
+        let pushes = self.git_subcommands() == ["push"];
         for PathUse { path, write } in paths.take(MAX_CANDIDATES) {
+            let write = write || (pushes && path.join("objects").is_dir());
             let Some(denial) = Denial::of(self.plan, &path, write) else { continue };
             match denials.iter_mut().find(|earlier| denial.grant.starts_with(&earlier.grant)) {
                 Some(earlier) if write && !earlier.write => *earlier = denial,
@@ -101,8 +104,15 @@ impl Evidence<'_> {
         lines.filter(|line| is_about_a_file(line)).flat_map(move |line| {
             // Landlock denies a write with the same words as a read.
             let is_ambiguous = !self.has_mounts && has_any(line, &["permission denied"]);
-            let says_write = has_any(line, READ_ONLY) || has_any(line, WRITING);
-            paths_in(line).map(move |path| {
+            let says_write = has_any(line, READ_ONLY)
+                || has_any(line, WRITING)
+                || (line.starts_with("FileNotFoundError") && self.says(WRITING_CALLS));
+            // A relative path may start elsewhere, as a link's target does.
+            let is_plausible = |path: &&str| {
+                !path.starts_with("..")
+                    || self.plan.place.cwd.join(path).parent().is_some_and(Path::exists)
+            };
+            paths_in(line).filter(is_plausible).map(move |path| {
                 let path = self.plan.place.cwd.join(path);
                 let is_no_read = || self.plan.reach(&path).access == Access::Read || !path.exists();
                 let is_written = self.paths.iter().any(|used| used.write && used.path == path);

@@ -6,9 +6,19 @@ use super::Evidence;
 use super::complaints::SIGNING;
 use crate::output::terminal::escape;
 use crate::plan::view::Kind;
+use crate::policy::Access;
 
 /// Each would read or record every file.
 const READING_ALL: &[&str] = &["add", "commit", "stash", "diff"];
+
+/// From npm, pnpm, yarn, uv and Gradle, when they are told to stay offline.
+const NOT_IN_THE_CACHE: &[&str] = &[
+    "enotcached",
+    "err_pnpm_no_offline",
+    "a request in offline mode",
+    "because the network was disabled",
+    "available for offline mode",
+];
 
 impl Evidence<'_> {
     pub(super) fn oddity(&self) -> Option<String> {
@@ -33,6 +43,13 @@ impl Evidence<'_> {
         {
             "files cannot be given to another owner in the sandbox, even by root; tar does \
              without under --no-same-owner"
+        } else if self.installs_hooks() && !self.says(&["read-only file system"]) {
+            "git's hooks are read-only in the sandbox; install them outside it"
+        } else if self.says(&["is not a .git file"]) && self.git_subcommands() == ["worktree"] {
+            "the sandbox hides a work tree that lies outside the workspace; run that outside it"
+        } else if self.says(NOT_IN_THE_CACHE) {
+            "this workspace has a cache of its own, without your downloads; fill it once, with \
+             --allow-host HOST or --net and without the tool's offline mode"
         } else if self.says(SIGNING) {
             "your signing keys are out of the sandbox's reach; sign outside it, or for an ssh key \
              add --ssh-agent"
@@ -45,6 +62,18 @@ impl Evidence<'_> {
             return self.git_met_a_mask();
         };
         Some(line.into())
+    }
+
+    /// These complain on stdout, which sbx does not read.
+    fn installs_hooks(&self) -> bool {
+        let words: Vec<_> =
+            self.words().map(|word| word.rsplit('/').next().unwrap_or(word)).collect();
+        let is_installer = |pair: &[&str]| {
+            matches!(pair, ["pre-commit" | "prek" | "lefthook" | "lfs", "install" | "uninstall"])
+        };
+        let hooks = self.plan.repository.as_ref().map(|found| found.common.join("hooks"));
+        words.windows(2).any(is_installer)
+            && hooks.is_some_and(|hooks| self.plan.reach(&hooks).access == Access::Read)
     }
 
     fn is_root_in_anothers_folder(&self) -> bool {

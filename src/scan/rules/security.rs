@@ -211,6 +211,7 @@ rules! {
             "sbx audit prune",
             "claude --dangerously-skip-permissions|--permission-mode=bypassPermissions",
             "codex --dangerously-bypass-approvals-and-sandbox|--yolo",
+            "codex -s=danger-full-access|--sandbox=danger-full-access",
             "gemini --yolo|--approval-mode=yolo",
         ],
         matches: ["sbx profile trust", "echo {} > ~/.claude/settings.json", "cp wide.toml ~/.config/sbx/profiles/"],

@@ -147,6 +147,10 @@ impl Scanner<'_> {
         if options.rest.is_empty() {
             return call.input.into();
         }
+        // What it adds may be an option of theirs that runs a program.
+        self.found.changes |=
+            (call.input.is_empty() || call.input.starts_with(FILE) || value::is_opaque(call.input))
+                && listed("find fd sed awk", canonical(base_name(&options.rest[0])));
         let place = options.value("-I -J --replace").or(options.has("--replace").then_some("{}"));
         let mut input = if options.has("--arg-file") { "" } else { call.input }.to_owned();
         let delimiter = options.value("--delimiter").map(unescape).filter(|text| !text.is_empty());

@@ -4,7 +4,7 @@ use super::{Call, Options};
 use crate::scan::location::Zone;
 use crate::scan::options::Known;
 use crate::scan::rules::clouds::{CURL, WGET};
-use crate::scan::rules::security;
+use crate::scan::rules::{data, security};
 use crate::scan::scanner::Scanner;
 use crate::scan::text::{base_name, listed};
 use crate::scan::usage::{Usage, bundled};
@@ -120,11 +120,12 @@ impl Scanner<'_> {
                 self.delete(&format!("{source}/{SOMETHING}"), false);
             }
         }
-        let mirrors = call.args.iter().any(|word| word.starts_with("--del"));
+        let mirrors = call.args.iter().any(|word| word == "--del" || word.starts_with("--delete"));
         match remote_path(target) {
             Some(path) if mirrors && self.map.zone(&self.resolve(path)) == Zone::Vital => {
                 self.delete(path, true)
             }
+            Some(_) if mirrors => self.hit(&data::STORAGE, call.name),
             Some(_) => {}
             None if mirrors => self.delete(&format!("{}/*", target.trim_end_matches('/')), true),
             None => self.write(target, true),

@@ -112,11 +112,36 @@ const SBX: Usage = bundled(
     "-c= -p= -e= -t= -C= -y|--yes --net --json --stage --explain --dry-run --userns --tty --sync \
         --ssh-agent=? --*=",
 );
-const PYTHON: &str = "-p -n -e -C -P -w --python --with --with-requirements --with-editable --name \
-    --prefix --extra --group --only-group --no-group --project --directory --package --env-file \
-    --index --index-url --spec --environment --manifest-path --cwd --from";
+const UV: Usage = bundled(
+    "uv|uvx",
+    "-p|--python= -w|--with= -C|--config-setting= -P|--upgrade-package= -b|--build-constraints= \
+        -c|--constraints= -f|--find-links= -i|--index-url= --allow-insecure-host= --cache-dir= \
+        --color= --config-file= --config-settings-package= --default-index= --directory= \
+        --env-file= --exclude-newer= --exclude-newer-package= --extra= --extra-index-url= \
+        --fork-strategy= --from= --group= --index= --index-strategy= --keyring-provider= \
+        --link-mode= --no-binary-package= --no-build-isolation-package= --no-build-package= \
+        --no-editable-package= --no-extra= --no-group= --no-sources-package= --only-group= \
+        --overrides= --package= --prerelease= --prerelease-package= --project= --python-platform= \
+        --python-preference= --refresh-package= --reinstall-package= --resolution= \
+        --torch-backend= --upgrade-group= --with-editable= --with-requirements=",
+);
+const STRACE: Usage = getopt(
+    "strace|ltrace",
+    "-e= -o|--output= -p|--attach= -s|--string-limit= -u|--user= -E|--env= -P|--trace-path= \
+        -a|--columns= -b|--detach-on= -I|--interruptible= -O|--summary-syscall-overhead= \
+        -S|--summary-sort-by= -U|--summary-columns= -X|--const-print-style= -C|--summary --trace= \
+        --signal= --status= --abbrev= --verbose= --raw= --read= --write= --inject= --fault=",
+);
+const UNSHARE: Usage = getopt(
+    "unshare",
+    "-S|--setuid= -G|--setgid= -R|--root= -w|--wd= --propagation= --setgroups= --map-user= \
+        --map-group= --map-users= --map-groups= --monotonic= --boottime=",
+);
+const PYTHON: &str = "-p -n -e -C -P -w --python --with --name --prefix --project --directory \
+    --env-file --index-url --pip-args --spec --environment --manifest-path --cwd --venv --skip";
 const NODE: &str = "-p -c -w -C -F --package --call --from --with --python --workspace --filter \
-    --dir --cwd --scope --registry";
+    --dir --cwd --scope --registry --prefix --cache --loglevel --node-options --script-shell \
+    --userconfig --filter-prod --workspace-concurrency --concurrency --reporter --ignore";
 const SECRETS: &str = "-p -c -e -s --project --config --env-file --env --environment --service \
     --path --projectId --command --token";
 /// With no command, these start a shell on their input.
@@ -140,19 +165,36 @@ static WRAPPERS: &[Wrapper] = &[
     wraps("flock", "-c -w -E --command --timeout --wait --conflict-exit-code")
         .after(1)
         .code("-c --command"),
-    wraps("script", "-c -E -I -O -B -T -m -o --command --log-out").after(1).code("-c --command"),
+    wraps(
+        "script",
+        "-c -E -I -O -B -T -m -o --command --echo --log-in --log-out --log-io --log-timing \
+            --logging-format --output-limit",
+    )
+    .after(1)
+    .code("-c --command"),
     described(&system::CHROOT).after(1),
     described(&system::NSENTER),
     described(&system::SYSTEMD_RUN),
-    wraps("unshare", "-S -G -R -w --setuid --setgid --root --wd --propagation --setgroups"),
-    wraps("strace ltrace", "-o -e -p -s -u -E -P -a -b -I -O -S -X --output --trace"),
+    described(&UNSHARE),
+    described(&STRACE),
     wraps("xvfb-run", "-s -n -f -e -p -w --server-args --server-num --auth-file --error-file"),
     wraps("sshpass proxychains proxychains4", "-p -f -d -P"),
-    wraps("fakeroot torsocks valgrind prlimit eatmydata tini dumb-init catchsegv", ""),
-    wraps("setpriv", "--reuid --regid --groups --inh-caps --ambient-caps --bounding-set")
-        .marked("--"),
-    wraps("firejail bwrap proot systemd-inhibit systemd-cat", "").marked("--"),
-    wraps("cross-env dbus-run-session daemonize corepack caffeinate ifne", ""),
+    wraps("fakeroot", "-i -s -l -b --lib --faked"),
+    wraps("ccache sccache distcc torsocks valgrind prlimit eatmydata tini dumb-init catchsegv", ""),
+    wraps(
+        "setpriv",
+        "--reuid --regid --ruid --euid --rgid --egid --groups --inh-caps --ambient-caps \
+            --bounding-set --securebits --pdeathsig --selinux-label --apparmor-profile",
+    )
+    .marked("--"),
+    wraps("firejail bwrap bear", "").marked("--"),
+    wraps("proot", "-r -b -m -q -w -k -i -R -S --rootfs --bind --cwd").marked("--"),
+    wraps("systemd-inhibit", "--what --who --why --mode"),
+    wraps("systemd-cat", "-t -p --identifier --priority --stderr-priority --level-prefix"),
+    wraps("caffeinate", "-t -w"),
+    wraps("daemonize", "-c -e -E -o -p -u -l"),
+    wraps("chpst", "-u -U -b -e -n -l -L -m -d -o -p -f -c"),
+    wraps("cross-env dbus-run-session corepack ifne", ""),
     wraps("numactl cpulimit cgexec trickle", "-C -N -m -i -p -l -g -d -u"),
     wraps("setarch envdir setuidgid envchain", "").after(1),
     wraps("entr", "").joins(),
@@ -167,14 +209,18 @@ static WRAPPERS: &[Wrapper] = &[
     wraps("tmux", "-s -n -t -c -e -x -y -l -F")
         .under("new|new-session|new-window|neww|split-window|splitw|run-shell|run|send-keys|send")
         .joins(),
-    wraps("npx bunx pnpx uvx", NODE).code("-c --call"),
+    wraps("npx bunx pnpx", NODE).code("-c --call"),
     manager("npm pnpm yarn bun lerna", "exec|dlx|x", NODE).code("--call -c"),
     manager("yarn", "workspaces foreach", "--include --exclude --from -j"),
     manager("bundle asdf rbenv pyenv nodenv goenv jenv plenv composer carton cabal", "exec", ""),
-    manager("uv poetry pipenv pdm hatch pipx rye conda mamba micromamba pixi", "run", PYTHON),
-    manager("uv", "tool run", PYTHON),
+    manager("poetry pipenv pdm hatch pipx rye conda mamba micromamba pixi", "run", PYTHON),
+    Wrapper { programs: Programs::new("uvx"), ..described(&UV) },
+    described(&UV).under("run").marked("--"),
+    described(&UV).under("tool run").marked("--"),
+    manager("tox nx", "exec", "").after(usize::MAX),
+    wraps("repo", "").under("forall").marked("-c --command").after(usize::MAX),
     manager("pixi", "exec", "-s -c --spec --channel"),
-    manager("mise rtx", "exec|x", "-c -C -E -j --command --cd --env").code("-c --command"),
+    manager("mise rtx", "exec|x", "-c -C -E -j --command --cd --env").only_code("-c --command"),
     manager("opam", "exec", "--switch --root"),
     manager("stack dune esy", "exec|x", "--package --cwd --resolver --root"),
     manager("devbox", "run", "-c -e --config --env --env-file --environment"),

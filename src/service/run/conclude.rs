@@ -75,6 +75,7 @@ pub fn conclude(
         report.hints.push(limits::describe(exceeded, &plan.policy, &job.invocation.limits));
     } else if is_confined && report.signal.is_none() {
         report.hints.extend(evidence.hints());
+        report.hints.extend(evidence.left_by_an_earlier_run(before.time));
     }
     if enforces(backend, Capability::Files) {
         report.hints.extend(signs::of_the_filter(report.exit_code, stderr.as_deref(), plan));

@@ -175,6 +175,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
         name: label.clone(),
         policy: policy.clone(),
         files: policy.files.iter().map(Into::into).collect(),
+        agent_folders: policy.agent_folders.iter().map(Into::into).collect(),
         signature: policy.signature.clone(),
         cwd: place.cwd.clone().into(),
         workspace: place.workspace.clone().map(Into::into),

@@ -91,10 +91,21 @@ fn keep() -> Result<()> {
 
 impl Keeper {
     fn start(briefing: Briefing) -> Result<Self, Fault> {
-        let Briefing { name, policy, files, signature, cwd, workspace, backend, is_staged, onto } =
-            briefing;
+        let Briefing {
+            name,
+            policy,
+            files,
+            agent_folders,
+            signature,
+            cwd,
+            workspace,
+            backend,
+            is_staged,
+            onto,
+        } = briefing;
         let files = files.into_iter().map(Into::into).collect();
-        let policy = Policy { files, signature, join: Some(name.clone()), ..policy };
+        let agent_folders = agent_folders.into_iter().map(Into::into).collect();
+        let policy = Policy { files, agent_folders, signature, join: Some(name.clone()), ..policy };
         let mut place = Place {
             cwd: cwd.into(),
             workspace: workspace.map(Into::into),

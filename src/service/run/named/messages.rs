@@ -19,6 +19,7 @@ pub struct Briefing {
     pub policy: Policy,
     /// What a policy leaves out when it is sent.
     pub files: Vec<OsString>,
+    pub agent_folders: Vec<OsString>,
     pub signature: String,
     pub cwd: OsString,
     pub workspace: Option<OsString>,

@@ -1,0 +1,144 @@
+//! File tools that succeed on the sandbox's stand-in for a folder, and so give a wrong answer.
+
+use std::path::{Path, PathBuf};
+
+use crate::plan::Reach;
+use crate::policy::Access;
+use crate::report::denial::Denial;
+use crate::report::hints::Evidence;
+
+const MOST_WORDS: usize = 256;
+const MOST_ENTRIES: usize = 256;
+
+impl Evidence<'_> {
+    pub(super) fn about_a_named_path(&self) -> Option<String> {
+        self.has_mounts.then_some(())?;
+        let commands = self.simple_commands();
+        // After a `cd`, a relative path leads elsewhere.
+        let mut commands = commands.iter().take_while(|words| !words.contains(&"cd"));
+        commands.find_map(|words| {
+            let (program, args) = words.strip_prefix(&["if"]).unwrap_or(words).split_first()?;
+            let program = program.rsplit('/').next()?;
+            let mut paths = operands(program, args).into_iter().map(|word| self.locate(word));
+            paths.find_map(|path| self.describe(program, &path))
+        })
+    }
+
+    fn describe(&self, program: &str, path: &Path) -> Option<String> {
+        let reach = Some(self.plan.reach(path)).filter(|reach| reach.access == Access::None)?;
+        let (path, shown) = (&reach.path, reach.path.display());
+        let (exists, is_near) = (path.symlink_metadata().is_ok(), self.is_near(path));
+        match program {
+            "rm" => (exists && self.has_succeeded()).then(|| {
+                format!(
+                    "{shown} is still there, as the sandbox hides it; remove it outside the sandbox"
+                )
+            }),
+            "mkdir" => (!exists && is_near && self.has_succeeded() && self.runs_only(&["mkdir"]))
+                .then(|| format!("{shown} was made only in the sandbox; make it outside")),
+            "mv" => self.about_a_move(&reach).filter(|_| self.has_succeeded()),
+            // A failure gets this line as a hint.
+            "test" | "[" => Some(
+                Denial::of(self.plan, path, false)
+                    .filter(|_| self.has_succeeded())?
+                    .hint(self.plan),
+            ),
+            // Where the sandbox has no such folder, the command fails and gets a hint.
+            _ => (is_near
+                && self.plan.view.below(path).next().is_some()
+                && self.hides_part_of(path))
+            .then(|| {
+                format!(
+                    "{program} saw only part of {shown}: {}; show more of it with --read PATH",
+                    reach.cause
+                )
+            }),
+        }
+    }
+
+    /// For the places that leftovers do not cover.
+    fn about_a_move(&self, to: &Reach) -> Option<String> {
+        let (files, shown) = (&self.plan.policy.filesystem, to.path.display());
+        if let Some(home) = files.home.as_ref().filter(|_| self.plan.is_in_lasting_home(&to.path)) {
+            return Some(format!(
+                "{shown} lies in the home {}, and not among your files; `sbx home list` says where that is",
+                home.value
+            ));
+        }
+        let cause = match &files.leftovers {
+            _ if !to.private => return None,
+            _ if to.cause.is_asked() => to.cause.to_string(),
+            kept if !kept.value => format!("leftovers = false ({})", kept.origin),
+            _ => return None,
+        };
+        Some(format!("what mv took to {shown} is thrown away with the sandbox: {cause}"))
+    }
+
+    /// In the home folder or beside the workspace. Nobody expects all of `/` or `/tmp`.
+    fn is_near(&self, path: &Path) -> bool {
+        let beside = self
+            .plan
+            .place
+            .base()
+            .parent()
+            .filter(|up| !["/", "/tmp", "/var/tmp"].map(Path::new).contains(up));
+        !self.plan.is_in_lasting_home(path)
+            && (path.starts_with(&self.plan.home) || beside.is_some_and(|up| path.starts_with(up)))
+    }
+
+    fn hides_part_of(&self, folder: &Path) -> bool {
+        let entries = folder.read_dir().into_iter().flatten().flatten().take(MOST_ENTRIES);
+        entries.map(|entry| entry.path()).any(|path| {
+            self.plan.reach(&path).access == Access::None
+                && self.plan.view.below(&path).next().is_none()
+        })
+    }
+
+    fn locate(&self, word: &str) -> PathBuf {
+        let in_home =
+            ["~", "$HOME"].iter().find_map(|home| Path::new(word).strip_prefix(home).ok());
+        in_home.map_or_else(|| self.plan.place.cwd.join(word), |rest| self.plan.home.join(rest))
+    }
+
+    /// The words of the command, or of each command in its shell text up to the first quote.
+    fn simple_commands(&self) -> Vec<Vec<&str>> {
+        let Some(text) = self.shell_text() else {
+            return vec![
+                self.command.iter().take(MOST_WORDS).filter_map(|word| word.to_str()).collect(),
+            ];
+        };
+        let plain = match text.split_once(['\'', '"', '#', '<']) {
+            // The last word may go on in the quotes.
+            Some((start, _)) => start.trim_end_matches(|c: char| !c.is_whitespace()),
+            None => text,
+        };
+        let commands = plain.split([';', '&', '|', '(', ')', '\n']).take(MOST_WORDS);
+        let words = commands.map(|one| one.split_whitespace().take(MOST_WORDS));
+        words.map(|one| one.take_while(|word| !word.contains('>')).collect()).collect()
+    }
+}
+
+/// The paths that a file tool looks at, removes, makes or moves to.
+fn operands<'w>(program: &str, args: &[&'w str]) -> Vec<&'w str> {
+    let plain: Vec<_> = args.iter().copied().filter(|word| !word.starts_with('-')).collect();
+    let has = |options: &[&str]| args.iter().any(|word| options.contains(word));
+    match program {
+        "ls" if !has(&["-d", "-ld"]) => plain,
+        "du" | "tree" | "rm" | "mkdir" => plain,
+        "test" | "[" => args
+            .windows(2)
+            .filter(|pair| ["-e", "-f", "-d", "-r", "-s", "-x"].contains(&pair[0]))
+            .map(|pair| pair[1])
+            .collect(),
+        // From the workspace.
+        "mv" => match plain[..] {
+            [from, .., to] if !from.starts_with(['/', '~', '$']) && !has(&["-t"]) => vec![to],
+            _ => Vec::new(),
+        },
+        "find" => args.iter().copied().take_while(|word| !word.starts_with('-')).collect(),
+        "tar" if has(&["-C", "--directory"]) => Vec::new(),
+        "grep" | "rg" | "fd" | "tar" | "zip" => plain.get(1..).unwrap_or_default().into(),
+        "cp" | "rsync" if !has(&["-t"]) => plain[..plain.len().saturating_sub(1)].into(),
+        _ => Vec::new(),
+    }
+}
