@@ -211,7 +211,7 @@ rules! {
             "sbx audit prune",
             "claude --dangerously-skip-permissions|--permission-mode=bypassPermissions",
             "codex --dangerously-bypass-approvals-and-sandbox|--yolo",
-            "codex -s=danger-full-access|--sandbox=danger-full-access",
+            "codex --sandbox=danger-full-access",
             "gemini --yolo|--approval-mode=yolo",
         ],
         matches: ["sbx profile trust", "echo {} > ~/.claude/settings.json", "cp wide.toml ~/.config/sbx/profiles/"],
@@ -241,6 +241,10 @@ pub const SSH: Usage = bundled(
 .up_to(1);
 
 pub static USAGES: &[Usage] = &[
+    bundled(
+        "codex",
+        "-s|--sandbox= -c|--config= -m|--model= -a|--ask-for-approval= -C|--cd= -p|--profile=",
+    ),
     bundled("security", "-w -g -a= -s= -l= -c= -D= -G= -j="),
     bundled("sbx", "--color= -h|--help -V|--version"),
     bundled(
