@@ -99,7 +99,8 @@ impl Connection {
                     start_anew(format!("another build of sbx started the sandbox {label}"))?;
                 }
                 Found::Nobody => match name.lock()? {
-                    None => std::thread::sleep(PAUSE),
+                    // Ever longer, or many who wait would starve the one that starts it.
+                    None => std::thread::sleep(PAUSE.max(start.elapsed() / 8)),
                     Some(lock) => {
                         if name.was_cut_off() {
                             notify(format!(
