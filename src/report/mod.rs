@@ -17,4 +17,6 @@ pub mod leftovers;
 #[cfg(target_os = "linux")]
 pub mod limits;
 #[cfg(target_os = "linux")]
+pub mod moves;
+#[cfg(target_os = "linux")]
 pub mod signs;

@@ -185,13 +185,23 @@ fn a_file_that_is_moved_over_a_copied_setting_is_kept() {
 }
 
 #[test]
-fn a_move_to_where_nothing_is_kept_gets_a_line() {
+fn a_move_to_where_nothing_is_kept_is_refused_or_in_shell_text_gets_a_line() {
     let scratch = Scratch::new();
-    for (setting, to) in [("leftovers = false", "/tmp/"), ("tmpfs = ['/scratch']", "/scratch")] {
+    let store = scratch.home.join(".netrc").display().to_string();
+    for (setting, to, line) in [
+        ("leftovers = false", "/tmp/", "is thrown away"),
+        ("tmpfs = ['/scratch']", "/scratch", "is thrown away"),
+        ("", &store, "not kept"),
+    ] {
         let profile = scratch.write("../own.toml", format!("[filesystem]\n{setting}\n"));
-        scratch.write("report.txt", "");
-        let mut command = scratch.sbx(["run", "-p"]);
-        command.arg(profile).args(["mv", "report.txt", to]).ran().ok().says("is thrown away");
+        scratch.write("a", "");
+        let run = |words: &[&str]| {
+            scratch.sbx(["run", "--level", "2", "-p"]).arg(&profile).args(words).ran()
+        };
+        run(&["mv", "a", "b"]).ok();
+        run(&["mv", "b", to]).exits(125).says("would destroy");
+        run(&["mv", "-t", to, "b"]).exits(125).says("would destroy");
+        run(&["-c", &format!("mv b {to}")]).ok().says(line);
     }
 }
 

@@ -65,12 +65,9 @@ impl Evidence<'_> {
                 home.value
             ));
         }
-        let cause = match &files.leftovers {
-            _ if !to.private => return None,
-            _ if to.cause.is_asked() => to.cause.to_string(),
-            kept if !kept.value => format!("leftovers = false ({})", kept.origin),
-            _ => return None,
-        };
+        // The leftovers have a line of their own for a credential.
+        let is_said = files.leftovers.value && !to.cause.is_asked();
+        let cause = crate::report::moves::why_not_kept(self.plan, to).filter(|_| !is_said)?;
         Some(format!("what mv took to {shown} is thrown away with the sandbox: {cause}"))
     }
 

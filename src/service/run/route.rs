@@ -9,6 +9,7 @@ use crate::host::Place;
 use crate::host::look::Machine;
 use crate::plan::{Invocation, Limits, Plan};
 use crate::policy::{Access, Backend, Level, Policy};
+use crate::report::moves;
 use crate::sandbox::Ending;
 use crate::sandbox::backend::{self, Fault, FaultKind, Layout, bwrap};
 use crate::sandbox::supervisor::{Job, Launch, Sandbox, Starter};
@@ -41,6 +42,11 @@ pub fn run(
     for &backend in &judged.route {
         let launch = Launch { detached: invocation.detached, private_git, ..Launch::on(backend) };
         let early = early.take();
+        if let Some(loss) =
+            moves::would_destroy(plan, invocation).filter(|_| enforces(backend, Capability::Mounts))
+        {
+            return Err(Report::failed(loss).into());
+        }
         let launched = backend::check_capabilities(backend, plan, invocation.explain)
             .and_then(|()| Sandbox::launch(plan, launch, job.streams, early));
         let result = match launched {
