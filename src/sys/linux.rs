@@ -52,6 +52,7 @@ pub fn landlock_abi() -> i32 {
 /// A static program would load the host's name service modules into a C library of another
 /// version. This keeps to the two that are built in: the files in /etc, and DNS.
 pub fn use_built_in_name_services() {
+    #[cfg(target_env = "gnu")]
     static ONCE: std::sync::Once = std::sync::Once::new();
     // SAFETY: it reads the values that the kernel gave at exec. A static program has no loader.
     if unsafe { libc::getauxval(libc::AT_BASE) } == 0 {
