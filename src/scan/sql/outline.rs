@@ -9,7 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 
 use super::SIZE_LIMIT;
-use super::split::statements;
+use super::lex::Dialect;
+use super::split::pieces_from;
 
 /// Bounds the cost of a statement in which many lines look like the end of a `COPY`.
 const MOST_REREAD: u64 = 8 * SIZE_LIMIT;
@@ -60,12 +61,14 @@ impl Outline {
             if !(text.contains(';') && std::mem::take(&mut names_stdin)) {
                 continue;
             }
-            let rest = &outline.text[unfinished..];
-            reread += rest.len() as u64;
+            reread += (outline.text.len() - unfinished) as u64;
             ensure!(reread <= MOST_REREAD, "line {number_in_file} is in too long a statement");
-            let Some(last) = statements(rest).last() else { continue };
-            if !last.awaits_rows {
-                unfinished += last.offset();
+            // Rows that began on an earlier line stay in the text, and are no statements.
+            let last = pieces_from(&outline.text, unfinished, Dialect::Postgres)
+                .reduce(|kept, next| if kept.awaits_rows.is_some() { kept } else { next });
+            let Some(last) = last else { continue };
+            if last.awaits_rows != Some(outline.text.len()) {
+                unfinished = last.offset();
                 continue;
             }
             let copy_line = number_in_file;
@@ -113,6 +116,7 @@ fn skip_rows(file: &mut impl BufRead) -> Result<([u8; 32], u64, u64, u64)> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::split::statements;
     use super::*;
 
     #[test]

@@ -17,8 +17,8 @@ pub struct Piece<'a> {
     pub text: &'a str,
     /// The rows that follow `COPY … FROM STDIN`, and where they begin.
     pub data: Option<(usize, &'a str)>,
-    /// Whether it is such a `COPY`, and no line `\.` follows.
-    pub awaits_rows: bool,
+    /// Where they would begin, if it is such a `COPY` and no line `\.` follows.
+    pub awaits_rows: Option<usize>,
 }
 
 impl Piece<'_> {
@@ -40,15 +40,12 @@ pub fn statements(text: &str) -> impl Iterator<Item = Piece<'_>> {
 #[cfg(feature = "postgres")]
 pub fn without_rows(text: &str, mask: &str) -> String {
     let (mut kept, mut from) = (String::new(), 0);
-    for piece in statements(text).filter(|piece| piece.data.is_some() || piece.awaits_rows) {
-        let end = piece.offset() + piece.text.len();
-        let (start, rows) = piece.data.unwrap_or_else(|| {
-            let start = text[end..].find('\n').map_or(text.len(), |newline| end + newline + 1);
-            (start, &text[start..])
-        });
+    for piece in statements(text) {
+        let unended = piece.awaits_rows.map(|start| (start, &text[start..]));
+        let Some((start, rows)) = piece.data.or(unended) else { continue };
         kept.extend([&text[from..start], if rows.is_empty() { "" } else { mask }]);
         from = start + rows.len();
-        if piece.awaits_rows {
+        if unended.is_some() {
             break;
         }
     }
@@ -56,7 +53,13 @@ pub fn without_rows(text: &str, mask: &str) -> String {
 }
 
 pub fn pieces(text: &str, dialect: Dialect) -> impl Iterator<Item = Piece<'_>> {
-    let lexer = Lexer::new(text, dialect);
+    pieces_from(text, 0, dialect)
+}
+
+/// From `start`, where a piece begins. A slice would lose a byte order mark that stands there.
+pub fn pieces_from(text: &str, start: usize, dialect: Dialect) -> impl Iterator<Item = Piece<'_>> {
+    let mut lexer = Lexer::new(text, dialect);
+    lexer.at = lexer.at.max(start);
     Splitter { text, lexer, tokens: Vec::new(), open: 0, ended: false, has_rows: true }
 }
 
@@ -86,7 +89,7 @@ impl<'a> Iterator for Splitter<'a> {
                     tokens: vec![token],
                     text: token.text,
                     data: None,
-                    awaits_rows: false,
+                    awaits_rows: None,
                 });
             }
             if token.is(";") && self.open <= 0 {
@@ -105,7 +108,7 @@ impl<'a> Iterator for Splitter<'a> {
         let start = copies.then(|| self.next_line()).flatten();
         let data = start.and_then(|start| Some((start, self.rows(start)?)));
         self.open = 0;
-        Some(Piece { tokens, text, data, awaits_rows: start.is_some() && data.is_none() })
+        Some(Piece { tokens, text, data, awaits_rows: start.filter(|_| data.is_none()) })
     }
 }
 
