@@ -68,7 +68,8 @@ fn the_command_gets_keys_sizes_and_job_control_and_the_terminal_is_put_back() {
     tmux.shows("50 150");
     tmux.run(&["send-keys", "C-z"]);
     tmux.shows("[1]+  Stopped");
-    tmux.enter("kill -9 %1; wait; exit 7");
+    // bash's own `exit` refuses while it still takes the job for stopped.
+    tmux.enter("kill -9 %1; exec sh -c 'exit 7'");
     tmux.shows("sbx: see `sbx changes diff`");
     tmux.enter("echo status $? $([ $modes = $(stty -g) ] && echo restored)");
     tmux.shows("status 7 restored");
