@@ -3,7 +3,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -43,9 +42,16 @@ fn make(agent: Agent, folder: &Path) -> io::Result<()> {
 }
 
 /// A command could change the mode of a folder that is the user's own.
+#[cfg(unix)]
 fn is_closed_to_commands(folder: &Path, error: &io::Error) -> bool {
+    use std::os::unix::fs::MetadataExt;
     let owner = folder.parent().and_then(|up| up.metadata().ok()).map(|about| about.uid());
     let is_anothers = owner.is_some_and(|owner| owner != rustix::process::getuid().as_raw());
     error.kind() == ErrorKind::ReadOnlyFilesystem
         || (error.kind() == ErrorKind::PermissionDenied && is_anothers)
+}
+
+#[cfg(not(unix))]
+fn is_closed_to_commands(_: &Path, _: &io::Error) -> bool {
+    false
 }

@@ -49,6 +49,8 @@ pub struct Options {
     /// The kernel can refuse connections to the host's sockets, so they need no masks.
     pub kernel_guards_sockets: bool,
     pub overlay: Option<Overlay>,
+    /// The workspace's cache cannot be made.
+    pub has_no_cache: bool,
     /// This program, if a command may call it again. It is shown, and told of this run.
     pub own_program: Option<PathBuf>,
 }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::host::Place;
-use crate::host::look::Machine;
+use crate::host::look::{Host, Machine};
+use crate::host::{Place, create_private};
 use crate::plan::view::Kind;
 use crate::plan::{Options, Plan, Variables};
 use crate::policy::{Access, Policy};
@@ -23,6 +23,24 @@ pub fn options() -> Options {
 
 pub fn plain(policy: &Policy, place: &Place) -> Result<Plan> {
     Plan::new(policy, place, options(), &Machine::default())
+}
+
+/// A cache that cannot be made, as past a quota, costs the cache and not the run.
+pub fn for_launch(
+    policy: &Policy,
+    place: &Place,
+    options: Options,
+    host: &Machine,
+) -> Result<Plan> {
+    let plan = Plan::new(policy, place, options, host)?;
+    let is_made = |folder: &PathBuf| {
+        host.entry(folder).is_ok_and(|found| found.is_some()) || create_private(folder).is_ok()
+    };
+    let is_cache = |folder: &&PathBuf| plan.cache.iter().any(|cache| folder.starts_with(cache));
+    match plan.folders.iter().filter(is_cache).all(is_made) {
+        true => Ok(plan),
+        false => Plan::new(policy, place, Options { has_no_cache: true, ..plan.options }, host),
+    }
 }
 
 /// Paths from the workspace, each with all below it.

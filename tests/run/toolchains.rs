@@ -131,3 +131,16 @@ fn downloads_go_to_a_cache_of_the_workspaces_own() {
         });
     }
 }
+
+#[test]
+fn a_cache_that_cannot_be_made_does_not_fail_the_run() {
+    let scratch = Scratch::new();
+    let script =
+        "mkdir -p ~/.cache; touch ~/.cache/new; test ! -e ~/.cache/old; touch ~/.cache/old";
+    let run = || scratch.sbx(["run", "bash", "-ec", script]);
+    run().ran().ok();
+    run().ran().exits(1);
+    for _ in 0..2 {
+        run().env("XDG_CACHE_HOME", "/proc/none").ran().ok();
+    }
+}

@@ -44,7 +44,7 @@ impl Survey<'_> {
             self.mount(&cargo, Kind::Private, cause);
             self.pass_variable("CARGO_HOME");
         }
-        self.cache = self.choose_cache();
+        self.cache = self.choose_cache().filter(|_| !self.options.has_no_cache);
         if let Some(cache) = self.cache.clone() {
             self.folders.push(cache.clone());
             let kind = match &self.options.overlay {

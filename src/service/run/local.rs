@@ -16,7 +16,7 @@ use super::{
 use crate::changes::Stage;
 use crate::host::caches::InUse;
 use crate::host::look::Machine;
-use crate::plan::{Invocation, Limits, Options, Overlay, Plan, REBUILT};
+use crate::plan::{Invocation, Limits, Options, Overlay, REBUILT};
 use crate::report::differences::Before;
 use crate::report::signs;
 use crate::sandbox::supervisor::{Interrupts, Job, Starter, Streams, ends_a_run};
@@ -48,7 +48,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
             let early =
                 first.and_then(|backend| Starter::early(backend, &own_policy, &own_place, fds));
             let host = Machine::default();
-            let mut plan = Plan::new(&own_policy, &own_place, options, &host)?;
+            let mut plan = plan::for_launch(&own_policy, &own_place, options, &host)?;
             let mut invocation =
                 Invocation { explain, detached, ..Invocation::new(command, limits, &plan, &host)? };
             credentials::provide(credentials, &mut plan, &mut invocation)?;

@@ -117,7 +117,7 @@ impl Keeper {
         let mut stage =
             is_staged.then(|| staging::open(&words(&name), &[], &policy, &place)).transpose()?;
         let mut launch = || {
-            let mut plan = Plan::new(
+            let mut plan = crate::service::plan::for_launch(
                 &policy,
                 &place,
                 local::options(stage.as_ref(), true),
