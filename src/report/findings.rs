@@ -1,6 +1,7 @@
 //! Verdicts and their findings, for people.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use owo_colors::Style;
@@ -60,7 +61,19 @@ fn gravest(judged: &Judged, painter: Painter) -> String {
 
 /// Plain and without secrets, since it may end up in a log or with an agent.
 pub fn render(judged: &Judged) -> String {
-    redact(&gravest(judged, Painter { enabled: false })).into_owned()
+    let text = gravest(judged, Painter { enabled: false });
+    // A rule's own words, such as "reads credentials: ", would pass for the name of a secret.
+    let own_words = |(finding, hit): (&Finding, &Hit)| {
+        format!("error[{}]: {}: {}", finding.rule, finding.tier, hit.rule.reason)
+    };
+    let findings = judged.verdict.findings.iter().zip(&judged.hits);
+    let own: BTreeSet<_> = findings.map(own_words).collect();
+    let (mut clean, mut rest) = (String::new(), &text[..]);
+    while let Some((at, words)) = own.iter().filter_map(|one| Some((rest.find(one)?, one))).min() {
+        clean.extend([&redact(&rest[..at])[..], words]);
+        rest = &rest[at + words.len()..];
+    }
+    clean + &redact(rest)
 }
 
 pub fn question(judged: &Judged) -> String {

@@ -113,3 +113,13 @@ fn a_terminal_is_asked_and_stdin_stays_the_commands() {
         assert_eq!(input.as_deref(), (status == 0).then_some("y\n"));
     }
 }
+
+#[test]
+fn a_refusal_masks_a_secret_and_not_the_rules_own_words() {
+    let scratch = Scratch::new();
+    let key = scratch.write(scratch.home.join(".ssh/id_ed25519"), "a stand-in");
+    let text = format!("API_TOKEN=a-made-up-value cat {}", key.display());
+    let ran = scratch.sbx(["run", "-c", &text]).ran().exits(126);
+    assert!(!ran.stderr.contains("a-made-up-value"), "{ran:?}");
+    ran.says(&format!("[read-credentials]: HIGH: reads credentials: {}", key.display()));
+}
