@@ -69,7 +69,7 @@ fn the_full_screen_interface_starts_and_reaches_the_model() {
     let Some(_) = need("tmux") else { return };
     for real in AGENTS.into_iter().filter_map(of_a_user) {
         let agent = real.agent;
-        // Up and Enter say yes to the folder and to the key.
+        // Up and Enter say yes to the folder and to the key. Gemini can outlive a hangup, hence the KILL.
         let script = format!(
             r#"t() {{ tmux -S ../tmux "$@"; }}
             t new -d -x 120 -y 40 'sbx run -p {agent} -- {agent} hello; sleep 100'
@@ -82,7 +82,7 @@ fn the_full_screen_interface_starts_and_reaches_the_model() {
                     *[Tt]rust*) t send Enter;;
                 esac
             done
-            echo "$screen"; t kill-server"#
+            echo "$screen"; pkill -KILL -P "$(t display -p '#{{pane_pid}}')"; t kill-server"#
         );
         real.talk(&[], &script).ran.prints("all steps are done");
     }
