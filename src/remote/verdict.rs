@@ -70,6 +70,7 @@ impl RemoteVerdict {
             sources,
             paths: Vec::new(),
             programs: Vec::new(),
+            calls: Vec::new(),
             blocked_by,
         })
     }

@@ -1,10 +1,9 @@
 //! Tries a rule on its own examples. Nothing is run.
 
-use std::fs::File;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{FileSystem, Rule, Subject, scan};
+use super::files::NoFiles;
+use super::{Rule, Subject, scan};
 use crate::host::{Dirs, Place};
 use crate::policy::{Policy, ScanRule, Sourced};
 
@@ -44,25 +43,4 @@ fn failures<T: AsRef<str>>(
     let mistaken = passes.iter().map(T::as_ref).filter(finds);
     let missed = missed.map(|example| format!("misses: {example}"));
     missed.chain(mistaken.map(|example| format!("wrongly finds: {example}"))).collect()
-}
-
-/// With it, an example gets the same verdict on every machine.
-struct NoFiles;
-
-impl FileSystem for NoFiles {
-    fn real_path(&self, _: &Path) -> io::Result<PathBuf> {
-        Err(io::ErrorKind::NotFound.into())
-    }
-
-    fn is_link(&self, _: &Path) -> io::Result<bool> {
-        Err(io::ErrorKind::NotFound.into())
-    }
-
-    fn is_file(&self, _: &Path) -> bool {
-        false
-    }
-
-    fn open(&self, _: &Path) -> io::Result<File> {
-        Err(io::ErrorKind::NotFound.into())
-    }
 }

@@ -32,3 +32,24 @@ impl FileSystem for crate::host::Files<'_> {
         File::open(self.stored_at(path)?)
     }
 }
+
+/// Holds no file, so a scan with it gives the same result on every machine.
+pub struct NoFiles;
+
+impl FileSystem for NoFiles {
+    fn real_path(&self, _: &Path) -> io::Result<PathBuf> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+
+    fn is_link(&self, _: &Path) -> io::Result<bool> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+
+    fn is_file(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn open(&self, _: &Path) -> io::Result<File> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+}

@@ -1,5 +1,6 @@
 //! The sanitizer: reads shell, scripts and SQL as they would run.
 
+mod calls;
 mod examples;
 mod files;
 mod finding;
@@ -27,6 +28,7 @@ mod tools;
 mod usage;
 mod value;
 
+pub use calls::ProgramCall;
 pub use examples::{failing_examples, failing_profile_examples};
 pub use files::FileSystem;
 pub use finding::Finding;
@@ -35,7 +37,7 @@ pub use profile_rules::{message_of, rule_for_tier};
 pub use rule::Rule;
 #[cfg(all(any(fuzzing, test), target_os = "linux"))]
 pub use subject::scan_text;
-pub use subject::{Subject, scan, unscanned};
+pub use subject::{Subject, scan, unjudged};
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     rules::all().map(|entry| &entry.rule).chain(sql::RULES)

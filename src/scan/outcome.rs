@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Rule;
+use serde::{Deserialize, Serialize};
+
+use super::{ProgramCall, Rule};
 use crate::policy::Tier;
 
 #[derive(Debug)]
@@ -18,6 +20,7 @@ pub struct Scan {
     pub sources: Vec<Source>,
     pub paths: Vec<PathUse>,
     pub programs: Vec<String>,
+    pub calls: Vec<ProgramCall>,
 }
 
 #[derive(Debug)]
@@ -59,7 +62,7 @@ pub struct Source {
 }
 
 /// An absolute path that the command names.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PathUse {
     pub path: PathBuf,
     pub write: bool,
@@ -73,8 +76,8 @@ impl Hit {
 
 impl Scan {
     pub fn empty() -> Self {
-        let (hits, sources, paths, programs) = Default::default();
-        Self { changes: false, parsed: true, hits, sources, paths, programs }
+        let (hits, sources, paths, programs, calls) = Default::default();
+        Self { changes: false, parsed: true, hits, sources, paths, programs, calls }
     }
 
     pub fn tier(&self) -> Tier {

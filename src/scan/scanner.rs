@@ -55,6 +55,8 @@ pub struct Scanner<'a> {
     pub database_is_scratch: bool,
     /// Set in a checked file of a shell whose syntax is not bash's.
     pub is_other_shell: bool,
+    /// How much text `found.calls` holds.
+    pub call_bytes: usize,
     paths: BTreeSet<(String, bool)>,
     programs: BTreeSet<String>,
 }
@@ -82,6 +84,7 @@ impl<'a> Scanner<'a> {
             profile_findings: BTreeSet::new(),
             database_is_scratch: false,
             is_other_shell: false,
+            call_bytes: 0,
             paths: BTreeSet::new(),
             programs: BTreeSet::new(),
         }

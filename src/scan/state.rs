@@ -37,6 +37,8 @@ pub struct Shell {
     pub conditions: usize,
     /// Whether the shell has certainly ended, so that what follows is only data.
     pub has_exited: bool,
+    /// Whether the command being read is part of a job that `&` starts.
+    pub is_background: bool,
 }
 
 impl Shell {
@@ -51,6 +53,7 @@ impl Shell {
             functions: Functions::default(),
             conditions: 0,
             has_exited: false,
+            is_background: false,
         }
     }
 

@@ -1,12 +1,13 @@
 //! What can be scanned, and where each scan starts.
 
 use std::ffi::OsString;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::files::FileSystem;
+use super::files::{FileSystem, NoFiles};
 use super::language::Language;
 use super::outcome::{Scan, Source};
 use super::scanner::Scanner;
@@ -82,12 +83,16 @@ pub fn scan_text(interpreter: &str, text: &str, policy: &Policy, place: &Place) 
     scanner.finish()
 }
 
-/// What can be said of `subject` without reading it.
-pub fn unscanned(subject: &Subject) -> Scan {
-    let program = match subject {
-        Subject::Argv(words) => words.first(),
-        _ => None,
-    };
-    let programs = program.map(|word| word.to_string_lossy().into_owned()).into_iter().collect();
-    Scan { changes: true, programs, ..Scan::empty() }
+/// For the levels that judge nothing: only what the command's own text names. No file is opened.
+///
+/// Those levels are the way round a fault in the sanitizer, so here such a fault costs only hints.
+pub fn unjudged(subject: &Subject, policy: &Policy, place: &Place) -> Scan {
+    let nothing = Scan { changes: true, ..Scan::empty() };
+    if !matches!(subject, Subject::Argv(_) | Subject::Shell(_)) {
+        return nothing;
+    }
+    match catch_unwind(AssertUnwindSafe(|| scan(subject, policy, place, &NoFiles))) {
+        Ok(Ok(Scan { paths, programs, calls, .. })) => Scan { paths, programs, calls, ..nothing },
+        _ => nothing,
+    }
 }

@@ -90,8 +90,8 @@ impl<'a> Judge<'a> {
             parsed: scan.parsed,
             findings,
         };
-        let scan::Scan { hits, sources, paths, programs, .. } = scan;
-        Ok(Judged { verdict, route, hits, sources, paths, programs, blocked_by })
+        let scan::Scan { hits, sources, paths, programs, calls, .. } = scan;
+        Ok(Judged { verdict, route, hits, sources, paths, programs, calls, blocked_by })
     }
 
     #[cfg(unix)]
@@ -105,7 +105,7 @@ impl<'a> Judge<'a> {
         false
     }
 
-    /// Below level 3 a command is read only if `[commands]` has to be enforced, and for no more.
+    /// Below level 3 a command is judged only if `[commands]` has to be enforced, and for no more.
     fn scan(&self, subject: &Subject) -> Result<scan::Scan> {
         let Self { policy, place, .. } = self;
         let own = place.files();
@@ -114,7 +114,7 @@ impl<'a> Judge<'a> {
             return scan::scan(subject, policy, place, files);
         }
         if policy.commands.allow.is_none() && policy.commands.deny.is_empty() {
-            return Ok(scan::unscanned(subject));
+            return Ok(scan::unjudged(subject, policy, place));
         }
         let mut scan = scan::scan(subject, policy, place, files)?;
         scan.hits.retain(|hit| hit.rule.enforces_commands());

@@ -57,6 +57,8 @@ pub struct Judged {
     pub paths: Vec<PathUse>,
     /// The programs that would run, as they are named.
     pub programs: Vec<String>,
+    /// The calls in the command's own text, in the order in which they would start.
+    pub calls: Vec<crate::scan::ProgramCall>,
     /// When `[routing]` is what blocks: the setting, and where it was made.
     pub blocked_by: Option<String>,
 }

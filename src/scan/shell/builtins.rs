@@ -40,6 +40,7 @@ impl Scanner<'_> {
             return self.nested(|scanner| scanner.shell_command(args, input));
         }
         if is_bookkeeping(name) {
+            self.note_call(name, args);
             self.enforce_commands(words, true);
             self.bookkeeping(name, args, input);
             let lists_variables = (name == "set" || name == "export") && args.is_empty();

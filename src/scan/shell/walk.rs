@@ -86,7 +86,7 @@ impl Scanner<'_> {
             }
             Node::Choice(arms) => return self.choice(arms, input),
             Node::Pipeline { stages, span } => return self.at(span, |s| s.pipeline(stages, input)),
-            Node::Background(body) => return self.subshell(|s| s.walk(body, input)),
+            Node::Background(body) => return self.background(body, input),
             Node::Compound(compound) => return self.nested(|s| s.compound(compound, input)),
             Node::For { name, values, body } => return self.for_loop(name, values, body, input),
             Node::Function { name, body, span, body_start } => {
@@ -101,6 +101,13 @@ impl Scanner<'_> {
                 self.expand_all(words, input);
             }
         }
+        output
+    }
+
+    fn background(&mut self, body: &Node, input: &str) -> String {
+        let outer = std::mem::replace(&mut self.shell.is_background, true);
+        let output = self.subshell(|scanner| scanner.walk(body, input));
+        self.shell.is_background = outer;
         output
     }
 

@@ -60,6 +60,7 @@ impl Scanner<'_> {
     /// Judges one command, and gives what it would print.
     pub fn run(&mut self, words: &[String], input: &str, is_function: bool) -> String {
         let Some((program, args)) = words.split_first() else { return String::new() };
+        self.note_call(program, args);
         let was_excused = self.is_excused;
         self.is_excused |= self.excuses_words(words);
         let output = if value::is_opaque(base_name(program)) {
