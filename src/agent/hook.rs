@@ -34,7 +34,7 @@ impl Hook {
         let session = Builder::with_overrides(overrides, self.agent.start_folder(&call)).load()?;
         let (before, after) = self.keep_folder(&mut call, &session)?;
         // A wrapped command says these when it runs.
-        session.policy.notices.iter().filter(|_| !self.wrap).for_each(say);
+        session.notices.iter().filter(|_| !self.wrap).for_each(say);
         let sandbox =
             if self.wrap { session.enter(&call.folder)? } else { unconfined(&session, &call)? };
         let judged = self.judge(&call, &session, &sandbox)?;

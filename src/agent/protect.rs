@@ -26,7 +26,7 @@ pub fn settings(sandbox: &mut Sandbox, agent: Agent, is_running: bool) -> Result
             let is_safe = folder.exists() || is_closed_to_commands(&folder, &error);
             ensure!(is_safe, "cannot create {}: {error}", folder.display());
         }
-        sandbox.policy.agent_folders.push(folder);
+        sandbox.place.caller.agent_folders.push(folder.into());
     }
     Ok(())
 }

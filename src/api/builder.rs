@@ -169,10 +169,10 @@ impl Builder {
         overrides.profile = overrides.profile.or_else(|| target.as_ref()?.profile.clone());
         overrides.is_remote = target.is_some();
         let is_local = may_be_nested && target.is_none();
-        let policy = match is_local.then(|| profile::nested_run::remainder(&overrides, &place)) {
-            Some(Some(remainder)) => remainder,
-            _ => profile::resolve(&overrides, &place)?,
-        };
-        Ok(Sandbox { policy, place, target })
+        if is_local && let Some(policy) = profile::nested_run::remainder(&overrides, &place) {
+            return Ok(Sandbox { policy, place, notices: Vec::new(), target });
+        }
+        let profile::Resolved { policy, place, notices } = profile::resolve(&overrides, &place)?;
+        Ok(Sandbox { policy, place, notices, target })
     }
 }

@@ -28,6 +28,7 @@ const NO_INIT: &str = "this program must call sbx::init() first in main, because
 pub struct Sandbox {
     pub(crate) policy: Policy,
     pub(crate) place: Place,
+    pub(crate) notices: Vec<String>,
     pub(crate) target: Option<Target>,
 }
 
@@ -98,7 +99,7 @@ impl Sandbox {
     }
 
     fn execute(&self, request: Request) -> Report {
-        let notices = &self.policy.notices;
+        let notices = &self.notices;
         notices.iter().for_each(|line| (request.notify)(line));
         let mut report = match &self.target {
             Some(target) => remote::run(target, request, &self.policy, &self.place),

@@ -63,9 +63,9 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<u8> {
     let sandbox = args.request.sandbox(&args.policy)?;
-    sandbox.policy.notices.iter().for_each(say);
+    sandbox.notices.iter().for_each(say);
     let place = &sandbox.place;
-    let joined = crate::service::run::joined_files(&sandbox.policy, place)?;
+    let joined = crate::service::run::joined_files(place)?;
     let judge =
         joined.as_deref().into_iter().fold(Judge::new(&sandbox.policy, place)?, Judge::reading);
     let judge_command = |subject: &Subject| match sandbox.target {

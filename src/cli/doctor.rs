@@ -50,7 +50,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<u8> {
     let options = PolicyOptions { profile: args.profile, bwrap: args.bwrap, ..Default::default() };
-    let Sandbox { policy, place, target } =
+    let Sandbox { policy, place, target, .. } =
         options.builder(None)?.target(args.target, false).load()?;
     let examination = match (&target, args.os.map(|os| os.to_ascii_lowercase())) {
         (Some(target), _) => {

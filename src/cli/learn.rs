@@ -101,8 +101,8 @@ mod linux {
         overrides.settings.retain(|setting| *setting != shared);
         let destination = Destination::new(args.output.as_deref(), args.force, &place)?;
         let extends = destination.parent(&mut overrides)?;
-        let base = profile::resolve(&overrides, &place)?;
-        destination.spare(&base.files)?;
+        let profile::Resolved { policy: base, place, .. } = profile::resolve(&overrides, &place)?;
+        destination.spare(&place.caller.profile_files)?;
 
         let yes = args.yes || Variables::PROCESS.switch("SBX_AUTO_APPROVE")?.unwrap_or(false);
         let learner = Learner {

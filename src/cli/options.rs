@@ -15,8 +15,7 @@ use crate::policy::units::{
     format_duration, format_size, parse_memory, parse_name, parse_ports, parse_size, parse_timeout,
 };
 use crate::policy::{
-    Backend, Grant, HostRule, Level, NetworkMode, PathSpec, Policy, PortMap, RequestRule, Secret,
-    SshAgent,
+    Backend, Grant, HostRule, Level, NetworkMode, PathSpec, PortMap, RequestRule, Secret, SshAgent,
 };
 use crate::profile::{self, Choice, Overrides, Setting, Variables};
 
@@ -206,7 +205,7 @@ impl PolicyOptions {
         Ok(Builder::with_overrides(self.overrides()?, directory))
     }
 
-    pub fn resolve(&self, place: &Place) -> Result<Policy> {
+    pub fn resolve(&self, place: &Place) -> Result<profile::Resolved> {
         profile::resolve(&self.overrides()?, place)
     }
 }

@@ -144,9 +144,9 @@ fn validate(mut args: Validate, place: &Place, out: &mut impl Write) -> Result<u
 
 fn show(mut args: Show, place: &Place, out: &mut impl Write) -> Result<()> {
     args.options.profile = args.options.profile.or(args.name);
-    let policy = args.options.resolve(place)?;
+    let profile::Resolved { policy, place, .. } = args.options.resolve(place)?;
     if args.argv {
-        return write_argv(&bwrap_argv(&policy, place)?, args.json, out);
+        return write_argv(&bwrap_argv(&policy, &place)?, args.json, out);
     }
     let listing = Listing::whole(&policy, &place.cwd);
     if args.json {

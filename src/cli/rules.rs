@@ -78,7 +78,7 @@ impl<'a> Listed<'a> {
 fn profile_rules(args: &Args) -> Result<Vec<ScanRule>> {
     let options = PolicyOptions { profile: args.profile.clone(), ..PolicyOptions::default() };
     match Place::find(None).and_then(|place| options.resolve(&place)) {
-        Ok(policy) => Ok(policy.scan.rules.into_iter().map(|rule| rule.value).collect()),
+        Ok(resolved) => Ok(resolved.policy.scan.rules.into_iter().map(|rule| rule.value).collect()),
         Err(error) if args.profile.is_some() => Err(error),
         Err(error) => {
             say(format_args!("warning: the profile's own rules are left out: {error:#}"));

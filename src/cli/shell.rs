@@ -40,7 +40,7 @@ pub fn main(args: Args) -> Result<u8> {
 
 fn execute(args: Args) -> Result<Report> {
     let mut sandbox = args.policy.builder(args.directory)?.load()?;
-    sandbox.policy.is_shell = true;
+    sandbox.place.caller.is_shell = true;
     let shell = std::env::var_os("SHELL").filter(|shell| Path::new(shell).is_absolute());
     let command = Command::new(argv(shell.unwrap_or("/bin/sh".into()))).in_foreground(Vec::new());
     let command = command.inherit_output().ask_on_terminal(false).on_notice(|line| say(line));

@@ -180,7 +180,7 @@ mod supported {
         let place = Place::find(None)?;
         let (profile, timeout, level) = (args.profile.clone(), args.timeout, args.level);
         let options = PolicyOptions { profile, timeout, level, ..PolicyOptions::default() };
-        let policy = options.resolve(&place)?;
+        let policy = options.resolve(&place)?.policy;
         let yes = args.yes || Variables::PROCESS.switch("SBX_AUTO_APPROVE")?.unwrap_or(false);
         let ids = args.approve.iter().cloned().collect();
         Ok((text, place, policy, Approval { yes, ids, ask: Ask::Terminal }))

@@ -44,8 +44,8 @@ pub fn main(args: Args) -> Result<u8> {
     anyhow::ensure!(!args.subject.is_empty(), "name a path or a host");
     let place = Place::find(args.directory.as_deref())?;
     let question = Question::parse(&args.subject, &place)?;
-    let answer =
-        why::answer(&question, &args.method.to_uppercase(), &args.policy.resolve(&place)?, &place)?;
+    let crate::profile::Resolved { policy, place, .. } = args.policy.resolve(&place)?;
+    let answer = why::answer(&question, &args.method.to_uppercase(), &policy, &place)?;
     let mut out = std::io::stdout().lock();
     if args.json {
         writeln!(out, "{}", serde_json::to_string(&answer)?)?;

@@ -58,7 +58,8 @@ pub fn plan(input: &[u8]) {
     (files.workspace.value, files.toolchains.value) = (Access::Write, true);
     files.user_tools.value = input.len() % 2 == 1;
     let (cwd, dirs) = (home.join("work"), Dirs { home: Some(home.into()), ..Dirs::default() });
-    let place = Place { workspace: Some(cwd.clone()), cwd, dirs, onto: None };
+    let place =
+        Place { workspace: Some(cwd.clone()), cwd, dirs, onto: None, caller: Default::default() };
     let Ok(plan) = Plan::new(&policy, &place, Options::default(), &host) else { return };
     for (path, bytes) in &plan.seeds {
         assert!(!String::from_utf8_lossy(bytes).contains(&key), "{path:?}");

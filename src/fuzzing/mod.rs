@@ -60,6 +60,7 @@ static PLACE: LazyLock<Place> = LazyLock::new(|| {
         cwd,
         dirs: Dirs { home: Some(home), ..Dirs::default() },
         onto: None,
+        caller: Default::default(),
     }
 });
 

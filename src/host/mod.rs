@@ -18,10 +18,12 @@ mod staged;
 mod text;
 pub mod user;
 
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
 pub use dirs::{Dirs, create_private};
 #[cfg(unix)]
@@ -47,6 +49,23 @@ pub struct Place {
     pub dirs: Dirs,
     /// The stage through which the workspace is seen.
     pub onto: Option<Onto>,
+    pub caller: Caller,
+}
+
+/// What the caller has on this machine besides a policy. Unlike the policy, it never goes to a
+/// target. Paths are `OsString`s, since a `PathBuf` that is not UTF-8 cannot be serialised.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Caller {
+    /// The profile files that were read, as absolute paths. The sandbox keeps them read-only.
+    pub profile_files: Vec<OsString>,
+    /// Under `hook --wrap` and `mcp`: the project's folders of settings for the agent, to keep.
+    pub agent_folders: Vec<OsString>,
+    /// How the policy was asked for. By it, a run inside this one knows that it asks for the same.
+    pub signature: String,
+    /// The named sandbox to run in.
+    pub join: Option<String>,
+    /// The command is `sbx shell`'s, and gets its start-up files and history.
+    pub is_shell: bool,
 }
 
 impl Place {
@@ -65,7 +84,7 @@ impl Place {
         let dirs = Dirs::from_env();
         let workspace = find_workspace(&cwd, dirs.home.as_deref())
             .with_context(|| format!("cannot find the workspace of {}", cwd.display()))?;
-        Ok(Self { cwd, workspace, dirs, onto: None })
+        Ok(Self { cwd, workspace, dirs, onto: None, caller: Default::default() })
     }
 
     /// This workspace or another git work tree, if `path` lies in one: a sandboxed command may have

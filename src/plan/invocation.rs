@@ -47,7 +47,7 @@ impl Invocation {
         variables.drop_dead_pointers(&plan.view);
         variables.0.extend(plan.tool_variables.iter().cloned());
         variables.set("HOME", &plan.home);
-        variables.set("SBX_SANDBOX", policy.join.as_deref().unwrap_or("1"));
+        variables.set("SBX_SANDBOX", plan.place.caller.join.as_deref().unwrap_or("1"));
         let leads_here = |pwd| resolve(host, pwd).is_ok_and(|found| found.path == cwd);
         if !variables.path("PWD").is_some_and(leads_here) {
             variables.set("PWD", &cwd);

@@ -16,7 +16,7 @@ fn asked<T>(value: T) -> Sourced<T> {
 }
 
 fn policy() -> Policy {
-    let mut policy = Policy { files: vec!["/home/u/work/sbx.toml".into()], ..Policy::default() };
+    let mut policy = Policy::default();
     let template = |text: &str| PathSpec::Template(text.into());
     let grant = |text| asked(Grant { source: template(text), target: None, optional: true });
     let files = &mut policy.filesystem;
@@ -90,7 +90,16 @@ fn plan(policy: &Policy, host: &Memory) -> Result<Plan> {
         state: own(".local/state/sbx"),
         cache: own(".cache/sbx"),
     };
-    let place = Place { cwd: WORK.into(), workspace: Some(WORK.into()), dirs, onto: None };
+    let place = Place {
+        cwd: WORK.into(),
+        workspace: Some(WORK.into()),
+        dirs,
+        onto: None,
+        caller: crate::host::Caller {
+            profile_files: vec!["/home/u/work/sbx.toml".into()],
+            ..Default::default()
+        },
+    };
     let mut options = Options::default();
     options.variables.set("PATH", "/home/u/work/bin:/usr/bin");
     Plan::new(policy, &place, options, host)

@@ -14,7 +14,6 @@ mod ssh_agent;
 pub mod units;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -50,24 +49,6 @@ pub struct Policy {
     pub scan: ScanSettings,
     pub routing: Routing,
     pub audit_required: Sourced<bool>,
-    /// The profile files that were read, as absolute paths. The sandbox keeps them read-only.
-    #[serde(skip)]
-    pub files: Vec<PathBuf>,
-    /// Under `hook --wrap` and `mcp`: the project's folders of settings for the agent, to keep.
-    #[serde(skip)]
-    pub agent_folders: Vec<PathBuf>,
-    /// What every run under it must tell the user.
-    #[serde(skip)]
-    pub notices: Vec<String>,
-    /// How it was asked for, by which a run inside this one knows that it asks for the same.
-    #[serde(skip)]
-    pub signature: String,
-    /// The named sandbox to run in.
-    #[serde(skip)]
-    pub join: Option<String>,
-    /// The command is `sbx shell`'s, and gets the folders below.
-    #[serde(skip)]
-    pub is_shell: bool,
 }
 
 /// How much stands between a command and the machine: `--level`.

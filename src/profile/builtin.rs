@@ -74,6 +74,7 @@ fn the_default_policy_is_what_its_file_says() {
         workspace: None,
         dirs: Default::default(),
         onto: None,
+        caller: Default::default(),
     };
     let chain = Chain::load("default".as_ref(), Purpose::Named, &place).unwrap();
     assert_eq!(default_policy(), chain.policy().unwrap());

@@ -143,6 +143,11 @@ impl<'a> Chain<'a> {
         Ok(self.merge())
     }
 
+    /// The files that were read, as absolute paths.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.profiles.iter().filter_map(|profile| profile.path.clone()).collect()
+    }
+
     /// The policy made of whatever could be read.
     pub fn merge(&self) -> Policy {
         self.merge_all(self.profiles.iter())
@@ -168,7 +173,6 @@ impl<'a> Chain<'a> {
                 };
                 setting.clone().apply(&mut policy, origin);
             }
-            policy.files.extend(profile.path.clone());
         }
         policy
     }

@@ -37,7 +37,7 @@ pub use keys::Setting;
 pub use layer::Layer;
 pub use list::list;
 pub use overrides::{Overrides, Variables, variable_setting};
-pub use resolve::resolve;
+pub use resolve::{Resolved, resolve};
 pub use schema::schema;
 pub use trust::{Discovered, revoke};
 pub use validate::validate;

@@ -51,7 +51,7 @@ pub fn signature(overrides: &Overrides, place: &Place) -> String {
 #[cfg(unix)]
 pub fn note(policy: &Policy, place: &Place, home: &Path) -> Option<(PathBuf, Vec<u8>)> {
     let note = Note {
-        signature: policy.signature.clone(),
+        signature: place.caller.signature.clone(),
         workspace: place.base().into(),
         policy: policy.clone(),
     };

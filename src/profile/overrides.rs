@@ -117,8 +117,6 @@ impl Overrides {
                 !is_flag,
                 "--join names a sandbox of this machine, and cannot go with --target"
             );
-        } else {
-            policy.join.clone_from(&self.join);
         }
         let routing = &mut policy.routing;
         routing.backend = self.backend.map(|backend| Sourced::new(backend, self.origin("backend")));

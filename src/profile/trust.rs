@@ -73,6 +73,10 @@ impl<'a> Discovered<'a> {
         &self.chain.top().label
     }
 
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        self.chain.files()
+    }
+
     /// What it grants beyond the default profile, a line each. `all` includes what the files
     /// outside the workspace say, which a refusal must not repeat.
     pub fn grants(&self, all: bool) -> Vec<String> {

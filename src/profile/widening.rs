@@ -176,8 +176,13 @@ mod tests {
     /// The default profile sets none of these, so only this shows that they would be kept.
     #[test]
     fn dropping_or_loosening_a_restriction_widens() {
-        let place =
-            Place { cwd: "/w".into(), workspace: None, dirs: Default::default(), onto: None };
+        let place = Place {
+            cwd: "/w".into(),
+            workspace: None,
+            dirs: Default::default(),
+            onto: None,
+            caller: Default::default(),
+        };
         for (narrow, wide) in [
             ("filesystem.workspace = 'read'", "filesystem.workspace = 'write'"),
             ("filesystem.toolchains = false", "filesystem.toolchains = true"),

@@ -34,7 +34,8 @@ fn failures<T: AsRef<str>>(
 ) -> Vec<String> {
     let (home, cwd) = (PathBuf::from("/home/example"), PathBuf::from("/home/example/code/app"));
     let dirs = Dirs { home: Some(home), ..Dirs::default() };
-    let place = Place { workspace: Some(cwd.clone()), cwd, dirs, onto: None };
+    let place =
+        Place { workspace: Some(cwd.clone()), cwd, dirs, onto: None, caller: Default::default() };
     let finds = |example: &&str| {
         scan(&subject(example), policy, &place, &NoFiles)
             .is_ok_and(|scan| scan.hits.iter().any(|hit| hit.id() == id))

@@ -121,6 +121,7 @@ mod tests {
             cwd: "/app".into(),
             dirs: Dirs::default(),
             onto: None,
+            caller: Default::default(),
         };
         let rules = |script: &str, files: &dyn FileSystem| {
             let subject = Subject::Argv(vec!["sh".into(), script.into()]);

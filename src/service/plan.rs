@@ -56,7 +56,7 @@ pub struct Closed {
 /// What `policy` closes in this workspace, when the rest of it is meant for another machine.
 pub fn closed_in_workspace(policy: &Policy, place: &Place) -> Result<Closed> {
     let (root, theirs) = (place.base(), &policy.filesystem);
-    let mut own = Policy { files: policy.files.clone(), ..Policy::default() };
+    let mut own = Policy::default();
     let files = &mut own.filesystem;
     (files.workspace, files.hide) = (theirs.workspace.clone(), theirs.hide.clone());
     (files.read, files.tmpfs) = (theirs.read.clone(), theirs.tmpfs.clone());

@@ -31,7 +31,14 @@ impl Survey<'_> {
     pub(super) fn protect(&mut self) -> Result<()> {
         // A run under another profile must not take the workspace's own away from the next.
         let own = ["sbx.toml", "sbx.json"].map(|name| self.place.base().join(name));
-        for file in self.policy.files.iter().chain(&own) {
+        for file in self
+            .place
+            .caller
+            .profile_files
+            .iter()
+            .map(Path::new)
+            .chain(own.iter().map(AsRef::as_ref))
+        {
             let found = match self.find(file)? {
                 Found::Path(found) if found.kind == Some(FileKind::File) => found,
                 Found::Locked(folder) => folder,
@@ -104,7 +111,7 @@ impl Survey<'_> {
 
     /// Claude Code obeys a change there at once, so a guard would come too late.
     fn protect_agent_folders(&mut self) -> Result<()> {
-        for folder in &self.policy.agent_folders {
+        for folder in self.place.caller.agent_folders.iter().map(Path::new) {
             self.keep(folder, AGENT)?;
             let Some(found) = self.existing(folder)?.filter(|found| found.is_folder()) else {
                 continue;

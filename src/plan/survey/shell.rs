@@ -23,7 +23,7 @@ const START_UP: [(&str, &str); 2] = [
 impl Survey<'_> {
     /// A shell may come to join a named sandbox later.
     pub(super) fn add_shell_files(&mut self) {
-        if !self.policy.is_shell && self.policy.join.is_none() {
+        if !self.place.caller.is_shell && self.place.caller.join.is_none() {
             return;
         }
         self.seeds

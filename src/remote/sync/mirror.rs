@@ -98,7 +98,7 @@ fn own_policy(commands: &Policy, place: &Place) -> Result<Policy> {
     let backend = backend.filter(|backend| *backend != Backend::Direct);
     let overrides =
         Overrides { profile: Some("default".into()), settings, backend, ..Overrides::default() };
-    profile::resolve(&overrides, place)
+    Ok(profile::resolve(&overrides, place)?.policy)
 }
 
 fn start_far_end(policy: Policy, place: Place, link: &Link) -> Result<JoinHandle<()>> {

@@ -67,7 +67,7 @@ impl Evidence<'_> {
             && ['"', '\''].iter().all(|quote| after.matches(*quote).count() % 2 == 0)
             && !before.contains('#')
             && after.split([';', '\n']).all(is_idle);
-        (is_job && self.has_succeeded() && self.plan.policy.join.is_none()).then(|| {
+        (is_job && self.has_succeeded() && self.plan.place.caller.join.is_none()).then(|| {
             "what the command started with & was ended with it; to keep that running, use --join NAME".into()
         })
     }

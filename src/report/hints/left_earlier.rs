@@ -13,7 +13,7 @@ const MOST_PATHS: usize = 16;
 
 impl Evidence<'_> {
     pub fn left_by_an_earlier_run(&self, start: Option<SystemTime>) -> Option<String> {
-        let start = start.filter(|_| self.plan.policy.join.is_none())?;
+        let start = start.filter(|_| self.plan.place.caller.join.is_none())?;
         let named = self.paths.iter().cloned().chain(self.arguments()).filter(|used| !used.write);
         let is_missed = |path: &std::path::PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();

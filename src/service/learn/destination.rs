@@ -59,10 +59,10 @@ impl<'a> Destination<'a> {
     }
 
     /// The rules of the profiles that learning starts from must not be lost.
-    pub fn spare(&self, parents: &[PathBuf]) -> Result<()> {
+    pub fn spare(&self, parents: &[std::ffi::OsString]) -> Result<()> {
         let real = self.file.as_ref().and_then(|file| file.canonicalize().ok());
         ensure!(
-            real.is_none_or(|real| !parents.contains(&real)),
+            real.is_none_or(|real| !parents.contains(&real.into())),
             "the new profile would replace one that it extends; name another file, or start \
              afresh with --profile default"
         );

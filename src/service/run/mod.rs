@@ -63,7 +63,7 @@ pub fn run_with(
             return record.close(Report::refused(refusal.message), Some(refusal.reason));
         }
     }
-    let execute = match policy.join {
+    let execute = match place.caller.join {
         #[cfg(target_os = "linux")]
         Some(_) => named::execute,
         _ => local::execute,
@@ -74,15 +74,15 @@ pub fn run_with(
 
 /// The verdict, with scripts read as the command would find them.
 pub fn judge(subject: &Subject, policy: &Policy, place: &Place) -> Result<Judged> {
-    let (judge, files) = (check::Judge::new(policy, place)?, joined_files(policy, place)?);
+    let (judge, files) = (check::Judge::new(policy, place)?, joined_files(place)?);
     files.as_deref().into_iter().fold(judge, check::Judge::reading).judge(subject)
 }
 
-/// The files of the named sandbox that `policy` joins, if it runs.
+/// The files of the named sandbox that the caller joins, if it runs.
 #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
-pub fn joined_files(policy: &Policy, place: &Place) -> Result<Option<Box<dyn FileSystem>>> {
+pub fn joined_files(place: &Place) -> Result<Option<Box<dyn FileSystem>>> {
     #[cfg(target_os = "linux")]
-    return Ok(named::root(policy, place)?.map(|root| Box::new(root) as _));
+    return Ok(named::root(place)?.map(|root| Box::new(root) as _));
     #[cfg(not(target_os = "linux"))]
     Ok(None)
 }

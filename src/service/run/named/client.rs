@@ -19,7 +19,7 @@ use crate::host::look::Machine;
 use crate::net::Credentials;
 use crate::plan::view::Kind;
 use crate::plan::{Invocation, Limits, Plan, Reason};
-use crate::policy::{Backend, Policy};
+use crate::policy::Backend;
 use crate::report::differences::Before;
 use crate::report::signs;
 use crate::sandbox::channel::Channel;
@@ -49,8 +49,8 @@ enum Found {
 }
 
 /// The files as its commands see them, if the sandbox that `policy` joins runs.
-pub fn root(policy: &Policy, place: &Place) -> Result<Option<Root>> {
-    let Some(name) = &policy.join else { return Ok(None) };
+pub fn root(place: &Place) -> Result<Option<Root>> {
+    let Some(name) = &place.caller.join else { return Ok(None) };
     let Found::Keeper(connection) = Connection::find(&Name::new(name, place)?)? else {
         return Ok(None);
     };
@@ -153,7 +153,7 @@ fn start_keeper(briefing: &Briefing, lock: File) -> Result<Option<Unstarted>> {
 
 pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result<Report> {
     let (policy, place) = (record.policy, record.place);
-    let label = policy.join.clone().unwrap_or_default();
+    let label = place.caller.join.clone().unwrap_or_default();
     let route = &judged.route;
     let can_join = |backend: &&Backend| enforces(**backend, Capability::Mounts);
     let Some(&backend) = route.iter().find(can_join) else {
@@ -175,9 +175,7 @@ pub fn execute(request: Request, judged: &Judged, record: &mut Record) -> Result
     let briefing = Briefing {
         name: label.clone(),
         policy: policy.clone(),
-        files: policy.files.iter().map(Into::into).collect(),
-        agent_folders: policy.agent_folders.iter().map(Into::into).collect(),
-        signature: policy.signature.clone(),
+        caller: place.caller.clone(),
         cwd: place.cwd.clone().into(),
         workspace: place.workspace.clone().map(Into::into),
         backend,
@@ -287,7 +285,7 @@ fn missing_tools(plan: &Plan, inside: &Inside) -> Option<String> {
         shown && matches!(inside.is_mounted(folder), Ok(None))
     };
     let (folder, name) =
-        (plan.options.variables.search_path().find(is_shown)?, plan.policy.join.as_ref()?);
+        (plan.options.variables.search_path().find(is_shown)?, plan.place.caller.join.as_ref()?);
     Some(format!(
         "{} came on PATH after the sandbox {name} started, and is not in it; `sbx stop {name}` cures that",
         folder.display()

@@ -18,7 +18,6 @@ use crate::host::caches::InUse;
 use crate::host::look::Machine;
 use crate::host::{Dirs, Place};
 use crate::plan::{Invocation, Limits, Plan, REBUILT, Variables};
-use crate::policy::Policy;
 use crate::sandbox::Exceeded;
 use crate::sandbox::backend::{Fault, FaultKind};
 use crate::sandbox::channel::Channel;
@@ -91,26 +90,13 @@ fn keep() -> Result<()> {
 
 impl Keeper {
     fn start(briefing: Briefing) -> Result<Self, Fault> {
-        let Briefing {
-            name,
-            policy,
-            files,
-            agent_folders,
-            signature,
-            cwd,
-            workspace,
-            backend,
-            is_staged,
-            onto,
-        } = briefing;
-        let files = files.into_iter().map(Into::into).collect();
-        let agent_folders = agent_folders.into_iter().map(Into::into).collect();
-        let policy = Policy { files, agent_folders, signature, join: Some(name.clone()), ..policy };
+        let Briefing { name, policy, caller, cwd, workspace, backend, is_staged, onto } = briefing;
         let mut place = Place {
             cwd: cwd.into(),
             workspace: workspace.map(Into::into),
             dirs: Dirs::from_env(),
             onto: None,
+            caller,
         };
         place.onto = onto.map(|id| crate::changes::onto(&place, &id)).transpose()?;
         let walls = Walls::of(&policy, &place, is_staged)?;
@@ -318,7 +304,7 @@ impl Keeper {
         let Self { name, plan, mut sandbox, stage, cache, listener, clients, mut lines, .. } = self;
         name.withdraw();
         drop(listener);
-        let label = plan.policy.join.clone().unwrap_or_default();
+        let label = plan.place.caller.join.clone().unwrap_or_default();
         let running: Vec<_> = clients.into_iter().filter(|(_, runs)| *runs).collect();
         if let Some(exceeded) = exceeded {
             lines.push(format!(

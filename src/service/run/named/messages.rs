@@ -17,10 +17,7 @@ use crate::sandbox::Exceeded;
 pub struct Briefing {
     pub name: String,
     pub policy: Policy,
-    /// What a policy leaves out when it is sent.
-    pub files: Vec<OsString>,
-    pub agent_folders: Vec<OsString>,
-    pub signature: String,
+    pub caller: crate::host::Caller,
     pub cwd: OsString,
     pub workspace: Option<OsString>,
     pub backend: Backend,
