@@ -114,10 +114,33 @@ fn a_links_target_in_a_complaint_gets_no_grant_of_a_folder_above() {
 #[test]
 fn a_job_that_is_left_in_the_background_gets_a_line() {
     let scratch = Scratch::new();
-    for text in ["sleep 30 &", "nohup sleep 30 >log 2>&1 & echo \"started $!\""] {
+    for text in ["sleep 30 &", "nohup sleep 30 >log 2>&1 & echo \"started $!\"", "# serve\nsleep 30 & echo 'a & b'", "(sleep 30 &)"] {
         scratch.sbx(["run", "-c", text]).ran().ok().says("use --join NAME");
     }
-    for text in ["sleep 30 & kill $!", "true && echo a", "echo a >&2", "echo a \\&", "true # &"] {
+    for text in ["sleep 30 & kill $!", "true & wait", "true && echo a", "echo a >&2", "echo a \\&", "true # &"] {
         assert!(!scratch.sbx(["run", "-c", text]).ran().ok().stderr.contains("sbx:"), "{text}");
+    }
+}
+
+#[test]
+fn a_line_does_not_depend_on_how_the_shell_text_is_spelt() {
+    let scratch = Scratch::new();
+    scratch.write(scratch.home.join("notes"), "");
+    let alone = hints(&scratch, &[], "ls ~");
+    assert!(alone.len() == 1 && alone[0].starts_with("ls saw only part of"), "{alone:?}");
+    for level in ["2", "3"] {
+        for text in [
+            "echo \"hi\"; ls ~",
+            "# first\nls \"$HOME\"",
+            "cat <<END\ntext\nEND\nls ~",
+            "for folder in ~; do LC_ALL=C ls $folder; done",
+            "cd && ls",
+            "timeout 60 sh -c 'ls ~'",
+        ] {
+            assert_eq!(hints(&scratch, &["--level", level], text), alone, "{level}: {text}");
+        }
+        for text in ["echo ls ~", "true # ; ls ~", "mkdir -p '~'; ls '~'", "mkdir -p a; cd a; ls .."] {
+            assert_eq!(hints(&scratch, &["--level", level], text), [""; 0], "{level}: {text}");
+        }
     }
 }

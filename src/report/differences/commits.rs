@@ -16,17 +16,21 @@ const NO_USER_TOOLS: &str = "run it outside the sandbox, or set filesystem.user_
 
 impl Evidence<'_> {
     pub(super) fn about_commits(&self, history: &History) -> Vec<String> {
-        let (settings, subcommands) = (&self.plan.git_settings, self.git_subcommands());
+        let settings = &self.plan.git_settings;
         let has_word = |words: &[&str]| self.words().any(|word| words.contains(&word));
-        // In a repository other than the workspace's, only the command tells.
-        let did = |name: &str| {
-            self.has_succeeded()
-                && subcommands.contains(&name)
-                && !has_word(&["--dry-run", "--help", "-h"])
+        let called_without = |name: &str, options: &[&str]| {
+            let mut calls = self.calls.iter().filter(|call| call.git_subcommand() == Some(name));
+            calls.any(|call| !call.words().any(|word| options.contains(&word)))
         };
+        // In a repository other than the workspace's, only the command tells.
+        let did =
+            |name: &str| self.has_succeeded() && called_without(name, &["--dry-run", "--help", "-h"]);
         let has_committed =
             did("commit") || history.actions.iter().any(|action| makes_a_commit(action));
-        let (has_tagged, has_pushed) = (history.has_new_tag && !has_word(TAG_LISTING), did("push"));
+        let only_lists_tags =
+            self.git_subcommands().contains(&"tag") && !called_without("tag", TAG_LISTING);
+        let has_tagged = history.has_new_tag && !only_lists_tags;
+        let has_pushed = did("push");
         if !(has_committed || has_tagged || has_pushed || did("add")) {
             return Vec::new();
         }

@@ -13,10 +13,9 @@ use super::denial::Denial;
 use super::hints::Evidence;
 use crate::output::terminal::escape;
 use crate::policy::Access;
+use crate::scan::ProgramCall;
 pub use history::Before;
 
-/// git's options that come before its subcommand, and take the next word.
-const GIT_OPTIONS: &[&str] = &["-C", "-c", "--git-dir", "--work-tree", "--namespace"];
 const MAX_PROGRAMS: usize = 64;
 
 impl Evidence<'_> {
@@ -60,30 +59,17 @@ impl Evidence<'_> {
 
     /// Shell text whose last act is to start a job, which cannot have finished.
     fn ended_background(&self) -> Option<String> {
-        let (before, after) = self.shell_text()?.rsplit_once('&')?;
         let is_idle =
-            |one: &str| matches!(one.split_whitespace().next(), None | Some("echo" | "disown"));
-        let is_job = !before.ends_with(['&', '|', '>', '<', '\\', ';'])
-            && ['"', '\''].iter().all(|quote| after.matches(*quote).count() % 2 == 0)
-            && !before.contains('#')
-            && after.split([';', '\n']).all(is_idle);
-        (is_job && self.has_succeeded() && self.plan.place.caller.join.is_none()).then(|| {
+            |call: &ProgramCall| !call.is_background && matches!(call.name(), "echo" | "disown");
+        let last = self.calls.iter().rfind(|call| !is_idle(call))?;
+        (last.is_background && self.has_succeeded() && self.plan.place.caller.join.is_none()).then(|| {
             "what the command started with & was ended with it; to keep that running, use --join NAME".into()
         })
     }
 
-    fn shell_text(&self) -> Option<&str> {
-        let [shell, option, rest @ ..] = self.command else { return None };
-        let text = rest.iter().find(|word| *word != "--")?;
-        (shell.to_str()?.ends_with("sh") && option == "-c").then(|| text.to_str())?
-    }
-
-    /// The command's words, with those of any shell text in it.
+    /// The words of each call in the command.
     pub(super) fn words(&self) -> impl Iterator<Item = &str> {
-        let texts = self.command.iter().filter_map(|argument| argument.to_str());
-        let words = texts
-            .flat_map(|text| text.split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c)));
-        words.filter(|word| !word.is_empty())
+        self.calls.iter().flat_map(ProgramCall::words)
     }
 
     pub(super) fn runs(&self, program: &str) -> bool {
@@ -99,20 +85,8 @@ impl Evidence<'_> {
         }
     }
 
-    /// What follows each `git` in the command, after git's own options.
     pub(super) fn git_subcommands(&self) -> Vec<&str> {
-        let (mut words, mut found) = (self.words(), Vec::new());
-        while self.runs("git") && words.any(|word| Path::new(word).ends_with("git")) {
-            while let Some(word) = words.next() {
-                if GIT_OPTIONS.contains(&word) {
-                    words.next();
-                } else if !word.starts_with('-') {
-                    found.push(word);
-                    break;
-                }
-            }
-        }
-        found
+        self.calls.iter().filter_map(ProgramCall::git_subcommand).collect()
     }
 }
 

@@ -1,27 +1,27 @@
 //! File tools that succeed on the sandbox's stand-in for a folder, and so give a wrong answer.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::plan::Reach;
 use crate::policy::Access;
 use crate::report::denial::Denial;
 use crate::report::hints::Evidence;
+use crate::scan::ProgramCall;
 
-const MOST_WORDS: usize = 256;
+/// Each path costs a few system calls.
+const MOST_PATHS: usize = 256;
 const MOST_ENTRIES: usize = 256;
 
 impl Evidence<'_> {
     pub(super) fn about_a_named_path(&self) -> Option<String> {
-        self.has_mounts.then_some(())?;
-        let commands = self.simple_commands();
-        // After a `cd`, a relative path leads elsewhere.
-        let mut commands = commands.iter().take_while(|words| !words.contains(&"cd"));
-        commands.find_map(|words| {
-            let (program, args) = words.strip_prefix(&["if"]).unwrap_or(words).split_first()?;
-            let program = program.rsplit('/').next()?;
-            let mut paths = operands(program, args).into_iter().map(|word| self.locate(word));
-            paths.find_map(|path| self.describe(program, &path))
-        })
+        if !self.has_mounts {
+            return None;
+        }
+        let named = self.calls.iter().flat_map(|call| {
+            let words = operands(call, self.plan.place.base());
+            words.into_iter().filter_map(|word| Some((call.name(), call.path_of(word)?)))
+        });
+        named.take(MOST_PATHS).find_map(|(program, path)| self.describe(program, &path))
     }
 
     fn describe(&self, program: &str, path: &Path) -> Option<String> {
@@ -90,46 +90,25 @@ impl Evidence<'_> {
                 && self.plan.view.below(&path).next().is_none()
         })
     }
-
-    fn locate(&self, word: &str) -> PathBuf {
-        let in_home =
-            ["~", "$HOME"].iter().find_map(|home| Path::new(word).strip_prefix(home).ok());
-        in_home.map_or_else(|| self.plan.place.cwd.join(word), |rest| self.plan.home.join(rest))
-    }
-
-    /// The words of the command, or of each command in its shell text up to the first quote.
-    fn simple_commands(&self) -> Vec<Vec<&str>> {
-        let Some(text) = self.shell_text() else {
-            return vec![
-                self.command.iter().take(MOST_WORDS).filter_map(|word| word.to_str()).collect(),
-            ];
-        };
-        let plain = match text.split_once(['\'', '"', '#', '<']) {
-            // The last word may go on in the quotes.
-            Some((start, _)) => start.trim_end_matches(|c: char| !c.is_whitespace()),
-            None => text,
-        };
-        let commands = plain.split([';', '&', '|', '(', ')', '\n']).take(MOST_WORDS);
-        let words = commands.map(|one| one.split_whitespace().take(MOST_WORDS));
-        words.map(|one| one.take_while(|word| !word.contains('>')).collect()).collect()
-    }
 }
 
 /// The paths that a file tool looks at, removes, makes or moves to.
-fn operands<'w>(program: &str, args: &[&'w str]) -> Vec<&'w str> {
+fn operands<'c>(call: &'c ProgramCall, workspace: &Path) -> Vec<&'c str> {
+    let args: Vec<_> = call.args.iter().map(String::as_str).collect();
     let plain: Vec<_> = args.iter().copied().filter(|word| !word.starts_with('-')).collect();
     let has = |options: &[&str]| args.iter().any(|word| options.contains(word));
-    match program {
-        "ls" if !has(&["-d", "-ld"]) => plain,
-        "du" | "tree" | "rm" | "mkdir" => plain,
+    let is_in_workspace = |word| call.path_of(word).is_some_and(|path| path.starts_with(workspace));
+    match call.name() {
+        "ls" if has(&["-d", "-ld"]) => Vec::new(),
+        "ls" | "du" | "tree" | "find" if plain.is_empty() => vec!["."],
+        "ls" | "du" | "tree" | "rm" | "mkdir" => plain,
         "test" | "[" => args
             .windows(2)
             .filter(|pair| ["-e", "-f", "-d", "-r", "-s", "-x"].contains(&pair[0]))
             .map(|pair| pair[1])
             .collect(),
-        // From the workspace.
         "mv" => match plain[..] {
-            [from, .., to] if !from.starts_with(['/', '~', '$']) && !has(&["-t"]) => vec![to],
+            [from, .., to] if is_in_workspace(from) && !has(&["-t"]) => vec![to],
             _ => Vec::new(),
         },
         "find" => args.iter().copied().take_while(|word| !word.starts_with('-')).collect(),

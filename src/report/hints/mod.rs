@@ -17,7 +17,7 @@ use super::denial::{Denial, interpreter};
 use crate::plan::{Plan, Variables};
 use crate::policy::Access;
 use crate::sandbox::{Ending, Status};
-use crate::scan::PathUse;
+use crate::scan::{PathUse, ProgramCall};
 use complaints::{READ_ONLY, WRITING, WRITING_CALLS, has_any, is_about_a_file, paths_in};
 pub use network::network_is_off;
 
@@ -39,6 +39,7 @@ pub struct Evidence<'a> {
     /// What the sanitizer saw the command name.
     pub paths: &'a [PathUse],
     pub programs: &'a [String],
+    pub calls: &'a [ProgramCall],
     /// The end of it, unless it went to a terminal or shared stdout's pipe.
     pub stderr: Option<&'a str>,
     pub traffic: &'a crate::net::Traffic,
@@ -144,17 +145,30 @@ impl Evidence<'_> {
         self.paths.iter().cloned().chain(self.arguments()).filter(is_blamed)
     }
 
-    /// Each argument as a path: `PATH`, `--option=PATH` or `-IPATH`.
+    /// The arguments of the command, and of each call in it, as paths.
     fn arguments(&self) -> impl Iterator<Item = PathUse> {
-        self.command.windows(2).take(MAX_CANDIDATES).map(|pair| {
-            let argument = pair[1].as_bytes();
-            let (option, value) = match (argument, argument.iter().position(|byte| *byte == b'=')) {
-                (_, Some(equals)) => (&argument[..equals], &argument[equals + 1..]),
-                ([b'-', _, b'/' | b'.', ..], _) => argument.split_at(2),
-                _ => (pair[0].as_bytes(), argument),
-            };
-            let path = self.plan.place.cwd.join(OsStr::from_bytes(value));
-            PathUse { path, write: OUTPUT_OPTIONS.iter().any(|known| known.as_bytes() == option) }
-        })
+        // A call's words are text, and the command's own may be any bytes.
+        let mut paths = as_paths(self.command, &self.plan.place.cwd);
+        let calls = self.calls.iter().filter(|call| !matches!(call.name(), "echo" | "printf"));
+        for call in calls {
+            paths.extend(as_paths(&call.words().collect::<Vec<_>>(), call.cwd.as_ref()));
+        }
+        paths.into_iter().take(MAX_CANDIDATES)
     }
+}
+
+/// Each word after the program as a path: `PATH`, `--option=PATH` or `-IPATH`.
+fn as_paths(words: &[impl AsRef<OsStr>], cwd: &Path) -> Vec<PathUse> {
+    let mut paths = Vec::new();
+    for pair in words.windows(2).take(MAX_CANDIDATES) {
+        let argument = pair[1].as_ref().as_bytes();
+        let (option, value) = match (argument, argument.iter().position(|byte| *byte == b'=')) {
+            (_, Some(equals)) => (&argument[..equals], &argument[equals + 1..]),
+            ([b'-', _, b'/' | b'.', ..], _) => argument.split_at(2),
+            _ => (pair[0].as_ref().as_bytes(), argument),
+        };
+        let write = OUTPUT_OPTIONS.iter().any(|known| known.as_bytes() == option);
+        paths.push(PathUse { path: cwd.join(OsStr::from_bytes(value)), write });
+    }
+    paths
 }

@@ -58,10 +58,9 @@ impl Evidence<'_> {
 
     /// npm looks for a newer npm as it starts, and carries on without.
     fn runs_npm_script(&self) -> bool {
-        let texts = self.command.iter().filter_map(|argument| argument.to_str());
-        let words: Vec<_> = texts.flat_map(str::split_whitespace).collect();
-        let mut actions = words.windows(2).filter(|pair| pair[0] == "npm").peekable();
-        actions.peek().is_some() && actions.all(|pair| ["run", "test", "start"].contains(&pair[1]))
+        let mut calls = self.calls.iter().filter(|call| call.name() == "npm").peekable();
+        let is_script = |action: &String| ["run", "test", "start"].contains(&action.as_str());
+        calls.peek().is_some() && calls.all(|call| call.args.first().is_some_and(is_script))
     }
 
     /// A port that the command or its complaint names, and on which the host listens.

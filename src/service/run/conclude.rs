@@ -57,6 +57,7 @@ pub fn conclude(
         variables: &job.invocation.variables,
         paths: &judged.paths,
         programs: &judged.programs,
+        calls: &judged.calls,
         stderr: stderr.as_deref(),
     };
     let is_confined = enforces(backend, Capability::Files);
