@@ -23,8 +23,9 @@ impl Evidence<'_> {
             calls.any(|call| !call.words().any(|word| options.contains(&word)))
         };
         // In a repository other than the workspace's, only the command tells.
-        let did =
-            |name: &str| self.has_succeeded() && called_without(name, &["--dry-run", "--help", "-h"]);
+        let did = |name: &str| {
+            self.has_succeeded() && called_without(name, &["--dry-run", "--help", "-h"])
+        };
         let has_committed =
             did("commit") || history.actions.iter().any(|action| makes_a_commit(action));
         let only_lists_tags =

@@ -56,7 +56,13 @@ impl Evidence<'_> {
             match denials.iter_mut().find(|earlier| denial.grant.starts_with(&earlier.grant)) {
                 Some(earlier) if write && !earlier.write => *earlier = denial,
                 Some(_) => {}
-                None => denials.push(denial),
+                None => {
+                    // Its grant cures the narrower ones too.
+                    denials.retain(|earlier| {
+                        !earlier.grant.starts_with(&denial.grant) || (earlier.write && !write)
+                    });
+                    denials.push(denial);
+                }
             }
         }
         let paths = denials.iter().take(MAX_PATH_HINTS).map(|denial| denial.hint(self.plan));
