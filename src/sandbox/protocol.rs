@@ -98,9 +98,9 @@ pub enum Order {
     Signal(i32),
     /// End the run as a timeout would.
     Cancel,
-    /// To a named sandbox's init: start a monitor, on the socket that comes with this.
+    /// To a named sandbox's init: start a runner, on the socket that comes with this.
     Enter,
-    /// To a monitor: read on from the descriptors that come with this.
+    /// To a runner: read on from the descriptors that come with this.
     LetGo,
 }
 
@@ -108,7 +108,8 @@ pub enum Order {
 pub enum Event {
     /// In namespaces, init's first word. With it come its mount namespace and its root.
     Ready,
-    /// Sent before the fork, so without it the command has certainly not run.
+    /// Sent before the fork, so without it the command has certainly not run. With it may come the
+    /// listener for the supervisor's monitor.
     Starting,
     Stopped(i32),
     Sign(Sign),

@@ -10,6 +10,8 @@ pub mod libraries;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
+pub mod notify;
+#[cfg(target_os = "linux")]
 pub mod process;
 pub mod signals;
 #[cfg(target_os = "linux")]

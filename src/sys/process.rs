@@ -110,6 +110,12 @@ pub fn group_of(pid: i32) -> i32 {
     unsafe { libc::getpgid(pid) }
 }
 
+/// The session of `pid`, as [`group_of`] counts them.
+pub fn session_of(pid: i32) -> i32 {
+    // SAFETY: getsid touches no memory.
+    unsafe { libc::getsid(pid) }
+}
+
 /// The foreground process group of a terminal, as [`group_of`] counts them.
 pub fn foreground_group(terminal: &impl AsRawFd) -> i32 {
     // SAFETY: tcgetpgrp touches no memory of ours.

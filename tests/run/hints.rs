@@ -114,10 +114,22 @@ fn a_links_target_in_a_complaint_gets_no_grant_of_a_folder_above() {
 #[test]
 fn a_job_that_is_left_in_the_background_gets_a_line() {
     let scratch = Scratch::new();
-    for text in ["sleep 30 &", "nohup sleep 30 >log 2>&1 & echo \"started $!\"", "# serve\nsleep 30 & echo 'a & b'", "(sleep 30 &)"] {
+    for text in [
+        "sleep 30 &",
+        "nohup sleep 30 >log 2>&1 & echo \"started $!\"",
+        "# serve\nsleep 30 & echo 'a & b'",
+        "(sleep 30 &)",
+    ] {
         scratch.sbx(["run", "-c", text]).ran().ok().says("use --join NAME");
     }
-    for text in ["sleep 30 & kill $!", "true & wait", "true && echo a", "echo a >&2", "echo a \\&", "true # &"] {
+    for text in [
+        "sleep 30 & kill $!",
+        "true & wait",
+        "true && echo a",
+        "echo a >&2",
+        "echo a \\&",
+        "true # &",
+    ] {
         assert!(!scratch.sbx(["run", "-c", text]).ran().ok().stderr.contains("sbx:"), "{text}");
     }
 }
@@ -139,7 +151,9 @@ fn a_line_does_not_depend_on_how_the_shell_text_is_spelt() {
         ] {
             assert_eq!(hints(&scratch, &["--level", level], text), alone, "{level}: {text}");
         }
-        for text in ["echo ls ~", "true # ; ls ~", "mkdir -p '~'; ls '~'", "mkdir -p a; cd a; ls .."] {
+        for text in
+            ["echo ls ~", "true # ; ls ~", "mkdir -p '~'; ls '~'", "mkdir -p a; cd a; ls .."]
+        {
             assert_eq!(hints(&scratch, &["--level", level], text), [""; 0], "{level}: {text}");
         }
     }

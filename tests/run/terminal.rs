@@ -158,6 +158,66 @@ fn ctrl_z_stops_the_run_and_fg_continues_it() {
 }
 
 #[test]
+fn gdb_gets_the_terminal_back_at_each_breakpoint() {
+    let (Some(_), Some(_), Some(_)) = (need("tmux"), need("gdb"), need("cc")) else { return };
+    each_way(|scratch, backend| {
+        let source = "#include <stdio.h>\nint main(void) {\nchar word[9];\nputs(\"asking\");\n\
+                      scanf(\"%8s\", word);\nprintf(\"got %s\\n\", word);\ngetchar(); getchar();\n}\n";
+        scratch.write("a.c", source);
+        scratch.sh("cc -g a.c").ok();
+        let terminal = Terminal::open(scratch);
+        // From a script, which shares its process group with sbx.
+        let gdb = "gdb -q -nx -ex 'b main' -ex r ./a.out";
+        scratch.write("script", format!("sbx run --backend {backend} -- {gdb}; echo status $?"));
+        terminal.enter("bash script");
+        terminal.shows("Breakpoint 1, main");
+        terminal.waits_at("(gdb)");
+        terminal.enter("continue");
+        terminal.shows("asking");
+        terminal.enter("word");
+        terminal.shows("got word");
+        terminal.press("C-c");
+        terminal.shows("Program received signal SIGINT");
+        terminal.waits_at("(gdb)");
+        assert!(!terminal.screen().contains("Stopped"));
+        terminal.press("C-z");
+        terminal.shows("[1]+  Stopped");
+        terminal.enter("fg");
+        terminal.shows("bash script");
+        terminal.enter("quit 3");
+        terminal.shows("Quit anyway?");
+        terminal.enter("y");
+        terminal.shows("status 3");
+    });
+}
+
+#[test]
+fn a_program_that_lends_the_terminal_gets_it_back_and_a_background_one_is_stopped() {
+    let (Some(_), Some(_)) = (need("tmux"), need("python3")) else { return };
+    each_backend(|scratch, backend| {
+        let lend = "import os, signal, subprocess\n\
+                    signal.signal(signal.SIGTTOU, signal.SIG_IGN)\n\
+                    child = subprocess.Popen(['sleep', '60'], preexec_fn=os.setpgrp)\n\
+                    os.tcsetpgrp(0, child.pid); os.tcsetpgrp(0, os.getpgrp()); child.kill()\n\
+                    print('asking', flush=True); print('got', input())\n";
+        scratch.write("lend.py", lend);
+        scratch.write("take.py", "import os\nos.tcsetpgrp(0, os.getpgrp())\nprint('taken')\n");
+        let terminal = Terminal::open(scratch);
+        let python = format!("sbx run --backend {backend} python3");
+        terminal.enter(&format!("{python} lend.py | cat"));
+        terminal.shows("asking");
+        terminal.enter("word");
+        terminal.shows("got word");
+        terminal.waits_at("outer>");
+
+        terminal.enter(&format!("{python} take.py & wait"));
+        terminal.shows("[1]+  Stopped");
+        terminal.enter("fg");
+        terminal.shows("taken");
+    });
+}
+
+#[test]
 fn the_command_cannot_type_into_the_terminal() {
     let (Some(_), Some(_)) = (need("tmux"), need("python3")) else { return };
     each_user(|scratch| {

@@ -21,7 +21,7 @@ pub fn install_streams(streams: [RawFd; 3]) -> Result<()> {
 
 /// Closes the descriptors that would lead past the walls, and returns the rest. A folder's opens
 /// all that lies around it, and a socket's reaches the host.
-pub fn sift(keep: &[RawFd]) -> Result<Vec<RawFd>> {
+pub fn close_unsafe(keep: &[RawFd]) -> Result<Vec<RawFd>> {
     let mut kept = Vec::new();
     for fd in inherited_descriptors().context("cannot list descriptors; is /proc mounted?")? {
         let kind =

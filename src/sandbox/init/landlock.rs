@@ -17,7 +17,8 @@ use crate::sandbox::protocol::{Allowed, Right, Setup, Walls};
 const NEWEST_KNOWN: i32 = 9;
 
 pub fn ruleset(setup: &Setup, inherited: &[RawFd]) -> Result<Option<OwnedFd>> {
-    let (kernel, abi) = (setup.landlock, ABI::from(setup.landlock.abi.min(NEWEST_KNOWN)));
+    let kernel = setup.landlock;
+    let abi = ABI::from(kernel.abi.min(NEWEST_KNOWN));
     let handled = match &setup.walls {
         Walls::Landlock { .. } => AccessFs::from_all(abi),
         Walls::Namespaces { .. } if kernel.guards_sockets() => {

@@ -1,15 +1,16 @@
-//! Init in a named sandbox. For each command it forks a monitor, which tends that command as a
-//! plain run's init would, and stays for as long as anything that it started lives.
+//! Init in a named sandbox. For each command it forks a runner, which waits for that command as a
+//! plain run's init would, and stays for as long as anything that the command started lives.
 
 use std::collections::HashSet;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use libc::{SIGCONT, SIGKILL, SIGTERM};
 use rustix::event::{PollFd, PollFlags};
 
-use super::shepherd::{Flock, GRACE, Joined};
+use super::command::{CommandContext, GRACE, Joined};
 use super::watchdog::Watchdog;
 use super::{landlock, start};
 use crate::plan::Limits;
@@ -35,60 +36,63 @@ pub fn serve(
     }
     channel.send(&Event::Starting)?;
     let mut watchdog = Watchdog::new(limits, setup);
-    let (mut monitors, mut entered, mut last_moment) = (HashSet::new(), 0, None);
+    let mut runners = HashSet::new();
+    let mut entered = 0;
+    let mut stop_deadline = None;
     loop {
-        let next_look = watchdog.next_look.filter(|_| !monitors.is_empty());
+        let next_look = watchdog.next_look.filter(|_| !runners.is_empty());
         let has_order =
-            channel.wait_with([PollFd::new(signals, PollFlags::IN)], last_moment.or(next_look));
+            channel.wait_with([PollFd::new(signals, PollFlags::IN)], stop_deadline.or(next_look));
         while signals.pop().is_some() {}
-        let was_busy = !monitors.is_empty();
+        let was_busy = !runners.is_empty();
         while let Ok(Some(child)) = reap() {
-            let has_ended = child.status.code().is_some()
-                || std::os::unix::process::ExitStatusExt::signal(&child.status).is_some();
-            if !has_ended {
-                // A stopped monitor would not keep its command's time.
+            if child.status.stopped_signal().is_some() {
+                // A stopped runner would not enforce its command's timeout.
                 send(child.pid, SIGCONT);
-            } else if monitors.remove(&child.pid) && !child.status.success() {
-                kill_orphans(&monitors);
+            } else if runners.remove(&child.pid) && !child.status.success() {
+                kill_orphans(&runners);
             }
         }
-        watchdog.own_processes = monitors.len() as u64;
-        if was_busy && monitors.is_empty() {
-            // Or the next command would be ended for what the last one left.
+        watchdog.own_processes = runners.len() as u64;
+        if was_busy && runners.is_empty() {
+            // Look now, or the next command would be ended for what the last one left.
             if let Some(exceeded) = watchdog.look() {
                 channel.send(&Event::Over(exceeded))?;
                 break;
             }
             channel.send(&Event::Idle(entered))?;
         }
-        match has_order.then(|| channel.receive()) {
-            Some(Some(Order::Enter)) => {
-                let line = channel.take_descriptor().context("a command came with no socket")?;
-                entered += 1;
-                match fork() {
-                    Ok(0) => monitor(setup, common, line),
-                    Ok(pid) => drop(monitors.insert(pid)),
-                    Err(error) => {
-                        let _ = Channel::new(line.into())
-                            .send(&Event::Failed(format!("cannot start a process: {error}")));
-                        monitors
-                            .is_empty()
-                            .then(|| channel.send(&Event::Idle(entered)))
-                            .transpose()?;
+        if has_order {
+            match channel.receive() {
+                Some(Order::Enter) => {
+                    let socket =
+                        channel.take_descriptor().context("a command came with no socket")?;
+                    let client = Channel::new(socket.into());
+                    entered += 1;
+                    match fork() {
+                        Ok(0) => become_runner(setup, common, client),
+                        Ok(pid) => drop(runners.insert(pid)),
+                        Err(error) => {
+                            let _ = client
+                                .send(&Event::Failed(format!("cannot start a process: {error}")));
+                            if runners.is_empty() {
+                                channel.send(&Event::Idle(entered))?;
+                            }
+                        }
                     }
                 }
+                Some(_) => {
+                    stop_deadline.get_or_insert(Instant::now() + GRACE);
+                    send(-1, SIGTERM);
+                    send(-1, SIGCONT);
+                }
+                None => break,
             }
-            Some(Some(_)) => {
-                last_moment.get_or_insert(Instant::now() + GRACE);
-                [SIGTERM, SIGCONT].into_iter().for_each(|signal| send(-1, signal));
-            }
-            Some(None) => break,
-            None => {}
         }
-        if last_moment.is_some_and(|moment| monitors.is_empty() || moment <= Instant::now()) {
+        if stop_deadline.is_some_and(|deadline| runners.is_empty() || deadline <= Instant::now()) {
             break;
         }
-        watchdog.own_processes = monitors.len() as u64;
+        watchdog.own_processes = runners.len() as u64;
         if let Some(exceeded) = watchdog.look_if_due() {
             channel.send(&Event::Over(exceeded))?;
             break;
@@ -105,52 +109,43 @@ pub fn serve(
     Ok(Ending::plain(Status::Exited(0)))
 }
 
-/// A command that killed its monitor must not escape its timeout that way.
-fn kill_orphans(monitors: &HashSet<i32>) {
+/// A command that killed its runner must not escape its timeout that way.
+fn kill_orphans(runners: &HashSet<i32>) {
     // Each round may leave the children that were forked during it.
     for _ in 0..100 {
-        let mut watched = monitors.clone();
-        let mut orphans = tree::descendants(1);
-        orphans.retain(|one| {
-            !(watched.contains(&one.pid)
-                || (watched.contains(&one.parent) && watched.insert(one.pid)))
-        });
-        orphans.retain(|one| !one.is_zombie);
-        if orphans.is_empty() {
+        let mut watched = runners.clone();
+        let mut has_killed = false;
+        for process in tree::descendants(1) {
+            if watched.contains(&process.pid) || watched.contains(&process.parent) {
+                watched.insert(process.pid);
+            } else if !process.is_zombie {
+                send(process.pid, SIGKILL);
+                has_killed = true;
+            }
+        }
+        if !has_killed {
             return;
         }
-        orphans.iter().for_each(|one| send(one.pid, SIGKILL));
     }
 }
 
-fn monitor(setup: &Setup, common: Restrictions, line: OwnedFd) -> ! {
-    let mut channel = Channel::new(line.into());
-    let served = SignalQueue::new(Mask::ALL).map_err(Into::into).and_then(|signals| {
-        let ending = run(setup, common, &signals, &mut channel)?;
-        let _ = ending.map(|ending| channel.send(&Event::Ended(ending)));
-        linger(&mut channel, &signals);
-        anyhow::Ok(())
-    });
-    let _ = served.map_err(|error| channel.send(&Event::Failed(format!("{error:#}"))));
+fn become_runner(setup: &Setup, common: Restrictions, mut channel: Channel) -> ! {
+    if let Err(error) = run(setup, common, &mut channel) {
+        let _ = channel.send(&Event::Failed(format!("{error:#}")));
+    }
     std::process::exit(0)
 }
 
-/// `None` if the caller has gone.
-fn run(
-    setup: &Setup,
-    common: Restrictions,
-    signals: &SignalQueue,
-    channel: &mut Channel,
-) -> Result<Option<Ending>> {
+fn run(setup: &Setup, common: Restrictions, channel: &mut Channel) -> Result<()> {
+    let signals = &SignalQueue::new(Mask::ALL)?;
     rustix::process::setsid().context("cannot start a session")?;
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let Some(spec) = channel.receive::<Spec>() else { return Ok(None) };
+    let Some(spec) = channel.receive::<Spec>() else { return Ok(()) };
     let mut take = || channel.take_descriptor().context("a descriptor of the command's is missing");
     let terminal = spec.has_terminal.then(&mut take).transpose()?;
-    terminal
-        .iter()
-        .try_for_each(rustix::process::ioctl_tiocsctty)
-        .context("cannot take the terminal")?;
+    if let Some(terminal) = &terminal {
+        rustix::process::ioctl_tiocsctty(terminal).context("cannot take the terminal")?;
+    }
     // Above every number that they will get, so that none is overwritten before its turn.
     let lowest = spec.passed.iter().max().map_or(0, |highest| highest + 1);
     let mut descriptors = Vec::new();
@@ -158,20 +153,19 @@ fn run(
         descriptors.push((rustix::io::fcntl_dupfd_cloexec(take()?, lowest)?, *number));
     }
     let own_group = Some(terminal.as_ref().map(OwnedFd::try_clone).transpose()?);
-    let (command, restrictions) =
+    let (program, restrictions) =
         start::command(setup, &spec, Restrictions { descriptors, own_group, ..common })?;
     let joined = Some(Joined::before_the_command(terminal));
     channel.send(&Event::Starting)?;
-    super::start_and_tend(
-        command,
-        restrictions,
-        Flock { setup, spec: &spec, signals, channel, joined },
-    )
-    .map(Some)
+    let context = CommandContext { setup, spec: &spec, signals, channel, joined };
+    let ending = super::run_command(program, restrictions, context)?;
+    let _ = channel.send(&Event::Ended(ending));
+    discard_background_output(channel, signals);
+    Ok(())
 }
 
 /// Takes the command's output over from its caller, and throws away what is written there later.
-fn linger(channel: &mut Channel, signals: &SignalQueue) {
+fn discard_background_output(channel: &mut Channel, signals: &SignalQueue) {
     let has_children = || loop {
         match reap() {
             Ok(Some(_)) => {}
@@ -180,7 +174,7 @@ fn linger(channel: &mut Channel, signals: &SignalQueue) {
     };
     while has_children() && !matches!(channel.receive(), None | Some(Order::LetGo)) {}
     let mut streams: Vec<_> = std::iter::from_fn(|| channel.take_descriptor()).collect();
-    let mut bin = vec![0; 64 << 10];
+    let mut buffer = vec![0; 64 << 10];
     while has_children() {
         let readable = streams.iter().map(AsFd::as_fd).chain([signals.as_fd()]);
         wait_for(
@@ -190,7 +184,7 @@ fn linger(channel: &mut Channel, signals: &SignalQueue) {
         while signals.pop().is_some() {}
         let mut is_open = |stream: &OwnedFd| {
             matches!(
-                rustix::io::read(stream, &mut bin[..]),
+                rustix::io::read(stream, &mut buffer[..]),
                 Ok(1..) | Err(rustix::io::Errno::AGAIN)
             )
         };

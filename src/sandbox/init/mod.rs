@@ -3,12 +3,12 @@
 //! It starts the command, passes signals on, watches the limits, and leaves no process behind.
 //! When its socket to the supervisor closes, it kills the tree; so nothing outlives sbx.
 
+mod command;
 mod descriptors;
 mod landlock;
 mod lasting;
 mod network;
 mod seccomp;
-mod shepherd;
 mod start;
 mod trace;
 mod watchdog;
@@ -26,7 +26,7 @@ use super::protocol::{Ending, Event, Order, Setup, Spec, Status, Walls};
 use crate::sys::process::{Restrictions, reap};
 use crate::sys::signals::{Mask, SignalQueue};
 use crate::sys::spawn::{Program, SpawnError};
-use shepherd::Flock;
+use command::CommandContext;
 
 /// Init's first argument. The descriptors of its socket, its program and any libraries follow.
 pub const ARGUMENT: &str = "--sandbox-init";
@@ -83,29 +83,36 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
     if let Walls::Landlock { scratch: path, .. } = &setup.walls {
         *scratch = Some(Scratch::create(path.into())?);
     }
-    let restrictions = start::furnish(&setup)?;
+    let restrictions = start::set_up_sandbox(&setup)?;
     if let Some(limits) = setup.lasting {
         return lasting::serve(&setup, limits, restrictions, &signals, channel).map(Some);
     }
 
     let Some(spec) = channel.receive::<Spec>() else { return Ok(None) };
-    let (command, restrictions) = start::prepare(&setup, &spec, restrictions)?;
+    let (program, restrictions) = start::prepare(&setup, &spec, restrictions)?;
+    let listener = seccomp::listen_for_tcsetpgrp();
     // A signal to the group before this point missed the command, so it must be passed on.
     while signals.pop().is_some() {}
-    channel.send(&Event::Starting)?;
-    let flock = Flock { setup: &setup, spec: &spec, signals: &signals, channel, joined: None };
-    start_and_tend(command, restrictions, flock).map(Some)
+    channel.send_with(&Event::Starting, listener.as_ref().map(AsFd::as_fd).as_slice())?;
+    drop(listener);
+    let context =
+        CommandContext { setup: &setup, spec: &spec, signals: &signals, channel, joined: None };
+    run_command(program, restrictions, context).map(Some)
 }
 
-fn start_and_tend(command: Program, restrictions: Restrictions, flock: Flock) -> Result<Ending> {
-    if flock.spec.explain {
-        return trace::run((command, restrictions), flock);
+fn run_command(
+    program: Program,
+    restrictions: Restrictions,
+    context: CommandContext,
+) -> Result<Ending> {
+    if context.spec.explain {
+        return trace::run(program, restrictions, context);
     }
-    match restrictions.spawn(command) {
+    match restrictions.spawn(program) {
         Ok(pid) => {
             // They hold the command's descriptors open.
             drop(restrictions);
-            Ok(shepherd::tend(pid, flock, &mut reap))
+            Ok(command::wait(pid, context, &mut reap))
         }
         Err(error) => not_started(error),
     }

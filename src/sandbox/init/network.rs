@@ -17,31 +17,42 @@ const SERVING_AFTER: u32 = 2;
 /// Less processor time than this, between two looks, is waiting.
 const IDLE_TICKS: u64 = 5;
 
-/// A query to a resolver on loopback finds no port.
-const NO_ROUTE: &[&str] = &["OutNoRoutes", "NoPorts"];
-const REFUSED: &[&str] = &["AttemptFails"];
+/// The kernel's counters, over the whole life of the sandbox's network.
+#[derive(Clone, Copy, Default)]
+pub struct Counters {
+    /// How often something was sent with no route.
+    pub no_route: u64,
+    /// How often a connection was refused.
+    pub refused: u64,
+}
 
-/// How often something was sent with no route, and how often a connection was refused.
-pub fn counts() -> [u64; 2] {
-    // The table has a line of names, then one of values, for each protocol.
-    let table = std::fs::read_to_string("/proc/net/snmp").unwrap_or_default();
-    let lines: Vec<&str> = table.lines().collect();
-    let pairs = lines
-        .as_chunks()
-        .0
-        .iter()
-        .flat_map(|[names, values]| names.split(' ').zip(values.split(' ')));
-    [NO_ROUTE, REFUSED].map(|wanted| {
-        let counted = pairs.clone().filter(|(name, _)| wanted.contains(name));
-        counted.filter_map(|(_, value)| value.parse::<u64>().ok()).sum()
-    })
+impl Counters {
+    pub fn read() -> Self {
+        // The table has a line of names, then one of values, for each protocol.
+        let table = std::fs::read_to_string("/proc/net/snmp").unwrap_or_default();
+        let lines: Vec<&str> = table.lines().collect();
+        let mut counters = Self::default();
+        for [names, values] in lines.as_chunks().0 {
+            for (name, value) in names.split(' ').zip(values.split(' ')) {
+                let value = value.parse().unwrap_or(0);
+                match name {
+                    // A query to a resolver on loopback finds no port.
+                    "OutNoRoutes" | "NoPorts" => counters.no_route += value,
+                    "AttemptFails" => counters.refused += value,
+                    _ => {}
+                }
+            }
+        }
+        counters
+    }
 }
 
 /// Looks once a second for what is worth a word while the command still runs.
-pub struct Lookout {
+pub struct NetworkWatcher {
     pub next_look: Instant,
-    /// The counter before the command, and at the last look.
-    tries: (u64, u64),
+    /// `Counters::no_route` before the command, and at the last look.
+    first_tries: u64,
+    last_tries: u64,
     stuck_looks: u32,
     ticks: u64,
     /// Those that were there before the command, or have been told.
@@ -49,13 +60,14 @@ pub struct Lookout {
     serving_looks: u32,
 }
 
-impl Lookout {
+impl NetworkWatcher {
     pub fn new(tries: u64, has_other_ports: bool) -> Self {
         let next_look = Instant::now() + if has_other_ports { FIRST_LOOK } else { PAUSE };
         let known_ports = (!has_other_ports).then(HashSet::new);
         Self {
             next_look,
-            tries: (tries, tries),
+            first_tries: tries,
+            last_tries: tries,
             stuck_looks: 0,
             ticks: 0,
             known_ports,
@@ -65,19 +77,22 @@ impl Lookout {
 
     /// `ticks` gives the processor time that the command has used.
     pub fn look_if_due(&mut self, ticks: impl FnOnce() -> u64) -> Option<Sign> {
-        (self.next_look <= Instant::now()).then_some(())?;
+        if Instant::now() < self.next_look {
+            return None;
+        }
         self.next_look = Instant::now() + PAUSE;
-        let (tries, ports) = (counts()[0], listening_ports());
+        let tries = Counters::read().no_route;
+        let ports = listening_ports();
         let known_ports = self.known_ports.get_or_insert_with(|| ports.clone());
         let new_port = ports.difference(known_ports).min().copied();
-        if tries == self.tries.0 && new_port.is_none() {
+        if tries == self.first_tries && new_port.is_none() {
             self.serving_looks = 0;
             return None;
         }
         let before = std::mem::replace(&mut self.ticks, ticks());
         let is_idle = self.ticks.abs_diff(before) < IDLE_TICKS;
-        let has_tried = std::mem::replace(&mut self.tries.1, tries) < tries;
-        if has_tried || (is_idle && tries > self.tries.0 && new_port.is_none()) {
+        let has_tried = std::mem::replace(&mut self.last_tries, tries) < tries;
+        if has_tried || (is_idle && tries > self.first_tries && new_port.is_none()) {
             self.stuck_looks += 1;
             if self.stuck_looks == STUCK_AFTER {
                 return Some(Sign::TriesNetwork);

@@ -10,7 +10,10 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCondition, SeccompFilter, SeccompRule, sock_filter,
 };
 
+use crate::sandbox::kernel;
 use crate::sandbox::protocol::{Setup, Walls};
+use crate::sys::notify::Listener;
+use crate::sys::process::group_of;
 use crate::sys::{PROBE_ANSWER, PROBE_CALL};
 
 /// These fail with EPERM.
@@ -85,9 +88,31 @@ pub fn filters(setup: &Setup) -> Result<Vec<BpfProgram>> {
     Ok(filters)
 }
 
+/// Sends each `tcsetpgrp` to the supervisor's monitor, if the command shares a terminal and a
+/// process group that it cannot name. That is no wall, so the run goes ahead without a listener.
+pub fn listen_for_tcsetpgrp() -> Option<Listener> {
+    /// The low half of the second argument, in `seccomp_data`.
+    const REQUEST: u32 = 24;
+    // Older kernels cannot let a call continue.
+    if group_of(0) != 0 || std::fs::File::open("/dev/tty").is_err() || !kernel::is_at_least(5, 5) {
+        return None;
+    }
+    let instruction = |code: u32, k: u32, jf: u8| sock_filter { code: code as u16, jt: 0, jf, k };
+    let filter = [
+        instruction(BPF_LD | BPF_W | BPF_ABS, 0, 0),
+        instruction(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl as u32, 3),
+        instruction(BPF_LD | BPF_W | BPF_ABS, REQUEST, 0),
+        instruction(BPF_JMP | BPF_JEQ | BPF_K, TIOCSPGRP as u32, 1),
+        instruction(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF, 0),
+        instruction(BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0),
+    ];
+    Listener::install(&filter).ok()
+}
+
 fn own_filter(setup: &Setup) -> Result<BpfProgram> {
-    let (mut denied, mut never, mut absent) =
-        (Denials::default(), DENIED.to_vec(), ABSENT.to_vec());
+    let mut denied = Denials::default();
+    let mut never = DENIED.to_vec();
+    let mut absent = ABSENT.to_vec();
     // Every other kind of namespace takes a capability, which only a user namespace would give.
     let closed: &[c_int] = match setup.userns {
         true => &[CLONE_NEWNS, CLONE_NEWCGROUP, CLONE_NEWIPC, CLONE_NEWUTS],
@@ -96,7 +121,9 @@ fn own_filter(setup: &Setup) -> Result<BpfProgram> {
     for (call, kind) in closed.iter().flat_map(|kind| [(SYS_clone, *kind), (SYS_unshare, *kind)]) {
         denied.when(call, [(0, MaskedEq(kind as u64), kind)])?;
     }
-    never.extend((!setup.userns).then_some(SYS_chroot));
+    if !setup.userns {
+        never.push(SYS_chroot);
+    }
     for typing in [TIOCSTI, TIOCLINUX] {
         denied.when(SYS_ioctl, [(1, Eq, typing as c_int)])?;
     }

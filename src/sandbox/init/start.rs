@@ -16,13 +16,13 @@ use crate::sys::process::Restrictions;
 use crate::sys::spawn::Program;
 
 /// What is done once for the sandbox. Returns the restrictions that every command gets.
-pub fn furnish(setup: &Setup) -> Result<Restrictions> {
+pub fn set_up_sandbox(setup: &Setup) -> Result<Restrictions> {
     if let Some((openings, fd)) = &setup.openings {
         crate::net::inside::open(openings, adopt(*fd)?)?;
     }
     for (path, seed) in &setup.seeds {
         let path = Path::new(path);
-        plant(path, seed)
+        create_seed(path, seed)
             .with_context(|| format!("cannot create {} in the sandbox", path.display()))?;
     }
     if let Some(cgroup) = setup.cgroup {
@@ -45,7 +45,7 @@ pub fn prepare(
 ) -> Result<(Program, Restrictions)> {
     descriptors::install_streams(spec.streams)?;
     let inherited =
-        if common.unprivileged { descriptors::sift(&spec.keep_fds)? } else { Vec::new() };
+        if common.unprivileged { descriptors::close_unsafe(&spec.keep_fds)? } else { Vec::new() };
     let landlock = landlock::ruleset(setup, &inherited).context("cannot set Landlock up")?;
     command(setup, spec, Restrictions { landlock, ..common })
 }
@@ -64,7 +64,7 @@ pub fn command(
     Ok((command, Restrictions { signal_mask: spec.signal_mask, limits, ..common }))
 }
 
-fn plant(path: &Path, seed: &Seed) -> std::io::Result<()> {
+fn create_seed(path: &Path, seed: &Seed) -> std::io::Result<()> {
     let create = || match seed {
         Seed::Folder => std::fs::create_dir_all(path),
         // Whatever the umask, ssh refuses settings that others could write.

@@ -101,18 +101,23 @@ pub fn ends_a_run(order: &Order) -> Option<i32> {
     }
 }
 
-/// A shell inside takes the terminal, and cannot hand it back to a group that it cannot name.
+/// Takes the terminal back from a job inside that has ended while it held it.
 pub fn reclaim_terminal() {
-    let has_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
-    let Some(terminal) = has_terminal.then(|| File::open("/dev/tty").ok()).flatten() else {
+    if !io::stdin().is_terminal() && !io::stderr().is_terminal() {
         return;
-    };
-    let holder = Pid::from_raw(foreground_group(&terminal).max(0));
-    let is_gone =
-        |group| rustix::process::test_kill_process_group(group) == Err(rustix::io::Errno::SRCH);
-    if let Some(own) = Pid::from_raw(group_of(0).max(0)).filter(|_| holder.is_some_and(is_gone)) {
-        let before = Mask::of([SIGTTOU]).block();
-        let _ = rustix::termios::tcsetpgrp(&terminal, own);
-        before.install();
     }
+    let Ok(terminal) = File::open("/dev/tty") else { return };
+    let Some(holder) = Pid::from_raw(foreground_group(&terminal).max(0)) else { return };
+    if rustix::process::test_kill_process_group(holder) == Err(rustix::io::Errno::SRCH) {
+        take_terminal(&terminal);
+    }
+}
+
+/// Makes our process group the terminal's foreground group, and says whether that worked.
+pub(super) fn take_terminal(terminal: &File) -> bool {
+    let Some(own) = Pid::from_raw(group_of(0).max(0)) else { return false };
+    let before = Mask::of([SIGTTOU]).block();
+    let result = rustix::termios::tcsetpgrp(terminal, own);
+    before.install();
+    result.is_ok()
 }

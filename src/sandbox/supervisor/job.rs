@@ -7,6 +7,7 @@ use anyhow::anyhow;
 use rustix::event::{PollFd, PollFlags};
 
 use super::interrupts::{self, Interrupts, ends_a_run};
+use super::monitor::Monitor;
 use super::streams::Streams;
 use crate::plan::{Invocation, Plan, Variables};
 use crate::sandbox::backend::Fault;
@@ -72,6 +73,7 @@ impl Job<'_> {
     ) -> Result<Option<Ending>, NotStarted> {
         let (mut due, mut has_started) = (Some(ready_by), false);
         let (mut given_up, mut stopped_by) = (None, None);
+        let mut monitor: Option<Monitor> = None;
         loop {
             stopped_by.take_if(|signal| {
                 let has_stopped =
@@ -82,14 +84,19 @@ impl Job<'_> {
                 has_stopped
             });
             let readable = self.interrupts.source().into_iter().chain(background.source());
+            let readable = readable.chain(monitor.as_ref().map(Monitor::source));
             let sources = readable.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
             let until = due.into_iter().chain(background.due()).chain(self.streams.due()).min();
             let has_event = channel.wait_with(sources.chain(self.streams.sources()), until);
             background.tend(self.plan).into_iter().for_each(self.notify);
             self.streams.pump();
+            if let Some(monitor) = &monitor {
+                monitor.answer();
+            }
             match has_event.then(|| channel.receive()) {
                 Some(Some(Event::Starting)) => {
                     has_started = true;
+                    monitor = channel.take_descriptor().map(Monitor::new);
                     self.streams.deadline = self
                         .invocation
                         .limits

@@ -6,6 +6,7 @@ mod job;
 mod joined;
 mod lasting;
 mod launch;
+mod monitor;
 mod starter;
 mod streams;
 mod terminal;

@@ -22,7 +22,7 @@ use crate::sandbox::inside::Inside;
 use crate::sys::process::{foreground_group, group_of};
 
 /// Between two looks at input that is not to be passed on yet.
-const GLANCE: Duration = Duration::from_millis(20);
+const RECHECK: Duration = Duration::from_millis(20);
 /// A line that nobody is seen to wait for may be typed ahead, for the caller's shell. It is left
 /// there this long. After that, it may be for a command that only polls.
 const TYPED_AHEAD: Duration = Duration::from_secs(1);
@@ -56,11 +56,8 @@ impl Terminal {
             Some(stream) => stream.try_clone_to_owned().map(File::from),
             None => File::options().read(true).write(true).open("/dev/tty"),
         };
-        let (Ok(keys), Ok(screen)) =
-            (open(&[0]).or_else(|_| open(&[1, 2])), open(&[1, 2]).or_else(|_| open(&[0])))
-        else {
-            return Ok(None);
-        };
+        let Ok(keys) = open(&[0]).or_else(|_| open(&[1, 2])) else { return Ok(None) };
+        let Ok(screen) = open(&[1, 2]).or_else(|_| open(&[0])) else { return Ok(None) };
         let master = inside
             .open("/dev/pts/ptmx".as_ref(), OFlags::RDWR | OFlags::NOCTTY | OFlags::NONBLOCK)?;
         unlockpt(&master)?;
@@ -70,7 +67,8 @@ impl Terminal {
                 OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC,
             )
         };
-        let (theirs, probe) = (peer()?, peer()?);
+        let theirs = peer()?;
+        let probe = peer()?;
         rustix::io::ioctl_fionbio(&probe, true)?;
         let original = tcgetattr(&keys)?;
         tcsetattr(&probe, OptionalActions::Now, &with_extproc(&original, true))?;
@@ -99,7 +97,7 @@ impl Terminal {
     }
 
     pub fn due(&self) -> Option<Instant> {
-        self.held.map(|_| Instant::now() + GLANCE)
+        self.held.map(|_| Instant::now() + RECHECK)
     }
 
     pub fn pump(&mut self) {
@@ -206,7 +204,11 @@ impl Terminal {
 
     /// Shows what is left, and gives the caller's terminal its own modes again.
     pub fn step_aside(&mut self) {
-        (0..LAST_READS).take_while(|_| self.show()).for_each(drop);
+        for _ in 0..LAST_READS {
+            if !self.show() {
+                break;
+            }
+        }
         if self.mirrored.take().is_some() {
             let _ = tcsetattr(&self.keys, OptionalActions::Now, &self.original);
         }

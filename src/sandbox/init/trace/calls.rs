@@ -113,7 +113,8 @@ pub fn filter() -> Result<BpfProgram> {
         let condition = SeccompCondition::new(argument, Qword, comparison, 0)?;
         rules.insert(number, vec![SeccompRule::new(vec![condition])?]);
     }
-    let (stop, architecture) = (SeccompAction::Trace(MARK.into()), std::env::consts::ARCH);
+    let stop = SeccompAction::Trace(MARK.into());
+    let architecture = std::env::consts::ARCH;
     Ok(SeccompFilter::new(rules, SeccompAction::Allow, stop, architecture.try_into()?)?
         .try_into()?)
 }
@@ -135,7 +136,8 @@ impl Call {
                 Path(position) | Address(position) => (AT_FDCWD, position),
                 At(position) => (self.arguments[position] as c_int, position + 1),
             };
-            let (pointer, next) = (self.arguments[position], self.arguments[position + 1]);
+            let pointer = self.arguments[position];
+            let next = self.arguments[position + 1];
             let used = self.use_of(purpose, next).filter(|used| wanted(*used))?;
             if let Address(_) = operand {
                 return self.address(pointer, next as u32 as usize);

@@ -4,16 +4,16 @@
 mod calls;
 mod journal;
 
-use crate::sys::spawn::Program;
 use std::collections::HashMap;
 use std::io;
 
 use anyhow::{Context, Result};
 
-use super::shepherd::{self, Flock};
+use super::command::{self, CommandContext};
 use crate::sandbox::protocol::Ending;
 use crate::sys::process::{Reaped, Restrictions, reap};
 use crate::sys::signals::send;
+use crate::sys::spawn::Program;
 use crate::sys::trace::{Resume, Stop, Traced, resume};
 use calls::Call;
 use journal::Journal;
@@ -27,19 +27,20 @@ struct Tracer<'a> {
     journal: Journal<'a>,
 }
 
-/// Starts the command and tends it, as init does without `--explain`.
+/// Starts the command and waits for it, as init does without `--explain`.
 pub fn run(
-    (mut command, mut restrictions): (Program, Restrictions),
-    flock: Flock,
+    mut program: Program,
+    mut restrictions: Restrictions,
+    context: CommandContext,
 ) -> Result<Ending> {
     // First, so that where another filter asks for a tracer too, its mark is the one we get.
     restrictions.filters.insert(0, calls::filter()?);
-    let mut child = Traced::spawn(&restrictions, &mut command).context(
+    let mut child = Traced::spawn(&restrictions, &mut program).context(
         "--explain cannot trace the command; it takes Linux 5.3, no other tracer, and \
          kernel.yama.ptrace_scope below 2",
     )?;
-    let mut tracer = Tracer { pending: HashMap::new(), journal: Journal::new(flock.spec) };
-    let mut ending = shepherd::tend(child.pid, flock, &mut || tracer.reap());
+    let mut tracer = Tracer { pending: HashMap::new(), journal: Journal::new(context.spec) };
+    let mut ending = command::wait(child.pid, context, &mut || tracer.reap());
     if let Some(error) = child.failure() {
         ending = super::not_started(error)?;
     }
@@ -51,7 +52,8 @@ impl Tracer<'_> {
     fn reap(&mut self) -> io::Result<Option<Reaped>> {
         for _ in 0..STOPS_IN_A_ROW {
             let Some(child) = reap()? else { return Ok(None) };
-            let (thread, call) = (child.pid, self.pending.remove(&child.pid));
+            let thread = child.pid;
+            let call = self.pending.remove(&thread);
             match Stop::of(thread, child.status) {
                 None => return Ok(Some(child)),
                 Some(Stop::Group) => {
@@ -65,7 +67,9 @@ impl Tracer<'_> {
                 // With no tracer this call would fail, so it must not go ahead.
                 Some(Stop::Call { .. }) => send(thread, libc::SIGKILL),
                 Some(Stop::Return(value)) => {
-                    call.inspect(|call| self.journal.note(call, -value.min(0) as i32));
+                    if let Some(call) = &call {
+                        self.journal.note(call, -value.min(0) as i32);
+                    }
                     resume(thread, Resume::Freely(0));
                 }
                 Some(Stop::Signal(signal)) => resume(thread, Resume::Freely(signal)),

@@ -9,7 +9,7 @@ use libc::{
 };
 use rustix::event::{PollFd, PollFlags};
 
-use super::network::{self, Lookout};
+use super::network::{Counters, NetworkWatcher};
 use super::watchdog::Watchdog;
 use crate::plan::Limits;
 use crate::sandbox::channel::{Channel, wait_for};
@@ -20,14 +20,14 @@ use crate::sys::signals::{SignalQueue, send};
 
 /// Between TERM and KILL.
 pub const GRACE: Duration = Duration::from_secs(2);
-/// How long a signal that came to init may wait for its twin from the supervisor.
-const ECHO: Duration = Duration::from_secs(1);
-/// Outside a namespace, a process that sudo started cannot be killed, and is left.
-const KILLING: Duration = Duration::from_secs(5);
+/// A signal that init and the supervisor both get within this time was sent to their whole group.
+const SAME_SIGNAL_WITHIN: Duration = Duration::from_secs(1);
+/// Outside a namespace, a process that sudo started cannot be killed. It is left after this time.
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 type Reap<'a> = &'a mut dyn FnMut() -> std::io::Result<Option<Reaped>>;
 
-struct Shepherd<'a> {
+struct CommandLoop<'a> {
     command: i32,
     setup: &'a Setup,
     spec: &'a Spec,
@@ -35,7 +35,7 @@ struct Shepherd<'a> {
     channel: &'a mut Channel,
     reap: Reap<'a>,
     /// Signals that came to init itself, and so to its whole process group.
-    heard: Vec<(i32, Instant)>,
+    group_signals: Vec<(i32, Instant)>,
     ended: Option<Reaped>,
     has_children: bool,
     joined: Option<&'a Joined>,
@@ -43,8 +43,8 @@ struct Shepherd<'a> {
     passed_on: Option<i32>,
 }
 
-/// What init has to go by, for one command.
-pub struct Flock<'a> {
+/// What init needs in order to wait for one command.
+pub struct CommandContext<'a> {
     pub setup: &'a Setup,
     pub spec: &'a Spec,
     pub signals: &'a SignalQueue,
@@ -57,86 +57,90 @@ pub struct Flock<'a> {
 pub struct Joined {
     terminal: Option<OwnedFd>,
     /// The network's counters, which earlier commands have moved.
-    counted: [u64; 2],
+    counters: Counters,
 }
 
 impl Joined {
     pub fn before_the_command(terminal: Option<OwnedFd>) -> Self {
-        Self { terminal, counted: network::counts() }
+        Self { terminal, counters: Counters::read() }
     }
 }
 
-pub fn tend(command: i32, flock: Flock, reap: Reap) -> Ending {
-    let Flock { setup, spec, signals, channel, joined } = flock;
-    let mut shepherd = Shepherd {
+/// Waits for the process `command`, passes signals on to it, and holds it to its limits.
+pub fn wait(command: i32, context: CommandContext, reap: Reap) -> Ending {
+    let CommandContext { setup, spec, signals, channel, joined } = context;
+    let counters_before = joined.as_ref().map(|joined| joined.counters).unwrap_or_default();
+    let mut state = CommandLoop {
         command,
         setup,
         spec,
         signals,
         channel,
         reap,
-        heard: Vec::new(),
+        group_signals: Vec::new(),
         ended: None,
         has_children: true,
         joined: joined.as_ref(),
         passed_on: None,
     };
-    let exceeded = shepherd.watch();
-    if joined.is_none() || shepherd.ended.is_none() {
-        shepherd.kill_tree();
-    } else if let Some(signal) = shepherd.passed_on.filter(|signal| {
-        shepherd.ended.as_ref().is_some_and(|ended| ended.status.signal() == Some(*signal))
-    }) {
+    let exceeded = state.run(counters_before);
+    if joined.is_none() || state.ended.is_none() {
+        state.kill_tree();
+    } else if let Some(signal) = state.ended.as_ref().and_then(|ended| ended.status.signal())
+        && state.passed_on == Some(signal)
+    {
         // It may have been meant for the caller's whole group, and a shell dies without passing it on.
         send(-command, signal);
     }
-    let ended = shepherd.ended;
-    let status = match ended.as_ref().map(|ended| (ended.status.code(), ended.status.signal())) {
-        Some((Some(code), _)) => Status::Exited(code),
-        other => Status::Signaled(other.and_then(|(_, signal)| signal).unwrap_or(SIGKILL)),
+    let status = match state.ended.as_ref().map(|ended| ended.status) {
+        Some(status) if let Some(code) = status.code() => Status::Exited(code),
+        Some(status) if let Some(signal) = status.signal() => Status::Signaled(signal),
+        _ => Status::Signaled(SIGKILL),
     };
-    let counted = joined.as_ref().map_or([0; 2], |joined| joined.counted);
-    let now = (status != Status::Exited(0) && has_own_network(setup)).then(network::counts);
-    let has_counted = |which: usize| now.is_some_and(|now| now[which] > counted[which]);
-    let (largest, cpu) = usage_of_children();
-    Ending {
-        exceeded: exceeded.or_else(|| resource_limit(status, ended?.cpu_seconds, spec)),
-        tried_network: has_counted(0),
-        was_refused: has_counted(1),
-        usage: Some((largest, cpu)),
+    let mut ending = Ending {
+        exceeded: exceeded.or_else(|| resource_limit(status, state.ended?.cpu_seconds, spec)),
+        usage: Some(usage_of_children()),
         ..Ending::plain(status)
+    };
+    if status != Status::Exited(0) && has_own_network(setup) {
+        let counters = Counters::read();
+        ending.tried_network = counters.no_route > counters_before.no_route;
+        ending.was_refused = counters.refused > counters_before.refused;
     }
+    ending
 }
 
 fn has_own_network(setup: &Setup) -> bool {
     matches!(setup.walls, Walls::Namespaces { own_network: true, .. })
 }
 
-impl Shepherd<'_> {
-    fn watch(&mut self) -> Option<Exceeded> {
+impl CommandLoop<'_> {
+    fn run(&mut self, counters: Counters) -> Option<Exceeded> {
         // In a named sandbox, init watches those limits for all commands together.
         let limits = if self.joined.is_some() { Limits::default() } else { self.spec.limits };
         let mut watchdog = Watchdog::new(limits, self.setup);
         let mut deadline =
             self.spec.limits.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let (mut exceeded, mut terminated) = (None, false);
-        let tries = self.joined.map_or(0, |joined| joined.counted[0]);
+        let mut exceeded = None;
+        let mut terminated = false;
         let has_other_ports = self.joined.is_some() || self.setup.openings.is_some();
-        let mut lookout = has_own_network(self.setup).then(|| Lookout::new(tries, has_other_ports));
+        let mut network = has_own_network(self.setup)
+            .then(|| NetworkWatcher::new(counters.no_route, has_other_ports));
         loop {
-            let looks =
-                watchdog.next_look.into_iter().chain(lookout.as_ref().map(|one| one.next_look));
-            let has_order = self.wait(looks.chain(deadline).min(), true);
+            let times = [watchdog.next_look, network.as_ref().map(|one| one.next_look), deadline];
+            let has_order = self.poll(times.into_iter().flatten().min(), true);
             if self.ended.is_some() && !(terminated && self.has_children) {
                 return exceeded.or_else(|| watchdog.look());
             }
             let is_due = deadline.is_some_and(|deadline| deadline <= Instant::now());
             let mut is_cancelled = false;
-            match has_order.then(|| self.channel.receive()) {
-                Some(Some(Order::Signal(signal))) => self.pass_on(signal),
-                Some(Some(Order::Cancel)) => is_cancelled = true,
-                Some(None) => return exceeded,
-                Some(Some(Order::Enter | Order::LetGo)) | None => {}
+            if has_order {
+                match self.channel.receive() {
+                    Some(Order::Signal(signal)) => self.pass_on(signal),
+                    Some(Order::Cancel) => is_cancelled = true,
+                    Some(Order::Enter | Order::LetGo) => {}
+                    None => return exceeded,
+                }
             }
             if is_due && terminated {
                 self.kill_tree();
@@ -144,12 +148,13 @@ impl Shepherd<'_> {
             }
             if (is_due || is_cancelled) && !terminated {
                 exceeded = is_due.then_some(Exceeded::Timeout);
-                (deadline, terminated) = (Some(Instant::now() + GRACE), true);
+                deadline = Some(Instant::now() + GRACE);
+                terminated = true;
                 self.signal_tree(SIGTERM);
                 self.signal_tree(SIGCONT);
             }
             let ticks = || tree::descendants(tree::own_pid()).iter().map(|one| one.ticks).sum();
-            if let Some(sign) = lookout.as_mut().and_then(|lookout| lookout.look_if_due(ticks)) {
+            if let Some(sign) = network.as_mut().and_then(|network| network.look_if_due(ticks)) {
                 let _ = self.channel.send(&Event::Sign(sign));
             }
             if let Some(limit) = watchdog.look_if_due() {
@@ -159,7 +164,7 @@ impl Shepherd<'_> {
     }
 
     /// Waits for a signal, an order or the time, and says whether an order is there.
-    fn wait(&mut self, until: Option<Instant>, for_orders: bool) -> bool {
+    fn poll(&mut self, until: Option<Instant>, for_orders: bool) -> bool {
         let is_buffered = for_orders && self.channel.has_message();
         let mut sources =
             [PollFd::new(self.signals, PollFlags::IN), PollFd::new(self.channel, PollFlags::IN)];
@@ -168,17 +173,17 @@ impl Shepherd<'_> {
             if is_buffered { Some(Instant::now()) } else { until },
         );
         let has_order = is_buffered || !sources[1].revents().is_empty();
-        let mut has_news = false;
+        let mut has_child_changed = false;
         while let Some(signal) = self.signals.pop() {
             if signal == SIGCHLD {
-                has_news = true;
+                has_child_changed = true;
             } else {
-                self.heard.retain(|(earlier, _)| *earlier != signal);
-                self.heard.push((signal, Instant::now()));
+                self.group_signals.retain(|(earlier, _)| *earlier != signal);
+                self.group_signals.push((signal, Instant::now()));
             }
         }
-        // Once, or busy traced children would keep init from its clock.
-        if has_news {
+        // Reap only once, or busy traced children would keep init from checking the time.
+        if has_child_changed {
             self.reap_children();
         }
         has_order
@@ -194,7 +199,10 @@ impl Shepherd<'_> {
                 },
                 Ok(Some(_)) => {}
                 Ok(None) => return,
-                Err(_) => return self.has_children = false,
+                Err(_) => {
+                    self.has_children = false;
+                    return;
+                }
             }
         }
     }
@@ -205,14 +213,16 @@ impl Shepherd<'_> {
         if let Some(joined) = self.joined {
             return self.pass_on_joined(signal, joined);
         }
-        let twin =
-            self.heard.iter().position(|(heard, at)| *heard == signal && at.elapsed() < ECHO);
-        let was_to_group =
-            twin.map(|twin| self.heard.remove(twin)).is_some() && !self.setup.new_session;
+        let mut was_to_group = false;
+        if let Some(index) = self.group_signals.iter().position(|(other, _)| *other == signal) {
+            let (_, time) = self.group_signals.remove(index);
+            was_to_group = time.elapsed() < SAME_SIGNAL_WITHIN && !self.setup.new_session;
+        }
         if self.ended.is_some() {
             return;
         }
-        let (group, own_group) = (group_of(self.command), group_of(0));
+        let group = group_of(self.command);
+        let own_group = group_of(0);
         let is_from_keyboard = self.setup.new_session && [SIGINT, SIGQUIT].contains(&signal);
         if group > 0 && (is_from_keyboard || (was_to_group && group != own_group)) {
             // Group 1 cannot be named: -1 means every process.
@@ -229,7 +239,10 @@ impl Shepherd<'_> {
             _ if self.ended.is_some() => {}
             SIGWINCH if foreground.is_some() => {}
             SIGINT | SIGQUIT | SIGTSTP => send(-foreground.unwrap_or(self.command), signal),
-            SIGCONT => [self.command, -self.command].into_iter().for_each(|to| send(to, signal)),
+            SIGCONT => {
+                send(self.command, signal);
+                send(-self.command, signal);
+            }
             _ => {
                 self.passed_on = Some(signal);
                 send(self.command, signal);
@@ -247,9 +260,9 @@ impl Shepherd<'_> {
 
     fn kill_tree(&mut self) {
         let start = Instant::now();
-        while self.has_children && start.elapsed() < KILLING {
+        while self.has_children && start.elapsed() < KILL_TIMEOUT {
             self.signal_tree(SIGKILL);
-            self.wait(Some(Instant::now() + Duration::from_millis(10)), false);
+            self.poll(Some(Instant::now() + Duration::from_millis(10)), false);
         }
     }
 }
