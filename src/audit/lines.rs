@@ -18,7 +18,7 @@ pub struct Line<'a> {
 
 impl<'a> Line<'a> {
     fn new(bytes: &'a [u8], end: u64) -> Option<Self> {
-        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_end();
+        let text = crate::host::without_mark(bytes).trim_ascii_end();
         Some(Self { text, end, is_terminated: *bytes.last()? == b'\n' })
     }
 }

@@ -73,7 +73,7 @@ fn digest(
     is_index: bool,
     open: impl FnOnce() -> io::Result<File>,
 ) -> io::Result<String> {
-    let largest = if is_index { git::LARGEST_INDEX } else { LARGEST_READ_WHOLE };
+    let largest = if is_index { crate::git::index::MAX_BYTES } else { LARGEST_READ_WHOLE };
     let hash = match stat.node.kind {
         Kind::Link => Sha256::digest(tree.link_target(path)?),
         Kind::File if stat.size > largest => hash_blocks(open()?, stat.size)?.finalize(),

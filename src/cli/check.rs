@@ -205,7 +205,7 @@ fn answer_lines(judge: &dyn Fn(&Subject) -> Result<Judged>, status: &mut u8) -> 
         }
         let is_utf16 = line.starts_with(b"\xff\xfe") || line.starts_with(b"\xfe\xff");
         ensure!(number > 1 || !is_utf16, "the input is UTF-16; --batch reads UTF-8");
-        let request = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        let request = crate::host::without_mark(&line).trim_ascii();
         if request.is_empty() {
             continue;
         }

@@ -8,8 +8,7 @@ use crate::scan::sql::{Outline, statements, without_rows};
 
 /// A dump's outline, which is what is scanned, has the statements of the whole file.
 pub fn dump(input: &[u8]) {
-    let Ok(text) = str::from_utf8(input) else { return };
-    let text = text.trim_start_matches('\u{feff}');
+    let Ok(text) = str::from_utf8(crate::host::without_mark(input)) else { return };
     without_rows(text, "rows");
     let Ok(outline) = Outline::read(input) else { return };
     let pieces = |text| statements(text).map(|piece| piece.text).collect::<Vec<_>>();

@@ -28,10 +28,11 @@ pub fn merge(input: &[u8]) {
     }
 }
 
-/// An index that a stage can compare is one that a report can list.
+/// Each path in an index is one that a file could have.
 pub fn index(input: &[u8]) {
-    let listed = [20, 32].map(|bytes| crate::git::index::read(input, bytes, |_, _| ()).is_some());
-    assert!(crate::changes::git::index_entries(input).is_none() || listed.contains(&true));
+    crate::git::index::read(input, |entry| {
+        assert!((1..4096).contains(&entry.path.len()) && !entry.path.contains(&0));
+    });
 }
 
 /// The user's config and the repository's files, on a host in memory. The copy of the settings

@@ -34,7 +34,7 @@ pub struct Config {
 
 impl Config {
     pub fn parse(text: &[u8]) -> Self {
-        let mut reader = Reader { text, at: if text.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 } };
+        let mut reader = Reader { text, at: text.len() - crate::host::without_mark(text).len() };
         let mut config = Self::default();
         while reader.at < text.len() {
             let start = reader.at;

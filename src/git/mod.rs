@@ -4,9 +4,9 @@
 
 pub mod allowed;
 pub mod config;
-#[cfg(target_os = "linux")]
 pub mod index;
 pub mod merge;
+pub mod pointer;
 pub mod settings;
 
 /// The hooks of githooks(5).

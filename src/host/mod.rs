@@ -29,7 +29,7 @@ pub use dirs::{Dirs, create_private};
 #[cfg(unix)]
 pub use remove::remove_tree;
 pub use staged::{Files, Onto};
-pub use text::{decode_text, parse_json, read_bytes, read_text};
+pub use text::{decode_lossy, decode_text, parse_json, read_bytes, read_text, without_mark};
 pub use user::{host_name, user_name};
 
 /// Where distributions keep the certificate authorities that they trust.

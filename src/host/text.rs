@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
 
 /// Reads at most `limit` bytes, so that a huge or endless file is refused at once.
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
@@ -22,21 +22,27 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
         .with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// UTF-8 or UTF-16, without its byte order mark. Line endings are left as they are.
+/// UTF-8, or UTF-16 with a byte order mark. The mark is dropped, and line endings stay as they are.
 pub fn decode_text(bytes: &[u8]) -> Result<String> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [1..=0x7f, 0, _, 0, ..] => (UTF_16LE, 0),
-        [0, 1..=0x7f, 0, _, ..] => (UTF_16BE, 0),
-        _ => (UTF_8, 0),
-    });
-    let body = &bytes[mark..];
-    match encoding.decode_without_bom_handling_and_without_replacement(body) {
-        Some(text) => Ok(text.into()),
-        None if encoding == UTF_8 => {
-            let line = body[..Encoding::utf8_valid_up_to(body)].split(|it| *it == b'\n').count();
-            bail!("line {line} is not UTF-8; save the file as UTF-8")
-        }
-        None => bail!("it is broken UTF-16; save the file as UTF-8"),
+    let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+    let is_fault = |c: char| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER);
+    if let Some(fault) = text.find(is_fault) {
+        let line = text[..fault].split('\n').count();
+        bail!("line {line} is not {} text; save the file as UTF-8", encoding.name());
+    }
+    Ok(text.into_owned())
+}
+
+/// The same, for a file whose own program takes any bytes. What is no text becomes U+FFFD.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    UTF_8.decode(bytes).0.into_owned()
+}
+
+/// `bytes` without UTF-8's byte order mark, for a format that is read as bytes or a line at a time.
+pub fn without_mark(bytes: &[u8]) -> &[u8] {
+    match Encoding::for_bom(bytes) {
+        Some((encoding, length)) if encoding == UTF_8 => &bytes[length..],
+        _ => bytes,
     }
 }
 
@@ -51,7 +57,7 @@ mod tests {
 
     #[test]
     fn marks_and_utf16_read_like_plain_text() {
-        let little: Vec<u8> = "a = é".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let little: Vec<u8> = "\u{feff}a = é".encode_utf16().flat_map(u16::to_le_bytes).collect();
         let big: Vec<u8> = "\u{feff}a = é".encode_utf16().flat_map(u16::to_be_bytes).collect();
         for bytes in [&little, &big, "\u{feff}a = é".as_bytes()] {
             assert_eq!(decode_text(bytes).unwrap(), "a = é");
@@ -60,8 +66,9 @@ mod tests {
 
     #[test]
     fn another_encoding_is_named_with_its_line() {
-        assert!(
-            decode_text(b"a\n\xe9").unwrap_err().to_string().starts_with("line 2 is not UTF-8")
-        );
+        for bytes in [&b"a\n\xe9"[..], b"a\nb\0c\0"] {
+            let error = decode_text(bytes).unwrap_err().to_string();
+            assert_eq!(error, "line 2 is not UTF-8 text; save the file as UTF-8");
+        }
     }
 }

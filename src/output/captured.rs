@@ -57,15 +57,14 @@ impl Captured {
     pub fn last_json(&self) -> Option<Value> {
         let bytes = self.last(usize::MAX);
         // After a gap, an indented line is a piece of a larger value.
-        last_json(&String::from_utf8_lossy(&bytes), self.has_gap)
+        last_json(&String::from_utf8_lossy(crate::host::without_mark(&bytes)), self.has_gap)
     }
 }
 
 /// The last object or array that ends a line, or else a last line that is one plain value.
 fn last_json(text: &str, is_fragment: bool) -> Option<Value> {
     let mut found = None;
-    let mut rest =
-        if is_fragment { text.split_once('\n')?.1 } else { text.trim_start_matches('\u{feff}') };
+    let mut rest = if is_fragment { text.split_once('\n')?.1 } else { text };
     // Kept from value to value, since one line may hold a great many.
     let mut line = "";
     while !rest.is_empty() {

@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::view::View;
-use super::wildcard;
 use crate::host::programs::STANDARD_PATH;
+use crate::policy::glob::{has_wildcard, wildcards_match};
 use crate::policy::{Access, Env, Inherit};
 use crate::secrets::is_secret_variable;
 
@@ -64,7 +64,7 @@ impl Variables {
             let rules = || env.pass.iter().map(|rule| rule.value.as_str());
             let by_pattern = || {
                 let name = name.to_string_lossy();
-                rules().any(|rule| wildcard::is_pattern(rule) && wildcard::matches(rule, &name))
+                rules().any(|rule| has_wildcard(rule) && wildcards_match(rule, &name))
             };
             env.inherit.value == Inherit::All
                 || rules().any(|rule| *name == rule)

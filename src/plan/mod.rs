@@ -14,12 +14,11 @@ mod survey;
 #[cfg(test)]
 mod tests;
 pub mod view;
-mod wildcard;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::host::Place;
 use crate::host::look::Host;
@@ -30,15 +29,12 @@ pub use cause::{Cause, Reason};
 pub use environment::Variables;
 pub use invocation::{Invocation, Limits};
 pub use reach::{DEVICES, Reach};
+use survey::Additions;
 pub use survey::LastingHome;
-use survey::Survey;
 #[cfg(all(any(fuzzing, test), target_os = "linux"))]
 pub use survey::redacted;
 pub use survey::{ELSEWHERE, GitSettings, REBUILT, Repository};
 use view::{Kind, Mount, View};
-
-/// The kernel takes no more than 4096 instructions of 8 bytes.
-const MAX_FILTER_BYTES: u64 = 4096 * 8;
 
 /// What a plan depends on besides the policy and the host's files.
 #[derive(Clone, Debug, Default)]
@@ -119,36 +115,19 @@ pub enum Content {
 
 impl Plan {
     pub fn new(policy: &Policy, place: &Place, options: Options, host: &dyn Host) -> Result<Self> {
-        let survey = Survey::take(policy, place, &options, host)?;
-        let filter = (policy.process.seccomp.as_ref())
-            .map(|file| survey.read_named(&file.value, MAX_FILTER_BYTES))
-            .transpose()
-            .context("process.seccomp")?;
-        let mut view = View::lay_out(&survey.rules);
+        let survey = survey::take(policy, place, &options, host)?;
+        let Additions { rules, mut guards, folders, mut seeds, tool_variables, notices } =
+            survey.added;
+        let mut view = View::lay_out(&rules);
         if policy.process.chdir.is_none() {
             let (rule, origin) =
                 ("the working folder is no workspace", &policy.filesystem.workspace.origin);
             view.ensure_folder(&place.cwd, Cause::asked(Reason::NotGranted, rule.into(), origin));
         }
-        let Survey {
-            home,
-            lasting_home,
-            mut seeds,
-            tool_variables,
-            sockets,
-            mut guards,
-            git_configs,
-            repository,
-            git_settings,
-            cache,
-            folders,
-            notices,
-            ..
-        } = survey;
         let openings = Openings::of(policy)?;
         seeds.extend(openings.iter().flat_map(Openings::files));
         if options.own_program.is_some() {
-            seeds.extend(nested_run::note(policy, place, &home));
+            seeds.extend(nested_run::note(policy, place, &survey.home));
         }
         seeds.retain(|(path, _)| view.is_private(path) && view.below(path).next().is_none());
         guards.sort_by(|one, other| {
@@ -156,27 +135,27 @@ impl Plan {
         });
         guards.dedup_by(|one, other| one.path == other.path);
         guards.retain(|guard| view.can_write(&guard.path) && !view.grants(&guard.path));
-        let is_home_shown = view.is_private(&home);
+        let is_home_shown = view.is_private(&survey.home);
         Ok(Self {
             policy: policy.clone(),
             place: place.clone(),
             options,
             view,
-            home,
+            home: survey.home,
             // A `hide` wins over it.
-            lasting_home: lasting_home.filter(|_| is_home_shown),
+            lasting_home: survey.lasting_home.filter(|_| is_home_shown),
             seeds,
             tool_variables,
-            sockets,
+            sockets: survey.sockets,
             openings,
             #[cfg(target_os = "linux")]
             credentials: Default::default(),
-            filter: filter.unwrap_or_default(),
+            filter: survey.filter,
             guards,
-            git_configs,
-            repository,
-            git_settings,
-            cache,
+            git_configs: survey.git_configs,
+            repository: survey.repository,
+            git_settings: survey.git_settings,
+            cache: survey.cache,
             folders,
             notices,
         })

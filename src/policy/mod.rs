@@ -3,6 +3,7 @@
 //! Paths stay unexpanded, so the same policy can be enforced on another machine.
 
 mod agent;
+pub mod glob;
 mod host_rule;
 mod origin;
 mod path;
@@ -22,7 +23,7 @@ pub use agent::Agent;
 pub use host_rule::{Host, HostPattern, HostRule};
 pub use origin::{Origin, Sourced};
 pub use path::{Grant, PathSpec};
-pub use request_rule::{RequestPath, RequestRule, matches_with_stars};
+pub use request_rule::{RequestPath, RequestRule};
 pub use routing::{Backend, Route, Routing, Tier};
 pub use secret::{Secret, SecretSource};
 pub use ssh_agent::SshAgent;

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
+use super::glob::{matches_with_stars, wildcards_match};
 use super::{HostPattern, HostRule};
 
 const EXAMPLE: &str = "'GET api.example.org/repos/**'";
@@ -28,41 +29,14 @@ pub struct RequestPath(Vec<String>);
 impl RequestRule {
     /// `*` stands for any text within a segment, and a segment `**` for any number of segments.
     pub fn matches(&self, method: &str, path: &RequestPath) -> bool {
-        let segment_matches = |pattern: &String, segment: &String| {
-            matches_with_stars(pattern.as_bytes(), segment.as_bytes(), |&b| b == b'*', u8::eq)
-                // To most servers `/repos/` is `/repos`, which `/repos/*` does not name.
-                && (pattern.is_empty() || !segment.is_empty())
+        let match_segment = |patterns: &[String], segment: &String| {
+            // To most servers `/repos/` is `/repos`, which `/repos/*` does not name.
+            let is_named = patterns[0].is_empty() || !segment.is_empty();
+            (is_named && wildcards_match(&patterns[0], segment)).then_some(1)
         };
         (self.method == "*" || self.method == method)
-            && matches_with_stars(&self.path.0, &path.0, |pattern| pattern == "**", segment_matches)
+            && matches_with_stars(&self.path.0, &path.0, |pattern| pattern == "**", match_segment)
     }
-}
-
-/// Only the last star is ever gone back to, so the cost is at most the product of the lengths.
-pub fn matches_with_stars<T>(
-    pattern: &[T],
-    text: &[T],
-    is_star: impl Fn(&T) -> bool,
-    is_same: impl Fn(&T, &T) -> bool,
-) -> bool {
-    let (mut in_pattern, mut in_text, mut last_star) = (0, 0, None);
-    while in_text < text.len() {
-        match (pattern.get(in_pattern), last_star) {
-            (Some(item), _) if is_star(item) => {
-                in_pattern += 1;
-                last_star = Some((in_pattern, in_text));
-            }
-            (Some(item), _) if is_same(item, &text[in_text]) => {
-                (in_pattern, in_text) = (in_pattern + 1, in_text + 1);
-            }
-            (_, Some((after_star, taken))) => {
-                (in_pattern, in_text) = (after_star, taken + 1);
-                last_star = Some((in_pattern, in_text));
-            }
-            (_, None) => return false,
-        }
-    }
-    pattern[in_pattern..].iter().all(is_star)
 }
 
 /// The error says what makes the path ambiguous.

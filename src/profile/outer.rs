@@ -10,6 +10,7 @@ use super::chain::{Chain, Purpose};
 use super::files;
 use super::keys::wider_keys;
 use crate::host::Place;
+use crate::policy::glob::PathGlob;
 use crate::policy::{PathSpec, Policy};
 
 /// A line for each enclosing profile that restricts something which `policy` does not.
@@ -65,8 +66,7 @@ fn rebase(path: &mut PathSpec, below: &Path) -> bool {
     }
     let is_elsewhere = relative.has_root() || text.starts_with(['~', '$']) || text.contains("..");
     let may_match = |(pattern, name): (&std::ffi::OsStr, &std::ffi::OsStr)| {
-        let glob = globset::Glob::new(&pattern.to_string_lossy());
-        glob.ok().is_none_or(|glob| glob.compile_matcher().is_match(name))
+        PathGlob::new(&pattern.to_string_lossy()).ok().is_none_or(|glob| glob.matches(name))
     };
     let mut steps = relative.iter().take_while(|part| *part != "**").zip(below);
     is_elsewhere || steps.all(may_match)

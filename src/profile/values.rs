@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::choice::{Choice, parse_switch, suggest};
 use super::document::{Node, Problem, Span, Value};
+use crate::policy::glob;
 use crate::policy::units::{
     format_duration, format_size, parse_limit, parse_memory, parse_name, parse_ports, parse_size,
     parse_timeout,
@@ -230,7 +231,7 @@ impl Syntax for PathGlob {
         match (path, PathSpec::write(path, cwd)) {
             // From a flag, it is a glob only if no file has that very name.
             (PathSpec::Literal(name), Json::String(text)) if cwd.join(name).exists() => {
-                globset::escape(&text).into()
+                glob::escape(&text).into()
             }
             (_, written) => written,
         }
@@ -241,8 +242,8 @@ fn check_glob(node: &Node, text: &str) -> Result<(), Problem> {
     if text.matches('{').count() > MAX_BRACES {
         return Err(node.invalid(format!("the glob is over the limit of {MAX_BRACES} braces")));
     }
-    let checked = globset::Glob::new(text).map(drop);
-    checked.map_err(|error| node.invalid(format!("invalid glob: {}", error.kind())))
+    glob::PathGlob::check(text)
+        .map_err(|error| node.invalid(format!("invalid glob: {}", error.kind())))
 }
 
 impl Syntax for Grant {

@@ -135,7 +135,7 @@ fn reveals_a_variable(path: &PathSpec) -> bool {
 /// in the last name, or `**` just before it, can follow no link.
 fn may_list_outside(path: &PathSpec, place: &Place) -> bool {
     let text = path.to_string().replace("${", "$");
-    let Some(wildcard) = text.find(['*', '?', '[', '{']) else { return false };
+    let Some(wildcard) = text.find(crate::policy::glob::PATH_WILDCARDS) else { return false };
     let (folder, pattern) = text.split_at(text[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
     let name = pattern.trim_start_matches("**/").trim_end_matches("/**").trim_end_matches('/');
     name.contains(['/', '$']) || !is_plainly_in_workspace(&PathSpec::Template(folder.into()), place)

@@ -3,8 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use globset::Glob;
-
+use crate::policy::glob::{has_wildcard, wildcards_match};
 use crate::policy::{Env, Origin, Sourced};
 use crate::secrets::is_secret_variable;
 
@@ -17,15 +16,13 @@ const OF_THE_MACHINE: &[&str] =
 pub fn carry(env: &mut Env, variables: &[(OsString, OsString)]) {
     let mut carried = Vec::new();
     for rule in env.pass.iter().filter(|rule| !matches!(rule.origin, Origin::BuiltIn { .. })) {
-        let pattern = rule.value.contains(['*', '?']).then(|| Glob::new(&rule.value).ok());
-        let pattern = pattern.flatten().map(|glob| glob.compile_matcher());
-        let is_chosen = |name: &OsStr, value: &OsStr| match &pattern {
-            Some(pattern) => {
-                pattern.is_match(name)
-                    && !is_secret_variable(name, value)
-                    && !Path::new(value).is_absolute()
+        let is_chosen = |name: &OsStr, value: &OsStr| {
+            if !has_wildcard(&rule.value) {
+                return *name == *rule.value;
             }
-            None => *name == *rule.value,
+            wildcards_match(&rule.value, &name.to_string_lossy())
+                && !is_secret_variable(name, value)
+                && !Path::new(value).is_absolute()
         };
         let chosen = variables.iter().filter(|(name, value)| {
             is_chosen(name, value) && !OF_THE_MACHINE.iter().any(|own| name == own)

@@ -12,12 +12,7 @@ use super::location::{self, Zone};
 use super::rules::reading;
 use super::scanner::Scanner;
 use super::value::{self, DECODED, DOWNLOADED, FILE};
-use crate::host::decode_text;
-
-/// A shell runs bytes that are not UTF-8, so they are no reason to look away.
-fn decode(bytes: &[u8]) -> String {
-    decode_text(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
-}
+use crate::host::decode_lossy;
 
 fn is_binary(bytes: &[u8]) -> bool {
     let magic: [&[u8]; 4] = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90"];
@@ -43,10 +38,13 @@ impl Scanner<'_> {
         let bytes = File::open(full)
             .and_then(|file| read_script(file, limit))
             .with_context(|| format!("cannot read {name}"))?;
-        let text = decode(&bytes);
+        let text = decode_lossy(&bytes);
         let text = text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n");
         let has_nul = text.lines().next().is_some_and(|line| line.contains('\0'));
-        ensure!(!is_binary(&bytes) && !has_nul, "{name} is not a script or SQL, but binary");
+        ensure!(
+            !is_binary(&bytes) && !has_nul,
+            "{name} is not a script or SQL, but binary; if it is text, save it as UTF-8"
+        );
         let language = Language::of_first_line(&text).or(Language::of_extension(path));
         self.reads_files = false;
         self.is_other_shell = Language::is_other_shell(path, &text);
@@ -208,7 +206,8 @@ impl Scanner<'_> {
                     self.too_large(limit);
                     return None;
                 }
-                let text = decode(&bytes);
+                // A shell runs bytes that are not UTF-8, and skips NUL bytes.
+                let text = decode_lossy(&bytes).replace('\0', "");
                 let (file, raw) = (Some(name.into()), Some(bytes));
                 self.add_source(Source { file, path: Some(real), raw, ..Source::typed(&text) })
             }

@@ -1,5 +1,7 @@
 //! Escapes, globs and quoting.
 
+pub use crate::policy::glob::{glob_matches, has_glob};
+
 /// Replaces the backslash escapes of `$'…'`, `printf`, Python and JavaScript.
 pub fn unescape(text: &str) -> String {
     let (mut plain, mut rest) = (String::new(), text);
@@ -30,47 +32,6 @@ pub fn unescape(text: &str) -> String {
         }
     }
     plain + rest
-}
-
-pub fn has_glob(text: &str) -> bool {
-    text.contains(['*', '?', '['])
-}
-
-/// Matches `*`, `?` and `[…]`. Nothing is compiled, since each pattern is used once or twice.
-pub fn glob_matches(pattern: &str, text: &str) -> bool {
-    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
-    let (mut p, mut t, mut last_star) = (0, 0, None);
-    while t < text.len() {
-        if pattern.get(p) == Some(&b'*') {
-            p += 1;
-            last_star = Some((p, t));
-        } else if let Some(length) = match_one(&pattern[p..], text[t]) {
-            (p, t) = (p + length, t + 1);
-        } else if let Some((after_star, from)) = last_star {
-            (p, t) = (after_star, from + 1);
-            last_star = Some((p, t));
-        } else {
-            return false;
-        }
-    }
-    pattern[p..].iter().all(|byte| *byte == b'*')
-}
-
-/// The length of the pattern's first element, if it matches `byte`.
-fn match_one(pattern: &[u8], byte: u8) -> Option<usize> {
-    let close = || pattern.iter().take(64).skip(2).position(|byte| *byte == b']');
-    match *pattern.first()? {
-        b'?' => Some(1),
-        b'[' if let Some(close) = close() => {
-            let class = &pattern[1..close + 2];
-            let negated = matches!(class[0], b'!' | b'^');
-            let in_range = |range: &[u8]| range[1] == b'-' && (range[0]..=range[2]).contains(&byte);
-            let class = &class[usize::from(negated)..];
-            let is_member = class.contains(&byte) || class.windows(3).any(in_range);
-            (is_member != negated).then_some(close + 3)
-        }
-        first => (first == byte).then_some(1),
-    }
 }
 
 /// Whether `word` is in a list that is separated by spaces or bars.
@@ -111,15 +72,5 @@ mod tests {
     #[test]
     fn escapes_are_replaced() {
         assert_eq!(unescape(r"\x72\155\u0020a\n\q\"), "rm a\n\\q\\");
-    }
-
-    #[test]
-    fn globs_match_as_in_a_shell() {
-        for (pattern, text) in [("*", ""), ("e*c", "etc"), ("?[r-t]r", "usr"), (".[!.]*", ".git")] {
-            assert!(glob_matches(pattern, text), "{pattern}");
-        }
-        for (pattern, text) in [("e*c", "etcd"), ("?", ""), ("[!u]sr", "usr"), ("[", "a")] {
-            assert!(!glob_matches(pattern, text), "{pattern}");
-        }
     }
 }

@@ -228,7 +228,8 @@ fn a_file_is_one_transaction_whatever_it_says() {
         CREATE FUNCTION five() RETURNS int BEGIN ATOMIC SELECT 4; SELECT 5; END;\r\n\
         INSERT INTO t VALUES (five()) RETURNING id;\r\n\
         COPY t FROM stdin;\r\n6\tit's; é\r\n\\.\r\nSELECT name FROM t WHERE id = 6;\r\n";
-    let utf16: Vec<u8> = script.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> =
+        format!("\u{feff}{script}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let earlier = json!([{"columns": ["id"], "rows": [[5]], "row_count": 1}]);
     let object = db.file(&["--json"], utf16).ok().json();
     assert_eq!((&object["earlier"], &object["rows"]), (&earlier, &json!([["it's; é"]])));

@@ -93,7 +93,7 @@ pub fn read(input: &mut impl BufRead) -> Result<Option<Message>> {
             let fault = Fault::request(format!("the message is over the limit of {limit} MiB"));
             return Ok(Some(Message::Invalid { id: None, fault }));
         }
-        let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        let text = crate::host::without_mark(&line).trim_ascii();
         if !text.is_empty() {
             return Ok(Some(parse(text)));
         }

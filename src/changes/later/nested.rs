@@ -39,7 +39,9 @@ fn open_index(root: &Path) -> Option<(File, Metadata)> {
 fn repositories_in(index: Option<&(File, Metadata)>) -> Vec<PathBuf> {
     let read = |mut file: &File| {
         let mut bytes = Vec::new();
-        file.rewind().and_then(|()| file.take(git::LARGEST_INDEX).read_to_end(&mut bytes)).ok()?;
+        file.rewind()
+            .and_then(|()| file.take(crate::git::index::MAX_BYTES).read_to_end(&mut bytes))
+            .ok()?;
         Some(git::repositories(&bytes))
     };
     index.and_then(|(file, _)| read(file)).unwrap_or_default()

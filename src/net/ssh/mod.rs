@@ -25,8 +25,7 @@ fn matches<'a>(patterns: impl IntoIterator<Item = &'a str>, name: &str) -> bool 
 }
 
 fn is_like(pattern: &str, name: &str) -> bool {
-    let is_same = |own: &u8, other: &u8| *own == b'?' || own.eq_ignore_ascii_case(other);
-    crate::policy::matches_with_stars(pattern.as_bytes(), name.as_bytes(), |&b| b == b'*', is_same)
+    crate::policy::glob::wildcards_match(&pattern.to_ascii_lowercase(), &name.to_ascii_lowercase())
 }
 
 fn is_pattern(text: &str) -> bool {

@@ -125,7 +125,7 @@ fn read(file: &Path) -> Result<String> {
         return Ok(String::new());
     }
     let bytes = crate::host::read_bytes(file, LARGEST_FILE)?;
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
+    Ok(crate::host::decode_lossy(&bytes))
 }
 
 /// `pattern` may have wildcards in its last part.

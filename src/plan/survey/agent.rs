@@ -1,10 +1,12 @@
 //! For `process.agent`: the agent's program, and the user's instructions and preferences.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::Survey;
+use super::additions::Additions;
+use super::home::LastingHome;
+use super::inputs::Inputs;
 use crate::host::look::FileKind;
 use crate::host::parse_json;
 use crate::plan::view::Kind;
@@ -47,150 +49,190 @@ const GEMINI: Allowlist = Allowlist {
         context.fileName privacy security.auth.selectedType tools.core tools.allowed tools.exclude",
 };
 
-impl Survey<'_> {
-    pub(super) fn add_agent(&mut self) {
-        let Some(agent) = self.policy.process.agent.as_ref().map(|set| set.value) else { return };
-        self.show_agent(agent);
-        let list = match agent {
-            Agent::Claude => CLAUDE,
-            Agent::Codex => CODEX,
-            Agent::Gemini => GEMINI,
-        };
-        let from = agent.user_folder(&self.home, &|name| self.variables.get(name).map(Into::into));
-        let to = agent.folder_in(&self.home);
-        let mut room = MOST_FILES;
-        for name in list.instructions {
-            self.copy_instructions(&from.join(name), &to.join(name), MOST_DEPTH, &mut room);
-        }
-        let mut settings = self.preferences(&from.join(list.settings), list.keys);
-        match agent {
-            Agent::Claude => {
-                settings["sandbox"]["enabled"] = false.into();
-                let beside = if from == to { &self.home } else { &from };
-                let state = self.preferences(&beside.join(".claude.json"), CLAUDE_STATE_KEYS);
-                self.prefer(&self.home.join(".claude.json"), state);
-            }
-            Agent::Codex => self.adapt_codex(&mut settings),
-            Agent::Gemini => {
-                settings["general"]["enableAutoUpdate"] = false.into();
-                let is_chosen = settings["security"]["auth"]["selectedType"].is_string();
-                if self.is_given("GEMINI_API_KEY") && !is_chosen {
-                    settings["security"]["auth"]["selectedType"] = "gemini-api-key".into();
-                }
-            }
-        }
-        self.prefer(&to.join(list.settings), settings);
+/// Also returns the preferences to merge into the files of a lasting home. In a throwaway home
+/// they are seeds.
+pub fn prepare(inputs: &Inputs, home: Option<&LastingHome>) -> (Additions, Vec<(PathBuf, Value)>) {
+    let Some(agent) = inputs.policy.process.agent.as_ref().map(|set| set.value) else {
+        return Default::default();
+    };
+    let mut added = show_program(inputs, agent);
+    let list = match agent {
+        Agent::Claude => CLAUDE,
+        Agent::Codex => CODEX,
+        Agent::Gemini => GEMINI,
+    };
+    let from = agent.user_folder(&inputs.home, &|name| inputs.variables.get(name).map(Into::into));
+    let to = agent.folder_in(&inputs.home);
+    let mut room = MOST_FILES;
+    for name in list.instructions {
+        added.extend(copy_instructions(
+            inputs,
+            &from.join(name),
+            &to.join(name),
+            MOST_DEPTH,
+            &mut room,
+        ));
     }
 
-    /// Codex takes a server from its settings only, and a key from a variable only in `exec`.
-    fn adapt_codex(&self, settings: &mut Value) {
-        settings["sandbox_mode"] = "danger-full-access".into();
-        settings["check_for_update_on_startup"] = false.into();
-        // Or a second run's commands would go to the first run's sandbox.
-        settings["features"]["daemon_auto_start"] = false.into();
-        let name = Agent::Codex.base_url_variable();
-        let set = self.policy.env.set.iter().rev().find(|set| set.value.0 == name);
-        let url = set.map(|set| &*set.value.1).or(self.variables.get(name));
-        let url = url.filter(|url| !url.is_empty()).map(|url| url.to_string_lossy());
-        let key = ["CODEX_API_KEY", "OPENAI_API_KEY"].into_iter().find(|key| self.is_given(key));
-        let is_logged_in = self.lasting_home.as_ref().is_some_and(|home| {
-            let folder = Agent::Codex.folder_in(&super::LastingHome::files_in(&home.folder));
-            let kind = |path: &Path| self.host.entry(path).ok().flatten().map(|entry| entry.kind);
-            kind(&folder) == Some(FileKind::Folder) && kind(&folder.join("auth.json")).is_some()
-        });
-        if is_logged_in || (key.is_none() && url.is_none()) {
-            url.inspect(|url| settings["openai_base_url"] = json!(url));
-            return;
+    let mut preferences = Vec::new();
+    let mut settings = listed_keys(inputs, &mut added, &from.join(list.settings), list.keys);
+    match agent {
+        Agent::Claude => {
+            settings["sandbox"]["enabled"] = false.into();
+            let beside = if from == to { &inputs.home } else { &from };
+            let file = beside.join(".claude.json");
+            let state = listed_keys(inputs, &mut added, &file, CLAUDE_STATE_KEYS);
+            preferences.push((inputs.home.join(".claude.json"), state));
         }
-        let url = url.unwrap_or("https://api.openai.com/v1".into());
-        let mut provider = json!({"name": "OpenAI", "base_url": url, "wire_api": "responses"});
-        key.inspect(|key| provider["env_key"] = json!(key));
-        settings["model_provider"] = "sbx".into();
-        settings["model_providers"]["sbx"] = provider;
-    }
-
-    fn is_given(&self, key: &str) -> bool {
-        self.variables.get(key).is_some_and(|value| !value.is_empty())
-            || self.policy.network.secrets.iter().any(|secret| secret.value.name == key)
-            || self.policy.env.set.iter().any(|set| set.value.0 == key)
-    }
-
-    /// What is on `PATH` is a link or a script that leads into a package.
-    fn show_agent(&mut self, agent: Agent) {
-        let mut on_path = self.variables.search_path().map(|folder| folder.join(agent.name()));
-        let found = on_path.find_map(|path| self.optional(&path).filter(|it| self.is_program(it)));
-        let Some(found) = found else { return };
-        let program = found.path.clone();
-        let packages = program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
-        let mut needed = Vec::from_iter(packages.map(Path::to_owned));
-        // Beside the scripts of pnpm and of Claude Code's own installation by npm.
-        needed.extend(["global", "node_modules"].map(|name| program.with_file_name(name)));
-        for folder in program.ancestors() {
-            if self.optional(&folder.join("codex-package.json")).is_some() {
-                needed.push(folder.into());
-            } else if folder.ends_with("Cellar") {
-                needed.extend([folder.into(), folder.with_file_name("opt")]);
+        Agent::Codex => adapt_codex(inputs, home, &mut settings),
+        Agent::Gemini => {
+            settings["general"]["enableAutoUpdate"] = false.into();
+            let is_chosen = settings["security"]["auth"]["selectedType"].is_string();
+            if is_given(inputs, "GEMINI_API_KEY") && !is_chosen {
+                settings["security"]["auth"]["selectedType"] = "gemini-api-key".into();
             }
         }
-        if self.show(found, Kind::Read, WHY) {
-            needed.iter().for_each(|folder| _ = self.show_if_present(folder, WHY));
+    }
+    preferences.push((to.join(list.settings), settings));
+    if home.is_none() {
+        for (file, keys) in preferences.drain(..) {
+            if !is_toml(&file) {
+                added.seed(file, keys.to_string());
+            } else if let Ok(text) = toml::to_string(&keys) {
+                added.seed(file, text);
+            }
         }
     }
+    (added, preferences)
+}
 
-    fn copy_instructions(&mut self, from: &Path, to: &Path, depth: usize, room: &mut usize) {
-        let Some(found) = self.optional(from) else { return };
-        if *room == 0 || depth == 0 {
-            self.notices.push(format!("{} is not copied in: there is too much", from.display()));
-        } else if found.is_folder() {
-            for (name, _) in self.host.list(&found.path).unwrap_or_default() {
-                if *room > 0 && !name.as_encoded_bytes().starts_with(b".") {
-                    self.copy_instructions(&from.join(&name), &to.join(&name), depth - 1, room);
-                }
-            }
-        } else if !crate::secrets::is_credential(&found.path, Some(&self.home)) {
-            *room -= 1;
-            self.seeds.extend(self.read_setting(from).map(|text| (to.into(), text.into())));
+/// Codex takes a server from its settings only, and a key from a variable only in `exec`.
+fn adapt_codex(inputs: &Inputs, home: Option<&LastingHome>, settings: &mut Value) {
+    settings["sandbox_mode"] = "danger-full-access".into();
+    settings["check_for_update_on_startup"] = false.into();
+    // With a daemon, a second run's commands would go to the first run's sandbox.
+    settings["features"]["daemon_auto_start"] = false.into();
+    let name = Agent::Codex.base_url_variable();
+    let set = inputs.policy.env.set.iter().rev().find(|set| set.value.0 == name);
+    let url = set.map(|set| &*set.value.1).or(inputs.variables.get(name));
+    let url = url.filter(|url| !url.is_empty()).map(|url| url.to_string_lossy());
+    let key = ["CODEX_API_KEY", "OPENAI_API_KEY"].into_iter().find(|key| is_given(inputs, key));
+    let is_logged_in = home.is_some_and(|home| {
+        let folder = Agent::Codex.folder_in(&LastingHome::files_in(&home.folder));
+        let kind = |path: &Path| inputs.host.entry(path).ok().flatten().map(|entry| entry.kind);
+        kind(&folder) == Some(FileKind::Folder) && kind(&folder.join("auth.json")).is_some()
+    });
+    if is_logged_in || (key.is_none() && url.is_none()) {
+        if let Some(url) = url {
+            settings["openai_base_url"] = json!(url);
         }
+        return;
     }
+    let url = url.unwrap_or("https://api.openai.com/v1".into());
+    let mut provider = json!({"name": "OpenAI", "base_url": url, "wire_api": "responses"});
+    if let Some(key) = key {
+        provider["env_key"] = json!(key);
+    }
+    settings["model_provider"] = "sbx".into();
+    settings["model_providers"]["sbx"] = provider;
+}
 
-    /// The listed keys of a file of JSON or TOML.
-    fn preferences(&mut self, file: &Path, keys: &str) -> Value {
-        let mut kept = json!({});
-        let Some(found) = self.optional(file).filter(|found| self.may_copy(found)) else {
-            return kept;
-        };
-        let read = || -> anyhow::Result<Value> {
-            let bytes = self.host.read(&found.path, LARGEST_SETTINGS)?.unwrap_or_default();
-            let text = crate::host::decode_text(&bytes)?;
-            let is_toml = file.extension().is_some_and(|ending| ending == "toml");
-            if is_toml { Ok(toml::from_str(&text)?) } else { parse_json(&text) }
-        };
-        // The error may quote a line that holds a key.
-        let Ok(all) = read() else {
-            self.notices.push(format!("cannot read {}, so it is not copied in", file.display()));
-            return kept;
-        };
-        for key in keys.split_whitespace() {
-            let mut value = key.split('.').fold(&all, |table, name| &table[name]).clone();
-            // A command that the user once allowed may have had a token in it.
-            if let Some(items) = value.as_array_mut().filter(|_| key.contains("allow")) {
-                items.retain(|it| it.as_str().is_some_and(|it| crate::secrets::redact(it) == it));
-            }
-            if !value.is_null() {
-                *key.split('.').fold(&mut kept, |table, name| &mut table[name]) = value;
-            }
-        }
-        kept
-    }
+fn is_given(inputs: &Inputs, key: &str) -> bool {
+    inputs.variables.get(key).is_some_and(|value| !value.is_empty())
+        || inputs.policy.network.secrets.iter().any(|secret| secret.value.name == key)
+        || inputs.policy.env.set.iter().any(|set| set.value.0 == key)
+}
 
-    fn prefer(&mut self, file: &Path, keys: Value) {
-        let is_toml = file.extension().is_some_and(|ending| ending == "toml");
-        match &mut self.lasting_home {
-            Some(home) => home.preferences.push((file.into(), keys)),
-            None if is_toml => {
-                self.seeds.extend(toml::to_string(&keys).map(|text| (file.into(), text.into())));
-            }
-            None => self.seeds.push((file.into(), keys.to_string().into())),
+/// What is on `PATH` is a link or a script that leads into a package.
+fn show_program(inputs: &Inputs, agent: Agent) -> Additions {
+    let mut added = Additions::default();
+    let on_path = inputs.variables.search_path().map(|folder| folder.join(agent.name()));
+    let found = on_path.filter_map(|path| inputs.optional(&path)).find(|it| inputs.is_program(it));
+    let Some(found) = found else { return added };
+    let program = found.path.clone();
+    let packages = program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+    let mut needed = Vec::from_iter(packages.map(Path::to_owned));
+    // pnpm, and Claude Code's own installation by npm, keep these beside their scripts.
+    needed.extend(["global", "node_modules"].map(|name| program.with_file_name(name)));
+    for folder in program.ancestors() {
+        if inputs.optional(&folder.join("codex-package.json")).is_some() {
+            needed.push(folder.into());
+        } else if folder.ends_with("Cellar") {
+            needed.extend([folder.into(), folder.with_file_name("opt")]);
         }
     }
+    if added.show(inputs, found, Kind::Read, WHY) {
+        for folder in needed {
+            added.show_if_present(inputs, &folder, WHY);
+        }
+    }
+    added
+}
+
+/// `room` is how many more files may be copied.
+fn copy_instructions(
+    inputs: &Inputs,
+    from: &Path,
+    to: &Path,
+    depth: usize,
+    room: &mut usize,
+) -> Additions {
+    let mut added = Additions::default();
+    let Some(found) = inputs.optional(from) else { return added };
+    if *room == 0 || depth == 0 {
+        added.notices.push(format!("{} is not copied in: there is too much", from.display()));
+    } else if found.is_folder() {
+        for name in inputs.names(&found.path) {
+            if *room > 0 && !name.as_os_str().as_encoded_bytes().starts_with(b".") {
+                added.extend(copy_instructions(
+                    inputs,
+                    &from.join(&name),
+                    &to.join(&name),
+                    depth - 1,
+                    room,
+                ));
+            }
+        }
+    } else if !crate::secrets::is_credential(&found.path, Some(&inputs.home)) {
+        *room -= 1;
+        if let Some(text) = inputs.read_setting(from) {
+            added.seed(to.into(), text);
+        }
+    }
+    added
+}
+
+/// Picks `keys` from a file of JSON or TOML. One that cannot be read gets a notice.
+fn listed_keys(inputs: &Inputs, added: &mut Additions, file: &Path, keys: &str) -> Value {
+    let mut kept = json!({});
+    let Some(found) = inputs.optional(file).filter(|found| inputs.may_copy(found)) else {
+        return kept;
+    };
+    let read = || -> anyhow::Result<Value> {
+        let bytes = inputs.host.read(&found.path, LARGEST_SETTINGS)?.unwrap_or_default();
+        let text = crate::host::decode_text(&bytes)?;
+        if is_toml(file) { Ok(toml::from_str(&text)?) } else { parse_json(&text) }
+    };
+    // The error is not shown, since it may quote a line that holds a key.
+    let Ok(all) = read() else {
+        added.notices.push(format!("cannot read {}, so it is not copied in", file.display()));
+        return kept;
+    };
+    for key in keys.split_whitespace() {
+        let mut value = key.split('.').fold(&all, |table, name| &table[name]).clone();
+        // A command that the user once allowed may have had a token in it.
+        if key.contains("allow")
+            && let Some(items) = value.as_array_mut()
+        {
+            items.retain(|it| it.as_str().is_some_and(|it| crate::secrets::redact(it) == it));
+        }
+        if !value.is_null() {
+            *key.split('.').fold(&mut kept, |table, name| &mut table[name]) = value;
+        }
+    }
+    kept
+}
+
+fn is_toml(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ending == "toml")
 }

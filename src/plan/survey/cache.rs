@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use sha2::{Digest, Sha256};
 
-use super::Survey;
+use super::additions::Additions;
+use super::inputs::Inputs;
+use super::protector::Protector;
 use crate::host::look::{FileKind, Permission};
 use crate::host::resolve::resolve;
 use crate::plan::view::Kind;
@@ -31,100 +33,109 @@ const MOVED_CACHES: [(&str, &str); 5] = [
     ("UV_CACHE_DIR", "uv"),
 ];
 
-impl Survey<'_> {
-    pub(super) fn add_cache(&mut self) -> Result<()> {
-        // The private folder hides its credentials, so where it lies must be known.
-        self.variables.path("CARGO_HOME").map(|named| self.find(named)).transpose()?;
-        let cargo = self.cargo_home();
-        if self.policy.filesystem.toolchains.value
-            && !cargo.starts_with(&self.home)
-            && !self.is_writable(&cargo)
+/// A `CARGO_HOME` outside the home folder is private too, which hides its credentials.
+pub fn private_cargo_home(inputs: &Inputs) -> Result<Additions> {
+    let mut protector = Protector::new(inputs);
+    if let Some(named) = inputs.variables.path("CARGO_HOME") {
+        // This refuses the run if sbx cannot tell where the folder lies.
+        protector.find(named)?;
+    }
+    let mut added = protector.added;
+    let cargo = inputs.cargo_home();
+    if inputs.policy.filesystem.toolchains.value
+        && !cargo.starts_with(&inputs.home)
+        && !inputs.is_writable(&cargo)
+    {
+        let cause = Cause::own(Reason::Private, "cargo's home folder is throwaway");
+        added.mount(cargo, Kind::Private, cause);
+        added.pass_variable(inputs, "CARGO_HOME");
+    }
+    Ok(added)
+}
+
+/// A profile without `user_tools` shares only a cache that a run with a network, or with
+/// `cache = true`, has made. So the one that `default` makes by itself has another name.
+pub fn choose(inputs: &Inputs) -> Option<PathBuf> {
+    if inputs.options.has_no_cache {
+        return None;
+    }
+    let filesystem = &inputs.policy.filesystem;
+    let for_downloads = folder(inputs, "")?;
+    if inputs.policy.network.is_open()
+        || filesystem.cache.value
+        || (filesystem.toolchains.value && inputs.optional(&for_downloads).is_some())
+    {
+        return Some(for_downloads);
+    }
+    if inputs.has_user_tools() { folder(inputs, "-builds") } else { None }
+}
+
+pub fn mount(inputs: &Inputs, cache: Option<&Path>) -> Additions {
+    let mut added = Additions::default();
+    let Some(cache) = cache else { return added };
+    added.folders.push(cache.into());
+    let kind = match &inputs.options.overlay {
+        None => Kind::Write(cache.into()),
+        Some(overlay) => {
+            let upper = overlay.extras.join("cache");
+            let work = overlay.extras.join("cache-work");
+            added.folders.extend([upper.clone(), work.clone()]);
+            Kind::Layered { lower: cache.into(), upper, work }
+        }
+    };
+    added.mount(INSIDE, kind, CACHE);
+    link(&mut added, cache, REBUILT, inputs.home.join(".cache"));
+    link(&mut added, cache, "npm", inputs.home.join(".npm"));
+    added
+}
+
+/// Links each build cache that the link at `~/.cache` does not serve. That link cannot be made if
+/// `shown` has a mount in the folder.
+pub fn link_build_caches(inputs: &Inputs, cache: Option<&Path>, shown: &Additions) -> Additions {
+    let mut added = Additions::default();
+    let Some(cache) = cache.filter(|_| inputs.has_user_tools()) else { return added };
+    // A command may have left a link there, and the host must make no folder through it.
+    let rebuilt = cache.join(REBUILT);
+    let entry = inputs.host.entry(&rebuilt);
+    if !entry.is_ok_and(|entry| entry.is_none_or(|entry| entry.kind == FileKind::Folder)) {
+        return added;
+    }
+    let usual = inputs.home.join(".cache");
+    for (variable, name) in MOVED_CACHES {
+        if let Some(place) = inputs.variables.path(variable)
+            && !place.starts_with(&usual)
         {
-            let cause = Cause::own(Reason::Private, "cargo's home folder is throwaway");
-            self.mount(&cargo, Kind::Private, cause);
-            self.pass_variable("CARGO_HOME");
+            link(&mut added, cache, Path::new(REBUILT).join(name), place.into());
         }
-        self.cache = self.choose_cache().filter(|_| !self.options.has_no_cache);
-        if let Some(cache) = self.cache.clone() {
-            self.folders.push(cache.clone());
-            let kind = match &self.options.overlay {
-                None => Kind::Write(cache),
-                Some(overlay) => {
-                    let [upper, work] =
-                        ["cache", "cache-work"].map(|name| overlay.extras.join(name));
-                    self.folders.extend([upper.clone(), work.clone()]);
-                    Kind::Layered { lower: cache, upper, work }
-                }
-            };
-            self.mount(INSIDE, kind, CACHE);
-            self.link_to_cache(REBUILT, self.home.join(".cache"));
-            self.link_to_cache("npm", self.home.join(".npm"));
-        }
-        self.add_downloads();
-        Ok(())
     }
+    if shown.rules.mounts.iter().any(|(at, _)| at.starts_with(&usual)) {
+        let present = inputs.names(&rebuilt).into_iter().take(MAX_LINKS);
+        for name in present.chain(BUILD_CACHES.map(PathBuf::from)) {
+            let place = usual.join(&name);
+            if !shown.seeds.iter().any(|(at, _)| at.starts_with(&place)) {
+                link(&mut added, cache, Path::new(REBUILT).join(name), place);
+            }
+        }
+    }
+    added
+}
 
-    /// A profile without `user_tools` shares only a cache that a run with a network, or with
-    /// `cache = true`, has made. So the one that `default` makes by itself has another name.
-    fn choose_cache(&self) -> Option<PathBuf> {
-        let filesystem = &self.policy.filesystem;
-        let for_downloads = self.cache_folder("")?;
-        if self.policy.network.is_open()
-            || filesystem.cache.value
-            || (filesystem.toolchains.value && self.optional(&for_downloads).is_some())
-        {
-            return Some(for_downloads);
-        }
-        self.cache_folder("-builds").filter(|_| self.has_user_tools())
-    }
+/// Makes `place` a symlink to the cache's folder of that name.
+pub fn link(added: &mut Additions, cache: &Path, name: impl AsRef<Path>, place: PathBuf) {
+    added.folders.push(cache.join(&name));
+    added.rules.links.push((place, Path::new(INSIDE).join(name)));
+}
 
-    /// The links that need to know all else that is shown.
-    pub(super) fn link_build_caches(&mut self) {
-        let Some(cache) = self.cache.clone().filter(|_| self.has_user_tools()) else { return };
-        let usual = self.home.join(".cache");
-        let mut links: Vec<(PathBuf, PathBuf)> = (MOVED_CACHES.iter())
-            .filter_map(|(variable, name)| {
-                Some((name.into(), self.variables.path(variable)?.into()))
-            })
-            .filter(|(_, place): &(_, PathBuf)| !place.starts_with(&usual))
-            .collect();
-        // A command may have left a link there, and the host must make no folder through it.
-        let rebuilt = cache.join(REBUILT);
-        if !self
-            .host
-            .entry(&rebuilt)
-            .is_ok_and(|it| it.is_none_or(|it| it.kind == FileKind::Folder))
-        {
-            return;
-        }
-        if self.rules.mounts.iter().any(|(at, _)| at.starts_with(&usual)) {
-            let found = self.host.list(&rebuilt).unwrap_or_default().into_iter();
-            let names = found.map(|(name, _)| PathBuf::from(name)).take(MAX_LINKS);
-            let names = names.chain(BUILD_CACHES.map(PathBuf::from));
-            let is_seeded = |place: &Path| self.seeds.iter().any(|(at, _)| at.starts_with(place));
-            let places = names.map(|name| (name.clone(), usual.join(name)));
-            links.extend(places.filter(|(_, place)| !is_seeded(place)));
-        }
-        for (name, place) in links {
-            self.link_to_cache(Path::new(REBUILT).join(name), place);
-        }
+/// This workspace's folder among sbx's caches, if it can be used.
+pub fn folder(inputs: &Inputs, ending: &str) -> Option<PathBuf> {
+    let digest = Sha256::digest(inputs.place.workspace.as_ref()?.as_os_str().as_bytes());
+    let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+    let found =
+        resolve(inputs.host, &inputs.place.dirs.cache.as_ref()?.join(name + ending)).ok()?;
+    // A read-only home folder costs the cache, not the run.
+    let nearest = found.path.ancestors().find(|folder| inputs.optional(folder).is_some())?;
+    if !inputs.host.may(nearest, Permission::Write).ok()? || inputs.planted_link(&found).is_some() {
+        return None;
     }
-
-    pub(super) fn link_to_cache(&mut self, name: impl AsRef<Path>, place: PathBuf) {
-        if let Some(cache) = &self.cache {
-            self.folders.push(cache.join(&name));
-            self.rules.links.push((place, Path::new(INSIDE).join(name)));
-        }
-    }
-
-    pub(super) fn cache_folder(&self, ending: &str) -> Option<PathBuf> {
-        let digest = Sha256::digest(self.place.workspace.as_ref()?.as_os_str().as_bytes());
-        let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-        let found =
-            resolve(self.host, &self.place.dirs.cache.as_ref()?.join(name + ending)).ok()?;
-        // A read-only home folder costs the cache, not the run.
-        let nearest = found.path.ancestors().find(|folder| self.optional(folder).is_some())?;
-        self.host.may(nearest, Permission::Write).ok().filter(|may| *may)?;
-        self.planted_link(&found).is_none().then_some(found.path)
-    }
+    Some(found.path)
 }

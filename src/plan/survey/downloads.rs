@@ -5,11 +5,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::Survey;
-use super::cache::REBUILT;
-use super::find::SMALL_FILE;
-use crate::host::look::FileKind;
-use crate::plan::view::Exception;
+use super::additions::Additions;
+use super::cache::{self, REBUILT};
+use super::inputs::{Inputs, SMALL_FILE};
 use crate::plan::{Cause, Reason};
 
 const WHY: &str = "your downloads are read-only";
@@ -23,135 +21,122 @@ const BROWSERS: &[(&str, &str)] = &[
     ("selenium", "SE_CACHE_PATH"),
 ];
 
-impl Survey<'_> {
-    pub(super) fn add_downloads(&mut self) {
-        let (cargo, online) = (self.cargo_home(), self.policy.network.is_open());
-        for (name, place) in [("cargo-registry", "registry"), ("cargo-git", "git")] {
-            if self.cache.is_some() && (online || self.has_downloaded(name)) {
-                self.link_to_cache(name, cargo.join(place));
-            } else if self.policy.filesystem.toolchains.value && self.is_on_path("cargo") {
-                self.show_if_present(&cargo.join(place), "cargo's downloads are read-only");
+pub fn show(inputs: &Inputs, cache: Option<&Path>) -> Additions {
+    let mut added = Additions::default();
+    let is_online = inputs.policy.network.is_open();
+    let cargo = inputs.cargo_home();
+    for (name, place) in [("cargo-registry", "registry"), ("cargo-git", "git")] {
+        if let Some(folder) = cache
+            && (is_online || has_downloaded(inputs, cache, name))
+        {
+            cache::link(&mut added, folder, name, cargo.join(place));
+        } else if inputs.policy.filesystem.toolchains.value && is_on_path(inputs, "cargo") {
+            added.show_if_present(inputs, &cargo.join(place), "cargo's downloads are read-only");
+        }
+    }
+    let maven = inputs.home.join(".m2/repository");
+    for (name, place, program) in [("go", go_modules(inputs), "go"), ("maven", maven, "mvn")] {
+        if is_online || !inputs.has_user_tools() || has_downloaded(inputs, cache, name) {
+            if let Some(folder) = cache {
+                cache::link(&mut added, folder, name, place);
             }
-        }
-        let maven = self.home.join(".m2/repository");
-        for (name, place, program) in [("go", self.go_modules(), "go"), ("maven", maven, "mvn")] {
-            if online || !self.has_user_tools() || self.has_downloaded(name) {
-                self.link_to_cache(name, place);
-            } else if self.optional(&place).is_some()
-                && self.is_on_path(program)
-                && self.show_if_present(&place, WHY)
-            {
-                self.hide_folder(&place.join("cache/vcs"), CLONE);
-            }
-        }
-        if !online && self.has_user_tools() {
-            self.add_browsers();
-            self.add_pre_commit();
+        } else if inputs.optional(&place).is_some()
+            && is_on_path(inputs, program)
+            && added.show_if_present(inputs, &place, WHY)
+        {
+            added.hide_folder(inputs, &place.join("cache/vcs"), CLONE);
         }
     }
+    if !is_online && inputs.has_user_tools() {
+        added.extend(browsers(inputs, cache));
+        added.extend(pre_commit(inputs, cache));
+    }
+    added
+}
 
-    fn add_browsers(&mut self) {
-        for (name, variable) in BROWSERS {
-            let named = self.variables.path(variable).map(PathBuf::from);
-            let place = named.clone().unwrap_or(self.users_cache().join(name));
-            if self.optional(&place).is_some()
-                && !self.has_downloaded(&format!("{REBUILT}/{name}"))
-                && self.show_if_present(&place, WHY)
-                && named.is_none()
-            {
-                self.rules.links.push((self.home.join(".cache").join(name), place));
-            }
+fn browsers(inputs: &Inputs, cache: Option<&Path>) -> Additions {
+    let mut added = Additions::default();
+    for (name, variable) in BROWSERS {
+        let named = inputs.variables.path(variable);
+        let place = named.map_or(users_cache(inputs).join(name), Into::into);
+        if inputs.optional(&place).is_some()
+            && !has_downloaded(inputs, cache, &format!("{REBUILT}/{name}"))
+            && added.show_if_present(inputs, &place, WHY)
+            && named.is_none()
+        {
+            added.rules.links.push((inputs.home.join(".cache").join(name), place));
         }
     }
+    added
+}
 
-    /// The store also holds patches of other projects' work, and pre-commit writes its own there.
-    /// So it gets a copy of the index, and of the rest only the hooks that this project names.
-    fn add_pre_commit(&mut self) {
-        let store = self.variables.path("PRE_COMMIT_HOME").map(PathBuf::from);
-        let inside = store.clone().unwrap_or(self.home.join(".cache/pre-commit"));
-        let store = store.unwrap_or(self.users_cache().join("pre-commit"));
-        let Some(config) = self.read_setting(&self.place.base().join(".pre-commit-config.yaml"))
-        else {
-            return;
-        };
-        let own =
-            self.cache.iter().flat_map(|cache| self.names(&cache.join(REBUILT).join("pre-commit")));
-        let is_clone = |name: &PathBuf| name.as_os_str().as_bytes().starts_with(b"repo");
-        if own.into_iter().any(|name| is_clone(&name)) {
-            return;
-        }
-        let Ok(Some(index)) = self.host.read(&store.join("db.db"), SMALL_FILE) else { return };
-        if super::redacted::holds_secret(&String::from_utf8_lossy(&index)) {
-            return;
-        }
-        let revisions =
-            config.lines().filter_map(|line| line.split_once("rev:")?.1.split_whitespace().next());
-        // `1` stands for the revision of hooks that the project defines itself.
-        let revisions: Vec<_> =
-            revisions.map(|rev| rev.trim_matches(['"', '\'', ',', '}'])).chain(["1"]).collect();
-        let mut is_used = false;
-        for clone in self.names(&store).into_iter().filter(is_clone).map(|name| store.join(name)) {
-            // SQLite stores a row's texts end to end: the address, the revision, the path.
-            let is_named = revisions.iter().any(|revision| {
-                let row = [revision.as_bytes(), clone.as_os_str().as_bytes()].concat();
-                index.windows(row.len()).any(|bytes| bytes == row)
-            });
-            if is_named && self.show_if_present(&clone, WHY) {
-                self.hide_folder(&clone.join(".git"), CLONE);
-                is_used = true;
-            }
-        }
-        self.seeds.extend(is_used.then(|| (inside.join("db.db"), index)));
+/// The store also holds patches of other projects' work, and pre-commit writes its own there.
+/// So it gets a copy of the index, and of the rest only the hooks that this project names.
+fn pre_commit(inputs: &Inputs, cache: Option<&Path>) -> Additions {
+    let mut added = Additions::default();
+    let config = inputs.place.base().join(".pre-commit-config.yaml");
+    let Some(config) = inputs.read_setting(&config) else { return added };
+    let is_clone = |name: &PathBuf| name.as_os_str().as_bytes().starts_with(b"repo");
+    if let Some(cache) = cache
+        && inputs.names(&cache.join(REBUILT).join("pre-commit")).iter().any(is_clone)
+    {
+        return added;
     }
-
-    /// Hides a folder inside one that sbx shows by itself.
-    pub(super) fn hide_folder(&mut self, path: &Path, cause: Cause) {
-        // One that cannot be looked at now cannot be entered by a command either.
-        if let Some(found) = self.optional(path).filter(|found| !self.is_writable(&found.path)) {
-            let folder = found.kind == Some(FileKind::Folder);
-            self.rules.hidden.push(Exception { path: found.path, folder, cause, yields: true });
+    let named = inputs.variables.path("PRE_COMMIT_HOME");
+    let store = named.map_or(users_cache(inputs).join("pre-commit"), Into::into);
+    let Ok(Some(index)) = inputs.host.read(&store.join("db.db"), SMALL_FILE) else { return added };
+    if super::redacted::holds_secret(&String::from_utf8_lossy(&index)) {
+        return added;
+    }
+    let revisions =
+        config.lines().filter_map(|line| line.split_once("rev:")?.1.split_whitespace().next());
+    // `1` stands for the revision of hooks that the project defines itself.
+    let revisions: Vec<_> =
+        revisions.map(|rev| rev.trim_matches(['"', '\'', ',', '}'])).chain(["1"]).collect();
+    for clone in inputs.names(&store).into_iter().filter(is_clone).map(|name| store.join(name)) {
+        // SQLite stores a row's texts end to end: the address, the revision, the path.
+        let is_named = revisions.iter().any(|revision| {
+            let row = [revision.as_bytes(), clone.as_os_str().as_bytes()].concat();
+            index.windows(row.len()).any(|bytes| bytes == row)
+        });
+        if is_named && added.show_if_present(inputs, &clone, WHY) {
+            added.hide_folder(inputs, &clone.join(".git"), CLONE);
         }
     }
-
-    fn go_modules(&self) -> PathBuf {
-        let usual = self.home.join("go/pkg/mod");
-        if !self.has_user_tools() {
-            return usual;
-        }
-        let saved = self.read_setting(&self.settings_folder().join("go/env")).unwrap_or_default();
-        let setting = |name: &str| {
-            let written = saved.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
-            let value = self.variables.get(name).or(written.map(OsStr::new))?;
-            std::env::split_paths(value).next().filter(|path| path.is_absolute())
-        };
-        setting("GOMODCACHE")
-            .or(setting("GOPATH").map(|path| path.join("pkg/mod")))
-            .unwrap_or(usual)
+    if !added.rules.mounts.is_empty() {
+        let inside = named.map_or(inputs.home.join(".cache/pre-commit"), Into::into);
+        added.seed(inside.join("db.db"), index);
     }
+    added
+}
 
-    fn users_cache(&self) -> PathBuf {
-        self.variables.path("XDG_CACHE_HOME").map_or(self.home.join(".cache"), Into::into)
+fn go_modules(inputs: &Inputs) -> PathBuf {
+    let usual = inputs.home.join("go/pkg/mod");
+    if !inputs.has_user_tools() {
+        return usual;
     }
+    let saved = inputs.read_setting(&inputs.settings_folder().join("go/env")).unwrap_or_default();
+    let setting = |name: &str| {
+        let written = saved.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+        let value = inputs.variables.get(name).or(written.map(OsStr::new))?;
+        std::env::split_paths(value).next().filter(|path| path.is_absolute())
+    };
+    setting("GOMODCACHE").or(setting("GOPATH").map(|path| path.join("pkg/mod"))).unwrap_or(usual)
+}
 
-    /// Go makes `cache`, and a browser's installer dot-files, even when a download fails.
-    fn has_downloaded(&self, name: &str) -> bool {
-        let mut names = self.cache.iter().flat_map(|cache| self.names(&cache.join(name)));
-        names.any(|found| match name {
-            "go" => found != Path::new("cache"),
-            _ => !found.as_os_str().as_bytes().starts_with(b"."),
-        })
-    }
+fn users_cache(inputs: &Inputs) -> PathBuf {
+    inputs.variables.path("XDG_CACHE_HOME").map_or(inputs.home.join(".cache"), Into::into)
+}
 
-    pub(super) fn names(&self, folder: &Path) -> Vec<PathBuf> {
-        self.host
-            .list(folder)
-            .unwrap_or_default()
-            .into_iter()
-            .map(|(name, _)| name.into())
-            .collect()
-    }
+/// Go makes `cache`, and a browser's installer dot-files, even when a download fails.
+fn has_downloaded(inputs: &Inputs, cache: Option<&Path>, name: &str) -> bool {
+    let Some(cache) = cache else { return false };
+    inputs.names(&cache.join(name)).iter().any(|found| match name {
+        "go" => found != Path::new("cache"),
+        _ => !found.as_os_str().as_bytes().starts_with(b"."),
+    })
+}
 
-    fn is_on_path(&self, program: &str) -> bool {
-        self.variables.search_path().any(|folder| self.optional(&folder.join(program)).is_some())
-    }
+fn is_on_path(inputs: &Inputs, program: &str) -> bool {
+    inputs.variables.search_path().any(|folder| inputs.optional(&folder.join(program)).is_some())
 }

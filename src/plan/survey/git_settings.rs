@@ -4,13 +4,18 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Survey, git_keys};
+use super::additions::Additions;
+use super::git_files::{expand_path, of_the_user};
+use super::git_keys;
+use super::inputs::Inputs;
+use super::repository::Repository;
+use super::tool_settings::copy_setting;
 use crate::git::config::{self, Config, Entry, Section};
 use crate::host::look::FileKind;
 use crate::net::SSH_CONFIG;
 use crate::plan::view::Kind;
-use crate::plan::wildcard;
 use crate::policy::SshAgent;
+use crate::policy::glob::wildcards_match;
 
 /// git's own limit.
 const MAX_INCLUDE_DEPTH: usize = 10;
@@ -52,28 +57,52 @@ struct Progress {
     signs_with_ssh: bool,
 }
 
-impl Survey<'_> {
-    pub(super) fn add_git_settings(&mut self) {
+struct Copier<'a> {
+    inputs: &'a Inputs<'a>,
+    repository: Option<&'a Repository>,
+    git_settings: GitSettings,
+    added: Additions,
+}
+
+pub fn copy(inputs: &Inputs, repository: Option<&Repository>) -> (GitSettings, Additions) {
+    let git_settings = GitSettings::default();
+    let mut copier = Copier { inputs, repository, git_settings, added: Additions::default() };
+    copier.copy_all();
+    (copier.git_settings, copier.added)
+}
+
+impl Copier<'_> {
+    fn copy_all(&mut self) {
         let (mut text, mut progress) = (Vec::new(), Progress::default());
-        for path in &self.users_git_files() {
+        for path in &of_the_user(self.inputs) {
             text.extend(self.copy_git_file(
                 Source { path, depth: 0, applies: true, may_apply: true },
                 &mut progress,
             ));
         }
-        let (home, usual) = (self.home.clone(), self.settings_folder().join("git"));
-        if self.has_user_tools() {
+        let (home, usual) = (self.inputs.home.clone(), self.inputs.settings_folder().join("git"));
+        if self.inputs.has_user_tools() {
             for name in ["ignore", "attributes"] {
-                self.copy_setting(&usual.join(name), home.join(".config/git").join(name));
+                copy_setting(
+                    self.inputs,
+                    &mut self.added,
+                    &usual.join(name),
+                    home.join(".config/git").join(name),
+                );
             }
         } else {
             // Without the user's ignore list, `git add -A` would take in other files than outside.
             let named = self.git_settings.excludes.as_ref().map(|path| home.join(path));
-            if self.copy_setting(&named.unwrap_or(usual.join("ignore")), home.join(".gitignore")) {
+            if copy_setting(
+                self.inputs,
+                &mut self.added,
+                &named.unwrap_or(usual.join("ignore")),
+                home.join(".gitignore"),
+            ) {
                 text.extend(b"[core]\n\texcludesfile = ~/.gitignore\n");
             }
         }
-        if self.policy.process.ssh_agent.value != SshAgent::Off {
+        if self.inputs.policy.process.ssh_agent.value != SshAgent::Off {
             // ssh looks for its files in the account's home folder, which `HOME` need not be.
             text.extend(format!("[core]\n\tsshCommand = ssh -F {SSH_CONFIG}\n").bytes());
             if progress.signs_with_ssh {
@@ -82,14 +111,14 @@ impl Survey<'_> {
             }
         }
         if !text.is_empty() {
-            self.seeds.push((home.join(".gitconfig"), text));
+            self.added.seeds.push((home.join(".gitconfig"), text));
         }
     }
 
     fn copy_git_file(&mut self, source: Source, progress: &mut Progress) -> Vec<u8> {
         progress.files += 1;
         let is_in_bounds = source.depth <= MAX_INCLUDE_DEPTH && progress.files <= MAX_FILES;
-        let found = is_in_bounds.then(|| self.read_setting(source.path)).flatten();
+        let found = is_in_bounds.then(|| self.inputs.read_setting(source.path)).flatten();
         let mut text = Vec::new();
         for (section, entry) in Config::parse(found.unwrap_or_default().as_bytes()).entries() {
             if section.includes(entry) {
@@ -99,7 +128,7 @@ impl Survey<'_> {
             let key = git_keys::key(section, entry);
             let value = if git_keys::is_identity(section, entry) {
                 Some(entry.value.clone())
-            } else if self.has_user_tools() && git_keys::is_allowed(section, entry) {
+            } else if self.inputs.has_user_tools() && git_keys::is_allowed(section, entry) {
                 Some(self.bring_along(&key, entry, source.may_apply))
             } else {
                 None
@@ -125,14 +154,16 @@ impl Survey<'_> {
         progress: &mut Progress,
     ) -> Vec<u8> {
         let folder = from.path.parent().unwrap_or(from.path);
-        let Ok(Some(path)) = self.git_path(entry.text(), folder) else { return Vec::new() };
+        let Ok(Some(path)) = expand_path(self.inputs, entry.text(), folder) else {
+            return Vec::new();
+        };
         let source = Source { path: &path, depth: from.depth + 1, ..from };
         let Some(condition) = &section.subsection else {
             return self.copy_git_file(source, progress);
         };
         let condition = self.anchored(condition, from.path);
         let applies = from.applies && self.holds(&String::from_utf8_lossy(&condition));
-        if !self.has_user_tools() || git_keys::holds_secret(&condition) {
+        if !self.inputs.has_user_tools() || git_keys::holds_secret(&condition) {
             return if applies { self.copy_git_file(source, progress) } else { Vec::new() };
         }
         let name = format!(".gitconfig.{}", progress.files);
@@ -143,7 +174,7 @@ impl Survey<'_> {
         if text.is_empty() {
             return text;
         }
-        self.seeds.push((self.home.join(&name), text));
+        self.added.seeds.push((self.inputs.home.join(&name), text));
         let line = config::line("path", Some(name.as_bytes()));
         [config::header(&section.name, Some(&condition)), line].concat()
     }
@@ -151,20 +182,23 @@ impl Survey<'_> {
     /// Copies or shows what `entry` names, and returns the value that leads to it inside.
     fn bring_along(&mut self, key: &str, entry: &Entry, is_wanted: bool) -> Option<Vec<u8>> {
         let is_path = git_keys::names_a_file(key) || git_keys::names_a_place(key);
-        let named = is_path.then(|| self.git_path(entry.text(), "".as_ref()).ok()?).flatten();
+        let named =
+            is_path.then(|| expand_path(self.inputs, entry.text(), "".as_ref()).ok()?).flatten();
         let Some(path) = named.filter(|path| path.is_absolute()) else {
             return entry.value.clone();
         };
         if git_keys::names_a_place(key) {
-            if is_wanted && (!key.starts_with("http.") || self.policy.network.is_open()) {
+            if is_wanted && (!key.starts_with("http.") || self.inputs.policy.network.is_open()) {
                 self.show_with_linked_files(&path);
                 self.show_with_linked_files(&path.join("hooks"));
             }
-        } else if !path.starts_with(&self.home) {
-            self.show_if_present(&path, WHY);
-        } else if self.copy_setting(&path, path.clone()) && !self.is_writable(&path) {
+        } else if !path.starts_with(&self.inputs.home) {
+            self.added.show_if_present(self.inputs, &path, WHY);
+        } else if copy_setting(self.inputs, &mut self.added, &path, path.clone())
+            && !self.inputs.is_writable(&path)
+        {
             // Under landlock the copy is in another home folder.
-            let rest = path.strip_prefix(&self.home).unwrap_or(&path);
+            let rest = path.strip_prefix(&self.inputs.home).unwrap_or(&path);
             return Some([b"~/", rest.as_os_str().as_bytes()].concat());
         }
         // And there `~` would not lead to what is shown at its own path.
@@ -173,13 +207,13 @@ impl Survey<'_> {
 
     /// git passes over a hook that is a broken link, and says nothing.
     fn show_with_linked_files(&mut self, folder: &Path) {
-        if !self.show_if_present(folder, WHY) {
+        if !self.added.show_if_present(self.inputs, folder, WHY) {
             return;
         }
-        for (name, kind) in self.host.list(folder).unwrap_or_default() {
-            let found = (kind == FileKind::Link).then(|| self.optional(&folder.join(name)));
-            if let Some(found) = found.flatten().filter(|found| self.is_program(found)) {
-                self.show(found, Kind::Read, WHY);
+        for (name, kind) in self.inputs.host.list(folder).unwrap_or_default() {
+            let found = (kind == FileKind::Link).then(|| self.inputs.optional(&folder.join(name)));
+            if let Some(found) = found.flatten().filter(|found| self.inputs.is_program(found)) {
+                self.added.show(self.inputs, found, Kind::Read, WHY);
             }
         }
     }
@@ -195,10 +229,11 @@ impl Survey<'_> {
             "tag.gpgsign" => self.git_settings.signs_tags = config::is_true(entry.text()),
             "core.excludesfile" => {
                 self.git_settings.excludes =
-                    self.git_path(entry.text(), "".as_ref()).ok().flatten();
+                    expand_path(self.inputs, entry.text(), "".as_ref()).ok().flatten();
             }
             "core.hookspath" => {
-                self.git_settings.hooks = self.git_path(entry.text(), "".as_ref()).ok().flatten();
+                self.git_settings.hooks =
+                    expand_path(self.inputs, entry.text(), "".as_ref()).ok().flatten();
             }
             _ => {}
         }
@@ -206,12 +241,12 @@ impl Survey<'_> {
 
     /// `condition` without `./` and `~/`, which would mean other folders in the copy.
     fn anchored(&self, condition: &[u8], file: &Path) -> Vec<u8> {
-        let real = || self.optional(file).map_or(file.into(), |found| found.path);
+        let real = || self.inputs.optional(file).map_or(file.into(), |found| found.path);
         let starts = ["gitdir:", "gitdir/i:"].map(str::as_bytes).into_iter();
         let mut patterns = starts.filter_map(|kind| Some((kind, condition.strip_prefix(kind)?)));
         let (kind, folder, rest) = match patterns.next() {
             Some((kind, [b'.', b'/', rest @ ..])) => (kind, real().with_file_name(""), rest),
-            Some((kind, [b'~', b'/', rest @ ..])) => (kind, self.home.join(""), rest),
+            Some((kind, [b'~', b'/', rest @ ..])) => (kind, self.inputs.home.join(""), rest),
             _ => return condition.into(),
         };
         let literal =
@@ -224,7 +259,7 @@ impl Survey<'_> {
     /// Close to git's own judgement: here `*` also matches a slash.
     fn holds(&self, condition: &str) -> bool {
         let (Some((kind, pattern)), Some(repository)) =
-            (condition.split_once(':'), &self.repository)
+            (condition.split_once(':'), self.repository)
         else {
             return false;
         };
@@ -232,21 +267,18 @@ impl Survey<'_> {
         let pattern = format!("{}{end}", pattern.replace("**/", "*").replace('\\', ""));
         let from_root = if pattern.starts_with('/') { "" } else { "*/" };
         let (folders, own) = (format!("{from_root}{pattern}"), repository.own.to_string_lossy());
-        let read = |file: PathBuf| self.optional_text(&file).unwrap_or_default();
+        let read = |file: PathBuf| self.inputs.optional_text(&file).unwrap_or_default();
         match (kind, pattern.strip_prefix("remote.*.url:")) {
-            ("gitdir", _) => wildcard::matches(&folders, &own),
-            ("gitdir/i", _) => wildcard::matches(&folders.to_lowercase(), &own.to_lowercase()),
-            ("onbranch", _) if self.has_user_tools() => read(repository.own.join("HEAD"))
+            ("gitdir", _) => wildcards_match(&folders, &own),
+            ("gitdir/i", _) => wildcards_match(&folders.to_lowercase(), &own.to_lowercase()),
+            ("onbranch", _) if self.inputs.has_user_tools() => read(repository.own.join("HEAD"))
                 .strip_prefix("ref: refs/heads/")
-                .is_some_and(|branch| wildcard::matches(&pattern, branch.trim_end())),
-            ("hasconfig", Some(urls)) if self.has_user_tools() => {
+                .is_some_and(|branch| wildcards_match(&pattern, branch.trim_end())),
+            ("hasconfig", Some(urls)) if self.inputs.has_user_tools() => {
                 let config = Config::parse(read(repository.common.join("config")).as_bytes());
                 config.entries().any(|(section, entry)| {
                     (&*section.name, &*entry.name) == ("remote", "url")
-                        && wildcard::matches(
-                            urls,
-                            &OsStr::from_bytes(entry.text()).to_string_lossy(),
-                        )
+                        && wildcards_match(urls, &OsStr::from_bytes(entry.text()).to_string_lossy())
                 })
             }
             _ => false,

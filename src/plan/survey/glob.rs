@@ -4,31 +4,58 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use globset::{Glob, GlobMatcher};
 
-use super::find::cannot_read;
+use super::inputs::{Inputs, cannot_read};
 use crate::host::look::{FileKind, Host};
+use crate::policy::PathSpec;
+use crate::policy::glob::{InvalidGlob, PathGlob, is_path_glob};
 
 /// Each match is a mount, and the kernel allows 100,000 in all.
-pub const MAX_MATCHES: usize = 10_000;
+const MAX_MATCHES: usize = 10_000;
 
 enum Step {
     Name(PathBuf),
-    Pattern(GlobMatcher),
+    Pattern(PathGlob),
     AnyDepth,
 }
 
-pub fn is_glob(text: &str) -> bool {
-    text.contains(['*', '?', '[', '{'])
+/// What `spec` matches, or `None` if it is no glob.
+///
+/// The folders before the first wildcard are taken as they are, whatever their names hold.
+pub fn matches(inputs: &Inputs, spec: &PathSpec) -> Result<Option<Vec<PathBuf>>> {
+    let (text, respell): (&str, fn(&str) -> PathSpec) = match spec {
+        PathSpec::Template(text) => (text, |text| PathSpec::Template(text.into())),
+        PathSpec::Literal(text) => {
+            (text.to_str().unwrap_or_default(), |text| PathSpec::Literal(text.into()))
+        }
+    };
+    let parts = text.split_inclusive('/');
+    let plain = parts.take_while(|part| !is_path_glob(&part.replace("${", "")));
+    let (root, pattern) = text.split_at(plain.map(str::len).sum());
+    if pattern.is_empty() {
+        return Ok(None);
+    }
+    let root = inputs.absolute(&respell(root))?;
+    let pattern =
+        respell(pattern).expand(None, &|name| inputs.variables.get(name).map(Into::into))?;
+    match expand(inputs.host, &root, &pattern.to_string_lossy()) {
+        // A file may have that very name, which need not be a valid glob.
+        Err(error)
+            if error.is::<InvalidGlob>() && inputs.optional(&inputs.absolute(spec)?).is_some() =>
+        {
+            Ok(Some(Vec::new()))
+        }
+        found => found.map(Some),
+    }
 }
 
 /// The paths under `root` that `pattern` matches, and the folders on the way that cannot be
 /// listed. `**` does not follow symlinks.
-pub fn expand(host: &dyn Host, root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+fn expand(host: &dyn Host, root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let step = |part: &str| {
         Ok(match part {
             "**" => Step::AnyDepth,
-            _ if is_glob(part) => Step::Pattern(Glob::new(part)?.compile_matcher()),
+            _ if is_path_glob(part) => Step::Pattern(PathGlob::new(part)?),
             _ => Step::Name(part.into()),
         })
     };
@@ -40,7 +67,9 @@ pub fn expand(host: &dyn Host, root: &Path, pattern: &str) -> Result<Vec<PathBuf
         match &steps[depth..] {
             // After an error it may be there, and whoever hides it looks again.
             [] | [Step::AnyDepth] => {
-                matches.extend((!matches!(host.entry(&path), Ok(None))).then_some(path))
+                if !matches!(host.entry(&path), Ok(None)) {
+                    matches.push(path);
+                }
             }
             [Step::Name(name), ..] => pending.push((path.join(name), depth + 1)),
             [Step::AnyDepth, Step::AnyDepth, ..] => pending.push((path, depth + 1)),
@@ -48,7 +77,7 @@ pub fn expand(host: &dyn Host, root: &Path, pattern: &str) -> Result<Vec<PathBuf
                 Ok(names) => {
                     for (name, kind) in names {
                         match step {
-                            Step::Pattern(glob) if glob.is_match(&name) => {
+                            Step::Pattern(glob) if glob.matches(&name) => {
                                 pending.push((path.join(name), depth + 1));
                             }
                             Step::AnyDepth if kind == FileKind::Folder => {
@@ -57,7 +86,9 @@ pub fn expand(host: &dyn Host, root: &Path, pattern: &str) -> Result<Vec<PathBuf
                             _ => {}
                         }
                     }
-                    pending.extend(matches!(step, Step::AnyDepth).then_some((path, depth + 1)));
+                    if matches!(step, Step::AnyDepth) {
+                        pending.push((path, depth + 1));
+                    }
                 }
                 // Whatever it holds may match, and its owner can unlock it or walk into it.
                 Err(error) if is_closed(&error) => matches.push(path),

@@ -1,4 +1,4 @@
-//! The home folder that lasts: `--home NAME`.
+//! The home folder, and the one that lasts: `--home NAME`.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,9 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::Survey;
+use super::additions::Additions;
+use super::inputs::Inputs;
+use super::protector::Protector;
 use crate::host::Dirs;
 use crate::plan::view::{Kind, Mount};
 use crate::plan::{Cause, Reason};
@@ -44,24 +46,34 @@ impl LastingHome {
     }
 }
 
-impl Survey<'_> {
-    pub(super) fn add_lasting_home(&mut self, granted: &[(PathBuf, Mount)]) -> Result<()> {
-        let Some(Sourced { value: name, origin }) = &self.policy.filesystem.home else {
-            return Ok(());
-        };
-        let rule = format!("the home folder is this workspace's lasting home {name}");
-        let cause = Cause::asked(Reason::LastingHome, rule, origin);
-        let workspace = self.place.workspace.as_ref().with_context(|| {
-            format!(
-                "the home {name} ({origin}) belongs to a workspace; run from a project's folder"
-            )
-        })?;
-        if let Some((_, grant)) = granted.iter().find(|(at, _)| *at == self.home) {
-            anyhow::bail!("{} does not go with the home {name} ({origin}); drop one", grant.cause);
-        }
-        let folder = LastingHome::folder_for(&self.place.dirs, workspace, name)?;
-        self.mount(self.home.clone(), Kind::Private, cause);
-        self.lasting_home = Some(LastingHome { name: name.clone(), folder, preferences: vec![] });
-        Ok(())
+/// The user's home folder, if a private one can take its place.
+pub fn find(inputs: &Inputs) -> Result<(Option<PathBuf>, Additions)> {
+    let mut protector = Protector::new(inputs);
+    if let Some(home) = &inputs.place.dirs.home
+        && home.parent().is_some()
+        && protector.existing(home)?.is_some_and(|found| found.is_folder())
+    {
+        return Ok((Some(home.clone()), protector.added));
     }
+    Ok((None, protector.added))
+}
+
+pub fn lasting(
+    inputs: &Inputs,
+    granted: &[(PathBuf, Mount)],
+) -> Result<(Option<LastingHome>, Additions)> {
+    let mut added = Additions::default();
+    let Some(Sourced { value: name, origin }) = &inputs.policy.filesystem.home else {
+        return Ok((None, added));
+    };
+    let workspace = inputs.place.workspace.as_ref().with_context(|| {
+        format!("the home {name} ({origin}) belongs to a workspace; run from a project's folder")
+    })?;
+    if let Some((_, grant)) = granted.iter().find(|(at, _)| *at == inputs.home) {
+        anyhow::bail!("{} does not go with the home {name} ({origin}); drop one", grant.cause);
+    }
+    let folder = LastingHome::folder_for(&inputs.place.dirs, workspace, name)?;
+    let rule = format!("the home folder is this workspace's lasting home {name}");
+    added.mount(&inputs.home, Kind::Private, Cause::asked(Reason::LastingHome, rule, origin));
+    Ok((Some(LastingHome { name: name.clone(), folder, preferences: Vec::new() }), added))
 }

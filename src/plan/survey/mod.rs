@@ -1,17 +1,23 @@
 //! Looks at the host, and turns a policy's paths into resolved rules. It changes nothing.
+//!
+//! Each step reads the [`Inputs`] and returns its [`Additions`] to the plan. A step that needs what
+//! an earlier one found takes that as an argument, so [`take`] shows every dependency.
 
+mod additions;
 mod agent;
 mod cache;
 mod downloads;
-mod find;
 mod git_files;
 mod git_keys;
 mod git_settings;
 mod glob;
 mod grants;
 mod home;
+mod inputs;
 mod linked_programs;
+mod prefix;
 mod protect;
+mod protector;
 pub mod redacted;
 mod repository;
 mod shell;
@@ -19,232 +25,109 @@ mod system;
 mod tool_settings;
 mod toolchains;
 mod version_control;
+mod workspace;
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::view::{Kind, Mount, Rules};
-use super::{Cause, Guard, Options, Reason, Variables};
+use super::Options;
 use crate::host::Place;
-use crate::host::look::{FileKind, Host};
-use crate::host::resolve::Resolved;
-use crate::policy::{Access, Policy};
+use crate::host::look::Host;
+use crate::policy::{PathSpec, Policy};
+pub use additions::Additions;
 pub use cache::REBUILT;
 pub use git_settings::GitSettings;
 pub use home::LastingHome;
+use inputs::Inputs;
 pub use repository::{ELSEWHERE, Repository};
 
-/// For a user who has no home folder, or whose home is `/`.
-const SPARE_HOME: &str = "/run/home";
+/// The kernel takes no more than 4096 instructions of 8 bytes.
+const MAX_FILTER_BYTES: u64 = 4096 * 8;
 
-/// The public fields become those of the plan.
-pub struct Survey<'a> {
-    policy: &'a Policy,
-    place: &'a Place,
-    options: &'a Options,
-    variables: &'a Variables,
-    host: &'a dyn Host,
-    /// Where a sandboxed command may have left a symlink.
-    writable: Vec<PathBuf>,
-    /// The mounts that show nothing of the host.
-    private: Vec<PathBuf>,
-    pub repository: Option<Repository>,
-    pub git_settings: GitSettings,
-    pub cache: Option<PathBuf>,
-    pub rules: Rules,
+/// What the steps found. Each field becomes the plan's of that name.
+pub struct Survey {
+    pub added: Additions,
     pub home: PathBuf,
     pub lasting_home: Option<LastingHome>,
-    pub seeds: Vec<(PathBuf, Vec<u8>)>,
-    pub tool_variables: Vec<(OsString, OsString)>,
-    pub sockets: Vec<PathBuf>,
-    pub folders: Vec<PathBuf>,
-    pub guards: Vec<Guard>,
+    pub repository: Option<Repository>,
     pub git_configs: Vec<(PathBuf, Vec<u8>)>,
-    pub notices: Vec<String>,
+    pub git_settings: GitSettings,
+    pub cache: Option<PathBuf>,
+    pub sockets: Vec<PathBuf>,
+    pub filter: Vec<u8>,
 }
 
-impl<'a> Survey<'a> {
-    pub fn take(
-        policy: &'a Policy,
-        place: &'a Place,
-        options: &'a Options,
-        host: &'a dyn Host,
-    ) -> Result<Self> {
-        let mut survey = Self {
-            policy,
-            place,
-            options,
-            variables: &options.variables,
-            host,
-            writable: place.workspace.iter().cloned().collect(),
-            private: Vec::new(),
-            repository: None,
-            git_settings: GitSettings::default(),
-            cache: None,
-            rules: Rules::default(),
-            home: SPARE_HOME.into(),
-            lasting_home: None,
-            seeds: Vec::new(),
-            tool_variables: Vec::new(),
-            sockets: Vec::new(),
-            folders: Vec::new(),
-            guards: Vec::new(),
-            git_configs: Vec::new(),
-            notices: Vec::new(),
-        };
-        if let Some(home) = place.dirs.home.as_ref().filter(|home| home.parent().is_some())
-            && survey.existing(home)?.is_some_and(|found| found.is_folder())
-        {
-            survey.home = home.clone();
-        }
-        let staged = options.overlay.is_some();
-        let asked = survey.resolve_grants()?;
-        survey.add_private_folders();
-        survey.add_workspace(staged)?;
-        survey.add_cache()?;
-        if policy.filesystem.toolchains.value {
-            survey.add_git_settings();
-            survey.add_toolchains(&asked);
-            survey.add_tool_settings();
-        }
-        if let Some(program) = &options.own_program {
-            survey.show_if_present(program, "sbx itself is read-only");
-        }
-        survey.add_shell_files();
-        survey.add_what_the_caller_points_to();
-        survey.add_system_files(&asked);
-        survey.add_lasting_home(&asked)?;
-        survey.add_agent();
-        survey.rules.mounts.extend(asked);
-        survey.link_build_caches();
-        if let Some(workspace) = place.workspace.as_ref().filter(|_| staged) {
-            let cause = Cause::own(Reason::Granted, "the staged workspace");
-            survey.mount(workspace, Kind::Staged, cause);
-        }
-        survey.protect()?;
-        Ok(survey)
+/// Of two mounts at one path the later wins, so what sbx shows by itself comes before the grants.
+pub fn take(policy: &Policy, place: &Place, options: &Options, host: &dyn Host) -> Result<Survey> {
+    // These steps find out what a command can write and which folders are private.
+    let inputs = Inputs::new(policy, place, options, host);
+    let (home, mut added) = home::find(&inputs)?;
+    let inputs = inputs.with_home(home);
+    let located = grants::locate(&inputs)?;
+    let inputs = inputs.with_writable(located.writable());
+    let grants = grants::resolve_all(&inputs, located)?;
+    added.extend(grants.added);
+    added.extend(system::private_folders(&inputs));
+    let checkout = version_control::protect(&inputs)?;
+    added.extend(checkout.added);
+    added.extend(workspace::mount(&inputs, checkout.outside.as_deref()));
+    let inputs = inputs.with_writable(checkout.outside);
+    added.extend(cache::private_cargo_home(&inputs)?);
+    let inputs = inputs.with_private(added.private_folders());
+
+    // These show what tools need, although nobody asked for it.
+    let cache = cache::choose(&inputs);
+    added.extend(cache::mount(&inputs, cache.as_deref()));
+    added.extend(downloads::show(&inputs, cache.as_deref()));
+    let mut git_settings = GitSettings::default();
+    if policy.filesystem.toolchains.value {
+        let (settings, copies) = git_settings::copy(&inputs, checkout.repository.as_ref());
+        git_settings = settings;
+        added.extend(copies);
+        added.extend(toolchains::show(&inputs, &added.rules.mounts, &grants.mounts));
+        added.extend(tool_settings::copy(&inputs));
+    }
+    added.extend(system::own_program(&inputs));
+    added.extend(shell::files(&inputs));
+    added.extend(system::named_by_variables(&inputs));
+    added.extend(system::files(&inputs, &grants.mounts));
+    let (mut lasting_home, home_mount) = home::lasting(&inputs, &grants.mounts)?;
+    added.extend(home_mount);
+    let (for_agent, preferences) = agent::prepare(&inputs, lasting_home.as_ref());
+    added.extend(for_agent);
+    if let Some(home) = &mut lasting_home {
+        home.preferences = preferences;
     }
 
-    fn add_private_folders(&mut self) {
-        // Root needs no capability to write the kernel's settings there, or to change their modes.
-        let read_only = self.options.is_root;
-        self.mount(
-            "/proc",
-            Kind::Proc { read_only },
-            Cause::own(Reason::Private, "the process table is private"),
-        );
-        self.mount("/dev", Kind::Dev, Cause::own(Reason::Private, "devices are private"));
-        for folder in ["/tmp", "/var/tmp", "/run"] {
-            self.mount(
-                folder,
-                Kind::Private,
-                Cause::own(Reason::Private, "temporary folders are private"),
-            );
-        }
-        self.rules.links.push(("/var/run".into(), "/run".into()));
-        let cause = Cause::own(Reason::Private, "the home folder is empty and throwaway");
-        self.mount(self.home.clone(), Kind::Private, cause);
-    }
+    added.rules.mounts.extend(grants.mounts);
+    added.extend(cache::link_build_caches(&inputs, cache.as_deref(), &added));
+    added.extend(workspace::stage(&inputs));
 
-    fn add_workspace(&mut self, staged: bool) -> Result<()> {
-        let Some(workspace) = &self.place.workspace else { return Ok(()) };
-        let setting = &self.policy.filesystem.workspace;
-        let (kind, word): (fn(PathBuf) -> Kind, _) = match setting.value {
-            Access::Write => (Kind::Write, "write"),
-            Access::Read => (Kind::Read, "read"),
-            Access::None => (Kind::Read, "none"),
-        };
-        let cause =
-            Cause::asked(Reason::Granted, format!("workspace = \"{word}\""), &setting.origin);
-        let outside = self.add_version_control(workspace)?;
-        if setting.value != Access::None {
-            self.mount(workspace, kind(workspace.clone()), cause.clone());
-            if let Some(git_folder) = outside {
-                let kind = if staged { Kind::Read } else { kind };
-                self.mount(&git_folder, kind(git_folder.clone()), cause);
-            }
-        }
-        Ok(())
-    }
+    let protection = protect::all(&inputs, &grants.sockets)?;
+    added.extend(protection.added);
+    added.rules.mounts.splice(..0, protection.left_open);
 
-    /// What the caller's environment leads the command to expect.
-    fn add_what_the_caller_points_to(&mut self) {
-        for (name, real) in [("HOME", &self.home), ("PWD", &self.place.cwd)] {
-            let spelled = self.variables.path(name).filter(|path| path != real);
-            let found =
-                spelled.and_then(|path| self.optional(path)).filter(|found| found.path == *real);
-            self.rules.links.extend(found.into_iter().flat_map(|found| found.links));
-        }
-        if let Some(fifo) = self.variables.jobserver_fifo().and_then(|path| self.optional(path))
-            && fifo.kind == Some(FileKind::Fifo)
-        {
-            self.show(fifo, Kind::Write, "make's jobserver");
-        }
-        if self.policy.network.is_open() {
-            let certificates =
-                crate::net::ca_paths(&|name| self.variables.get(name).map(Into::into));
-            for path in
-                certificates.iter().map(PathBuf::as_path).chain([Path::new("/etc/resolv.conf")])
-            {
-                self.show_if_present(path, "name and certificate settings");
-            }
-        }
-    }
+    let filter = match &policy.process.seccomp {
+        Some(file) => read_filter(&inputs, &file.value).context("process.seccomp")?,
+        None => Vec::new(),
+    };
+    Ok(Survey {
+        added,
+        home: inputs.home,
+        lasting_home,
+        repository: checkout.repository,
+        git_configs: checkout.git_configs,
+        git_settings,
+        cache,
+        sockets: grants.sockets,
+        filter,
+    })
+}
 
-    fn mount(&mut self, at: impl Into<PathBuf>, kind: Kind, cause: Cause) {
-        let at = at.into();
-        self.private.extend(kind.source(&at).is_none().then(|| at.clone()));
-        self.rules.mounts.push((at, Mount { kind, cause }));
-    }
-
-    /// Shows `path` read-only, for a reason of sbx's own.
-    fn show_if_present(&mut self, path: &Path, why: &'static str) -> bool {
-        self.optional(path).is_some_and(|found| self.show(found, Kind::Read, why))
-    }
-
-    /// Nobody asked for this path, so it must not open or close anything of note.
-    fn show(&mut self, found: Resolved, kind: fn(PathBuf) -> Kind, why: &'static str) -> bool {
-        let path = &found.path;
-        let is_harmless =
-            !self.writable.iter().any(|place| path.starts_with(place) || place.starts_with(path))
-                && !self.may_be_planted(&found)
-                && !self.private.iter().any(|at| at.starts_with(path))
-                && !crate::secrets::is_credential(path, Some(&self.home))
-                && !crate::secrets::HOME_CREDENTIALS.iter().any(|store| {
-                    path.strip_prefix(&self.home)
-                        .is_ok_and(|rest| Path::new(store).starts_with(rest))
-                });
-        if is_harmless {
-            self.rules.links.extend(found.links);
-            self.mount(&found.path, kind(found.path.clone()), Cause::own(Reason::Shown, why));
-        }
-        is_harmless
-    }
-
-    fn has_user_tools(&self) -> bool {
-        self.policy.filesystem.user_tools.value && self.policy.filesystem.toolchains.value
-    }
-
-    /// Whether a command, here or in another checkout, could have made a symlink lead there.
-    fn may_be_planted(&self, found: &Resolved) -> bool {
-        self.planted_link(found).is_some()
-            || !found.links.iter().all(|(link, _)| {
-                let checkout = self.place.checkout_on(self.host, link);
-                checkout.is_ok_and(|tree| tree.is_none_or(|tree| found.path.starts_with(tree)))
-            })
-    }
-
-    /// A symlink that a sandboxed command could have made, and that leads out of its reach.
-    fn planted_link<'f>(&self, found: &'f Resolved) -> Option<&'f Path> {
-        let leads_out = |link: &&Path| {
-            self.writable.iter().any(|place| link.starts_with(place))
-                && !self
-                    .writable
-                    .iter()
-                    .any(|place| link.starts_with(place) && found.path.starts_with(place))
-        };
-        found.links.iter().map(|(link, _)| link.as_path()).find(leads_out)
-    }
+fn read_filter(inputs: &Inputs, file: &PathSpec) -> Result<Vec<u8>> {
+    let path = inputs.absolute(file)?;
+    let failed = || inputs::cannot_read(&path);
+    let bytes = inputs.host.read(&path, MAX_FILTER_BYTES).with_context(failed)?;
+    bytes.with_context(|| format!("{}: there is no such file", failed()))
 }

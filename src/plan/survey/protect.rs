@@ -1,18 +1,22 @@
 //! What stays hidden or read-only inside the grants.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::find::Found;
-use super::{Survey, glob};
+use super::additions::Additions;
+use super::glob;
+use super::inputs::Inputs;
+use super::protector::{Found, Protector};
 use crate::host::look::{FileKind, Permission};
 use crate::host::programs::UNCONFINED;
+use crate::host::resolve::resolve;
 use crate::plan::view::{Kind, Mount};
 use crate::plan::{Cause, Content, Reason};
-use crate::policy::{Access, Agent, Origin, PathSpec, SecretSource, Sourced};
+use crate::policy::{Access, Agent, Origin, SecretSource, Sourced};
 
 const PROFILE: Cause = Cause::own(Reason::ProfileInUse, "the profile in use is read-only");
 const AGENT: Cause = Cause::own(Reason::ProfileInUse, "the agent's settings are read-only");
@@ -27,210 +31,202 @@ const CACHES: Cause = Cause::own(Reason::OtherCaches, "other workspaces' caches 
 const SOCKET_TABLE: &str = "/proc/net/unix";
 const MAX_TABLE_BYTES: u64 = 64 << 20;
 
-impl Survey<'_> {
-    pub(super) fn protect(&mut self) -> Result<()> {
-        // A run under another profile must not take the workspace's own away from the next.
-        let own = ["sbx.toml", "sbx.json"].map(|name| self.place.base().join(name));
-        for file in self
-            .place
-            .caller
-            .profile_files
-            .iter()
-            .map(Path::new)
-            .chain(own.iter().map(AsRef::as_ref))
-        {
-            let found = match self.find(file)? {
-                Found::Path(found) if found.kind == Some(FileKind::File) => found,
-                Found::Locked(folder) => folder,
-                _ => continue,
-            };
-            let exception = self.exception(found, PROFILE, false);
-            self.rules.read_only.push(exception);
-        }
-        self.protect_agent_folders()?;
-        self.protect_own_folders()?;
-        self.guard_programs()?;
-        for store in crate::secrets::SYSTEM_CREDENTIALS.iter().map(Path::new) {
-            // In a folder that can be entered but not listed, names can be guessed.
-            let is_open =
-                self.may(store, Permission::Read)? || self.may(store, Permission::Execute)?;
-            if is_open && !self.is_spare_shadow(store) {
-                self.hide(store, CREDENTIAL, true)?;
-            }
-        }
-        if !self.options.kernel_guards_sockets {
-            self.hide_host_sockets()?;
-        }
-        for Sourced { value: secret, origin } in &self.policy.network.secrets {
-            if let SecretSource::File(file) = &secret.source {
-                let rule = format!("the file of the secret {} is hidden", secret.name);
-                let cause = Cause::asked(Reason::Hidden, rule, origin);
-                self.hide(&self.absolute(file).context(cause.clone())?, cause, false)?;
-            }
-        }
-        for Sourced { value: spec, origin } in &self.policy.filesystem.hide {
-            let cause = |reason| Cause::asked(reason, format!("hide {spec}"), origin);
-            let (named, matched) = self.matches(spec).with_context(|| cause(Reason::Hidden))?;
-            let reason = if matched.is_some() { Reason::HiddenByGlob } else { Reason::Hidden };
-            if matched.is_none() && matches!(origin, Origin::Flag(_)) {
-                self.notice_missing_folder(&named, &cause(reason));
-            }
-            for path in matched.iter().flatten().chain([&named]) {
-                self.hide(path, cause(reason), false).with_context(|| cause(reason))?;
-            }
-        }
-        Ok(())
-    }
+pub struct Protection {
+    pub added: Additions,
+    /// Writable folders inside a protected one. Any other mount of the same path wins over these.
+    pub left_open: Vec<(PathBuf, Mount)>,
+}
 
-    /// A file may come and go, but a missing folder is more likely a slip.
-    fn notice_missing_folder(&mut self, path: &Path, cause: &Cause) {
-        let found = path.parent().map(|folder| crate::host::resolve::resolve(self.host, folder));
-        if let Some(Ok(folder)) = found
-            && folder.kind.is_none()
-        {
-            let folder = folder.path.display();
-            self.notices.push(format!("{cause} hides nothing: there is no folder {folder}"));
+pub fn all(inputs: &Inputs, granted_sockets: &[PathBuf]) -> Result<Protection> {
+    let mut protector = Protector::new(inputs);
+    keep_profiles(&mut protector)?;
+    let left_open = keep_agent_folders(&mut protector)?;
+    protect_own_folders(&mut protector)?;
+    guard_programs(&mut protector)?;
+    hide_system_credentials(&mut protector)?;
+    if !inputs.options.kernel_guards_sockets {
+        hide_host_sockets(&mut protector, granted_sockets)?;
+    }
+    hide_secret_files(&mut protector)?;
+    hide_what_the_policy_names(&mut protector)?;
+    Ok(Protection { added: protector.added, left_open })
+}
+
+fn keep_profiles(protector: &mut Protector) -> Result<()> {
+    let place = protector.inputs.place;
+    // A run under another profile must not take the workspace's own away from the next.
+    let own = ["sbx.toml", "sbx.json"].map(|name| place.base().join(name));
+    for file in place.caller.profile_files.iter().map(PathBuf::from).chain(own) {
+        let found = match protector.find(&file)? {
+            Found::Path(found) if found.kind == Some(FileKind::File) => found,
+            Found::Locked(folder) => folder,
+            _ => continue,
+        };
+        let exception = protector.exception(found, PROFILE, false);
+        protector.added.rules.read_only.push(exception);
+    }
+    Ok(())
+}
+
+/// Claude Code obeys a change there at once, so a guard would come too late. Returns the mounts
+/// that leave the agent's work trees writable.
+fn keep_agent_folders(protector: &mut Protector) -> Result<Vec<(PathBuf, Mount)>> {
+    let inputs = protector.inputs;
+    let mut work_trees = Vec::new();
+    for folder in inputs.place.caller.agent_folders.iter().map(Path::new) {
+        protector.keep(folder, AGENT)?;
+        let Some(found) = protector.existing(folder)?.filter(|found| found.is_folder()) else {
+            continue;
+        };
+        for (path, kind) in protector.names_in(&found.path)? {
+            if kind == FileKind::Link {
+                protector.keep(&path, AGENT)?;
+            } else if kind == FileKind::Folder
+                && path.ends_with(Agent::WORK_TREES)
+                && inputs.policy.filesystem.workspace.value == Access::Write
+                && inputs.place.workspace.as_ref().is_some_and(|top| path.starts_with(top))
+            {
+                let cause = Cause::own(Reason::Granted, "the agent's work trees");
+                work_trees.push((path.clone(), Mount { kind: Kind::Write(path), cause }));
+            }
         }
     }
+    Ok(work_trees)
+}
 
-    /// A run in another workspace would not know that one of these is a command's work.
-    fn guard_programs(&mut self) -> Result<()> {
-        let folders: Vec<_> =
-            self.variables.search_path().filter(|at| self.is_writable(at)).collect();
-        for program in folders.iter().flat_map(|folder| UNCONFINED.map(|name| folder.join(name))) {
-            match self.find(&program)? {
+fn protect_own_folders(protector: &mut Protector) -> Result<()> {
+    let dirs = &protector.inputs.place.dirs;
+    for (folder, cause, is_hidden, yields) in [
+        (&dirs.settings, SETTINGS, false, false),
+        (&dirs.state, STATE, true, false),
+        (&dirs.cache, CACHES, true, true),
+    ] {
+        let Some(folder) = folder else { continue };
+        let (Found::Path(found) | Found::Locked(found)) = protector.find(folder)? else { continue };
+        if found.kind.is_none() {
+            if !protector.inputs.is_writable(&found.path) {
+                continue;
+            }
+            // sbx makes the folder first, since the command could otherwise make it.
+            protector.added.folders.push(found.path.clone());
+        }
+        let mut exception = protector.exception(found, cause, yields);
+        exception.folder = true;
+        if is_hidden {
+            protector.added.rules.hidden.push(exception);
+        } else {
+            protector.added.rules.read_only.push(exception);
+        }
+    }
+    Ok(())
+}
+
+/// A run in another workspace would not know that one of these is a command's work.
+fn guard_programs(protector: &mut Protector) -> Result<()> {
+    let inputs = protector.inputs;
+    for folder in inputs.variables.search_path().filter(|at| inputs.is_writable(at)) {
+        for program in UNCONFINED.map(|name| folder.join(name)) {
+            match protector.find(&program)? {
                 Found::Path(found) if found.kind.is_none() => {
-                    self.guard(found.path, Content::Absent, &PROGRAM);
+                    protector.guard(found.path, Content::Absent, &PROGRAM);
                 }
-                Found::Locked(_) => self.keep(&program, PROGRAM)?,
+                Found::Locked(_) => protector.keep(&program, PROGRAM)?,
                 _ => {}
             }
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    /// Claude Code obeys a change there at once, so a guard would come too late.
-    fn protect_agent_folders(&mut self) -> Result<()> {
-        for folder in self.place.caller.agent_folders.iter().map(Path::new) {
-            self.keep(folder, AGENT)?;
-            let Some(found) = self.existing(folder)?.filter(|found| found.is_folder()) else {
-                continue;
-            };
-            for (path, kind) in self.names_in(&found.path)? {
-                if kind == FileKind::Link {
-                    self.keep(&path, AGENT)?;
-                } else if kind == FileKind::Folder
-                    && path.ends_with(Agent::WORK_TREES)
-                    && self.policy.filesystem.workspace.value == Access::Write
-                    && self.place.workspace.iter().any(|top| path.starts_with(top))
-                {
-                    let cause = Cause::own(Reason::Granted, "the agent's work trees");
-                    self.rules
-                        .mounts
-                        .insert(0, (path.clone(), Mount { kind: Kind::Write(path), cause }));
-                }
-            }
+fn hide_system_credentials(protector: &mut Protector) -> Result<()> {
+    for store in crate::secrets::SYSTEM_CREDENTIALS.iter().map(Path::new) {
+        // In a folder that can be entered but not listed, names can be guessed.
+        let is_open =
+            protector.may(store, Permission::Read)? || protector.may(store, Permission::Execute)?;
+        if is_open && !is_spare_shadow(protector.inputs, store) {
+            protector.hide(store, CREDENTIAL, true)?;
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    fn protect_own_folders(&mut self) -> Result<()> {
-        let dirs = &self.place.dirs;
-        for (folder, cause, hidden, yields) in [
-            (&dirs.settings, SETTINGS, false, false),
-            (&dirs.state, STATE, true, false),
-            (&dirs.cache, CACHES, true, true),
-        ] {
-            let Some(folder) = folder else { continue };
-            let (Found::Path(found) | Found::Locked(found)) = self.find(folder)? else { continue };
-            if found.kind.is_none() {
-                // Or else the command could make it.
-                if !self.is_writable(&found.path) {
-                    continue;
-                }
-                self.folders.push(found.path.clone());
-            }
-            let mut exception = self.exception(found, cause, yields);
-            exception.folder = true;
-            if hidden { &mut self.rules.hidden } else { &mut self.rules.read_only }.push(exception);
-        }
-        Ok(())
-    }
+/// The groups' shadow file and the backups mostly hold no password hash, and each mask costs time.
+fn is_spare_shadow(inputs: &Inputs, path: &Path) -> bool {
+    let has_no_hash = |line: &str| {
+        line.split(':').nth(1).is_none_or(|hash| hash.trim_matches(['!', '*']).is_empty())
+    };
+    ["/etc/gshadow", "/etc/gshadow-", "/etc/shadow-"].map(Path::new).contains(&path)
+        && inputs.optional_text(path).is_some_and(|text| text.lines().all(has_no_hash))
+}
 
-    /// A socket takes connections even through a read-only mount.
-    fn hide_host_sockets(&mut self) -> Result<()> {
-        let table = self.host.read(SOCKET_TABLE.as_ref(), MAX_TABLE_BYTES);
-        let table = table.and_then(|table| table.ok_or(std::io::ErrorKind::NotFound.into()));
-        let table = table.unwrap_or_else(|error| {
-            self.notices.push(format!(
+/// A socket takes connections even through a read-only mount.
+fn hide_host_sockets(protector: &mut Protector, granted: &[PathBuf]) -> Result<()> {
+    let table = protector.inputs.host.read(SOCKET_TABLE.as_ref(), MAX_TABLE_BYTES);
+    let table = match table.and_then(|table| table.ok_or(std::io::ErrorKind::NotFound.into())) {
+        Ok(table) => table,
+        Err(error) => {
+            protector.added.notices.push(format!(
                 "cannot read {SOCKET_TABLE} ({error}), so a socket of the host that lies in a \
                  granted folder is not hidden; --hide PATH hides one"
             ));
-            Vec::new()
-        });
-        let mut paths: Vec<&Path> = (table.split(|byte| *byte == b'\n'))
-            .filter_map(|line| {
-                let start = line.iter().position(|byte| matches!(byte, b'/' | b'@'))?;
-                Some(Path::new(OsStr::from_bytes(&line[start..]))).filter(|path| path.is_absolute())
-            })
-            .collect();
-        paths.sort_unstable();
-        paths.dedup();
-        for path in paths {
-            let is_open = match self.find(path)? {
-                Found::Path(found) => {
-                    let is_granted = self.sockets.iter().any(|one| found.path.starts_with(one));
-                    found.kind == Some(FileKind::Socket) && !is_granted
-                }
-                Found::Locked(_) => true,
-                Found::Nothing => false,
-            };
-            if is_open {
-                self.hide(path, SOCKET, true)?;
-            }
+            return Ok(());
         }
-        Ok(())
-    }
-
-    /// The path as it is written, and what it matches if it is a glob.
-    ///
-    /// The folders before the first wildcard are taken as they are, whatever their names hold.
-    fn matches(&self, spec: &PathSpec) -> Result<(PathBuf, Option<Vec<PathBuf>>)> {
-        let whole = self.absolute(spec)?;
-        let (text, respell): (_, fn(&str) -> PathSpec) = match spec {
-            PathSpec::Template(text) => {
-                (Some(text.as_str()), |text| PathSpec::Template(text.into()))
+    };
+    let paths: BTreeSet<&Path> = table.split(|byte| *byte == b'\n').filter_map(socket_in).collect();
+    for path in paths {
+        let is_open = match protector.find(path)? {
+            Found::Path(found) => {
+                let is_granted = granted.iter().any(|one| found.path.starts_with(one));
+                found.kind == Some(FileKind::Socket) && !is_granted
             }
-            PathSpec::Literal(text) => (text.to_str(), |text| PathSpec::Literal(text.into())),
+            Found::Locked(_) => true,
+            Found::Nothing => false,
         };
-        let text = text.unwrap_or_default();
-        let mut start = 0;
-        for part in text.split_inclusive('/') {
-            if glob::is_glob(&part.replace("${", "")) {
-                let root = self.absolute(&respell(&text[..start]))?;
-                let variable = |name: &str| self.variables.get(name).map(Into::into);
-                let pattern = respell(&text[start..]).expand(None, &variable)?;
-                // The name itself counts too, and may be no valid glob.
-                return match glob::expand(self.host, &root, &pattern.to_string_lossy()) {
-                    Err(error)
-                        if !(error.is::<globset::Error>() && self.optional(&whole).is_some()) =>
-                    {
-                        Err(error)
-                    }
-                    found => Ok((whole, Some(found.unwrap_or_default()))),
-                };
-            }
-            start += part.len();
+        if is_open {
+            protector.hide(path, SOCKET, true)?;
         }
-        Ok((whole, None))
     }
+    Ok(())
+}
 
-    /// The groups' shadow file and the backups mostly hold no password hash, and each mask costs time.
-    fn is_spare_shadow(&self, path: &Path) -> bool {
-        let has_no_hash = |line: &str| {
-            line.split(':').nth(1).is_none_or(|hash| hash.trim_matches(['!', '*']).is_empty())
-        };
-        ["/etc/gshadow", "/etc/gshadow-", "/etc/shadow-"].map(Path::new).contains(&path)
-            && self.optional_text(path).is_some_and(|text| text.lines().all(has_no_hash))
+/// The path in a line of the kernel's table. An abstract socket's name starts with `@`.
+fn socket_in(line: &[u8]) -> Option<&Path> {
+    let start = line.iter().position(|byte| matches!(byte, b'/' | b'@'))?;
+    Some(Path::new(OsStr::from_bytes(&line[start..]))).filter(|path| path.is_absolute())
+}
+
+fn hide_secret_files(protector: &mut Protector) -> Result<()> {
+    let inputs = protector.inputs;
+    for Sourced { value: secret, origin } in &inputs.policy.network.secrets {
+        if let SecretSource::File(file) = &secret.source {
+            let rule = format!("the file of the secret {} is hidden", secret.name);
+            let cause = Cause::asked(Reason::Hidden, rule, origin);
+            protector.hide(&inputs.absolute(file).context(cause.clone())?, cause, false)?;
+        }
     }
+    Ok(())
+}
+
+fn hide_what_the_policy_names(protector: &mut Protector) -> Result<()> {
+    let inputs = protector.inputs;
+    for Sourced { value: spec, origin } in &inputs.policy.filesystem.hide {
+        let cause = |reason| Cause::asked(reason, format!("hide {spec}"), origin);
+        let named = inputs.absolute(spec).with_context(|| cause(Reason::Hidden))?;
+        let matched = glob::matches(inputs, spec).with_context(|| cause(Reason::Hidden))?;
+        let cause = cause(if matched.is_some() { Reason::HiddenByGlob } else { Reason::Hidden });
+        // A file may come and go, but a flag that names a missing folder is more likely a slip.
+        if matched.is_none()
+            && matches!(origin, Origin::Flag(_))
+            && let Some(Ok(folder)) = named.parent().map(|folder| resolve(inputs.host, folder))
+            && folder.kind.is_none()
+        {
+            let folder = folder.path.display();
+            let notice = format!("{cause} hides nothing: there is no folder {folder}");
+            protector.added.notices.push(notice);
+        }
+        for path in matched.iter().flatten().chain([&named]) {
+            protector.hide(path, cause.clone(), false).with_context(|| cause.clone())?;
+        }
+    }
+    Ok(())
 }

@@ -1,15 +1,15 @@
 //! Finding the git repository behind a work tree.
 
 use std::ffi::OsStr;
-use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::Survey;
-use super::find::{Locked, SMALL_FILE, cannot_read};
-use crate::host::look::FileKind;
+use super::git_files;
+use super::inputs::SMALL_FILE;
+use super::protector::Protector;
+use crate::git::pointer;
 
 /// Where git finds no other work tree's `.git`, `git worktree prune` deletes its records.
 pub const ELSEWHERE: &str = "/run/sbx/outside-the-sandbox";
@@ -22,94 +22,77 @@ pub struct Repository {
     pub common: PathBuf,
 }
 
-impl Survey<'_> {
-    /// A command can write a `.git` file or symlink, so one that leads out of `tree` counts only
-    /// if the far end, which the command cannot write, points back.
-    pub(super) fn find_repository(&mut self, tree: &Path) -> Result<Option<Repository>> {
-        let Some(dot_git) = self.existing(&tree.join(".git"))? else { return Ok(None) };
-        let own = match dot_git.is_folder() {
-            true => Some(dot_git.path),
-            false => self.path_in(&dot_git.path, b"gitdir:", tree)?,
-        };
-        let Some(own) = own else { return Ok(None) };
-        if own.starts_with(tree) {
-            // Not by its HEAD, which one run could move away for the next.
-            let is_filled = !self.names_in(&own)?.is_empty();
-            return Ok(is_filled.then(|| Repository { common: own.clone(), own }));
+/// A command can write a `.git` file or symlink, so one that leads out of `tree` counts only if the
+/// far end, which the command cannot write, points back.
+pub fn find(protector: &mut Protector, tree: &Path) -> Result<Option<Repository>> {
+    let Some(own) = git_folder(protector, tree)? else { return Ok(None) };
+    if own.starts_with(tree) {
+        // HEAD is no test of a repository, since one run could move it away for the next.
+        if protector.names_in(&own)?.is_empty() {
+            return Ok(None);
         }
-        let common = match self.path_in(&own.join("commondir"), b"", &own)? {
-            Some(common) => {
-                let back = self.written_path(&own.join("gitdir"), b"", &own)?;
-                let back = back.filter(|back| back.ends_with(".git"));
-                let points_back = self.leads_to(back.as_deref().and_then(Path::parent), tree)?;
-                (points_back && own.parent() == Some(&common.join("worktrees"))).then_some(common)
-            }
-            None => {
-                let files =
-                    self.read_git_files(vec![own.join("config"), own.join("config.worktree")])?;
-                let named = files.config.values("core", "worktree").last();
-                let back = named.map(|text| own.join(OsStr::from_bytes(text)));
-                self.leads_to(back.as_deref(), tree)?.then(|| own.clone())
-            }
-        };
-        let Some(common) = common else { return Ok(None) };
-        Ok(self.existing(&common.join("config"))?.map(|_| Repository { own, common }))
+        return Ok(Some(Repository { common: own.clone(), own }));
     }
-
-    /// Leaves a mark where the work tree with these `records` has its `.git`, unless it is gone.
-    pub(super) fn mark_work_tree(&mut self, records: &Path) -> Result<()> {
-        let Some(dot_git) = self.written_path(&records.join("gitdir"), b"", records)? else {
-            return Ok(());
-        };
-        // A command can write that path, and must not learn from the mark what else exists.
-        let is_there = match self.host.read(&dot_git, SMALL_FILE) {
-            Ok(text) => text.is_some_and(|text| {
-                let named = Path::new(OsStr::from_bytes(text.trim_ascii_end()));
-                named
-                    .ends_with(Path::new("worktrees").join(records.file_name().unwrap_or_default()))
-            }),
-            Err(_) => true,
-        };
-        let tree = dot_git.parent().filter(|_| is_there && dot_git.ends_with(".git"));
-        if let Some(tree) = tree.and_then(|tree| self.optional(tree)) {
-            self.rules.links.extend(tree.links);
-            self.rules.links.push((tree.path.join(".git"), ELSEWHERE.into()));
+    let named = path_in(protector, &own, "commondir")?;
+    let (common, points_back) = match real_path(protector, named.as_deref())? {
+        Some(common) => {
+            let dot_git = path_in(protector, &own, "gitdir")?.filter(|path| path.ends_with(".git"));
+            let back = real_path(protector, dot_git.as_deref().and_then(Path::parent))?;
+            let is_listed = own.parent() == Some(&common.join("worktrees"));
+            (common, is_listed && back.as_deref() == Some(tree))
         }
-        Ok(())
-    }
-
-    pub(super) fn names_in(&self, folder: &Path) -> Result<Vec<(PathBuf, FileKind)>> {
-        match self.host.list(folder) {
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                Err(Locked(folder.into()).into())
-            }
-            names => {
-                let names = names.with_context(|| cannot_read(folder))?;
-                Ok(names.into_iter().map(|(name, kind)| (folder.join(name), kind)).collect())
-            }
+        None => {
+            let paths = vec![own.join("config"), own.join("config.worktree")];
+            let files = git_files::read(protector, paths)?;
+            let named = files.config.values("core", "worktree").last();
+            let named = named.map(|text| own.join(OsStr::from_bytes(text)));
+            (own.clone(), real_path(protector, named.as_deref())?.as_deref() == Some(tree))
         }
+    };
+    if !points_back || protector.existing(&common.join("config"))?.is_none() {
+        return Ok(None);
     }
+    Ok(Some(Repository { own, common }))
+}
 
-    /// The path that `file` holds after `prefix`. A relative one starts at `base`.
-    fn written_path(&mut self, file: &Path, prefix: &[u8], base: &Path) -> Result<Option<PathBuf>> {
-        let text = self.read(file, SMALL_FILE)?;
-        let path = text.as_deref().and_then(|text| text.strip_prefix(prefix));
-        Ok(path.map(|path| base.join(OsStr::from_bytes(path.trim_ascii()))))
+/// Leaves a mark where the work tree with these `records` has its `.git`, unless it is gone.
+pub fn mark_work_tree(protector: &mut Protector, records: &Path) -> Result<()> {
+    let Some(dot_git) = path_in(protector, records, "gitdir")? else { return Ok(()) };
+    // A command can write that path, and must not learn from the mark what else exists.
+    let ending = Path::new("worktrees").join(records.file_name().unwrap_or_default());
+    let is_there = match protector.inputs.host.read(&dot_git, SMALL_FILE) {
+        Ok(Some(text)) => pointer::gitdir(&text).is_some_and(|named| named.ends_with(ending)),
+        Ok(None) => false,
+        Err(_) => true,
+    };
+    if is_there
+        && dot_git.ends_with(".git")
+        && let Some(tree) = dot_git.parent().and_then(|tree| protector.inputs.optional(tree))
+    {
+        protector.added.rules.links.extend(tree.links);
+        protector.added.rules.links.push((tree.path.join(".git"), ELSEWHERE.into()));
     }
+    Ok(())
+}
 
-    /// The same, resolved, if something is there.
-    pub(super) fn path_in(
-        &mut self,
-        file: &Path,
-        prefix: &[u8],
-        base: &Path,
-    ) -> Result<Option<PathBuf>> {
-        let Some(path) = self.written_path(file, prefix, base)? else { return Ok(None) };
-        Ok(self.existing(&path)?.map(|found| found.path))
+/// The folder that `tree`'s `.git` is, or names.
+fn git_folder(protector: &mut Protector, tree: &Path) -> Result<Option<PathBuf>> {
+    let Some(dot_git) = protector.existing(&tree.join(".git"))? else { return Ok(None) };
+    if dot_git.is_folder() {
+        return Ok(Some(dot_git.path));
     }
+    let text = protector.read(&dot_git.path, SMALL_FILE)?.unwrap_or_default();
+    let named = pointer::gitdir(&text).map(|path| tree.join(path));
+    real_path(protector, named.as_deref())
+}
 
-    fn leads_to(&mut self, path: Option<&Path>, end: &Path) -> Result<bool> {
-        let Some(path) = path else { return Ok(false) };
-        Ok(self.existing(path)?.is_some_and(|found| found.path == end))
-    }
+/// The path that a file in `folder` holds. A relative one starts at `folder`.
+fn path_in(protector: &mut Protector, folder: &Path, file: &str) -> Result<Option<PathBuf>> {
+    let text = protector.read(&folder.join(file), SMALL_FILE)?;
+    Ok(text.map(|text| folder.join(pointer::path(&text))))
+}
+
+fn real_path(protector: &mut Protector, path: Option<&Path>) -> Result<Option<PathBuf>> {
+    let Some(path) = path else { return Ok(None) };
+    Ok(protector.existing(path)?.map(|found| found.path))
 }

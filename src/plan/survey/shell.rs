@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::Survey;
+use super::additions::Additions;
+use super::cache;
+use super::inputs::Inputs;
 use crate::plan::view::Kind;
 use crate::plan::{Cause, Reason};
 use crate::policy::{SHELL_FILES, SHELL_HISTORY};
@@ -20,25 +22,23 @@ const START_UP: [(&str, &str); 2] = [
     ),
 ];
 
-impl Survey<'_> {
-    /// A shell may come to join a named sandbox later.
-    pub(super) fn add_shell_files(&mut self) {
-        if !self.place.caller.is_shell && self.place.caller.join.is_none() {
-            return;
-        }
-        self.seeds
-            .extend(START_UP.map(|(name, text)| (Path::new(SHELL_FILES).join(name), text.into())));
-        let may_last = self.policy.filesystem.toolchains.value;
-        match self.cache_folder(".history").filter(|_| may_last) {
-            Some(folder) => {
-                self.folders.push(folder.clone());
-                self.mount(
-                    SHELL_HISTORY,
-                    Kind::Write(folder),
-                    Cause::own(Reason::Cache, "the shell's history"),
-                );
-            }
-            None => self.seeds.push((Path::new(SHELL_HISTORY).join("bash"), Vec::new())),
-        }
+pub fn files(inputs: &Inputs) -> Additions {
+    let mut added = Additions::default();
+    // A shell may come to join a named sandbox later.
+    if !inputs.place.caller.is_shell && inputs.place.caller.join.is_none() {
+        return added;
     }
+    for (name, text) in START_UP {
+        added.seed(Path::new(SHELL_FILES).join(name), text);
+    }
+    if inputs.policy.filesystem.toolchains.value
+        && let Some(folder) = cache::folder(inputs, ".history")
+    {
+        added.folders.push(folder.clone());
+        let cause = Cause::own(Reason::Cache, "the shell's history");
+        added.mount(SHELL_HISTORY, Kind::Write(folder), cause);
+    } else {
+        added.seed(Path::new(SHELL_HISTORY).join("bash"), "");
+    }
+    added
 }

@@ -1,8 +1,10 @@
-//! Files that programs expect of the system, and that the usual grants miss or distort.
+//! The private folders, and the files that programs expect of the system and of their caller.
 
 use std::path::{Path, PathBuf};
 
-use super::Survey;
+use super::additions::Additions;
+use super::inputs::Inputs;
+use super::tool_settings::copy_setting;
 use crate::host::look::FileKind;
 use crate::plan::view::{Kind, Mount};
 use crate::plan::{Cause, Reason};
@@ -10,37 +12,91 @@ use crate::plan::{Cause, Reason};
 /// What `/etc` links its certificates to, on openSUSE and its like.
 const CERTIFICATES: &str = "/var/lib/ca-certificates";
 const SSH_SETTINGS: &str = "/etc/ssh/ssh_config.d";
+const NETWORK: &str = "name and certificate settings";
 
-impl Survey<'_> {
-    pub(super) fn add_system_files(&mut self, granted: &[(PathBuf, Mount)]) {
-        if self.has_user_tools() {
-            let named = self.variables.path("TERMINFO").map(PathBuf::from);
-            for folder in named.into_iter().chain([self.home.join(".terminfo")]) {
-                self.show_if_present(&folder, "your terminal's description is read-only");
-            }
-            self.show_if_present(CERTIFICATES.as_ref(), "name and certificate settings");
-        }
-        let shows_them = |(at, mount): &(PathBuf, Mount)| {
-            Path::new(SSH_SETTINGS).starts_with(at) && mount.kind == Kind::Read(at.clone())
-        };
-        if self.policy.network.is_open() && !self.options.is_root && granted.iter().any(shows_them)
+pub fn private_folders(inputs: &Inputs) -> Additions {
+    let mut added = Additions::default();
+    let because = |why| Cause::own(Reason::Private, why);
+    // Root needs no capability to write the kernel's settings there, or to change their modes.
+    let read_only = inputs.options.is_root;
+    added.mount("/proc", Kind::Proc { read_only }, because("the process table is private"));
+    added.mount("/dev", Kind::Dev, because("devices are private"));
+    for folder in ["/tmp", "/var/tmp", "/run"] {
+        added.mount(folder, Kind::Private, because("temporary folders are private"));
+    }
+    added.rules.links.push(("/var/run".into(), "/run".into()));
+    added.mount(&inputs.home, Kind::Private, because("the home folder is empty and throwaway"));
+    added
+}
+
+pub fn own_program(inputs: &Inputs) -> Additions {
+    let mut added = Additions::default();
+    if let Some(program) = &inputs.options.own_program {
+        added.show_if_present(inputs, program, "sbx itself is read-only");
+    }
+    added
+}
+
+/// What the caller's environment leads the command to expect.
+pub fn named_by_variables(inputs: &Inputs) -> Additions {
+    let mut added = Additions::default();
+    for (name, real) in [("HOME", &inputs.home), ("PWD", &inputs.place.cwd)] {
+        if let Some(spelled) = inputs.variables.path(name).filter(|path| path != real)
+            && let Some(found) = inputs.optional(spelled)
+            && found.path == *real
         {
-            self.copy_ssh_settings();
+            added.rules.links.extend(found.links);
         }
     }
+    if let Some(fifo) = inputs.variables.jobserver_fifo().and_then(|path| inputs.optional(path))
+        && fifo.kind == Some(FileKind::Fifo)
+    {
+        added.show(inputs, fifo, Kind::Write, "make's jobserver");
+    }
+    if inputs.policy.network.is_open() {
+        for path in crate::net::ca_paths(&|name| inputs.variables.get(name).map(Into::into)) {
+            added.show_if_present(inputs, &path, NETWORK);
+        }
+        added.show_if_present(inputs, "/etc/resolv.conf".as_ref(), NETWORK);
+    }
+    added
+}
 
-    /// Root's files seem to be nobody's in a user namespace, and ssh then refuses to start.
-    fn copy_ssh_settings(&mut self) {
-        let folder = self.optional(SSH_SETTINGS.as_ref()).filter(|found| found.links.is_empty());
-        let Some(folder) = folder.filter(|found| !self.is_writable(&found.path)) else { return };
-        let names = self.host.list(&folder.path).unwrap_or_default();
-        let files = names.into_iter().filter(|(_, kind)| *kind != FileKind::Folder);
-        let copied: Vec<bool> = files
-            .map(|(name, _)| self.copy_setting(&folder.path.join(&name), folder.path.join(name)))
-            .collect();
-        if copied.contains(&true) {
-            let cause = Cause::own(Reason::Shown, "ssh's settings are copies");
-            self.mount(folder.path, Kind::Private, cause);
+/// The system's files that the usual grants miss or distort.
+pub fn files(inputs: &Inputs, granted: &[(PathBuf, Mount)]) -> Additions {
+    let mut added = Additions::default();
+    if inputs.has_user_tools() {
+        let named = inputs.variables.path("TERMINFO").map(PathBuf::from);
+        for folder in named.into_iter().chain([inputs.home.join(".terminfo")]) {
+            added.show_if_present(inputs, &folder, "your terminal's description is read-only");
+        }
+        added.show_if_present(inputs, CERTIFICATES.as_ref(), NETWORK);
+    }
+    let shows_ssh_settings = granted.iter().any(|(at, mount)| {
+        Path::new(SSH_SETTINGS).starts_with(at) && mount.kind == Kind::Read(at.clone())
+    });
+    if inputs.policy.network.is_open() && !inputs.options.is_root && shows_ssh_settings {
+        added.extend(copy_ssh_settings(inputs));
+    }
+    added
+}
+
+/// Root's files seem to be nobody's in a user namespace, and ssh then refuses to start.
+fn copy_ssh_settings(inputs: &Inputs) -> Additions {
+    let mut added = Additions::default();
+    let Some(folder) = inputs.optional(SSH_SETTINGS.as_ref()) else { return added };
+    if !folder.links.is_empty() || inputs.is_writable(&folder.path) {
+        return added;
+    }
+    for (name, kind) in inputs.host.list(&folder.path).unwrap_or_default() {
+        let file = folder.path.join(name);
+        if kind != FileKind::Folder {
+            copy_setting(inputs, &mut added, &file, file.clone());
         }
     }
+    if !added.seeds.is_empty() {
+        let cause = Cause::own(Reason::Shown, "ssh's settings are copies");
+        added.mount(folder.path, Kind::Private, cause);
+    }
+    added
 }

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Survey;
-use super::find::SMALL_FILE;
+use super::additions::Additions;
+use super::inputs::{Inputs, SMALL_FILE};
 use super::redacted::Format::{self, Lines, Maven, Plain, Toml};
 use super::redacted::without_secrets;
-use crate::host::resolve::Resolved;
 
 /// In the home folder, each with the variable that moves it. They say where to download from.
 const FOR_DOWNLOADS: &[(&str, &str)] = &[
@@ -60,17 +59,28 @@ const INHERITED: &[(&str, Format)] = &[
     ("rustfmt.toml", Plain),
 ];
 
-impl Survey<'_> {
-    pub(super) fn add_tool_settings(&mut self) {
-        let cargo = self.cargo_home();
+struct Copier<'a> {
+    inputs: &'a Inputs<'a>,
+    added: Additions,
+}
+
+pub fn copy(inputs: &Inputs) -> Additions {
+    let mut copier = Copier { inputs, added: Additions::default() };
+    copier.copy_all();
+    copier.added
+}
+
+impl Copier<'_> {
+    fn copy_all(&mut self) {
+        let cargo = self.inputs.cargo_home();
         let mut names = ["config.toml", "config"].into_iter();
         names.any(|name| self.copy_redacted(&cargo.join(name), cargo.join("config.toml"), Toml));
-        if self.has_user_tools() || self.policy.network.is_open() {
+        if self.inputs.has_user_tools() || self.inputs.policy.network.is_open() {
             FOR_DOWNLOADS.iter().for_each(|(file, name)| self.copy_from_home(file, name, Lines));
         } else {
             self.keep_npm_from_running_scripts();
         }
-        if self.has_user_tools() {
+        if self.inputs.has_user_tools() {
             OF_THE_USER
                 .iter()
                 .for_each(|(file, name, form)| self.copy_from_home(file, name, *form));
@@ -81,42 +91,49 @@ impl Survey<'_> {
 
     /// No profile may be less safe than no sandbox.
     fn keep_npm_from_running_scripts(&mut self) {
-        let file = self.home.join(".npmrc");
-        let text = self.read_setting(&file).unwrap_or_default();
+        let file = self.inputs.home.join(".npmrc");
+        let text = self.inputs.read_setting(&file).unwrap_or_default();
         let mut lines = text.lines().rev().filter_map(|line| line.split_once('='));
         if lines
             .find(|(name, _)| name.trim() == "ignore-scripts")
             .is_some_and(|(_, value)| value.trim() == "true")
         {
-            self.seeds.push((file, b"ignore-scripts=true\n".into()));
+            self.added.seeds.push((file, b"ignore-scripts=true\n".into()));
         }
     }
 
     fn copy_from_home(&mut self, file: &str, variable: &str, format: Format) {
-        let inside = self.home.join(file);
-        let named = self.variables.path(variable).or(self.variables.path(&variable.to_lowercase()));
-        match (named.filter(|_| self.has_user_tools()), file.strip_prefix(".config/")) {
+        let inside = self.inputs.home.join(file);
+        let named = self
+            .inputs
+            .variables
+            .path(variable)
+            .or(self.inputs.variables.path(&variable.to_lowercase()));
+        match (named.filter(|_| self.inputs.has_user_tools()), file.strip_prefix(".config/")) {
             (Some(named), _) => self.copy_redacted(named, named.into(), format),
             // `XDG_CONFIG_HOME` is dropped when it names something out of reach.
             (None, Some(rest)) => {
-                self.copy_redacted(&self.settings_folder().join(rest), inside, format)
+                self.copy_redacted(&self.inputs.settings_folder().join(rest), inside, format)
             }
             (None, None) => self.copy_redacted(&inside.clone(), inside, format),
         };
     }
 
     fn copy_inherited_settings(&mut self) {
-        let above = self.place.workspace.iter().flat_map(|workspace| workspace.ancestors().skip(1));
-        let is_private = |folder: &&Path| self.private.iter().any(|at| folder.starts_with(at));
+        let above =
+            self.inputs.place.workspace.iter().flat_map(|workspace| workspace.ancestors().skip(1));
+        let is_private =
+            |folder: &&Path| self.inputs.private.iter().any(|at| folder.starts_with(at));
         for folder in above.filter(is_private).collect::<Vec<_>>() {
             for (name, format) in INHERITED {
                 // A folder above may have been a workspace, and a link in it a command's.
                 let file = folder.join(name);
-                let is_own = self.host.entry(&file).is_ok_and(|entry| entry.is_some())
+                let is_own = self.inputs.host.entry(&file).is_ok_and(|entry| entry.is_some())
                     && self
+                        .inputs
                         .optional(&file)
-                        .is_some_and(|found| folder == self.home || found.links.is_empty());
-                if is_own && !self.seeds.iter().any(|(seeded, _)| *seeded == file) {
+                        .is_some_and(|found| folder == self.inputs.home || found.links.is_empty());
+                if is_own && !self.added.seeds.iter().any(|(seeded, _)| *seeded == file) {
                     self.copy_redacted(&file, file.clone(), *format);
                 }
             }
@@ -127,62 +144,55 @@ impl Survey<'_> {
     fn copy_jj_settings(&mut self) {
         for (pointer, kind) in [("repo/config-id", "repos"), ("workspace-config-id", "workspaces")]
         {
-            let name = self.read_setting(&self.place.base().join(".jj").join(pointer));
+            let name =
+                self.inputs.read_setting(&self.inputs.place.base().join(".jj").join(pointer));
             let is_name = |name: &String| {
                 !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_hexdigit())
             };
             let Some(name) = name.filter(is_name) else { continue };
             let folder = Path::new("jj").join(kind).join(name);
-            let (from, to) =
-                (self.settings_folder().join(&folder), self.home.join(".config").join(folder));
-            let about = self.host.read(&from.join("metadata.binpb"), SMALL_FILE).ok().flatten();
+            let (from, to) = (
+                self.inputs.settings_folder().join(&folder),
+                self.inputs.home.join(".config").join(folder),
+            );
+            let about =
+                self.inputs.host.read(&from.join("metadata.binpb"), SMALL_FILE).ok().flatten();
             // It names the repository, so a command cannot ask for another's.
-            let own = self.place.base().join(".jj");
+            let own = self.inputs.place.base().join(".jj");
             let own = own.as_os_str().as_encoded_bytes();
             if let Some(about) =
                 about.filter(|about| about.windows(own.len()).any(|part| part == own))
             {
-                self.seeds.push((to.join("metadata.binpb"), about));
+                self.added.seeds.push((to.join("metadata.binpb"), about));
                 self.copy_redacted(&from.join("config.toml"), to.join("config.toml"), Toml);
             }
         }
     }
 
-    /// Copies a file that holds no secret. False if there is none to copy.
-    pub(super) fn copy_setting(&mut self, file: &Path, to: PathBuf) -> bool {
-        self.copy_redacted(file, to, Plain)
-    }
-
     fn copy_redacted(&mut self, file: &Path, to: PathBuf, format: Format) -> bool {
-        let is_allowed = !matches!(format, Plain)
-            || self
-                .optional(file)
-                .is_some_and(|found| !crate::secrets::is_credential(&found.path, Some(&self.home)));
-        let text = is_allowed.then(|| self.read_setting(file)).flatten();
-        let copy = text.and_then(|text| without_secrets(&text, format, self.has_user_tools()));
-        let Some(copy) = copy else { return false };
-        self.seeds.retain(|(earlier, _)| *earlier != to);
-        self.seeds.push((to, copy.into()));
-        true
+        copy_redacted(self.inputs, &mut self.added, file, to, format)
     }
+}
 
-    pub(super) fn cargo_home(&self) -> PathBuf {
-        let named = self
-            .variables
-            .path("CARGO_HOME")
-            .and_then(|path| self.optional(path))
-            .map(|found| found.path);
-        named.unwrap_or_else(|| self.home.join(".cargo"))
-    }
+/// Copies a file that holds no secret. False if there is none to copy.
+pub fn copy_setting(inputs: &Inputs, added: &mut Additions, file: &Path, to: PathBuf) -> bool {
+    copy_redacted(inputs, added, file, to, Plain)
+}
 
-    /// A file of the user's that is to be copied in, unless the policy hides it.
-    pub(super) fn read_setting(&self, path: &Path) -> Option<String> {
-        self.optional_text(&self.optional(path).filter(|found| self.may_copy(found))?.path)
+fn copy_redacted(
+    inputs: &Inputs,
+    added: &mut Additions,
+    file: &Path,
+    to: PathBuf,
+    format: Format,
+) -> bool {
+    let is_credential = |path: &Path| crate::secrets::is_credential(path, Some(&inputs.home));
+    if matches!(format, Plain) && inputs.optional(file).is_none_or(|it| is_credential(&it.path)) {
+        return false;
     }
-
-    pub(super) fn may_copy(&self, found: &Resolved) -> bool {
-        let mut hidden =
-            self.policy.filesystem.hide.iter().filter_map(|spec| self.absolute(&spec.value).ok());
-        !self.may_be_planted(found) && !hidden.any(|hidden| found.path.starts_with(hidden))
-    }
+    let text = inputs.read_setting(file);
+    let copy = text.and_then(|text| without_secrets(&text, format, inputs.has_user_tools()));
+    let Some(copy) = copy else { return false };
+    added.seed(to, copy);
+    true
 }

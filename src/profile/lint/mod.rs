@@ -168,10 +168,7 @@ impl<'a> Context<'a> {
             );
         }
         let program = words.first()?.rsplit('/').next()?;
-        let matches = |shell: &&str| match program.split_once('*') {
-            Some((start, end)) => shell.starts_with(start) && shell.ends_with(end),
-            None => *shell == program,
-        };
+        let matches = |shell: &&str| crate::policy::glob::glob_matches(program, shell);
         let runs_one_script = words[1..].iter().any(|word| !word.starts_with('-'));
         let shell = SHELLS.into_iter().find(matches).filter(|_| !runs_one_script)?;
         warn(

@@ -3,9 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-
 use super::{CHOOSE, warn};
+use crate::policy::glob::{PathGlob, is_path_glob};
 use crate::policy::{Filesystem, Grant, PathSpec, Sourced};
 use crate::profile::document::Problem;
 use crate::profile::keys::Setting;
@@ -108,7 +107,7 @@ pub struct Paths {
     rules: HashMap<PathBuf, HashSet<(Kind, bool)>>,
     grants: Vec<Grant>,
     hidden_paths: HashSet<PathBuf>,
-    hidden_globs: GlobSet,
+    hidden_globs: PathGlob,
 }
 
 impl Paths {
@@ -124,15 +123,10 @@ impl Paths {
             rules.entry(normal(&path.value)).or_default().insert((Kind::Tmpfs, false));
         }
         let hidden_paths: HashSet<_> = hide.iter().map(|path| normal(&path.value)).collect();
-        let mut globs = GlobSetBuilder::new();
-        for text in hidden_paths.iter().filter_map(|path| path.to_str()) {
-            let glob = || GlobBuilder::new(text).literal_separator(true).build().ok();
-            if let Some(glob) = text.contains(['*', '?', '[', '{']).then(glob).flatten() {
-                globs.add(glob);
-            }
-        }
+        let texts = hidden_paths.iter().filter_map(|path| path.to_str());
+        let hidden_globs = PathGlob::any(texts.filter(|text| is_path_glob(text)));
         let grants = read.iter().chain(write).map(|grant| grant.value.clone()).collect();
-        Self { rules, grants, hidden_paths, hidden_globs: globs.build().unwrap_or_default() }
+        Self { rules, grants, hidden_paths, hidden_globs }
     }
 
     pub fn lint(&self, setting: &Setting) -> Vec<Option<Problem>> {
@@ -178,8 +172,7 @@ impl Paths {
     }
 
     fn is_hidden(&self, path: &Path) -> bool {
-        (path.ancestors())
-            .any(|at| self.hidden_paths.contains(at) || self.hidden_globs.is_match(at))
+        (path.ancestors()).any(|at| self.hidden_paths.contains(at) || self.hidden_globs.matches(at))
     }
 
     fn overlap(&self, kind: Kind, grant: &Grant) -> Option<Problem> {

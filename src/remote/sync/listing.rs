@@ -200,7 +200,7 @@ impl Lister<'_> {
             .read_locked(file, node)
             .and_then(|file| file.take(LARGEST_RULES).read_to_end(&mut bytes)))
         .with_context(|| format!("cannot read {}", quoted(file)))?;
-        Ok(Some(self.parse(folder, &String::from_utf8_lossy(&bytes))?.into()))
+        Ok(Some(self.parse(folder, &crate::host::decode_lossy(&bytes))?.into()))
     }
 
     fn parse(&self, folder: &Path, text: &str) -> Result<Gitignore> {
@@ -208,7 +208,7 @@ impl Lister<'_> {
         rules.case_insensitive(self.excludes.ignores_case)?;
         for line in text.lines() {
             // git has no {a,b}, and passes over a line that is no pattern.
-            let line = line.trim_start_matches('\u{feff}').replace("\\{", "{").replace("\\}", "}");
+            let line = line.replace("\\{", "{").replace("\\}", "}");
             let _ = rules.add_line(None, &line.replace('{', "\\{").replace('}', "\\}"));
         }
         Ok(rules.build()?)

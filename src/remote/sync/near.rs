@@ -226,7 +226,7 @@ fn excludes(root: &Path, users: Option<PathBuf>) -> Result<Excludes> {
     for file in
         files.chain(shared.map(|folder| folder.join("info/exclude"))).filter(|file| file.is_file())
     {
-        lines += &String::from_utf8_lossy(&host::read_bytes(&file, LARGEST_RULES)?);
+        lines += &host::decode_lossy(&host::read_bytes(&file, LARGEST_RULES)?);
         lines.push('\n');
     }
     let ignores_case =

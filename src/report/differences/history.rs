@@ -100,12 +100,10 @@ impl Before {
             let ends = path.iter().enumerate().filter(|(_, byte)| **byte == b'/').map(|(at, _)| at);
             ends.chain([path.len()]).find_map(|end| closed.get(&path[..end]).copied())
         };
-        let is_long =
-            local_config(plan).values("extensions", "objectformat").any(|name| name == b"sha256");
         let entries = |file: &File| {
             let (mut bytes, mut found) = (Vec::new(), BTreeMap::new());
             file.take(index::MAX_BYTES).read_to_end(&mut bytes).ok()?;
-            index::read(&bytes, if is_long { 32 } else { 20 }, |path, object| {
+            index::read(&bytes, |index::Entry { path, object, .. }| {
                 found.extend(rule(path).map(|_| (path.to_vec(), object.to_vec())));
             })?;
             Some(found)

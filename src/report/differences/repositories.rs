@@ -1,11 +1,10 @@
 //! Parts of a repository that lie outside the workspace. A command can write the files that name
 //! them, so they are never shown unasked.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::history::read;
+use crate::git::pointer;
 use crate::report::denial::Denial;
 use crate::report::hints::Evidence;
 
@@ -13,12 +12,16 @@ const MAX_POINTER_BYTES: u64 = 64 << 10;
 /// git's own limit on a chain of borrowers.
 const MAX_LENDERS: usize = 6;
 
-/// A program, a file that names a folder after a prefix, and what such a folder holds.
-const POINTERS: &[(&str, &str, &str, &str)] = &[
-    ("git", ".git", "gitdir:", "HEAD"),
-    ("hg", ".hg/sharedpath", "", "requires"),
-    ("jj", ".jj/repo", "", "store"),
-    ("jj", ".jj/repo/store/git_target", "", "HEAD"),
+/// Finds the path in one line of a file.
+type Reader = fn(&[u8]) -> Option<&Path>;
+const PLAIN: Reader = |line| Some(pointer::path(line));
+
+/// A program, a file that names a folder, how it does, and what such a folder holds.
+const POINTERS: &[(&str, &str, Reader, &str)] = &[
+    ("git", ".git", pointer::gitdir, "HEAD"),
+    ("hg", ".hg/sharedpath", PLAIN, "requires"),
+    ("jj", ".jj/repo", PLAIN, "store"),
+    ("jj", ".jj/repo/store/git_target", PLAIN, "HEAD"),
 ];
 
 impl Evidence<'_> {
@@ -33,7 +36,7 @@ impl Evidence<'_> {
         let mut stores = vec![self.plan.repository.as_ref()?.common.join("objects")];
         for next in 0..MAX_LENDERS {
             let Some(store) = stores.get(next) else { break };
-            let lenders = named_in(&store.join("info/alternates"), "", store);
+            let lenders = named_in(&store.join("info/alternates"), PLAIN, store);
             stores.extend(lenders.into_iter().filter(|lender| lender.ends_with("objects")));
         }
         let denials = stores
@@ -56,9 +59,9 @@ impl Evidence<'_> {
 
     fn folder_elsewhere(&self) -> Option<String> {
         let pointers = POINTERS.iter().filter(|(program, ..)| self.runs(program));
-        pointers.into_iter().find_map(|(program, file, prefix, mark)| {
+        pointers.into_iter().find_map(|(program, file, reader, mark)| {
             let file = self.plan.place.base().join(file);
-            let folder = named_in(&file, prefix, file.parent()?)
+            let folder = named_in(&file, *reader, file.parent()?)
                 .pop()
                 .filter(|it| it.join(mark).exists())?;
             Denial::of(self.plan, &folder, false)?;
@@ -81,11 +84,10 @@ impl Evidence<'_> {
     }
 }
 
-/// The folders that the lines of `file` name after `prefix`. A relative one starts at `base`.
-fn named_in(file: &Path, prefix: &str, base: &Path) -> Vec<PathBuf> {
+/// The folders that the lines of `file` name. A relative one starts at `base`.
+fn named_in(file: &Path, reader: Reader, base: &Path) -> Vec<PathBuf> {
     let text = read(file, MAX_POINTER_BYTES).unwrap_or_default();
-    let lines =
-        text.split(|byte| *byte == b'\n').filter_map(|line| line.strip_prefix(prefix.as_bytes()));
-    let names = lines.map(<[u8]>::trim_ascii).filter(|name| !name.is_empty()).take(MAX_LENDERS);
-    names.filter_map(|name| base.join(OsStr::from_bytes(name)).canonicalize().ok()).collect()
+    let names = text.split(|byte| *byte == b'\n').filter_map(reader);
+    let names = names.filter(|name| !name.as_os_str().is_empty()).take(MAX_LENDERS);
+    names.filter_map(|name| base.join(name).canonicalize().ok()).collect()
 }

@@ -21,7 +21,7 @@ pub struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str, dialect: Dialect) -> Self {
-        let at = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+        let at = text.len() - crate::host::without_mark(text.as_bytes()).len();
         Self { text, dialect, at, in_live_comment: false, has_delimiter: false }
     }
 

@@ -53,10 +53,11 @@ impl Outline {
                 "its statements are over the limit of {}; load rows with COPY, which has none",
                 bytesize::ByteSize(SIZE_LIMIT)
             );
-            let text = str::from_utf8(&line).ok().with_context(|| {
+            let bytes = if number == 1 { crate::host::without_mark(&line) } else { &line };
+            let text = str::from_utf8(bytes).ok().with_context(|| {
                 format!("line {number_in_file} is not UTF-8; save the file as UTF-8")
             })?;
-            outline.text += if number == 1 { text.trim_start_matches('\u{feff}') } else { text };
+            outline.text += text;
             names_stdin |= line.windows(5).any(|word| word.eq_ignore_ascii_case(b"stdin"));
             if !(text.contains(';') && std::mem::take(&mut names_stdin)) {
                 continue;

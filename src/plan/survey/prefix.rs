@@ -1,0 +1,66 @@
+//! What the programs in a `bin` folder need from the folder above it.
+
+use std::path::Path;
+
+use super::additions::Additions;
+use super::inputs::{Inputs, SMALL_FILE};
+use crate::host::look::Host;
+use crate::plan::view::Kind;
+
+pub const WHY: &str = "a toolchain on PATH is read-only";
+
+/// What the programs in `PREFIX/bin` look for in `PREFIX`. The prefix itself may be a project.
+const BESIDE_BIN: &[&str] =
+    &["lib", "lib64", "libexec", "include", "share", "conf", "pyvenv.cfg", "pkg/tool", "go.env"];
+
+/// For `user_tools`: a name that tells a kind of prefix, and what else its programs look for.
+#[rustfmt::skip]
+const BY_MARK: &[(&str, &[&str])] = &[
+    ("pkg/tool", &["src", "pkg", "api", "misc", "VERSION"]),
+    ("conda-meta", &[
+        "ssl", "sbin", "go", "compiler_compat", "x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu",
+    ]),
+    ("Cellar", &["Cellar", "opt", "sbin", "etc/ca-certificates", "etc/openssl@3"]),
+    ("jmods", &["jmods", "release"]),
+    ("boot", &["boot"]),
+];
+
+/// What takes the place of `BESIDE_BIN` in `~/.local`, whose `share` holds the user's data.
+const BESIDE_LOCAL_BIN: &[&str] =
+    &["lib", "pipx/venvs", "pipx/shared", "share/pipx", "share/uv/python", "share/uv/tools"];
+
+pub fn show_beside(inputs: &Inputs, bin: &Path) -> Additions {
+    let mut added = Additions::default();
+    let Some(prefix) = bin.parent() else { return added };
+    if !bin.ends_with("bin") || prefix == inputs.home {
+        return added;
+    }
+    let mut names = if prefix.ends_with(".local") { BESIDE_LOCAL_BIN } else { BESIDE_BIN }.to_vec();
+    // In a checkout a command could leave such a mark, to get the sources shown.
+    if inputs.has_user_tools() && (inputs.is_in_no_checkout(bin) || prefix.ends_with(".linuxbrew"))
+    {
+        for (mark, more) in BY_MARK {
+            if inputs.optional(&prefix.join(mark)).is_some() {
+                names.extend(*more);
+            }
+        }
+    }
+    for name in names {
+        let Some(found) = inputs.optional(&prefix.join(name)) else { continue };
+        let has_passwords = found.path.ends_with("conf")
+            && has_maven_password(inputs.host, &found.path.join("settings.xml"));
+        // A link that leads out of the prefix may be a command's.
+        if found.path.starts_with(prefix) && !has_passwords {
+            added.show(inputs, found, Kind::Read, WHY);
+        }
+    }
+    added
+}
+
+/// The file as shipped has examples in comments.
+fn has_maven_password(host: &dyn Host, settings: &Path) -> bool {
+    let Ok(text) = host.read(settings, SMALL_FILE) else { return true };
+    String::from_utf8_lossy(&text.unwrap_or_default())
+        .split("-->")
+        .any(|part| part.split("<!--").next().is_some_and(|live| live.contains("<pass")))
+}
