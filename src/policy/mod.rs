@@ -7,7 +7,6 @@ pub mod glob;
 mod host_rule;
 mod origin;
 mod path;
-pub mod released;
 mod request_rule;
 mod routing;
 mod secret;
@@ -37,7 +36,7 @@ pub const SHELL_HISTORY: &str = "/run/sbx/history";
 
 /// `Policy::default()` is `extends = []`: it grants nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct Policy {
     pub name: String,
     pub level: Sourced<Level>,
@@ -75,7 +74,7 @@ pub enum Access {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct Filesystem {
     pub workspace: Sourced<Access>,
     pub read: Vec<Sourced<Grant>>,
@@ -91,8 +90,7 @@ pub struct Filesystem {
     pub cache: Sourced<bool>,
     /// Also show the user's git settings, downloaded modules and further toolchains.
     pub user_tools: Sourced<bool>,
-    /// Keep what a run leaves in its private folders. Off for a client too old to send it.
-    #[serde(default)]
+    /// Keep what a run leaves in its private folders.
     pub leftovers: Sourced<bool>,
     /// The name of a private home folder that lasts, for this workspace.
     pub home: Option<Sourced<String>>,
@@ -135,7 +133,7 @@ impl NetworkMode {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct Network {
     pub mode: Sourced<NetworkMode>,
     pub allow: Vec<Sourced<HostRule>>,
@@ -193,7 +191,7 @@ pub enum Inherit {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct Env {
     pub inherit: Sourced<Inherit>,
     /// Names or globs. An exact name passes even a secret; a glob does not.
@@ -206,7 +204,7 @@ pub struct Env {
 pub type Limit<T> = Option<Sourced<Option<T>>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct Limits {
     pub timeout: Limit<Duration>,
     pub memory: Limit<u64>,
@@ -217,7 +215,7 @@ pub struct Limits {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct Process {
     pub hostname: Option<Sourced<String>>,
     /// The folder to start in, as seen inside.
@@ -233,7 +231,7 @@ pub struct Process {
 
 /// Each entry is a program, or a glob for one, and then leading arguments: `git push`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct Commands {
     /// When present, nothing else may be named.
     pub allow: Option<Vec<Sourced<String>>>,
@@ -241,7 +239,7 @@ pub struct Commands {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct ScanSettings {
     pub ignore: Vec<Sourced<String>>,
     pub allow: Vec<Sourced<String>>,

@@ -51,15 +51,6 @@ impl PathSpec {
         }
     }
 
-    /// Respells a flag's `~/…` as the glob that a profile's `hide` would have for it.
-    pub fn spell_home_as_template(&mut self) {
-        if let Self::Literal(path) = self
-            && let Some(rest) = below_home(path).and_then(Path::to_str)
-        {
-            *self = Self::Template(format!("~/{}", globset::escape(rest).replace('$', "$$")));
-        }
-    }
-
     /// The path, expanded and absolute.
     pub fn locate(
         &self,

@@ -72,7 +72,7 @@ impl fmt::Display for Backend {
 pub type Route = Vec<Backend>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct Routing {
     pub safe: Sourced<Route>,
     pub moderate: Sourced<Route>,
@@ -84,7 +84,6 @@ pub struct Routing {
     #[serde(skip)]
     pub bwrap: Option<Sourced<PathBuf>>,
     /// `--target`, in the policy that is sent there. It ties a scan id to that machine.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
 }
 

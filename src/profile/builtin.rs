@@ -1,7 +1,11 @@
 //! The profiles that ship with sbx.
 
-use super::keys::Setting;
-use crate::policy::{Access, Grant, Inherit, Origin, PathSpec, Policy, released};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use super::layer::Layer;
+use crate::output::diagnostic::Source;
+use crate::policy::{Origin, Policy};
 
 macro_rules! embed {
     ($($name:literal),*) => {
@@ -27,42 +31,46 @@ pub const BUILT_IN: &[(&str, &str)] = embed![
     "gemini"
 ];
 
+/// No user's profile could ever have one of these names.
+const RESERVED: &[&str] = &[
+    "default",
+    "readonly",
+    "minimal",
+    "diagnostics",
+    "strict",
+    "agent",
+    "tiered",
+    "rust",
+    "python",
+    "node",
+];
+
 pub fn names() -> impl Iterator<Item = &'static str> + Clone {
     BUILT_IN.iter().map(|(name, _)| *name)
 }
 
 /// A user's profile of this name may be older than the built-in one, and so takes its place.
 pub fn yields_to_user(name: &str) -> bool {
-    !released::PROFILES.contains(&name)
+    !RESERVED.contains(&name)
 }
 
 pub fn find(name: &str) -> Option<(&'static str, &'static str)> {
     BUILT_IN.iter().copied().find(|(known, _)| *known == name)
 }
 
-/// What profiles/default.toml comes to, line by line. Most runs need nothing else, and so skip
-/// the tenth of a millisecond that a cold TOML parser takes.
+/// What profiles/default.toml comes to. It extends nothing, and a process parses it at most once.
 pub fn default_policy() -> Policy {
-    const SYSTEM: &str =
-        "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /nix /sys/devices/system/cpu";
-    let read = |path: &str| {
-        Setting::Read(Grant {
-            source: PathSpec::Template(path.into()),
-            target: None,
-            optional: true,
-        })
-    };
-    let scalars = [
-        (7, Setting::UserTools(true)),
-        (8, Setting::Workspace(Access::Write)),
-        (9, Setting::Toolchains(true)),
-        (25, Setting::Inherit(Inherit::Filtered)),
-    ];
-    let mut policy = Policy { name: "default".into(), ..Policy::default() };
-    for (line, setting) in (11..).zip(SYSTEM.split(' ').map(read)).chain(scalars) {
-        setting.apply(&mut policy, Origin::BuiltIn { name: "default".into(), line });
-    }
-    policy
+    static DEFAULT: LazyLock<Policy> = LazyLock::new(|| {
+        let (name, text) = BUILT_IN[0];
+        let source = Source::new(name, text);
+        let mut policy = Policy { name: name.into(), ..Policy::default() };
+        for (span, setting) in Layer::parse(text, Path::new("")).settings {
+            let line = source.line_of(span.start);
+            setting.apply(&mut policy, Origin::BuiltIn { name: name.into(), line });
+        }
+        policy
+    });
+    DEFAULT.clone()
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::link::Link;
 use super::protocol::{self, Order, ToClient, ToServer, Work};
@@ -15,7 +15,7 @@ use super::{Target, ssh, variables};
 use crate::host::Place;
 use crate::output::terminal::say;
 use crate::policy::units::format_duration;
-use crate::policy::{Origin, Policy, released};
+use crate::policy::{Origin, Policy};
 
 /// A login that takes longer than this may be waiting for the user to act on what it printed.
 const SLOW_LOGIN: Duration = Duration::from_secs(3);
@@ -66,8 +66,6 @@ pub fn order(target: &Target, policy: &Policy, work: Work) -> Result<Order> {
         "--bwrap names a program of this machine; with --target, use --backend bwrap"
     );
     let mut policy = policy.clone();
-    // 0.1.0 takes a flag's `~/` for a folder of that name, and would hide nothing.
-    policy.filesystem.hide.iter_mut().for_each(|path| path.value.spell_home_as_template());
     policy.routing.target = Some(target.name.clone());
     variables::carry(&mut policy.env, &std::env::vars_os().collect::<Vec<_>>());
     let timeout = policy.limits.timeout.as_ref().and_then(|timeout| timeout.value);
@@ -120,9 +118,7 @@ impl<'a> Connection<'a> {
     }
 
     pub fn send_order(&self, order: Order) -> Result<()> {
-        let policy = released::for_target(&order.policy)?;
         let mut message = serde_json::to_value(ToServer::Order(order.into()))?;
-        message["Order"]["policy"] = policy;
         if cfg!(windows) {
             protocol::respell_windows_strings(&mut message);
         }
@@ -135,14 +131,9 @@ impl<'a> Connection<'a> {
         let name = &self.target.name;
         loop {
             let wire = match self.events.recv_timeout(SLOW_LOGIN) {
-                Ok(Event::Message(ToClient::Failed(cause))) => {
-                    return Err(match unknown_option(&cause) {
-                        Some(option) => anyhow!(
-                            "sbx on {name} is too old for `{option}`; {}",
-                            install_cure(name)
-                        ),
-                        None => anyhow!("on {name}: {cause}"),
-                    });
+                Ok(Event::Message(ToClient::Failed(cause))) => bail!("on {name}: {cause}"),
+                Ok(Event::Message(ToClient::NotUnderstood(cause))) => {
+                    bail!("sbx on {name} cannot read the request ({cause}); {}", install_cure(name))
                 }
                 Ok(Event::Wire(wire)) => wire,
                 Ok(event) => return Ok(event),
@@ -295,17 +286,6 @@ impl Drop for Connection<'_> {
         let _ = self.ssh.kill();
         let _ = self.ssh.wait();
     }
-}
-
-/// The part of an order that a server could not read, from serde's words for that.
-fn unknown_option(cause: &str) -> Option<&str> {
-    let (_, rest) = cause.split_once("cannot read the request (unknown ")?;
-    Some(match rest.split('`').nth(1)? {
-        "copy" => "--sync",
-        "Terminal" => "--tty",
-        "onto" => "--onto",
-        key => key,
-    })
 }
 
 fn install_cure(name: &str) -> String {

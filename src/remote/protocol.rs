@@ -8,14 +8,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::verdict::RemoteVerdict;
-use crate::policy::{Policy, released};
+use crate::policy::Policy;
 use crate::scan::Subject;
 use crate::service::doctor::Examination;
 use crate::service::run::{Report, Staging};
 use crate::verdict::{ApprovedBy, Verdict};
 
 /// The argument of `sbx serve`. A server of another version greets, and does no more.
-pub const VERSION: u32 = 1;
+///
+/// Raise it in each release that changes a message, or a type in one such as `Policy` or `Report`.
+pub const VERSION: u32 = 2;
 
 /// Starts the line that ends whatever a login shell printed. The version follows.
 pub const GREETING: &str = "\u{1}sbx-protocol ";
@@ -36,14 +38,6 @@ pub enum ToServer {
     Synced,
 }
 
-impl ToServer {
-    pub fn read(bytes: &[u8]) -> serde_json::Result<Self> {
-        let mut message: Value = serde_json::from_slice(bytes)?;
-        message.pointer_mut("/Order/policy").map(released::from_client).transpose()?;
-        serde_json::from_value(message)
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Order {
@@ -51,10 +45,7 @@ pub struct Order {
     pub folder: OsString,
     pub lost_after: Duration,
     pub work: Work,
-    /// This and the next are sent only if set, so that an sbx that knows nothing of them refuses only then.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub onto: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub copy: Option<Copy>,
 }
 
@@ -115,6 +106,8 @@ pub enum ToClient {
     Ran(Box<Report>),
     Judged(Box<RemoteVerdict>),
     Examined(Box<Examination>),
+    /// The order could not be read, so the two ends are different builds.
+    NotUnderstood(String),
     Failed(String),
 }
 

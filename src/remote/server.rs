@@ -69,7 +69,10 @@ pub fn serve(version: u32) -> Result<()> {
         ear.hang_up();
         false
     });
-    let reply = order.and_then(|order| session.carry_out(order, signals));
+    let reply = match order {
+        Ok(order) => session.carry_out(order, signals),
+        Err(error) => Ok(ToClient::NotUnderstood(error.to_string())),
+    };
     session.link.send(&reply.unwrap_or_else(|error| ToClient::Failed(format!("{error:#}"))));
     // The client leaves once it has everything.
     while !session.is_alone.get() {
@@ -92,7 +95,7 @@ impl Ear {
     fn listen(&self, wire: File) {
         let mut wire = BufReader::new(wire);
         while let Ok(bytes) = self.link.receive(&mut wire) {
-            match ToServer::read(&bytes) {
+            match serde_json::from_slice(&bytes) {
                 Ok(ToServer::Signal(signal)) => self.interrupt(signal),
                 Ok(ToServer::Resize(window)) => {
                     let _ = self.terminal.get().map(|master| pty::resize(master, window));
@@ -119,11 +122,7 @@ impl Session {
     fn order(&self) -> Result<Order> {
         match self.messages.recv_timeout(UNWATCHED) {
             Ok(Some(Ok(ToServer::Order(order)))) => Ok(*order),
-            Ok(Some(Err(error))) => bail!(
-                "sbx {} cannot read the request ({error}); replace it with \
-                 `sbx doctor --target TARGET --install`",
-                env!("CARGO_PKG_VERSION")
-            ),
+            Ok(Some(Err(error))) => Err(error.into()),
             _ => {
                 self.is_alone.set(true);
                 bail!("no request came")

@@ -39,7 +39,7 @@ impl RemoteVerdict {
     pub fn into_judged(self) -> Result<Judged> {
         let Self { verdict, places, sources, blocked_by } = self;
         let hit = |(index, finding): (usize, &Finding)| {
-            // The rest are the profile's, or from a newer sbx.
+            // A rule that is not built in is the profile's.
             let known = scan::rules().find(|rule| rule.id == finding.rule);
             let own_id = known.is_none().then(|| finding.rule.clone());
             let rule = known.unwrap_or(scan::rule_for_tier(finding.tier));

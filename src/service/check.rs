@@ -86,7 +86,7 @@ impl<'a> Judge<'a> {
             tier,
             decision,
             backend: backend.map_or("blocked", |backend| backend.name()).into(),
-            scan_id: ids.of(subject, &scan.sources),
+            scan_id: ids.of(subject, &scan.sources, &findings),
             parsed: scan.parsed,
             findings,
         };

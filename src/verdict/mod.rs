@@ -36,7 +36,7 @@ pub struct Verdict {
     pub decision: Decision,
     /// The backend that would run it, or `blocked`.
     pub backend: String,
-    /// Stands for this command, the scripts that it names, the folder and the policy.
+    /// Stands for this command, its scripts, its folder in the workspace, its findings and the grants.
     pub scan_id: String,
     /// Whether all of it could be read.
     pub parsed: bool,

@@ -255,21 +255,6 @@ fn routing_can_block_a_lower_tier() {
 }
 
 #[test]
-fn the_id_covers_the_command_the_scripts_the_folder_and_the_policy() {
-    let scratch = Scratch::new();
-    scratch.write("a.sh", "git clean -fd\n");
-    scratch.write("sub/a.sh", "git clean -fd\n");
-    let id = |args: &[&str]| verdict(&scratch, args)["scan_id"].to_string();
-    let first = id(&["--", "sh", "a.sh"]);
-    assert_eq!(first, id(&["--yes", "--task", "t", "--", "sh", "a.sh"]));
-    assert_ne!(first, id(&["--", "sh", "a.sh", "x"]));
-    assert_ne!(first, id(&["--net", "--", "sh", "a.sh"]));
-    assert_ne!(first, id(&["-C", "sub", "--", "sh", "a.sh"]));
-    scratch.write("a.sh", "git clean -fd # changed\n");
-    assert_ne!(first, id(&["--", "sh", "a.sh"]));
-}
-
-#[test]
 fn another_shells_syntax_is_no_error_and_its_plain_commands_are_still_read() {
     let scratch = Scratch::new();
     let (zsh, csh) = ("for f (*.c) print $f\n", "foreach f (*.c)\n  echo $f\nend\n");

@@ -6,4 +6,5 @@ mod common;
 mod approval;
 mod cli;
 mod profile_rules;
+mod scan_id;
 mod tiers;

@@ -120,8 +120,12 @@ fn another_protocol_runs_nothing() {
     let Some(remote) = Remote::start() else { return };
     let later = remote.far.write_script("../later", "#!/bin/sh\nprintf '\\1sbx-protocol 99\\n'\n");
     remote.configure(remote.port, &format!("sbx = {later:?}"));
-    remote.run(&["true"]).exits(125).says("speaks protocol 99").says("--install");
-    assert_eq!(remote.far.sbx(["serve", "99"]).ran().ok().stdout, "\u{1}sbx-protocol 1\n");
+    remote
+        .run(&["true"])
+        .exits(125)
+        .says("speaks protocol 99")
+        .says("`sbx doctor --target box --install`");
+    assert_eq!(remote.far.sbx(["serve", "99"]).ran().ok().stdout, "\u{1}sbx-protocol 2\n");
 }
 
 /// A scratch machine whose ssh, at `path`, only notes that it was started.
