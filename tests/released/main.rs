@@ -1,5 +1,5 @@
-//! What sbx 0.1.0 stored, printed and accepted still works. The tests run that release beside this
-//! one; `scripts/test --slow` builds it.
+//! What each release stored, printed and accepted still works. The tests run the real programs
+//! beside this one; `scripts/test --slow` builds them.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -11,6 +11,9 @@ mod sshd;
 
 mod interface;
 mod library;
+mod named;
+mod private_folders;
+mod stages;
 mod state;
 mod target;
 
@@ -18,13 +21,20 @@ use std::path::Path;
 
 use common::{Finish, Scratch, skip};
 
+/// The commits of sbx 0.1.0 and 0.2.0.
+const V0_1: &str = "e7d3619";
+const V0_2: &str = "35ce4f4";
+const RELEASES: [&str; 2] = [V0_1, V0_2];
+
 /// Puts the release on the scratch `PATH`, as `old`.
-fn install(scratch: &Scratch) -> Option<()> {
-    let built = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/test-tools/released/sbx");
+fn install(scratch: &Scratch, commit: &str) -> Option<()> {
+    let releases = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/test-tools/released");
+    let built = releases.join(commit).join("sbx");
     if !built.exists() {
-        skip("sbx 0.1.0 is not built; `scripts/test --slow` builds it");
+        skip(&format!("the release {commit} is not built; `scripts/test --slow` builds it"));
         return None;
     }
+    eprintln!("with the release {commit}:");
     let old = scratch.bin.join("old");
     if std::fs::hard_link(&built, &old).is_err() {
         std::process::Command::new("cp").arg(built).arg(old).ran().ok();
@@ -32,8 +42,14 @@ fn install(scratch: &Scratch) -> Option<()> {
     Some(())
 }
 
-fn repository() -> Option<Scratch> {
+fn repository(commit: &str) -> Option<Scratch> {
     let scratch = Scratch::new();
     scratch.sh("git init -q").ok();
-    install(&scratch).map(|()| scratch)
+    install(&scratch, commit)?;
+    Some(scratch)
+}
+
+/// A repository of its own for each release.
+fn repositories() -> impl Iterator<Item = Scratch> {
+    RELEASES.into_iter().filter_map(repository)
 }

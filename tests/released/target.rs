@@ -1,50 +1,36 @@
-//! The release at either end of an SSH connection, with the settings file that it reads.
+//! A release at either end of an SSH connection, with the settings file that it reads.
 
-use crate::install;
 use crate::sshd::Remote;
+use crate::{RELEASES, install};
 
-fn start() -> Option<Remote> {
-    let remote = Remote::start()?;
-    install(&remote.near).and(install(&remote.far)).map(|()| remote)
+const CURE: &str = "`sbx doctor --target box --install`";
+
+#[test]
+fn an_old_target_runs_nothing_until_the_named_cure_replaces_it() {
+    for commit in RELEASES {
+        let Some(remote) = Remote::start() else { return };
+        let Some(()) = install(&remote.near, commit) else { return };
+        std::fs::remove_file(remote.installed()).unwrap();
+        std::fs::hard_link(remote.near.bin.join("old"), remote.installed()).unwrap();
+        remote.near.sh("old run --target box -- echo there").ok().prints("there");
+
+        remote.run(&["--", "touch", "ran"]).exits(125).says("speaks protocol 1").says(CURE);
+        remote.run(&["--sync", "--", "true"]).exits(125).says(CURE);
+        remote.near.sh("sbx check --target box -- true").exits(2).says(CURE);
+        assert!(!remote.far.work.join("ran").exists());
+
+        remote.near.sh(CURE.trim_matches('`')).ok();
+        remote.run(&["--", "touch", "ran"]).ok();
+        assert!(remote.far.work.join("ran").exists());
+    }
 }
 
 #[test]
-fn an_old_target_works_or_is_named_as_too_old() {
-    let Some(remote) = start() else { return };
-    let far = &remote.far;
-    std::fs::remove_file(remote.installed()).unwrap();
-    std::os::unix::fs::symlink(far.bin.join("old"), remote.installed()).unwrap();
-    for profile in ["default", "strict", "agent", "rust", "go"] {
-        remote.run(&["-p", profile, "--", "echo", "there"]).ok().prints("there");
+fn an_old_client_is_told_that_the_target_speaks_another_protocol() {
+    for commit in RELEASES {
+        let Some(remote) = Remote::start() else { return };
+        let Some(()) = install(&remote.near, commit) else { return };
+        remote.near.sh("old run --target box -- touch ran").exits(125).says("protocol").says(CURE);
+        assert!(!remote.far.work.join("ran").exists());
     }
-    remote.run(&["--stage", "--", "touch", "new"]).ok().says("staged");
-    remote.near.sh("sbx check --target box -- true && sbx doctor --target box").ok();
-
-    far.write(far.home.join("d/key"), "secret");
-    let (folder, key) = (far.home.join("d").display().to_string(), far.home.join("d/key"));
-    let cat = |more: &[&str]| {
-        remote.run(&[&["--read", &folder], more, &["--", "cat", key.to_str().unwrap()]].concat())
-    };
-    cat(&[]).ok().prints("secret");
-    assert!(!cat(&["--hide", "~/d/key"]).stdout.contains("secret"));
-
-    for (flag, name) in [("--userns", "userns"), ("--home=work", "home")] {
-        let ran = remote.run(&[flag, "--", "touch", "ran"]).exits(125);
-        ran.says(&format!("sbx on box is too old for `{name}`")).says("--install");
-    }
-    assert!(!far.work.join("ran").exists());
-}
-
-#[test]
-fn an_old_client_reaches_a_new_target_and_its_ids_hold() {
-    let Some(remote) = start() else { return };
-    remote.near.sh("old run --target box -- echo there").ok().prints("there");
-    remote.near.sh("old run --target box --json --stage -- touch new").ok().prints("\"added\":1");
-    remote.near.sh("old doctor --target box").ok();
-    let git = remote.far.write_script("tools/git", "#!/bin/sh\necho ran\n");
-    let words = format!("--target box -- {} reset --hard", git.display());
-    let verdict = remote.near.sh(&format!("old check --json {words}")).json();
-    remote.near.sh(&format!("sbx run {words}")).exits(126);
-    let approve = format!("sbx run --approve {} {words}", verdict["scan_id"]);
-    remote.near.sh(&approve).ok().prints("ran");
 }
