@@ -82,8 +82,13 @@ mod tests {
 
     fn calls_in(text: &str) -> Vec<ProgramCall> {
         let dirs = Dirs { home: Some("/h".into()), ..Dirs::default() };
-        let place =
-            Place { workspace: Some("/h/app".into()), cwd: "/h/app".into(), dirs, onto: None };
+        let place = Place {
+            workspace: Some("/h/app".into()),
+            cwd: "/h/app".into(),
+            dirs,
+            onto: None,
+            caller: Default::default(),
+        };
         unjudged(&Subject::Shell(text.into()), &Policy::default(), &place).calls
     }
 
