@@ -84,6 +84,7 @@ pub struct Routing {
     #[serde(skip)]
     pub bwrap: Option<Sourced<PathBuf>>,
     /// `--target`, in the policy that is sent there. It ties a scan id to that machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
 }
 
