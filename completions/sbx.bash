@@ -391,7 +391,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__check)
-            opts="-c -C -y -p -e -t -h --sql --batch --format --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --sql --batch --format --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -410,6 +410,13 @@ _sbx() {
                     return 0
                     ;;
                 -C)
+                    COMPREPLY=()
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o plusdirs
+                    fi
+                    return 0
+                    ;;
+                --start-in)
                     COMPREPLY=()
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o plusdirs
@@ -1440,7 +1447,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__run)
-            opts="-c -C -y -p -e -t -h --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --stream --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1451,6 +1458,13 @@ _sbx() {
                     return 0
                     ;;
                 -C)
+                    COMPREPLY=()
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o plusdirs
+                    fi
+                    return 0
+                    ;;
+                --start-in)
                     COMPREPLY=()
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o plusdirs

@@ -52,6 +52,7 @@ complete -c sbx -n "__fish_sbx_needs_command" -f -a "mcp" -d 'Serve run, check a
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "completions" -d 'Print a shell\'s completion script, or write the man pages'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s c -d 'Run this shell text, with bash' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s C -d 'Run in this folder' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l start-in -d 'Start in this folder of the workspace, and keep the workspace and the grants' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l target -d 'Run over SSH, on a named target or [USER@]HOST' -r -f -a "(__fish_print_hostnames)"
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l max-output -d 'Capture at most this much of each stream' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l task -d 'A label for the audit log [env: SBX_TASK]' -r
@@ -83,6 +84,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -l bwrap -d 'Use this bubbl
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l stream -d 'With --json: first print a line of JSON for each piece of output, as it comes'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l tty -d 'With --target: give the command a terminal'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l sync -d 'With --target: carry the workspace there, and stage its changes here'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l json -d 'Print the result as one JSON object'
@@ -140,6 +142,7 @@ json\t''
 sarif\t''
 github\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s C -d 'Run in this folder' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l start-in -d 'Start in this folder of the workspace, and keep the workspace and the grants' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l target -d 'Run over SSH, on a named target or [USER@]HOST' -r -f -a "(__fish_print_hostnames)"
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l max-output -d 'Capture at most this much of each stream' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l task -d 'A label for the audit log [env: SBX_TASK]' -r

@@ -49,13 +49,20 @@ mod verdict;
 
 // A fuzzer builds much sooner when only its targets are reachable.
 #[cfg(not(fuzzing))]
-pub use api::{Builder, Cancel, Command, Error, Sandbox, init};
+pub use api::{
+    Assessment, Builder, Cancel, Checker, Command, Error, ErrorKind, Sandbox, Stream, init,
+};
+#[cfg(all(unix, not(fuzzing)))]
+pub use api::{DiffOptions, Stage, StageEntry, StageList};
+#[cfg(all(target_os = "linux", not(fuzzing)))]
+pub use api::{Home, Named, Stopped};
 pub use audit::Outcome;
-pub use changes::RunsLater;
+pub use changes::{RunsLater, Summary as Staged};
 #[cfg(not(fuzzing))]
 #[doc(hidden)]
 pub use cli::main;
 pub use policy::{Backend, Level, Tier};
+pub use report::denied::Denied;
 pub use scan::Finding;
-pub use service::run::Report;
+pub use service::run::{Leftovers, Report};
 pub use verdict::{Decision, Verdict};

@@ -8,52 +8,54 @@ use sha2::{Digest, Sha256};
 
 use super::dialect::{Answer, Call};
 use super::{last_folder, nobody_to_ask, quote, rules};
-use crate::api::{Builder, Sandbox};
-use crate::audit;
-use crate::host::Place;
+use crate::Decision;
+use crate::api::{Assessment, Builder, Command, Sandbox};
+use crate::host::{Dirs, Place};
 use crate::output::terminal::say;
-use crate::policy::{Agent, Backend, Commands, Level, Origin, Sourced};
-use crate::profile::Overrides;
-use crate::report::findings;
-use crate::scan::Subject;
-use crate::service::check::{self, Approval, Judged};
-use crate::verdict::Decision;
+use crate::policy::Agent;
 
 pub struct Hook {
     pub agent: Agent,
     pub wrap: bool,
-    pub overrides: Overrides,
-    /// The flags among `overrides`, but for `--join`, as they are written on a command line.
+    pub builder: Builder,
+    /// The flags that `builder` was given, but for `--join`, as they are written on a command line.
     pub flags: Vec<OsString>,
 }
 
 impl Hook {
     pub fn answer(&self, message: &str) -> Result<Value> {
         let Some(mut call) = self.agent.read(message)? else { return Ok(json!({})) };
-        let overrides = Overrides { join: self.conversation(&call), ..self.overrides.clone() };
-        let session = Builder::with_overrides(overrides, self.agent.start_folder(&call)).load()?;
+        let mut builder = self.builder.clone().join(self.conversation(&call).as_deref());
+        if let Some(folder) = self.agent.start_folder(&call) {
+            builder = builder.directory(folder);
+        }
+        let session = builder.load()?;
         let (before, after) = self.keep_folder(&mut call, &session)?;
-        // A wrapped command says these when it runs.
-        session.notices.iter().filter(|_| !self.wrap).for_each(say);
-        let sandbox =
-            if self.wrap { session.enter(&call.folder)? } else { unconfined(&session, &call)? };
-        let judged = self.judge(&call, &session, &sandbox)?;
+        let sandbox = if self.wrap {
+            session.start_in(&call.folder)?
+        } else {
+            // A wrapped command says these when it runs.
+            session.notices().iter().for_each(say);
+            session.unconfined_in(&call.folder)?
+        };
+        let assessment = self.assess(&call, &session, &sandbox)?;
         let rewrite = |approved| {
             let line = self.wrap.then(|| self.wrapped(&call, &session, approved));
             line.map(|line| line.map(|line| format!("{before}{line}{after}")))
         };
 
-        let answer = match check::admit(&judged, &Approval::default()) {
-            Ok(_) => Answer::NoObjection { rewritten: rewrite(None).transpose()? },
-            Err(_) if judged.verdict.decision == Decision::Ask && call.can_ask => Answer::Ask {
-                reason: format!("sbx: {}\n{}", findings::cause(&judged), findings::render(&judged)),
+        let asks = assessment.verdict().decision == Decision::Ask;
+        let answer = match assessment.refusal() {
+            None => Answer::NoObjection { rewritten: rewrite(None).transpose()? },
+            Some(_) if asks && call.can_ask => Answer::Ask {
+                reason: format!("sbx: {}\n{}", assessment.cause(), assessment.gravest_findings()),
                 // The agent runs this line only if its user agrees.
-                rewritten: rewrite(Some(&judged.verdict.scan_id)).transpose()?,
+                rewritten: rewrite(Some(&assessment.verdict().scan_id)).transpose()?,
             },
-            Err(refusal) => {
-                record(&call, &sandbox, &judged, &refusal.reason);
-                let asks = judged.verdict.decision == Decision::Ask;
-                let why = if asks { nobody_to_ask(&judged) } else { refusal.message };
+            Some(refusal) => {
+                let command = Command::shell(&call.command).on_notice(|line| say(line));
+                sandbox.log_refusal(&call.session.iter().fold(command, Command::task), &assessment);
+                let why = if asks { nobody_to_ask(&assessment) } else { refusal };
                 Answer::Deny { reason: format!("sbx refused this command.\n{why}") }
             }
         };
@@ -62,7 +64,7 @@ impl Hook {
 
     /// Under `--wrap --join`, the name of this conversation's own sandbox.
     fn conversation(&self, call: &Call) -> Option<String> {
-        let name = self.overrides.join.as_ref().filter(|_| self.wrap)?;
+        let name = self.builder.joined_name().filter(|_| self.wrap)?;
         let digest = Sha256::digest(json!([name, self.agent, call.session]).to_string());
         let id: String = digest[..6].iter().map(|byte| format!("{byte:02x}")).collect();
         Some(format!("{name:.50}-{id}"))
@@ -74,7 +76,7 @@ impl Hook {
         let Some(name) = self.conversation(call).filter(|_| self.agent == Agent::Claude) else {
             return Ok((before, after));
         };
-        let file = last_folder::file(&session.place.dirs, &name)?;
+        let file = last_folder::file(&Dirs::from_env(), &name)?;
         if let Some(folder) = last_folder::pending(&file, session, &call.folder) {
             before = format!("cd {} && ", quote(folder.as_ref())?);
             call.folder = folder;
@@ -88,17 +90,21 @@ impl Hook {
     }
 
     /// The gravest of the verdicts that apply.
-    fn judge(&self, call: &Call, session: &Sandbox, sandbox: &Sandbox) -> Result<Judged> {
-        let judge = |text: &str| sandbox.judge(&Subject::Shell(text.into()));
-        let mut gravest = judge(&call.command)?;
+    fn assess(&self, call: &Call, session: &Sandbox, sandbox: &Sandbox) -> Result<Assessment> {
+        let command = Command::shell(&call.command);
+        let mut gravest = sandbox.assess(&command)?;
         if self.wrap {
-            let denied = self.denied_by_own_rules(call, session, sandbox)?;
-            return Ok(denied.unwrap_or(gravest));
+            // The agent's own rules would see only the rewritten line, so they are applied here.
+            let mut denials = Vec::new();
+            for rule in rules::read(self.agent, &Place::find(Some(session.directory()))?)? {
+                denials.extend(rule.denies.into_iter().map(|words| (words, rule.file.clone())));
+            }
+            return Ok(sandbox.denied_by(&command, denials)?.unwrap_or(gravest));
         }
         for text in self.agent.other_readings(&call.command) {
-            let other = judge(&text)?;
-            if gravest.verdict.decision != Decision::Block
-                && other.verdict.decision != Decision::Allow
+            let other = sandbox.assess(&Command::shell(text))?;
+            if gravest.verdict().decision != Decision::Block
+                && other.verdict().decision != Decision::Allow
             {
                 gravest = other;
             }
@@ -106,47 +112,26 @@ impl Hook {
         Ok(gravest)
     }
 
-    /// The agent's own rules would see only the rewritten line, so their denials are applied here.
-    fn denied_by_own_rules(
-        &self,
-        call: &Call,
-        session: &Sandbox,
-        sandbox: &Sandbox,
-    ) -> Result<Option<Judged>> {
-        let mut deny = Vec::new();
-        for rule in rules::read(self.agent, &session.place)? {
-            let origin = Origin::Variable(rule.file.display().to_string());
-            deny.extend(rule.denies.into_iter().map(|words| Sourced::new(words, origin.clone())));
-        }
-        if deny.is_empty() {
-            return Ok(None);
-        }
-        let mut policy = sandbox.policy.clone();
-        (policy.commands, policy.level.value) = (Commands { allow: None, deny }, Level::Sandbox);
-        let judged =
-            check::judge(&Subject::Shell(call.command.clone().into()), &policy, &sandbox.place)?;
-        Ok(Some(judged).filter(|judged| judged.verdict.decision == Decision::Block))
-    }
-
     /// What the agent is to run before each command.
     pub fn own_line(&self) -> Result<String> {
-        let is_flag = |_: &&String| !self.overrides.from_variables.contains(&"SBX_JOIN");
-        let join = self.overrides.join.iter().filter(is_flag).map(|name| format!(" --join={name}"));
+        let is_flag = !self.builder.variables_read().contains(&"SBX_JOIN");
+        let name = self.builder.joined_name().filter(|_| is_flag);
+        let join = name.map(|name| format!(" --join={name}")).unwrap_or_default();
         let wrap = self.wrap.then_some("--wrap");
         let line =
             self.line(["hook", self.agent.name()].into_iter().chain(wrap).map(OsStr::new))?;
         // An agent runs the command after any other failure, such as a crash or a missing sbx.
-        Ok(format!("{line}{} || exit 2", join.collect::<String>()))
+        Ok(format!("{line}{join} || exit 2"))
     }
 
     /// A command that already starts with `sbx run` is wrapped like any other: the model wrote it.
     fn wrapped(&self, call: &Call, session: &Sandbox, approved: Option<&String>) -> Result<String> {
         let mut line = String::new();
-        for name in &self.overrides.from_variables {
+        for name in self.builder.variables_read() {
             line += &format!("{name}={} ", quote(&std::env::var_os(name).unwrap_or_default())?);
         }
         let words = ["run", "--for-agent", self.agent.name(), "--for-agent-in"].map(OsStr::new);
-        line += &self.line(words.into_iter().chain([session.place.cwd.as_os_str()]))?;
+        line += &self.line(words.into_iter().chain([session.directory().as_os_str()]))?;
         if let Some(name) = self.conversation(call) {
             line += &format!(" --join={name}");
         }
@@ -168,29 +153,4 @@ impl Hook {
         }
         Ok(line)
     }
-}
-
-/// Without `--wrap` the command gets no sandbox, so none of its findings counts as contained.
-fn unconfined(session: &Sandbox, call: &Call) -> Result<Sandbox> {
-    let mut bare = session.clone();
-    bare.place = Place::find(Some(&session.place.cwd.join(&call.folder)))?;
-    bare.policy.routing.backend = Some(Sourced::new(Backend::Direct, Origin::Unset));
-    Ok(bare)
-}
-
-fn record(call: &Call, sandbox: &Sandbox, judged: &Judged, reason: &str) {
-    let start = audit::Start {
-        secrets: &[],
-        kind: audit::Kind::Shell,
-        command: audit::Command::Text(&call.command),
-        task: call.session.as_deref(),
-        cwd: &sandbox.place.cwd,
-        profile: Some(&sandbox.policy.name),
-        backend: None,
-        verdict: Some(&judged.verdict),
-        approved_by: None,
-        target: None,
-        required: false,
-    };
-    let _ = audit::tolerate(audit::refusal(&sandbox.place.dirs, start, reason), false, say);
 }

@@ -32,8 +32,9 @@ pub fn telling(command: &str) -> Option<String> {
 /// The command could have written anything, so one outside the workspace counts for nothing.
 pub fn pending(file: &Path, session: &Sandbox, current: &Path) -> Option<PathBuf> {
     let text = host::read_text(file, LARGEST).unwrap_or_default();
-    let entered = text.lines().next_back().and_then(|last| session.enter(last.as_ref()).ok());
-    let folder = entered.map(|sandbox| sandbox.place.cwd).filter(|folder| folder != current);
+    let entered = text.lines().next_back().and_then(|last| session.start_in(last).ok());
+    let folder =
+        entered.map(|sandbox| sandbox.directory().to_owned()).filter(|folder| folder != current);
     if folder.is_none() {
         let _ = std::fs::remove_file(file);
     }

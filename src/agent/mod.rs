@@ -14,16 +14,15 @@ use std::ffi::OsStr;
 
 use anyhow::{Context, Result};
 
-use crate::report::findings;
-use crate::service::check::Judged;
+use crate::api::Assessment;
 
 /// For a model, in place of the cure that a user would get: it must not be told to approve itself.
-fn nobody_to_ask(judged: &Judged) -> String {
+fn nobody_to_ask(assessment: &Assessment) -> String {
     format!(
         "{}needs a person's approval: {}\nsbx cannot ask for it here; \
          do this in a safer way, or ask the user to run it",
-        findings::render(judged),
-        findings::cause(judged)
+        assessment.gravest_findings(),
+        assessment.cause()
     )
 }
 

@@ -9,24 +9,24 @@ use anyhow::{Result, ensure};
 
 use super::settings::project_folders;
 use crate::api::Sandbox;
-use crate::policy::{Access, Agent};
+use crate::host::Place;
+use crate::policy::Agent;
 
 /// A mount needs something to lie on, so a missing folder is made if the agent `is_running`.
 /// Otherwise it is only guarded.
 pub fn settings(sandbox: &mut Sandbox, agent: Agent, is_running: bool) -> Result<()> {
-    if sandbox.place.workspace.is_none() {
+    if sandbox.workspace().is_none() {
         return Ok(());
     }
-    let is_writable = sandbox.policy.filesystem.workspace.value == Access::Write;
-    for folder in project_folders(agent, &sandbox.place) {
+    for folder in project_folders(agent, &Place::find(Some(sandbox.directory()))?) {
         if is_running
-            && is_writable
+            && sandbox.can_write_workspace()
             && let Err(error) = make(agent, &folder)
         {
             let is_safe = folder.exists() || is_closed_to_commands(&folder, &error);
             ensure!(is_safe, "cannot create {}: {error}", folder.display());
         }
-        sandbox.place.caller.agent_folders.push(folder.into());
+        sandbox.protect_agent_folder(folder);
     }
     Ok(())
 }

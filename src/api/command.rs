@@ -3,11 +3,17 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::io::{Cursor, Read};
+use std::path::Path;
 
 use super::cancel::Cancel;
+use super::output::{OnOutput, Stream};
+use crate::policy::{SHELL_FILES, SHELL_HISTORY};
 use crate::scan::Subject;
 use crate::service::run::{DEFAULT_CAPTURE, Staging};
 use crate::verdict::{Approval, Ask, Verdict};
+
+const FISH: &str = "set -e XDG_DATA_HOME; functions -c fish_prompt sbx_prompt; \
+                    function fish_prompt; echo -n '(sbx) '; sbx_prompt; end";
 
 /// A command for [`Sandbox::check`](crate::Sandbox::check) or [`Sandbox::run`](crate::Sandbox::run).
 ///
@@ -21,6 +27,8 @@ pub struct Command {
     pub(super) stdin: Stdin,
     /// `None` leaves it this process's streams.
     pub(super) capture: Option<usize>,
+    pub(super) on_output: Option<Box<OnOutput>>,
+    pub(super) is_interactive_shell: bool,
     pub(super) staging: Staging,
     pub(super) explain: bool,
     pub(super) keep_fds: Vec<i32>,
@@ -46,21 +54,42 @@ impl Command {
         Self::of(Subject::Shell(text.into()))
     }
 
-    pub(crate) fn of(subject: Subject) -> Self {
-        let (task, approval, staging, explain, keep_fds, cancel) = Default::default();
-        let (stdin, capture, on_notice) =
-            (Stdin::Empty, Some(DEFAULT_CAPTURE), Box::new(|_: &str| {}));
+    /// The shell at this path, in the foreground, as `sbx shell` starts it. Its prompt is marked,
+    /// and its history lasts for the workspace.
+    pub fn interactive_shell(shell: impl AsRef<Path>) -> Self {
+        let shell = shell.as_ref();
+        let mut variables = Vec::new();
+        let mut options = Vec::new();
+        match shell.file_name().and_then(|name| name.to_str()) {
+            Some("bash") => options.extend(["--rcfile".into(), format!("{SHELL_FILES}/bashrc")]),
+            Some("zsh") => variables.push(format!("ZDOTDIR={SHELL_FILES}")),
+            Some("fish") => {
+                variables.push(format!("XDG_DATA_HOME={SHELL_HISTORY}"));
+                options.extend(["-C".into(), FISH.into()]);
+            }
+            _ => variables.extend(["PS1=(sbx) $ ".into(), format!("HISTFILE={SHELL_HISTORY}/sh")]),
+        }
+        let mut argv = vec![OsString::from("/usr/bin/env")];
+        argv.extend(variables.into_iter().map(OsString::from));
+        argv.push(shell.into());
+        argv.extend(options.into_iter().map(OsString::from));
+        Self { is_interactive_shell: true, ..Self::new(argv) }.in_foreground().inherit_output()
+    }
+
+    fn of(subject: Subject) -> Self {
         Self {
             subject,
-            task,
-            approval,
-            stdin,
-            capture,
-            staging,
-            explain,
-            keep_fds,
-            cancel,
-            on_notice,
+            task: None,
+            approval: Approval::default(),
+            stdin: Stdin::Empty,
+            capture: Some(DEFAULT_CAPTURE),
+            on_output: None,
+            is_interactive_shell: false,
+            staging: Staging::Off,
+            explain: false,
+            keep_fds: Vec::new(),
+            cancel: None,
+            on_notice: Box::new(|_| {}),
         }
     }
 
@@ -91,6 +120,19 @@ impl Command {
     /// Lets the command write to this process's stdout and stderr, and captures nothing.
     pub fn inherit_output(mut self) -> Self {
         self.capture = None;
+        self
+    }
+
+    /// Called with each piece of output as it comes, from a thread for each stream. A piece may end
+    /// in the middle of a character. The report still has what is captured.
+    pub fn on_output(mut self, take: impl Fn(Stream, &[u8]) + Send + Sync + 'static) -> Self {
+        self.on_output = Some(Box::new(take));
+        self
+    }
+
+    /// Keeps this descriptor open in the command. It must not be marked close-on-exec.
+    pub fn keep_fd(mut self, descriptor: i32) -> Self {
+        self.keep_fds.push(descriptor);
         self
     }
 
@@ -130,19 +172,26 @@ impl Command {
         self.on_notice = Box::new(notify);
         self
     }
-}
 
-/// These act on the whole process or its terminal, so only the `sbx` program has them.
-impl Command {
-    /// This process stands in for the command, which gets its stdin, terminal and signals.
-    pub(crate) fn in_foreground(mut self, keep_fds: Vec<i32>) -> Self {
-        (self.stdin, self.keep_fds) = (Stdin::Foreground, keep_fds);
+    /// Makes this process stand in for the command, which gets its stdin, terminal and signals.
+    ///
+    /// It is for a program that has no other thread and ends with the command, as `sbx run` does:
+    /// signals other than `SIGINT`, `SIGTERM` and `SIGHUP` stay blocked afterwards. A [`Cancel`]
+    /// does not end such a run.
+    pub fn in_foreground(mut self) -> Self {
+        self.stdin = Stdin::Foreground;
         self
     }
 
-    /// Asks on the terminal, unless `--yes` has answered already.
-    pub(crate) fn ask_on_terminal(mut self, yes: bool) -> Self {
-        (self.approval.ask, self.approval.yes) = (Ask::Terminal, yes);
+    /// If the verdict is to ask, shows the findings and asks on this process's terminal.
+    pub fn ask_on_terminal(mut self) -> Self {
+        self.approval.ask = Ask::Terminal;
+        self
+    }
+
+    /// Approves any finding that asks, as `--yes` does.
+    pub fn approve_all(mut self) -> Self {
+        self.approval.yes = true;
         self
     }
 }

@@ -1,20 +1,37 @@
-//! The library's public face. The command line, the hooks and the MCP server go through it too.
+//! The library's public face. The command line, the hooks and the MCP server have no other way to
+//! check, run, list or stop, or to handle a stage; `tests/manual/public_api.rs` holds that.
 
 mod builder;
 mod cancel;
+mod check;
 mod command;
+mod error;
+#[cfg(target_os = "linux")]
+mod home;
 mod input;
+mod internals;
+#[cfg(target_os = "linux")]
+mod named;
+mod output;
 mod sandbox;
+#[cfg(unix)]
+mod stage;
 
-use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 pub use builder::Builder;
 pub use cancel::Cancel;
+pub use check::{Assessment, Checker};
 pub use command::Command;
+pub use error::{Error, ErrorKind};
+#[cfg(target_os = "linux")]
+pub use home::Home;
+#[cfg(target_os = "linux")]
+pub use named::{Named, Stopped};
+pub use output::Stream;
 pub use sandbox::Sandbox;
-
-static CAN_BE_INIT: AtomicBool = AtomicBool::new(false);
+#[cfg(unix)]
+pub use stage::{DiffOptions, Stage, StageEntry, StageList};
 
 /// Call this first in `main`, before the program reads its arguments or starts a thread.
 ///
@@ -27,17 +44,5 @@ pub fn init() {
         crate::sandbox::init::run_if_asked();
         crate::service::run::named::run_if_asked();
     }
-    CAN_BE_INIT.store(true, Ordering::Relaxed);
+    sandbox::CAN_BE_INIT.store(true, Ordering::Relaxed);
 }
-
-/// Why a policy could not be loaded or a command could not be checked. It reads as a whole sentence.
-#[derive(Debug)]
-pub struct Error(anyhow::Error);
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{:#}", self.0)
-    }
-}
-
-impl std::error::Error for Error {}

@@ -67,8 +67,9 @@ impl Review {
             "stage {id} has been applied; `sbx changes undo {id}` takes that back"
         );
         let again = |error| anyhow!("{error:#}\nstage {id} is kept; mend that and apply it again");
-        let mut batch = (journal.batches.pop_if(|_| is_resumed)).unwrap_or(Batch {
+        let mut batch = (journal.batches.pop_if(|_| is_resumed)).unwrap_or_else(|| Batch {
             time: SystemTime::now(),
+            rank: Some(self.stored.next_rank()),
             made: [].into(),
             found: [].into(),
         });

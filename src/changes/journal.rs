@@ -36,6 +36,9 @@ pub enum Doing {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Batch {
     pub time: SystemTime,
+    /// Orders it among the applies of all stages. Releases before 0.3.0 wrote none.
+    #[serde(default)]
+    pub rank: Option<SystemTime>,
     pub made: Indexes,
     /// The workspace had these already, so `undo` leaves them.
     pub found: Indexes,
@@ -56,6 +59,11 @@ impl Journal {
 
     pub fn last_applied(&self) -> Option<SystemTime> {
         self.batches.last().map(|batch| batch.time)
+    }
+
+    /// That of its last `apply`.
+    pub fn rank(&self) -> Option<SystemTime> {
+        self.batches.last().map(|batch| batch.rank.unwrap_or(batch.time))
     }
 
     pub fn has_expired(&self) -> bool {

@@ -5,6 +5,7 @@
 //! `undo` go through it in `steps`, `swap` each file, and note in the `journal` how far they are.
 
 mod change;
+mod fault;
 mod summary;
 
 #[cfg(unix)]
@@ -25,6 +26,8 @@ mod import;
 mod journal;
 #[cfg(unix)]
 mod later;
+#[cfg(unix)]
+mod listing;
 #[cfg(unix)]
 mod patch;
 #[cfg(unix)]
@@ -49,17 +52,13 @@ mod undo;
 mod write;
 
 pub use change::RunsLater;
+pub use fault::Fault;
 #[cfg(all(any(fuzzing, test), target_os = "linux"))]
 pub use later::Part;
 pub use summary::Summary;
 #[cfg(unix)]
 pub use {
-    apply::Outcome,
-    import::Import,
-    journal::{Doing, Journal},
-    patch::Look,
-    review::Review,
-    store::{Header, Stored},
+    import::Import, journal::Doing, listing::Listing, patch::Look, review::Review, store::Stored,
 };
 #[cfg(target_os = "linux")]
 pub use {later::Watch, stage::Stage};

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::change::{Change, Changes, Kind, is_folder, quoted};
 use super::content::{fingerprint, is_stamp};
+use super::fault::Fault;
 use super::journal::Journal;
 use super::store::{Header, Stored};
 use super::swap::Step;
@@ -38,8 +39,8 @@ impl Review {
     }
 
     /// It waits for any other `apply` or `undo` to end, so that each sees all of the other's work.
-    pub fn to_write(stored: Stored) -> Result<Self> {
-        let locks = vec![stored.wait_for_turn()?, stored.lock()?];
+    pub fn to_write(stored: Stored, on_wait: impl FnOnce()) -> Result<Self> {
+        let locks = vec![stored.wait_for_turn(on_wait)?, stored.lock()?];
         Self::open(stored, locks)?.upgraded()
     }
 
@@ -158,9 +159,11 @@ impl Review {
             ensure!(
                 is_whole(change)
                     .with_context(|| format!("cannot read {} in stage {id}", path()))?,
-                "stage {id} is damaged: its copy of {} is not as the run left it\n\
-                 run the command again, or name the other paths to apply those",
-                path()
+                Fault::Damaged(format!(
+                    "stage {id} is damaged: its copy of {} is not as the run left it\n\
+                     run the command again, or name the other paths to apply those",
+                    path()
+                ))
             );
         }
         Ok(())

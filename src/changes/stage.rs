@@ -55,7 +55,8 @@ impl Stage {
         let Review { stored, changes, workspace, upper, locks, .. } = review;
         let earlier = stored.header()?;
         let command = format!("{}; {command}", earlier.command);
-        let header = Header { command, started: SystemTime::now(), ..earlier.clone() };
+        let rank = Some(stored.next_rank());
+        let header = Header { command, started: SystemTime::now(), rank, ..earlier.clone() };
         let failed = || format!("cannot go on from stage {id}");
         let changes = survey::refresh(&workspace, &upper, changes).with_context(failed)?;
         stored.reopen(&changes)?;

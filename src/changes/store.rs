@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Summary;
 use super::change::{Changes, Protected, any_path, quoted};
+use super::fault::Fault;
 use super::journal::Journal;
 use crate::host::{Dirs, create_private};
 
@@ -40,12 +41,19 @@ pub struct Header {
     pub command: String,
     /// When its last run began.
     pub started: SystemTime,
+    /// See [`Stored::next_rank`]. Releases before 0.3.0 wrote none.
+    #[serde(default)]
+    pub(super) rank: Option<SystemTime>,
     /// `None` until the run's plan is known.
     #[serde(default)]
     pub(super) protected: Option<BTreeSet<Protected>>,
 }
 
 impl Header {
+    pub(super) fn rank(&self) -> SystemTime {
+        self.rank.unwrap_or(self.started)
+    }
+
     pub(super) fn is_outdated(&self) -> bool {
         self.version < VERSION
     }
@@ -86,9 +94,15 @@ impl Stored {
         let stored = Self { folder: stages.join(&id), id };
         fs::create_dir(&stored.folder).with_context(failed)?;
         let lock = stored.lock()?;
-        let (workspace, command) = (workspace.into(), command.into());
-        let (version, started) = (VERSION, SystemTime::now());
-        (stored.save_header(&Header { version, workspace, command, started, protected: None }))
+        let header = Header {
+            version: VERSION,
+            workspace: workspace.into(),
+            command: command.into(),
+            started: SystemTime::now(),
+            rank: Some(stored.next_rank()),
+            protected: None,
+        };
+        (stored.save_header(&header))
             .and_then(|()| fs::create_dir(stored.upper()).with_context(failed))
             .inspect_err(|_| _ = stored.remove())?;
         Ok((stored, lock))
@@ -96,16 +110,7 @@ impl Stored {
 
     pub fn all(dirs: &Dirs) -> Result<Vec<Self>> {
         let Some(state) = &dirs.state else { return Ok(Vec::new()) };
-        let list = || -> io::Result<Vec<Self>> {
-            let mut all = Vec::new();
-            for entry in fs::read_dir(state.join(STAGES).canonicalize()?)? {
-                let entry = entry?;
-                let id = entry.file_name().into_string().ok().filter(|name| Self::is_id(name));
-                all.extend(id.map(|id| Self { id, folder: entry.path() }));
-            }
-            Ok(all)
-        };
-        match list() {
+        match state.join(STAGES).canonicalize().and_then(|stages| Self::all_in(&stages)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
             result => {
                 result.with_context(|| format!("cannot read the stages in {}", state.display()))
@@ -113,9 +118,50 @@ impl Stored {
         }
     }
 
+    fn all_in(stages: &Path) -> io::Result<Vec<Self>> {
+        let mut all = Vec::new();
+        for entry in fs::read_dir(stages)? {
+            let entry = entry?;
+            let id = entry.file_name().into_string().ok().filter(|name| Self::is_id(name));
+            all.extend(id.map(|id| Self { id, folder: entry.path() }));
+        }
+        Ok(all)
+    }
+
+    /// What orders runs and applies: a time that is later than the rank of every other, however the
+    /// clock has been set since. It is a time so that it compares with what has no rank.
+    ///
+    /// A stage that cannot be read is left out, since no "latest" is chosen while there is one.
+    pub(super) fn next_rank(&self) -> SystemTime {
+        let mut rank = SystemTime::now();
+        for other in Self::all_in(self.stages()).into_iter().flatten() {
+            let of_run = other.header().ok().map(|header| header.rank());
+            let of_apply = other.journal().ok().and_then(|journal| journal.rank());
+            if let Some(last) = of_run.max(of_apply) {
+                rank = rank.max(last.checked_add(Duration::from_micros(1)).unwrap_or(last));
+            }
+        }
+        rank
+    }
+
+    /// It has no header because it is being made or removed, or was killed before it held anything.
+    pub(super) fn is_coming_or_going(&self) -> bool {
+        let is_absent = |path: PathBuf| matches!(path.try_exists(), Ok(false));
+        let is_empty = || is_absent(self.upper()) && is_absent(self.kept());
+        let is_in_use = || {
+            self.lock().is_err_and(|error| matches!(error.downcast_ref(), Some(Fault::InUse(_))))
+        };
+        is_absent(self.folder.join(HEADER)) && (is_empty() || is_in_use())
+    }
+
+    fn stages(&self) -> &Path {
+        self.folder.parent().unwrap_or(&self.folder)
+    }
+
     pub fn find(dirs: &Dirs, id: &str) -> Result<Self> {
-        (Self::all(dirs)?.into_iter().find(|stored| stored.id == id))
-            .with_context(|| format!("there is no stage {id}; `sbx changes list --all` lists them"))
+        let none = || format!("there is no stage {id}; `sbx changes list --all` lists them");
+        let found = Self::all(dirs)?.into_iter().find(|stored| stored.id == id);
+        Ok(found.ok_or_else(|| Fault::NotFound(none()))?)
     }
 
     /// The stage that `--onto` names.
@@ -163,9 +209,11 @@ impl Stored {
         let Versioned { version } = self.read(HEADER)?;
         ensure!(
             (1..=VERSION).contains(&version),
-            "stage {0} has format {version}, and this sbx reads up to {VERSION}; \
-             use the sbx that made it, or `sbx changes discard {0}`",
-            self.id
+            Fault::Damaged(format!(
+                "stage {0} has format {version}, and this sbx reads up to {VERSION}; \
+                 use the sbx that made it, or `sbx changes discard {0}`",
+                self.id
+            ))
         );
         self.read(HEADER)
     }
@@ -265,12 +313,12 @@ impl Stored {
     }
 
     /// One `apply` or `undo` goes at a time.
-    pub(super) fn wait_for_turn(&self) -> Result<File> {
-        let stages = self.folder.parent().unwrap_or(&self.folder);
+    pub(super) fn wait_for_turn(&self, on_wait: impl FnOnce()) -> Result<File> {
+        let stages = self.stages();
         let lock = || {
             let folder = File::open(stages)?;
             if folder.try_lock().is_err() {
-                crate::output::terminal::say("waiting for another `sbx changes` to end");
+                on_wait();
                 folder.lock()?;
             }
             io::Result::Ok(folder)
@@ -295,7 +343,10 @@ impl Stored {
         match lock(&folder) {
             Ok(()) => Ok(folder),
             Err(TryLockError::WouldBlock) => {
-                bail!("stage {} is in use by another sbx; wait until it ends", self.id)
+                let id = &self.id;
+                bail!(Fault::InUse(format!(
+                    "stage {id} is in use by another sbx; wait until it ends"
+                )))
             }
             Err(TryLockError::Error(error)) => Err(error).with_context(failed),
         }
@@ -314,11 +365,11 @@ impl Stored {
         let path = self.folder.join(name);
         let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
         read().map_err(|error| {
-            anyhow::anyhow!(
+            anyhow::Error::new(Fault::Damaged(format!(
                 "cannot read {}: {error}; `sbx changes discard {}` removes that stage",
                 path.display(),
                 self.id
-            )
+            )))
         })
     }
 

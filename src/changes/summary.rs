@@ -3,21 +3,28 @@
 use std::fmt;
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::change::{Change, Changes, RunsLater, is_folder, quoted, within_git};
 
 const MOST_LINES: usize = 10;
 
-/// Displays as what `run --stage` prints when the command has ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+/// What a stage holds. It serializes as the `staged` of `sbx run --json`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
 pub struct Summary {
+    /// The stage's id.
     pub id: String,
+    /// How many paths are new.
     pub added: usize,
+    /// How many have changed.
     pub modified: usize,
+    /// How many are gone.
     pub deleted: usize,
     /// The paths that `apply` leaves alone.
     pub withheld: Vec<String>,
+    /// The changed files that will run outside the sandbox.
     pub runs_later: Vec<RunsLater>,
     #[serde(skip)]
     lines: Vec<String>,
@@ -40,12 +47,13 @@ impl Summary {
         }
     }
 
-    /// The changed paths, folded and cut short.
+    /// The changed paths, folded and cut short. Only a summary from a list of stages has them.
     pub fn lines(&self) -> &[String] {
         &self.lines
     }
 }
 
+/// What `sbx run --stage` says when the command has ended.
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let total = counted(self.added + self.modified + self.deleted, "change");

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::apply::{Outcome, indexes, listed};
 use super::change::{Change, is_folder, quoted};
 use super::content::is_stamp;
+use super::fault::Fault;
 use super::git;
 use super::journal::{Doing, Indexes};
 use super::review::Review;
@@ -82,12 +83,12 @@ impl Review {
         }
         let is_lost = |step: &&Step| missing.contains(&step.index) || damaged.contains(&step.index);
         if let Some(Step { index, change }) = pending.iter().find(is_lost) {
-            anyhow::bail!(
+            anyhow::bail!(Fault::Damaged(format!(
                 "stage {id} is damaged: {} is not the {} that apply replaced\n\
                  name the other paths to undo those",
                 self.stored.kept().join(kept_name(*index)).display(),
                 quoted(&change.path)
-            );
+            )));
         }
 
         journal.batches.push(batch.clone());

@@ -76,144 +76,88 @@ pub use unix::main;
 #[cfg(unix)]
 mod unix {
     use std::io::{BufWriter, IsTerminal, Write};
-    use std::path::PathBuf;
+    use std::path::Path;
 
-    use anyhow::{Context, Result};
+    use anyhow::Result;
 
     use super::{Action, Args, Choice};
-    use crate::changes::{Doing, Header, Journal, Look, Review, Stored};
-    use crate::host::Place;
+    use crate::api::{DiffOptions, Error, ErrorKind, Stage, StageEntry};
     use crate::output::terminal::{Painter, escape, say};
-    use crate::service::changes;
+
+    const UNDO_CONFLICT: u8 = 1;
 
     pub fn main(args: Args) -> Result<u8> {
-        let place = Place::find(None)?;
-        Stored::remove_expired(&place.dirs);
         let stdout = std::io::stdout();
         let mut out = BufWriter::new(stdout.lock());
-        let notes = match args.action {
-            Action::List { all, applied, json } => list(&place, all, applied, json, &mut out)?,
-            Action::Diff { stat, choice } => {
-                let (stored, paths) = choose(&place, choice, false)?;
-                let painter = Painter::for_stream(&stdout);
-                let look = Look { painter, for_eyes: painter.enabled || stdout.is_terminal() };
-                let show = if stat { Review::stat } else { Review::diff };
-                show(&Review::to_read(stored)?, &paths, look, &mut out)?
-            }
-            Action::Apply(choice) => {
-                let (stored, paths) = choose(&place, choice, false)?;
-                return changes::apply(stored, &paths, &place);
-            }
-            Action::Undo(choice) => {
-                let (stored, paths) = choose(&place, choice, true)?;
-                return changes::undo(stored, &paths, &place);
-            }
-            Action::Discard { id } => {
-                let stored = find(&place, id.as_deref(), false)?;
-                let said = format!("discarded {}", stored.id);
-                stored.discard()?;
-                vec![said]
-            }
-        };
-        out.flush()?;
-        notes.iter().for_each(say);
-        Ok(0)
-    }
-
-    /// Those with something `applied`, or something that is not, the latest first. A stage that
-    /// cannot be read is reported, and stops no other.
-    fn stages(
-        place: &Place,
-        everywhere: bool,
-        applied: bool,
-    ) -> Result<Vec<(Stored, Header, Journal)>> {
-        let mut stages = Vec::new();
-        for stored in Stored::all(&place.dirs)? {
-            match stored.header() {
-                Ok(header) if everywhere || header.workspace == place.base() => {
-                    // It fails again, and is reported, when that stage is opened.
-                    let journal = stored.journal().unwrap_or_default();
-                    stages.push((stored, header, journal));
+        match args.action {
+            Action::List { all, applied, json } => {
+                let folder = (!all).then_some(Path::new("."));
+                let list = if applied { Stage::list_applied(folder) } else { Stage::list(folder) }?;
+                for entry in list.stages {
+                    write_entry(entry, all, json, &mut out)?;
                 }
-                Ok(_) => {}
-                Err(error) => say(error),
+                out.flush()?;
+                list.damaged.iter().for_each(say);
+            }
+            Action::Diff { stat, choice } => {
+                let color = Painter::for_stream(&stdout).enabled;
+                let options = DiffOptions { stat, color, for_terminal: stdout.is_terminal() };
+                choose(choice, Stage::latest)?.diff(options, &mut out)?;
+            }
+            Action::Apply(choice) => drop(choose(choice, Stage::latest)?.apply()?),
+            Action::Undo(choice) => match choose(choice, Stage::last_applied)?.undo() {
+                Err(error) if error.kind() == ErrorKind::Conflict => {
+                    say(error);
+                    return Ok(UNDO_CONFLICT);
+                }
+                other => drop(other?),
+            },
+            Action::Discard { id } => {
+                let stage = id.map_or_else(|| Stage::latest("."), |id| Stage::open(&id))?;
+                let said = format!("discarded {}", stage.id());
+                stage.discard()?;
+                say(said);
             }
         }
-        stages.retain(|(_, _, journal)| match applied {
-            true => journal.last_applied().is_some() && !journal.has_expired(),
-            false => !journal.is_spent || journal.doing.is_some(),
-        });
-        stages.sort_by_key(|(_, header, journal)| {
-            std::cmp::Reverse(journal.last_applied().filter(|_| applied).unwrap_or(header.started))
-        });
-        Ok(stages)
-    }
-
-    /// With no `id`, the one whose `apply` or `undo` was interrupted, or else the latest.
-    fn find(place: &Place, id: Option<&str>, applied: bool) -> Result<Stored> {
-        let Some(id) = id else {
-            let stages = stages(place, false, applied)?.into_iter();
-            let first = stages.min_by_key(|(_, _, journal)| journal.doing.is_none());
-            return first.map(|(stored, ..)| stored).context(match applied {
-                true => "nothing was applied in this workspace in the last seven days",
-                false => {
-                    "nothing is staged in this workspace; `sbx run --stage -- CMD` stages a run"
-                }
-            });
-        };
-        Stored::find(&place.dirs, id)
+        Ok(0)
     }
 
     /// A first word that looks like an ID is one. `./` makes it a path.
     fn choose(
-        place: &Place,
         Choice { words }: Choice,
-        applied: bool,
-    ) -> Result<(Stored, Vec<PathBuf>)> {
-        let id = words.first().and_then(|word| word.to_str()).filter(|word| Stored::is_id(word));
-        let paths = words.iter().skip(id.iter().count()).map(|path| place.cwd.join(path));
-        Ok((find(place, id, applied)?, paths.collect()))
+        default: fn(&'static str) -> Result<Stage, Error>,
+    ) -> Result<Stage> {
+        let id = words.first().and_then(|word| word.to_str()).filter(|word| Stage::is_id(word));
+        let stage = match id {
+            Some(id) => Stage::open(id)?.only(&words[1..]),
+            None => default(".")?.only(&words),
+        };
+        Ok(stage.on_notice(|line| say(line)))
     }
 
-    fn list(
-        place: &Place,
-        all: bool,
-        applied: bool,
-        json: bool,
-        out: &mut impl Write,
-    ) -> Result<Vec<String>> {
-        let mut notes = Vec::new();
-        for (stored, Header { workspace, command, started, .. }, journal) in
-            stages(place, all, applied)?
-        {
-            let summary = stored.summary(applied).map_err(|error| notes.push(error.to_string()));
-            let (id, summary, workspace) =
-                (stored.id, summary.ok().flatten(), workspace.to_string_lossy());
-            let started = jiff::Timestamp::try_from(started)?;
-            if json {
-                let time = format!("{started:.0}");
-                let applied = journal.last_applied().map(jiff::Timestamp::try_from).transpose()?;
-                let stage = serde_json::json!({
-                    "id": id, "time": time, "workspace": workspace, "command": command, "changes": summary,
-                    "applied": applied.map(|time| format!("{time:.0}")),
-                });
-                writeln!(out, "{stage}")?;
-                continue;
-            }
-            let time = started.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R");
-            let place = if all { format!("{}  ", escape(&workspace)) } else { String::new() };
-            writeln!(out, "{id}  {time}  {place}{}", escape(&command))?;
-            if let Some(doing) = journal.doing {
-                let verb = if doing == Doing::Apply { "apply" } else { "undo" };
-                writeln!(out, "  unfinished {verb}; `sbx changes {verb} {id}` completes it")?;
-            }
-            match summary {
-                Some(summary) => {
-                    summary.lines().iter().try_for_each(|line| writeln!(out, "  {line}"))?
-                }
-                None => writeln!(out, "  unfinished")?,
-            }
+    fn write_entry(entry: StageEntry, all: bool, json: bool, out: &mut impl Write) -> Result<()> {
+        let StageEntry { id, command, changes, .. } = entry;
+        let workspace = entry.workspace.to_string_lossy();
+        let started = jiff::Timestamp::try_from(entry.started)?;
+        if json {
+            let time = format!("{started:.0}");
+            let applied = entry.applied.map(jiff::Timestamp::try_from).transpose()?;
+            let stage = serde_json::json!({
+                "id": id, "time": time, "workspace": workspace, "command": command, "changes": changes,
+                "applied": applied.map(|time| format!("{time:.0}")),
+            });
+            return Ok(writeln!(out, "{stage}")?);
         }
-        Ok(notes)
+        let time = started.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R");
+        let place = if all { format!("{}  ", escape(&workspace)) } else { String::new() };
+        writeln!(out, "{id}  {time}  {place}{}", escape(&command))?;
+        if let Some(verb) = entry.interrupted {
+            writeln!(out, "  unfinished {verb}; `sbx changes {verb} {id}` completes it")?;
+        }
+        match changes {
+            Some(changes) => changes.lines().iter().try_for_each(|it| writeln!(out, "  {it}"))?,
+            None => writeln!(out, "  unfinished")?,
+        }
+        Ok(())
     }
 }

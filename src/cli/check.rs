@@ -9,12 +9,10 @@ use clap::ArgGroup;
 use serde::{Deserialize, Serialize};
 
 use super::options::{PolicyOptions, RequestOptions};
-use crate::output::diagnostic::{self, Format};
-use crate::output::terminal::{Painter, escape, say};
-use crate::report::findings;
-use crate::scan::Subject;
-use crate::service::check::{Judge, Judged};
-use crate::verdict::{Decision, Verdict};
+use crate::api::{Assessment, Checker, Command};
+use crate::output::diagnostic::Format;
+use crate::output::terminal::{Painter, say};
+use crate::{Decision, Verdict};
 
 const WOULD_NOT_RUN: u8 = 1;
 /// Room for the largest script with every character escaped.
@@ -63,41 +61,31 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<u8> {
     let sandbox = args.request.sandbox(&args.policy)?;
-    sandbox.notices.iter().for_each(say);
-    let place = &sandbox.place;
-    let joined = crate::service::run::joined_files(place)?;
-    let judge =
-        joined.as_deref().into_iter().fold(Judge::new(&sandbox.policy, place)?, Judge::reading);
-    let judge_command = |subject: &Subject| match sandbox.target {
-        Some(_) => sandbox.judge(subject),
-        None => judge.judge(subject),
-    };
+    sandbox.notices().iter().for_each(say);
     let format = args.format.unwrap_or(if args.request.json { Format::Json } else { Format::Text });
-    let subject = match (args.text, args.sql) {
+    let assessment = match (args.text, args.sql) {
         _ if args.batch && matches!(args.format, None | Some(Format::Json)) => {
-            return batch(&judge_command);
+            return batch(&sandbox.checker()?);
         }
         _ if args.batch => bail!("--batch writes only JSON; leave out --format"),
-        _ if !args.files.is_empty() => return files(&judge, &args.files, &place.cwd, format),
-        (Some(text), _) => Subject::Shell(text),
-        (_, Some(sql)) => Subject::Sql(sql),
-        _ => Subject::Argv(args.command),
+        _ if !args.files.is_empty() => {
+            return files(&sandbox.checker()?, &args.files, sandbox.directory(), format);
+        }
+        (Some(text), _) => sandbox.assess(&Command::shell(text))?,
+        (_, Some(sql)) => sandbox.checker()?.sql(sql)?,
+        _ => sandbox.assess(&Command::new(args.command))?,
     };
-    let is_sql = matches!(subject, Subject::Sql(_));
-    report(
-        &[(None, if is_sql { judge_command(&subject) } else { sandbox.judge(&subject) }?)],
-        format,
-    )
+    report(&[assessment], format)
 }
 
 /// Prints a verdict on stdout, and gives `check`'s exit status.
-pub fn report_verdict(judged: &Judged, json: bool) -> Result<u8> {
-    report(&[(None, judged)], if json { Format::Json } else { Format::Text })
+pub fn report_verdict(assessment: Assessment, json: bool) -> Result<u8> {
+    report(&[assessment], if json { Format::Json } else { Format::Text })
 }
 
 /// A file that cannot be read does not hide the findings of the others.
-fn files(judge: &Judge, paths: &[PathBuf], cwd: &Path, format: Format) -> Result<u8> {
-    let (mut all, mut has_failed) = (Vec::new(), false);
+fn files(checker: &Checker, paths: &[PathBuf], cwd: &Path, format: Format) -> Result<u8> {
+    let mut all = Vec::new();
     for path in paths {
         let name = path.to_string_lossy();
         if !cwd.join(path).exists() && looks_like_a_command(&name, path == &paths[0]) {
@@ -105,16 +93,13 @@ fn files(judge: &Judge, paths: &[PathBuf], cwd: &Path, format: Format) -> Result
                 "there is no file `{name}`; to check a command, use `sbx check -c TEXT` or `sbx check -- CMD [ARG…]`"
             );
         }
-        match judge.judge(&Subject::File(path.clone())) {
-            Ok(judged) => all.push((Some(name.into_owned()), judged)),
-            Err(error) => {
-                say(format_args!("{error:#}"));
-                has_failed = true;
-            }
+        match checker.file(path) {
+            Ok(assessment) => all.push(assessment),
+            Err(error) => say(error),
         }
     }
     let status = if all.is_empty() { 0 } else { report(&all, format)? };
-    Ok(if has_failed { super::COULD_NOT_DO_THE_JOB } else { status })
+    Ok(if all.len() < paths.len() { super::COULD_NOT_DO_THE_JOB } else { status })
 }
 
 fn looks_like_a_command(name: &str, is_first: bool) -> bool {
@@ -129,42 +114,20 @@ struct FileVerdict<'a> {
     verdict: &'a Verdict,
 }
 
-fn report(
-    all: &[(Option<String>, impl std::borrow::Borrow<Judged>)],
-    format: Format,
-) -> Result<u8> {
-    let all = || all.iter().map(|(file, judged)| (file.as_deref(), judged.borrow()));
-    let (painter, mut out) = (Painter::for_stream(&std::io::stdout()), Vec::new());
-    let mut diagnostics = Vec::new();
-    for (file, judged) in all() {
-        match format {
-            Format::Json => {
-                writeln!(
-                    out,
-                    "{}",
-                    serde_json::to_string(&FileVerdict { file, verdict: &judged.verdict })?
-                )?;
-            }
-            Format::Text => {
-                diagnostic::write(
-                    &mut out,
-                    &findings::diagnostics(judged, |_| true),
-                    format,
-                    painter,
-                )?;
-                let file = file.map(|file| format!("{}: ", escape(file))).unwrap_or_default();
-                writeln!(out, "{file}{}", findings::summary(judged, painter))?;
-            }
-            Format::Sarif | Format::Github => {
-                diagnostics.extend(findings::diagnostics(judged, |_| true))
-            }
-        }
-    }
-    if matches!(format, Format::Sarif | Format::Github) {
-        diagnostic::write(&mut out, &diagnostics, format, painter)?;
-    }
-    let would_run = all().all(|(_, judged)| judged.verdict.decision == Decision::Allow);
-    match std::io::stdout().write_all(&out) {
+fn report(all: &[Assessment], format: Format) -> Result<u8> {
+    let color = Painter::for_stream(&std::io::stdout()).enabled;
+    let json_line = |one: &Assessment| {
+        let object = FileVerdict { file: one.file(), verdict: one.verdict() };
+        anyhow::Ok(serde_json::to_string(&object)? + "\n")
+    };
+    let text: String = match format {
+        Format::Json => all.iter().map(json_line).collect::<Result<_>>()?,
+        Format::Text => all.iter().map(|one| one.to_text(color)).collect(),
+        Format::Sarif => Assessment::to_sarif(all),
+        Format::Github => Assessment::to_github(all),
+    };
+    let would_run = all.iter().all(|one| one.verdict().decision == Decision::Allow);
+    match std::io::stdout().write_all(text.as_bytes()) {
         // `sbx check … | head` must not turn a finding into success.
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(if would_run { 0 } else { WOULD_NOT_RUN }),
@@ -179,13 +142,13 @@ struct Request {
 }
 
 /// One line out for each line in, so that a bad one shifts nothing.
-fn batch(judge: &dyn Fn(&Subject) -> Result<Judged>) -> Result<u8> {
+fn batch(checker: &Checker) -> Result<u8> {
     let mut status = 0;
-    let printed = answer_lines(judge, &mut status);
+    let printed = answer_lines(checker, &mut status);
     super::even_if_unread(status, printed)
 }
 
-fn answer_lines(judge: &dyn Fn(&Subject) -> Result<Judged>, status: &mut u8) -> Result<()> {
+fn answer_lines(checker: &Checker, status: &mut u8) -> Result<()> {
     let mut input = BufReader::with_capacity(64 << 10, std::io::stdin().lock());
     let mut out = BufWriter::new(std::io::stdout().lock());
     let mut line = Vec::new();
@@ -209,10 +172,10 @@ fn answer_lines(judge: &dyn Fn(&Subject) -> Result<Judged>, status: &mut u8) -> 
         if request.is_empty() {
             continue;
         }
-        match subject(request).and_then(|subject| judge(&subject)) {
-            Ok(judged) => {
-                *status = u8::from(judged.verdict.decision != Decision::Allow).max(*status);
-                serde_json::to_writer(&mut out, &judged.verdict)?;
+        match assess(checker, request) {
+            Ok(assessment) => {
+                *status = u8::from(assessment.verdict().decision != Decision::Allow).max(*status);
+                serde_json::to_writer(&mut out, assessment.verdict())?;
             }
             Err(error) => {
                 let error = format!("line {number}: {error:#}");
@@ -226,12 +189,12 @@ fn answer_lines(judge: &dyn Fn(&Subject) -> Result<Judged>, status: &mut u8) -> 
     Ok(out.flush()?)
 }
 
-fn subject(line: &[u8]) -> Result<Subject> {
+fn assess(checker: &Checker, line: &[u8]) -> Result<Assessment> {
     const EXPECTED: &str = r#"expected {"command":TEXT} or {"sql":TEXT}"#;
     ensure!(line.starts_with(b"{"), EXPECTED);
     match serde_json::from_slice(line).context(EXPECTED)? {
-        Request { command: Some(text), sql: None } => Ok(Subject::Shell(text.into())),
-        Request { command: None, sql: Some(text) } => Ok(Subject::Sql(text)),
+        Request { command: Some(text), sql: None } => Ok(checker.command(&Command::shell(text))?),
+        Request { command: None, sql: Some(text) } => Ok(checker.sql(text)?),
         _ => bail!(EXPECTED),
     }
 }

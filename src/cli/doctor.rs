@@ -9,7 +9,7 @@ use clap::ValueHint;
 
 use super::options::PolicyOptions;
 use crate::agent::standing::{self, Standing};
-use crate::api::Sandbox;
+use crate::api::Builder;
 use crate::host::Place;
 use crate::output::terminal::{Painter, escape, say};
 use crate::policy::Policy;
@@ -50,20 +50,20 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<u8> {
     let options = PolicyOptions { profile: args.profile, bwrap: args.bwrap, ..Default::default() };
-    let Sandbox { policy, place, target, .. } =
-        options.builder(None)?.target(args.target, false).load()?;
-    let examination = match (&target, args.os.map(|os| os.to_ascii_lowercase())) {
+    let sandbox = args.target.iter().fold(options.builder(None)?, Builder::target).load()?;
+    let (policy, place, target) = sandbox.internal_parts();
+    let examination = match (target, args.os.map(|os| os.to_ascii_lowercase())) {
         (Some(target), _) => {
             let failed =
                 |error| Examination { error: Some(format!("{error:#}")), ..Examination::default() };
-            let found = visit(target, args.install, &policy, &place).unwrap_or_else(failed);
+            let found = visit(target, args.install, policy, place).unwrap_or_else(failed);
             Examination { target: Some(target.name.clone()), ..found }
         }
-        (None, Some(os)) if os != std::env::consts::OS => doctor::describe(&os, &policy),
-        (None, _) => doctor::examine(&policy, &place),
+        (None, Some(os)) if os != std::env::consts::OS => doctor::describe(&os, policy),
+        (None, _) => doctor::examine(policy, place),
     };
     let is_here = target.is_none() && examination.os == std::env::consts::OS;
-    let hooks = if is_here { standing::of_installed(&place) } else { Vec::new() };
+    let hooks = if is_here { standing::of_installed(place) } else { Vec::new() };
     let mut out = std::io::stdout().lock();
     let printed = match &examination.error {
         _ if args.json => {

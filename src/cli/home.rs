@@ -49,40 +49,25 @@ pub fn main(_: Args) -> anyhow::Result<u8> {
 pub fn main(args: Args) -> anyhow::Result<u8> {
     use std::io::Write;
 
-    use anyhow::Context;
-
-    use crate::homes::Home;
-    use crate::host::Place;
+    use crate::api::Home;
     use crate::output::terminal::{escape, say};
-    use crate::plan::LastingHome;
 
-    let place = Place::find(None)?;
     match args.action {
         Action::List { all, json } => {
-            for home in Home::all(&place.dirs)? {
-                let (name, workspace) = (&home.record.name, &home.record.workspace);
-                let path = home.files().to_string_lossy().into_owned();
-                let line = match LastingHome::folder_for(&place.dirs, place.base(), name)? {
-                    own if own != home.folder && !all => continue,
-                    _ if json => {
-                        serde_json::json!({"name": name, "workspace": workspace, "path": path})
-                            .to_string()
-                    }
-                    _ => escape(&format!("{name}  {workspace}  {path}")).into(),
+            for Home { name, workspace, path, .. } in Home::list((!all).then_some(".".as_ref()))? {
+                let [workspace, path] = [&workspace, &path].map(|it| it.to_string_lossy());
+                let line = if json {
+                    serde_json::json!({"name": name, "workspace": workspace, "path": path})
+                        .to_string()
+                } else {
+                    escape(&format!("{name}  {workspace}  {path}")).into()
                 };
                 writeln!(std::io::stdout(), "{line}")?;
             }
         }
         Action::Remove { name, directory } => {
-            let workspace: PathBuf = match directory.map(|folder| place.cwd.join(folder)) {
-                Some(gone) if !gone.exists() => gone.components().collect(),
-                folder => Place::find(folder.as_deref())?.base().into(),
-            };
-            let folder = LastingHome::folder_for(&place.dirs, &workspace, &name)?;
-            let shown = workspace.display();
-            anyhow::ensure!(folder.exists(), "{shown} has no home {name}; see `sbx home list`");
-            Home::remove(&folder).with_context(|| format!("cannot remove the home {name}"))?;
-            say(format_args!("removed the home {name} of {shown}"));
+            let workspace = Home::remove(directory.unwrap_or(".".into()), &name)?;
+            say(format_args!("removed the home {name} of {}", workspace.display()));
         }
     }
     Ok(0)

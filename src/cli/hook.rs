@@ -51,8 +51,7 @@ pub struct Args {
 pub fn main(args: Args) -> Result<u8> {
     let Args { agent, wrap, print_config, install, uninstall, policy } = args;
     ensure!(wrap || policy.join.is_none(), "--join takes --wrap, or there is no sandbox to join");
-    let flags = PolicyOptions { join: None, ..policy.clone() }.to_flags()?;
-    let hook = Hook { agent, wrap, overrides: policy.overrides()?, flags };
+    let hook = Hook { agent, wrap, builder: policy.builder(None)?, flags: policy.to_flags() };
     if uninstall {
         let file = settings::hook_file(agent, &Place::find(None)?)?;
         match settings::set_hook(agent, &file, None)? {
@@ -60,6 +59,12 @@ pub fn main(args: Args) -> Result<u8> {
             false => say(format_args!("{} has no hook of sbx's", file.display())),
         }
         return Ok(0);
+    }
+    // A hook whose profile cannot be read would block every command.
+    let has_profile =
+        policy.profile.is_some() || hook.builder.variables_read().contains(&"SBX_PROFILE");
+    if install && has_profile {
+        drop(hook.builder.clone().load()?);
     }
     if print_config || install {
         return set_up(&hook, install).map(|()| 0);
@@ -86,10 +91,6 @@ fn set_up(hook: &Hook, install: bool) -> Result<()> {
     let file = settings::hook_file(agent, &place)?;
     let rules = if hook.wrap { rules::read(agent, &place)? } else { Vec::new() };
     if install {
-        // A hook whose profile cannot be read would block every command.
-        if hook.overrides.profile.is_some() {
-            crate::profile::resolve(&hook.overrides, &place)?;
-        }
         settings::set_hook(agent, &file, Some(&line))?;
         say(format_args!("the hook is in {}", file.display()));
         if let Some(cause) = standing::of(agent, &place).cause {

@@ -77,6 +77,7 @@ mod linux {
     use anyhow::{Context, Result, ensure};
 
     use super::Args;
+    use crate::Report;
     use crate::host::Place;
     use crate::output::terminal::say;
     use crate::profile::{self, Overrides, Setting, Variables};
@@ -84,7 +85,6 @@ mod linux {
     use crate::report::denied::Remedy;
     use crate::scan::Subject;
     use crate::service::learn::{Destination, Grants, Learner, Lesson, Proposal};
-    use crate::service::run::Report;
     use crate::verdict::{Approval, Ask, ask_on_terminal};
 
     const LAST_LINES: usize = 10;

@@ -28,8 +28,8 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{FromArgMatches, Parser, Subcommand, ValueEnum};
 
+use crate::Report;
 use crate::output::terminal::{self, ColorChoice, Painter};
-use crate::service::run::Report;
 
 const COULD_NOT_DO_THE_JOB: u8 = 2;
 
@@ -100,6 +100,7 @@ enum Command {
 /// The `sbx` program.
 pub fn main() -> ExitCode {
     crate::api::init();
+    terminal::allow_printing();
     let cli = match parse() {
         Ok(cli) => cli,
         Err(error) => return usage(&error).into(),
@@ -215,6 +216,9 @@ fn even_if_unread(status: u8, printed: anyhow::Result<()>) -> anyhow::Result<u8>
 
 /// Only a bare error is one of stdout: those of files and sockets carry context.
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    if let Some(error) = error.downcast_ref::<crate::api::Error>() {
+        return error.kind() == crate::api::ErrorKind::BrokenPipe;
+    }
     let kind = match error.downcast_ref::<serde_json::Error>() {
         Some(error) => error.io_error_kind(),
         None => error.downcast_ref::<std::io::Error>().map(std::io::Error::kind),

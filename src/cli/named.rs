@@ -38,30 +38,24 @@ mod elsewhere {
 #[cfg(target_os = "linux")]
 mod linux {
     use std::io::Write;
-    use std::time::{Duration, SystemTime};
+    use std::time::Duration;
 
-    use anyhow::{Context, Result};
+    use anyhow::Result;
     use serde_json::json;
 
     use super::{Ps, Stop};
-    use crate::host::{Dirs, Place};
+    use crate::api::Named;
     use crate::output::terminal::{escape, say};
     use crate::policy::units::format_duration;
-    use crate::service::run::named::{Name, Status};
 
     pub fn ps(args: Ps) -> Result<u8> {
-        let all =
-            Name::all(&Dirs::from_env())?.iter().map(Name::status).collect::<Result<Vec<_>>>()?;
-        let mut all: Vec<Status> = all.into_iter().flatten().collect();
-        all.sort_by_key(|status| status.about.started);
-        let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
         let mut rows =
             vec![["NAME", "PROFILE", "AGE", "PROCESSES", "MEMORY", "WORKSPACE"].map(String::from)];
         let mut out = std::io::stdout().lock();
-        for Status { about, processes, memory } in all {
-            let age = now.saturating_sub(about.started);
+        for Named { name, workspace, profile, started, processes, memory, .. } in Named::list()? {
+            let age = started.elapsed().unwrap_or_default().as_secs();
+            let workspace = workspace.to_string_lossy().into_owned();
             if args.json {
-                let (name, workspace, profile) = (about.name, about.workspace, about.profile);
                 let row = json!({ "name": name, "workspace": workspace, "profile": profile, "age_ms": age * 1000, "processes": processes, "memory": memory });
                 writeln!(out, "{row}")?;
                 continue;
@@ -70,7 +64,7 @@ mod linux {
                 format_duration(Duration::from_secs(if age < 60 { age } else { age / 60 * 60 }));
             let size = bytesize::ByteSize(memory).to_string();
             rows.push(
-                [about.name, about.profile, age, processes.to_string(), size, about.workspace]
+                [name, profile, age, processes.to_string(), size, workspace]
                     .map(|cell| escape(&cell).into()),
             );
         }
@@ -86,17 +80,27 @@ mod linux {
 
     /// Stopping what does not run is no failure, so that a script can always end with it.
     pub fn stop(args: Stop) -> Result<u8> {
-        let names = match &args.name {
-            Some(name) => vec![Name::new(name, &Place::find(None)?)?],
-            None => Name::all(&Dirs::from_env())?,
+        let all = match &args.name {
+            Some(name) => vec![Named::stop(".", name)],
+            None => Named::stop_all()?,
         };
-        for name in names {
-            let has_run = name.stop().context("cannot stop the sandbox")?;
-            name.take_words().iter().for_each(say);
-            if let Some(label) = args.name.as_ref().filter(|_| !has_run) {
-                say(format_args!("no sandbox {label} runs in this workspace; `sbx ps` lists all"));
+        let mut status = 0;
+        for result in all {
+            match result {
+                Ok(stopped) => {
+                    stopped.notices.iter().for_each(say);
+                    if let Some(name) = args.name.as_ref().filter(|_| !stopped.was_running) {
+                        say(format!(
+                            "no sandbox {name} runs in this workspace; `sbx ps` lists all"
+                        ));
+                    }
+                }
+                Err(error) => {
+                    say(error);
+                    status = crate::cli::COULD_NOT_DO_THE_JOB;
+                }
             }
         }
-        Ok(0)
+        Ok(status)
     }
 }

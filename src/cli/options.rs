@@ -1,11 +1,10 @@
 //! The options that `run` and `check` share.
 
-use std::convert::identity;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -14,10 +13,8 @@ use crate::host::Place;
 use crate::policy::units::{
     format_duration, format_size, parse_memory, parse_name, parse_ports, parse_size, parse_timeout,
 };
-use crate::policy::{
-    Backend, Grant, HostRule, Level, NetworkMode, PathSpec, PortMap, RequestRule, Secret, SshAgent,
-};
-use crate::profile::{self, Choice, Overrides, Setting, Variables};
+use crate::policy::{Backend, HostRule, Level, PortMap, RequestRule};
+use crate::profile::{self, Choice, Variables};
 
 /// `None` is "none". The alias keeps clap from reading `Option<Option<T>>` as an optional value.
 pub type Limit<T> = Option<T>;
@@ -102,111 +99,72 @@ fn choice<T: Choice + Send + Sync>() -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(T::names()).try_map(|name| T::parse(&name))
 }
 
-/// The options that were given: as words for another command line, and as settings.
-#[derive(Default)]
-struct Given {
-    words: Vec<OsString>,
-    settings: Vec<(&'static str, Setting)>,
-}
-
-impl Given {
-    fn words<V: AsRef<OsStr>>(&mut self, flag: &str, values: impl IntoIterator<Item = V>) {
-        let start = OsString::from(format!("--{flag}="));
-        let word = |value: V| [&*start, value.as_ref()].into_iter().collect::<OsString>();
-        self.words.extend(values.into_iter().map(word));
-    }
-
-    fn each<'a, T: Clone + 'a, V: AsRef<OsStr>>(
-        &mut self,
-        flag: &'static str,
-        values: impl IntoIterator<Item = &'a T> + Copy,
-        spell: impl Fn(&'a T) -> V,
-        setting: impl Fn(T) -> Setting,
-    ) {
-        self.words(flag, values.into_iter().map(spell));
-        self.settings.extend(values.into_iter().map(|value| (flag, setting(value.clone()))));
-    }
-
-    fn switch(&mut self, flag: &'static str, is_on: bool, setting: Setting) {
-        self.words.extend(is_on.then(|| format!("--{flag}").into()));
-        self.settings.extend(is_on.then_some((flag, setting)));
-    }
-}
-
 impl PolicyOptions {
-    /// A line for each option.
-    fn given(&self) -> Result<Given> {
-        let ports = |ports: &PortMap| format!("{}:{}", ports.from, ports.to);
-        let time = |limit: &Limit<Duration>| limit.map_or("none".into(), format_duration);
-        let size = |limit: &Limit<u64>| limit.map_or("none".into(), format_size);
-        let mut given = Given::default();
-        given.words("profile", &self.profile);
-        given.each("read", &self.read, identity, |path| Setting::Read(Grant::literal(path)));
-        given.each("write", &self.write, identity, |path| Setting::Write(Grant::literal(path)));
-        given.each("hide", &self.hide, identity, |it| Setting::Hide(PathSpec::Literal(it.into())));
-        given.each("home", &self.home, identity, Setting::Home);
-        given.words("env", &self.env);
-        for variable in &self.env {
-            given.settings.push(("env", profile::variable_setting(variable)?));
-        }
-        given.switch("net", self.net, Setting::Mode(NetworkMode::Host));
-        given.each("allow-host", &self.allow_host, HostRule::to_string, Setting::AllowHost);
-        given.each(
-            "allow-request",
-            &self.allow_request,
-            RequestRule::to_string,
-            Setting::AllowRequest,
-        );
-        given.words("secret", &self.secret);
-        // Read here, since clap would quote a value that was given by mistake.
-        let secrets = Secret::from_flags(&self.secret).map_err(|why| anyhow!("--secret: {why}"))?;
-        given
-            .settings
-            .extend(secrets.into_iter().map(|secret| ("secret", Setting::Secret(secret))));
-        given.switch(
-            "ssh-agent",
-            self.ssh_agent == Some(None),
-            Setting::SshAgent(SshAgent::AllKeys),
-        );
-        given.each("ssh-agent", self.ssh_agent.as_ref().unwrap_or(&None), identity, |key| {
-            Setting::SshAgent(SshAgent::one_key(&key, || PathSpec::Literal((&key).into())))
-        });
-        given.each("connect", &self.connect, ports, Setting::Connect);
-        given.each("publish", &self.publish, ports, Setting::Publish);
-        given.each("timeout", &self.timeout, time, Setting::Timeout);
-        given.each("memory", &self.memory, size, Setting::Memory);
-        given.each("level", &self.level, |level| level.word(), Setting::Level);
-        given.switch("userns", self.userns, Setting::Userns(true));
-        given.words("backend", self.backend.map(Backend::word));
-        given.words("bwrap", &self.bwrap);
-        given.words("join", &self.join);
-        Ok(given)
-    }
-
     /// The flags, with the `SBX_*` variables filling in for those not given.
-    pub fn overrides(&self) -> Result<Overrides> {
-        let overrides = Overrides {
-            profile: self.profile.clone(),
-            settings: self.given()?.settings,
-            backend: self.backend,
-            bwrap: self.bwrap.clone(),
-            join: self.join.clone(),
-            ..Overrides::default()
-        };
-        overrides.with_variables(Variables::PROCESS)
-    }
-
-    /// The words that parse back to these options.
-    pub fn to_flags(&self) -> Result<Vec<OsString>> {
-        Ok(self.given()?.words)
-    }
-
     pub fn builder(&self, directory: Option<PathBuf>) -> Result<Builder> {
-        Ok(Builder::with_overrides(self.overrides()?, directory))
+        let mut it = directory.into_iter().fold(Sandbox::builder(), Builder::directory);
+        it = self.profile.iter().fold(it, Builder::profile);
+        it = self.read.iter().fold(it, Builder::read);
+        it = self.write.iter().fold(it, Builder::write);
+        it = self.hide.iter().fold(it, Builder::hide);
+        it = self.home.as_deref().into_iter().fold(it, Builder::home);
+        it = self.env.iter().fold(it, Builder::env);
+        if self.net {
+            it = it.net(true);
+        }
+        it = self.allow_host.iter().map(HostRule::to_string).fold(it, Builder::allow_host);
+        it = self.allow_request.iter().map(RequestRule::to_string).fold(it, Builder::allow_request);
+        it = self.secret.iter().fold(it, Builder::secret);
+        it = self.ssh_agent.iter().map(Option::as_deref).fold(it, Builder::ssh_agent);
+        it = self.connect.iter().fold(it, |it, ports| it.connect_mapped(ports.from, ports.to));
+        it = self.publish.iter().fold(it, |it, ports| it.publish(ports.from, ports.to));
+        it = self.timeout.into_iter().fold(it, Builder::timeout);
+        it = self.memory.into_iter().fold(it, Builder::memory);
+        it = self.level.into_iter().fold(it, Builder::level);
+        if self.userns {
+            it = it.userns(true);
+        }
+        it = self.backend.into_iter().fold(it, Builder::backend);
+        it = self.bwrap.iter().fold(it, Builder::bwrap);
+        Ok(it.join(self.join.as_deref()).read_variables()?)
     }
 
+    /// The words that parse back to these options, but for `--join`.
+    pub fn to_flags(&self) -> Vec<OsString> {
+        fn each(flag: &str, values: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Vec<OsString> {
+            let start = OsString::from(format!("--{flag}="));
+            values.into_iter().map(|it| OsString::from_iter([&*start, it.as_ref()])).collect()
+        }
+        let switch = |flag, is_on| if is_on { vec![format!("--{flag}").into()] } else { vec![] };
+        let ports = |ports: &PortMap| format!("{}:{}", ports.from, ports.to);
+        let words = [
+            each("profile", &self.profile),
+            each("read", &self.read),
+            each("write", &self.write),
+            each("hide", &self.hide),
+            each("home", &self.home),
+            each("env", &self.env),
+            switch("net", self.net),
+            each("allow-host", self.allow_host.iter().map(HostRule::to_string)),
+            each("allow-request", self.allow_request.iter().map(RequestRule::to_string)),
+            each("secret", &self.secret),
+            switch("ssh-agent", self.ssh_agent == Some(None)),
+            each("ssh-agent", self.ssh_agent.iter().flatten()),
+            each("connect", self.connect.iter().map(ports)),
+            each("publish", self.publish.iter().map(ports)),
+            each("timeout", self.timeout.map(|it| it.map_or("none".into(), format_duration))),
+            each("memory", self.memory.map(|it| it.map_or("none".into(), format_size))),
+            each("level", self.level.map(Level::word)),
+            switch("userns", self.userns),
+            each("backend", self.backend.map(Backend::word)),
+            each("bwrap", &self.bwrap),
+        ];
+        words.concat()
+    }
+
+    /// For the commands that inspect a policy, and start no sandbox.
     pub fn resolve(&self, place: &Place) -> Result<profile::Resolved> {
-        profile::resolve(&self.overrides()?, place)
+        profile::resolve(self.builder(None)?.internal_overrides(), place)
     }
 }
 
@@ -216,6 +174,9 @@ pub struct RequestOptions {
     /// Run in this folder
     #[arg(short = 'C', value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub directory: Option<PathBuf>,
+    /// Start in this folder of the workspace, and keep the workspace and the grants
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with = "target")]
+    start_in: Option<PathBuf>,
     /// Run over SSH, on a named target or [USER@]HOST
     #[arg(long, value_name = "TARGET", value_hint = ValueHint::Hostname)]
     pub target: Option<String>,
@@ -272,16 +233,13 @@ impl RequestOptions {
 
     /// With `--target`, `-C` names a folder there, unless the workspace is carried from here.
     pub fn sandbox(&self, options: &PolicyOptions) -> Result<Sandbox> {
-        let builder =
-            options.builder(self.directory.clone())?.target(self.target.clone(), self.sync);
-        let mut sandbox = builder.may_be_nested(!self.stage && !self.explain).load()?;
-        match (&mut sandbox.target, &self.onto) {
-            (Some(target), onto) => (target.onto, target.has_terminal) = (onto.clone(), self.tty),
-            (None, Some(id)) => {
-                sandbox.place.onto = Some(crate::changes::onto(&sandbox.place, id)?)
-            }
-            (None, None) => {}
+        let mut builder = options.builder(self.directory.clone())?.sync(self.sync).tty(self.tty);
+        builder = self.target.iter().fold(builder, Builder::target);
+        builder = self.onto.iter().fold(builder, Builder::onto);
+        let sandbox = builder.allow_nested(!self.stage && !self.explain).load()?;
+        match &self.start_in {
+            Some(folder) => Ok(sandbox.start_in(folder)?),
+            None => Ok(sandbox),
         }
-        Ok(sandbox)
     }
 }

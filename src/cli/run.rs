@@ -3,19 +3,19 @@
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::ValueHint;
 
 use super::options::{PolicyOptions, RequestOptions};
+use crate::Report;
 use crate::agent::protect;
-use crate::api::{Command, Sandbox};
+use crate::api::{Command, Sandbox, Stream};
 use crate::host::Place;
 use crate::output::terminal::{say, stop_waiting_at};
-use crate::policy::{Agent, UNATTENDED_TIMEOUT};
-use crate::scan::Subject;
-use crate::service::run::Report;
+use crate::policy::Agent;
 
 const SLOW_READER: Duration = Duration::from_secs(1);
 
@@ -44,6 +44,9 @@ pub struct Args {
         allow_hyphen_values = true
     )]
     text: Option<OsString>,
+    /// With --json: first print a line of JSON for each piece of output, as it comes
+    #[arg(long, requires = "json")]
+    stream: bool,
     /// For `hook --wrap`: take the policy and workspace of DIR, wherever the model starts this
     #[arg(long, value_name = "DIR", hide = true, conflicts_with_all = ["directory", "target"])]
     #[arg(requires = "for_agent")]
@@ -68,41 +71,46 @@ impl Args {
         };
         let mut session = self.policy.builder(Some(folder))?.load()?;
         protect::settings(&mut session, agent, true)?;
-        session.enter(&Place::find(None)?.cwd)
+        Ok(session.start_in(Place::find(None)?.cwd)?)
+    }
+
+    fn command(&self) -> Command {
+        self.text.as_ref().map_or_else(|| Command::new(&self.command), Command::shell)
     }
 }
 
 pub fn main(args: Args) -> Result<u8> {
-    let subject =
-        args.text.clone().map_or_else(|| Subject::Argv(args.command.clone()), Subject::Shell);
     if args.request.dry_run {
-        let judged = args.sandbox()?.judge(&subject)?;
-        return super::check::report_verdict(&judged, args.request.json);
+        let assessment = args.sandbox()?.assess(&args.command())?;
+        return super::check::report_verdict(assessment, args.request.json);
     }
-    Ok(finish(&execute(&args, subject).unwrap_or_else(Report::failed), args.request.json))
+    Ok(finish(&execute(&args).unwrap_or_else(Report::failed), args.request.json))
 }
 
-fn execute(args: &Args, subject: Subject) -> Result<Report> {
+fn execute(args: &Args) -> Result<Report> {
     let options = &args.request;
     let sandbox = args.sandbox()?;
     // A stderr that nobody reads must not hold sbx past the command's time.
-    let timeout =
-        sandbox.policy.limits.timeout.as_ref().map_or(Some(UNATTENDED_TIMEOUT), |set| set.value);
-    timeout
-        .and_then(|timeout| Instant::now().checked_add(timeout.saturating_add(SLOW_READER)))
-        .inspect(|at| stop_waiting_at(*at));
-    let mut command =
-        Command::of(subject).in_foreground(options.keep_fd.clone()).on_notice(|line| say(line));
+    if let Some(timeout) = sandbox.timeout()
+        && let Some(deadline) = Instant::now().checked_add(timeout.saturating_add(SLOW_READER))
+    {
+        stop_waiting_at(deadline);
+    }
+    let mut command = args.command().in_foreground().on_notice(|line| say(line));
     command = match options.max_output {
         _ if !options.json => command.inherit_output(),
         Some(cap) => command.max_output(cap.try_into().unwrap_or(usize::MAX)),
         None => command,
     };
+    command = options.keep_fd.iter().copied().fold(command, Command::keep_fd);
     command = options.task().into_iter().fold(command, Command::task);
     command = options.approve.iter().fold(command, Command::approve);
     // Under an agent, the model may hold the other end of the terminal.
     if args.for_agent_in.is_none() {
-        command = command.ask_on_terminal(options.auto_approve()?);
+        command = command.ask_on_terminal();
+        if options.auto_approve()? {
+            command = command.approve_all();
+        }
     }
     if options.stage {
         command = command.stage();
@@ -110,14 +118,38 @@ fn execute(args: &Args, subject: Subject) -> Result<Report> {
     if options.explain {
         command = command.explain();
     }
-    Ok(sandbox.run(command))
+    if !args.stream {
+        return Ok(sandbox.run(command));
+    }
+    let decoder = || Mutex::new(encoding_rs::UTF_8.new_decoder_without_bom_handling());
+    let decoders = Arc::new([decoder(), decoder()]);
+    let during = Arc::clone(&decoders);
+    let report =
+        sandbox.run(command.on_output(move |stream, bytes| print_piece(&during, stream, bytes)));
+    for stream in [Stream::Stdout, Stream::Stderr] {
+        print_piece(&decoders, stream, &[]);
+    }
+    Ok(report)
+}
+
+/// A character that is cut in two waits for its other half. No `bytes` at all end the stream.
+fn print_piece(decoders: &[Mutex<encoding_rs::Decoder>; 2], stream: Stream, bytes: &[u8]) {
+    let (decoder, name) = match stream {
+        Stream::Stdout => (&decoders[0], "stdout"),
+        Stream::Stderr => (&decoders[1], "stderr"),
+    };
+    let mut decoder = decoder.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(0));
+    let _ = decoder.decode_to_string(bytes, &mut text, bytes.is_empty());
+    if !text.is_empty() {
+        let line = format!("{}\n", serde_json::json!({ "stream": name, "text": text }));
+        // The result goes the same way, and a failure is reported then.
+        let _ = std::io::stdout().write_all(line.as_bytes());
+    }
 }
 
 /// Prints the report, and ends as the command did.
 pub fn finish(report: &Report, json: bool) -> u8 {
-    // The run is on record, and a reader that stalls must not make sbx deaf.
-    #[cfg(target_os = "linux")]
-    crate::sys::signals::Mask::of([libc::SIGINT, libc::SIGTERM, libc::SIGHUP]).unblock();
     if json {
         let mut out = std::io::BufWriter::new(std::io::stdout().lock());
         let written = serde_json::to_writer(&mut out, report).map_err(std::io::Error::from);

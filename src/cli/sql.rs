@@ -147,7 +147,8 @@ mod supported {
             on_admission: Some(&|| interrupt.listen()),
         };
         if args.dry_run {
-            return report_verdict(&sql::judge(&request, &policy, &place)?, args.json);
+            let judged = sql::judge(&request, &policy, &place)?;
+            return report_verdict(crate::api::Assessment::internal_new(judged), args.json);
         }
         let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
         let report = match args.json {

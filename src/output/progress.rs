@@ -14,7 +14,8 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(label: &'static str) -> Self {
-        let next_draw = std::io::stderr().is_terminal().then(|| Instant::now() + REDRAW);
+        let is_seen = super::terminal::may_print() && std::io::stderr().is_terminal();
+        let next_draw = is_seen.then(|| Instant::now() + REDRAW);
         Self { label, next_draw, drawn: false }
     }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use owo_colors::{OwoColorize, Style};
@@ -16,6 +17,17 @@ pub enum ColorChoice {
 }
 
 static COLOR: OnceLock<ColorChoice> = OnceLock::new();
+
+static IS_THE_PROGRAM: AtomicBool = AtomicBool::new(false);
+
+/// Only the `sbx` program calls this. In any other, no message and no progress is ever printed.
+pub fn allow_printing() {
+    IS_THE_PROGRAM.store(true, Ordering::Relaxed);
+}
+
+pub fn may_print() -> bool {
+    IS_THE_PROGRAM.load(Ordering::Relaxed)
+}
 
 pub fn choose_color(choice: ColorChoice) {
     COLOR.get_or_init(|| choice);
@@ -62,6 +74,9 @@ pub fn escape(text: &str) -> Cow<'_, str> {
 
 /// Prints a message of sbx's own on stderr, each line escaped and led by `sbx:`.
 pub fn say(message: impl Display) {
+    if !may_print() {
+        return;
+    }
     let message = message.to_string();
     let lines: String = message.lines().map(|line| format!("sbx: {}\n", escape(line))).collect();
     // A closed stderr is the caller's choice, and no reason to fail.

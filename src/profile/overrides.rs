@@ -58,12 +58,6 @@ impl Variables<'_> {
 }
 
 impl Overrides {
-    /// For a flag that takes one value: the last call wins.
-    pub fn replace(&mut self, flag: &'static str, setting: Setting) {
-        self.settings.retain(|(given, _)| *given != flag);
-        self.settings.push((flag, setting));
-    }
-
     /// Fills what no flag set from the `SBX_*` variables.
     pub fn with_variables(mut self, variables: Variables) -> Result<Self> {
         macro_rules! fill {

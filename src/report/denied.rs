@@ -9,6 +9,7 @@ use crate::policy::HostRule;
 
 const MOST_LINES: usize = 20;
 
+/// Something that the sandbox denied, as `--explain` lists it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]

@@ -6,39 +6,30 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use crate::audit::{self, Command, End, Entry, Kind, Start};
-use crate::changes::{Outcome, Review, Stored};
-use crate::host::Place;
-use crate::output::terminal::say;
+use crate::audit::{self, Command, End, Entry, Kind, Outcome, Start};
+use crate::changes::{Review, Stored};
+use crate::host::Dirs;
 
-const UNDO_CONFLICT: u8 = 1;
-const COULD_NOT: u8 = 2;
+/// The log has the statuses that `sbx changes` exits with.
+const UNDO_CONFLICT: i32 = 1;
+const COULD_NOT: i32 = 2;
 
-/// Says what it did, and returns the exit status.
-pub fn apply(stored: Stored, paths: &[PathBuf], place: &Place) -> Result<u8> {
-    recorded("apply", stored, paths, place, COULD_NOT, |review| {
-        #[cfg(target_os = "linux")]
-        let apply_extras =
-            |extras: &Path, _: &Path| super::run::settle::apply_staged_git_config(extras);
-        #[cfg(not(target_os = "linux"))]
-        let apply_extras = |_: &Path, _: &Path| Ok(Vec::new());
-        review.apply(paths, apply_extras)
-    })
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Apply,
+    Undo,
 }
 
-pub fn undo(stored: Stored, paths: &[PathBuf], place: &Place) -> Result<u8> {
-    recorded("undo", stored, paths, place, UNDO_CONFLICT, |review| review.undo(paths))
-}
-
-fn recorded(
-    verb: &str,
+/// Tells `notify` what it did. If an edit was in the way, it returns that message instead.
+pub fn carry_out(
+    verb: Verb,
     stored: Stored,
     paths: &[PathBuf],
-    place: &Place,
-    on_conflict: u8,
-    act: impl FnOnce(Review) -> Result<Outcome>,
-) -> Result<u8> {
-    let words = ["sbx", "changes", verb, &stored.id].map(OsString::from);
+    dirs: &Dirs,
+    notify: &mut dyn FnMut(String),
+) -> Result<Option<String>> {
+    let word = if verb == Verb::Apply { "apply" } else { "undo" };
+    let words = ["sbx", "changes", word, &stored.id].map(OsString::from);
     let words: Vec<OsString> = words.into_iter().chain(paths.iter().map(Into::into)).collect();
     let workspace = stored.header()?.workspace;
     let start = Start {
@@ -54,22 +45,37 @@ fn recorded(
         target: None,
         required: false,
     };
-    let (entry, began) =
-        (audit::tolerate(Entry::begin(&place.dirs, start), false, say)?, Instant::now());
-    let result = Review::to_write(stored).and_then(act);
+    let entry = audit::tolerate(Entry::begin(dirs, start), false, &mut *notify)?;
+    let began = Instant::now();
+    let review =
+        Review::to_write(stored, || notify("waiting for another `sbx changes` to end".into()));
+    let result = review.and_then(|review| match verb {
+        Verb::Apply => review.apply(paths, apply_extras),
+        Verb::Undo => review.undo(paths),
+    });
+    let on_conflict = if verb == Verb::Undo { UNDO_CONFLICT } else { COULD_NOT };
     let (outcome, status, reason) = match &result {
-        Ok(done) if done.has_conflict => {
-            (audit::Outcome::Exited, on_conflict, done.message.clone())
-        }
-        Ok(done) => (audit::Outcome::Exited, 0, done.message.clone()),
-        Err(error) => (audit::Outcome::Error, COULD_NOT, format!("{error:#}")),
+        Ok(done) if done.has_conflict => (Outcome::Exited, on_conflict, Some(done.message.clone())),
+        Ok(_) => (Outcome::Exited, 0, None),
+        Err(error) => (Outcome::Error, COULD_NOT, Some(format!("{error:#}"))),
     };
-    let (exit_code, reason) = (Some(status.into()), Some(reason).filter(|_| status != 0));
-    let end = End { outcome, exit_code, duration: began.elapsed(), reason, ..End::default() };
+    let duration = began.elapsed();
+    let end = End { outcome, exit_code: Some(status), duration, reason, ..End::default() };
     if let Some(entry) = entry {
-        audit::tolerate(entry.finish(end), false, say)?;
+        audit::tolerate(entry.finish(end), false, &mut *notify)?;
     }
     let done = result?;
-    say(&done.message);
-    done.close().map(|()| status)
+    let conflict = done.has_conflict.then(|| done.message.clone());
+    if conflict.is_none() {
+        notify(done.message.clone());
+    }
+    done.close().map(|()| conflict)
+}
+
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+fn apply_extras(extras: &Path, _: &Path) -> Result<Vec<String>> {
+    #[cfg(target_os = "linux")]
+    return super::run::settle::apply_staged_git_config(extras);
+    #[cfg(not(target_os = "linux"))]
+    Ok(Vec::new())
 }

@@ -6,4 +6,5 @@ mod common;
 mod docs;
 mod generated;
 mod layers;
+mod public_api;
 mod recipes;

@@ -7,6 +7,7 @@ mod common;
 
 mod interrupted;
 mod later;
+mod latest;
 mod onto;
 mod review;
 mod safety;

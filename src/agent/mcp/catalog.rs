@@ -10,8 +10,8 @@ pub fn instructions(tools: &Tools) -> String {
         "Commands run in a sandbox with the profile `{}`, starting in {}. No argument widens it: \
          if a result's `hints` say that something was denied, tell the user. A risky command is \
          put to the user, or refused.",
-        tools.sandbox.policy.name,
-        tools.sandbox.place.cwd.display()
+        tools.sandbox.profile(),
+        tools.sandbox.directory().display()
     )
 }
 
@@ -20,7 +20,7 @@ pub fn list(tools: &Tools) -> Value {
     let command = text("Shell text, for bash");
     let cwd = text("The folder to start in, inside the workspace");
     let sql = text("One PostgreSQL statement");
-    let longest = tools.longest_timeout().map(format_duration);
+    let longest = tools.sandbox.timeout().map(format_duration);
     let longest = longest.map(|limit| format!("; at most {limit}")).unwrap_or_default();
     let timeout = json!({
         "type": "number",

@@ -9,6 +9,7 @@ pub(crate) mod consent;
 mod id;
 mod lock;
 pub(crate) mod rpc;
+mod sql;
 mod tools;
 
 use std::io::{BufRead, Write};
@@ -25,8 +26,9 @@ use consent::{Client, Consent, Questions};
 use id::Id;
 use lock::lock;
 use rpc::{Fault, Message, Outbox};
+pub use sql::Database;
 use tools::Step;
-pub use tools::{Database, Tools};
+pub use tools::Tools;
 
 const WITH_HANDSHAKE: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const STATELESS: &str = "2026-07-28";

@@ -33,7 +33,7 @@ use crate::policy::Policy;
 use crate::scan::{FileSystem, Subject};
 use crate::verdict::ApprovedBy;
 pub use record::Record;
-pub use report::Report;
+pub use report::{Leftovers, Report};
 pub use request::{Control, DEFAULT_CAPTURE, Input, Output, Request, Staging, Wiring};
 
 /// Runs the request on this machine. Whatever goes wrong is in the report, and in the log.
@@ -80,7 +80,7 @@ pub fn judge(subject: &Subject, policy: &Policy, place: &Place) -> Result<Judged
 
 /// The files of the named sandbox that the caller joins, if it runs.
 #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
-pub fn joined_files(place: &Place) -> Result<Option<Box<dyn FileSystem>>> {
+fn joined_files(place: &Place) -> Result<Option<Box<dyn FileSystem>>> {
     #[cfg(target_os = "linux")]
     return Ok(named::root(place)?.map(|root| Box::new(root) as _));
     #[cfg(not(target_os = "linux"))]

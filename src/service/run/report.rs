@@ -55,11 +55,11 @@ pub struct Report {
     pub denials: Option<Vec<Denied>>,
     /// Other things that sbx had to say, such as that it fell back to a weaker backend.
     pub notices: Vec<String>,
-    /// What a staged run changed.
+    /// What a staged run changed, as JSON. [`staged()`](Self::staged()) gives it a type.
     pub staged: Option<Value>,
     /// Changed files that will run outside the sandbox, such as `.envrc`.
     pub runs_later: Vec<RunsLater>,
-    /// What was kept of the files that it left in its private folders.
+    /// What was kept of its private folders, as JSON. [`leftovers()`](Self::leftovers()) gives it a type.
     pub leftovers: Option<Value>,
     /// The most memory that one of its processes held, in bytes.
     pub peak_memory: Option<u64>,
@@ -67,8 +67,34 @@ pub struct Report {
     pub cpu_ms: Option<u64>,
 }
 
+/// What was kept of the files that a command left in its private folders.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Leftovers {
+    /// For `sbx leftovers`.
+    pub id: String,
+    /// Where the command meant the files to go.
+    pub paths: Vec<String>,
+    /// How many files were kept.
+    pub files: u64,
+    /// Their size.
+    pub bytes: u64,
+}
+
 impl Report {
-    pub(crate) fn failed(error: impl std::fmt::Display) -> Self {
+    /// What a staged run changed. `None` if it changed nothing, or was not staged.
+    pub fn staged(&self) -> Option<Summary> {
+        Summary::deserialize(self.staged.as_ref()?).ok()
+    }
+
+    /// What was kept of its private folders, if anything.
+    pub fn leftovers(&self) -> Option<Leftovers> {
+        Leftovers::deserialize(self.leftovers.as_ref()?).ok()
+    }
+
+    /// The report of a run that could not be started, with status 125.
+    pub fn failed(error: impl std::fmt::Display) -> Self {
         Self {
             outcome: Outcome::Error,
             exit_code: FAILED,
@@ -99,7 +125,7 @@ impl Report {
     }
 
     /// What sbx says after the command's own output. Denials that were seen replace the guesses.
-    pub(crate) fn lines(&self) -> Vec<String> {
+    pub fn lines(&self) -> Vec<String> {
         let has_denials = self.denials.as_ref().is_some_and(|denials| !denials.is_empty());
         let hints = self.hints.iter().filter(|_| self.limit.is_some() || !has_denials);
         let summary = self.denials.as_deref().map(denied::summary).unwrap_or_default();
