@@ -4,6 +4,7 @@ import functools
 import importlib.metadata
 import json
 import os
+import re
 import shutil
 import subprocess
 import uuid
@@ -12,10 +13,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Unpack
 
-from ._options import CommandOptions, Options, Path, SqlOptions, flags
-from ._results import Result, SqlResult, T, Verdict, load
+from ._options import CommandOptions, Options, Path, Paths, SqlOptions, flags
+from ._results import Result, SqlResult, Stage, Staged, Stream, T, Verdict, load
 
 Command = str | Sequence[Path]
+AnyStage = Stage | Staged | str
 Parameter = str | int | float | Decimal
 
 GRACE = 10
@@ -23,7 +25,7 @@ GRACE = 10
 
 
 class Error(Exception):
-    """sbx is missing, or gave no result."""
+    """sbx is missing, gave no result, or could not do what was asked of a stage."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,11 @@ class Reply:
         except (ValueError, TypeError) as cause:
             raise self._error() from cause
 
+    def read_each(self, kind: type[T]) -> list[T]:
+        if self.status != 0:
+            raise self._error()
+        return [load(kind, json.loads(line)) for line in self.stdout.splitlines()]
+
     def lines(self) -> list[str]:
         if self.status != 0:
             raise self._error()
@@ -80,14 +87,20 @@ class Named:
     def _with(self, options: CommandOptions) -> Options:
         if shared := options.keys() - CommandOptions.__optional_keys__:
             raise TypeError(f"{min(shared)!r} is not an option of one command in a sandbox")
-        return {**self._options, **options}
+        # With -C, a folder could be a workspace of its own, and so name another sandbox.
+        merged: Options = {**self._options, **options, "cwd": self._folder}
+        if folder := options.get("cwd"):
+            merged["start_in"] = folder
+        return merged
 
     def _stop(self) -> Call:
         return Call([_program(), "stop", "--", self.name], cwd=self._folder)
 
 
-def run(command: Command, input: str | bytes | None, options: Options) -> Call:
+def run(command: Command, input: str | bytes | None, options: Options, streams: bool) -> Call:
     argv = [_program(), "run", "--json", *flags(options, Options.__optional_keys__)]
+    if streams:
+        argv.append("--stream")
     return Call(argv + _subject(command), _bytes(input), options.get("keep_fd", ()))
 
 
@@ -109,6 +122,27 @@ def sql(
     given = flags({**options, "database": None}, SqlOptions.__optional_keys__)
     argv = [_program(), "sql", "--json", *given, *(f"--param={value}" for value in params), "--"]
     return Call(argv + ([] if text is None else [text]), _bytes(input), env=env)
+
+
+def stages(cwd: Path | None) -> Call:
+    return Call([_program(), "changes", "list", "--json"], cwd=cwd)
+
+
+def changes(verb: str, stage: AnyStage, paths: Paths = (), cwd: Path | None = None) -> Call:
+    name = stage if isinstance(stage, str) else stage.id
+    # sbx would read anything else as a path, in the latest stage.
+    if not re.fullmatch("[0-9a-f]{8}", name):
+        raise ValueError(f"{name!r} is not the id of a stage")
+    each = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return Call([_program(), "changes", verb, "--", name, *map(os.fsdecode, each)], cwd=cwd)
+
+
+def piece(line: bytes) -> tuple[Stream, str] | None:
+    """The output that a line of `--stream` holds. None for the result, or a line cut short."""
+    if not (line.startswith(b'{"stream":') and line.endswith(b"\n")):
+        return None
+    event = json.loads(line)
+    return event["stream"], event["text"]
 
 
 def question(result: Result | SqlResult) -> Verdict | None:

@@ -18,8 +18,9 @@ class _Shared(TypedDict, total=False):
 
 
 class CommandOptions(_Shared, total=False):
-    """What may differ among the commands of one named sandbox."""
+    """What may differ among the commands of one named sandbox. `cwd` is `--start-in` there."""
 
+    cwd: Path | None
     env: Words | Mapping[str, str]
     max_output: int | str | None
     keep_fd: Sequence[int]
@@ -28,7 +29,7 @@ class CommandOptions(_Shared, total=False):
 class Options(CommandOptions, total=False):
     """The options of `sbx run` and `sbx check`. `cwd` is `-C`."""
 
-    cwd: Path | None
+    start_in: Path | None
     profile: Path | None
     read: Paths
     write: Paths

@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeVar
 
 Tier = Literal["SAFE", "MODERATE", "HIGH", "CRITICAL"]
 Outcome = Literal["exited", "signaled", "timeout", "refused", "error"]
+Stream = Literal["stdout", "stderr"]
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,26 @@ class Staged:
     deleted: int
     withheld: list[str]
     runs_later: list[RunsLater] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A line of `sbx changes list --json`."""
+
+    id: str
+    time: str
+    workspace: str
+    command: str
+    changes: Staged | None
+    applied: str | None
+
+
+@dataclass(frozen=True)
+class Diff:
+    """A patch that `git apply` accepts, and what it cannot express. Files may hold any bytes."""
+
+    patch: bytes
+    notices: list[str]
 
 
 @dataclass(frozen=True)
@@ -121,6 +142,7 @@ class SqlResult:
 
 
 _NESTED: dict[str, type] = {
+    "changes": Staged,
     "denials": Denial,
     "earlier": Rows,
     "findings": Finding,

@@ -15,6 +15,11 @@ import sbx_run
 from sbx_run import aio
 
 DATABASE = os.environ["TEST_DATABASE"]
+# It stops in the middle of a character, until the caller has heard the start.
+STREAMS = r"""
+    printf 'a\303'; for _ in $(seq 600); do test -e heard && break; sleep 0.1; done
+    test -e heard && printf '\251' && cat && printf 'oops\303' >&2
+"""
 
 
 def sbx(*words: str) -> str:
@@ -77,7 +82,7 @@ class Blocking(InProject):
         for command, options in [("run", sbx_run.Options), ("sql", sbx_run.SqlOptions)]:
             flags = re.findall(r"^ +(?:-\w, )?--([a-z-]+)", sbx(command, "--help"), re.MULTILINE)
             theirs = {flag.replace("-", "_") for flag in flags}
-            theirs -= {"json", "dry_run", "tty", "param", "color", "help"}
+            theirs -= {"json", "stream", "dry_run", "tty", "param", "color", "help"}
             self.assertEqual(theirs, options.__optional_keys__ - {"cwd"})
 
     def test_a_mistake_in_the_call_is_an_exception(self) -> None:
@@ -138,11 +143,61 @@ class Blocking(InProject):
             self.assertEqual(box.run("cat /tmp/state", timeout=30).stdout, "shared\n")
             self.assertEqual(box.check("ls").decision, "allow")
             self.assertIn(box.name, sbx("ps"))
-            with self.assertRaisesRegex(TypeError, "cwd"):
-                box.run("true", cwd="/")
+            with self.assertRaisesRegex(TypeError, "read"):
+                box.run("true", read="/")
             raise ZeroDivisionError
         self.assertNotIn(box.name, sbx("ps"))
         self.assertIn("staged 1 change", box.notices[0])
+
+    def test_each_command_of_a_sandbox_has_its_own_folder(self) -> None:
+        Path("sub").mkdir()
+        with sbx_run.Sandbox() as box:
+            # The first command starts the sandbox, whose workspace is still the whole folder.
+            first = box.run("pwd; echo shared > /tmp/state; touch ../made", cwd="sub")
+            self.assertEqual((first.stdout, Path("made").exists()), (f"{self.work}/sub\n", True))
+            os.chdir(Path.home())
+            self.assertEqual(box.run("pwd; cat /tmp/state").stdout, f"{self.work}\nshared\n")
+            (self.work / "sub/job.sh").write_text(" ".join(self.risky))
+            self.assertEqual(box.check("sh job.sh", cwd="sub").decision, "ask")
+            self.assertIn("outside", box.run("true", cwd="..").error or "")
+
+    def test_output_comes_while_the_command_runs(self) -> None:
+        heard = {"stdout": "", "stderr": ""}
+
+        def hear(stream: sbx_run.Stream, text: str) -> None:
+            heard[stream] += text
+            Path("heard").touch()
+
+        result = sbx_run.run(STREAMS, input="x" * 300_000, on_output=hear, timeout=60)
+        self.assertEqual(heard, {"stdout": "aé" + "x" * 300_000, "stderr": "oops\ufffd"})
+        self.assertEqual((result.stdout, result.stderr), (heard["stdout"], heard["stderr"]))
+
+    def test_a_callback_that_fails_ends_the_command(self) -> None:
+        with self.assertRaises(ZeroDivisionError):
+            text = "head -c 1000000 /dev/zero; exec sleep 60"
+            sbx_run.run(text, on_output=lambda *_: 1 / 0, task="failed")
+        record = json.loads(sbx("audit", "tail", "--json", "--task", "failed"))
+        self.assertEqual(record["outcome"], "signaled")
+
+    def test_a_stage_is_read_applied_and_undone(self) -> None:
+        staged = sbx_run.run(r"printf '\377\n' > a; touch b; mkdir empty", stage=True).staged
+        assert staged
+        self.assertEqual([it.changes for it in sbx_run.stages()], [staged])
+        os.chdir(Path.home())
+        diff = sbx_run.diff(staged)
+        self.assertIn(b"+\xff\n", diff.patch)
+        self.assertIn("empty", diff.notices[0])
+        self.assertIn("2 still staged", sbx_run.apply(staged, "a", cwd=self.work)[0])
+        self.assertEqual((self.work / "a").read_bytes(), b"\xff\n")
+        sbx_run.undo(staged.id)
+        self.assertFalse((self.work / "a").exists())
+        (self.work / "b").write_text("mine")
+        with self.assertRaisesRegex(sbx_run.Error, "edited since"):
+            sbx_run.apply(staged)
+        with self.assertRaises(ValueError):
+            sbx_run.apply("a")
+        sbx_run.discard(staged)
+        self.assertEqual(sbx_run.stages(self.work), [])
 
     def test_sql(self) -> None:
         def ask(text: str | None, *params: str | int, **more: object) -> sbx_run.SqlResult:
@@ -188,3 +243,39 @@ class Asynchronous(InProject):
         with self.assertRaises(asyncio.CancelledError):
             await task
         self.assertEqual(json.loads(sbx("changes", "list", "--json"))["changes"]["added"], 1)
+
+    async def test_a_sandbox_streams_from_a_folder_and_stages(self) -> None:
+        Path("sub").mkdir()
+        heard = {"stdout": "", "stderr": ""}
+
+        async def hear(stream: sbx_run.Stream, text: str) -> None:
+            heard[stream] += text
+            await box.run("touch sub/heard")
+
+        async with aio.Sandbox(stage=True, timeout=60) as box:
+            result = await box.run(STREAMS, input="x" * 300_000, cwd="sub", on_output=hear)
+        self.assertEqual(heard, {"stdout": "aé" + "x" * 300_000, "stderr": "oops\ufffd"})
+        self.assertEqual(result.stdout, heard["stdout"])
+        [stage] = await aio.stages()
+        self.assertIn(b"b/sub/heard", (await aio.diff(stage)).patch)
+        await aio.apply(stage)
+        self.assertTrue(Path("sub/heard").exists())
+        await aio.undo(stage)
+        await aio.discard(stage)
+        self.assertEqual((await aio.stages(), Path("sub/heard").exists()), ([], False))
+
+    async def test_cancelling_ends_a_command_that_streams(self) -> None:
+        started = asyncio.Event()
+
+        async def stall(*_: str) -> None:
+            started.set()
+            await asyncio.sleep(60)
+
+        text = "head -c 1000000 /dev/zero; exec sleep 60"
+        task = asyncio.create_task(aio.run(text, on_output=stall, task="stalled"))
+        await asyncio.wait_for(started.wait(), 60)
+        task.cancel()
+        with self.assertRaises(asyncio.CancelledError):
+            await task
+        record = json.loads(sbx("audit", "tail", "--json", "--task", "stalled"))
+        self.assertEqual(record["outcome"], "signaled")
