@@ -272,3 +272,15 @@ fn another_shells_syntax_is_no_error_and_its_plain_commands_are_still_read() {
     scratch.write("a.sh", zsh);
     scratch.sbx(["check", "a.sh"]).ran().exits(1).prints("unparsed");
 }
+
+#[test]
+fn utf16_with_no_mark_is_refused_and_hides_nothing_that_a_shell_would_run() {
+    let scratch = Scratch::new();
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    scratch.write("a.sh", utf16("git reset --hard\n"));
+    scratch.write("a.toml", utf16("level = 3\n"));
+    scratch.sbx(["check", "a.sh"]).ran().exits(2).says("save it as UTF-8");
+    scratch.sbx(["check", "-p", "a.toml", "--", "true"]).ran().exits(2).says("as UTF-8");
+    // dash skips the NUL bytes.
+    scratch.sbx(["check", "--", "sh", "a.sh"]).ran().exits(1).prints("git-reset-hard");
+}

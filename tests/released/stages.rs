@@ -35,7 +35,7 @@ fn a_staged_index_applies_after_git_has_refreshed_the_real_one() {
 fn an_edit_made_since_the_run_is_not_overwritten() {
     for scratch in repositories() {
         scratch.sh("echo 1 > file; old run --stage -c 'echo 2 > file'; echo mine > file").ok();
-        scratch.sh("sbx changes apply").exits(1).says("file");
+        scratch.sh("sbx changes apply").exits(2).says("edited since the run began");
         assert_eq!(scratch.read("file"), "mine\n");
     }
 }
@@ -59,7 +59,9 @@ fn a_stage_takes_another_run_and_an_applied_one_is_undone() {
     let Some(scratch) = repository(V0_2) else { return };
     let staged = scratch.sh("echo 1 > file; old run --json --stage -c 'echo 2 > file'").ok().json();
     let id = &staged["staged"]["id"];
-    scratch.sh(&format!("sbx run --onto {id} -c 'echo 3 >> file' && sbx changes apply")).ok();
+    scratch
+        .sh(&format!("sbx run --stage --onto {id} -c 'echo 3 >> file' && sbx changes apply"))
+        .ok();
     assert_eq!(scratch.read("file"), "2\n3\n");
 
     scratch.sh("old run --stage -c 'echo 4 > file' && old changes apply").ok();
