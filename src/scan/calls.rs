@@ -6,14 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::options::Options;
 use super::rules::git;
-use super::scanner::Scanner;
 use super::text::base_name;
-use super::value;
 
-/// Once the calls hold this much text, later ones are left out.
-const MOST_BYTES: usize = 256 << 10;
 /// Stands in a word for what the scanner cannot know, and for bytes that are not UTF-8.
-const UNKNOWN: char = char::REPLACEMENT_CHARACTER;
+pub const UNKNOWN: char = char::REPLACEMENT_CHARACTER;
 
 /// A program or a builtin that the command may run on this machine.
 ///
@@ -53,23 +49,6 @@ impl ProgramCall {
             return None;
         }
         Options::leading(&self.args, &git::GIT).rest.first().map(String::as_str)
-    }
-}
-
-impl Scanner<'_> {
-    pub fn note_call(&mut self, program: &str, args: &[String]) {
-        if !self.reads_files || self.frame.source != 0 || self.call_bytes > MOST_BYTES {
-            return;
-        }
-        let plain = |word: &str| word.replace(value::is_mark, &UNKNOWN.to_string());
-        let call = ProgramCall {
-            program: plain(program),
-            args: args.iter().map(|word| plain(word)).collect(),
-            cwd: plain(&self.shell.cwd),
-            is_background: self.shell.is_background,
-        };
-        self.call_bytes += call.cwd.len() + call.words().map(|word| word.len() + 1).sum::<usize>();
-        self.found.calls.push(call);
     }
 }
 

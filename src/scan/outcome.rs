@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ProgramCall, Rule};
+use super::{Needs, ProgramCall, Rule};
 use crate::policy::Tier;
 
 #[derive(Debug)]
@@ -34,20 +34,6 @@ pub struct Hit {
     /// In bytes.
     pub span: Range<usize>,
     pub needs: Needs,
-}
-
-/// What an action needs in order to do its harm. A sandbox that withholds it contains the action.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Needs {
-    /// Nothing that a sandbox is sure to withhold.
-    Nothing,
-    /// The host's privileges, processes, devices or services.
-    Host,
-    Network,
-    /// A way to the host, for an agent that asks nobody: a socket, its network or its files.
-    WayOut,
-    Read(PathBuf),
-    Write(PathBuf),
 }
 
 #[derive(Debug)]

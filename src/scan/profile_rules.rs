@@ -2,7 +2,8 @@
 
 use super::names::canonical;
 use super::options::Options;
-use super::outcome::{Hit, Needs};
+use super::outcome::Hit;
+use super::rule::Needs;
 use super::rule::Rule;
 use super::rules;
 use super::scanner::Scanner;

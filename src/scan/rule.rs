@@ -1,5 +1,7 @@
 //! What a rule says about itself.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 
 use crate::policy::Tier;
@@ -23,4 +25,18 @@ impl Rule {
     pub fn enforces_commands(&self) -> bool {
         self.id.starts_with("command-")
     }
+}
+
+/// What an action needs in order to do its harm. A sandbox that withholds it contains the action.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Needs {
+    /// Nothing that a sandbox is sure to withhold.
+    Nothing,
+    /// The host's privileges, processes, devices or services.
+    Host,
+    Network,
+    /// A way to the host, for an agent that asks nobody: a socket, its network or its files.
+    WayOut,
+    Read(PathBuf),
+    Write(PathBuf),
 }

@@ -17,7 +17,7 @@ fn without_tests(text: &str) -> String {
     let mut kept = String::new();
     let mut lines = text.lines();
     while let Some(line) = lines.next() {
-        if line.trim() == "#[cfg(test)]" {
+        if line.trim() == "#[cfg(test)]" || line.trim().starts_with("#[cfg(all(test,") {
             lines.find(|next| {
                 let is_comment = next.trim_start().starts_with("//");
                 indent(next) == indent(line) && next.ends_with([';', '}', ',']) && !is_comment
