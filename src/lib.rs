@@ -27,17 +27,18 @@ mod changes;
 mod cli;
 #[cfg(feature = "postgres")]
 mod database;
+mod folders;
 #[cfg(all(any(fuzzing, test), target_os = "linux"))]
 pub mod fuzzing;
 mod git;
-mod homes;
 mod host;
-mod leftovers;
 mod net;
+mod notice;
 mod output;
 mod plan;
 mod policy;
 mod profile;
+mod protection;
 mod remote;
 mod report;
 mod sandbox;

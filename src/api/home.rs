@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::error::{Error, ErrorKind, classify, place_of};
-use crate::homes;
+use crate::folders::homes;
 use crate::host::Dirs;
 use crate::plan::LastingHome;
 use crate::policy::units::parse_name;
@@ -55,7 +55,7 @@ impl Home {
             let cause = format!("{} has no home {name}; see `sbx home list`", workspace.display());
             return Err(ErrorKind::NotFound.because(cause));
         }
-        let removed = homes::Home::remove(&home);
+        let removed = homes::Home::remove(&Dirs::from_env(), &home);
         removed.with_context(|| format!("cannot remove the home {name}")).map_err(classify)?;
         Ok(workspace)
     }

@@ -7,7 +7,7 @@ use super::error::{Error, ErrorKind, classify, place_of};
 use super::sandbox::Sandbox;
 use crate::host::{Dirs, Place};
 use crate::policy::units::parse_name;
-use crate::service::run::named::{Name, Status};
+use crate::service::run::named::{self, Name, Status};
 
 /// A named sandbox that runs. [`Builder::join`](crate::Builder::join) starts or enters one.
 #[derive(Clone, Debug)]
@@ -86,5 +86,8 @@ fn stop_at(name: &str, place: &Place) -> Result<Stopped, Error> {
 
 fn stop(name: &Name) -> Result<Stopped, Error> {
     let stopped = name.stop().map_err(|error| classify(error.context("cannot stop the sandbox")));
-    Ok(Stopped { was_running: stopped?, notices: name.take_words() })
+    let named::Stopped { was_running, mut lines, failure } = stopped?;
+    let Some(failure) = failure else { return Ok(Stopped { was_running, notices: lines }) };
+    lines.push(failure);
+    Err(ErrorKind::Other.because(lines.join("\n")))
 }

@@ -62,8 +62,8 @@ mod linux {
     use serde_json::json;
 
     use super::{Action, Args};
+    use crate::folders::leftovers::{self, Kept, Run};
     use crate::host::Place;
-    use crate::leftovers::{self, Kept, Run};
     use crate::output::terminal::{escape, say};
     use crate::report::leftovers::{by_cause, some_of};
 

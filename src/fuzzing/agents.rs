@@ -9,7 +9,7 @@ use crate::agent::mcp::consent::{Client, Consent, Question, Questions};
 use crate::agent::mcp::rpc::{self, Message};
 use crate::agent::settings::{items, own_words, with_hook};
 use crate::agent::{self, rules, starlark};
-use crate::homes;
+use crate::folders::homes;
 use crate::host::parse_json;
 use crate::policy::Agent;
 

@@ -1,9 +1,10 @@
-//! What sbx knows of git's files. Nothing here has an effect.
+//! What sbx knows of git's files. Only `edit` writes any.
 
 #![cfg(unix)]
 
 pub mod allowed;
 pub mod config;
+pub mod edit;
 pub mod index;
 pub mod merge;
 pub mod pointer;

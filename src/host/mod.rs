@@ -2,8 +2,6 @@
 
 #[cfg(target_os = "linux")]
 pub mod beneath;
-#[cfg(target_os = "linux")]
-pub mod caches;
 mod dirs;
 #[cfg(unix)]
 pub mod look;
@@ -15,6 +13,8 @@ mod remove;
 #[cfg(unix)]
 pub mod resolve;
 mod staged;
+#[cfg(unix)]
+pub mod store;
 mod text;
 pub mod user;
 

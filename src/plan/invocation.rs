@@ -20,8 +20,6 @@ pub struct Invocation {
     pub limits: Limits,
     /// Trace what it tries in vain.
     pub explain: bool,
-    /// It gets no terminal, whatever sbx has.
-    pub detached: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -57,7 +55,7 @@ impl Invocation {
             let proxies = openings.environment(&|name| variables.get(name).map(Into::into));
             variables.0.extend(proxies);
         }
-        Ok(Self { argv, cwd, variables, limits, explain: false, detached: false })
+        Ok(Self { argv, cwd, variables, limits, explain: false })
     }
 }
 

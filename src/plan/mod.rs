@@ -92,7 +92,7 @@ pub struct Plan {
     /// Folders that must exist on the host before the launch.
     pub folders: Vec<PathBuf>,
     /// What the user should hear before a command starts.
-    pub notices: Vec<String>,
+    pub notices: Vec<crate::notice::Notice>,
 }
 
 /// Protection that no mount can give: a symlink that must stay, or a file that must not appear.

@@ -156,7 +156,8 @@ fn a_socket_table_that_cannot_be_read_is_said() {
     assert_eq!((access(&whole, "/srv/data/daemon.sock"), whole.notices.len()), (Access::None, 0));
     let mut host = host();
     host.unreadable.push("/proc/net/unix".into());
-    assert!(plan(&policy(), &host).unwrap().notices[0].contains("/proc/net/unix"));
+    let notices = plan(&policy(), &host).unwrap().notices;
+    assert!(matches!(notices[..], [crate::notice::Notice::SocketsUnknown { .. }]));
 }
 
 #[test]

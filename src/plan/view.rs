@@ -127,6 +127,11 @@ impl View {
             .take_while(move |(at, _)| at.starts_with(path))
     }
 
+    /// The mounts and links that lie in the mount at `top`, with no other mount between.
+    pub fn directly_in<'a>(&'a self, top: &'a Path) -> impl Iterator<Item = (&'a Path, &'a Mount)> {
+        self.below(top).filter(move |(at, _)| self.above(at).is_some_and(|(it, _)| it == top))
+    }
+
     /// The most specific mount at or above `path`.
     pub fn governing(&self, path: &Path) -> Option<(&Path, &Mount)> {
         let (at, mount) = path.ancestors().find_map(|path| self.mounts.get_key_value(path))?;
@@ -176,6 +181,14 @@ impl View {
     /// Whether a command can change the host's `path`, if only in a stage.
     pub fn can_write(&self, path: &Path) -> bool {
         self.sightings(path).iter().any(|inside| self.access(inside) == Access::Write)
+    }
+
+    /// Whether what a command writes there reaches the host's `path` itself, and no stage.
+    pub fn writes_through(&self, path: &Path) -> bool {
+        let is_bound = |inside: &PathBuf| {
+            self.governing(inside).is_some_and(|(_, mount)| matches!(mount.kind, Kind::Write(_)))
+        };
+        self.sightings(path).iter().any(is_bound)
     }
 
     /// Whether a profile or a flag names this very path.

@@ -152,9 +152,10 @@ fn bring_back(
     let staged = connection.wait_for(move || near.collect(&command)).and_then(|collected| {
         collected.unwrap_or_else(|signal| Err(anyhow!("signal {signal} stopped the transfer")))
     });
-    report.add_stage(staged.map_err(|error| {
+    let notice = report.add_stage(staged.map_err(|error| {
         anyhow!("{error:#}\nthey are still on the target, and the next --sync run says where")
-    }))
+    }));
+    Vec::from_iter(notice.map(|it| crate::report::notices::line(&it, &Default::default())))
 }
 
 /// For the list of stages.

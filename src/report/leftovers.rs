@@ -3,37 +3,47 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::leftovers::Collected;
+use crate::host::Dirs;
+use crate::notice::{Leftovers, Loss};
+use crate::policy::units::format_size;
 
 const MOST_NAMED: usize = 4;
 
-pub fn lines(collected: &Collected, home: &Path) -> Vec<String> {
-    let mut lines = Vec::new();
-    if let Some(id) =
-        collected.run.as_ref().map(|run| &run.id).filter(|_| !collected.paths.is_empty())
-    {
-        let paths: Vec<&Path> = collected.paths.iter().map(PathBuf::as_path).collect();
-        let command = match paths.len() {
-            ..=MOST_NAMED => format!("restore {id} {}", words(&paths, home).join(" ")),
-            _ => format!("list {id}"),
-        };
-        let (verb, them) = if paths.len() == 1 { ("was", "it") } else { ("were", "them") };
-        lines.push(format!(
-            "{} {verb} written only in the sandbox; for 7 days, get {them} with: sbx leftovers {command}",
-            some_of(&paths, home)
-        ));
+pub fn line(event: &Leftovers, dirs: &Dirs) -> String {
+    let home = dirs.home.as_deref().filter(|home| home.parent().is_some());
+    let home = home.unwrap_or("/run/home".as_ref());
+    match event {
+        Leftovers::Kept { id, paths } => {
+            let paths: Vec<&Path> = paths.iter().map(PathBuf::as_path).collect();
+            let command = match paths.len() {
+                ..=MOST_NAMED => format!("restore {id} {}", words(&paths, home).join(" ")),
+                _ => format!("list {id}"),
+            };
+            let (verb, them) = if paths.len() == 1 { ("was", "it") } else { ("were", "them") };
+            format!(
+                "{} {verb} written only in the sandbox; for 7 days, get {them} with: sbx leftovers {command}",
+                some_of(&paths, home)
+            )
+        }
+        Leftovers::NotKept { paths, why } => {
+            let paths: Vec<&Path> = paths.iter().map(PathBuf::as_path).collect();
+            format!("not kept: {} ({})", some_of(&paths, home), loss(why))
+        }
+        Leftovers::Evicted(ids) => {
+            format!("to make room, the leftovers of {} were removed", ids.join(", "))
+        }
     }
-    lines.extend(
-        by_cause(&collected.lost)
-            .map(|(why, paths)| format!("not kept: {} ({why})", some_of(&paths, home))),
-    );
-    if !collected.evicted.is_empty() {
-        lines.push(format!(
-            "to make room, the leftovers of {} were removed",
-            collected.evicted.join(", ")
-        ));
+}
+
+fn loss(why: &Loss) -> String {
+    match why {
+        Loss::CopiedSetting => "it is sbx's copy; make that change outside the sandbox".into(),
+        Loss::Credential => "sbx hides your credentials, and keeps no new ones".into(),
+        Loss::PastBytes(most) => format!("a run keeps at most {}", format_size(*most)),
+        Loss::PastFiles(most) => format!("a run keeps at most {most} files"),
+        Loss::StoreFull(most) => format!("the store is at its limit of {}", format_size(*most)),
+        Loss::Failed(error) => error.clone(),
     }
-    lines
 }
 
 pub fn by_cause(paths: &[(PathBuf, String)]) -> impl Iterator<Item = (&str, Vec<&Path>)> {

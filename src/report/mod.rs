@@ -10,13 +10,15 @@ pub mod explain;
 pub mod findings;
 #[cfg(target_os = "linux")]
 pub mod folders;
+#[cfg(unix)]
+mod git_config;
 #[cfg(target_os = "linux")]
 pub mod hints;
-#[cfg(target_os = "linux")]
 pub mod leftovers;
 #[cfg(target_os = "linux")]
 pub mod limits;
 #[cfg(target_os = "linux")]
 pub mod moves;
+pub mod notices;
 #[cfg(target_os = "linux")]
 pub mod signs;

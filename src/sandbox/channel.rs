@@ -147,6 +147,16 @@ impl Channel {
         has_news
     }
 
+    /// Whether there is something to receive by `deadline`.
+    pub fn wait_until(&mut self, deadline: Instant) -> bool {
+        while !self.wait_with([], Some(deadline)) {
+            if deadline <= Instant::now() {
+                return false;
+            }
+        }
+        true
+    }
+
     /// Whether a message has been read from the socket already, where poll would not see it.
     pub fn has_message(&self) -> bool {
         self.unread.contains(&b'\n')

@@ -6,8 +6,6 @@ pub mod attempt;
 pub mod backend;
 pub mod cgroup;
 pub mod channel;
-pub mod git_config;
-mod guard;
 pub mod init;
 pub mod inside;
 pub mod kernel;
@@ -16,4 +14,4 @@ mod protocol;
 pub mod supervisor;
 pub mod tree;
 
-pub use protocol::{Ending, Exceeded, Sign, Status};
+pub use protocol::{Ending, Exceeded, Seed, Spec, Status};

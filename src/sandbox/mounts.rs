@@ -107,15 +107,17 @@ pub fn apply(inside: &Inside, covers: &Covers) -> io::Result<()> {
 
 /// Puts the lasting home beneath all that is mounted in the home folder. bwrap would reach those
 /// mount points by path, and follow a link that another run had just put in the way.
-pub fn slide_home_in(inside: &Inside, plan: &Plan) -> io::Result<()> {
+pub fn mount_lasting_home(inside: &Inside, plan: &Plan) -> io::Result<()> {
     let (namespace, root) = (inside.mount_namespace.as_fd(), inside.root.as_fd());
     let open = |path: &Path| open_under(root, path, OFlags::PATH);
     let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
     join::as_owner_of(namespace, &mut || {
         join::enter(namespace)?;
         let mut mounts = vec![(&*plan.home, clone(open(&plan.home.join(WAITING_HOME))?.as_fd())?)];
-        for at in crate::homes::mount_points(plan) {
-            mounts.push((at, clone(open(at)?.as_fd())?));
+        for (at, mount) in plan.view.directly_in(&plan.home) {
+            if !matches!(mount.kind, Kind::Link(_)) {
+                mounts.push((at, clone(open(at)?.as_fd())?));
+            }
         }
         mounts.into_iter().try_for_each(|(at, new)| Ok(move_mount(new, "", open(at)?, "", flags)?))
     })

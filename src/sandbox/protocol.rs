@@ -34,7 +34,7 @@ pub struct Setup {
 }
 
 /// Describes one command, and is init's leave to start it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Spec {
     pub command: Vec<OsString>,
     pub cwd: OsString,
@@ -108,6 +108,8 @@ pub enum Order {
 pub enum Event {
     /// In namespaces, init's first word. With it come its mount namespace and its root.
     Ready,
+    /// The sandbox is set up, and takes commands.
+    Open,
     /// Sent before the fork, so without it the command has certainly not run. With it may come the
     /// listener for the supervisor's monitor.
     Starting,
@@ -160,8 +162,14 @@ impl Ending {
         }
     }
 
-    pub fn killed_by(signal: i32) -> Self {
-        Self::plain(Status::Signaled(signal))
+    /// For a command whose end init did not report.
+    pub fn forced(signal: i32) -> Self {
+        Self { is_forced: true, ..Self::plain(Status::Signaled(signal)) }
+    }
+
+    /// For a command whose time is up, while init does not answer.
+    pub fn timed_out() -> Self {
+        Self { exceeded: Some(Exceeded::Timeout), ..Self::forced(libc::SIGKILL) }
     }
 }
 

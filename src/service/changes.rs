@@ -72,10 +72,12 @@ pub fn carry_out(
     done.close().map(|()| conflict)
 }
 
-#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
 fn apply_extras(extras: &Path, _: &Path) -> Result<Vec<String>> {
-    #[cfg(target_os = "linux")]
-    return super::run::settle::apply_staged_git_config(extras);
-    #[cfg(not(target_os = "linux"))]
-    Ok(Vec::new())
+    let mut lines = Vec::new();
+    for edit in crate::git::edit::Edit::staged(extras)? {
+        for notice in crate::notice::Notice::of_merge(edit.path.as_ref(), edit.apply()) {
+            lines.push(crate::report::notices::line(&notice, &Dirs::default()));
+        }
+    }
+    Ok(lines)
 }

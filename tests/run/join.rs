@@ -253,10 +253,7 @@ fn neither_a_kill_nor_an_upgrade_nor_idleness_leaves_a_name_stuck() {
         .says("another build")
         .says("sbx stop dev");
 
-    let socket = scratch.sh("cd ~/.local/state/sbx/named; echo $PWD/*.sock").stdout;
-    let socket = std::os::unix::net::UnixStream::connect(socket.trim()).unwrap();
-    let keeper = rustix::net::sockopt::socket_peercred(&socket).unwrap().pid;
-    rustix::process::kill_process(keeper, rustix::process::Signal::KILL).unwrap();
+    rustix::process::kill_process(keeper(&scratch), rustix::process::Signal::KILL).unwrap();
     wait_until("its processes are gone", || !is_running(&stays));
     assert!(listed(&scratch).is_empty());
     join(&scratch, &[], "test ! -e /tmp/first").ok().says("was killed");
@@ -357,4 +354,49 @@ fn a_work_tree_that_is_added_later_is_not_pruned() {
         scratch.sh("git -C ../later status").ok();
         assert!(!scratch.sbx(["stop", "dev"]).ran().stderr.contains("later"));
     });
+}
+
+/// The keeper of the one sandbox that runs.
+fn keeper(scratch: &Scratch) -> rustix::process::Pid {
+    let socket = scratch.sh("cd ~/.local/state/sbx/named; echo $PWD/*.sock").stdout;
+    let socket = std::os::unix::net::UnixStream::connect(socket.trim()).unwrap();
+    rustix::net::sockopt::socket_peercred(&socket).unwrap().pid
+}
+
+#[test]
+fn a_timeout_ends_the_wait_for_a_sandbox_that_does_not_answer() {
+    let scratch = Scratch::new();
+    join(&scratch, &[], "true").ok();
+    let keeper = keeper(&scratch).as_raw_nonzero();
+    let init = scratch.sh(&format!("pgrep -P $(pgrep -P {keeper})")).ok().stdout;
+    for stopped in [init.trim(), &keeper.to_string()] {
+        scratch.sh(&format!("kill -STOP {stopped}")).ok();
+        let ran = join(&scratch, &["-t", "2"], "touch ran");
+        scratch.sh(&format!("kill -CONT {stopped}")).ok();
+        ran.exits(124).says("timed out after 2s");
+        join(&scratch, &[], "test ! -e ran").ok();
+    }
+}
+
+#[test]
+fn a_stop_that_cannot_save_the_stage_says_so_and_fails() {
+    let scratch = Scratch::ordinary();
+    join(&scratch, &["--stage"], "echo a > a").ok();
+    // As on a full disk, nothing more can be written there, not even the keeper's last lines.
+    let folders = "~/.local/state/sbx/{named,*/*/upper/..}";
+    scratch.sh(&format!("chmod a-w {folders}")).ok();
+    let stopped = scratch.sbx(["stop", "dev"]).ran();
+    scratch.sh(&format!("chmod u+w {folders}")).ok();
+    stopped.exits(2).says("not staged").says("is safe in");
+}
+
+#[test]
+fn a_command_that_is_running_when_its_sandbox_stops_is_told() {
+    let scratch = Scratch::new();
+    let ends = sleep(&scratch, 0);
+    let mut run = scratch.sbx(["run", "--join", "dev", "-c", &format!("{ends}; true")]);
+    let run = run.stderr(Stdio::piped()).spawn().unwrap();
+    wait_until("it sleeps", || is_running(&ends));
+    scratch.sbx(["stop", "dev"]).ran().ok();
+    Ran::from(run.wait_with_output().unwrap()).says("the sandbox dev was stopped");
 }

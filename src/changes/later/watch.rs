@@ -61,23 +61,15 @@ impl Watch {
         changed.into_iter().map(|(path, when)| RunsLater { path, when: when.into() }).collect()
     }
 
-    /// The one line for what [`Self::changed`] found, apart from the paths that are `told` of.
-    pub fn notice<'a>(
+    /// What [`Self::changed`] found, without the paths that the user is `told` of otherwise.
+    pub fn untold<'a>(
         &self,
         changed: &[RunsLater],
         told: impl Iterator<Item = &'a Path>,
-    ) -> Option<String> {
+    ) -> Vec<RunsLater> {
         let told: Vec<_> =
             told.filter_map(|path| path.strip_prefix(&self.root).ok().map(quoted)).collect();
-        let changed: Vec<_> = changed.iter().filter(|one| !told.contains(&one.path)).collect();
-        let (RunsLater { path, when }, others) = changed.split_first()?;
-        let mut names: Vec<_> = others.iter().take(5).map(|one| one.path.clone()).collect();
-        names.extend((others.len() > 5).then(|| format!("{} more", others.len() - 5)));
-        let also = match others {
-            [] => String::new(),
-            _ => format!(" (and {})", names.join(", ")),
-        };
-        Some(format!("{path}{also} changed during the run: {when}; read it first"))
+        changed.iter().filter(|one| !told.contains(&one.path)).cloned().collect()
     }
 }
 

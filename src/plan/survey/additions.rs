@@ -15,7 +15,7 @@ pub struct Additions {
     pub folders: Vec<PathBuf>,
     pub seeds: Vec<(PathBuf, Vec<u8>)>,
     pub tool_variables: Vec<(OsString, OsString)>,
-    pub notices: Vec<String>,
+    pub notices: Vec<crate::notice::Notice>,
 }
 
 impl Additions {

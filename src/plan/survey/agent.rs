@@ -9,6 +9,7 @@ use super::home::LastingHome;
 use super::inputs::Inputs;
 use crate::host::look::FileKind;
 use crate::host::parse_json;
+use crate::notice::Notice;
 use crate::plan::view::Kind;
 use crate::policy::Agent;
 
@@ -180,7 +181,7 @@ fn copy_instructions(
     let mut added = Additions::default();
     let Some(found) = inputs.optional(from) else { return added };
     if *room == 0 || depth == 0 {
-        added.notices.push(format!("{} is not copied in: there is too much", from.display()));
+        added.notices.push(Notice::AgentFileLeftOut { path: from.into(), is_too_large: true });
     } else if found.is_folder() {
         for name in inputs.names(&found.path) {
             if *room > 0 && !name.as_os_str().as_encoded_bytes().starts_with(b".") {
@@ -215,7 +216,7 @@ fn listed_keys(inputs: &Inputs, added: &mut Additions, file: &Path, keys: &str) 
     };
     // The error is not shown, since it may quote a line that holds a key.
     let Ok(all) = read() else {
-        added.notices.push(format!("cannot read {}, so it is not copied in", file.display()));
+        added.notices.push(Notice::AgentFileLeftOut { path: file.into(), is_too_large: false });
         return kept;
     };
     for key in keys.split_whitespace() {

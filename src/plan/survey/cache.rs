@@ -1,17 +1,16 @@
 //! Where downloads and build caches go: a cache for each workspace, so that none can poison another
 //! or the host's.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use sha2::{Digest, Sha256};
 
 use super::additions::Additions;
 use super::inputs::Inputs;
 use super::protector::Protector;
 use crate::host::look::{FileKind, Permission};
 use crate::host::resolve::resolve;
+use crate::host::store::{Lifetime, Store, workspace_key};
 use crate::plan::view::Kind;
 use crate::plan::{Cause, Reason};
 
@@ -128,10 +127,9 @@ pub fn link(added: &mut Additions, cache: &Path, name: impl AsRef<Path>, place: 
 
 /// This workspace's folder among sbx's caches, if it can be used.
 pub fn folder(inputs: &Inputs, ending: &str) -> Option<PathBuf> {
-    let digest = Sha256::digest(inputs.place.workspace.as_ref()?.as_os_str().as_bytes());
-    let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-    let found =
-        resolve(inputs.host, &inputs.place.dirs.cache.as_ref()?.join(name + ending)).ok()?;
+    let name = workspace_key(inputs.place.workspace.as_ref()?) + ending;
+    let store = Store::of(&inputs.place.dirs, Lifetime::Repository).ok()?;
+    let found = resolve(inputs.host, &store.root().join(name)).ok()?;
     // A read-only home folder costs the cache, not the run.
     let nearest = found.path.ancestors().find(|folder| inputs.optional(folder).is_some())?;
     if !inputs.host.may(nearest, Permission::Write).ok()? || inputs.planted_link(&found).is_some() {

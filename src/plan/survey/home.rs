@@ -1,16 +1,15 @@
 //! The home folder, and the one that lasts: `--home NAME`.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::additions::Additions;
 use super::inputs::Inputs;
 use super::protector::Protector;
 use crate::host::Dirs;
+use crate::host::store::{FILES, Lifetime, Store, workspace_key};
 use crate::plan::view::{Kind, Mount};
 use crate::plan::{Cause, Reason};
 use crate::policy::Sourced;
@@ -27,22 +26,16 @@ pub struct LastingHome {
 }
 
 impl LastingHome {
-    pub fn store(dirs: &Dirs) -> Option<PathBuf> {
-        Some(dirs.state.as_ref()?.join("homes"))
-    }
-
     pub fn folder_for(dirs: &Dirs, workspace: &Path, name: &str) -> Result<PathBuf> {
         // A target gets the name from another machine.
         let name = parse_name(name).map_err(anyhow::Error::msg)?;
-        let store = Self::store(dirs).context("there is no state folder; set XDG_STATE_HOME")?;
-        let digest = Sha256::digest(workspace.as_os_str().as_bytes());
-        let owner: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-        Ok(store.join(format!("{owner}-{name}")))
+        let store = Store::of(dirs, Lifetime::Name)?;
+        Ok(store.root().join(format!("{}-{name}", workspace_key(workspace))))
     }
 
     /// What a command sees.
     pub fn files_in(folder: &Path) -> PathBuf {
-        folder.join("files")
+        folder.join(FILES)
     }
 }
 

@@ -14,6 +14,7 @@ use super::protector::{Found, Protector};
 use crate::host::look::{FileKind, Permission};
 use crate::host::programs::UNCONFINED;
 use crate::host::resolve::resolve;
+use crate::notice::Notice;
 use crate::plan::view::{Kind, Mount};
 use crate::plan::{Cause, Content, Reason};
 use crate::policy::{Access, Agent, Origin, SecretSource, Sourced};
@@ -165,10 +166,7 @@ fn hide_host_sockets(protector: &mut Protector, granted: &[PathBuf]) -> Result<(
     let table = match table.and_then(|table| table.ok_or(std::io::ErrorKind::NotFound.into())) {
         Ok(table) => table,
         Err(error) => {
-            protector.added.notices.push(format!(
-                "cannot read {SOCKET_TABLE} ({error}), so a socket of the host that lies in a \
-                 granted folder is not hidden; --hide PATH hides one"
-            ));
+            protector.added.notices.push(Notice::SocketsUnknown { error: error.to_string() });
             return Ok(());
         }
     };
@@ -220,8 +218,7 @@ fn hide_what_the_policy_names(protector: &mut Protector) -> Result<()> {
             && let Some(Ok(folder)) = named.parent().map(|folder| resolve(inputs.host, folder))
             && folder.kind.is_none()
         {
-            let folder = folder.path.display();
-            let notice = format!("{cause} hides nothing: there is no folder {folder}");
+            let notice = Notice::HidesNothing { rule: cause.to_string(), folder: folder.path };
             protector.added.notices.push(notice);
         }
         for path in matched.iter().flatten().chain([&named]) {

@@ -15,6 +15,7 @@ use super::repository::{self, Repository};
 use crate::git::HOOKS;
 use crate::git::config::{self, Config};
 use crate::host::look::{FileKind, Permission};
+use crate::notice::Notice;
 use crate::plan::view::Exception;
 use crate::plan::{Cause, Content, Guard, Reason};
 
@@ -77,11 +78,7 @@ fn cover_everything(protector: &mut Protector, error: anyhow::Error) -> Result<(
         let cover = Exception { path: path.clone(), folder: true, cause: UNKNOWN, yields: false };
         protector.added.rules.read_only.push(cover);
     }
-    protector.added.notices.push(format!(
-        "{} cannot be read, so sbx cannot tell where git's hooks are and keeps everything \
-         read-only; `chmod u+rwX` on it cures that",
-        locked.display()
-    ));
+    protector.added.notices.push(Notice::HooksUnknown(locked.clone()));
     Ok(())
 }
 

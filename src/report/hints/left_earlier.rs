@@ -4,7 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::Evidence;
 use super::complaints::is_about_a_file;
-use crate::leftovers::Run;
+use crate::folders::leftovers::Run;
 use crate::output::terminal::escape;
 use crate::report::leftovers::some_of;
 

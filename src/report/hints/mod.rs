@@ -7,6 +7,7 @@ mod left_earlier;
 mod network;
 mod oddities;
 mod pointer;
+mod staged;
 pub mod traffic;
 
 use std::ffi::{OsStr, OsString};
@@ -19,7 +20,6 @@ use crate::policy::Access;
 use crate::sandbox::{Ending, Status};
 use crate::scan::{PathUse, ProgramCall};
 use complaints::{READ_ONLY, WRITING, WRITING_CALLS, has_any, is_about_a_file, paths_in};
-pub use network::network_is_off;
 
 const MAX_PATH_HINTS: usize = 2;
 /// Each candidate costs a few system calls.

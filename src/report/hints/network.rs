@@ -38,7 +38,10 @@ impl Evidence<'_> {
             ));
         }
         if tried || self.says(NO_ROUTE) {
-            return Some(network_is_off(network));
+            return Some(crate::report::notices::network_is_off(
+                &network.mode.origin,
+                network.has_allowlist(),
+            ));
         }
         if self.ending.was_refused
             && self.says(REFUSED)
@@ -82,18 +85,5 @@ impl Evidence<'_> {
                 && !is_judged(port)
                 && connected.iter().all(|ports| ports.value.from != *port)
         })
-    }
-}
-
-pub fn network_is_off(network: &crate::policy::Network) -> String {
-    match !network.has_allowlist() {
-        true => format!(
-            "the command tried the network, which is off ({}); allow one host with \
-             --allow-host HOST, or all with --net",
-            network.mode.origin
-        ),
-        false => "the command tried the network without the proxy in $HTTPS_PROXY, at an address \
-                  that is not open; allow one with --allow-host ADDRESS:PORT, or all with --net"
-            .into(),
     }
 }

@@ -60,7 +60,7 @@ pub struct Init {
 pub struct Layout {
     pub walls: Walls,
     pub seeds: Vec<(OsString, Seed)>,
-    /// The lasting home is left for `mounts::slide_home_in`.
+    /// The lasting home is left for `mounts::mount_lasting_home`.
     pub home_waits: bool,
     /// The mounts that it leaves for sbx to make.
     pub covers: Covers,

@@ -88,6 +88,7 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
         return lasting::serve(&setup, limits, restrictions, &signals, channel).map(Some);
     }
 
+    channel.send(&Event::Open)?;
     let Some(spec) = channel.receive::<Spec>() else { return Ok(None) };
     let (program, restrictions) = start::prepare(&setup, &spec, restrictions)?;
     let listener = seccomp::listen_for_tcsetpgrp();

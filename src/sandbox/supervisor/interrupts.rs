@@ -46,7 +46,7 @@ impl Interrupts {
         if let Self::Signals { callers_mask, .. } = self { *callers_mask } else { Mask::default() }
     }
 
-    pub(super) fn source(&self) -> Option<BorrowedFd<'_>> {
+    pub fn source(&self) -> Option<BorrowedFd<'_>> {
         match self {
             Self::None => None,
             Self::Signals { queue, .. } => Some(queue.as_fd()),

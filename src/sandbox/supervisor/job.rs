@@ -1,5 +1,6 @@
 //! One command, from outside: its streams, its signals and its end.
 
+use std::io::IsTerminal;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::time::{Duration, Instant};
 
@@ -9,10 +10,11 @@ use rustix::event::{PollFd, PollFlags};
 use super::interrupts::{self, Interrupts, ends_a_run};
 use super::monitor::Monitor;
 use super::streams::Streams;
-use crate::plan::{Invocation, Plan, Variables};
+use crate::notice::Notice;
+use crate::policy::Network;
 use crate::sandbox::backend::Fault;
 use crate::sandbox::channel::Channel;
-use crate::sandbox::protocol::{Ending, Event, Exceeded, Sign, Spec, Status};
+use crate::sandbox::protocol::{Ending, Event, Exceeded, Sign, Spec};
 
 /// Init ends a command at its timeout. If init is stuck, we give up this much later.
 const BACKSTOP: Duration = Duration::from_secs(10);
@@ -20,123 +22,124 @@ const BACKSTOP: Duration = Duration::from_secs(10);
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 pub struct Job<'a> {
-    pub plan: &'a Plan,
-    pub invocation: &'a Invocation,
-    pub keep_fds: &'a [RawFd],
-    pub streams: &'a mut Streams,
-    pub interrupts: &'a mut Interrupts,
-    /// Hears what init notices while the command runs.
-    pub on_sign: &'a dyn Fn(Sign),
-    /// Hears at once of a protected file that was put back.
-    pub notify: &'a dyn Fn(String),
+    pub(super) spec: Spec,
+    /// The command gets no terminal, whatever sbx has.
+    pub(super) detached: bool,
+    pub(super) streams: &'a mut Streams,
+    pub(super) interrupts: &'a mut Interrupts,
+    pub(super) notify: &'a dyn Fn(Notice),
+    network: &'a Network,
+    has_told_of_network: bool,
 }
 
 /// Work that goes on while a command runs.
-pub(super) trait Background {
-    fn source(&self) -> Option<BorrowedFd<'_>>;
+pub trait Background {
+    /// Each is readable when there is work.
+    fn sources(&self) -> Vec<BorrowedFd<'_>>;
     fn due(&self) -> Option<Instant>;
-    /// Returns what there is to say.
-    fn tend(&mut self, plan: &Plan) -> Vec<String>;
+    fn tend(&mut self);
 }
 
 /// Why the command has certainly not run.
-pub(super) enum NotStarted {
+pub enum NotStarted {
     Fault(Fault),
     /// The other side went without a word.
     Gone,
     TooSlow,
+    /// sbx could not make its mounts from outside.
+    CannotMount,
     Interrupted(i32),
 }
 
-impl Job<'_> {
-    pub(super) fn spec(&self, variables: Variables) -> Spec {
-        Spec {
-            command: self.invocation.argv.clone(),
-            cwd: self.invocation.cwd.clone().into(),
-            variables: variables.0.into_iter().collect(),
-            limits: self.invocation.limits,
-            streams: self.streams.for_command(),
-            keep_fds: self.keep_fds.to_vec(),
-            signal_mask: self.interrupts.callers_mask(),
-            explain: self.invocation.explain,
-            has_terminal: false,
-            passed: Vec::new(),
-        }
+impl<'a> Job<'a> {
+    pub fn new(
+        spec: Spec,
+        keep_fds: &[RawFd],
+        detached: bool,
+        streams: &'a mut Streams,
+        interrupts: &'a mut Interrupts,
+        network: &'a Network,
+        notify: &'a dyn Fn(Notice),
+    ) -> Self {
+        let spec = Spec {
+            streams: streams.for_command(),
+            keep_fds: keep_fds.to_vec(),
+            signal_mask: interrupts.callers_mask(),
+            ..spec
+        };
+        Self { spec, detached, streams, interrupts, notify, network, has_told_of_network: false }
     }
 
-    /// From the sending of the spec to the command's end. `None` if that was not reported.
+    /// From the sending of the spec to the command's end.
     pub(super) fn attend(
         &mut self,
         channel: &mut Channel,
         ready_by: Instant,
         background: &mut dyn Background,
-    ) -> Result<Option<Ending>, NotStarted> {
-        let (mut due, mut has_started) = (Some(ready_by), false);
-        let (mut given_up, mut stopped_by) = (None, None);
+    ) -> Result<Ending, NotStarted> {
+        let mut due = Some(ready_by);
+        let mut has_started = false;
+        let mut given_up = None;
+        let mut stopped_by = None;
         let mut monitor: Option<Monitor> = None;
         loop {
-            stopped_by.take_if(|signal| {
-                let has_stopped =
-                    self.interrupts.mirror_stop(*signal, self.streams.terminal.is_some());
+            if let Some(signal) = stopped_by
+                && self.interrupts.mirror_stop(signal, self.streams.terminal.is_some())
+            {
+                stopped_by = None;
                 // Init's report may be waiting, and is read before the time is looked at.
-                due = due
-                    .map(|due| if has_stopped { due.max(Instant::now() + BACKSTOP) } else { due });
-                has_stopped
-            });
-            let readable = self.interrupts.source().into_iter().chain(background.source());
+                due = due.map(|due| due.max(Instant::now() + BACKSTOP));
+            }
+            let readable = self.interrupts.source().into_iter().chain(background.sources());
             let readable = readable.chain(monitor.as_ref().map(Monitor::source));
             let sources = readable.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
             let until = due.into_iter().chain(background.due()).chain(self.streams.due()).min();
             let has_event = channel.wait_with(sources.chain(self.streams.sources()), until);
-            background.tend(self.plan).into_iter().for_each(self.notify);
+            background.tend();
             self.streams.pump();
-            if let Some(monitor) = &monitor {
-                monitor.answer();
-            }
-            match has_event.then(|| channel.receive()) {
-                Some(Some(Event::Starting)) => {
-                    has_started = true;
-                    monitor = channel.take_descriptor().map(Monitor::new);
-                    self.streams.deadline = self
-                        .invocation
-                        .limits
-                        .timeout
-                        .and_then(|limit| Instant::now().checked_add(limit));
-                    due = self.streams.deadline.and_then(|deadline| deadline.checked_add(BACKSTOP));
-                }
-                Some(Some(Event::Stopped(signal))) => {
-                    self.streams.step_aside();
-                    stopped_by = Some(signal);
-                }
-                Some(Some(Event::Sign(sign))) => (self.on_sign)(sign),
-                Some(Some(Event::Ended(ending))) => return Ok(Some(ending)),
-                Some(Some(Event::Failed(cause))) => {
-                    return Err(NotStarted::Fault(anyhow!(cause).into()));
-                }
-                Some(Some(Event::Ready | Event::Idle(_) | Event::Over(_))) | None => {}
-                Some(None) if !has_started => return Err(given_up.unwrap_or(NotStarted::Gone)),
-                Some(None) => {
-                    return Ok(match given_up {
-                        Some(NotStarted::Interrupted(signal)) => Some(Ending::killed_by(signal)),
-                        _ => None,
-                    });
-                }
-            }
+            monitor.iter().for_each(Monitor::answer);
             // An event that is waiting may be the start, after which a signal is the command's.
-            while let Some(order) = (!has_event).then(|| self.interrupts.next()).flatten() {
+            if has_event {
+                match channel.receive() {
+                    Some(Event::Starting) => {
+                        has_started = true;
+                        monitor = channel.take_descriptor().map(Monitor::new);
+                        let timeout = self.spec.limits.timeout;
+                        self.streams.deadline =
+                            timeout.and_then(|it| Instant::now().checked_add(it));
+                        due = self.streams.deadline.and_then(|it| it.checked_add(BACKSTOP));
+                    }
+                    Some(Event::Stopped(signal)) => {
+                        self.streams.step_aside();
+                        stopped_by = Some(signal);
+                    }
+                    Some(Event::Sign(sign)) => self.tell(sign),
+                    Some(Event::Ended(mut ending)) => {
+                        ending.tried_network &= !self.has_told_of_network;
+                        return Ok(ending);
+                    }
+                    Some(Event::Failed(cause)) => {
+                        return Err(NotStarted::Fault(anyhow!(cause).into()));
+                    }
+                    Some(_) => {}
+                    None if !has_started => return Err(given_up.unwrap_or(NotStarted::Gone)),
+                    None => match given_up {
+                        Some(NotStarted::Interrupted(signal)) => return Ok(Ending::forced(signal)),
+                        _ => return Ok(Ending::forced(libc::SIGKILL)),
+                    },
+                }
+                continue;
+            }
+            while let Some(order) = self.interrupts.next() {
                 if let Some(signal) = ends_a_run(&order).filter(|_| !has_started) {
                     given_up = Some(NotStarted::Interrupted(signal));
                 }
+                // If init has gone, the next read says so.
                 let _ = channel.post(&order);
             }
-            if !has_event && due.is_some_and(|due| due <= Instant::now()) {
+            if due.is_some_and(|due| due <= Instant::now()) {
                 if has_started {
-                    let ending = Ending::plain(Status::Signaled(libc::SIGKILL));
-                    return Ok(Some(Ending {
-                        exceeded: Some(Exceeded::Timeout),
-                        is_forced: true,
-                        ..ending
-                    }));
+                    return Ok(Ending::timed_out());
                 }
                 given_up.get_or_insert(NotStarted::TooSlow);
             }
@@ -147,19 +150,35 @@ impl Job<'_> {
         }
     }
 
+    fn tell(&mut self, sign: Sign) {
+        match sign {
+            Sign::TriesNetwork => {
+                self.has_told_of_network = true;
+                let origin = self.network.mode.origin.clone();
+                let has_allowlist = self.network.has_allowlist();
+                (self.notify)(Notice::NetworkIsOff { origin, has_allowlist });
+            }
+            Sign::Listens(port) => {
+                let is_watched = !self.detached && std::io::stderr().is_terminal();
+                if is_watched && self.network.publish.is_empty() {
+                    (self.notify)(Notice::Listens { port });
+                }
+            }
+        }
+    }
+
     /// Passes on what is left in the streams, once the command is gone.
-    pub(super) fn wind_up(&mut self, ending: Option<&mut Ending>) {
+    pub(super) fn wind_up(&mut self, ending: &mut Ending) {
         interrupts::reclaim_terminal();
         let soon = Instant::now() + LAST_WORDS;
-        let was_cut_short = ending.as_ref().is_some_and(|ending| ending.exceeded.is_some());
-        let deadline =
-            if was_cut_short { Some(soon) } else { self.streams.deadline.map(|at| at.max(soon)) };
+        let deadline = match ending.exceeded {
+            Some(_) => Some(soon),
+            None => self.streams.deadline.map(|at| at.max(soon)),
+        };
         let is_wanted = || self.interrupts.next().is_none_or(|order| ends_a_run(&order).is_none());
         let is_whole = self.streams.drain(deadline, is_wanted);
         // Without sbx between them, the command would still be waiting for its reader.
-        if let Some(ending) =
-            ending.filter(|_| !is_whole && deadline.is_some_and(|at| at < Instant::now()))
-        {
+        if !is_whole && deadline.is_some_and(|at| at < Instant::now()) {
             ending.exceeded.get_or_insert(Exceeded::Timeout);
         }
         // They were meant for the command.

@@ -3,78 +3,70 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::IsTerminal;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileTypeExt;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::job::{Background, Job, NotStarted};
 use super::streams::Passed;
-use crate::plan::{Plan, Variables};
+use crate::notice::Notice;
+use crate::plan::Variables;
 use crate::sandbox::channel::{Channel, MAX_DESCRIPTORS};
 use crate::sandbox::inside::Inside;
-use crate::sandbox::protocol::{Ending, Order, Spec, Status};
+use crate::sandbox::protocol::{Ending, Order, Status};
 use crate::sys::{duplicate, inherited_descriptors};
 
-const SET_UP: Duration = Duration::from_secs(30);
-
-/// The sandbox's keeper does that work.
-struct Nothing;
-
 impl Job<'_> {
-    /// `monitor` leads to the command's monitor. After an error the command has certainly not run.
-    pub fn run_joined(&mut self, inside: &Inside, mut monitor: Channel) -> Result<Ending> {
-        let (mut passed, terminal) = self
-            .streams
-            .relay(inside, self.invocation.detached)
-            .context("cannot set the streams up")?;
-        let mut variables = self.invocation.variables.clone();
-        self.add_inherited(&mut passed, terminal.as_ref())?;
-        add_jobserver(&mut passed, &mut variables)?;
-        ensure!(
-            passed.len() < MAX_DESCRIPTORS,
-            "a joined command takes fewer than {MAX_DESCRIPTORS} descriptors"
-        );
-        let numbers = passed.iter().map(|(_, number)| *number).collect();
-        let spec =
-            Spec { passed: numbers, has_terminal: terminal.is_some(), ..self.spec(variables) };
-        let descriptors: Vec<_> =
-            terminal.iter().chain(passed.iter().map(|(fd, _)| fd)).map(AsFd::as_fd).collect();
-        // If the monitor has gone, the next read says why.
-        let _ = monitor.send_with(&spec, &descriptors);
-        drop((passed, terminal));
-
-        let mut ending = match self.attend(&mut monitor, Instant::now() + SET_UP, &mut Nothing) {
-            Ok(ending) => ending.unwrap_or(Ending::killed_by(libc::SIGKILL)),
-            Err(NotStarted::Interrupted(signal)) => Ending::killed_by(signal),
-            Err(NotStarted::Fault(fault)) => return Err(anyhow!("{fault}")),
-            Err(NotStarted::Gone | NotStarted::TooSlow) => {
-                return Err(anyhow!(
-                    "the sandbox did not take the command; it may just have been stopped"
-                ));
-            }
-        };
-        self.wind_up(Some(&mut ending));
+    /// `channel` leads to the process inside that starts the command, which has until `ready_by` to
+    /// do so. After an error the command has certainly not run.
+    pub fn run_joined(
+        &mut self,
+        inside: &Inside,
+        mut channel: Channel,
+        ready_by: Instant,
+        background: &mut dyn Background,
+    ) -> Result<Ending, NotStarted> {
+        self.send_spec(inside, &channel).map_err(|error| NotStarted::Fault(error.into()))?;
+        let mut ending = self.attend(&mut channel, ready_by, background)?;
+        self.wind_up(&mut ending);
         if !ending.is_forced {
             // It has gone already, unless the command left something in the background.
-            let _ = monitor.send_with(&Order::LetGo, &self.streams.read_ends());
+            let _ = channel.send_with(&Order::LetGo, &self.streams.read_ends());
         }
         let was_interrupted = self.streams.terminal.as_ref().is_some_and(|one| one.has_interrupted);
         let has_unread = self.streams.terminal.as_ref().is_some_and(|one| one.has_unread_line());
         self.streams.let_go();
         if has_unread {
-            (self.notify)(
-                "a line that you typed went to the command, which did not read it; type it again"
-                    .into(),
-            );
+            (self.notify)(Notice::TypedLineUnread);
         }
         if was_interrupted && ending.status == Status::Signaled(libc::SIGINT) {
             // Bare, that key would have reached the script that runs the command too.
             crate::sys::signals::send(0, libc::SIGINT);
         }
         Ok(ending)
+    }
+
+    fn send_spec(&mut self, inside: &Inside, channel: &Channel) -> Result<()> {
+        let (mut passed, terminal) =
+            self.streams.relay(inside, self.detached).context("cannot set the streams up")?;
+        let mut variables = Variables(self.spec.variables.drain(..).collect());
+        self.add_inherited(&mut passed, terminal.as_ref())?;
+        add_jobserver(&mut passed, &mut variables)?;
+        ensure!(
+            passed.len() < MAX_DESCRIPTORS,
+            "a joined command takes fewer than {MAX_DESCRIPTORS} descriptors"
+        );
+        self.spec.variables = variables.0.into_iter().collect();
+        self.spec.passed = passed.iter().map(|(_, number)| *number).collect();
+        self.spec.has_terminal = terminal.is_some();
+        let descriptors: Vec<_> =
+            terminal.iter().chain(passed.iter().map(|(fd, _)| fd)).map(AsFd::as_fd).collect();
+        // If the other side has gone, the next read says why.
+        let _ = channel.send_with(&self.spec, &descriptors);
+        Ok(())
     }
 
     /// The descriptors that a plain run would pass on. For the caller's terminal it gets its own.
@@ -88,7 +80,7 @@ impl Job<'_> {
             let kind = file.metadata()?.file_type();
             if file.is_terminal() {
                 passed.extend(terminal.map(OwnedFd::try_clone).transpose()?.map(|fd| (fd, number)));
-            } else if self.keep_fds.contains(&number)
+            } else if self.spec.keep_fds.contains(&number)
                 || kind.is_file()
                 || kind.is_fifo()
                 || kind.is_char_device()
@@ -120,18 +112,4 @@ fn add_jobserver(passed: &mut Passed, variables: &mut Variables) -> Result<()> {
         .collect();
     variables.set("MAKEFLAGS", OsString::from_vec(words.join(&b' ')));
     Ok(())
-}
-
-impl Background for Nothing {
-    fn source(&self) -> Option<BorrowedFd<'_>> {
-        None
-    }
-
-    fn due(&self) -> Option<Instant> {
-        None
-    }
-
-    fn tend(&mut self, _: &Plan) -> Vec<String> {
-        Vec::new()
-    }
 }

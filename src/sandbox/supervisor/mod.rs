@@ -1,10 +1,9 @@
-//! The outside half: launches a sandbox, attends each command in it, and settles what they left.
+//! The outside half: launches a sandbox, and attends each command in it.
 
 mod feed;
 mod interrupts;
 mod job;
 mod joined;
-mod lasting;
 mod launch;
 mod monitor;
 mod starter;
@@ -12,8 +11,7 @@ mod streams;
 mod terminal;
 
 pub use interrupts::{Interrupts, ends_a_run};
-pub use job::Job;
-pub use lasting::News;
-pub use launch::{Launch, Sandbox};
+pub use job::{Background, Job, NotStarted};
+pub use launch::{Launch, News, Supervisor, make_folders};
 pub use starter::Starter;
 pub use streams::Streams;

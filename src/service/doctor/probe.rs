@@ -6,19 +6,20 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use wait_timeout::ChildExt;
 
 use super::{Bubblewrap, Enforcement, Examination, Status};
 use crate::host::Place;
-use crate::host::look::Machine;
-use crate::plan::{Invocation, Limits, Plan};
+use crate::plan::{Limits, Plan};
 use crate::policy::{Backend, Policy};
 use crate::sandbox;
 use crate::sandbox::backend::{self, Cure, Fault, FaultKind, bwrap};
 use crate::sandbox::cgroup::Cgroup;
 use crate::sandbox::kernel::Landlock;
-use crate::sandbox::supervisor::{Interrupts, Job, Launch, Sandbox, Streams};
+use crate::sandbox::supervisor::{Interrupts, Job, Launch, Streams};
+use crate::service::run::Report;
+use crate::service::run::session::{self, Session, Unopened};
 use crate::verdict::matrix::{Capability, enforces};
 
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -73,20 +74,29 @@ fn run(plan: &Plan, backend: Backend) -> Result<bool, Fault> {
         File::open("/dev/null").and_then(|null| Streams::captured(Some(null.into()), MAX_OUTPUT));
     let mut streams = streams.context("cannot set the streams up")?;
     let limits = Limits { timeout: Some(PATIENCE), ..Limits::of(&plan.policy, true) };
-    let invocation = Invocation::new(vec!["true".into()], limits, plan, &Machine::default())?;
-    let mut job = Job {
-        plan,
-        invocation: &Invocation { detached: true, ..invocation },
-        keep_fds: &[],
-        streams: &mut streams,
-        interrupts: &mut Interrupts::None,
-        on_sign: &drop,
-        notify: &drop,
+    let launch = Launch {
+        backend,
+        detached: true,
+        from_outside: true,
+        lasting: None,
+        streams: streams.for_command(),
     };
-    let mut sandbox = Sandbox::launch(plan, Launch::on(backend), job.streams, None)?;
-    let ending = sandbox.run(&mut job)?;
-    let from_outside = sandbox.launch.from_outside;
-    sandbox.close();
+    let last =
+        |mut faults: Vec<Fault>| faults.pop().unwrap_or(anyhow!("it was interrupted").into());
+    let mut session = Session::trial(plan.clone(), launch).map_err(last)?;
+    let command = session::Command { argv: vec!["true".into()], limits, ..Default::default() };
+    let running = session.admit(command, None)?;
+    let mut interrupts = Interrupts::None;
+    session.wait_until_open(&mut interrupts).map_err(|reason| match reason {
+        Unopened::Faults(faults) => last(faults),
+        Unopened::Interrupted(_) => last(Vec::new()),
+    })?;
+    let spec = session.spec(&running);
+    let network = &plan.policy.network;
+    let mut job = Job::new(spec, &[], true, &mut streams, &mut interrupts, network, &drop);
+    let ending = session.run(&mut job, &mut drop)?;
+    let from_outside = session.launched().from_outside;
+    session.close(&mut Report::default());
     let how = match ending.status {
         sandbox::Status::Exited(0) => return Ok(from_outside),
         sandbox::Status::Exited(code) => format!("exited with {code}"),

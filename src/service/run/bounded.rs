@@ -3,8 +3,7 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use super::report::{Report, TIMED_OUT};
-use crate::audit::Outcome;
+use super::report::Report;
 use crate::policy::Policy;
 use crate::policy::units::format_duration;
 
@@ -40,10 +39,7 @@ pub fn bounded<T: Send + 'static>(
             Err(RecvTimeoutError::Timeout) => {}
         }
         if let Some(signal) = interrupt() {
-            let (outcome, exit_code) = (Outcome::Signaled, 128 + signal as u8);
-            return Err(
-                Report { outcome, exit_code, signal: Some(signal), ..Report::default() }.into()
-            );
+            return Err(Report::signaled(signal as u8).into());
         }
     }
     let hint = format!(
@@ -51,7 +47,5 @@ pub fn bounded<T: Send + 'static>(
          folder on PATH or in the profile may lie on a mount that does not answer",
         format_duration(timeout)
     );
-    let (outcome, limit) = (Outcome::Timeout, Some("timeout".into()));
-    Err(Report { outcome, exit_code: TIMED_OUT, limit, hints: vec![hint], ..Report::default() }
-        .into())
+    Err(Report::timed_out(hint).into())
 }

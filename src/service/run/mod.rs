@@ -2,26 +2,20 @@
 
 mod bounded;
 #[cfg(target_os = "linux")]
-mod conclude;
-#[cfg(target_os = "linux")]
-mod credentials;
-#[cfg(target_os = "linux")]
-mod leftovers;
-#[cfg(target_os = "linux")]
-mod local;
+mod caller;
 #[cfg(target_os = "linux")]
 pub mod named;
+#[cfg(target_os = "linux")]
+mod plain;
 mod record;
 mod report;
 mod request;
 #[cfg(target_os = "linux")]
 mod route;
 #[cfg(target_os = "linux")]
-pub mod settle;
+pub mod session;
 #[cfg(target_os = "linux")]
 mod shell;
-#[cfg(target_os = "linux")]
-mod staging;
 
 use std::ffi::OsString;
 
@@ -63,13 +57,23 @@ pub fn run_with(
             return record.close(Report::refused(refusal.message), Some(refusal.reason));
         }
     }
-    let execute = match place.caller.join {
-        #[cfg(target_os = "linux")]
-        Some(_) => named::execute,
-        _ => local::execute,
-    };
-    let report = execute(request, &judged, &mut record).unwrap_or_else(Report::failed);
+    let report = execute(request, &judged, &mut record);
     record.close(report, None)
+}
+
+#[cfg(target_os = "linux")]
+fn execute(request: Request, judged: &Judged, record: &mut Record) -> Report {
+    let messages = caller::Messages::new(&record.place.dirs, request.notify);
+    let result = match &record.place.caller.join {
+        Some(name) => named::execute(name, request, judged, record, &messages),
+        None => plain::execute(request, judged, record, &messages),
+    };
+    Report { notices: messages.into_lines(), ..result.unwrap_or_else(|report| *report) }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn execute(_: Request, _: &Judged, _: &mut Record) -> Report {
+    Report::failed(route::NEEDS_LINUX)
 }
 
 /// The verdict, with scripts read as the command would find them.
@@ -98,18 +102,11 @@ pub fn bwrap_argv(policy: &Policy, place: &Place) -> Result<Vec<OsString>> {
 }
 
 #[cfg(not(target_os = "linux"))]
-use local as route;
-
-#[cfg(not(target_os = "linux"))]
-mod local {
+mod route {
     use super::*;
 
-    const NEEDS_LINUX: &str =
+    pub const NEEDS_LINUX: &str =
         "a sandbox needs Linux; run the command on a Linux machine with --target HOST";
-
-    pub fn execute(_: Request, _: &Judged, _: &mut Record) -> Result<Report> {
-        anyhow::bail!(NEEDS_LINUX)
-    }
 
     pub fn foresee_backend(judged: Judged, _: &Policy, _: &Place) -> Judged {
         judged

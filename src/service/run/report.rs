@@ -5,8 +5,14 @@ use serde_json::Value;
 
 use crate::audit::Outcome;
 use crate::changes::{RunsLater, Summary};
+use crate::notice::Notice;
 use crate::output::captured::Captured;
 use crate::report::denied::{self, Denied};
+#[cfg(target_os = "linux")]
+use crate::sandbox::{
+    Ending, Exceeded, Status,
+    backend::{Fault, FaultKind},
+};
 use crate::verdict::Verdict;
 
 pub const TIMED_OUT: u8 = 124;
@@ -103,6 +109,13 @@ impl Report {
         }
     }
 
+    /// For a run whose time was up before its command started.
+    pub(crate) fn timed_out(hint: String) -> Self {
+        let limit = Some("timeout".into());
+        let outcome = Outcome::Timeout;
+        Self { outcome, exit_code: TIMED_OUT, limit, hints: vec![hint], ..Self::default() }
+    }
+
     pub(crate) fn refused(message: String) -> Self {
         Self {
             outcome: Outcome::Refused,
@@ -132,21 +145,21 @@ impl Report {
         self.error.iter().chain(hints).cloned().chain(summary).collect()
     }
 
-    /// Returns what to say of it. A stage that was not saved makes the run a failure of sbx's.
-    pub(crate) fn add_stage(&mut self, saved: anyhow::Result<Option<Summary>>) -> Vec<String> {
+    /// A stage that was not saved makes the run a failure of sbx's.
+    pub(crate) fn add_stage(&mut self, saved: anyhow::Result<Option<Summary>>) -> Option<Notice> {
         match saved {
             Ok(Some(summary)) => {
                 self.staged = serde_json::to_value(&summary).ok();
                 self.runs_later.clone_from(&summary.runs_later);
-                vec![summary.to_string()]
+                Some(Notice::Staged(Some(summary)))
             }
-            Ok(None) => vec!["nothing changed, so nothing is staged".into()],
+            Ok(None) => Some(Notice::Staged(None)),
             Err(error) => {
                 let ended = format!("the command ended with status {}", self.exit_code);
                 self.error = Some(format!("{ended}, but its changes were not staged: {error:#}"));
                 (self.outcome, self.exit_code) = (Outcome::Error, FAILED);
                 (self.success, self.signal) = (false, None);
-                Vec::new()
+                None
             }
         }
     }
@@ -156,5 +169,46 @@ impl Report {
         (self.stdout_end, self.stderr_end) = (stdout.end(), stderr.end());
         self.truncated = stdout.is_truncated() || stderr.is_truncated();
         self.output = stdout.last_json();
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl Report {
+    /// What follows from a command's end alone.
+    pub(crate) fn of_ending(ending: &Ending, backend: crate::policy::Backend) -> Self {
+        let mut report = match (ending.exceeded, ending.status) {
+            (Some(Exceeded::Timeout), _) => {
+                Self { outcome: Outcome::Timeout, exit_code: TIMED_OUT, ..Self::default() }
+            }
+            (Some(Exceeded::Memory | Exceeded::Processes), _) => {
+                Self::signaled(libc::SIGKILL as u8)
+            }
+            (_, Status::Signaled(signal)) => Self::signaled(signal as u8),
+            (_, Status::Exited(code)) => {
+                Self { outcome: Outcome::Exited, exit_code: code as u8, ..Self::default() }
+            }
+            (_, Status::NotExecuted(errno)) => {
+                let exit_code = if errno == libc::ENOENT { NOT_FOUND } else { REFUSED };
+                Self { outcome: Outcome::Error, exit_code, ..Self::default() }
+            }
+        };
+        report.success = report.exit_code == 0;
+        report.backend = Some(backend.name().into());
+        report.peak_memory = ending.usage.map(|(memory, _)| memory);
+        report.cpu_ms = ending.usage.map(|(_, cpu)| cpu.as_millis() as u64);
+        report
+    }
+
+    /// For a run that no backend took.
+    pub(crate) fn of_faults(faults: &[Fault]) -> Self {
+        let message = faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("\n");
+        let is_refused = faults.iter().any(|fault| fault.kind == FaultKind::CannotEnforce);
+        if is_refused { Self::refused(message) } else { Self::failed(message) }
+    }
+}
+
+impl From<anyhow::Error> for Box<Report> {
+    fn from(error: anyhow::Error) -> Self {
+        Report::failed(error).into()
     }
 }

@@ -1,34 +1,33 @@
-//! What a keeper and those who join say to each other. Only one build of sbx speaks to itself.
+//! What a keeper and its clients say to each other.
+//!
+//! Only one build of sbx speaks to itself, except that `Ask::Stop` and `Reply::Closed` must keep
+//! their shape, so that any release can stop any keeper.
 
 use std::ffi::OsString;
-use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::shared::SharedSettings;
 use super::sources::Sources;
-use super::walls::Walls;
+use crate::host::Caller;
 use crate::net::Traffic;
 use crate::policy::{Backend, Policy};
-use crate::sandbox::Exceeded;
+use crate::sandbox::{Ending, Spec};
+use crate::service::run::session::{Command, Guest};
+use crate::service::run::{Report, Staging};
 
-/// From the process that starts a keeper, which answers with an `Option<Unstarted>`.
+/// From the process that starts a keeper. The answer is a report if the sandbox did not open.
 #[derive(Serialize, Deserialize)]
 pub struct Briefing {
     pub name: String,
     pub policy: Policy,
-    pub caller: crate::host::Caller,
+    pub caller: Caller,
     pub cwd: OsString,
     pub workspace: Option<OsString>,
-    pub backend: Backend,
-    pub is_staged: bool,
+    pub route: Vec<Backend>,
+    pub staging: Staging,
     pub onto: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Unstarted {
-    pub cause: String,
-    pub is_refusal: bool,
 }
 
 /// A keeper's first words. With them come the sandbox's mount namespace and its root.
@@ -36,33 +35,37 @@ pub struct Unstarted {
 pub struct Greeting {
     pub build: String,
     pub backend: Backend,
-    pub walls: Walls,
+    pub settings: SharedSettings,
     pub sources: Sources,
 }
 
-/// A command's arguments and variables.
-pub type Words = (Vec<OsString>, Vec<(OsString, OsString)>);
-
 #[derive(Serialize, Deserialize)]
 pub enum Ask {
-    /// With it comes the line for the command's monitor.
-    Enter,
-    /// Put the placeholders of the sandbox's secrets in this.
-    StandIn(Words),
-    /// The command has ended.
-    Settle { command: Vec<OsString>, started: SystemTime },
+    /// With it comes a socket, on which init takes the command and reports its end.
+    Run(Box<(Command, Guest)>),
+    Settle {
+        ending: Ending,
+        stderr: Option<String>,
+    },
+    Stop,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Answer {
-    pub lines: Vec<String>,
-    pub error: Option<String>,
-    pub traffic: Traffic,
-    pub leftovers: Option<Value>,
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    /// A notice, which may come at any time.
+    Line(String),
     /// With the secrets' values, which the audit log must leave out.
-    pub stood_in: Option<(Words, Vec<String>)>,
-    /// The limit of the whole sandbox that ended it.
-    pub exceeded: Option<Exceeded>,
+    Admitted {
+        spec: Spec,
+        secrets: Vec<String>,
+    },
+    NotAdmitted(String),
+    Settled(Box<(Report, Traffic)>),
+    /// `failure` says that something of the commands' work could not be saved.
+    Closed {
+        lines: Vec<String>,
+        failure: Option<String>,
+    },
 }
 
 impl Greeting {

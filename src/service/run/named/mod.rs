@@ -1,15 +1,17 @@
 //! Named sandboxes, which last between commands.
 //!
-//! Each has a keeper: sbx again, in the background, doing what a plain run's supervisor does for
-//! its sandbox. A process that joins gets a line to a monitor inside, and attends its own command.
+//! Each has a keeper: sbx again, in the background, holding the session. A client sends its
+//! command there, relays that command's streams, and gets the report back.
 
 mod client;
+mod connection;
 mod keeper;
 mod messages;
 mod registry;
+mod shared;
 mod sources;
-mod walls;
 
-pub use client::{execute, root};
+pub use client::execute;
+pub use connection::{Stopped, root};
 pub use keeper::run_if_asked;
 pub use registry::{Name, Status};

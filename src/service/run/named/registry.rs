@@ -9,7 +9,6 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -18,11 +17,8 @@ use sha2::{Digest, Sha256};
 use crate::host::look::unless_absent;
 use crate::host::{Dirs, Place, create_private, host_name};
 use crate::sandbox::tree;
-use crate::sys::signals::send;
 
 pub const VERSION: u32 = 1;
-/// Keeping a large stage and the leftovers takes a while.
-const STOPPING: Duration = Duration::from_secs(120);
 /// Below the keeper are bwrap, init and the monitors.
 const OWN_GENERATIONS: usize = 3;
 
@@ -104,7 +100,9 @@ impl Name {
     pub(super) fn listen(&self, about: &About) -> Result<UnixListener> {
         self.withdraw();
         fs::write(self.file("json"), serde_json::to_vec(about)?)?;
-        Ok(self.with_socket(|path| UnixListener::bind(path))?)
+        let listener = self.with_socket(|path| UnixListener::bind(path))?;
+        listener.set_nonblocking(true)?;
+        Ok(listener)
     }
 
     /// For the holder of the lock: whether the last keeper ended without a word.
@@ -132,7 +130,7 @@ impl Name {
 
     /// `None` if it does not run.
     pub fn status(&self) -> Result<Option<Status>> {
-        let Some(keeper) = self.keeper()? else { return Ok(None) };
+        let Some((_, keeper)) = self.keeper()? else { return Ok(None) };
         let Some(text) = unless_absent(fs::read(self.file("json")))? else { return Ok(None) };
         let (mut own, all) = (vec![keeper], tree::descendants(keeper));
         for _ in 0..OWN_GENERATIONS {
@@ -153,28 +151,12 @@ impl Name {
         }))
     }
 
-    /// Ends it and waits. False if it did not run.
-    pub fn stop(&self) -> Result<bool> {
-        let Some(keeper) = self.keeper()? else { return Ok(false) };
-        let is_alive = || tree::read_stat(keeper).is_some_and(|process| !process.is_zombie);
-        [libc::SIGTERM, libc::SIGCONT].into_iter().for_each(|signal| send(keeper, signal));
-        let start = Instant::now();
-        while is_alive() {
-            ensure!(
-                start.elapsed() < STOPPING,
-                "its keeper, process {keeper}, has not ended; kill that"
-            );
-            std::thread::sleep(Duration::from_millis(2));
-        }
-        Ok(true)
-    }
-
-    /// The kernel's word on which process that is.
-    fn keeper(&self) -> Result<Option<i32>> {
+    /// A connection to the keeper, and the kernel's word on which process that is.
+    pub(super) fn keeper(&self) -> Result<Option<(UnixStream, i32)>> {
         let Some(socket) = self.connect()? else { return Ok(None) };
         let pid = crate::sys::peer_pid(&socket)?;
         ensure!(pid > 0, "it was started from another container; stop it there");
-        Ok(Some(pid))
+        Ok(Some((socket, pid)))
     }
 
     fn folder(&self) -> &Path {

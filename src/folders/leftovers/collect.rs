@@ -17,8 +17,8 @@ use super::sort::Sorter;
 use super::store::{Kept, MAX_STORE_BYTES, Run};
 use crate::host::beneath::open_under;
 use crate::host::create_private;
+use crate::notice::Loss;
 use crate::plan::{ELSEWHERE, Plan};
-use crate::policy::units::format_size;
 use crate::secrets::{Redactor, is_credential};
 
 const MAX_RUN_BYTES: u64 = 1 << 30;
@@ -53,7 +53,7 @@ pub struct Collected {
     pub paths: BTreeSet<PathBuf>,
     pub files: usize,
     /// What was not kept, and why.
-    pub lost: Vec<(PathBuf, String)>,
+    pub lost: Vec<(PathBuf, Loss)>,
     /// The earlier runs that had to make room, though they held more than scratch.
     pub evicted: Vec<String>,
 }
@@ -78,12 +78,14 @@ pub fn keep(plan: &Plan, folders: &[Folder], occasion: &Occasion) -> Collected {
         room.checked_sub(one.kept.bytes.max(BLOCK)).inspect(|left| room = *left).is_some()
     });
     let past = found.split_off(fitting.count());
-    let too_much = format!("a run keeps at most {}", format_size(MAX_RUN_BYTES));
+    let too_much = Loss::PastBytes(MAX_RUN_BYTES);
     collected.lost.extend(past.into_iter().map(|one| (one.kept.path.into(), too_much.clone())));
     if let Err(error) = store(plan, &found, occasion.words, &mut collected) {
         // Without a state folder, a word at each run about a tool's dot-file would be noise.
         let work = found.iter().filter(|one| !one.kept.is_scratch);
-        collected.lost.extend(work.map(|one| (one.kept.path.clone().into(), format!("{error:#}"))));
+        collected.lost.extend(
+            work.map(|one| (one.kept.path.clone().into(), Loss::Failed(format!("{error:#}")))),
+        );
     }
     collected
 }
@@ -93,16 +95,17 @@ fn walk<'a>(
     Occasion { sorter, started, told, .. }: &Occasion,
     Folder { at, open: folder, target }: &'a Folder,
     found: &mut Vec<Found<'a>>,
-    lost: &mut Vec<(PathBuf, String)>,
+    lost: &mut Vec<(PathBuf, Loss)>,
 ) {
     let is_passed_over = |path: &Path| match (target, told) {
         (Some(target), _) => !path.starts_with(target) || path == "/run/sbx",
         _ if sorter.is_cache(path) => true,
         // Commands that share a sandbox mean to share its temporary folders.
-        (_, Some(told)) => !sorter.moves() && (told.contains(path) || sorter.is_temporary(path)),
+        (_, Some(told)) => told.contains(path) || (!sorter.moves() && sorter.is_temporary(path)),
         _ => false,
     };
-    let since = (target.is_some() || told.is_some()).then(|| *started - CLOCK_LAG);
+    let since =
+        (target.is_some() || (told.is_some() && sorter.moves())).then(|| *started - CLOCK_LAG);
     let (mut pending, mut seen) = (vec![PathBuf::new()], 0);
     while let Some(parent) = pending.pop() {
         let names = match list(folder, &parent) {
@@ -110,12 +113,13 @@ fn walk<'a>(
                 Err(io::Error::other("it lies too deep"))
             }
             Ok(_) if seen > MAX_FILES => {
-                Err(io::Error::other(format!("a run keeps at most {MAX_FILES} files")))
+                lost.push((at.join(&parent), Loss::PastFiles(MAX_FILES)));
+                continue;
             }
             names => names,
         };
         let Ok((open, names)) =
-            names.map_err(|error| lost.push((at.join(&parent), error.to_string())))
+            names.map_err(|error| lost.push((at.join(&parent), Loss::Failed(error.to_string()))))
         else {
             continue;
         };
@@ -129,7 +133,7 @@ fn walk<'a>(
             let about = match rustix::fs::statat(&open, &name, AtFlags::SYMLINK_NOFOLLOW) {
                 Ok(about) => about,
                 Err(error) => {
-                    lost.push((path, error.to_string()));
+                    lost.push((path, Loss::Failed(error.to_string())));
                     continue;
                 }
             };
@@ -152,14 +156,11 @@ fn walk<'a>(
                     }
                     // What `mv` put in its place may be the only copy.
                     if seed.is_some() && !(sorter.moves() && sorter.is_named(&path)) {
-                        let why = "it is sbx's copy; make that change outside the sandbox";
-                        lost.push((path, why.into()));
+                        lost.push((path, Loss::CopiedSetting));
                     } else if is_credential(&path, Some(&plan.home)) {
                         // ssh notes each host that it meets.
                         let is_routine = name.as_bytes().starts_with(b"known_hosts");
-                        lost.extend((!is_routine).then(|| {
-                            (path, "sbx hides your credentials, and keeps no new ones".into())
-                        }));
+                        lost.extend((!is_routine).then(|| (path, Loss::Credential)));
                     } else {
                         let is_scratch = target.is_none() && sorter.is_scratch(&path);
                         let kept = Kept { path: path.into(), bytes, is_scratch };
@@ -224,7 +225,7 @@ fn store(
     let Some(first) = found.first() else { return Ok(()) };
     let bytes = found.iter().map(|one| one.kept.bytes).sum();
     let Some(evicted) = Run::make_room(&plan.place.dirs, bytes, first.kept.is_scratch)? else {
-        let why = format!("the store is at its limit of {}", format_size(MAX_STORE_BYTES));
+        let why = Loss::StoreFull(MAX_STORE_BYTES);
         collected.lost.extend(found.iter().map(|one| (one.kept.path.clone().into(), why.clone())));
         return Ok(());
     };
@@ -234,7 +235,7 @@ fn store(
     for one in found {
         let path = Path::new(&one.kept.path);
         match copy(one, &run.copy_of(path)) {
-            Err(error) => collected.lost.push((path.into(), error.to_string())),
+            Err(error) => collected.lost.push((path.into(), Loss::Failed(error.to_string()))),
             Ok(()) => {
                 collected.files += 1;
                 if !one.kept.is_scratch && !path.ancestors().any(|up| collected.paths.contains(up))

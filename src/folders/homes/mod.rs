@@ -1,12 +1,10 @@
 //! Home folders that last. What is in one is a command's work, so no symlink there is followed.
 
-#![cfg(target_os = "linux")]
-
 mod furnish;
 mod merge;
-mod store;
+mod record;
 
-pub use furnish::{Tenancy, mount_points};
+pub use furnish::furnish;
 #[cfg(any(fuzzing, test))]
 pub use merge::merged;
-pub use store::Home;
+pub use record::Home;

@@ -27,9 +27,9 @@ const OF_A_COMMAND: &[&str] = &[
 
 /// Each key's value, without its origin.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Walls(BTreeMap<String, String>);
+pub struct SharedSettings(BTreeMap<String, String>);
 
-impl Walls {
+impl SharedSettings {
     pub fn of(policy: &Policy, place: &Place, is_staged: bool) -> Result<Self> {
         let mut policy = policy.clone();
         let files = &mut policy.filesystem;
@@ -44,10 +44,10 @@ impl Walls {
                 *spec = PathSpec::Template(path.display().to_string());
             }
         }
-        let mut walls = Self::default();
-        walls.add("", serde_json::to_value(policy)?);
-        walls.0.insert("--stage".into(), is_staged.to_string());
-        Ok(walls)
+        let mut settings = Self::default();
+        settings.add("", serde_json::to_value(policy)?);
+        settings.0.insert("--stage".into(), is_staged.to_string());
+        Ok(settings)
     }
 
     fn add(&mut self, key: &str, value: Value) {

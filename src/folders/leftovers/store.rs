@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::host::look::unless_absent;
+use crate::host::store::{Lifetime, Store};
 use crate::host::{Dirs, Place, create_private, remove_tree};
 
 const VERSION: u32 = 1;
@@ -58,7 +59,7 @@ impl Run {
             bytes: files.iter().map(|file| file.bytes).sum(),
             is_scratch: files.iter().all(|file| file.is_scratch),
             workspace: workspace_key(place),
-            store: place.dirs.ensure_state()?.join("leftovers"),
+            store: Store::of(&place.dirs, Lifetime::Run)?.root().into(),
         };
         let manifest = serde_json::to_vec(&Manifest { version: VERSION, command, files })?;
         (create_private(&run.folder())

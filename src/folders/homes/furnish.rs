@@ -3,80 +3,72 @@
 //! sbx replaces or removes only what it placed itself, and only while that is unchanged.
 
 use std::collections::BTreeSet;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::merge::merged;
-use super::store::{Home, Placed, take_turn};
+use super::record::{Home, Placed};
 use crate::host::beneath::open_under;
 use crate::host::create_private;
 use crate::host::look::unless_absent;
-use crate::plan::view::{Kind, Mount};
+use crate::host::store::{FILES, Lease, Lifetime, Store};
+use crate::notice::{self, Notice};
+use crate::plan::view::Kind;
 use crate::plan::{LastingHome, Plan};
 
 const LARGEST_FILE: u64 = 16 << 20;
 const MOST_SET_ASIDE: usize = 1000;
 
-/// A run's hold on a home, which keeps it from being removed.
-pub struct Tenancy {
-    _lock: File,
-    /// What the user should hear.
-    pub lines: Vec<String>,
-}
-
 struct Furnisher {
     home: Home,
     root: OwnedFd,
-    lines: Vec<String>,
+    notices: Vec<Notice>,
 }
 
-/// The mounts and links that lie directly in the home folder.
-fn entries(plan: &Plan) -> impl Iterator<Item = (&Path, &Mount)> {
-    let is_direct = |at: &Path| plan.view.above(at).is_some_and(|(top, _)| top == plan.home);
-    plan.view.below(&plan.home).filter(move |(at, _)| is_direct(at))
-}
-
-pub fn mount_points(plan: &Plan) -> impl Iterator<Item = &Path> {
-    entries(plan).filter(|(_, mount)| !matches!(mount.kind, Kind::Link(_))).map(|(at, _)| at)
-}
-
-impl Tenancy {
-    /// `alone` is for a backend that mounts by path, while another run could swap a link in.
-    pub fn take(plan: &Plan, lasting: &LastingHome, alone: bool) -> Result<Self> {
-        let _turn = take_turn(&lasting.folder)?;
-        let files = LastingHome::files_in(&lasting.folder);
-        create_private(&files)?;
-        let lock = File::open(&lasting.folder)?;
-        let is_alone = match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => false,
-            other => other.map(|()| true)?,
-        };
-        if !is_alone && (alone || lock.try_lock_shared().is_err()) {
-            bail!(
+/// Makes the home ready for a run. `needs_it_alone` is for a backend that mounts by path, where
+/// another run could swap a link in.
+pub fn furnish(
+    plan: &Plan,
+    lasting: &LastingHome,
+    needs_it_alone: bool,
+) -> Result<(Lease, Vec<Notice>)> {
+    let store = Store::of(&plan.place.dirs, Lifetime::Name)?;
+    let files = lasting.folder.join(FILES);
+    create_private(&files)?;
+    // One process at a time furnishes a home.
+    let turn = File::open(store.root())?;
+    turn.lock()?;
+    let (lease, is_alone) = match store.take(&lasting.folder)? {
+        Some(lease) => (lease, true),
+        None => {
+            let lock = File::open(&lasting.folder)?;
+            ensure!(
+                !needs_it_alone && lock.try_lock_shared().is_ok(),
                 "another run is using it, and sharing takes leave to join a sandbox's namespaces"
             );
+            (Lease { folder: lasting.folder.clone(), lock }, false)
         }
-        fs::chmod(&files, Mode::RWXU)?;
-        let mut home = Home::at(lasting.folder.clone())?;
-        home.record.name.clone_from(&lasting.name);
-        home.record.workspace = plan.place.base().to_string_lossy().into();
-        let mut furnisher = Furnisher { home, root: File::open(files)?.into(), lines: Vec::new() };
-        let done = furnisher.furnish(plan, lasting, is_alone);
-        furnisher.home.save().and(done)?;
-        if !alone {
-            lock.lock_shared()?;
-        }
-        Ok(Self { _lock: lock, lines: furnisher.lines })
+    };
+    fs::chmod(&files, Mode::RWXU)?;
+    let mut home = Home::at(lasting.folder.clone())?;
+    home.record.name.clone_from(&lasting.name);
+    home.record.workspace = plan.place.base().to_string_lossy().into();
+    let mut furnisher = Furnisher { home, root: File::open(files)?.into(), notices: Vec::new() };
+    let done = furnisher.furnish(plan, lasting, is_alone);
+    furnisher.home.save().and(done)?;
+    if !needs_it_alone {
+        lease.lock.lock_shared()?;
     }
+    Ok((lease, furnisher.notices))
 }
 
 impl Furnisher {
@@ -87,11 +79,11 @@ impl Furnisher {
             // Removing another run's mount point would take its mount away.
             self.clear(&seeds().map(|(path, _)| key(&short(path))).collect());
         }
-        for (at, mount) in entries(plan) {
+        for (at, mount) in plan.view.directly_in(&plan.home) {
             let path = short(at);
             let is_folder = match &mount.kind {
                 Kind::Link(target) => {
-                    self.try_to("link", &path, |this| this.link(&path, target));
+                    self.try_to(notice::Home::NotLinked, &path, |this| this.link(&path, target));
                     continue;
                 }
                 Kind::Hidden { folder } => *folder,
@@ -102,19 +94,32 @@ impl Furnisher {
             made.with_context(|| format!("cannot make room for {}", at.display()))?;
         }
         for (path, bytes) in seeds() {
-            self.try_to("copy in", &short(path), |this| this.copy(&short(path), bytes));
+            self.try_to(notice::Home::NotCopied, &short(path), |this| {
+                this.copy(&short(path), bytes)
+            });
         }
         for (path, now) in &lasting.preferences {
-            self.try_to("update", &short(path), |this| this.merge(&short(path), now));
+            self.try_to(notice::Home::NotUpdated, &short(path), |this| {
+                this.merge(&short(path), now)
+            });
         }
         Ok(())
     }
 
-    fn try_to(&mut self, verb: &str, path: &Path, step: impl FnOnce(&mut Self) -> Result<()>) {
+    fn try_to(
+        &mut self,
+        failure: fn(String) -> notice::Home,
+        path: &Path,
+        step: impl FnOnce(&mut Self) -> Result<()>,
+    ) {
         if let Err(error) = step(self) {
-            let (path, name) = (path.display(), &self.home.record.name);
-            self.lines.push(format!("cannot {verb} ~/{path} in the home {name}: {error:#}"));
+            self.tell(path, failure(format!("{error:#}")));
         }
+    }
+
+    fn tell(&mut self, path: &Path, event: notice::Home) {
+        let name = self.home.record.name.clone();
+        self.notices.push(Notice::Home { name, path: path.into(), event });
     }
 
     /// Removes what earlier runs were given, children first. What cannot go does no harm.
@@ -204,10 +209,7 @@ impl Furnisher {
                 Err(Errno::EXIST) => continue,
                 other => other?,
             }
-            let (old, new, name) = (path.display(), new.display(), &self.home.record.name);
-            self.lines.push(format!(
-                "~/{old} in the home {name} was in a mount's way, and is now ~/{new}"
-            ));
+            self.tell(path, notice::Home::SetAside(new));
             return Ok(());
         }
         Err(Errno::EXIST.into())

@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use super::restore::content_at;
 use crate::host::look::{Machine, unless_absent};
+use crate::notice::Notice;
 use crate::plan::view::Kind;
 use crate::plan::{Content, Plan};
 use crate::sandbox::inside::Inside;
@@ -29,15 +30,14 @@ impl WorkTrees {
     /// `None` where no command could delete the records.
     pub fn of(plan: &Plan) -> Option<Self> {
         let records = plan.repository.as_ref()?.common.join("worktrees");
-        plan.view.can_write(&records).then(|| Self {
+        plan.view.writes_through(&records).then(|| Self {
             records,
             marked: Vec::new(),
             next_look: Instant::now() + TICK,
         })
     }
 
-    /// Returns what there is to say.
-    pub fn mark(&mut self, plan: &Plan, inside: &Inside) -> Option<String> {
+    pub fn mark(&mut self, plan: &Plan, inside: &Inside) -> Option<Notice> {
         self.next_look = Instant::now() + TICK;
         let listed = self.list();
         if listed == self.marked {
@@ -48,9 +48,7 @@ impl WorkTrees {
         let covers = new.iter().map(|(records, ..)| (records.clone(), Cover::ReadOnly)).collect();
         let result = make_links(plan, inside).or_else(|_| mounts::apply(inside, &covers));
         self.marked = listed;
-        result.err().map(|error| {
-            format!("a new work tree is hidden ({error}); do not run `git worktree prune` in the sandbox")
-        })
+        result.err().map(|error| Notice::WorkTreeNotMarked { error: error.to_string() })
     }
 
     fn list(&self) -> Vec<Listed> {

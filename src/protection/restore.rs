@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 
 use crate::host::look::{FileKind, Host, Machine, unless_absent};
 use crate::host::{Dirs, create_private};
+use crate::notice::{Notice, Protected};
 use crate::plan::Content;
 
 /// A run may have read a path this long before it counts as started, and file times are coarse.
@@ -37,22 +38,13 @@ pub fn content_at(path: &Path) -> Option<Content> {
 }
 
 impl Restore<'_> {
-    /// Returns the line that says what it did.
-    pub fn run(&self) -> String {
-        let path = self.path.display();
-        match self.put_back() {
-            Ok(None) => {
-                format!("{path} is protected and was removed during the run; it has been put back")
-            }
-            Ok(Some(aside)) => format!(
-                "{path} is protected; what was put there during the run is now {}; if that was \
-                 you, read it and move it back",
-                aside.display()
-            ),
-            Err(error) => {
-                format!("{path} is protected and changed during the run; look at it now: {error}")
-            }
-        }
+    pub fn run(&self) -> Notice {
+        let event = match self.put_back() {
+            Ok(None) => Protected::PutBack,
+            Ok(Some(aside)) => Protected::SetAside(aside),
+            Err(error) => Protected::NotPutBack(error.to_string()),
+        };
+        Notice::Protected { path: self.path.into(), event }
     }
 
     /// A run that starts while another's command has a path changed takes that for the user's.

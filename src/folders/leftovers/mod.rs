@@ -1,7 +1,5 @@
 //! What a run left in its private folders: kept for a week, and restored on request.
 
-#![cfg(target_os = "linux")]
-
 mod collect;
 mod restore;
 mod sort;

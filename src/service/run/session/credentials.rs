@@ -1,13 +1,13 @@
 //! Fetches a run's secrets, and gives its sandbox what stands in for them.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use crate::host::Place;
+use crate::host::look::Machine;
 use crate::net::{Credentials, Outside};
-use crate::plan::{Invocation, Plan, Variables};
+use crate::plan::{Invocation, Limits, Plan};
 use crate::policy::{Access, Backend, Policy};
 use crate::service::plan;
 use crate::verdict::matrix::{Capability, enforces};
@@ -23,25 +23,25 @@ pub fn fetch(policy: &Policy, place: &Place, route: &[Backend]) -> Result<Creden
     Credentials::fetch(policy, &Outside { place, writable: &writable })
 }
 
-pub fn provide(
-    credentials: Credentials,
-    plan: &mut Plan,
-    invocation: &mut Invocation,
-) -> Result<()> {
-    plan.seeds.iter_mut().for_each(|(_, bytes)| credentials.conceal_in_file(bytes));
+/// Hands them to the plan's gateway, and adds the files that commands need in order to use them.
+pub fn provide(credentials: Credentials, plan: &mut Plan) -> Result<()> {
+    if !Credentials::are_needed(&plan.policy) {
+        return Ok(());
+    }
+    for (_, bytes) in &mut plan.seeds {
+        credentials.conceal_in_file(bytes);
+    }
     plan.credentials = credentials.into();
-    let mut files = stand_in(plan, &mut invocation.argv, &mut invocation.variables)?;
+    let mut sample = Invocation::new(Vec::new(), Limits::default(), plan, &Machine::default())?;
+    let mut files = stand_in(plan, &mut sample)?;
     files.retain(|(path, _)| plan.view.is_private(path));
     plan.seeds.extend(files);
     Ok(())
 }
 
 /// Puts placeholders in a command's words and variables. Returns the files that those name.
-pub fn stand_in(
-    plan: &Plan,
-    argv: &mut [OsString],
-    variables: &mut Variables,
-) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+pub fn stand_in(plan: &Plan, invocation: &mut Invocation) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    let Invocation { argv, variables, .. } = invocation;
     variables.0.values_mut().chain(argv).for_each(|text| plan.credentials.conceal(text));
     let is_readable = |file: &Path| plan.reach(file).access >= Access::Read;
     let inside = |name: &str| variables.get(name).map(Into::into);

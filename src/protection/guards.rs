@@ -1,23 +1,18 @@
-//! What keeps a protected path the user's when no mount does: a symlink that must stay, a file that
-//! must not appear, or one whose mount the host has removed by replacing it.
-
-mod events;
-mod restore;
-pub mod watch;
-pub mod work_trees;
+//! The paths that no mount can protect: a symlink that must stay, or a file that must not appear.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use super::restore::{Restore, content_at};
 use crate::git::merge::merge;
 use crate::host::Dirs;
+use crate::notice::{Notice, Protected};
 use crate::plan::{Content, Guard, Plan, Reason};
-use restore::{Restore, content_at};
 
 /// Puts back what changed since `start`, and says what that was. A change that may stand becomes
 /// what the guard expects.
-pub fn check(guard: &mut Guard, dirs: &Dirs, start: SystemTime) -> Option<String> {
+pub fn check(guard: &mut Guard, dirs: &Dirs, start: SystemTime) -> Option<Notice> {
     let now = content_at(&guard.path);
     let is_folder_gone =
         || guard.path.parent().is_some_and(|up| matches!(up.try_exists(), Ok(false)));
@@ -30,8 +25,7 @@ pub fn check(guard: &mut Guard, dirs: &Dirs, start: SystemTime) -> Option<String
     };
     if guard.only_tells {
         guard.expected = now.unwrap_or(Content::Absent);
-        let path = guard.path.display();
-        Some(format!("{path} changed, and a git hook runs it; read it before you next use git"))
+        Some(Notice::Protected { path: guard.path.clone(), event: Protected::HookScriptChanged })
     } else if let Some(now) = now.filter(may_stand) {
         guard.expected = now;
         None
@@ -53,7 +47,7 @@ fn is_harmless_config(guard: &Guard, now: &Content) -> bool {
 }
 
 /// For a backend that could not keep them read-only: git's and sbx's files that changed.
-pub fn changed_since(plan: &Plan, start: SystemTime) -> Vec<String> {
+pub fn changed_since(plan: &Plan, start: SystemTime) -> Vec<Notice> {
     let start = start.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     let is_changed = |path: &PathBuf| {
         let changed = path
@@ -68,8 +62,8 @@ pub fn changed_since(plan: &Plan, start: SystemTime) -> Vec<String> {
         let entries = at.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
         entries.unwrap_or(vec![at.to_owned()])
     });
-    let warn = |path: PathBuf| {
-        format!("{} changed during the run; read it before you use it", path.display())
-    };
-    files.filter(is_changed).map(warn).collect()
+    files
+        .filter(is_changed)
+        .map(|path| Notice::Protected { path, event: Protected::Changed })
+        .collect()
 }

@@ -12,6 +12,7 @@ use super::events::{Change, Events};
 use super::restore::{Restore, content_at};
 use crate::git::merge::merge;
 use crate::host::Dirs;
+use crate::notice::{Notice, Protected};
 use crate::plan::view::{Kind, rebase};
 use crate::plan::{Content, Plan, Reason};
 use crate::sandbox::inside::Inside;
@@ -47,7 +48,7 @@ struct Watched {
     restores: u32,
 }
 
-pub struct Watch {
+pub struct Watcher {
     /// By their path on the host.
     paths: BTreeMap<PathBuf, Watched>,
     events: Option<Events>,
@@ -56,10 +57,10 @@ pub struct Watch {
     /// No process is in the sandbox, so every change is the user's.
     pub is_idle: bool,
     dirs: Dirs,
-    lines: Vec<String>,
+    notices: Vec<Notice>,
 }
 
-impl Watch {
+impl Watcher {
     pub fn new(dirs: &Dirs) -> Self {
         Self {
             paths: BTreeMap::new(),
@@ -67,7 +68,7 @@ impl Watch {
             next_tick: None,
             is_idle: false,
             dirs: dirs.clone(),
-            lines: Vec::new(),
+            notices: Vec::new(),
         }
     }
 
@@ -150,12 +151,9 @@ impl Watch {
         }
         let failure = (!is_over).then(|| mounts::apply(inside, &missing).err()).flatten();
         for at in missing.keys().filter(|_| failure.is_some()) {
-            let line = format!(
-                "{} was replaced from outside, and was then open to the command",
-                at.display()
-            );
-            if !self.lines.contains(&line) {
-                self.lines.push(line);
+            let notice = Notice::Protected { path: at.clone(), event: Protected::LeftOpen };
+            if !self.notices.contains(&notice) {
+                self.notices.push(notice);
             }
         }
         if missing.values().any(|cover| *cover == Cover::Pin) {
@@ -167,7 +165,7 @@ impl Watch {
         for (path, watched) in &mut self.paths {
             let is_due = watched.had_gap || !watched.history.is_empty();
             if is_due && (is_over || (is_covered && !later.contains(path))) {
-                self.lines.extend(watched.judge(path, &self.dirs, is_over));
+                self.notices.extend(watched.judge(path, &self.dirs, is_over));
             }
         }
         if !later.is_empty() {
@@ -207,13 +205,13 @@ impl Watch {
         self.events.iter_mut().for_each(Events::stop);
     }
 
-    pub fn take_lines(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.lines)
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.notices)
     }
 }
 
 impl Watched {
-    fn judge(&mut self, path: &Path, dirs: &Dirs, is_over: bool) -> Option<String> {
+    fn judge(&mut self, path: &Path, dirs: &Dirs, is_over: bool) -> Option<Notice> {
         use Change::{Created, Removed, Replaced, Written};
         let now = content_at(path);
         // No command can remove a name that is a mount point, so the first step was the user's.
@@ -252,10 +250,7 @@ impl Watched {
         self.restores += u32::from(!is_over);
         let Some(known) = &self.known else {
             (self.had_gap, self.history) = (false, Vec::new());
-            let path = path.display();
-            return Some(format!(
-                "{path} is protected, and was replaced during the run; look at it before you use it"
-            ));
+            return Some(Notice::Protected { path: path.into(), event: Protected::Replaced });
         };
         let is_secret = self.covers.values().any(|cover| *cover == Cover::Mask);
         Some(Restore { path, known, is_secret, dirs }.run())

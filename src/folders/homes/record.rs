@@ -1,16 +1,15 @@
-//! Each home's folder in sbx's state: its files, a record beside them, and its lock.
+//! Each home's folder in sbx's state: its files, and a record beside them.
 
 use std::collections::BTreeMap;
-use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::host::look::unless_absent;
+use crate::host::store::{FILES, Lifetime, Store};
 use crate::host::{self, Dirs};
-use crate::plan::LastingHome;
 
 const VERSION: u32 = 1;
 const RECORD: &str = "record.json";
@@ -47,11 +46,8 @@ pub struct Home {
 
 impl Home {
     pub fn all(dirs: &Dirs) -> Result<Vec<Self>> {
-        let Some(store) = LastingHome::store(dirs) else { return Ok(Vec::new()) };
-        let failed = || format!("cannot read {}", store.display());
         let mut homes = Vec::new();
-        for entry in unless_absent(store.read_dir()).with_context(failed)?.into_iter().flatten() {
-            let folder = entry.with_context(failed)?.path();
+        for folder in Store::of(dirs, Lifetime::Name)?.folders()? {
             if folder.join(RECORD).exists() {
                 homes.push(Self::at(folder)?);
             }
@@ -73,7 +69,7 @@ impl Home {
     }
 
     pub fn files(&self) -> PathBuf {
-        LastingHome::files_in(&self.folder)
+        self.folder.join(FILES)
     }
 
     pub(super) fn save(&self) -> Result<()> {
@@ -83,23 +79,8 @@ impl Home {
         Ok(draft.persist(self.folder.join(RECORD)).map(drop)?)
     }
 
-    pub fn remove(folder: &Path) -> Result<()> {
-        let _turn = take_turn(folder)?;
-        match File::open(folder)?.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!("a run is using it"),
-            other => other?,
-        }
-        // The record goes last, so a removal that is cut short can be seen and done again.
-        unless_absent(host::remove_tree(&LastingHome::files_in(folder)))?;
-        Ok(std::fs::remove_dir_all(folder)?)
+    pub fn remove(dirs: &Dirs, folder: &Path) -> Result<()> {
+        ensure!(Store::of(dirs, Lifetime::Name)?.remove(folder)?, "a run is using it");
+        Ok(())
     }
-}
-
-/// One process at a time furnishes or removes a home. A run locks the home's own folder.
-pub(super) fn take_turn(folder: &Path) -> Result<File> {
-    let store = folder.parent().unwrap_or(folder);
-    host::create_private(store)?;
-    let turn = File::open(store)?;
-    turn.lock()?;
-    Ok(turn)
 }

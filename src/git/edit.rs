@@ -1,0 +1,120 @@
+//! What a command did to its copy of a config, on the way to the user's file or to a stage.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::merge::{Merged, merge};
+use crate::host::look::{Host, Machine, unless_absent};
+
+/// A larger config stays read-only.
+pub const MAX_BYTES: u64 = 1 << 20;
+const LOCK_TRIES: u32 = 500;
+const LOCK_PAUSE: Duration = Duration::from_millis(10);
+/// In a stage's extras: a line of JSON for each edit, with this version.
+const STAGED_EDITS: &str = "git-config";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct Edit {
+    /// The user's file.
+    pub path: OsString,
+    pub base: Vec<u8>,
+    pub edited: Vec<u8>,
+}
+
+/// git's own lock on a config: the file beside it that takes the next version.
+pub struct Lock {
+    config: PathBuf,
+    /// `None` once it has become the config.
+    file: Option<File>,
+}
+
+impl Edit {
+    /// Merges the allowed part into the user's file.
+    pub fn apply(&self) -> Result<Merged> {
+        self.apply_under(&mut Lock::take(self.path.as_ref())?)
+    }
+
+    pub fn apply_under(&self, lock: &mut Lock) -> Result<Merged> {
+        let current = lock.read()?;
+        let merged =
+            merge(&self.base, &self.edited, &current).context("git could not read them")?;
+        if merged.text != current {
+            lock.commit(&merged.text)?;
+        }
+        Ok(merged)
+    }
+
+    /// Holds it among a stage's `extras`, for the stage's apply.
+    pub fn stage(&self, extras: &Path) -> Result<()> {
+        let mut line = serde_json::to_vec(&(VERSION, self))?;
+        line.push(b'\n');
+        let file = File::options().append(true).create(true).open(extras.join(STAGED_EDITS));
+        file.and_then(|mut file| file.write_all(&line)).context("cannot stage them")
+    }
+
+    /// Those that a stage holds, the oldest first.
+    pub fn staged(extras: &Path) -> Result<Vec<Self>> {
+        let text = unless_absent(fs::read(extras.join(STAGED_EDITS)))?.unwrap_or_default();
+        let mut edits = Vec::new();
+        for line in serde_json::Deserializer::from_slice(&text).into_iter::<(u32, Self)>() {
+            let (version, edit) = line.context("cannot read the staged change to git's config")?;
+            ensure!(
+                version == VERSION,
+                "a later sbx staged the change to git's config; use that one"
+            );
+            edits.push(edit);
+        }
+        Ok(edits)
+    }
+}
+
+impl Lock {
+    pub fn take(config: &Path) -> Result<Self> {
+        ensure!(config.canonicalize()? == config, "a symlink now leads to it");
+        let path = config.with_added_extension("lock");
+        let file = create(&path).with_context(|| format!("cannot create {}", path.display()))?;
+        Ok(Self { config: config.into(), file: Some(file) })
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>> {
+        Machine::default().read(&self.config, MAX_BYTES)?.context("it is gone")
+    }
+
+    /// Replaces the config, which ends the lock.
+    pub fn commit(&mut self, text: &[u8]) -> Result<()> {
+        let file = self.file.as_mut().context("its lock has ended")?;
+        file.write_all(text)?;
+        file.set_permissions(self.config.metadata()?.permissions())?;
+        fs::rename(self.config.with_added_extension("lock"), &self.config)?;
+        self.file = None;
+        Ok(())
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        if self.file.is_some() {
+            // git names a lock that has stayed behind, and says how to remove it.
+            let _ = fs::remove_file(self.config.with_added_extension("lock"));
+        }
+    }
+}
+
+fn create(lock: &Path) -> io::Result<File> {
+    for _ in 1..LOCK_TRIES {
+        match File::create_new(lock) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                std::thread::sleep(LOCK_PAUSE);
+            }
+            other => return other,
+        }
+    }
+    File::create_new(lock)
+}

@@ -1,0 +1,211 @@
+//! What sbx has to tell the user about a run. These are facts; `report/notices.rs` has their words.
+
+use std::path::PathBuf;
+
+use crate::changes::{RunsLater, Summary};
+#[cfg(unix)]
+use crate::git::merge::Merged;
+#[cfg(unix)]
+use crate::git::settings::{Key, Values};
+use crate::policy::{Backend, Origin};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notice {
+    /// The first backend of the route did not start.
+    FellBack {
+        fault: String,
+        backend: Backend,
+        weaker: Option<String>,
+    },
+    /// The policy asks for no sandbox.
+    LevelOne {
+        origin: Origin,
+        weaker: Option<String>,
+    },
+    NoWorkspace {
+        cwd: PathBuf,
+    },
+    /// The command keeps trying a network that it does not have.
+    NetworkIsOff {
+        origin: Origin,
+        has_allowlist: bool,
+    },
+    /// The command waits for connections on a port of the sandbox's own network.
+    Listens {
+        port: u16,
+    },
+    /// A joined command ended without reading what was typed into its terminal.
+    TypedLineUnread,
+    ExplainIsPartial,
+    Named {
+        name: String,
+        event: Named,
+    },
+    Protected {
+        path: PathBuf,
+        event: Protected,
+    },
+    #[cfg(unix)]
+    GitConfig {
+        path: PathBuf,
+        event: GitConfig,
+    },
+    WorkTreeNotMarked {
+        error: String,
+    },
+    /// `path` starts at the home folder.
+    Home {
+        name: String,
+        path: PathBuf,
+        event: Home,
+    },
+    Cache {
+        path: PathBuf,
+        event: Cache,
+    },
+    Leftovers(Leftovers),
+    /// What a staged run changed, if anything.
+    Staged(Option<Summary>),
+    /// Changed files that will run outside the sandbox.
+    RunsLater(Vec<RunsLater>),
+    /// A file of an agent's settings is not copied in. Either it cannot be read, or it is too large.
+    AgentFileLeftOut {
+        path: PathBuf,
+        is_too_large: bool,
+    },
+    /// This cannot be read, so nothing is writable.
+    HooksUnknown(PathBuf),
+    /// A `--hide` names a path in a folder that does not exist.
+    HidesNothing {
+        rule: String,
+        folder: PathBuf,
+    },
+    SocketsUnknown {
+        error: String,
+    },
+}
+
+/// What happened to a named sandbox.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Named {
+    /// It starts anew, since this granted path is no longer the one that it shows.
+    SourceReplaced(PathBuf),
+    /// It starts anew.
+    OtherBuild,
+    WasKilled,
+    /// A line that its last keeper had nobody to give to.
+    SaidAtItsEnd(String),
+    HoldsChanges,
+    /// This folder came on `PATH` after it started.
+    LacksTool(PathBuf),
+    /// Its commands together passed this key of `[limits]`.
+    OverLimit(&'static str),
+    Stopped,
+    Ended,
+    CannotProtect(String),
+}
+
+/// What happened to a protected path.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Protected {
+    /// It had been removed.
+    PutBack,
+    /// What had taken its place now lies here.
+    SetAside(PathBuf),
+    NotPutBack(String),
+    /// sbx has no earlier version to put back.
+    Replaced,
+    /// The host replaced it, and it could not be covered again.
+    LeftOpen,
+    /// A git hook runs it, and the project may edit it.
+    HookScriptChanged,
+    /// The backend could not keep it read-only.
+    Changed,
+}
+
+/// What became of a command's changes to git's config.
+#[cfg(unix)]
+#[derive(Clone, Debug, PartialEq)]
+pub enum GitConfig {
+    RemoteAdded {
+        name: Vec<u8>,
+        url: Vec<u8>,
+    },
+    /// Each key with the values that it would have had.
+    Refused(Vec<(Key, Values)>),
+    NotKept(String),
+    /// The next command sees an old version.
+    NotRenewed(String),
+}
+
+/// What happened to a file of a lasting home.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Home {
+    NotLinked(String),
+    NotCopied(String),
+    NotUpdated(String),
+    /// It was in a mount's way, and now has this path.
+    SetAside(PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cache {
+    Emptied { limit: u64 },
+    NotTrimmed(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Leftovers {
+    Kept {
+        id: String,
+        paths: Vec<PathBuf>,
+    },
+    NotKept {
+        paths: Vec<PathBuf>,
+        why: Loss,
+    },
+    /// These earlier runs had to make room, though they held more than scratch.
+    Evicted(Vec<String>),
+}
+
+/// Why a file of a private folder was not kept.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Loss {
+    /// It is sbx's copy of a file of settings.
+    CopiedSetting,
+    Credential,
+    PastBytes(u64),
+    PastFiles(usize),
+    StoreFull(u64),
+    Failed(String),
+}
+
+impl Notice {
+    /// What there is to say of an edit that was merged into the config at `path`, or was not.
+    #[cfg(unix)]
+    pub fn of_merge(path: &std::path::Path, result: anyhow::Result<Merged>) -> Vec<Self> {
+        let mut events = Vec::new();
+        match result {
+            Ok(Merged { new_remotes, refused, .. }) => {
+                for (name, url) in new_remotes {
+                    events.push(GitConfig::RemoteAdded { name, url });
+                }
+                if !refused.is_empty() {
+                    events.push(GitConfig::Refused(refused));
+                }
+            }
+            Err(error) => events.push(GitConfig::NotKept(format!("{error:#}"))),
+        }
+        events.into_iter().map(|event| Self::GitConfig { path: path.into(), event }).collect()
+    }
+
+    /// Whether something of the command's is gone because sbx failed, and not by a rule.
+    pub fn is_failure(&self) -> bool {
+        match self {
+            Self::Leftovers(Leftovers::NotKept { why, .. }) => matches!(why, Loss::Failed(_)),
+            #[cfg(unix)]
+            Self::GitConfig { event, .. } => matches!(event, GitConfig::NotKept(_)),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! Keeps the protected paths the user's while commands run.
+//!
+//! The plan's mounts do most of that. This is for what they cannot do: the host replaces a file and
+//! so removes its mount, a path must not appear, git needs a config that it can write, or the user
+//! adds a work tree.
+
+#![cfg(target_os = "linux")]
+
+mod events;
+mod git_config;
+mod guards;
+mod restore;
+mod watcher;
+mod work_trees;
+
+use std::collections::HashSet;
+use std::os::fd::BorrowedFd;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use anyhow::{Result, anyhow};
+
+use crate::git::edit::Edit;
+use crate::notice::{GitConfig, Notice};
+use crate::plan::{Guard, Plan};
+use crate::policy::Backend;
+use crate::sandbox::backend::Layout;
+use crate::sandbox::inside::Inside;
+use crate::sandbox::mounts::{self, Cover};
+use crate::sandbox::{Seed, supervisor};
+use crate::verdict::matrix::{Capability, enforces};
+use git_config::PrivateConfig;
+use watcher::Watcher;
+use work_trees::WorkTrees;
+
+pub struct Protection {
+    plan: Arc<Plan>,
+    backend: Backend,
+    /// `None` until the sandbox is open, and for one with no mounts of its own.
+    inside: Option<Arc<Inside>>,
+    watcher: Watcher,
+    guards: Vec<Guard>,
+    work_trees: Option<WorkTrees>,
+    configs: Vec<PrivateConfig>,
+    /// The paths inside that have got a mount since the sandbox opened.
+    covered_later: HashSet<PathBuf>,
+    started: SystemTime,
+}
+
+/// Which of a newer plan's protections to add.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Renewal {
+    All,
+    /// A command that is making a repository could not finish it if the rest came now.
+    OnlyMasks,
+}
+
+impl Protection {
+    /// Call it before the launch. It adds to `layout` what git's private config needs.
+    pub fn new(plan: &Arc<Plan>, backend: Backend, layout: &mut Layout) -> Self {
+        let configs = PrivateConfig::all(plan, &mut layout.covers, 0);
+        for config in &configs {
+            layout.links.push((config.link.clone(), config.copy.clone()));
+            layout.seeds.push((config.copy.clone().into(), Seed::File(config.base.clone())));
+        }
+        let mut protection = Self {
+            plan: Arc::clone(plan),
+            backend,
+            inside: None,
+            watcher: Watcher::new(&plan.place.dirs),
+            guards: Vec::new(),
+            work_trees: None,
+            configs,
+            covered_later: HashSet::new(),
+            started: SystemTime::now(),
+        };
+        if enforces(backend, Capability::Exceptions) {
+            protection.watcher.add(plan, &layout.covers, |_| true);
+        }
+        if enforces(backend, Capability::Files) {
+            protection.add_guards(plan);
+            protection.work_trees = WorkTrees::of(plan);
+        }
+        protection
+    }
+
+    /// Call it once the sandbox is open.
+    pub fn attach(&mut self, inside: &Arc<Inside>) {
+        // The host may have replaced a file while the mounts were made.
+        self.watcher.tend(inside, false);
+        self.inside = Some(Arc::clone(inside));
+    }
+
+    /// Readable when there is something to [`tend`](Self::tend).
+    pub fn source(&self) -> Option<BorrowedFd<'_>> {
+        self.watcher.source()
+    }
+
+    /// When to [`tend`](Self::tend) at the latest.
+    pub fn due(&self) -> Option<Instant> {
+        let is_busy = self.inside.is_some() && !self.watcher.is_idle;
+        let next_look = self.work_trees.as_ref().filter(|_| is_busy).map(|trees| trees.next_look);
+        self.watcher.next_tick.into_iter().chain(next_look).min()
+    }
+
+    /// Deals with what has happened on the host since the last call.
+    pub fn tend(&mut self) -> Vec<Notice> {
+        let Some(inside) = &self.inside else { return Vec::new() };
+        self.watcher.tend(inside, false);
+        let mut notices = self.watcher.take_notices();
+        if let Some(trees) = &mut self.work_trees
+            && trees.next_look <= Instant::now()
+        {
+            notices.extend(trees.mark(&self.plan, inside));
+        }
+        notices
+    }
+
+    /// Puts the guarded paths right. `is_over` means that no command can write any more.
+    pub fn settle(&mut self, is_over: bool) -> Vec<Notice> {
+        if is_over {
+            self.watcher.stop();
+        }
+        if let Some(inside) = &self.inside {
+            self.watcher.tend(inside, is_over);
+        }
+        let mut notices = self.watcher.take_notices();
+        for guard in &mut self.guards {
+            notices.extend(guards::check(guard, &self.plan.place.dirs, self.started));
+        }
+        let can_cover = enforces(self.backend, Capability::Exceptions);
+        if enforces(self.backend, Capability::Files) && !can_cover {
+            notices.extend(guards::changed_since(&self.plan, self.started));
+        }
+        notices
+    }
+
+    /// Hands what commands did to their copies of git's config to `keep`.
+    pub fn settle_git_config(
+        &mut self,
+        is_over: bool,
+        keep: impl Fn(Edit) -> Vec<Notice>,
+    ) -> Vec<Notice> {
+        let Some(inside) = &self.inside else { return Vec::new() };
+        let mut notices = Vec::new();
+        for config in &mut self.configs {
+            let path = config.path.clone();
+            let edit = config.take_edit(inside);
+            let is_broken = edit.is_err();
+            match edit {
+                Ok(edit) => notices.extend(edit.into_iter().flat_map(&keep)),
+                Err(error) => notices.extend(Notice::of_merge(&path, Err(error))),
+            }
+            // A stage holds the edits back, so there the copy is the newer of the two.
+            let follows_host = path.parent().is_some_and(|up| self.plan.view.writes_through(up));
+            if follows_host
+                && !is_over
+                && let Err(error) = config.refresh(inside, is_broken)
+            {
+                let event = GitConfig::NotRenewed(format!("{error:#}"));
+                notices.push(Notice::GitConfig { path, event });
+            }
+        }
+        notices
+    }
+
+    /// Call it when no process is left, once all is settled. Until the next command every change
+    /// is the user's, and the next [`renew`](Self::renew) takes it as the one to keep.
+    pub fn rest(&mut self) {
+        self.watcher.is_idle = true;
+        self.guards.clear();
+    }
+
+    /// Call it before a process starts in a sandbox that may have rested.
+    pub fn wake(&mut self) {
+        self.watcher.wake();
+    }
+
+    /// Adds the protections that `later`, a newer plan of the same policy, has besides.
+    pub fn renew(&mut self, later: &Plan, renewal: Renewal) -> Result<Vec<Notice>> {
+        if renewal == Renewal::All {
+            self.add_guards(later);
+        }
+        let Some(inside) = &self.inside else { return Ok(Vec::new()) };
+        let notice = self.work_trees.as_mut().and_then(|trees| trees.mark(&self.plan, inside));
+        let mut covers = mounts::from_outside(&later.view);
+        covers.retain(|at, cover| {
+            let is_new = self.plan.view.at(at).is_none() && !self.covered_later.contains(at);
+            let is_wanted = renewal == Renewal::All || *cover == Cover::Mask;
+            is_new && is_wanted && !matches!(cover, Cover::Show(_))
+        });
+        if covers.is_empty() {
+            return Ok(Vec::from_iter(notice));
+        }
+        supervisor::make_folders(later)?;
+        let configs = PrivateConfig::all(later, &mut covers, self.configs.len());
+        // Without its copy, a config is covered read-only.
+        self.configs.extend(configs.into_iter().filter(|config| config.plant(inside).is_ok()));
+        self.watcher.add(later, &covers, |at| covers.contains_key(at));
+        mounts::apply(inside, &covers).map_err(|error| {
+            let first = covers.iter().find(|(_, cover)| **cover != Cover::Pin);
+            let first = first.map(|(at, _)| at.display().to_string()).unwrap_or_default();
+            anyhow!("cannot protect {first}, which is new: {error}")
+        })?;
+        self.covered_later.extend(covers.into_keys());
+        Ok(Vec::from_iter(notice))
+    }
+
+    /// A stage needs none: it withholds a change to such a path.
+    fn add_guards(&mut self, plan: &Plan) {
+        let known: HashSet<_> = self.guards.iter().map(|guard| guard.path.clone()).collect();
+        let is_needed =
+            |guard: &&Guard| !known.contains(&guard.path) && plan.view.writes_through(&guard.path);
+        self.guards.extend(plan.guards.iter().filter(is_needed).cloned());
+    }
+}

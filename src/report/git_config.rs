@@ -1,0 +1,65 @@
+//! The lines about a command's changes to git's config.
+
+use std::path::Path;
+
+use crate::git::settings::{Key, Values};
+use crate::notice::GitConfig;
+use crate::secrets::Redactor;
+
+const MOST_COMMANDS: usize = 6;
+
+pub fn line(path: &Path, event: &GitConfig) -> String {
+    let text = String::from_utf8_lossy;
+    match event {
+        GitConfig::RemoteAdded { name, url } => {
+            format!("the git remote {} was added, at {}", text(name), text(url))
+        }
+        GitConfig::Refused(changes) => format!(
+            "a change to git's config is not kept, as sbx cannot rule out that it runs a program or \
+             redirects a push; to make it, run outside the sandbox: {}",
+            script(path, changes)
+        ),
+        GitConfig::NotKept(error) => {
+            format!("the changes to {} are not kept: {error}", path.display())
+        }
+        GitConfig::NotRenewed(error) => {
+            format!("cannot renew the sandbox's copy of {}: {error}", path.display())
+        }
+    }
+}
+
+/// A shell line that makes the first of these changes.
+fn script(path: &Path, changes: &[(Key, Values)]) -> String {
+    let all = changes.iter().flat_map(|(key, values)| commands(path, key, values));
+    let mut first: Vec<_> = all.take(MOST_COMMANDS + 1).collect();
+    if let Some(rest) = first.get_mut(MOST_COMMANDS) {
+        *rest = "and more".into();
+    }
+    first.join("; ")
+}
+
+/// The commands that give `key` these values.
+fn commands(path: &Path, key: &Key, values: &Values) -> Vec<String> {
+    let command = |option: Option<&str>, value: Option<&[u8]>| {
+        let mut words: Vec<std::ffi::OsString> = vec!["git".into(), "config".into()];
+        if path.iter().any(|part| part == "modules") {
+            words.extend(["--file".into(), path.into()]);
+        }
+        words.extend(option.map(Into::into));
+        words.push(key.to_string().into());
+        words.extend(value.map(|value| String::from_utf8_lossy(value).into_owned().into()));
+        Redactor::default().argv(&words)
+    };
+    let text = |value: &'_ Option<Vec<u8>>| value.clone().unwrap_or("true".into());
+    match values.split_first() {
+        None => vec![command(Some("--unset-all"), None)],
+        Some((only, [])) => vec![command(None, Some(&text(only)))],
+        Some((first, rest)) => {
+            let added = rest
+                .iter()
+                .take(MOST_COMMANDS)
+                .map(|value| command(Some("--add"), Some(&text(value))));
+            [command(Some("--replace-all"), Some(&text(first)))].into_iter().chain(added).collect()
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The words for each notice.
+
+use std::path::Path;
+
+#[cfg(unix)]
+use super::git_config;
+use super::leftovers;
+use crate::changes::RunsLater;
+use crate::host::Dirs;
+use crate::notice::{Cache, Home, Named, Notice, Protected};
+use crate::policy::Origin;
+
+pub fn line(notice: &Notice, dirs: &Dirs) -> String {
+    let clause = |weaker: &Option<String>| match weaker {
+        Some(what) => format!(", where {what}"),
+        None => String::new(),
+    };
+    match notice {
+        Notice::FellBack { fault, backend, weaker } => {
+            format!("{fault}. Using {backend}{}", clause(weaker))
+        }
+        Notice::LevelOne { origin, weaker } => format!("level 1 ({origin}){}", clause(weaker)),
+        Notice::NoWorkspace { cwd } => format!(
+            "no workspace: {} is too wide to be one; run from a project's folder, or pass -C DIR",
+            cwd.display()
+        ),
+        Notice::NetworkIsOff { origin, has_allowlist } => network_is_off(origin, *has_allowlist),
+        Notice::Listens { port } => format!(
+            "the command listens on port {port} of the sandbox's own network; to reach it from \
+             here, add --publish {port}"
+        ),
+        Notice::TypedLineUnread => {
+            "a line that you typed went to the command, which did not read it; type it again".into()
+        }
+        Notice::ExplainIsPartial => {
+            "too many calls failed for --explain to keep; the later ones are left out".into()
+        }
+        Notice::Named { name, event } => named(name, event),
+        Notice::Protected { path, event } => protected(path, event),
+        #[cfg(unix)]
+        Notice::GitConfig { path, event } => git_config::line(path, event),
+        Notice::WorkTreeNotMarked { error } => format!(
+            "a new work tree is hidden ({error}); do not run `git worktree prune` in the sandbox"
+        ),
+        Notice::Home { name, path, event } => home(name, path, event),
+        Notice::Cache { path, event: Cache::Emptied { limit } } => format!(
+            "this workspace's cache passed its limit of {} GiB, so {} was emptied",
+            limit >> 30,
+            path.display()
+        ),
+        Notice::Cache { path, event: Cache::NotTrimmed(error) } => {
+            format!("cannot trim the cache {}: {error}", path.display())
+        }
+        Notice::Leftovers(event) => leftovers::line(event, dirs),
+        Notice::Staged(Some(summary)) => summary.to_string(),
+        Notice::Staged(None) => "nothing changed, so nothing is staged".into(),
+        Notice::RunsLater(files) => runs_later(files),
+        Notice::AgentFileLeftOut { path, is_too_large: true } => {
+            format!("{} is not copied in: there is too much", path.display())
+        }
+        Notice::AgentFileLeftOut { path, .. } => {
+            format!("cannot read {}, so it is not copied in", path.display())
+        }
+        Notice::HooksUnknown(path) => format!(
+            "{} cannot be read, so sbx cannot tell where git's hooks are and keeps everything \
+             read-only; `chmod u+rwX` on it cures that",
+            path.display()
+        ),
+        Notice::HidesNothing { rule, folder } => {
+            format!("{rule} hides nothing: there is no folder {}", folder.display())
+        }
+        Notice::SocketsUnknown { error } => format!(
+            "cannot read /proc/net/unix ({error}), so a socket of the host that lies in a granted \
+             folder is not hidden; --hide PATH hides one"
+        ),
+    }
+}
+
+fn runs_later(files: &[RunsLater]) -> String {
+    const MOST_OTHERS: usize = 5;
+    let Some((RunsLater { path, when }, others)) = files.split_first() else {
+        return String::new();
+    };
+    let mut names: Vec<_> = others.iter().take(MOST_OTHERS).map(|one| one.path.clone()).collect();
+    if others.len() > MOST_OTHERS {
+        names.push(format!("{} more", others.len() - MOST_OTHERS));
+    }
+    let also =
+        if names.is_empty() { String::new() } else { format!(" (and {})", names.join(", ")) };
+    format!("{path}{also} changed during the run: {when}; read it first")
+}
+
+pub fn network_is_off(origin: &Origin, has_allowlist: bool) -> String {
+    if has_allowlist {
+        return "the command tried the network without the proxy in $HTTPS_PROXY, at an address \
+                that is not open; allow one with --allow-host ADDRESS:PORT, or all with --net"
+            .into();
+    }
+    format!(
+        "the command tried the network, which is off ({origin}); allow one host with \
+         --allow-host HOST, or all with --net"
+    )
+}
+
+fn named(name: &str, event: &Named) -> String {
+    match event {
+        Named::SourceReplaced(_) | Named::OtherBuild => {
+            format!("{}, so it starts anew", why_outdated(name, event))
+        }
+        Named::WasKilled => format!(
+            "the sandbox {name} was killed, or the machine shut down, so it starts with empty \
+             private folders"
+        ),
+        Named::SaidAtItsEnd(line) => format!("when {name} last ended: {line}"),
+        Named::HoldsChanges => format!(
+            "the changes of all commands in {name} are held, and staged by `sbx stop {name}`"
+        ),
+        Named::LacksTool(folder) => format!(
+            "{} came on PATH after the sandbox {name} started, and is not in it; `sbx stop {name}` \
+             cures that",
+            folder.display()
+        ),
+        Named::OverLimit(key) => {
+            format!("the sandbox {name} went over its `{key}` limit, and was stopped")
+        }
+        Named::Stopped => format!("the sandbox {name} was stopped"),
+        Named::Ended => format!("the sandbox {name} has ended"),
+        Named::CannotProtect(error) => error.clone(),
+    }
+}
+
+/// Why a named sandbox takes no more commands.
+pub fn why_outdated(name: &str, event: &Named) -> String {
+    match event {
+        Named::SourceReplaced(path) => {
+            format!("{} has been replaced since the sandbox {name} started", path.display())
+        }
+        _ => format!("another build of sbx started the sandbox {name}"),
+    }
+}
+
+fn protected(path: &Path, event: &Protected) -> String {
+    let path = path.display();
+    match event {
+        Protected::PutBack => {
+            format!("{path} is protected and was removed during the run; it has been put back")
+        }
+        Protected::SetAside(aside) => format!(
+            "{path} is protected; what was put there during the run is now {}; if that was you, \
+             read it and move it back",
+            aside.display()
+        ),
+        Protected::NotPutBack(error) => {
+            format!("{path} is protected and changed during the run; look at it now: {error}")
+        }
+        Protected::Replaced => format!(
+            "{path} is protected, and was replaced during the run; look at it before you use it"
+        ),
+        Protected::LeftOpen => {
+            format!("{path} was replaced from outside, and was then open to the command")
+        }
+        Protected::HookScriptChanged => {
+            format!("{path} changed, and a git hook runs it; read it before you next use git")
+        }
+        Protected::Changed => format!("{path} changed during the run; read it before you use it"),
+    }
+}
+
+fn home(name: &str, path: &Path, event: &Home) -> String {
+    let path = path.display();
+    match event {
+        Home::NotLinked(error) => format!("cannot link ~/{path} in the home {name}: {error}"),
+        Home::NotCopied(error) => format!("cannot copy in ~/{path} in the home {name}: {error}"),
+        Home::NotUpdated(error) => format!("cannot update ~/{path} in the home {name}: {error}"),
+        Home::SetAside(new) => format!(
+            "~/{path} in the home {name} was in a mount's way, and is now ~/{}",
+            new.display()
+        ),
+    }
+}

@@ -1,0 +1,73 @@
+//! A command that has a session to itself, in this process.
+
+use std::ffi::OsString;
+
+use super::caller::{self, Messages};
+use super::session::{Command, Opening, Session, credentials};
+use super::{Record, Report, Request};
+use crate::sandbox::supervisor::{Interrupts, Job, Streams};
+use crate::secrets::Redactor;
+use crate::service::check::Judged;
+
+pub fn execute(
+    request: Request,
+    judged: &Judged,
+    record: &mut Record,
+    messages: &Messages,
+) -> Result<Report, Box<Report>> {
+    let Record { policy, place, .. } = *record;
+    let command = Command::new(&request, judged, policy)?;
+    let credentials = credentials::fetch(policy, place, &judged.route)?;
+    record.secrets.extend(credentials.values().map(String::from));
+    let detached = request.wiring.detached;
+    let (mut streams, mut interrupts) = caller::wire(request.wiring)?;
+    let opening = Opening {
+        policy,
+        place,
+        route: &judged.route,
+        credentials,
+        staging: request.staging,
+        label: Redactor::seeking(&record.secrets).argv(&command.argv),
+        may_call_sbx: may_call_sbx(&command.argv),
+        explain: command.explain,
+        detached,
+        streams: streams.for_command(),
+    };
+    let mut session = opening.launch(&mut interrupts)?;
+
+    let run = |session: &mut Session, streams: &mut Streams, interrupts: &mut Interrupts| {
+        // The backend sets up meanwhile.
+        let running = session.admit(command, None)?;
+        let begun = record.begin(Some(session.launched().backend.name()));
+        begun.map_err(|error| Report::refused(format!("{error:#}")))?;
+        session.wait_until_open(interrupts)?;
+        let spec = session.spec(&running);
+        let tell = |notice| messages.tell(notice);
+        let network = &policy.network;
+        let mut job =
+            Job::new(spec, &request.keep_fds, detached, streams, interrupts, network, &tell);
+        let ending = session.run(&mut job, &mut |notice| messages.tell(notice));
+        let ending = ending.map_err(|fault| Report::of_faults(&[fault]))?;
+        let (report, traffic) = session.settle(running, &ending, streams.evidence().as_deref());
+        record.traffic = traffic;
+        Ok::<_, Box<Report>>(report)
+    };
+    let mut report = match run(&mut session, &mut streams, &mut interrupts) {
+        Ok(report) => report,
+        Err(report) => {
+            session.abandon();
+            return Err(report);
+        }
+    };
+    for notice in session.close(&mut report) {
+        messages.tell(notice);
+    }
+    caller::add_captured(&mut report, streams);
+    Ok(report)
+}
+
+/// A make whose `SHELL` is sbx passes that on to the makes that it starts.
+fn may_call_sbx(command: &[OsString]) -> bool {
+    let names_it = |word: &OsString| word.as_encoded_bytes().windows(3).any(|part| part == b"sbx");
+    std::env::var_os("MAKELEVEL").is_some() || command.iter().any(names_it)
+}

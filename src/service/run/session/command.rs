@@ -1,0 +1,91 @@
+//! One command of a session: what its caller asks for, and what is noted before it starts.
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::changes::Watch;
+use crate::host::Place;
+use crate::plan::{Invocation, Limits, Plan, Variables};
+use crate::policy::Policy;
+use crate::report::differences::Before;
+use crate::scan::{ProgramCall, Subject};
+use crate::service::check::Judged;
+use crate::service::run::{Request, shell};
+
+/// A command that has passed the sanitizer. Paths are `OsString`s, so that it can go to a keeper.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Command {
+    pub argv: Vec<OsString>,
+    pub limits: Limits,
+    pub explain: bool,
+    /// A person reads its stderr, on a terminal.
+    pub is_watched: bool,
+    /// The paths that the sanitizer saw it name, each with whether it is written.
+    pub paths: Vec<(OsString, bool)>,
+    pub programs: Vec<String>,
+    pub calls: Vec<ProgramCall>,
+}
+
+/// What a command has of its own in a sandbox that somebody else has opened.
+#[derive(Serialize, Deserialize)]
+pub struct Guest {
+    policy: Policy,
+    cwd: OsString,
+    variables: Vec<(OsString, OsString)>,
+}
+
+/// A command from its admission until it is settled.
+pub struct Running {
+    pub(super) command: Command,
+    /// The sandbox as it is now, with this command's policy, folder and variables.
+    pub(super) plan: Arc<Plan>,
+    pub(super) invocation: Invocation,
+    pub(super) before: Before,
+    pub(super) runs_later: Option<Watch>,
+    pub(super) started: SystemTime,
+}
+
+impl Command {
+    pub fn new(request: &Request, judged: &Judged, policy: &Policy) -> Result<Self> {
+        for fd in &request.keep_fds {
+            let is_open = crate::sys::is_inheritable(*fd);
+            ensure!(is_open, "--keep-fd {fd}: that descriptor is not open");
+        }
+        let argv = match &request.subject {
+            Subject::Argv(argv) if !argv.is_empty() => argv.clone(),
+            Subject::Shell(text) => shell::argv(text)?,
+            _ => bail!("there is no command to run"),
+        };
+        let is_attached = !request.wiring.detached;
+        Ok(Self {
+            argv,
+            limits: Limits::of(policy, !(is_attached && std::io::stdin().is_terminal())),
+            explain: request.explain,
+            is_watched: is_attached && std::io::stderr().is_terminal(),
+            paths: judged.paths.iter().map(|used| (used.path.clone().into(), used.write)).collect(),
+            programs: judged.programs.clone(),
+            calls: judged.calls.clone(),
+        })
+    }
+}
+
+impl Guest {
+    /// For a command of this process.
+    pub fn new(policy: &Policy, place: &Place) -> Self {
+        let variables = std::env::vars_os().collect();
+        Self { policy: policy.clone(), cwd: place.cwd.clone().into(), variables }
+    }
+
+    /// The same walls, as this command's caller sees them.
+    pub(super) fn adopt(self, mut plan: Plan) -> Plan {
+        plan.policy = self.policy;
+        plan.place.cwd = self.cwd.into();
+        plan.options.variables = Variables(self.variables.into_iter().collect());
+        plan
+    }
+}

@@ -1,0 +1,86 @@
+//! From how a command ended to its report.
+
+use super::command::Running;
+use crate::net::Traffic;
+use crate::policy::Backend;
+use crate::report::hints::{self, Evidence};
+use crate::report::{explain, limits, signs};
+use crate::sandbox::{Ending, Status};
+use crate::scan::PathUse;
+use crate::service::run::Report;
+use crate::verdict::matrix::{Capability, enforces};
+
+pub fn report(
+    running: &Running,
+    backend: Backend,
+    ending: &Ending,
+    stderr: Option<&str>,
+    traffic: &Traffic,
+) -> Report {
+    let Running { command, plan, invocation, before, .. } = running;
+    let mut report = Report::of_ending(ending, backend);
+    if let Status::NotExecuted(errno) = ending.status {
+        report.error = Some(not_executed(running, errno));
+    }
+    let paths = command.paths.iter();
+    let paths: Vec<_> =
+        paths.map(|(path, write)| PathUse { path: path.into(), write: *write }).collect();
+    report.denials =
+        ending.attempts.as_ref().map(|seen| explain::denials(plan, seen, traffic, &paths));
+
+    let whole_stderr = stderr;
+    let stderr = stderr.filter(|_| !report.success);
+    let evidence = Evidence {
+        traffic,
+        plan,
+        has_mounts: enforces(backend, Capability::Mounts),
+        ending,
+        command: &invocation.argv,
+        variables: &invocation.variables,
+        paths: &paths,
+        programs: &command.programs,
+        calls: &command.calls,
+        stderr,
+    };
+    let is_confined = enforces(backend, Capability::Files);
+    if is_confined {
+        report.hints = evidence.differences(before);
+    }
+    report.hints.extend(evidence.dropped_variables());
+    report.hints.extend(evidence.staged_rename(whole_stderr));
+    if report.success {
+        return report;
+    }
+
+    let exceeded = ending.exceeded.or_else(|| limits::named_in(stderr?, &invocation.limits));
+    if let Some(exceeded) = exceeded {
+        report.limit = Some(exceeded.key().into());
+        report.hints.push(limits::describe(exceeded, &plan.policy, &invocation.limits));
+    } else if is_confined && report.signal.is_none() {
+        report.hints.extend(evidence.hints());
+        report.hints.extend(evidence.left_by_an_earlier_run(before.time));
+    }
+    if is_confined {
+        report.hints.extend(signs::of_the_filter(report.exit_code, stderr, plan));
+    }
+    report.hints.extend(hints::traffic::hints(traffic, stderr));
+    let is_unexplained = report.hints.is_empty() && report.denials.is_none();
+    if is_confined && command.is_watched && stderr.is_none() && is_unexplained {
+        report.hints.extend(evidence.pointer_to_explain());
+    }
+    report
+}
+
+fn not_executed(Running { plan, invocation, .. }: &Running, errno: i32) -> String {
+    let program = invocation.argv.first().map(|it| it.to_string_lossy()).unwrap_or_default();
+    let file = plan.view.host_path(&invocation.cwd.join(&*program));
+    let is_there = program.contains('/') && file.is_some_and(|path| path.is_file());
+    match errno {
+        libc::ENOENT if is_there => format!("{program}: its interpreter was not found"),
+        libc::ENOENT if invocation.argv.len() == 1 && program.contains(' ') => {
+            format!("{program}: command not found; to run shell text, use -c")
+        }
+        libc::ENOENT => format!("{program}: command not found"),
+        _ => format!("cannot execute {program}: {}", std::io::Error::from_raw_os_error(errno)),
+    }
+}

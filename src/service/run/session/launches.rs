@@ -1,0 +1,87 @@
+//! Launching on the first backend of a route that can do it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use crate::folders::PrivateFolders;
+use crate::notice::Notice;
+use crate::plan::Plan;
+use crate::policy::{Access, Backend, Level};
+use crate::protection::Protection;
+use crate::sandbox::backend::{self, Fault, FaultKind};
+use crate::sandbox::supervisor::{Launch, Starter, Supervisor};
+use crate::verdict::matrix::{Capability, enforces};
+
+/// What a session holds that depends on the backend. The processes go first when it is dropped.
+pub struct Parts {
+    pub supervisor: Supervisor,
+    pub protection: Protection,
+    pub folders: PrivateFolders,
+}
+
+/// The launches that are left to try, and why the earlier ones failed.
+pub struct Launches {
+    pub left: VecDeque<Launch>,
+    pub faults: Vec<Fault>,
+    /// The first command is to be traced, which not every backend can do.
+    pub explain: bool,
+    /// The first backend, if it was started before the plan was made.
+    pub early: Option<Starter>,
+}
+
+impl Launches {
+    /// `None` when no backend is left.
+    pub fn next(&mut self, plan: &Arc<Plan>, notices: &mut Vec<Notice>) -> Option<Parts> {
+        while let Some(launch) = self.left.pop_front() {
+            match self.start(plan, launch, notices) {
+                Ok(parts) => return Some(parts),
+                Err(fault) => self.failed(fault),
+            }
+        }
+        None
+    }
+
+    pub fn failed(&mut self, fault: Fault) {
+        if fault.kind == FaultKind::Request {
+            // No backend would do better, and what the others lacked is beside the point.
+            self.left.clear();
+            self.faults.clear();
+        }
+        self.faults.push(fault);
+    }
+
+    fn start(
+        &mut self,
+        plan: &Arc<Plan>,
+        launch: Launch,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Parts, Fault> {
+        let early = self.early.take();
+        backend::check_capabilities(launch.backend, plan, self.explain)?;
+        let mut layout = backend::sandboxer(launch.backend).layout(plan, launch.from_outside)?;
+        let folders = PrivateFolders::open(plan, &layout, notices)?;
+        let protection = Protection::new(plan, launch.backend, &mut layout);
+        let supervisor = Supervisor::launch(plan, launch, layout, early)?;
+        Ok(Parts { supervisor, protection, folders })
+    }
+}
+
+/// Each way in which a command gets other isolation than was asked for.
+pub fn announcement(plan: &Plan, backend: Backend, faults: &[Fault]) -> Vec<Notice> {
+    let mut notices = Vec::new();
+    let is_confined = enforces(backend, Capability::Files);
+    let weaker = backend::sandboxer(backend).weaker();
+    if let Some(fault) = faults.first() {
+        notices.push(Notice::FellBack { fault: fault.to_string(), backend, weaker });
+    } else if !is_confined && plan.policy.level.value == Level::Limits {
+        notices.push(Notice::LevelOne { origin: plan.policy.level.origin.clone(), weaker });
+    }
+    if is_confined {
+        notices.extend(plan.notices.iter().cloned());
+    }
+    let is_wanted = plan.policy.filesystem.workspace.value != Access::None;
+    if plan.place.workspace.is_none() && is_wanted && is_confined && faults.is_empty() {
+        notices.push(Notice::NoWorkspace { cwd: plan.place.cwd.clone() });
+    }
+    notices
+}

@@ -1,0 +1,371 @@
+//! The life of one sandbox: it opens, runs commands, settles after each, and closes.
+//!
+//! A plain run is a session of one command. A named sandbox is the same session in a keeper.
+
+mod command;
+mod conclude;
+pub mod credentials;
+mod launches;
+mod occupancy;
+mod open;
+mod workspace;
+
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+
+use super::Report;
+use crate::folders::leftovers::Collected;
+use crate::host::look::Machine;
+use crate::net::Traffic;
+use crate::notice::{Named, Notice};
+use crate::plan::{Invocation, Plan};
+use crate::policy::{Access, Backend};
+use crate::protection::{Protection, Renewal};
+use crate::report::differences::Before;
+use crate::sandbox::backend::Fault;
+use crate::sandbox::inside::Inside;
+use crate::sandbox::supervisor::{Background, Interrupts, Job, Launch, News, NotStarted};
+use crate::sandbox::{Ending, Exceeded, Spec};
+use crate::verdict::matrix::{Capability, enforces};
+pub use command::{Command, Guest, Running};
+use launches::{Launches, Parts};
+use occupancy::{Occupancy, State};
+pub use open::Opening;
+use workspace::Workspace;
+
+pub struct Session {
+    plan: Arc<Plan>,
+    parts: Parts,
+    workspace: Workspace,
+    launches: Launches,
+    label: String,
+    occupancy: Occupancy,
+    /// What the user has yet to be told.
+    notices: Vec<Notice>,
+}
+
+/// Why a session did not open.
+pub enum Unopened {
+    Faults(Vec<Fault>),
+    Interrupted(i32),
+}
+
+/// Why a session that lasts has no process left, and takes no more commands.
+pub enum End {
+    OverLimit(Exceeded),
+    InitGone,
+}
+
+/// Keeps up the protection while something else is waited for.
+struct Upkeep<'a> {
+    protection: &'a mut Protection,
+    notify: &'a mut dyn FnMut(Notice),
+}
+
+impl Session {
+    /// Sets the first backend to work that can take the plan.
+    fn launch(
+        plan: Plan,
+        workspace: Workspace,
+        mut launches: Launches,
+        label: String,
+    ) -> Result<Self, Vec<Fault>> {
+        let plan = Arc::new(plan);
+        let mut notices = Vec::new();
+        let Some(parts) = launches.next(&plan, &mut notices) else {
+            workspace.discard();
+            return Err(launches.faults);
+        };
+        let occupancy = Occupancy::new(Instant::now());
+        Ok(Self { plan, parts, workspace, launches, label, occupancy, notices })
+    }
+
+    /// For `sbx doctor`: this plan on this backend, with no stage and no secrets.
+    pub fn trial(plan: Plan, launch: Launch) -> Result<Self, Vec<Fault>> {
+        let launches =
+            Launches { left: [launch].into(), faults: Vec::new(), explain: false, early: None };
+        Self::launch(plan, Workspace::Live, launches, "sbx doctor".into())
+    }
+
+    /// Waits until the sandbox takes commands. If the backend fails, it starts over with the next.
+    pub fn wait_until_open(&mut self, interrupts: &mut Interrupts) -> Result<(), Unopened> {
+        while let Err(reason) = self.parts.supervisor.wait_until_open(&self.plan, interrupts) {
+            let supervisor = &mut self.parts.supervisor;
+            match reason {
+                NotStarted::Interrupted(signal) => return Err(Unopened::Interrupted(signal)),
+                NotStarted::CannotMount => {
+                    supervisor.give_up(reason);
+                    let launch = Launch { from_outside: false, ..supervisor.launch };
+                    self.launches.left.push_front(launch);
+                }
+                _ => self.launches.failed(supervisor.give_up(reason)),
+            }
+            // The next launch needs the same ports and the same home.
+            self.parts.supervisor.take_traffic(true);
+            self.parts.folders.release();
+            let next = self.launches.next(&self.plan, &mut self.notices);
+            self.parts = next.ok_or_else(|| Unopened::Faults(self.launches.faults.clone()))?;
+        }
+        if let Some(inside) = self.parts.supervisor.inside() {
+            self.parts.protection.attach(inside);
+            self.parts.folders.attach(inside);
+        }
+        Ok(())
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    pub fn launched(&self) -> Launch {
+        self.parts.supervisor.launch
+    }
+
+    pub fn inside(&self) -> Option<&Arc<Inside>> {
+        self.parts.supervisor.inside()
+    }
+
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.notices)
+    }
+
+    /// The checks before a command. Without a `guest`, the session was opened for this command.
+    pub fn admit(&mut self, command: Command, guest: Option<Guest>) -> Result<Running> {
+        let mut plan = Arc::clone(&self.plan);
+        if let Some(guest) = guest {
+            if !self.occupancy.has_commands() {
+                self.settle_git_config(false);
+            }
+            let is_shared = self.occupancy.has_commands() && self.occupancy.has_processes();
+            let later = self.renew(if is_shared { Renewal::OnlyMasks } else { Renewal::All })?;
+            plan = Arc::new(guest.adopt(later));
+            self.notices.extend(self.missing_tool(&plan));
+        }
+        let argv = command.argv.clone();
+        let mut invocation = Invocation::new(argv, command.limits, &plan, &Machine::default())?;
+        invocation.explain = command.explain;
+        credentials::stand_in(&plan, &mut invocation)?;
+        if let Some(loss) = crate::report::moves::would_destroy(&plan, &invocation)
+            && enforces(self.backend(), Capability::Mounts)
+        {
+            bail!(loss);
+        }
+        Ok(Running {
+            runs_later: self.workspace.watch(&plan),
+            before: Before::take(&plan),
+            started: SystemTime::now(),
+            command,
+            plan,
+            invocation,
+        })
+    }
+
+    /// Describes an admitted command to init. The sandbox must be open.
+    pub fn spec(&mut self, running: &Running) -> Spec {
+        let faults = &self.launches.faults;
+        self.notices.extend(launches::announcement(&running.plan, self.backend(), faults));
+        self.parts.supervisor.spec(&running.plan, &running.invocation)
+    }
+
+    /// Runs the one command of a session that does not last, and tells `notify` what happens.
+    pub fn run(&mut self, job: &mut Job, notify: &mut dyn FnMut(Notice)) -> Result<Ending, Fault> {
+        self.take_notices().into_iter().for_each(&mut *notify);
+        self.occupancy.enter();
+        let Parts { supervisor, protection, .. } = &mut self.parts;
+        supervisor.run(job, &mut Upkeep { protection, notify })
+    }
+
+    /// In a session that lasts: has init take a command from the other end of `socket`.
+    pub fn enter(&mut self, socket: BorrowedFd) -> Result<()> {
+        self.parts.protection.wake();
+        self.parts.supervisor.enter(socket).context("cannot reach the sandbox's init")?;
+        self.occupancy.enter();
+        Ok(())
+    }
+
+    /// Deals with what a command has left. `stderr` is the end of that, where sbx could see it.
+    pub fn settle(
+        &mut self,
+        running: Running,
+        ending: &Ending,
+        stderr: Option<&str>,
+    ) -> (Report, Traffic) {
+        self.occupancy.leave();
+        let is_last = self.launched().lasting.is_none();
+        self.settle_protection(is_last);
+        let leftovers = match self.workspace.keeps_leftovers() {
+            false => Collected::default(),
+            true if is_last => self.parts.folders.keep_all(&running.invocation.argv),
+            true => self.parts.folders.keep_new(&running.invocation.argv, running.started),
+        };
+        self.notices.extend(leftovers.notices());
+        let traffic = self.parts.supervisor.take_traffic(is_last);
+        let mut report = conclude::report(&running, self.backend(), ending, stderr, &traffic);
+        report.leftovers = summary(&leftovers);
+        if let Some(watch) = &running.runs_later {
+            report.runs_later = watch.changed();
+            // A guard has a line of its own.
+            let is_guarded = enforces(self.backend(), Capability::Files);
+            let guards = running.plan.guards.iter().filter(|_| is_guarded);
+            let untold = watch.untold(&report.runs_later, guards.map(|guard| &*guard.path));
+            if !untold.is_empty() {
+                self.notices.push(Notice::RunsLater(untold));
+            }
+        }
+        if ending.attempts.as_ref().is_some_and(|seen| seen.is_partial) {
+            self.notices.push(Notice::ExplainIsPartial);
+        }
+        (report, traffic)
+    }
+
+    /// In a session that lasts: waits for one of `others` or for the time, and meanwhile looks
+    /// after the sandbox.
+    pub fn wait(&mut self, others: &[BorrowedFd], until: Option<Instant>) -> Option<End> {
+        let Parts { supervisor, protection, .. } = &mut self.parts;
+        let sources = [others, protection.source().as_slice()].concat();
+        let due = [until, protection.due(), self.occupancy.next_look()];
+        let news = supervisor.wait(&sources, due.into_iter().flatten().min());
+        self.notices.extend(protection.tend());
+        match news {
+            Some(News::Ended) => return Some(End::InitGone),
+            Some(News::Over(exceeded)) => return Some(End::OverLimit(exceeded)),
+            Some(News::Idle(count)) if self.occupancy.emptied(count, Instant::now()) => {
+                self.settle_protection(false);
+                self.parts.protection.rest();
+            }
+            _ => {}
+        }
+        let start = Instant::now();
+        if self.occupancy.next_look().is_some_and(|due| due <= start) {
+            if let Err(error) = self.renew(Renewal::OnlyMasks) {
+                self.tell_of_name(Named::CannotProtect(format!("{error:#}")));
+            }
+            self.occupancy.looked(start, Instant::now());
+        }
+        None
+    }
+
+    /// Whether init has something to say, which [`wait`](Self::wait) would take.
+    pub fn has_news(&mut self) -> bool {
+        self.parts.supervisor.has_news()
+    }
+
+    /// Since when no process has lived in it.
+    pub fn idle_since(&self) -> Option<Instant> {
+        match self.occupancy.state() {
+            State::Empty { since } => Some(since),
+            State::Busy { .. } => None,
+        }
+    }
+
+    /// Ends every process of a session that lasts, as a timeout would.
+    pub fn stop(&mut self) {
+        let Parts { supervisor, protection, .. } = &mut self.parts;
+        supervisor.stop(&mut Upkeep { protection, notify: &mut |it| self.notices.push(it) });
+    }
+
+    /// Ends the sandbox, and adds its stage to `report`. No process may be left in it.
+    pub fn close(mut self, report: &mut Report) -> Vec<Notice> {
+        // The last command of a named sandbox may have left processes that wrote on.
+        if self.launched().lasting.is_some() {
+            self.settle_protection(true);
+            let words = self.label.split(' ').map(Into::into).collect::<Vec<_>>();
+            self.notices.extend(self.parts.folders.keep_all(&words).notices());
+        }
+        let Self { plan, parts, workspace, mut notices, .. } = self;
+        let Parts { supervisor, protection, folders } = parts;
+        drop(protection);
+        supervisor.close();
+        let trimmed = folders.close();
+        if let Some(saved) = workspace.close(&plan) {
+            notices.extend(report.add_stage(saved));
+        }
+        notices.extend(trimmed);
+        notices
+    }
+
+    /// For a session in which no command has run.
+    pub fn abandon(self) {
+        drop(self.parts);
+        self.workspace.discard();
+    }
+
+    pub fn tell_of_name(&mut self, event: Named) {
+        let name = self.plan.place.caller.join.clone().unwrap_or_default();
+        self.notices.push(Notice::Named { name, event });
+    }
+
+    fn backend(&self) -> Backend {
+        self.launched().backend
+    }
+
+    fn settle_protection(&mut self, is_over: bool) {
+        self.notices.extend(self.parts.protection.settle(is_over));
+        self.settle_git_config(is_over);
+    }
+
+    fn settle_git_config(&mut self, is_over: bool) {
+        let keep = |edit| self.workspace.keep_git_config(edit);
+        self.notices.extend(self.parts.protection.settle_git_config(is_over, keep));
+    }
+
+    /// Puts the guarded paths right, protects those that have appeared, and returns the new plan.
+    fn renew(&mut self, renewal: Renewal) -> Result<Plan> {
+        self.notices.extend(self.parts.protection.settle(false));
+        let Plan { policy, place, options, credentials, .. } = &*self.plan;
+        let mut later = Plan::new(policy, place, options.clone(), &Machine::default())?;
+        later.credentials = Arc::clone(credentials);
+        self.notices.extend(self.parts.protection.renew(&later, renewal)?);
+        Ok(later)
+    }
+
+    /// A sandbox shows the toolchains that its first command's `PATH` led to when it opened.
+    fn missing_tool(&self, now: &Plan) -> Option<Notice> {
+        let first: Vec<_> = self.plan.options.variables.search_path().collect();
+        let is_missing = |folder: &std::path::PathBuf| {
+            let is_new = !first.contains(folder) || now.view.at(folder).is_some();
+            let reach = self.plan.reach(folder);
+            is_new && reach.access == Access::None && !reach.cause.is_asked() && folder.is_dir()
+        };
+        let mut folders = now.options.variables.search_path();
+        let folder = folders.find(is_missing).filter(|_| now.policy.filesystem.toolchains.value)?;
+        Some(Notice::Named {
+            name: now.place.caller.join.clone()?,
+            event: Named::LacksTool(folder),
+        })
+    }
+}
+
+impl Background for Upkeep<'_> {
+    fn sources(&self) -> Vec<BorrowedFd<'_>> {
+        Vec::from_iter(self.protection.source())
+    }
+
+    fn due(&self) -> Option<Instant> {
+        self.protection.due()
+    }
+
+    fn tend(&mut self) {
+        self.protection.tend().into_iter().for_each(&mut *self.notify);
+    }
+}
+
+impl From<Unopened> for Box<Report> {
+    fn from(reason: Unopened) -> Self {
+        match reason {
+            Unopened::Faults(faults) => Report::of_faults(&faults).into(),
+            Unopened::Interrupted(signal) => Report::signaled(signal as u8).into(),
+        }
+    }
+}
+
+/// The report's `leftovers`.
+fn summary(collected: &Collected) -> Option<Value> {
+    let run = collected.run.as_ref()?;
+    let paths: Vec<_> = collected.paths.iter().map(|path| path.to_string_lossy()).collect();
+    Some(json!({ "id": run.id, "paths": paths, "files": collected.files, "bytes": run.bytes }))
+}

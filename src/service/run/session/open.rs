@@ -1,0 +1,80 @@
+//! From a policy to the plan of a session, before any backend runs.
+
+use std::os::fd::RawFd;
+
+use anyhow::Result;
+
+use super::launches::Launches;
+use super::workspace::Workspace;
+use super::{Session, credentials};
+use crate::host::Place;
+use crate::host::look::Machine;
+use crate::net::Credentials;
+use crate::plan::{Limits, Options};
+use crate::policy::{Backend, Policy};
+use crate::sandbox::supervisor::{Interrupts, Launch, Starter, ends_a_run};
+use crate::service::plan;
+use crate::service::run::bounded::bounded;
+use crate::service::run::{Report, Staging};
+
+/// What a session is opened for.
+pub struct Opening<'a> {
+    pub policy: &'a Policy,
+    pub place: &'a Place,
+    /// The backends to try, in this order.
+    pub route: &'a [Backend],
+    pub credentials: Credentials,
+    pub staging: Staging,
+    /// What its stage and its leftovers are listed under. It holds no secret.
+    pub label: String,
+    /// A command may start sbx again.
+    pub may_call_sbx: bool,
+    pub explain: bool,
+    /// No command gets the caller's terminal.
+    pub detached: bool,
+    /// What init inherits, for the streams of a command that has the sandbox to itself.
+    pub streams: [RawFd; 3],
+}
+
+impl Opening<'_> {
+    /// Makes the plan, and sets the first backend to work.
+    pub fn launch(self, interrupts: &mut Interrupts) -> Result<Session, Box<Report>> {
+        let Self { policy, place, route, credentials, explain, detached, streams, .. } = self;
+        let mut workspace =
+            Workspace::open(self.staging, &self.label, policy, place).map_err(Report::failed)?;
+        let options = Options {
+            overlay: workspace.overlay(),
+            own_program: if self.may_call_sbx { std::env::current_exe().ok() } else { None },
+            ..plan::options()
+        };
+        let lasting = place.caller.join.as_ref().map(|_| Limits::of(policy, false));
+        // A named sandbox's init runs from a sealed copy, which an early start does not make.
+        let first = route.first().copied().filter(|_| lasting.is_none());
+        let own_policy = policy.clone();
+        let own_place = place.clone();
+        let make_plan = move || -> Result<_> {
+            let early = first.and_then(|it| Starter::early(it, &own_policy, &own_place, streams));
+            let mut plan = plan::for_launch(&own_policy, &own_place, options, &Machine::default())?;
+            credentials::provide(credentials, &mut plan)?;
+            Ok((plan, early))
+        };
+        let planned = bounded(policy, || ends_a_run(&interrupts.next()?), make_plan);
+        let planned = planned.and_then(|planned| {
+            let (plan, early) = planned.map_err(Report::failed)?;
+            workspace.protect(&plan).map_err(Report::failed)?;
+            Ok((plan, early))
+        });
+        let (plan, early) = match planned {
+            Ok(planned) => planned,
+            Err(report) => {
+                workspace.discard();
+                return Err(report);
+            }
+        };
+        let launch = |&backend| Launch { backend, detached, from_outside: true, lasting, streams };
+        let left = route.iter().map(launch).collect();
+        let launches = Launches { left, faults: Vec::new(), explain, early };
+        Session::launch(plan, workspace, launches, self.label)
+            .map_err(|faults| Report::of_faults(&faults).into())
+    }
+}
