@@ -54,6 +54,7 @@ class Staged:
     deleted: int
     withheld: list[str]
     runs_later: list[RunsLater] = field(default_factory=list)
+    git_config: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use anyhow::{Result, anyhow, ensure};
 
 use super::change::quoted;
+use super::git_config;
 use super::journal::{Batch, Doing, Indexes, Journal};
 use super::review::Review;
 use super::standing::{self, Standing, those};
@@ -72,6 +73,7 @@ impl Review {
             rank: Some(self.stored.next_rank()),
             made: [].into(),
             found: [].into(),
+            git_config: Vec::new(),
         });
         let mut swapper = self.swapper(Direction::Apply);
         self.recover(&self.steps(|index| batch.made.contains(&index)), &mut swapper)?;
@@ -102,8 +104,23 @@ impl Review {
                 left.insert(step.index);
             }
         }
+        let tried = indexes(&steps);
+        // git's config is merged with the last file, and `undo` must know of it before that.
+        let is_left_out = |index| self.journal.is_staged(index) && !tried.contains(&index);
+        if left.is_empty() && self.steps(is_left_out).is_empty() {
+            let mut foreseen = git_config::foresee(&self.stored.extras(), &self.root).changes;
+            // An attempt that was interrupted may have noted them already.
+            foreseen.retain(|change| !batch.git_config.contains(change));
+            if !foreseen.is_empty() {
+                batch.git_config.extend(foreseen);
+                journal.batches.pop();
+                journal.batches.push(batch.clone());
+                self.stored.save_journal(&journal).map_err(again)?;
+            }
+        }
         batch.made.retain(|index| !left.contains(index));
-        let applied = batch.made.len() + batch.found.len();
+        let keys = git_config::describe(&batch.git_config, &self.root).len();
+        let applied = batch.made.len() + batch.found.len() + keys;
         journal.batches.pop();
         journal.doing = None;
         journal.batches.extend((applied > 0 || left.is_empty()).then_some(batch));

@@ -15,7 +15,7 @@ use super::standing::{self, Standing};
 use super::summary::{counted, folded, shortened};
 use super::swap::Step;
 use super::tree::Tree;
-use super::{content, git};
+use super::{content, git, git_config};
 
 const LARGEST_SHOWN: u64 = 256 << 20;
 const GIT_LINK: u32 = 0o120000;
@@ -25,6 +25,7 @@ impl Review {
     /// Writes the patch, and returns notes on what it cannot express.
     pub fn diff(&self, paths: &[PathBuf], look: Look, out: &mut impl Write) -> Result<Vec<String>> {
         self.write_runs_later(paths, look, "# ", out)?;
+        let withheld = self.write_git_config(paths, "# ", out)?;
         let (unshown, mut notes) =
             self.each_patch(paths, |patch| match (patch.old, patch.new) {
                 // git has no patch from a file to a link.
@@ -34,6 +35,7 @@ impl Review {
                 }
                 _ => patch.write(out, look),
             })?;
+        notes.extend(withheld);
         notes.extend(shortened(unshown).iter().map(|line| format!("beyond the patch: {line}")));
         Ok(notes)
     }
@@ -41,6 +43,7 @@ impl Review {
     /// Writes a line for each changed path, and returns notes.
     pub fn stat(&self, paths: &[PathBuf], look: Look, out: &mut impl Write) -> Result<Vec<String>> {
         self.write_runs_later(paths, look, " ", out)?;
+        let withheld = self.write_git_config(paths, " ", out)?;
         let mut rows = Vec::new();
         let (unshown, notes) = self.each_patch(paths, |patch| {
             rows.push((quoted(patch.path), patch.line_counts()));
@@ -62,7 +65,7 @@ impl Review {
         let lines = rows.iter().filter_map(|(_, lines)| *lines);
         let total = lines.fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
         writeln!(out, " {} changed, {}", counted(rows.len(), "file"), counts(total))?;
-        Ok(notes)
+        Ok([notes, withheld].concat())
     }
 
     /// What is still staged at `paths`.
@@ -89,6 +92,24 @@ impl Review {
             writeln!(out, "{lead}{}", look.painter.paint(one, Style::new().yellow()))?;
         }
         Ok(())
+    }
+
+    /// git's config changes with the last of the files, so it is shown if `paths` leave none out.
+    /// Returns notes on what is withheld of it.
+    fn write_git_config(
+        &self,
+        paths: &[PathBuf],
+        lead: &str,
+        out: &mut impl Write,
+    ) -> Result<Vec<String>> {
+        if self.shown(paths)?.len() < self.shown(&[])?.len() {
+            return Ok(Vec::new());
+        }
+        let foreseen = git_config::foresee(&self.stored.extras(), &self.root);
+        for line in git_config::describe(&foreseen.changes, &self.root) {
+            writeln!(out, "{lead}{line}")?;
+        }
+        Ok(shortened(foreseen.withheld))
     }
 
     /// Returns a line for each change that no patch expresses in full, and notes.

@@ -3,9 +3,12 @@
 //! A change is known by its place in the stage's list, which no longer alters once this has begun.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
+
+use super::change::any_path;
 
 /// How long an `apply` can be taken back.
 pub const UNDO_PERIOD: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -42,6 +45,18 @@ pub struct Batch {
     pub made: Indexes,
     /// The workspace had these already, so `undo` leaves them.
     pub found: Indexes,
+    /// Noted before they are made. Releases before 0.3.0 noted none.
+    #[serde(default)]
+    pub git_config: Vec<ConfigChange>,
+}
+
+/// The text of one of git's configs, on either side of an `apply`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ConfigChange {
+    #[serde(with = "any_path")]
+    pub path: PathBuf,
+    pub before: Vec<u8>,
+    pub after: Vec<u8>,
 }
 
 impl Journal {

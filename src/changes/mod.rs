@@ -19,6 +19,8 @@ mod diff;
 #[cfg(unix)]
 pub mod git;
 #[cfg(unix)]
+mod git_config;
+#[cfg(unix)]
 mod guard;
 #[cfg(unix)]
 mod import;

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::change::{Change, Changes, Kind, is_folder, quoted};
 use super::content::{fingerprint, is_stamp};
 use super::fault::Fault;
+use super::git_config;
 use super::journal::Journal;
 use super::store::{Header, Stored};
 use super::swap::Step;
@@ -133,6 +134,12 @@ impl Review {
         if self.changes.visible().any(|change| change.path.starts_with(path)) {
             return Ok(path.into());
         }
+        let configs = git_config::foresee(&self.stored.extras(), &self.root).changes;
+        ensure!(
+            configs.iter().all(|config| config.path != normal),
+            "{} changes with the last of the stage's files, and not alone; name no path",
+            quoted(path)
+        );
         match self.changes.withholding(path) {
             Some(one) => bail!("{} is withheld: {}", quoted(&one.path), one.reason),
             None => bail!(

@@ -143,7 +143,7 @@ impl Stage {
         if changes.is_empty() && !stored.has_git_config() {
             return stored.remove().map(|()| None);
         }
-        Ok(Some(Summary::of(&stored.id, &changes)))
+        Ok(Some(stored.summary_of_staged(&changes, &header.workspace)))
     }
 
     /// For a run that is not to be kept, or did not start. The work of earlier runs stays.

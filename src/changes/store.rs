@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use super::Summary;
 use super::change::{Changes, Protected, any_path, quoted};
 use super::fault::Fault;
+use super::git_config;
 use super::journal::Journal;
 use crate::host::{Dirs, create_private};
 
@@ -234,7 +235,19 @@ impl Stored {
         let others = changes.all.extract_if(.., |_| !indexes.next().is_some_and(is_wanted));
         let others: BTreeSet<String> = others.map(|change| quoted(&change.path)).collect();
         changes.runs_later.retain(|one| !others.contains(&one.path));
-        Ok(Some(Summary::of(&self.id, &changes)))
+        let workspace = self.header()?.workspace;
+        if !is_applied {
+            return Ok(Some(self.summary_of_staged(&changes, &workspace)));
+        }
+        let made: Vec<_> = journal.batches.into_iter().flat_map(|it| it.git_config).collect();
+        let keys = git_config::describe(&made, &workspace);
+        Ok(Some(Summary::of(&self.id, &changes).with_git_config(keys, Vec::new())))
+    }
+
+    pub(super) fn summary_of_staged(&self, changes: &Changes, workspace: &Path) -> Summary {
+        let foreseen = git_config::foresee(&self.extras(), workspace);
+        let keys = git_config::describe(&foreseen.changes, workspace);
+        Summary::of(&self.id, changes).with_git_config(keys, foreseen.withheld)
     }
 
     pub(super) fn is_listed(&self) -> bool {

@@ -26,6 +26,8 @@ pub struct Summary {
     pub withheld: Vec<String>,
     /// The changed files that will run outside the sandbox.
     pub runs_later: Vec<RunsLater>,
+    /// A line for each key of git's config that changes, such as `.git/config: user.name = A`.
+    pub git_config: Vec<String>,
     #[serde(skip)]
     lines: Vec<String>,
 }
@@ -43,8 +45,15 @@ impl Summary {
             deleted: count("deleted"),
             withheld: withheld.map(|one| quoted(&one.path)).collect(),
             runs_later: changes.runs_later.clone(),
+            git_config: Vec::new(),
             lines: [later, folded(changes.visible()), reasons.collect()].map(shortened).concat(),
         }
+    }
+
+    pub(super) fn with_git_config(mut self, keys: Vec<String>, withheld: Vec<String>) -> Self {
+        self.lines.extend(shortened(keys.iter().map(|key| format!("modified {key}")).collect()));
+        self.lines.extend(shortened(withheld));
+        Self { git_config: keys, ..self }
     }
 
     /// The changed paths, folded and cut short. Only a summary from a list of stages has them.
@@ -56,7 +65,8 @@ impl Summary {
 /// What `sbx run --stage` says when the command has ended.
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let total = counted(self.added + self.modified + self.deleted, "change");
+        let total =
+            counted(self.added + self.modified + self.deleted + self.git_config.len(), "change");
         writeln!(f, "staged {total} as {}; the workspace is untouched", self.id)?;
         self.lines.iter().try_for_each(|line| writeln!(f, "  {line}"))?;
         f.write_str("see `sbx changes diff`, then `sbx changes apply` or `sbx changes discard`")

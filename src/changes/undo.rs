@@ -9,12 +9,12 @@ use super::apply::{Outcome, indexes, listed};
 use super::change::{Change, is_folder, quoted};
 use super::content::is_stamp;
 use super::fault::Fault;
-use super::git;
 use super::journal::{Doing, Indexes};
 use super::review::Review;
 use super::standing::{self, Standing, those};
 use super::summary::counted;
 use super::swap::{Direction, Step, kept_name, tolerate};
+use super::{git, git_config};
 
 /// The changes turned round, and those whose old file is not kept as it was.
 struct Reversed {
@@ -99,6 +99,20 @@ impl Review {
         left.extend(indexes(&edited));
         let undone = &chosen - &left;
         batch.made = &batch.made - &undone;
+        let mut count = undone.len();
+        let mut edited_keys = Vec::new();
+        let mut is_config_unknown = false;
+        // git's config changed with the last file, and goes back with the last.
+        if batch.made.is_empty() {
+            for change in batch.git_config.iter().rev() {
+                let failed = || format!("cannot undo {}", quoted(&change.path));
+                let edited = git_config::take_back(change, &self.root).with_context(failed);
+                edited_keys.extend(edited.map_err(again)?);
+            }
+            let keys = git_config::describe(&batch.git_config, &self.root).len();
+            count += keys.saturating_sub(edited_keys.len());
+            is_config_unknown = batch.rank.is_none() && self.stored.has_git_config();
+        }
         journal.batches.pop();
         journal.batches.extend((!batch.made.is_empty()).then_some(batch));
         (journal.doing, journal.is_spent) = (None, false);
@@ -107,19 +121,26 @@ impl Review {
             self.forget(*step).context("cannot remove what the stage kept").map_err(again)?;
         }
 
-        let mut lines =
-            vec![format!("undid {} from {id}; staged again", counted(undone.len(), "change"))];
+        let mut lines = vec![format!("undid {} from {id}; staged again", counted(count, "change"))];
         lines.extend(notes.into_iter().chain(swapper.notes));
-        if self.stored.has_git_config() {
-            lines.push("what it changed in git's config stays; see `git config --local -l`".into());
+        if is_config_unknown {
+            lines.push(
+                "an earlier sbx applied it, so what it changed in git's config stays; \
+                 see `git config --local -l`"
+                    .into(),
+            );
+        }
+        if !edited_keys.is_empty() {
+            let keys = edited_keys.join("\n  ");
+            lines.push(format!("these were changed since, and are as you left them:\n  {keys}"));
         }
         if !left.is_empty() {
             let left = listed(&among(&left));
             lines.push(format!("these were edited meanwhile, and are as you left them:\n{left}"));
         }
         let journal = Some(self.stored.draft_journal(&journal).map_err(again)?);
-        let (message, has_conflict) = (lines.join("\n"), !left.is_empty());
-        Ok(Outcome { message, has_conflict, journal, _locks: self.locks })
+        let has_conflict = !left.is_empty() || !edited_keys.is_empty();
+        Ok(Outcome { message: lines.join("\n"), has_conflict, journal, _locks: self.locks })
     }
 
     fn reverse(&self, made: &[Step]) -> Result<Reversed> {

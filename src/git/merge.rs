@@ -45,7 +45,7 @@ pub fn merge(base: &[u8], edited: &[u8], current: &[u8]) -> Option<Merged> {
 }
 
 /// A key's values go where its first value was, else at the end of its section, else in a new one.
-fn rewrite(text: &[u8], config: &Config, mut changes: BTreeMap<&Key, &Values>) -> Vec<u8> {
+pub fn rewrite(text: &[u8], config: &Config, mut changes: BTreeMap<&Key, &Values>) -> Vec<u8> {
     let changed: BTreeSet<Key> = changes.keys().copied().cloned().collect();
     let lines = |key: &Key, values: &Values| -> Vec<u8> {
         values.iter().flat_map(|value| config::line(&key.name, value.as_deref())).collect()

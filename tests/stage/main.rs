@@ -5,6 +5,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod git_config;
 mod interrupted;
 mod later;
 mod latest;
