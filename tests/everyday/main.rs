@@ -1,12 +1,15 @@
 //! Everyday work, run bare and under sbx from equal homes. Each case in `cases/` expects the same
 //! status, stdout and files with no word from sbx, or a line that names the cause.
+//! It runs in each `Mode`, and says why wherever one of those goes otherwise.
 //!
-//! `SBX_TEST_CASE=WORDS` runs only the cases whose names hold those words.
+//! `SBX_TEST_CASE=WORDS` runs only the cases whose names hold those words, and `SBX_TEST_MODE=NAME`
+//! only that mode.
 
 mod caches;
 mod case;
 #[path = "../common/mod.rs"]
 mod common;
+mod mode;
 mod walls;
 mod world;
 
@@ -44,10 +47,15 @@ fn the_readme_gives_the_count_of_each_outcome() {
     let cases: Vec<_> =
         TABLES.iter().flat_map(|name| case::load(name).cases.into_values()).collect();
     let told = cases.iter().filter(|case| case.says.is_some()).count();
+    let differing = |mode| cases.iter().filter(|case| case.except.contains_key(&mode)).count();
     let claim = format!(
-        "Of {} everyday cases, {} give the same result as without sbx, in silence, and {told} get",
+        "Of {} everyday cases, {} give the same result as without sbx, in silence, and {told} get \
+         a line that names the cause. With `--join`, {} of them go otherwise, and with stderr on a \
+         terminal {}",
         cases.len(),
-        cases.len() - told
+        cases.len() - told,
+        differing(mode::Mode::Joined),
+        differing(mode::Mode::Terminal),
     );
     let readme = include_str!("../../README.md").split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(readme.contains(&claim), "the README should say: {claim}");

@@ -8,6 +8,7 @@ use std::process::Command;
 
 use crate::case::Case;
 use crate::common::{Finish, Ran, Scratch};
+use crate::mode::{Mode, on_a_terminal};
 
 const PROJECT: &str = "src/app";
 
@@ -61,16 +62,20 @@ impl World {
         if ran.code == Some(0) { Ok(()) } else { Err(format!("its `given` failed: {ran:?}")) }
     }
 
-    /// With `flags`, under sbx.
-    pub fn run(&self, case: &Case, flags: Option<&str>) -> Outcome {
+    /// Bare, or under sbx in a mode and with flags.
+    pub fn run(&self, case: &Case, under: Option<(Mode, &str)>) -> Outcome {
         self.sh(". ../helpers.sh; put_back prepared").ok();
-        let start = flags.map_or("bash".into(), |flags| format!("sbx run -y {flags}"));
-        let line = format!("{start} -c {}", shlex::try_quote(&case.run).unwrap());
-        let line = match case.terminal {
-            true => format!("script -qec {} /dev/null", shlex::try_quote(&line).unwrap()),
-            false => line,
-        };
-        let ran = self.sh(&format!("cd ~/{PROJECT}\n{}\n{line}", case.shell));
+        let start =
+            under.map_or("bash".into(), |(mode, flags)| format!("{} {flags}", mode.start()));
+        let mut line = format!("{start} -c {}", shlex::try_quote(&case.run).unwrap());
+        if case.terminal {
+            line = on_a_terminal(&line);
+        }
+        let mut script = format!("cd ~/{PROJECT}\n{}\n{line}", case.shell);
+        if let Some((mode, _)) = under {
+            script = mode.around(&script);
+        }
+        let ran = self.sh(&script);
         let mut files = BTreeMap::new();
         list(&self.scratch.home, false, &mut files);
         let git = self

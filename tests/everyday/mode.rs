@@ -1,0 +1,49 @@
+//! The ways to run a case under sbx. Each case runs in all of them.
+
+use serde::Deserialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Plain,
+    /// In a named sandbox, which is stopped afterwards. What `sbx stop` says counts too.
+    Joined,
+    /// With a terminal, which takes stderr. Stdin and stdout stay as they are.
+    Terminal,
+}
+
+impl Mode {
+    const ALL: [Self; 3] = [Self::Plain, Self::Joined, Self::Terminal];
+
+    /// All of them, or the one that `SBX_TEST_MODE` names.
+    pub fn wanted() -> Vec<Self> {
+        match std::env::var("SBX_TEST_MODE") {
+            Ok(name) => vec![toml::Value::String(name).try_into().expect("SBX_TEST_MODE")],
+            Err(_) => Self::ALL.into(),
+        }
+    }
+
+    /// The words that start a run.
+    pub fn start(self) -> &'static str {
+        match self {
+            Self::Plain | Self::Terminal => "sbx run -y",
+            Self::Joined => "sbx run -y --join everyday",
+        }
+    }
+
+    /// The shell text around `script`, which ends with the run.
+    pub fn around(self, script: &str) -> String {
+        match self {
+            Self::Plain => script.into(),
+            Self::Joined => format!("{script}\nstatus=$?; sbx stop --all && exit $status"),
+            Self::Terminal => {
+                let script = format!("exec </dev/null >&3 3>&-\n{script}");
+                format!("{} 3>&1 >&2", on_a_terminal(&script))
+            }
+        }
+    }
+}
+
+pub fn on_a_terminal(script: &str) -> String {
+    format!("script -qec {} /dev/null", shlex::try_quote(script).unwrap())
+}
