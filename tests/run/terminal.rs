@@ -192,6 +192,19 @@ fn gdb_gets_the_terminal_back_at_each_breakpoint() {
 }
 
 #[test]
+fn an_interactive_dash_hands_the_terminal_back_and_keeps_its_status() {
+    let (Some(_), Some(_)) = (need("tmux"), need("dash")) else { return };
+    each_way(|scratch, backend| {
+        let terminal = Terminal::open(scratch);
+        terminal
+            .enter(&format!("sbx run -y --backend {backend} -e 'PS1=inner>' dash; echo status $?"));
+        terminal.waits_at("inner>");
+        terminal.enter("exit 5");
+        terminal.shows("status 5");
+    });
+}
+
+#[test]
 fn a_program_that_lends_the_terminal_gets_it_back_and_a_background_one_is_stopped() {
     let (Some(_), Some(_)) = (need("tmux"), need("python3")) else { return };
     each_backend(|scratch, backend| {
