@@ -35,6 +35,9 @@ pub struct Case {
     #[serde(default)]
     flags: String,
     pub run: String,
+    /// sbx gets the words of `run` after `--`, and not its text after `-c`.
+    #[serde(default)]
+    pub as_arguments: bool,
     /// The status of the bare run, so that a case cannot pass by failing twice.
     #[serde(default)]
     status: i32,

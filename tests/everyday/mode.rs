@@ -2,11 +2,14 @@
 
 use serde::Deserialize;
 
+/// Leads each line that `sbx stop` prints.
+pub const ON_STOP: &str = "on stop, ";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     Plain,
-    /// In a named sandbox, which is stopped afterwards. What `sbx stop` says counts too.
+    /// In a named sandbox, which is stopped afterwards.
     Joined,
     /// With a terminal, which takes stderr. Stdin and stdout stay as they are.
     Terminal,
@@ -35,7 +38,10 @@ impl Mode {
     pub fn around(self, script: &str) -> String {
         match self {
             Self::Plain => script.into(),
-            Self::Joined => format!("{script}\nstatus=$?; sbx stop --all && exit $status"),
+            Self::Joined => format!(
+                "{script}\nstatus=$?; set -o pipefail\n\
+                 sbx stop --all 2>&1 | sed 's/^/{ON_STOP}/' >&2 && exit $status"
+            ),
             Self::Terminal => {
                 let script = format!("exec </dev/null >&3 3>&-\n{script}");
                 format!("{} 3>&1 >&2", on_a_terminal(&script))

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use crate::case::Case;
 use crate::common::{Finish, Ran, Scratch};
-use crate::mode::{Mode, on_a_terminal};
+use crate::mode::{Mode, ON_STOP, on_a_terminal};
 
 const PROJECT: &str = "src/app";
 
@@ -67,7 +67,10 @@ impl World {
         self.sh(". ../helpers.sh; put_back prepared").ok();
         let start =
             under.map_or("bash".into(), |(mode, flags)| format!("{} {flags}", mode.start()));
-        let mut line = format!("{start} -c {}", shlex::try_quote(&case.run).unwrap());
+        let mut line = match under {
+            Some(_) if case.as_arguments => format!("{start} -- {}", case.run),
+            _ => format!("{start} -c {}", shlex::try_quote(&case.run).unwrap()),
+        };
         if case.terminal {
             line = on_a_terminal(&line);
         }
@@ -111,7 +114,10 @@ impl Outcome {
     /// What sbx said. On a terminal that is among the rest.
     pub fn lines(&self) -> Vec<&str> {
         let all = self.ran.stderr.lines().chain(self.ran.stdout.lines());
-        all.filter(|line| line.contains("sbx:")).collect()
+        let (on_stop, of_the_run): (Vec<_>, Vec<_>) =
+            all.filter(|line| line.contains("sbx:")).partition(|line| line.starts_with(ON_STOP));
+        // A named sandbox names all its leftovers once more when it stops.
+        if of_the_run.is_empty() { on_stop } else { of_the_run }
     }
 
     pub fn difference(&self, inside: &Self) -> Option<String> {
