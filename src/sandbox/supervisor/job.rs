@@ -97,7 +97,9 @@ impl<'a> Job<'a> {
             let has_event = channel.wait_with(sources.chain(self.streams.sources()), until);
             background.tend();
             self.streams.pump();
-            monitor.iter().for_each(Monitor::answer);
+            if let Some(monitor) = &monitor {
+                monitor.answer();
+            }
             // An event that is waiting may be the start, after which a signal is the command's.
             if has_event {
                 match channel.receive() {

@@ -19,7 +19,7 @@ use crate::host::{Dirs, Place, create_private, host_name};
 use crate::sandbox::tree;
 
 pub const VERSION: u32 = 1;
-/// Below the keeper are bwrap, init and the monitors.
+/// Below the keeper are bwrap, init and the runners.
 const OWN_GENERATIONS: usize = 3;
 
 /// One name's files, without their endings.
