@@ -33,7 +33,7 @@ enum Action {
     #[command(after_help = "Exit status:\n  1 if a file was not restored.\n\n\
         Examples:\n  sbx leftovers restore ../build\n  sbx leftovers restore 5f0c2a91 ~/.local/bin/tool")]
     Restore {
-        /// A run's ID [default: this workspace's latest], then files or folders [default: only list]
+        /// A run's ID [default: the newest of this workspace that has each path], then files or folders [default: only list]
         #[arg(value_name = "ID|PATH")]
         words: Vec<PathBuf>,
     },
@@ -56,19 +56,23 @@ pub use linux::main;
 #[cfg(target_os = "linux")]
 mod linux {
     use std::io::Write;
-    use std::path::{Path, PathBuf};
+    use std::path::PathBuf;
 
     use anyhow::{Context, Result};
     use serde_json::json;
 
     use super::{Action, Args};
-    use crate::folders::leftovers::{self, Kept, Run};
+    use crate::folders::leftovers::{self, Class, Run};
     use crate::host::Place;
     use crate::output::terminal::{escape, say};
     use crate::report::leftovers::{by_cause, some_of};
+    use crate::report::notices;
 
     pub fn main(args: Args) -> Result<u8> {
         let place = Place::find(None)?;
+        for notice in crate::folders::recover(&place.dirs) {
+            say(notices::line(&notice, &place.dirs));
+        }
         let runs = Run::all(&place.dirs)?;
         let choose = |id: Option<&str>| {
             match id {
@@ -84,19 +88,22 @@ mod linux {
                 choose(None).err().into_iter().for_each(say)
             }
             Action::List { id, json, .. } => list_files(choose(id.as_deref())?, json)?,
-            Action::Discard { id } => choose(id.as_deref())?.discard()?,
+            Action::Discard { id } => choose(id.as_deref())?.discard(&place.dirs)?,
             Action::Restore { words } => {
                 let is_id = |word: &&str| {
                     word.len() == 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit())
                 };
                 let id = words.first().and_then(|word| word.to_str()).filter(is_id);
-                return restore(choose(id)?, &words[usize::from(id.is_some())..], &place);
+                let latest = choose(id)?;
+                let is_meant = |run: &&Run| id.map_or(run.is_of(&place), |id| run.id == id);
+                let runs: Vec<_> = runs.iter().filter(is_meant).cloned().collect();
+                return restore(latest, &runs, &words[usize::from(id.is_some())..], &place);
             }
         }
         Ok(0)
     }
 
-    fn restore(run: &Run, paths: &[PathBuf], place: &Place) -> Result<u8> {
+    fn restore(run: &Run, runs: &[Run], paths: &[PathBuf], place: &Place) -> Result<u8> {
         if paths.is_empty() {
             list_files(run, false)?;
             say(format_args!(
@@ -105,7 +112,7 @@ mod linux {
             ));
             return Ok(0);
         }
-        let restored = leftovers::restore(run, paths, place)?;
+        let restored = leftovers::restore(runs, paths, place)?;
         say(format_args!(
             "restored {} file{}",
             restored.count,
@@ -117,9 +124,8 @@ mod linux {
                 some_of(&paths, place.dirs.home.as_deref().unwrap_or("/".as_ref()))
             ));
         }
-        if let Some((first, _)) = restored.left.first() {
-            let copy = if restored.left.len() == 1 { first } else { Path::new("/") };
-            say(format_args!("to look at what was kept: {}", run.copy_of(copy).display()));
+        if let Some(copy) = &restored.copy {
+            say(format_args!("to look at what was kept: {}", copy.display()));
         }
         Ok((!restored.left.is_empty()).into())
     }
@@ -133,20 +139,29 @@ mod linux {
         if !json {
             writeln!(out, "{}  {}  {}", run.id, time(run), escape(&manifest.command))?;
         }
-        for Kept { path, bytes, is_scratch } in &manifest.files {
-            let (copy, path) = (run.copy_of(path.as_ref()), path.to_string_lossy());
+        for file in &manifest.files {
+            let leftovers::Kept { path, bytes, is_scratch, .. } = file;
+            let copy = run.files().join(file.place());
+            let path = path.to_string_lossy();
+            let from = file.origin().map(|from| from.to_string_lossy());
             if json {
                 let copy = copy.to_string_lossy();
                 writeln!(
                     out,
                     "{}",
-                    json!({ "id": run.id, "path": path, "bytes": bytes, "scratch": is_scratch, "copy": copy })
+                    json!({ "id": run.id, "path": path, "bytes": bytes, "scratch": is_scratch, "copy": copy, "from": from })
                 )?;
             } else {
                 let link =
                     copy.read_link().map(|to| format!(" -> {}", to.display())).unwrap_or_default();
+                let from = from.map(|from| format!("  (moved from {from})")).unwrap_or_default();
                 let kind = if *is_scratch { "  (scratch)" } else { "" };
-                writeln!(out, "{:>10}  {}{kind}", size(*bytes), escape(&format!("{path}{link}")))?;
+                writeln!(
+                    out,
+                    "{:>10}  {}{kind}",
+                    size(*bytes),
+                    escape(&format!("{path}{link}{from}"))
+                )?;
             }
         }
         Ok(out.flush()?)
@@ -158,15 +173,20 @@ mod linux {
             let command = run
                 .manifest()
                 .map_or_else(|error| format!("{error:#}"), |manifest| manifest.command);
-            let Run { id, bytes, is_scratch, .. } = run;
+            let Run { id, bytes, class, .. } = run;
+            let is_scratch = *class == Class::Scratch;
             if json {
                 writeln!(
                     out,
                     "{}",
-                    json!({ "id": id, "time": time(run), "bytes": bytes, "scratch": is_scratch, "command": command })
+                    json!({ "id": id, "time": time(run), "bytes": bytes, "scratch": is_scratch, "command": command, "expires": *class != Class::Moved })
                 )?;
             } else {
-                let kind = if *is_scratch { "(scratch) " } else { "" };
+                let kind = match class {
+                    Class::Scratch => "(scratch) ",
+                    Class::Work => "",
+                    Class::Moved => "(the only copy) ",
+                };
                 writeln!(
                     out,
                     "{id}  {}  {:>10}  {kind}{}",

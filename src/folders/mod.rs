@@ -7,162 +7,280 @@
 mod caches;
 pub mod homes;
 pub mod leftovers;
+mod moves;
+mod on_disk;
+mod outcome;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use rustix::fs::{Mode, OFlags};
 
-use crate::host::look::unless_absent;
+use crate::host::Dirs;
 use crate::host::store::Lease;
-use crate::notice::{self, Loss, Notice};
-use crate::plan::view::{Kind, Mount, rebase};
+use crate::notice::{Leftovers, Loss, Notice, Refusal};
+use crate::plan::view::{Kind, rebase};
 use crate::plan::{Plan, Reason};
-use crate::sandbox::backend::Layout;
+use crate::sandbox::backend::{Layout, OnDisk};
 use crate::sandbox::inside::Inside;
+use crate::sandbox::supervisor::{KillSwitch, Launch};
+use crate::verdict::matrix::{Capability, enforces};
 use caches::Cache;
-use leftovers::{Collected, Folder, Occasion, Sorter};
+use leftovers::{Collected, Duplicates, Found, LiveRun, Record, Sorter, Walk};
+pub use moves::Moves;
+pub use on_disk::Bound;
+pub use outcome::{Outcome, Summary};
 
 pub struct PrivateFolders {
     plan: Arc<Plan>,
-    inside: Option<Arc<Inside>>,
+    /// The run's folder in the store, or why it has none.
+    run: Result<Arc<LiveRun>, Refusal>,
+    /// What commands leave is to be kept.
+    keeps: bool,
+    on_disk: OnDisk,
     stand_ins: Vec<(PathBuf, PathBuf)>,
-    _home: Option<Lease>,
+    inside: Option<Arc<Inside>>,
+    moves: Option<Arc<Moves>>,
+    lasting_home: Option<Lease>,
     cache: Option<Cache>,
-    started: SystemTime,
-    /// What earlier commands have been told of.
+    duplicates: Duplicates,
+    /// What the commands of a named sandbox have been told of.
     told: BTreeSet<PathBuf>,
+    /// The words of the sandbox's one command.
+    words: Vec<OsString>,
+    /// Of the folders in memory.
+    lost: Vec<(PathBuf, Loss)>,
 }
 
 impl PrivateFolders {
-    /// Call it before the launch.
-    pub fn open(plan: &Arc<Plan>, layout: &Layout, notices: &mut Vec<Notice>) -> Result<Self> {
-        let cache = plan.cache.as_deref().and_then(|it| Cache::open(&plan.place.dirs, it).ok());
-        let mut home = None;
+    /// Call it before the launch. The leftovers are listed under `label`, if it `keeps` any.
+    pub fn open(
+        plan: &Arc<Plan>,
+        launch: Launch,
+        label: &str,
+        keeps: bool,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Self> {
+        let dirs = &plan.place.dirs;
+        let cache = plan.cache.as_deref().and_then(|folder| Cache::open(dirs, folder).ok());
+        let mut lasting_home = None;
         if let Some(lasting) = &plan.lasting_home {
-            let (lease, told) = homes::furnish(plan, lasting, !layout.home_waits)
+            let (lease, told) = homes::furnish(plan, lasting, !launch.from_outside)
                 .with_context(|| format!("cannot use the home {}", lasting.name))?;
-            home = Some(lease);
+            lasting_home = Some(lease);
             notices.extend(told);
         }
+        let setting = &plan.policy.filesystem.leftovers;
+        let is_wanted = setting.value && enforces(launch.backend, Capability::Files);
+        let run = match is_wanted {
+            true => LiveRun::create(dirs, Record::of(plan, label))
+                .map(Arc::new)
+                .map_err(|error| Refusal::Failed(format!("{error:#}"))),
+            false => Err(Refusal::Profile(setting.origin.clone())),
+        };
+        let on_disk = match &run {
+            Ok(run) if keeps => on_disk::make(plan, launch.backend, run),
+            _ => OnDisk::new(),
+        };
         Ok(Self {
             plan: Arc::clone(plan),
+            run,
+            keeps: keeps && is_wanted,
+            on_disk,
+            stand_ins: Vec::new(),
             inside: None,
-            stand_ins: layout.stand_ins.clone(),
-            _home: home,
+            moves: None,
+            lasting_home,
             cache,
-            started: SystemTime::now(),
+            duplicates: Duplicates::new(),
             told: BTreeSet::new(),
+            words: Vec::new(),
+            lost: Vec::new(),
         })
     }
 
-    /// Call it once the sandbox is open.
-    pub fn attach(&mut self, inside: &Arc<Inside>) {
-        self.inside = Some(Arc::clone(inside));
+    /// The private folders that lie in the store, each with its folder there.
+    pub fn on_disk(&self) -> OnDisk {
+        self.on_disk.clone()
     }
 
-    /// Lets another launch have the folders, since this one's sandbox did not open.
-    pub fn release(&mut self) {
-        self._home = None;
+    pub fn bound(&self, switch: KillSwitch) -> Option<Bound> {
+        let run = self.run.as_ref().ok().filter(|_| !self.on_disk.is_empty())?;
+        Some(Bound::new(run.files(), switch))
     }
 
-    /// Keeps the work that one command left, in case the sandbox never gets to close.
-    pub fn keep_new(&mut self, words: &[OsString], started: SystemTime) -> Collected {
-        let collected = self.keep(words, started, Some(&self.told));
-        self.told.extend(collected.paths.iter().cloned());
-        self.told.extend(collected.lost.iter().map(|(path, _)| path.clone()));
-        collected
+    pub fn follow(&mut self, layout: &Layout) {
+        self.stand_ins.clone_from(&layout.stand_ins);
     }
 
-    /// Keeps all that is left, once no command runs.
-    pub fn keep_all(&self, words: &[OsString]) -> Collected {
-        self.keep(words, self.started, None)
+    /// Call it once the sandbox is open. What it returns is for the monitor.
+    pub fn attach(&mut self, inside: Option<&Arc<Inside>>) -> std::io::Result<Arc<Moves>> {
+        self.inside = inside.cloned();
+        let stand_ins = self.stand_ins.clone();
+        let moves = Moves::new(&self.plan, self.inside.clone(), stand_ins, self.run.clone())?;
+        Ok(Arc::clone(self.moves.insert(moves.into())))
     }
 
-    pub fn close(self) -> Option<Notice> {
-        self.cache?.close()
+    /// While a process has this open, no other run takes the run's folder for a killed run's.
+    pub fn lock(&self) -> Option<BorrowedFd<'_>> {
+        self.run.as_ref().ok().map(|run| run.lease.lock.as_fd())
     }
 
-    fn keep(
-        &self,
-        words: &[OsString],
-        started: SystemTime,
-        told: Option<&BTreeSet<PathBuf>>,
-    ) -> Collected {
-        let plan = &*self.plan;
-        if !plan.policy.filesystem.leftovers.value {
-            return Collected::default();
+    /// For a sandbox in which no command has started. Another launch can then have the folders.
+    pub fn abandon(&mut self) {
+        self.lasting_home = None;
+        if let Ok(run) = &self.run {
+            run.abandon();
         }
-        let sorter = Sorter::new(&plan.home, plan.place.workspace.as_deref(), words);
-        let mut folders = Vec::new();
-        let mut unopened = Vec::new();
-        for (at, opened) in self.open_all() {
-            match opened {
-                Ok(open) => folders.extend(open.map(|open| Folder { at, open, target: None })),
-                Err(error) => unopened.push((at, Loss::Failed(error.to_string()))),
+    }
+
+    /// After a command of a named sandbox: names the work that is new. `is_quiet` says that no other
+    /// command runs.
+    pub fn settle(&mut self, words: &[OsString], is_quiet: bool) -> Outcome {
+        let mut outcome = self.settle_moves(is_quiet, false);
+        let Some(run) = self.run.as_ref().ok().filter(|_| !self.on_disk.is_empty()) else {
+            return outcome;
+        };
+        let files = run.files();
+        let walk = Walk {
+            root: &files,
+            scaffold: &run.record.scaffold(),
+            sorter: &run.record.sorter(words),
+            duplicates: &self.duplicates,
+            skips: &|path| self.told.contains(path),
+            may_unlock: false,
+        };
+        let mut found = Found::default();
+        walk.add("/".as_ref(), &files, &mut found);
+        // A folder that cannot be read now is opened up when the sandbox closes.
+        found.lost.retain(|(_, why)| !matches!(why, Loss::Failed(_)));
+        self.told.extend(found.lost.iter().map(|(path, _)| path.clone()));
+        found.kept.retain(|file| !file.is_scratch);
+        let paths = outcome.add_kept(&run.id(), &files, &found.kept, &self.plan.home);
+        outcome.add_lost(found.lost);
+        self.told.extend(paths);
+        outcome
+    }
+
+    /// Once no process is left, and before the sandbox's mounts go: saves what lies in memory.
+    /// `words` are those of its command, if it had only one.
+    pub fn save(&mut self, words: &[OsString]) -> Outcome {
+        let outcome = self.settle_moves(true, true);
+        self.words = words.into();
+        if self.keeps {
+            self.lost = self.copy_from_memory();
+        }
+        self.moves = None;
+        self.inside = None;
+        outcome
+    }
+
+    /// Once the sandbox is gone: keeps what its commands have left, and tidies the store.
+    pub fn close(self) -> Outcome {
+        let mut outcome = Outcome::default();
+        let mut newest = None;
+        if let Ok(run) = &self.run {
+            match run.finish(&run.record.sorter(&self.words), &self.duplicates) {
+                Ok(mut collected) => {
+                    collected.lost.extend(self.lost.iter().cloned());
+                    newest.clone_from(&collected.run);
+                    outcome.add(collected, &self.plan.home);
+                }
+                Err(error) => outcome.tell(Leftovers::Untidy(format!("{error:#}"))),
+            }
+            outcome.notices.extend(recover(&run.dirs));
+            match leftovers::tidy(&run.dirs, newest.as_ref()) {
+                Ok(events) => outcome.notices.extend(events.into_iter().map(Notice::Leftovers)),
+                Err(error) => outcome.tell(Leftovers::Untidy(format!("{error:#}"))),
+            }
+        } else {
+            outcome.add_lost(self.lost);
+            if matches!(self.run, Err(Refusal::Profile(_))) {
+                outcome.notices.extend(recover(&self.plan.place.dirs));
             }
         }
-        let targets = sorter.unkept_targets().into_iter();
-        folders.extend(targets.filter_map(|target| folder_of(self.inside.as_ref()?, plan, target)));
-        let mut collected =
-            leftovers::keep(plan, &folders, &Occasion { words, sorter, started, told });
-        collected.lost.extend(unopened);
-        collected
+        outcome.notices.extend(self.cache.and_then(Cache::close));
+        outcome
     }
 
-    fn open_all(&self) -> Vec<(PathBuf, std::io::Result<Option<OwnedFd>>)> {
-        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let Some(inside) = &self.inside else {
-            let open = |folder: &PathBuf| {
-                unless_absent(rustix::fs::open(folder, flags, Mode::empty()).map_err(Into::into))
-            };
-            return self.stand_ins.iter().map(|(at, folder)| (at.clone(), open(folder))).collect();
+    fn settle_moves(&mut self, is_quiet: bool, is_over: bool) -> Outcome {
+        let Some(moves) = &self.moves else { return Outcome::default() };
+        Outcome::of_moves(moves.settle(is_quiet, is_over, &mut self.duplicates))
+    }
+
+    /// Returns what could not be kept.
+    fn copy_from_memory(&self) -> Vec<(PathBuf, Loss)> {
+        let plan = &*self.plan;
+        let mut tops = self.stand_ins.clone();
+        if let Some(inside) = &self.inside {
+            let root = PathBuf::from(format!("/proc/self/fd/{}", inside.root.as_raw_fd()));
+            for (at, mount) in plan.view.mounts() {
+                let is_own = mount.kind == Kind::Private && mount.cause.reason == Reason::Private;
+                if is_own && at != Path::new("/run") {
+                    tops.extend(rebase(at, "/".as_ref(), &root).map(|place| (at.into(), place)));
+                }
+            }
+        }
+        tops.retain(|(at, _)| !self.on_disk.contains_key(at));
+        let walk = Walk {
+            root: "/".as_ref(),
+            scaffold: &Record::of(plan, "").scaffold(),
+            sorter: &Sorter::new(&plan.home, plan.place.workspace.as_deref(), &self.words),
+            duplicates: &self.duplicates,
+            skips: &|path| {
+                self.inside.is_some()
+                    && (plan.view.at(path).is_some() || self.on_disk.contains_key(path))
+            },
+            may_unlock: true,
         };
-        let own = self.plan.view.mounts().filter(|(at, mount)| {
-            mount.kind == Kind::Private
-                && mount.cause.reason == Reason::Private
-                && *at != Path::new("/run")
-        });
-        own.map(|(at, _)| (at.into(), unless_absent(inside.open(at, flags)))).collect()
+        let mut lost = Vec::new();
+        for (at, place) in tops {
+            let mut found = Found::default();
+            walk.add(&at, &place, &mut found);
+            lost.extend(found.lost);
+            match &self.run {
+                Ok(run) => {
+                    let place_of = |path: &Path| rebase(path, &at, &place).unwrap_or_default();
+                    lost.extend(run.copy_in(found.kept, &place_of));
+                }
+                Err(Refusal::Failed(why)) => {
+                    // Without a state folder, a word at each run about a dot-file would be noise.
+                    let work = found.kept.into_iter().filter(|file| !file.is_scratch);
+                    lost.extend(work.map(|file| (file.path.into(), Loss::Failed(why.clone()))));
+                }
+                Err(_) => {}
+            }
+        }
+        lost
     }
 }
 
-impl Collected {
-    pub fn notices(&self) -> Vec<Notice> {
-        let mut events = Vec::new();
-        if let Some(run) = self.run.as_ref().filter(|_| !self.paths.is_empty()) {
-            let paths = self.paths.iter().cloned().collect();
-            events.push(notice::Leftovers::Kept { id: run.id.clone(), paths });
+/// Finishes the folders of runs that were killed, which deletes the credentials in them.
+pub fn recover(dirs: &Dirs) -> Vec<Notice> {
+    let finish = |run: &LiveRun| -> Result<Outcome> {
+        let mut duplicates = Duplicates::new();
+        let mut outcome = Outcome::of_moves(moves::settle_killed(run, &mut duplicates)?);
+        let collected: Collected = run.finish(&run.record.sorter(&[]), &duplicates)?;
+        outcome.add(collected, run.record.home.as_ref());
+        Ok(outcome)
+    };
+    let untidy = |error: anyhow::Error| Notice::Leftovers(Leftovers::Untidy(format!("{error:#}")));
+    let runs = match leftovers::of_killed_runs(dirs) {
+        Ok(runs) => runs,
+        Err(error) => return vec![untidy(error)],
+    };
+    let mut notices = Vec::new();
+    for run in &runs {
+        match finish(run) {
+            Ok(outcome) => notices.extend(outcome.notices.into_iter().map(|notice| match notice {
+                Notice::Leftovers(event) => Notice::Leftovers(Leftovers::OfKilledRun(event.into())),
+                other => other,
+            })),
+            Err(error) => notices.push(untidy(error)),
         }
-        let mut losses: BTreeMap<Loss, Vec<PathBuf>> = BTreeMap::new();
-        for (path, why) in &self.lost {
-            losses.entry(why.clone()).or_default().push(path.clone());
-        }
-        for (why, paths) in losses {
-            events.push(notice::Leftovers::NotKept { paths, why });
-        }
-        if !self.evicted.is_empty() {
-            events.push(notice::Leftovers::Evicted(self.evicted.clone()));
-        }
-        events.into_iter().map(Notice::Leftovers).collect()
     }
-}
-
-/// The folder that is `target` or holds it, unless it is one of the host's own.
-fn folder_of(inside: &Inside, plan: &Plan, target: PathBuf) -> Option<Folder> {
-    let (at, open) = target.ancestors().take(2).find_map(|at| {
-        let real = match plan.view.governing(at)? {
-            (link, Mount { kind: Kind::Link(to), .. }) => rebase(at, link, to)?,
-            _ => at.into(),
-        };
-        let is_own = |mount: &Mount| matches!(mount.cause.reason, Reason::Private | Reason::Cache);
-        plan.view.governing(&real).filter(|(_, mount)| is_own(mount))?;
-        Some((at.into(), inside.open(&real, OFlags::PATH | OFlags::DIRECTORY).ok()?))
-    })?;
-    Some(Folder { at, open, target: Some(target) })
+    notices
 }

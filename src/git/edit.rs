@@ -38,10 +38,7 @@ pub struct Lock {
 impl Edit {
     /// Merges the allowed part into the user's file.
     pub fn apply(&self) -> Result<Merged> {
-        self.apply_under(&mut Lock::take(self.path.as_ref())?)
-    }
-
-    pub fn apply_under(&self, lock: &mut Lock) -> Result<Merged> {
+        let mut lock = Lock::take(self.path.as_ref())?;
         let current = lock.read()?;
         let merged =
             merge(&self.base, &self.edited, &current).context("git could not read them")?;

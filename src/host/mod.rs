@@ -110,6 +110,16 @@ impl Place {
         }
     }
 
+    /// True once for each workspace and `topic`, for a line that is worth saying only once.
+    #[cfg(unix)]
+    pub fn is_first_time(&self, topic: &str) -> bool {
+        let Some(folder) = self.dirs.state.as_ref().map(|state| state.join("told")) else {
+            return false;
+        };
+        let mark = folder.join(store::workspace_key(self.base()) + topic);
+        create_private(&folder).and_then(|()| std::fs::File::create_new(mark)).is_ok()
+    }
+
     pub fn files(&self) -> Files<'_> {
         Files(self.onto.as_ref())
     }

@@ -19,7 +19,14 @@ pub fn remove_tree(root: &Path) -> io::Result<()> {
             fs::set_permissions(&path, Permissions::from_mode(0o700))?;
             if folder != root {
                 path = root.join(std::os::unix::fs::DirEntryExt::ino(&entry).to_string());
-                fs::rename(entry.path(), &path)?;
+                match fs::rename(entry.path(), &path) {
+                    // So it is for init, once the monitor that answers its renames has gone.
+                    Err(error) if error.kind() == io::ErrorKind::Unsupported => {
+                        fs::remove_dir_all(entry.path())?;
+                        continue;
+                    }
+                    renamed => renamed?,
+                }
             }
             waiting.push(path);
         }

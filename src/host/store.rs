@@ -2,7 +2,8 @@
 //!
 //! | Lasts for | Is | Lies in |
 //! |---|---|---|
-//! | a run, and then a week | its leftovers | `STATE/leftovers` |
+//! | a run | its private home, and the originals of what it moves there | `STATE/running` |
+//! | a while after the run | its leftovers | `STATE/leftovers` |
 //! | a name | a home that `--home` names | `STATE/homes` |
 //! | a repository | its cache | `CACHE` |
 //!
@@ -23,6 +24,7 @@ use super::{Dirs, create_private, remove_tree};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lifetime {
     Run,
+    AfterRun,
     Name,
     Repository,
 }
@@ -38,12 +40,15 @@ pub struct Store {
 #[derive(Debug)]
 pub struct Lease {
     pub folder: PathBuf,
-    /// No command can reach it. A cache notes its size there.
+    /// No command can reach it. It holds a cache's size, and a run's record.
     pub lock: File,
 }
 
+const TRIES: usize = 100;
+
 /// What a command sees of a folder that has a record beside its files.
 pub const FILES: &str = "files";
+pub const RUN_RECORD: &str = "open.json";
 
 /// How the name of a folder says which workspace it belongs to.
 pub fn workspace_key(workspace: &Path) -> String {
@@ -54,7 +59,8 @@ pub fn workspace_key(workspace: &Path) -> String {
 impl Store {
     pub fn of(dirs: &Dirs, lifetime: Lifetime) -> Result<Self> {
         let root = match lifetime {
-            Lifetime::Run => dirs.state.as_ref().map(|state| state.join("leftovers")),
+            Lifetime::Run => dirs.state.as_ref().map(|state| state.join("running")),
+            Lifetime::AfterRun => dirs.state.as_ref().map(|state| state.join("leftovers")),
             Lifetime::Name => dirs.state.as_ref().map(|state| state.join("homes")),
             Lifetime::Repository => dirs.cache.clone(),
         };
@@ -82,22 +88,25 @@ impl Store {
 
     /// Holds `folder`, along with any other run that uses it.
     pub fn share(&self, folder: &Path) -> io::Result<Lease> {
-        loop {
+        for _ in 0..TRIES {
             let made = if self.lifetime == Lifetime::Repository { &self.root } else { folder };
             create_private(made)?;
-            let lease = self.open(folder)?;
+            let Some(lease) = unless_absent(self.open(folder, true))? else { continue };
             lease.lock.lock_shared()?;
             // Otherwise it was removed while we waited.
             if lease.lock.metadata()?.nlink() > 0 {
                 return Ok(lease);
             }
         }
+        Err(io::Error::other("it keeps being removed"))
     }
 
     /// Holds `folder` alone. `None` if another process uses it.
     pub fn take(&self, folder: &Path) -> io::Result<Option<Lease>> {
-        let lease = self.open(folder)?;
+        // A run's folder with no record is being made or removed.
+        let lease = self.open(folder, self.lifetime != Lifetime::Run)?;
         match lease.lock.try_lock() {
+            Ok(()) if lease.lock.metadata()?.nlink() == 0 => Err(io::ErrorKind::NotFound.into()),
             Ok(()) => Ok(Some(lease)),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
@@ -117,14 +126,16 @@ impl Store {
         Ok(true)
     }
 
-    fn open(&self, folder: &Path) -> io::Result<Lease> {
+    fn open(&self, folder: &Path, may_create: bool) -> io::Result<Lease> {
+        let file = |path| {
+            File::options().read(true).write(true).create(may_create).truncate(false).open(path)
+        };
         let lock = match self.lifetime {
             // A command sees the whole of a cache, and could lock the folder itself.
-            Lifetime::Repository => {
-                let mut options = File::options();
-                options.read(true).write(true).create(true).open(folder.with_extension("size"))?
-            }
-            Lifetime::Run | Lifetime::Name => File::open(folder)?,
+            Lifetime::Repository => file(folder.with_extension("size"))?,
+            // The sandbox's init holds it too, and must have no way to the folder.
+            Lifetime::Run => file(folder.join(RUN_RECORD))?,
+            Lifetime::AfterRun | Lifetime::Name => File::open(folder)?,
         };
         Ok(Lease { folder: folder.into(), lock })
     }

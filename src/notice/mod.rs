@@ -64,6 +64,8 @@ pub enum Notice {
         event: Cache,
     },
     Leftovers(Leftovers),
+    /// The monitor cannot see the commands' calls, for this reason.
+    Unwatched(String),
     /// What a staged run changed, if anything.
     Staged(Option<Summary>),
     /// Changed files that will run outside the sandbox.
@@ -160,12 +162,71 @@ pub enum Leftovers {
         id: String,
         paths: Vec<PathBuf>,
     },
+    /// It holds a repository, which `restore` does not bring out. `copy` is where it lies.
+    Repository {
+        path: PathBuf,
+        copy: PathBuf,
+    },
     NotKept {
         paths: Vec<PathBuf>,
         why: Loss,
     },
+    /// The originals of `from` are kept. Restoring `restore` brings all of them back.
+    Moved {
+        id: String,
+        from: Vec<PathBuf>,
+        to: Vec<PathBuf>,
+        restore: Restore,
+        expires: bool,
+    },
+    /// `guard` is what keeps a program from copying the file and deleting it instead.
+    MoveRefused {
+        from: PathBuf,
+        to: PathBuf,
+        why: Refusal,
+        guard: Guard,
+    },
     /// These earlier runs had to make room, though they held more than scratch.
     Evicted(Vec<String>),
+    /// These earlier runs hold more than scratch, and will go in a day.
+    Expiring(Vec<String>),
+    /// These old runs hold the only copy of something.
+    StillHeld(Vec<String>),
+    /// Something of a run that was killed.
+    OfKilledRun(Box<Leftovers>),
+    /// The store could not be put in order.
+    Untidy(String),
+    /// The private folders on disk have passed this size, so the sandbox is ended.
+    TooLarge(u64),
+}
+
+/// The paths to name to `sbx leftovers restore`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Restore {
+    /// They complete the move.
+    Destinations(Vec<PathBuf>),
+    /// They undo it.
+    Origins(Vec<PathBuf>),
+}
+
+/// Why the original of a file could not be kept before a move.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Refusal {
+    /// The profile keeps nothing.
+    Profile(Origin),
+    /// The originals that are held would pass this size.
+    Full(u64),
+    /// It is a private folder with some of the user's files mounted in it.
+    HoldsMounts,
+    Failed(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Guard {
+    ReadOnly,
+    CallerEnded,
+    /// The original is kept all the same.
+    Kept,
 }
 
 /// Why a file of a private folder was not kept.
@@ -176,7 +237,7 @@ pub enum Loss {
     Credential,
     PastBytes(u64),
     PastFiles(usize),
-    StoreFull(u64),
+    TooDeep,
     Failed(String),
 }
 
@@ -203,6 +264,7 @@ impl Notice {
     pub fn is_failure(&self) -> bool {
         match self {
             Self::Leftovers(Leftovers::NotKept { why, .. }) => matches!(why, Loss::Failed(_)),
+            Self::Leftovers(Leftovers::Untidy(_)) => true,
             #[cfg(unix)]
             Self::GitConfig { event, .. } => matches!(event, GitConfig::NotKept(_)),
             _ => false,

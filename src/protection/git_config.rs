@@ -1,74 +1,181 @@
 //! git's private copy of a repository's config, and the way back for what is safe in it.
 //!
-//! A symlink to the copy is mounted over the file. git locks and renames beside the copy.
+//! The copy is a regular file that is mounted over the user's, so an archive of `.git` is whole. git
+//! saves by renaming its lock over the config, which the kernel refuses for a mount point. So the
+//! monitor mounts the new version instead. The lock is the same file inside and outside, and keeps
+//! git's writers and sbx's apart wherever they run.
 
+use std::collections::BTreeSet;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 
-use crate::git::edit::{Edit, MAX_BYTES};
+use crate::git::config;
+use crate::git::edit::{Edit, Lock, MAX_BYTES};
+use crate::git::settings::Settings;
 use crate::host::look::{Host, Machine};
 use crate::plan::{Plan, Reason};
 use crate::sandbox::inside::Inside;
-use crate::sandbox::mounts::{Cover, Covers};
+use crate::sandbox::monitor::{Answer, Rename};
+use crate::sandbox::mounts::{self, Cover, Covers};
+use crate::sandbox::private_copy::PrivateCopy;
 
 const FOLDER: &str = "/run/sbx/git";
 
-pub struct PrivateConfig {
+/// The session and the monitor's thread share these.
+#[derive(Default)]
+pub struct GitConfigs(Mutex<Vec<Config>>);
+
+struct Config {
     /// The user's file.
-    pub path: PathBuf,
-    pub copy: PathBuf,
-    pub link: PathBuf,
-    /// What the copy held when it was last looked at.
-    pub base: Vec<u8>,
+    path: PathBuf,
+    /// The newest version that was mounted. A command may have written to it since.
+    copy: PrivateCopy,
+    /// What the copy held when its changes were last taken.
+    base: Vec<u8>,
+    /// Changes that have not been taken, and that the copy no longer holds.
+    earlier: Vec<Edit>,
+    /// The user's file as it was when the copy was last mounted by a save or a refresh.
+    users: Vec<u8>,
 }
 
-impl PrivateConfig {
-    /// One for each config that `covers` keeps read-only for git's sake. Its cover becomes a link.
-    pub fn all(plan: &Plan, covers: &mut Covers, earlier: usize) -> Vec<Self> {
-        let mut all = Vec::new();
+impl GitConfigs {
+    /// Gives a copy to each config that `covers` keeps read-only for git's sake, and returns those
+    /// copies. They must be planted before the covers are mounted.
+    pub fn add(&self, plan: &Plan, covers: &mut Covers) -> Vec<PrivateCopy> {
+        let mut configs = self.lock();
+        let mut copies = Vec::new();
         for (path, text) in &plan.git_configs {
-            let is_gits = plan
-                .view
-                .at(path)
-                .is_some_and(|mount| mount.cause.reason == Reason::VersionControl);
-            let copy = Path::new(FOLDER).join((earlier + all.len()).to_string());
+            let reason = plan.view.at(path).map(|mount| mount.cause.reason);
+            let link = Path::new(FOLDER).join(configs.len().to_string());
             if let Some(cover @ Cover::ReadOnly) = covers.get_mut(path)
-                && is_gits
+                && reason == Some(Reason::VersionControl)
                 && text.len() as u64 <= MAX_BYTES
-                && plan.view.is_private(&copy)
+                && plan.view.is_private(&link)
             {
-                let link = copy.with_extension("link");
-                *cover = Cover::Link(link.clone());
-                all.push(Self { path: path.clone(), copy, link, base: text.clone() });
+                *cover = Cover::Copy(link.clone());
+                let mode =
+                    path.metadata().map_or(0o644, |about| about.permissions().mode() & 0o666);
+                let copy = PrivateCopy { link, version: 0, bytes: text.clone(), mode };
+                copies.push(copy.clone());
+                configs.push(Config {
+                    path: path.clone(),
+                    copy,
+                    base: text.clone(),
+                    earlier: Vec::new(),
+                    users: text.clone(),
+                });
             }
         }
-        all
+        copies
     }
 
-    /// Makes the copy and its link, in a sandbox that runs already.
-    pub fn plant(&self, inside: &Inside) -> io::Result<()> {
-        inside.replace(&self.copy, &self.base)?;
-        inside.symlink(&self.copy, &self.link)
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.lock().iter().map(|config| config.path.clone()).collect()
     }
 
-    /// What has been done to the copy since the last call.
-    pub fn take_edit(&mut self, inside: &Inside) -> Result<Option<Edit>> {
-        let edited =
-            inside.read(&self.copy, MAX_BYTES).context("cannot read the sandbox's copy")?;
-        let base = std::mem::replace(&mut self.base, edited.clone());
-        Ok((edited != base).then(|| Edit { path: self.path.clone().into(), base, edited }))
+    /// Carries out a rename onto a config, from the folder that holds it. `None` for any other.
+    pub fn save(&self, inside: &Inside, call: &Rename) -> Option<Answer> {
+        if !call.is_plain || call.from.parent() != call.to.parent() || call.from == call.to {
+            return None;
+        }
+        let mut configs = self.lock();
+        let config = configs.iter_mut().find(|config| config.path == call.to)?;
+        let saved = inside.read(&call.from, MAX_BYTES).and_then(|text| config.save(inside, text));
+        Some(match saved.and_then(|()| inside.remove(&call.from)) {
+            Ok(()) => Answer::Succeed,
+            Err(error) => Answer::Fail(error.raw_os_error().unwrap_or(libc::EBUSY)),
+        })
+    }
+
+    /// What has been done to the copy of `path` since the last call.
+    pub fn take_edits(&self, inside: &Inside, path: &Path) -> Result<Vec<Edit>> {
+        let mut configs = self.lock();
+        let Some(config) = configs.iter_mut().find(|it| it.path == path) else {
+            return Ok(Vec::new());
+        };
+        let edited = config.read(inside).context("cannot read the sandbox's copy")?;
+        config.set_aside(edited.clone(), edited);
+        Ok(std::mem::take(&mut config.earlier))
     }
 
     /// Makes the copy the same as the user's file again, for the next command.
-    pub fn refresh(&mut self, inside: &Inside, is_broken: bool) -> Result<()> {
-        if let Some(text) = Machine::default().read(&self.path, MAX_BYTES)?
-            && (is_broken || text != self.base)
-        {
-            inside.replace(&self.copy, &text)?;
-            self.base = text;
+    pub fn refresh(&self, inside: &Inside, path: &Path) -> Result<()> {
+        let users = Machine::default().read(path, MAX_BYTES)?;
+        let is_fresh = |config: &Config| {
+            config.path == path
+                && Some(&config.base) == users.as_ref()
+                && config.read(inside).is_ok()
+        };
+        if users.is_none() || self.lock().iter().any(is_fresh) {
+            return Ok(());
         }
+        // A git that had read the old copy would otherwise write it back.
+        let lock = Lock::take(path)?;
+        let mut configs = self.lock();
+        let Some(config) = configs.iter_mut().find(|it| it.path == path) else { return Ok(()) };
+        // Another command has changed it again, and the copy is renewed when that one is settled.
+        if config.read(inside).is_ok_and(|now| now != config.base) {
+            return Ok(());
+        }
+        let text = lock.read()?;
+        config.mount(inside, text.clone())?;
+        config.users.clone_from(&text);
+        config.base = text;
         Ok(())
     }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<Config>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Config {
+    fn read(&self, inside: &Inside) -> io::Result<Vec<u8>> {
+        inside.read(&self.copy.file(), MAX_BYTES)
+    }
+
+    /// Notes that `base` became `edited`, and counts further changes from `next`.
+    fn set_aside(&mut self, edited: Vec<u8>, next: Vec<u8>) {
+        let base = std::mem::replace(&mut self.base, next);
+        if edited != base {
+            self.earlier.push(Edit { path: self.path.clone().into(), base, edited });
+        }
+    }
+
+    /// Whoever replaces the user's file takes the copy's mount away for a moment, and a git that
+    /// looks then starts from the user's file. What only the copy had must not count as deleted.
+    fn save(&mut self, inside: &Inside, text: Vec<u8>) -> io::Result<()> {
+        let users = Machine::default().read(&self.path, MAX_BYTES)?.unwrap_or_default();
+        if users != self.users {
+            let copy = self.read(inside)?;
+            if distance(&text, &users) < distance(&text, &copy) {
+                self.set_aside(copy, users.clone());
+            }
+            self.users = users;
+        }
+        self.mount(inside, text)
+    }
+
+    /// A reader sees the old version or the new one, as it does after a rename.
+    fn mount(&mut self, inside: &Inside, bytes: Vec<u8>) -> io::Result<()> {
+        let next = PrivateCopy { version: self.copy.version + 1, bytes, ..self.copy.clone() };
+        next.plant(inside)?;
+        self.copy = next;
+        mounts::apply(inside, &[(self.path.clone(), Cover::Copy(self.copy.link.clone()))].into())
+    }
+}
+
+/// In how many keys two configs differ.
+fn distance(one: &[u8], other: &[u8]) -> usize {
+    let [Some(one), Some(other)] =
+        [one, other].map(|text| Settings::of(&config::Config::parse(text)))
+    else {
+        return usize::MAX;
+    };
+    let keys: BTreeSet<_> = one.0.keys().chain(other.0.keys()).collect();
+    keys.into_iter().filter(|key| one.get(key) != other.get(key)).count()
 }

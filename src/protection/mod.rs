@@ -28,9 +28,9 @@ use crate::policy::Backend;
 use crate::sandbox::backend::Layout;
 use crate::sandbox::inside::Inside;
 use crate::sandbox::mounts::{self, Cover};
-use crate::sandbox::{Seed, supervisor};
+use crate::sandbox::supervisor;
 use crate::verdict::matrix::{Capability, enforces};
-use git_config::PrivateConfig;
+pub use git_config::GitConfigs;
 use watcher::Watcher;
 use work_trees::WorkTrees;
 
@@ -42,7 +42,7 @@ pub struct Protection {
     watcher: Watcher,
     guards: Vec<Guard>,
     work_trees: Option<WorkTrees>,
-    configs: Vec<PrivateConfig>,
+    configs: Arc<GitConfigs>,
     /// The paths inside that have got a mount since the sandbox opened.
     covered_later: HashSet<PathBuf>,
     started: SystemTime,
@@ -59,11 +59,8 @@ pub enum Renewal {
 impl Protection {
     /// Call it before the launch. It adds to `layout` what git's private config needs.
     pub fn new(plan: &Arc<Plan>, backend: Backend, layout: &mut Layout) -> Self {
-        let configs = PrivateConfig::all(plan, &mut layout.covers, 0);
-        for config in &configs {
-            layout.links.push((config.link.clone(), config.copy.clone()));
-            layout.seeds.push((config.copy.clone().into(), Seed::File(config.base.clone())));
-        }
+        let configs = Arc::new(GitConfigs::default());
+        layout.copies = configs.add(plan, &mut layout.covers);
         let mut protection = Self {
             plan: Arc::clone(plan),
             backend,
@@ -136,6 +133,11 @@ impl Protection {
         notices
     }
 
+    /// For the monitor, which saves git's config on a command's behalf.
+    pub fn git_configs(&self) -> Arc<GitConfigs> {
+        Arc::clone(&self.configs)
+    }
+
     /// Hands what commands did to their copies of git's config to `keep`.
     pub fn settle_git_config(
         &mut self,
@@ -144,19 +146,16 @@ impl Protection {
     ) -> Vec<Notice> {
         let Some(inside) = &self.inside else { return Vec::new() };
         let mut notices = Vec::new();
-        for config in &mut self.configs {
-            let path = config.path.clone();
-            let edit = config.take_edit(inside);
-            let is_broken = edit.is_err();
-            match edit {
-                Ok(edit) => notices.extend(edit.into_iter().flat_map(&keep)),
+        for path in self.configs.paths() {
+            match self.configs.take_edits(inside, &path) {
+                Ok(edits) => notices.extend(edits.into_iter().flat_map(&keep)),
                 Err(error) => notices.extend(Notice::of_merge(&path, Err(error))),
             }
             // A stage holds the edits back, so there the copy is the newer of the two.
             let follows_host = path.parent().is_some_and(|up| self.plan.view.writes_through(up));
             if follows_host
                 && !is_over
-                && let Err(error) = config.refresh(inside, is_broken)
+                && let Err(error) = self.configs.refresh(inside, &path)
             {
                 let event = GitConfig::NotRenewed(format!("{error:#}"));
                 notices.push(Notice::GitConfig { path, event });
@@ -194,9 +193,10 @@ impl Protection {
             return Ok(Vec::from_iter(notice));
         }
         supervisor::make_folders(later)?;
-        let configs = PrivateConfig::all(later, &mut covers, self.configs.len());
-        // Without its copy, a config is covered read-only.
-        self.configs.extend(configs.into_iter().filter(|config| config.plant(inside).is_ok()));
+        for copy in self.configs.add(later, &mut covers) {
+            // Without its copy, a config is covered read-only.
+            let _ = copy.plant(inside);
+        }
         self.watcher.add(later, &covers, |at| covers.contains_key(at));
         mounts::apply(inside, &covers).map_err(|error| {
             let first = covers.iter().find(|(_, cover)| **cover != Cover::Pin);

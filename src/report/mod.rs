@@ -17,8 +17,6 @@ pub mod hints;
 pub mod leftovers;
 #[cfg(target_os = "linux")]
 pub mod limits;
-#[cfg(target_os = "linux")]
-pub mod moves;
 pub mod notices;
 #[cfg(target_os = "linux")]
 pub mod signs;

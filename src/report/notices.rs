@@ -52,6 +52,11 @@ pub fn line(notice: &Notice, dirs: &Dirs) -> String {
             format!("cannot trim the cache {}: {error}", path.display())
         }
         Notice::Leftovers(event) => leftovers::line(event, dirs),
+        Notice::Unwatched(cause) => format!(
+            "sbx cannot watch this command's system calls ({cause}). So it keeps no original of a \
+             file that is moved to a private folder, git may fail to save its config, and a process \
+             outside looks dead; sbx says this once for each workspace"
+        ),
         Notice::Staged(Some(summary)) => summary.to_string(),
         Notice::Staged(None) => "nothing changed, so nothing is staged".into(),
         Notice::RunsLater(files) => runs_later(files),

@@ -40,17 +40,30 @@ impl Inside {
         Ok(bytes)
     }
 
-    /// Puts a new file in the place of whatever is at `path`.
-    pub fn replace(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let ((folder, name), draft) = (self.make_parent(path)?, Path::new(".draft"));
+    /// Makes a new file, and the folders above it.
+    pub fn create(&self, path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+        let (folder, name) = self.make_parent(path)?;
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-        File::from(open_under(folder.as_fd(), draft, flags)?).write_all(bytes)?;
-        Ok(rustix::fs::renameat(&folder, draft, &folder, name)?)
+        let file = open_under(folder.as_fd(), name.as_ref(), flags)?;
+        rustix::fs::fchmod(&file, mode.into())?;
+        File::from(file).write_all(bytes)
     }
 
+    /// Puts a symlink in the place of whatever file is at `path`.
     pub fn symlink(&self, target: &Path, path: &Path) -> io::Result<()> {
         let (folder, name) = self.make_parent(path)?;
-        Ok(rustix::fs::symlinkat(target, folder, name)?)
+        match rustix::fs::symlinkat(target, &folder, name) {
+            Err(rustix::io::Errno::EXIST) => {
+                rustix::fs::symlinkat(target, &folder, ".draft")?;
+                Ok(rustix::fs::renameat(&folder, ".draft", &folder, name)?)
+            }
+            made => Ok(made?),
+        }
+    }
+
+    pub fn remove(&self, path: &Path) -> io::Result<()> {
+        let (folder, name) = self.make_parent(path)?;
+        Ok(rustix::fs::unlinkat(folder, name, AtFlags::empty())?)
     }
 
     /// The folder that holds `path`, made if it is missing, and the name in it.

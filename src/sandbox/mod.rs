@@ -9,9 +9,11 @@ pub mod channel;
 pub mod init;
 pub mod inside;
 pub mod kernel;
+pub mod monitor;
 pub mod mounts;
+pub mod private_copy;
 mod protocol;
 pub mod supervisor;
 pub mod tree;
 
-pub use protocol::{Ending, Exceeded, Seed, Spec, Status};
+pub use protocol::{Ending, Exceeded, Spec, Status};

@@ -15,6 +15,7 @@ use rustix::mount::{
 };
 
 use super::inside::Inside;
+use super::private_copy::PrivateCopy;
 use crate::host::beneath::open_under;
 use crate::host::look::unless_absent;
 use crate::plan::view::{Kind, Mount, View, rebase};
@@ -36,8 +37,8 @@ pub enum Cover {
     /// Still writable, but it cannot be renamed.
     Pin,
     Mask,
-    /// The symlink at this path inside takes its place.
-    Link(PathBuf),
+    /// A [`PrivateCopy`] takes its place. This is the path inside of the link to that.
+    Copy(PathBuf),
     /// This folder of the host, read-only, on an empty folder that bwrap makes.
     Show(PathBuf),
 }
@@ -155,9 +156,9 @@ fn mount(
         Cover::Mask if kind_of(place)? == FileType::Directory => empty_folder()?,
         // The mount allows no devices, so opening it fails.
         Cover::Mask => closed_clone(open_under(root, "/dev/null".as_ref(), OFlags::PATH)?.as_fd())?,
-        Cover::Link(link) => match open_under(root, link, OFlags::PATH) {
-            Ok(link) if kind_of(link.as_fd())? == FileType::Symlink => closed_clone(link.as_fd())?,
-            _ => closed_clone(place)?,
+        Cover::Copy(link) => match PrivateCopy::open(root, link) {
+            Ok(copy) => clone(copy.as_fd())?,
+            Err(_) => closed_clone(place)?,
         },
         Cover::Show(_) => folder.ok_or(io::ErrorKind::InvalidInput)?.try_clone()?,
     };

@@ -31,7 +31,13 @@ pub struct Setup {
     /// For a named sandbox, which takes any number of commands: the limits on them all.
     pub lasting: Option<Limits>,
     pub cgroup: Option<super::cgroup::Handles>,
+    /// Set if there is to be a monitor: the process ids that it need not answer for.
+    pub own_ids: Option<Vec<std::ops::Range<u32>>>,
 }
+
+/// The answer to `Event::Open`. With it may come a lock on the private folders, for init to hold.
+#[derive(Serialize, Deserialize)]
+pub struct Hold;
 
 /// Describes one command, and is init's leave to start it.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -106,12 +112,11 @@ pub enum Order {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
-    /// In namespaces, init's first word. With it come its mount namespace and its root.
+    /// In namespaces, init's first word. With it come its mount namespace, its root and its PID namespace.
     Ready,
-    /// The sandbox is set up, and takes commands.
-    Open,
-    /// Sent before the fork, so without it the command has certainly not run. With it may come the
-    /// listener for the supervisor's monitor.
+    /// The sandbox is set up. With this comes the monitor's listener, or else it says why not.
+    Open(Option<String>),
+    /// Sent before the fork, so without it the command has certainly not run.
     Starting,
     Stopped(i32),
     Sign(Sign),

@@ -43,6 +43,14 @@ pub fn enter(namespace: BorrowedFd) -> io::Result<()> {
     Ok(move_into_link_name_space(namespace, None)?)
 }
 
+/// For the same task: runs `step` in a process of the PID namespace that it has entered. That
+/// process shares our memory, so call this only while no command is there.
+pub fn in_child(step: &mut dyn FnMut() -> io::Result<()>) -> io::Result<()> {
+    let mut result = Err(io::ErrorKind::Interrupted.into());
+    super::spawn::wait(super::spawn::vfork(libc::CLONE_FILES, &mut || result = step())?);
+    result
+}
+
 /// For the same task: a copy of the host's mounts, parts of which it may then clone.
 pub fn copy_host_mounts() -> io::Result<()> {
     // SAFETY: unshare touches no memory, and this flag leaves the descriptors shared.

@@ -13,6 +13,7 @@ pub struct Listener(OwnedFd);
 /// A call that waits for its answer.
 pub struct Notification {
     id: u64,
+    pub number: libc::c_long,
     /// As this process's PID namespace counts it.
     pub thread: i32,
     pub arguments: [u64; 6],
@@ -23,6 +24,8 @@ pub enum Answer {
     Continue,
     /// The call is not made, and returns 0.
     Succeed,
+    /// The call is not made, and fails with this error number.
+    Fail(i32),
 }
 
 impl Listener {
@@ -32,11 +35,15 @@ impl Listener {
             len: filter.len() as u16,
             filter: filter.as_ptr().cast_mut().cast(),
         };
-        let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
-        // SAFETY: `program` points to instructions in the kernel's layout, which it only reads.
-        let fd = checked(unsafe {
-            libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
-        })?;
+        let install = |flags: libc::c_ulong| {
+            let flags = flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+            // SAFETY: `program` points to instructions in the kernel's layout, which it only reads.
+            checked(unsafe {
+                libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
+            })
+        };
+        // Since Linux 5.19, a call that has been received can be safe from signals that have handlers.
+        let fd = install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| install(0))?;
         // SAFETY: the kernel has just made this descriptor.
         Ok(Self(unsafe { OwnedFd::from_raw_fd(fd as i32) }))
     }
@@ -49,16 +56,33 @@ impl Listener {
         checked(unsafe {
             libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call)
         })?;
-        Ok(Notification { id: call.id, thread: call.pid as i32, arguments: call.data.args })
+        let number = call.data.nr.into();
+        Ok(Notification { id: call.id, number, thread: call.pid as i32, arguments: call.data.args })
+    }
+
+    /// Has the caller and this thread hand a processor to each other, where Linux 6.6 allows it.
+    pub fn wake_in_turn(&self) {
+        const SET_FLAGS: libc::c_int = 0x4008_2104;
+        const SYNC_WAKE_UP: libc::c_ulong = 1;
+        // SAFETY: this request takes a number.
+        unsafe { libc::ioctl(self.0.as_raw_fd(), SET_FLAGS as _, SYNC_WAKE_UP) };
+    }
+
+    /// Whether the caller still waits. If so, what was read about its thread was about the caller.
+    pub fn is_waiting(&self, call: &Notification) -> bool {
+        let request = libc::SECCOMP_IOCTL_NOTIF_ID_VALID;
+        // SAFETY: the request's number holds the size of the value that the pointer leads to.
+        unsafe { libc::ioctl(self.0.as_raw_fd(), request, &call.id) == 0 }
     }
 
     /// It fails if the caller no longer waits.
     pub fn answer(&self, call: Notification, answer: Answer) -> io::Result<()> {
-        let flags = match answer {
-            Answer::Continue => libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
-            Answer::Succeed => 0,
+        let (flags, error) = match answer {
+            Answer::Continue => (libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32, 0),
+            Answer::Succeed => (0, 0),
+            Answer::Fail(errno) => (0, -errno),
         };
-        let response = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
+        let response = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
         // SAFETY: the request's number holds the size of the value that the pointer leads to.
         checked(unsafe {
             libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &response)

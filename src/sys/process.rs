@@ -156,3 +156,12 @@ pub fn usage_of_children() -> (u64, std::time::Duration) {
     };
     ((usage.ru_maxrss as u64) << 10, time(usage.ru_utime) + time(usage.ru_stime))
 }
+
+/// Makes our process group the terminal's foreground group, and says whether that worked.
+pub fn take_terminal(terminal: &std::fs::File) -> bool {
+    let Some(own) = rustix::process::Pid::from_raw(group_of(0).max(0)) else { return false };
+    let before = Mask::of([libc::SIGTTOU]).block();
+    let result = rustix::termios::tcsetpgrp(terminal, own);
+    before.install();
+    result.is_ok()
+}

@@ -108,8 +108,45 @@ fn a_staged_change_waits_for_apply() {
 fn an_archive_gets_the_config_and_not_a_link_to_the_copy() {
     let scratch = Scratch::new();
     clone(&scratch);
-    scratch.sbx(["run", "tar", "cf", "a.tar", ".git/config"]).ran().ok();
-    scratch.sh("tar xOf a.tar").ok().prints("# my note");
+    scratch.write(
+        "Makefile",
+        "all:\n\tgit config user.name B; tar cf a.tar .git; cp -a .git backup\n",
+    );
+    for flags in [&[][..], &["--join", "a"]] {
+        run(&scratch, flags, "make -s").ok();
+        for copy in ["tar xOf a.tar .git/config", "cat backup/config; rm -rf backup"] {
+            scratch.sh(copy).ok().prints("# my note").prints("name = B");
+        }
+    }
+}
+
+#[test]
+fn parallel_commands_lose_no_write_that_succeeded() {
+    for flags in ["--join a", ""] {
+        let scratch = Scratch::new();
+        clone(&scratch);
+        let one =
+            format!("sbx run {flags} -- git config branch.b@.description x 2>> errors && echo @");
+        let done =
+            scratch.sh(&format!("seq 200 | xargs -P 8 -I @ sh -c '{one}; true'")).ok().stdout;
+        assert!(done.lines().count() > 20, "{}", scratch.read("errors"));
+        let config = scratch.read(".git/config");
+        let lost = done.lines().filter(|number| !config.contains(&format!("\"b{number}\"")));
+        // Bare, too, a git that finds the lock taken fails.
+        let errors = scratch.sh("grep -v 'could not lock' errors | head -n 3").stdout;
+        assert_eq!((lost.collect::<Vec<_>>(), &*errors), (vec![], ""), "{flags}");
+    }
+}
+
+#[test]
+fn a_program_that_writes_the_config_in_place_or_by_another_name_is_merged_too() {
+    let scratch = Scratch::new();
+    clone(&scratch);
+    let script =
+        "printf '[user]\\nname = B\\n' >> .git/config; sed -i s/'name = B'/'name = C'/ .git/config";
+    assert_eq!(run(&scratch, &[], script).ok().stderr, "");
+    scratch.sh("git config --local user.name; ls .git").prints("C\n");
+    run(&scratch, &[], "rm .git/config").exits(1);
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn a_file_that_the_user_saves_by_rename_is_covered_again_and_stays_theirs() {
 fn a_write_in_the_gap_is_set_aside_and_named() {
     each_user(|scratch| {
         project(scratch);
-        let attempts = "git config core.fsmonitor x; echo 'level = 1' >> sbx.toml; echo theirs >> .env; touch done";
+        let attempts = "printf '[core]\\nfsmonitor = x\\n' >> .git/config; echo 'level = 1' >> sbx.toml; echo theirs >> .env; touch done";
         let run = start(scratch, "a", "true", attempts);
         // With sbx stopped, the gap lasts.
         signal(&run, rustix::process::Signal::STOP);

@@ -317,9 +317,8 @@ fn work_left_outside_the_workspace_is_kept_and_named_after_its_own_command() {
         assert_eq!(join(scratch, &[], "touch ../build/b").ok().stderr, "");
         let moved = scratch.root.with_extension("moved");
         scratch.write("report", "the only copy");
-        join(scratch, &[], &format!("mv report {}", moved.display())).says(".moved was written");
-        let listed = scratch.sbx(["leftovers", "list"]).ran().prints(".moved");
-        assert!(!listed.stdout.contains("build"), "{listed:?}");
+        let ran = join(scratch, &[], &format!("mv report {}", moved.display())).says("was moved");
+        assert!(!ran.stderr.contains("build"), "{ran:?}");
     });
 }
 

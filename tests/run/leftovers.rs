@@ -7,26 +7,9 @@ fn run(scratch: &Scratch, script: &str) -> Ran {
 }
 
 /// Runs the command at the end of the line, as the user would paste it.
-fn follow(scratch: &Scratch, ran: &Ran) -> Ran {
+pub fn follow(scratch: &Scratch, ran: &Ran) -> Ran {
     let line = ran.stderr.lines().find_map(|line| line.split_once("with: ")).expect(&ran.stderr);
     scratch.sh(line.1)
-}
-
-#[test]
-fn a_file_that_is_moved_out_comes_back_by_the_command_that_the_line_gives() {
-    each_user(|scratch| {
-        let other = tempfile::Builder::new().make(|_| Ok(())).unwrap();
-        for to in [scratch.root.join("it's here"), scratch.home.join("r.txt"), other.path().into()]
-        {
-            scratch.write("report.txt", "the only copy");
-            let ran = scratch.sbx(["run", "mv", "report.txt"]).arg(&to).ran().ok();
-            assert_eq!(ran.stderr.lines().count(), 1, "{ran:?}");
-            assert!(!to.exists());
-            scratch.sbx(["run", "test", "!", "-e"]).arg(&to).ran().ok();
-            follow(scratch, &ran).ok();
-            assert_eq!(scratch.read(&to), "the only copy");
-        }
-    });
 }
 
 #[test]
@@ -52,6 +35,7 @@ fn scratch_is_kept_in_silence_and_caches_and_credentials_are_not_kept() {
     let scratch = Scratch::new();
     assert_eq!(run(&scratch, "mkdir /tmp/empty").stderr, "");
     assert!(!scratch.state().join("leftovers").exists());
+    assert_eq!(scratch.state().join("running").read_dir().unwrap().count(), 0);
     scratch.write_script(
         "tool",
         "mkdir -p ~/.cache/t; echo 1 | tee ~/.cache/t/big ~/.toolrc $(mktemp)",
@@ -120,14 +104,51 @@ fn restore_brings_out_nothing_that_could_run_unless_it_is_named() {
 }
 
 #[test]
-fn what_is_past_the_limit_is_named_and_old_runs_go() {
+fn of_what_lies_in_memory_only_so_much_is_kept_and_the_home_is_bounded() {
     let scratch = Scratch::new();
-    run(&scratch, "truncate -s 2G ~/huge; touch ~/small")
-        .says("~/small was written")
-        .says("not kept: ~/huge (a run keeps at most 1G");
-    scratch.sh("cd ~/.local/state/sbx/leftovers; for run in *; do mv $run 1-${run#*-}; done").ok();
-    scratch.sbx(["leftovers", "list"]).ran().ok().says("no run");
-    assert_eq!(scratch.state().join("leftovers").read_dir().unwrap().count(), 0);
+    run(&scratch, "truncate -s 2G /var/tmp/huge ~/huge")
+        .says("~/huge was written")
+        .says("not kept: /var/tmp/huge (a run keeps at most 1G");
+    if cfg!(debug_assertions) {
+        for join in [&[][..], &["--join", "a"]] {
+            let mut run = scratch.sbx(["run"]);
+            run.args(join).args(["-c", "head -c 40M /dev/zero > ~/big; sleep 60"]);
+            let ran = run.env("SBX_TEST_HOME_BYTES", "1000000").ran().says("passed its limit");
+            assert_ne!(ran.code, Some(0));
+            scratch.sh("sbx stop --all; sbx leftovers list").ok().prints("big");
+        }
+    }
+}
+
+/// Makes every run look `days` older, with whatever marks it has.
+fn let_days_pass(scratch: &Scratch, days: u64) {
+    let micros = days * 86_400_000_000;
+    let script = format!(
+        "cd ~/.local/state/sbx/leftovers; for run in *; do mv $run $((${{run%%-*}} - {micros}))-${{run#*-}}; done
+         for file in */old ../leftovers.tidied; do touch -c -r $file -d '-{days} days' $file || true; done"
+    );
+    scratch.sh(&script).ok();
+}
+
+#[test]
+fn work_goes_a_day_after_a_line_and_the_only_copy_of_a_moved_file_never_does() {
+    let scratch = Scratch::new();
+    scratch.write("only", "the only copy");
+    run(&scratch, "echo 1 > ~/work");
+    run(&scratch, "mv only ~/");
+    let_days_pass(&scratch, 6);
+    assert_eq!(run(&scratch, "true").stderr, "");
+    // A clock that jumps by a year looks the same.
+    let_days_pass(&scratch, 365);
+    run(&scratch, "true").says("go in a day").says("still hold the only copy");
+    scratch.sbx(["leftovers", "list", "--all"]).ran().prints("~/work");
+    let_days_pass(&scratch, 2);
+    assert_eq!(run(&scratch, "true").stderr, "");
+    scratch.sh("sbx leftovers restore ~/work").exits(2);
+    let_days_pass(&scratch, 7);
+    run(&scratch, "true").says("still hold the only copy");
+    scratch.sh("sbx leftovers restore ~/only && cat ~/only").ok().prints("the only copy");
+    assert_eq!(scratch.sbx(["leftovers", "list", "--all"]).ran().ok().stdout, "");
 }
 
 #[test]
@@ -138,24 +159,51 @@ fn a_full_store_gives_up_scratch_first_and_says_when_it_gives_up_more() {
     let older = |id: &str, bytes: u64, kind: &str| {
         scratch.mkdir(store.join(format!("{now}-{id}-0-{bytes}-{kind}")))
     };
-    let (work, spare) =
-        (older("aaaaaaaa", (4 << 30) - 10, "work"), older("bbbbbbbb", 10, "scratch"));
+    let only = older("cccccccc", 15 << 30, "only-copy");
+    let work = older("aaaaaaaa", (16 << 30) - 10, "work");
+    let spare = older("bbbbbbbb", 10, "scratch");
     assert!(!run(&scratch, "echo 1 > ~/a").stderr.contains("make room"));
     assert!(work.exists() && !spare.exists());
     run(&scratch, "seq 99 > ~/b").says("the leftovers of aaaaaaaa were removed");
+    assert!(only.exists());
 }
 
 #[test]
-fn what_is_moved_to_a_cache_or_into_memory_is_kept() {
+fn restore_takes_the_newest_version_of_a_path_and_refuses_a_damaged_copy() {
+    let scratch = Scratch::new();
+    run(&scratch, "echo old > ../r.txt");
+    run(&scratch, "echo new > ../r.txt; echo whole > ~/half");
+    run(&scratch, "echo 1 > ~/.toolrc$$");
+    scratch.sh("sbx leftovers restore ../r.txt && cat ../r.txt").ok().prints("new");
+    scratch.sh("truncate -s 2 ~/.local/state/sbx/leftovers/*/files$HOME/half").ok();
+    scratch.sh("sbx leftovers restore ~/half").exits(1).says("damaged");
+    assert!(!scratch.home.join("half").exists());
+
+    scratch
+        .sh("sbx run --join a -c 'echo first > ~/r'; sbx run --join a -c 'echo second > ~/r'")
+        .ok();
+    scratch.sh("sbx leftovers restore ~/r && cat ~/r").ok().prints("second");
+}
+
+#[test]
+fn an_install_into_the_users_prefix_gets_a_line() {
+    let scratch = Scratch::new();
+    scratch.write_script("make-install", "mkdir -p ~/.local/include; echo > ~/.local/include/t.h");
+    run(&scratch, "./make-install").says("~/.local/include");
+}
+
+#[test]
+fn the_advice_for_a_work_tree_or_a_clone_gives_one_that_works() {
     each_user(|scratch| {
-        run(scratch, "echo 1 > ~/.cache/older");
-        std::thread::sleep(std::time::Duration::from_millis(50));
-        for to in ["~/.cache/", "$HOME/.npm/b.txt", "/dev/shm", "/run/", "~/go/pkg"] {
-            scratch.write("a.txt", "the only copy");
-            let ran =
-                run(scratch, &format!("mkdir -p ~/go/pkg; mv *.txt {to}")).says(" was written");
-            let copies = "cd ~/.local/state/sbx/leftovers; find . -path '*/files/*' -type f | xargs cat; rm -r *";
-            assert_eq!(scratch.sh(copies).stdout, "the only copy", "{to}: {ran:?}");
+        let commit = "git add .; git -c user.name=a -c user.email=a@b commit -qm a";
+        scratch.sh(&format!("git init -q; touch .gitignore f; {commit}")).ok();
+        for make in ["git worktree add -q ../new", "git clone -q . ../new"] {
+            let ran = run(scratch, &format!("{make} && echo edited > ../new/f"));
+            follow(scratch, &ran).ok();
+            assert_eq!(
+                scratch.sh("git -C ../new status -s && rm -rf ../new").ok().stdout,
+                " M f\n"
+            );
         }
     });
 }
@@ -171,38 +219,6 @@ fn a_command_that_misses_what_an_earlier_run_left_is_told_where_it_is() {
         follow(scratch, &read().exits(1).says("was left by an earlier run")).ok();
         assert_eq!(scratch.read("../build/made"), "kept\n");
     });
-}
-
-#[test]
-fn a_file_that_is_moved_over_a_copied_setting_is_kept() {
-    let scratch = Scratch::new();
-    scratch.write(scratch.home.join(".gitconfig"), "[user]\nname = A\n");
-    scratch.write("new", "the only copy");
-    let ran = run(&scratch, "mv new ~/.gitconfig");
-    std::fs::remove_file(scratch.home.join(".gitconfig")).unwrap();
-    follow(&scratch, &ran).ok();
-    assert_eq!(scratch.read(scratch.home.join(".gitconfig")), "the only copy");
-}
-
-#[test]
-fn a_move_to_where_nothing_is_kept_is_refused_or_in_shell_text_gets_a_line() {
-    let scratch = Scratch::new();
-    let store = scratch.home.join(".netrc").display().to_string();
-    for (setting, to, line) in [
-        ("leftovers = false", "/tmp/", "is thrown away"),
-        ("tmpfs = ['/scratch']", "/scratch", "is thrown away"),
-        ("", &store, "not kept"),
-    ] {
-        let profile = scratch.write("../own.toml", format!("[filesystem]\n{setting}\n"));
-        scratch.write("a", "");
-        let run = |words: &[&str]| {
-            scratch.sbx(["run", "--level", "2", "-p"]).arg(&profile).args(words).ran()
-        };
-        run(&["mv", "a", "b"]).ok();
-        run(&["mv", "b", to]).exits(125).says("would destroy");
-        run(&["mv", "-t", to, "b"]).exits(125).says("would destroy");
-        run(&["-c", &format!("mv b {to}")]).ok().says(line);
-    }
 }
 
 #[test]

@@ -1,11 +1,15 @@
 //! What a run left in its private folders: kept for a week, and restored on request.
 
-mod collect;
+mod expiry;
+mod live;
 mod restore;
 mod sort;
 mod store;
+mod walk;
 
-pub use collect::{Collected, Folder, Occasion, keep};
-pub use restore::restore;
+pub use expiry::tidy;
+pub use live::{Collected, LiveRun, Record, highest_new, of_killed_runs};
+pub use restore::{Rules, restore};
 pub use sort::Sorter;
-pub use store::{Kept, Run};
+pub use store::{Class, Kept, Manifest, Run};
+pub use walk::{Duplicates, Found, Walk, identity};

@@ -3,19 +3,21 @@
 //! They are that command's work, and some could run later. So those must be named one by one, and
 //! nothing is overwritten.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::sort::{is_dot, is_start_up};
-use super::store::Run;
+use super::store::{Class, Kept, Run};
 use crate::host::Place;
+use crate::host::beneath::open_under;
 use crate::host::look::Machine;
 use crate::host::resolve::resolve;
 
@@ -24,48 +26,91 @@ pub struct Restored {
     pub count: usize,
     /// What was left in the store, and why.
     pub left: Vec<(PathBuf, String)>,
+    /// Where the first of those lies, or its run's files if there are more.
+    pub copy: Option<PathBuf>,
 }
 
-struct Rules {
+/// What may be put outside the places that a command can write.
+pub struct Rules {
     home: PathBuf,
     /// Folders whose files run by their name alone.
     on_path: Vec<PathBuf>,
     own: Vec<PathBuf>,
 }
 
-/// `named` are files or folders, as the user typed them.
-pub fn restore(run: &Run, named: &[PathBuf], place: &Place) -> Result<Restored> {
-    let (files, rules) = (run.manifest()?.files, Rules::of(place));
-    let paths = || files.iter().map(|file| Path::new(&file.path));
+/// `named` are files or folders, as the user typed them. Each path gets its version from the first
+/// of `runs` that has one.
+pub fn restore(runs: &[Run], named: &[PathBuf], place: &Place) -> Result<Restored> {
+    let rules = Rules::of(place);
+    let mut manifests = Vec::new();
+    for run in runs {
+        manifests.push((run, run.manifest()?));
+    }
     let mut wanted = Vec::new();
     for name in named {
+        let has = |name: &PathBuf| {
+            let mut files = manifests.iter().flat_map(|(_, manifest)| &manifest.files);
+            files.any(|file| target(file, std::slice::from_ref(name)).is_some())
+        };
         let spellings = [tidy(&place.cwd.join(name)), real(&place.cwd.join(name))];
-        match spellings.into_iter().find(|name| paths().any(|path| path.starts_with(name))) {
-            Some(name) => wanted.push(name),
-            None => bail!(
+        wanted.push(spellings.into_iter().find(has).with_context(|| match runs {
+            [run] => format!(
                 "run {} left nothing at {}; `sbx leftovers list {0}` shows what it did",
                 run.id,
                 name.display()
             ),
-        }
+            _ => format!(
+                "this workspace's runs left nothing at {}; `sbx leftovers list --all` lists them",
+                name.display()
+            ),
+        })?);
     }
     let mut restored = Restored::default();
-    for path in paths() {
-        let closest = wanted
-            .iter()
-            .filter(|name| path.starts_with(name))
-            .max_by_key(|name| name.as_os_str().len());
-        let Some(name) = closest else { continue };
-        match rules.check(path, name).and_then(|()| put(&run.copy_of(path), path)) {
-            Ok(()) => restored.count += 1,
-            Err(error) => restored.left.push((path.into(), format!("{error:#}"))),
+    let mut done = HashSet::new();
+    for (run, mut manifest) in manifests {
+        let copies = File::open(run.files()).with_context(|| format!("cannot read {}", run.id))?;
+        let mut put_out = HashSet::new();
+        for file in &manifest.files {
+            let Some((path, name)) = target(file, &wanted) else { continue };
+            if !done.insert(path.to_owned()) {
+                continue;
+            }
+            // Where a file was moved from, the command could have left it too.
+            let allowed =
+                if file.origin() == Some(path) { Ok(()) } else { rules.check(path, name) };
+            match allowed.and_then(|()| put(&copies, file, path)) {
+                Ok(()) => drop(put_out.insert(file.place().to_owned())),
+                Err(error) => {
+                    let first = restored.left.is_empty().then(|| file.place());
+                    restored.copy = Some(run.files().join(first.unwrap_or("".as_ref())));
+                    restored.left.push((path.into(), format!("{error:#}")));
+                }
+            }
+        }
+        restored.count += put_out.len();
+        // It is no longer the only copy, and would otherwise be held for ever.
+        if run.class == Class::Moved && !put_out.is_empty() {
+            manifest.files.retain(|file| !put_out.contains(file.place()));
+            if manifest.files.is_empty() {
+                run.discard(&place.dirs)?;
+            } else {
+                manifest.write(&run.folder)?;
+            }
         }
     }
     Ok(restored)
 }
 
+/// Where `file` is to go, and the closest of `names` that asks for that.
+fn target<'a>(file: &'a Kept, names: &'a [PathBuf]) -> Option<(&'a Path, &'a Path)> {
+    // The last of two that are as close wins, which is where the command meant it to go.
+    let paths = file.origin().into_iter().chain([Path::new(&file.path)]);
+    let pairs = paths.flat_map(|path| names.iter().map(move |name| (path, name.as_path())));
+    pairs.filter(|(path, name)| path.starts_with(name)).max_by_key(|(_, name)| name.iter().count())
+}
+
 impl Rules {
-    fn of(place: &Place) -> Self {
+    pub fn of(place: &Place) -> Self {
         let dirs = &place.dirs;
         let home = dirs.home.clone().unwrap_or("/".into());
         let path = std::env::var_os("PATH").unwrap_or_default();
@@ -82,7 +127,8 @@ impl Rules {
         }
     }
 
-    fn check(&self, path: &Path, name: &Path) -> Result<()> {
+    /// `name` is what the user named: `path`, or a folder above it.
+    pub fn check(&self, path: &Path, name: &Path) -> Result<()> {
         ensure!(
             !path.iter().any(|part| part.eq_ignore_ascii_case(".git")),
             "sbx never writes to a .git"
@@ -110,31 +156,37 @@ impl Rules {
     }
 }
 
-fn put(copy: &Path, path: &Path) -> Result<()> {
+/// A named sandbox may still be changing `copies`, so no link there is followed.
+fn put(copies: &File, file: &Kept, path: &Path) -> Result<()> {
     let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
         bail!("it is no file")
     };
-    let about = copy.symlink_metadata()?;
+    let open = |flags| open_under(copies.as_fd(), file.place(), flags).map(File::from);
+    let copy = open(OFlags::PATH).context("its copy is missing")?;
+    let about = copy.metadata()?;
+    if about.is_dir() {
+        return make_folder(path).map(drop);
+    }
+    let is_whole = about.len() == file.bytes && (about.is_file() || about.is_symlink());
+    ensure!(is_whole, "its copy is damaged: it should have {} bytes", file.bytes);
     let folder = make_folder(parent)?;
     let made = if about.is_symlink() {
-        rustix::fs::symlinkat(copy.read_link()?, &folder, name).map(|()| None)
+        let target = rustix::fs::readlinkat(&copy, "", [])?;
+        rustix::fs::symlinkat(&*target, &folder, name).map(|()| None)
     } else {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        rustix::fs::openat(
-            &folder,
-            name,
-            flags,
-            Mode::from_raw_mode(about.permissions().mode() & 0o755),
-        )
-        .map(Some)
+        let mode = about.permissions().mode() & if file.moved.is_some() { 0o777 } else { 0o755 };
+        rustix::fs::openat(&folder, name, flags, Mode::from_raw_mode(mode)).map(Some)
     };
     ensure!(made.as_ref().err() != Some(&Errno::EXIST), "something is there already");
-    if let Some(mut file) = made?.map(File::from) {
-        let written = File::open(copy).and_then(|mut from| io::copy(&mut from, &mut file));
-        (written.and_then(|_| file.set_modified(about.modified()?)))
-            .inspect_err(|_| _ = rustix::fs::unlinkat(&folder, name, AtFlags::empty()))?;
-    }
-    Ok(())
+    let Some(mut new) = made?.map(File::from) else { return Ok(()) };
+    let mut write = || {
+        io::copy(&mut open(OFlags::RDONLY | OFlags::NONBLOCK)?, &mut new)?;
+        new.set_modified(about.modified()?)?;
+        // The store is about to let go of the only other copy.
+        if file.moved.is_some() { new.sync_all() } else { Ok(()) }
+    };
+    Ok(write().inspect_err(|_| _ = rustix::fs::unlinkat(&folder, name, AtFlags::empty()))?)
 }
 
 /// Opens it, and makes what is missing of it.

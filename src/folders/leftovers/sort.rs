@@ -1,6 +1,6 @@
 //! What a file in a private folder is to the user. Nothing here has an effect.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -32,98 +32,80 @@ const START_UP: &[&str] = &[
 ];
 
 /// Installers put programs and libraries in folders of these names.
-const INSTALLED_IN: &[&str] = &["bin", "site-packages", "node_modules", "gems"];
+const INSTALLED_IN: &[&str] = &["bin", "include", "site-packages", "node_modules", "gems"];
 
 const TEMPORARY: [&str; 2] = ["/tmp", "/var/tmp"];
-const IN_MEMORY: [&str; 2] = ["/dev/shm", "/run"];
 
-pub struct Sorter<'a> {
-    home: &'a Path,
-    /// The folder around the workspace.
-    beside: Option<&'a Path>,
-    /// Each word of the command line as a path, and the last part of each.
+/// The folders of `~/.local/share` that installers fill.
+#[rustfmt::skip]
+const SHARED_DATA: &[&str] = &[
+    "bash-completion", "cmake", "doc", "fonts", "icons", "info", "locale", "man", "pkgconfig", "zsh",
+];
+
+pub struct Sorter {
+    home: PathBuf,
+    /// The folder around the workspace, unless that is a temporary folder itself.
+    beside: Option<PathBuf>,
+    /// Each word of the command as a path, and the last part of each.
     paths: HashSet<PathBuf>,
-    names: HashSet<&'a OsStr>,
+    names: HashSet<OsString>,
 }
 
-impl<'a> Sorter<'a> {
-    pub fn new(home: &'a Path, workspace: Option<&'a Path>, words: &'a [OsString]) -> Self {
-        let words = words.iter().flat_map(|word| {
-            let parts = word.as_bytes().split(|byte| b" \t\n'\"=<>|&;()".contains(byte));
-            parts.map(OsStr::from_bytes).chain([word.as_os_str()]).map(Path::new)
-        });
+impl Sorter {
+    /// `words` are those of the command, and the paths that its redirections name.
+    pub fn new(home: &Path, workspace: Option<&Path>, words: &[OsString]) -> Self {
         let is_temporary = |folder: &&Path| TEMPORARY.map(Path::new).contains(folder);
-        // `..` is /tmp itself for a workspace that lies there.
         let beside = workspace.and_then(Path::parent);
-        let named = |word: &Path| match beside.filter(is_temporary) {
-            Some(folder) if word == Path::new("..") => folder.into(),
-            _ => word.to_owned(),
-        };
+        let mut paths = HashSet::new();
+        for word in words {
+            // An option's value may follow a `=`.
+            let value = word.as_bytes().rsplit(|byte| *byte == b'=').next().unwrap_or_default();
+            paths.extend([word, OsStr::from_bytes(value)].map(PathBuf::from));
+        }
+        if paths.contains(Path::new("..")) {
+            paths.extend(beside.filter(is_temporary).map(Into::into));
+        }
         Self {
-            home,
-            beside: beside.filter(|folder| !is_temporary(folder)),
-            paths: words.clone().map(named).collect(),
-            names: words.filter_map(Path::file_name).collect(),
+            home: home.into(),
+            beside: beside.filter(|folder| !is_temporary(folder)).map(Into::into),
+            names: paths.iter().filter_map(|path| path.file_name()).map(Into::into).collect(),
+            paths,
         }
     }
 
     pub fn is_cache(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default();
-        in_home(path, self.home, CACHES_IN_HOME)
+        in_home(path, &self.home, CACHES_IN_HOME)
             || CACHE_NAMES.iter().any(|cache| name == *cache)
             || name.as_bytes().starts_with(b"hsperfdata_")
     }
 
     /// Whether the command line has the name of this file.
-    pub fn is_named(&self, path: &Path) -> bool {
+    fn is_named(&self, path: &Path) -> bool {
         path.file_name().is_some_and(|name| self.names.contains(name))
-    }
-
-    /// Whether the command line may take a file's only copy somewhere else.
-    pub fn moves(&self) -> bool {
-        self.names.contains(OsStr::new("mv"))
-    }
-
-    /// Where it may have moved one to, among the places that are otherwise not kept.
-    pub fn unkept_targets(&self) -> Vec<PathBuf> {
-        let expand = |word: &PathBuf| {
-            let rest =
-                ["~", "$HOME", "${HOME}"].iter().find_map(|home| word.strip_prefix(home).ok());
-            rest.map_or(word.clone(), |rest| self.home.join(rest)).components().collect::<PathBuf>()
-        };
-        let is_unkept = |path: &PathBuf| {
-            in_home(path, self.home, CACHES_IN_HOME)
-                || IN_MEMORY.iter().any(|top| path.starts_with(top))
-        };
-        let all: BTreeSet<_> =
-            self.paths.iter().filter(|_| self.moves()).map(expand).filter(is_unkept).collect();
-        let is_highest = |path: &&PathBuf| !path.ancestors().skip(1).any(|up| all.contains(up));
-        all.iter().filter(is_highest).cloned().collect()
     }
 
     /// Whether it is a temporary folder, or lies in one but not in the home or beside the workspace.
     pub fn is_temporary(&self, path: &Path) -> bool {
         let is_near = |folder: &Path| path.starts_with(folder) || folder.starts_with(path);
         TEMPORARY.iter().any(|top| path.starts_with(top))
-            && !is_near(self.home)
-            && !self.beside.is_some_and(is_near)
+            && !is_near(&self.home)
+            && !self.beside.as_deref().is_some_and(is_near)
     }
 
     /// Whether only a tool would miss it.
     pub fn is_scratch(&self, path: &Path) -> bool {
         let is_named = |rest: &Path| rest.iter().any(|part| self.names.contains(part));
-        if let Ok(rest) = path.strip_prefix(self.home) {
-            let is_installed =
-                rest.iter().rev().skip(1).any(|part| INSTALLED_IN.iter().any(|name| part == *name));
+        if let Ok(rest) = path.strip_prefix(&self.home) {
             // A tool's own folder often has the tool's name, which is on the command line too.
             let is_named =
                 self.is_named(path) || is_named(rest.iter().next().unwrap_or_default().as_ref());
             return is_dot(rest.as_os_str())
-                && !is_installed
-                && !is_start_up(path, self.home)
+                && !is_installed(rest)
+                && !is_start_up(path, &self.home)
                 && !is_named;
         }
-        if self.beside.is_some_and(|folder| path.starts_with(folder)) {
+        if self.beside.as_deref().is_some_and(|folder| path.starts_with(folder)) {
             return false;
         }
         TEMPORARY.map(Path::new).iter().any(|folder| {
@@ -136,6 +118,19 @@ impl<'a> Sorter<'a> {
             })
         })
     }
+}
+
+/// `rest` starts at the home folder. `~/.local` is a prefix, as `/usr/local` is.
+fn is_installed(rest: &Path) -> bool {
+    let is_one_of = |names: &[&str], part: &OsStr| names.iter().any(|name| part == *name);
+    let in_prefix = match rest.strip_prefix(".local").map(|it| Vec::from_iter(it.iter().take(2))) {
+        Ok(parts) if parts.first().is_some_and(|top| *top == "share") => {
+            parts.get(1).is_some_and(|folder| is_one_of(SHARED_DATA, folder))
+        }
+        Ok(parts) => parts.first().is_some_and(|top| *top != "state"),
+        Err(_) => false,
+    };
+    in_prefix || rest.iter().rev().skip(1).any(|part| is_one_of(INSTALLED_IN, part))
 }
 
 pub fn is_dot(name: &OsStr) -> bool {
@@ -152,15 +147,25 @@ fn in_home(path: &Path, home: &Path, list: &[&str]) -> bool {
 
 #[test]
 fn scratch_is_what_only_a_tool_would_miss() {
-    let words = ["sh", "-c", "npm x; mv a.txt /tmp/out/; cp b ~/.notes"].map(OsString::from);
+    let words = ["npm", "x", "cp", "a.txt", "--to=/tmp/out/", "/h/.notes"].map(OsString::from);
     let sorter = Sorter::new("/h".as_ref(), Some("/tmp/p/work".as_ref()), &words);
-    for path in ["/h/.lesshst", "/h/.config/npm/state", "/tmp/cc1.s", "/var/tmp/y/z"] {
+    for path in [
+        "/h/.lesshst",
+        "/h/.local/state/t/log",
+        "/h/.local/share/t/history",
+        "/h/.config/npm/state",
+        "/tmp/cc1.s",
+        "/var/tmp/y/z",
+    ] {
         assert!(sorter.is_scratch(path.as_ref()), "{path}");
     }
     for path in [
         "/h/r",
         "/h/.bashrc",
         "/h/.local/bin/t",
+        "/h/.local/include/t.h",
+        "/h/.local/lib/libt.a",
+        "/h/.local/share/man/man1/t.1",
         "/h/.notes",
         "/tmp/a.txt",
         "/tmp/out/c",

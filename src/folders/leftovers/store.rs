@@ -2,26 +2,31 @@
 //!
 //! A folder's name holds all that making room needs, so that a run reads no other run's files.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs;
 use std::hash::{BuildHasher, RandomState};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use crate::host::look::unless_absent;
-use crate::host::store::{Lifetime, Store};
-use crate::host::{Dirs, Place, create_private, remove_tree};
+use super::live::LiveRun;
+use crate::host::store::{FILES, Lifetime, Store, workspace_key};
+use crate::host::{Dirs, Place, create_private};
 
-const VERSION: u32 = 1;
-const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
-pub const MAX_STORE_BYTES: u64 = 4 << 30;
-/// Past this many runs, the oldest that left only scratch go.
-const MAX_RUNS: usize = 500;
+/// Version 1 has no moved files.
+const VERSION: u32 = 2;
+const MANIFEST: &str = "run.json";
+
+/// What a run holds, in the order in which runs give way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    Scratch,
+    Work,
+    /// The only copy of files that a command moved. It stays until the user has dealt with it.
+    Moved,
+}
 
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -29,9 +34,11 @@ pub struct Run {
     /// Since 1970.
     pub time: Duration,
     pub bytes: u64,
-    pub is_scratch: bool,
-    workspace: String,
-    store: PathBuf,
+    pub class: Class,
+    pub(super) workspace: String,
+    pub(super) folder: PathBuf,
+    /// Its named sandbox still runs, and can change its files.
+    pub(super) is_live: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,120 +55,145 @@ pub struct Kept {
     pub path: OsString,
     pub bytes: u64,
     pub is_scratch: bool,
+    /// For the original of something that was moved: where it was, and its place among the copies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved: Option<(OsString, OsString)>,
+}
+
+pub(super) fn new_id() -> String {
+    format!("{:08x}", RandomState::new().hash_one(0) as u32)
+}
+
+/// What a run's name has of its workspace.
+pub(super) fn short_key(workspace: &Path) -> String {
+    workspace_key(workspace)[..16].into()
+}
+
+impl Manifest {
+    pub fn new(command: String, files: Vec<Kept>) -> Self {
+        Self { version: VERSION, command, files }
+    }
+
+    /// It replaces the one in `folder` at once.
+    pub(super) fn write(&self, folder: &Path) -> Result<()> {
+        let draft = folder.join("run.draft");
+        let written = fs::write(&draft, serde_json::to_vec(self)?);
+        written
+            .and_then(|()| fs::rename(&draft, folder.join(MANIFEST)))
+            .with_context(|| format!("cannot write in {}", folder.display()))
+    }
+}
+
+impl Kept {
+    /// Its path among its run's copies.
+    pub fn place(&self) -> &Path {
+        let path = Path::new(self.moved.as_ref().map_or(&self.path, |(_, place)| place));
+        path.strip_prefix("/").unwrap_or(path)
+    }
+
+    pub fn origin(&self) -> Option<&Path> {
+        self.moved.as_ref().map(|(from, _)| Path::new(from))
+    }
 }
 
 impl Run {
-    /// Makes its folder. `files` are listed first, so that a run that is cut short can be found.
-    pub(super) fn create(place: &Place, command: String, files: Vec<Kept>) -> Result<Self> {
-        let run = Self {
-            id: format!("{:08x}", RandomState::new().hash_one(0) as u32),
-            time: SystemTime::UNIX_EPOCH.elapsed()?,
-            bytes: files.iter().map(|file| file.bytes).sum(),
-            is_scratch: files.iter().all(|file| file.is_scratch),
-            workspace: workspace_key(place),
-            store: Store::of(&place.dirs, Lifetime::Run)?.root().into(),
+    /// Names a run that is about to be put in the store.
+    pub(super) fn new(
+        dirs: &Dirs,
+        id: String,
+        workspace: &Path,
+        class: Class,
+        files: &[Kept],
+    ) -> Result<Self> {
+        let store = Store::of(dirs, Lifetime::AfterRun)?;
+        create_private(store.root())
+            .with_context(|| format!("cannot create {}", store.root().display()))?;
+        let time = SystemTime::UNIX_EPOCH.elapsed()?;
+        let bytes = files.iter().map(|file| file.bytes).sum();
+        let workspace = short_key(workspace);
+        // With a sixth part, a release that would let it expire does not take it for a run.
+        let ending = match class {
+            Class::Scratch => "scratch",
+            Class::Work => "work",
+            Class::Moved => "only-copy",
         };
-        let manifest = serde_json::to_vec(&Manifest { version: VERSION, command, files })?;
-        (create_private(&run.folder())
-            .and_then(|()| fs::write(run.folder().join("run.json"), manifest)))
-        .with_context(|| format!("cannot write in {}", run.store.display()))?;
+        let name = format!("{}-{id}-{workspace}-{bytes}-{ending}", time.as_micros());
+        let folder = store.root().join(name);
+        Ok(Self { id, time, bytes, class, workspace, folder, is_live: false })
+    }
+
+    /// Makes a run with an empty folder for the copies that `manifest` lists.
+    pub fn create(
+        dirs: &Dirs,
+        workspace: &Path,
+        class: Class,
+        manifest: &Manifest,
+    ) -> Result<Self> {
+        let run = Self::new(dirs, new_id(), workspace, class, &manifest.files)?;
+        create_private(&run.files())
+            .with_context(|| format!("cannot create {}", run.folder.display()))?;
+        manifest.write(&run.folder)?;
         Ok(run)
     }
 
-    /// The latest first. Those that have expired are removed.
-    pub fn all(dirs: &Dirs) -> Result<Vec<Self>> {
-        let Some(store) = dirs.state.as_ref().map(|state| state.join("leftovers")) else {
-            return Ok(Vec::new());
-        };
-        let failed = || format!("cannot read {}", store.display());
-        let (mut runs, now) = (Vec::new(), SystemTime::UNIX_EPOCH.elapsed()?);
-        for entry in unless_absent(store.read_dir()).with_context(failed)?.into_iter().flatten() {
-            match Self::named(&entry.with_context(failed)?.file_name(), &store) {
-                Some(run) if now.saturating_sub(run.time) > KEPT_FOR => run.discard()?,
-                run => runs.extend(run),
-            }
-        }
+    /// Those that have ended, the latest first.
+    pub fn ended(dirs: &Dirs) -> Result<Vec<Self>> {
+        let Ok(store) = Store::of(dirs, Lifetime::AfterRun) else { return Ok(Vec::new()) };
+        let mut runs: Vec<_> = store.folders()?.into_iter().filter_map(Self::named).collect();
         runs.sort_by_key(|run| std::cmp::Reverse(run.time));
         Ok(runs)
     }
 
-    pub fn is_of(&self, place: &Place) -> bool {
-        self.workspace == workspace_key(place)
+    /// The named sandboxes that have left something so far, and then the runs that have ended.
+    pub fn all(dirs: &Dirs) -> Result<Vec<Self>> {
+        Ok([LiveRun::of_named_sandboxes(dirs)?, Self::ended(dirs)?].concat())
     }
 
-    /// Removes the oldest runs until `bytes` more would fit, those with only scratch first.
-    /// Returns the ids of the others.
-    pub(super) fn make_room(
-        dirs: &Dirs,
-        bytes: u64,
-        is_scratch: bool,
-    ) -> Result<Option<Vec<String>>> {
-        let mut runs = Self::all(dirs)?;
-        let (mut used, mut count) = (runs.iter().map(|run| run.bytes).sum::<u64>(), runs.len());
-        runs.sort_by_key(|run| (!run.is_scratch, run.time));
-        let mut removed = Vec::new();
-        for run in runs {
-            let is_full = used + bytes > MAX_STORE_BYTES;
-            if !is_full && (count < MAX_RUNS || !run.is_scratch) {
-                break;
-            }
-            if is_scratch && !run.is_scratch {
-                return Ok(None);
-            }
-            run.discard()?;
-            (used, count) = (used - run.bytes, count - 1);
-            removed.extend((!run.is_scratch).then_some(run.id));
-        }
-        Ok(Some(removed))
+    pub fn is_of(&self, place: &Place) -> bool {
+        self.workspace == short_key(place.base())
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
-        let path = self.folder().join("run.json");
+        if self.is_live {
+            return LiveRun::manifest_so_far(&self.folder);
+        }
+        let path = self.folder.join(MANIFEST);
         let failed = || format!("cannot read {}", path.display());
         let manifest: Manifest =
             serde_json::from_slice(&fs::read(&path).with_context(failed)?).with_context(failed)?;
-        ensure!(
-            manifest.version == VERSION,
-            "a later sbx kept the leftovers {}; use that one",
-            self.id
-        );
+        let id = &self.id;
+        ensure!(manifest.version <= VERSION, "a later sbx kept the leftovers {id}; use that one");
         Ok(manifest)
     }
 
-    /// Where the copy of `path` lies.
-    pub fn copy_of(&self, path: &Path) -> PathBuf {
-        self.folder().join("files").join(path.strip_prefix("/").unwrap_or(path))
+    /// The folder of its copies.
+    pub fn files(&self) -> PathBuf {
+        self.folder.join(FILES)
     }
 
-    pub fn discard(&self) -> Result<()> {
-        // Another run may be removing it too.
-        let removed = unless_absent(remove_tree(&self.folder()));
-        removed.map(drop).with_context(|| format!("cannot remove {}", self.folder().display()))
+    pub fn discard(&self, dirs: &Dirs) -> Result<()> {
+        ensure!(!self.is_live, "the named sandbox of {} still runs; `sbx stop` it first", self.id);
+        let removed = Store::of(dirs, Lifetime::AfterRun)?.remove(&self.folder);
+        removed.map(drop).with_context(|| format!("cannot remove {}", self.folder.display()))
     }
 
-    fn folder(&self) -> PathBuf {
-        let Self { id, time, bytes, workspace, .. } = self;
-        let kind = if self.is_scratch { "scratch" } else { "work" };
-        self.store.join(format!("{}-{id}-{workspace}-{bytes}-{kind}", time.as_micros()))
-    }
-
-    fn named(name: &OsStr, store: &Path) -> Option<Self> {
-        let [time, id, workspace, bytes, kind] = name.to_str()?.split('-').collect::<Vec<_>>()[..]
-        else {
-            return None;
+    fn named(folder: PathBuf) -> Option<Self> {
+        let parts: Vec<_> = folder.file_name()?.to_str()?.splitn(5, '-').collect();
+        let [time, id, workspace, bytes, ending] = parts[..] else { return None };
+        let class = match ending {
+            "scratch" => Class::Scratch,
+            "work" => Class::Work,
+            "only-copy" => Class::Moved,
+            _ => return None,
         };
         Some(Self {
             id: id.into(),
             time: Duration::from_micros(time.parse().ok()?),
             bytes: bytes.parse().ok()?,
-            is_scratch: kind == "scratch",
+            class,
             workspace: workspace.into(),
-            store: store.into(),
+            is_live: false,
+            folder,
         })
     }
-}
-
-fn workspace_key(place: &Place) -> String {
-    let digest = Sha256::digest(place.base().as_os_str().as_bytes());
-    digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }

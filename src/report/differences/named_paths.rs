@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use crate::plan::Reach;
 use crate::policy::Access;
 use crate::report::denial::Denial;
 use crate::report::hints::Evidence;
@@ -18,7 +17,7 @@ impl Evidence<'_> {
             return None;
         }
         let named = self.calls.iter().flat_map(|call| {
-            let words = operands(call, self.plan.place.base());
+            let words = operands(call);
             words.into_iter().filter_map(|word| Some((call.name(), call.path_of(word)?)))
         });
         named.take(MOST_PATHS).find_map(|(program, path)| self.describe(program, &path))
@@ -36,7 +35,6 @@ impl Evidence<'_> {
             }),
             "mkdir" => (!exists && is_near && self.has_succeeded() && self.runs_only(&["mkdir"]))
                 .then(|| format!("{shown} was made only in the sandbox; make it outside")),
-            "mv" => self.about_a_move(&reach).filter(|_| self.has_succeeded()),
             // A failure gets this line as a hint.
             "test" | "[" => Some(
                 Denial::of(self.plan, path, false)
@@ -54,21 +52,6 @@ impl Evidence<'_> {
                 )
             }),
         }
-    }
-
-    /// For the places that leftovers do not cover.
-    fn about_a_move(&self, to: &Reach) -> Option<String> {
-        let (files, shown) = (&self.plan.policy.filesystem, to.path.display());
-        if let Some(home) = files.home.as_ref().filter(|_| self.plan.is_in_lasting_home(&to.path)) {
-            return Some(format!(
-                "{shown} lies in the home {}, and not among your files; `sbx home list` says where that is",
-                home.value
-            ));
-        }
-        // The leftovers have a line of their own for a credential.
-        let is_said = files.leftovers.value && !to.cause.is_asked();
-        let cause = crate::report::moves::why_not_kept(self.plan, to).filter(|_| !is_said)?;
-        Some(format!("what mv took to {shown} is thrown away with the sandbox: {cause}"))
     }
 
     /// In the home folder or beside the workspace. Nobody expects all of `/` or `/tmp`.
@@ -92,12 +75,11 @@ impl Evidence<'_> {
     }
 }
 
-/// The paths that a file tool looks at, removes, makes or moves to.
-fn operands<'c>(call: &'c ProgramCall, workspace: &Path) -> Vec<&'c str> {
+/// The paths that a file tool looks at, removes or makes.
+fn operands<'c>(call: &'c ProgramCall) -> Vec<&'c str> {
     let args: Vec<_> = call.args.iter().map(String::as_str).collect();
     let plain: Vec<_> = args.iter().copied().filter(|word| !word.starts_with('-')).collect();
     let has = |options: &[&str]| args.iter().any(|word| options.contains(word));
-    let is_in_workspace = |word| call.path_of(word).is_some_and(|path| path.starts_with(workspace));
     match call.name() {
         "ls" if has(&["-d", "-ld"]) => Vec::new(),
         "ls" | "du" | "tree" | "find" if plain.is_empty() => vec!["."],
@@ -107,10 +89,6 @@ fn operands<'c>(call: &'c ProgramCall, workspace: &Path) -> Vec<&'c str> {
             .filter(|pair| ["-e", "-f", "-d", "-r", "-s", "-x"].contains(&pair[0]))
             .map(|pair| pair[1])
             .collect(),
-        "mv" => match plain[..] {
-            [from, .., to] if is_in_workspace(from) && !has(&["-t"]) => vec![to],
-            _ => Vec::new(),
-        },
         "find" => args.iter().copied().take_while(|word| !word.starts_with('-')).collect(),
         "tar" if has(&["-C", "--directory"]) => Vec::new(),
         "grep" | "rg" | "fd" | "tar" | "zip" => plain.get(1..).unwrap_or_default().into(),

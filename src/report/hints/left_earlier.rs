@@ -25,13 +25,17 @@ impl Evidence<'_> {
         let paths: Vec<_> =
             private.map(|reach| reach.path).filter(is_missed).take(MOST_PATHS).collect();
         paths.first()?;
-        let runs = Run::all(&self.plan.place.dirs).ok()?;
+        let runs = Run::ended(&self.plan.place.dirs).ok()?;
         // This run's own leftovers are in the store by now.
         let earlier =
             runs.iter().filter(|run| run.is_of(&self.plan.place) && UNIX_EPOCH + run.time < start);
-        let (run, path) = earlier.take(MOST_RUNS).find_map(|run| {
-            Some((run, paths.iter().find(|path| run.copy_of(path).symlink_metadata().is_ok())?))
-        })?;
+        let has = |run: &Run, path: &std::path::Path| {
+            let files = run.manifest().map(|manifest| manifest.files).unwrap_or_default();
+            files.iter().any(|file| std::path::Path::new(&file.path).starts_with(path))
+        };
+        let (run, path) = earlier
+            .take(MOST_RUNS)
+            .find_map(|run| Some((run, paths.iter().find(|path| has(run, path))?)))?;
         let (id, path) = (&run.id, some_of(&[path], &self.plan.home));
         let line = format!(
             "{path} was left by an earlier run, and each starts empty; to share it, run both with \

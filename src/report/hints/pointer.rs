@@ -1,7 +1,5 @@
 //! The pointer to `--explain`, for a failure on a terminal that got no hint.
 
-use sha2::{Digest, Sha256};
-
 use super::Evidence;
 use crate::sandbox::Status;
 
@@ -17,11 +15,7 @@ impl Evidence<'_> {
         if is_answer || !matches!(self.ending.status, Status::Exited(..=128)) {
             return None;
         }
-        let folder = self.plan.place.dirs.state.as_ref()?.join("told");
-        let digest = Sha256::digest(self.plan.place.base().as_os_str().as_encoded_bytes());
-        let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-        crate::host::create_private(&folder).ok()?;
-        std::fs::File::create_new(folder.join(name)).ok()?;
+        self.plan.place.is_first_time("").then_some(())?;
         Some(
             "if this works outside the sandbox, --explain lists what it was denied (sbx cannot \
              read errors on a terminal, and says this once for each workspace)"

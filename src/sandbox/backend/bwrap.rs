@@ -5,7 +5,7 @@ use std::io::Read;
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 
-use super::{Fault, Init, Layout, Sandboxer, bwrap_faults};
+use super::{Fault, Init, Layout, OnDisk, Sandboxer, bwrap_faults};
 use crate::host::{Place, programs};
 use crate::plan::view::Kind;
 use crate::plan::{LastingHome, Plan};
@@ -55,10 +55,11 @@ impl Sandboxer for Bwrap {
         bytes
     }
 
-    fn layout(&self, plan: &Plan, from_outside: bool) -> Result<Layout, Fault> {
+    fn layout(&self, plan: &Plan, from_outside: bool, on_disk: OnDisk) -> Result<Layout, Fault> {
         let private =
             plan.view.mounts().filter(|(_, mount)| mount.kind == Kind::Private).map(|(at, _)| at);
-        let private = private.filter(|at| !plan.is_in_lasting_home(at));
+        let private =
+            private.filter(|at| !plan.is_in_lasting_home(at) && !on_disk.contains_key(*at));
         let shared =
             Some(Path::new(SHARED_MEMORY)).filter(|path| plan.view.host_path(path).is_none());
         let agent = plan.openings.as_ref().and_then(crate::net::Openings::agent_socket);
@@ -76,7 +77,7 @@ impl Sandboxer for Bwrap {
         let covers =
             if from_outside { mounts::from_outside(&plan.view) } else { Default::default() };
         let home_waits = from_outside && plan.lasting_home.is_some();
-        Ok(Layout { seeds, walls, covers, home_waits, ..Layout::default() })
+        Ok(Layout { seeds, walls, covers, home_waits, on_disk, ..Layout::default() })
     }
 
     fn diagnose(&self, complaint: &str) -> Fault {
@@ -148,7 +149,16 @@ pub fn arguments(plan: &Plan, layout: &Layout) -> Vec<OsString> {
                     add("--bind", &[&LastingHome::files_in(&home.folder), &waiting]);
                 }
                 Some(home) => add("--bind", &[&LastingHome::files_in(&home.folder), &at]),
-                None => add("--tmpfs", &[&at]),
+                None => {
+                    if !layout.on_disk.contains_key(at) {
+                        add("--tmpfs", &[&at]);
+                    }
+                    for (inside, folder) in &layout.on_disk {
+                        if plan.view.governing(inside).is_some_and(|(top, _)| top == at) {
+                            add("--bind", &[folder, inside]);
+                        }
+                    }
+                }
             },
             Kind::Link(_) if at.parent().is_some_and(|top| plan.is_in_lasting_home(top)) => {}
             Kind::Proc { read_only } => {
@@ -171,7 +181,6 @@ pub fn arguments(plan: &Plan, layout: &Layout) -> Vec<OsString> {
             Kind::Link(target) => add("--symlink", &[target, &at]),
         }
     }
-    layout.links.iter().for_each(|(at, target)| add("--symlink", &[target, at]));
     if plan.view.governing("/".as_ref()).is_none() {
         add("--remount-ro", &[&"/"]);
     }

@@ -6,7 +6,7 @@ use crate::plan::{Invocation, Plan, Variables};
 pub struct Direct;
 
 impl Sandboxer for Direct {
-    fn layout(&self, _: &Plan, _: bool) -> Result<Layout, Fault> {
+    fn layout(&self, _: &Plan, _: bool, _: super::OnDisk) -> Result<Layout, Fault> {
         Ok(Layout::default())
     }
 

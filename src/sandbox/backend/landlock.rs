@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
-use super::{Fault, FaultKind, Layout, Sandboxer};
+use super::{Fault, FaultKind, Layout, OnDisk, Sandboxer};
 use crate::plan::view::{Kind, Mount, rebase};
 use crate::plan::{DEVICES, Invocation, Plan, Reason, Variables};
 use crate::policy::NetworkMode;
@@ -19,7 +19,7 @@ const TEMPORARY: &str = "/tmp";
 pub struct Landlock;
 
 impl Sandboxer for Landlock {
-    fn layout(&self, plan: &Plan, _: bool) -> Result<Layout, Fault> {
+    fn layout(&self, plan: &Plan, _: bool, on_disk: OnDisk) -> Result<Layout, Fault> {
         let kernel = kernel::Landlock::of_kernel();
         if !kernel.is_usable() {
             let cure = "it takes Linux 5.19 or later, with `landlock` in the kernel's lsm= list";
@@ -36,15 +36,16 @@ impl Sandboxer for Landlock {
             );
             return Err(Fault::new(FaultKind::CannotEnforce, cause, "use bwrap"));
         }
-        let scratch = Scratch::new(plan);
+        let scratch = Scratch::new(plan, &on_disk);
         let mut allowed = allowed(plan);
         allowed.push(allow(&scratch.root, Right::Write));
+        allowed.extend(on_disk.values().map(|folder| allow(folder, Right::Write)));
         let network = plan.policy.network.mode.value == NetworkMode::Host;
         let seeds = scratch.seeds();
         let folders = scratch.folders.iter().map(|(at, folder)| (at.into(), folder.clone()));
         let stand_ins = folders.chain([(TEMPORARY.into(), scratch.temporary())]).collect();
         let walls = Walls::Landlock { scratch: scratch.root.into(), allowed, network };
-        Ok(Layout { seeds, walls, stand_ins, ..Layout::default() })
+        Ok(Layout { seeds, walls, stand_ins, on_disk, ..Layout::default() })
     }
 
     fn variables(&self, plan: &Plan, layout: &Layout, invocation: &Invocation) -> Variables {
@@ -131,7 +132,7 @@ struct Scratch<'a> {
 }
 
 impl<'a> Scratch<'a> {
-    fn new(plan: &'a Plan) -> Self {
+    fn new(plan: &'a Plan, on_disk: &OnDisk) -> Self {
         // Not in the workspace, where it would show up in `git status`.
         let is_fit = |folder: &&Path| {
             folder.is_dir() && !plan.place.workspace.iter().any(|w| folder.starts_with(w))
@@ -147,9 +148,10 @@ impl<'a> Scratch<'a> {
             plan.view.is_private(path)
                 && plan.view.governing(path).is_some_and(|(at, _)| at == *path)
         };
-        let folders = named
-            .into_iter()
-            .filter_map(|(path, name)| Some((path.filter(is_own_mount)?, root.join(name))));
+        let folders = named.into_iter().filter_map(|(path, name)| {
+            let path = path.filter(is_own_mount)?;
+            Some((path, on_disk.get(path).cloned().unwrap_or(root.join(name))))
+        });
         Self { plan, folders: folders.collect(), root }
     }
 

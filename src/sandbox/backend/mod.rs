@@ -12,6 +12,7 @@ use std::os::fd::RawFd;
 use std::path::PathBuf;
 
 use super::mounts::Covers;
+use super::private_copy::PrivateCopy;
 use super::protocol::{Seed, Walls};
 use crate::host::Place;
 use crate::plan::{Invocation, Plan, Variables};
@@ -55,6 +56,8 @@ pub struct Init {
     pub libraries: Vec<RawFd>,
 }
 
+pub type OnDisk = std::collections::BTreeMap<PathBuf, PathBuf>;
+
 /// How a backend means to make a plan true.
 #[derive(Default)]
 pub struct Layout {
@@ -64,8 +67,10 @@ pub struct Layout {
     pub home_waits: bool,
     /// The mounts that it leaves for sbx to make.
     pub covers: Covers,
-    /// Symlinks that those need, each with its target.
-    pub links: Vec<(PathBuf, PathBuf)>,
+    /// The files that those need.
+    pub copies: Vec<PrivateCopy>,
+    /// The private folders that lie in the store, each with its folder there.
+    pub on_disk: OnDisk,
     /// Without mounts: each private folder, and the folder of the host that stands in for it.
     pub stand_ins: Vec<(PathBuf, PathBuf)>,
 }
@@ -96,7 +101,7 @@ pub trait Sandboxer {
     }
 
     /// `from_outside` lets it leave mounts for sbx to make.
-    fn layout(&self, plan: &Plan, from_outside: bool) -> Result<Layout, Fault>;
+    fn layout(&self, plan: &Plan, from_outside: bool, on_disk: OnDisk) -> Result<Layout, Fault>;
 
     /// A command's variables, where the backend's walls make them differ from the plan's.
     fn variables(&self, _: &Plan, _: &Layout, invocation: &Invocation) -> Variables {

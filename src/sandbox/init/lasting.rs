@@ -34,7 +34,6 @@ pub fn serve(
         rustix::thread::set_no_new_privs(true)?;
         restrict_self(ruleset.as_fd()).context("cannot set Landlock up")?;
     }
-    channel.send(&Event::Open)?;
     let mut watchdog = Watchdog::new(limits, setup);
     let mut runners = HashSet::new();
     let mut entered = 0;

@@ -22,7 +22,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::DumpableBehavior;
 
 use super::channel::Channel;
-use super::protocol::{Ending, Event, Order, Setup, Spec, Status, Walls};
+use super::protocol::{Ending, Event, Hold, Order, Setup, Spec, Status, Walls};
 use crate::sys::process::{Restrictions, reap};
 use crate::sys::signals::{Mask, SignalQueue};
 use crate::sys::spawn::{Program, SpawnError};
@@ -62,7 +62,8 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
         let namespace =
             File::open("/proc/self/ns/mnt").context("cannot open the mount namespace")?;
         let root = rustix::fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-        channel.send_with(&Event::Ready, &[namespace.as_fd(), root.as_fd()])?;
+        let ids = File::open("/proc/self/ns/pid").context("cannot open the PID namespace")?;
+        channel.send_with(&Event::Ready, &[namespace.as_fd(), root.as_fd(), ids.as_fd()])?;
     }
     // The command has our user id, and must not read our descriptors or trace us.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
@@ -84,21 +85,33 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
         *scratch = Some(Scratch::create(path.into())?);
     }
     let restrictions = start::set_up_sandbox(&setup)?;
+    announce_open(&setup, channel)?;
+    if channel.receive::<Hold>().is_none() {
+        return Ok(None);
+    }
+    // It closes when init ends, which is after every process that could write in that folder.
+    std::mem::forget(channel.take_descriptor());
     if let Some(limits) = setup.lasting {
         return lasting::serve(&setup, limits, restrictions, &signals, channel).map(Some);
     }
 
-    channel.send(&Event::Open)?;
     let Some(spec) = channel.receive::<Spec>() else { return Ok(None) };
     let (program, restrictions) = start::prepare(&setup, &spec, restrictions)?;
-    let listener = seccomp::listen_for_tcsetpgrp();
     // A signal to the group before this point missed the command, so it must be passed on.
     while signals.pop().is_some() {}
-    channel.send_with(&Event::Starting, listener.as_ref().map(AsFd::as_fd).as_slice())?;
-    drop(listener);
+    channel.send(&Event::Starting)?;
     let context =
         CommandContext { setup: &setup, spec: &spec, signals: &signals, channel, joined: None };
     run_command(program, restrictions, context).map(Some)
+}
+
+/// Hands the monitor its listener, or says why there is none.
+fn announce_open(setup: &Setup, channel: &Channel) -> std::io::Result<()> {
+    match setup.own_ids.as_deref().map(super::monitor::filter::install) {
+        Some(Ok(listener)) => channel.send_with(&Event::Open(None), &[listener.as_fd()]),
+        Some(Err(error)) => channel.send(&Event::Open(Some(error.to_string()))),
+        None => channel.send(&Event::Open(None)),
+    }
 }
 
 fn run_command(

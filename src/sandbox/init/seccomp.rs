@@ -10,10 +10,7 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCondition, SeccompFilter, SeccompRule, sock_filter,
 };
 
-use crate::sandbox::kernel;
 use crate::sandbox::protocol::{Setup, Walls};
-use crate::sys::notify::Listener;
-use crate::sys::process::group_of;
 use crate::sys::{PROBE_ANSWER, PROBE_CALL};
 
 /// These fail with EPERM.
@@ -86,27 +83,6 @@ pub fn filters(setup: &Setup) -> Result<Vec<BpfProgram>> {
         filters.push(instructions.iter().map(decode).collect());
     }
     Ok(filters)
-}
-
-/// Sends each `tcsetpgrp` to the supervisor's monitor, if the command shares a terminal and a
-/// process group that it cannot name. That is no wall, so the run goes ahead without a listener.
-pub fn listen_for_tcsetpgrp() -> Option<Listener> {
-    /// The low half of the second argument, in `seccomp_data`.
-    const REQUEST: u32 = 24;
-    // Older kernels cannot let a call continue.
-    if group_of(0) != 0 || std::fs::File::open("/dev/tty").is_err() || !kernel::is_at_least(5, 5) {
-        return None;
-    }
-    let instruction = |code: u32, k: u32, jf: u8| sock_filter { code: code as u16, jt: 0, jf, k };
-    let filter = [
-        instruction(BPF_LD | BPF_W | BPF_ABS, 0, 0),
-        instruction(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl as u32, 3),
-        instruction(BPF_LD | BPF_W | BPF_ABS, REQUEST, 0),
-        instruction(BPF_JMP | BPF_JEQ | BPF_K, TIOCSPGRP as u32, 1),
-        instruction(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF, 0),
-        instruction(BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0),
-    ];
-    Listener::install(&filter).ok()
 }
 
 fn own_filter(setup: &Setup) -> Result<BpfProgram> {

@@ -8,7 +8,7 @@ use libc::*;
 use rustix::process::Pid;
 
 use crate::sandbox::protocol::Order;
-use crate::sys::process::{foreground_group, group_of};
+use crate::sys::process::{foreground_group, take_terminal};
 use crate::sys::signals::{self, Mask, SignalQueue};
 
 const ENDING: [i32; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
@@ -111,13 +111,4 @@ pub fn reclaim_terminal() {
     if rustix::process::test_kill_process_group(holder) == Err(rustix::io::Errno::SRCH) {
         take_terminal(&terminal);
     }
-}
-
-/// Makes our process group the terminal's foreground group, and says whether that worked.
-pub(super) fn take_terminal(terminal: &File) -> bool {
-    let Some(own) = Pid::from_raw(group_of(0).max(0)) else { return false };
-    let before = Mask::of([SIGTTOU]).block();
-    let result = rustix::termios::tcsetpgrp(terminal, own);
-    before.install();
-    result.is_ok()
 }

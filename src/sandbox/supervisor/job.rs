@@ -8,7 +8,6 @@ use anyhow::anyhow;
 use rustix::event::{PollFd, PollFlags};
 
 use super::interrupts::{self, Interrupts, ends_a_run};
-use super::monitor::Monitor;
 use super::streams::Streams;
 use crate::notice::Notice;
 use crate::policy::Network;
@@ -81,7 +80,6 @@ impl<'a> Job<'a> {
         let mut has_started = false;
         let mut given_up = None;
         let mut stopped_by = None;
-        let mut monitor: Option<Monitor> = None;
         loop {
             if let Some(signal) = stopped_by
                 && self.interrupts.mirror_stop(signal, self.streams.terminal.is_some())
@@ -91,21 +89,16 @@ impl<'a> Job<'a> {
                 due = due.map(|due| due.max(Instant::now() + BACKSTOP));
             }
             let readable = self.interrupts.source().into_iter().chain(background.sources());
-            let readable = readable.chain(monitor.as_ref().map(Monitor::source));
             let sources = readable.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
             let until = due.into_iter().chain(background.due()).chain(self.streams.due()).min();
             let has_event = channel.wait_with(sources.chain(self.streams.sources()), until);
             background.tend();
             self.streams.pump();
-            if let Some(monitor) = &monitor {
-                monitor.answer();
-            }
             // An event that is waiting may be the start, after which a signal is the command's.
             if has_event {
                 match channel.receive() {
                     Some(Event::Starting) => {
                         has_started = true;
-                        monitor = channel.take_descriptor().map(Monitor::new);
                         let timeout = self.spec.limits.timeout;
                         self.streams.deadline =
                             timeout.and_then(|it| Instant::now().checked_add(it));

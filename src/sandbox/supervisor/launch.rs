@@ -1,6 +1,6 @@
 //! A live sandbox, from outside: from the backend's start until nothing is left of it.
 
-use std::os::fd::{BorrowedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,8 +17,10 @@ use crate::sandbox::backend::{self, Cure, Fault, FaultKind, Layout};
 use crate::sandbox::channel::Channel;
 use crate::sandbox::inside::Inside;
 use crate::sandbox::kernel::Landlock;
+use crate::sandbox::monitor::process_ids::{self, Outsiders};
+use crate::sandbox::monitor::{Monitor, Observer};
 use crate::sandbox::mounts;
-use crate::sandbox::protocol::{Ending, Event, Exceeded, Order, Setup, Spec, Walls};
+use crate::sandbox::protocol::{Ending, Event, Exceeded, Hold, Order, Setup, Spec, Walls};
 use crate::verdict::matrix::{Capability, enforces};
 
 /// How long a backend may take to get init going, and more for each mount.
@@ -51,6 +53,23 @@ pub struct Supervisor {
     layout: Layout,
     ready_by: Instant,
     inside: Option<Arc<Inside>>,
+    monitor: Option<Monitor>,
+}
+
+/// What the monitor needs, once the sandbox is open.
+pub struct Unwatched {
+    listener: OwnedFd,
+    outsiders: Outsiders,
+}
+
+/// Ends every process in a sandbox at once, while something else holds its supervisor.
+pub struct KillSwitch(OwnedFd);
+
+impl KillSwitch {
+    pub fn throw(&self) {
+        // Init takes this for the supervisor's end. It fails only if init has gone already.
+        let _ = rustix::net::shutdown(&self.0, rustix::net::Shutdown::Write);
+    }
 }
 
 /// From the init of a named sandbox.
@@ -92,7 +111,14 @@ impl Supervisor {
         let landlock = Landlock::of_kernel();
         // kill(0) would reach the caller's process group, which only a terminal makes worth sharing.
         let must_leave_group = is_confined && !landlock.guards_signals();
+        let own_ids = match layout.walls {
+            Walls::None => None,
+            Walls::Landlock { .. } => Some(process_ids::next_free().unwrap_or_default()),
+            // Without them the sandbox counts from 2, and the monitor answers for no process.
+            Walls::Namespaces { .. } => Some(Vec::from_iter(process_ids::choose())),
+        };
         let setup = Setup {
+            own_ids,
             walls: std::mem::take(&mut layout.walls),
             seeds: std::mem::take(&mut layout.seeds),
             filter: plan.filter.clone(),
@@ -108,34 +134,77 @@ impl Supervisor {
         let mounts = plan.view.mounts().count() as u32;
         let ready_by = Instant::now() + SET_UP + SET_UP_PER_MOUNT * mounts;
         let Starter { channel, child, .. } = starter;
-        Ok(Self { launch, channel, child, gateway, setup, layout, ready_by, inside: None })
+        Ok(Self {
+            launch,
+            channel,
+            child,
+            gateway,
+            setup,
+            layout,
+            ready_by,
+            inside: None,
+            monitor: None,
+        })
     }
 
-    /// Waits for the backend's mounts, adds ours, and waits until init takes commands.
+    /// Waits for the backend's mounts, adds ours, and waits until init is set up. It returns what
+    /// the monitor needs, if the backend has one, or why the kernel gave no listener.
     pub fn wait_until_open(
         &mut self,
         plan: &Plan,
         interrupts: &mut Interrupts,
-    ) -> Result<(), NotStarted> {
+    ) -> Result<Result<Option<Unwatched>, String>, NotStarted> {
+        let mut outsiders = Outsiders::All;
         if matches!(self.setup.walls, Walls::Namespaces { .. }) {
             let event = self.next_event(interrupts)?;
-            let mount_namespace = self.channel.take_descriptor();
-            let root = self.channel.take_descriptor();
-            let (Event::Ready, Some(mount_namespace), Some(root)) = (event, mount_namespace, root)
+            let descriptors = [(); 3].map(|()| self.channel.take_descriptor());
+            let (Event::Ready, [Some(mount_namespace), Some(root), Some(ids)]) =
+                (event, descriptors)
             else {
                 return Err(NotStarted::Gone);
             };
-            let inside = Inside { mount_namespace, root };
-            mounts::apply(&inside, &self.layout.covers).or(Err(NotStarted::CannotMount))?;
-            if self.layout.home_waits {
-                mounts::mount_lasting_home(&inside, plan).or(Err(NotStarted::CannotMount))?;
-            }
-            self.inside = Some(inside.into());
+            let inside = Arc::new(Inside { mount_namespace, root });
+            self.add_mounts(plan, &inside).or(Err(NotStarted::CannotMount))?;
+            let own_ids = self.setup.own_ids.iter().flatten().find(|ids| !ids.is_empty());
+            outsiders = match own_ids.map(|own| process_ids::start_in(own, ids.as_fd(), &inside)) {
+                Some(Ok(())) => Outsiders::NotIn(Arc::clone(&inside)),
+                _ => Outsiders::None,
+            };
+            self.inside = Some(inside);
         }
-        match self.next_event(interrupts)? {
-            Event::Open => Ok(()),
-            _ => Err(NotStarted::Gone),
+        let Event::Open(failure) = self.next_event(interrupts)? else {
+            return Err(NotStarted::Gone);
+        };
+        let unwatched = |listener| Unwatched { listener, outsiders };
+        Ok(failure.map_or(Ok(self.channel.take_descriptor().map(unwatched)), Err))
+    }
+
+    fn add_mounts(&self, plan: &Plan, inside: &Inside) -> std::io::Result<()> {
+        for copy in &self.layout.copies {
+            // Without its copy, a file is covered read-only.
+            let _ = copy.plant(inside);
         }
+        mounts::apply(inside, &self.layout.covers)?;
+        if self.layout.home_waits {
+            mounts::mount_lasting_home(inside, plan)?;
+        }
+        Ok(())
+    }
+
+    pub fn watch(&mut self, calls: Unwatched, observer: Arc<dyn Observer>) -> anyhow::Result<()> {
+        let monitor = Monitor::start(calls.listener, calls.outsiders, observer);
+        self.monitor = Some(monitor.context("cannot start the monitor")?);
+        Ok(())
+    }
+
+    pub fn kill_switch(&self) -> std::io::Result<KillSwitch> {
+        self.channel.as_fd().try_clone_to_owned().map(KillSwitch)
+    }
+
+    /// Lets init take commands. It holds `lock` for as long as any process is in the sandbox.
+    pub fn release(&mut self, lock: Option<BorrowedFd>) {
+        // If init has gone, the wait for its first command says so.
+        let _ = self.channel.send_with(&Hold, lock.as_slice());
     }
 
     fn next_event(&mut self, interrupts: &mut Interrupts) -> Result<Event, NotStarted> {
@@ -256,6 +325,7 @@ impl Supervisor {
     pub fn close(mut self) {
         // Init ends the tree when this closes.
         self.channel.stop_talking();
+        self.monitor = None;
         self.inside = None;
         self.child.finish(WIND_UP);
     }

@@ -5,13 +5,12 @@ mod interrupts;
 mod job;
 mod joined;
 mod launch;
-mod monitor;
 mod starter;
 mod streams;
 mod terminal;
 
 pub use interrupts::{Interrupts, ends_a_run};
 pub use job::{Background, Job, NotStarted};
-pub use launch::{Launch, News, Supervisor, make_folders};
+pub use launch::{KillSwitch, Launch, News, Supervisor, Unwatched, make_folders};
 pub use starter::Starter;
 pub use streams::Streams;

@@ -48,7 +48,7 @@ pub fn execute(
             Job::new(spec, &request.keep_fds, detached, streams, interrupts, network, &tell);
         let ending = session.run(&mut job, &mut |notice| messages.tell(notice));
         let ending = ending.map_err(|fault| Report::of_faults(&[fault]))?;
-        let (report, traffic) = session.settle(running, &ending, streams.evidence().as_deref());
+        let (report, traffic) = session.settle(running, ending, streams.evidence().as_deref());
         record.traffic = traffic;
         Ok::<_, Box<Report>>(report)
     };

@@ -56,7 +56,7 @@ pub fn execute(
     let spec = match keeper.reply(ready_by, &mut interrupts).map_err(report_of)? {
         Reply::Admitted { spec, secrets } => {
             record.secrets.extend(secrets);
-            spec
+            *spec
         }
         Reply::NotAdmitted(cause) => return Err(anyhow!(cause).into()),
         _ => return Err(report_of(NotStarted::Gone)),

@@ -201,7 +201,7 @@ impl Keeper {
                         self.exceeded.map_or(Named::Stopped, |it| Named::OverLimit(it.key()));
                     self.session.tell_of_name(event);
                 }
-                Reply::Settled(self.session.settle(running, &ending, stderr.as_deref()).into())
+                Reply::Settled(self.session.settle(running, ending, stderr.as_deref()).into())
             }
             Some(Ask::Stop) => return self.clients[at].has_asked_to_stop = true,
             None => return self.forget(at),
@@ -219,13 +219,13 @@ impl Keeper {
         let spec = self.session.spec(&running);
         self.clients[at].running = Some(running);
         let secrets = self.session.plan().credentials.values().map(Into::into).collect();
-        Ok(Reply::Admitted { spec, secrets })
+        Ok(Reply::Admitted { spec: spec.into(), secrets })
     }
 
     /// The command of a client that was killed has left things too.
     fn forget(&mut self, at: usize) {
         if let Some(running) = self.clients.swap_remove(at).running {
-            self.session.settle(running, &Ending::forced(libc::SIGKILL), None);
+            self.session.settle(running, Ending::forced(libc::SIGKILL), None);
         }
     }
 

@@ -56,7 +56,7 @@ pub enum Reply {
     Line(String),
     /// With the secrets' values, which the audit log must leave out.
     Admitted {
-        spec: Spec,
+        spec: Box<Spec>,
         secrets: Vec<String>,
     },
     NotAdmitted(String),

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -47,7 +46,6 @@ pub struct Running {
     pub(super) invocation: Invocation,
     pub(super) before: Before,
     pub(super) runs_later: Option<Watch>,
-    pub(super) started: SystemTime,
 }
 
 impl Command {
@@ -71,6 +69,15 @@ impl Command {
             programs: judged.programs.clone(),
             calls: judged.calls.clone(),
         })
+    }
+}
+
+impl Running {
+    /// The words of the command and of each call in it, and the paths that it names.
+    pub(super) fn words(&self) -> Vec<OsString> {
+        let Command { argv, calls, paths, .. } = &self.command;
+        let in_calls = calls.iter().flat_map(|call| call.words()).map(OsString::from);
+        argv.iter().cloned().chain(in_calls).chain(paths.iter().map(|it| it.0.clone())).collect()
     }
 }
 

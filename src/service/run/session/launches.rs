@@ -25,6 +25,9 @@ pub struct Launches {
     pub faults: Vec<Fault>,
     /// The first command is to be traced, which not every backend can do.
     pub explain: bool,
+    /// What the leftovers are listed under, and whether any are kept.
+    pub label: String,
+    pub keeps: bool,
     /// The first backend, if it was started before the plan was made.
     pub early: Option<Starter>,
 }
@@ -58,10 +61,15 @@ impl Launches {
     ) -> Result<Parts, Fault> {
         let early = self.early.take();
         backend::check_capabilities(launch.backend, plan, self.explain)?;
-        let mut layout = backend::sandboxer(launch.backend).layout(plan, launch.from_outside)?;
-        let folders = PrivateFolders::open(plan, &layout, notices)?;
-        let protection = Protection::new(plan, launch.backend, &mut layout);
-        let supervisor = Supervisor::launch(plan, launch, layout, early)?;
+        let mut folders = PrivateFolders::open(plan, launch, &self.label, self.keeps, notices)?;
+        let start = || {
+            let sandboxer = backend::sandboxer(launch.backend);
+            let mut layout = sandboxer.layout(plan, launch.from_outside, folders.on_disk())?;
+            folders.follow(&layout);
+            let protection = Protection::new(plan, launch.backend, &mut layout);
+            Ok((Supervisor::launch(plan, launch, layout, early)?, protection))
+        };
+        let (supervisor, protection) = start().inspect_err(|_: &Fault| folders.abandon())?;
         Ok(Parts { supervisor, protection, folders })
     }
 }

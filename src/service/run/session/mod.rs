@@ -6,19 +6,20 @@ mod command;
 mod conclude;
 pub mod credentials;
 mod launches;
+mod observer;
 mod occupancy;
 mod open;
 mod workspace;
 
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::Report;
-use crate::folders::leftovers::Collected;
+use crate::folders::{Bound, Summary};
 use crate::host::look::Machine;
 use crate::net::Traffic;
 use crate::notice::{Named, Notice};
@@ -28,11 +29,14 @@ use crate::protection::{Protection, Renewal};
 use crate::report::differences::Before;
 use crate::sandbox::backend::Fault;
 use crate::sandbox::inside::Inside;
-use crate::sandbox::supervisor::{Background, Interrupts, Job, Launch, News, NotStarted};
+use crate::sandbox::supervisor::{
+    Background, Interrupts, Job, Launch, News, NotStarted, Unwatched,
+};
 use crate::sandbox::{Ending, Exceeded, Spec};
 use crate::verdict::matrix::{Capability, enforces};
 pub use command::{Command, Guest, Running};
 use launches::{Launches, Parts};
+use observer::Observer;
 use occupancy::{Occupancy, State};
 pub use open::Opening;
 use workspace::Workspace;
@@ -42,7 +46,8 @@ pub struct Session {
     parts: Parts,
     workspace: Workspace,
     launches: Launches,
-    label: String,
+    observer: Option<Arc<Observer>>,
+    bound: Option<Bound>,
     occupancy: Occupancy,
     /// What the user has yet to be told.
     notices: Vec<Notice>,
@@ -60,9 +65,10 @@ pub enum End {
     InitGone,
 }
 
-/// Keeps up the protection while something else is waited for.
+/// Looks after the sandbox while something else is waited for.
 struct Upkeep<'a> {
     protection: &'a mut Protection,
+    bound: Option<&'a mut Bound>,
     notify: &'a mut dyn FnMut(Notice),
 }
 
@@ -72,7 +78,6 @@ impl Session {
         plan: Plan,
         workspace: Workspace,
         mut launches: Launches,
-        label: String,
     ) -> Result<Self, Vec<Fault>> {
         let plan = Arc::new(plan);
         let mut notices = Vec::new();
@@ -81,20 +86,39 @@ impl Session {
             return Err(launches.faults);
         };
         let occupancy = Occupancy::new(Instant::now());
-        Ok(Self { plan, parts, workspace, launches, label, occupancy, notices })
+        Ok(Self {
+            plan,
+            parts,
+            workspace,
+            launches,
+            observer: None,
+            bound: None,
+            occupancy,
+            notices,
+        })
     }
 
     /// For `sbx doctor`: this plan on this backend, with no stage and no secrets.
     pub fn trial(plan: Plan, launch: Launch) -> Result<Self, Vec<Fault>> {
-        let launches =
-            Launches { left: [launch].into(), faults: Vec::new(), explain: false, early: None };
-        Self::launch(plan, Workspace::Live, launches, "sbx doctor".into())
+        let launches = Launches {
+            left: [launch].into(),
+            faults: Vec::new(),
+            explain: false,
+            early: None,
+            label: String::new(),
+            keeps: false,
+        };
+        Self::launch(plan, Workspace::Live, launches)
     }
 
     /// Waits until the sandbox takes commands. If the backend fails, it starts over with the next.
     pub fn wait_until_open(&mut self, interrupts: &mut Interrupts) -> Result<(), Unopened> {
-        while let Err(reason) = self.parts.supervisor.wait_until_open(&self.plan, interrupts) {
+        let calls = loop {
             let supervisor = &mut self.parts.supervisor;
+            let reason = match supervisor.wait_until_open(&self.plan, interrupts) {
+                Ok(calls) => break calls,
+                Err(reason) => reason,
+            };
             match reason {
                 NotStarted::Interrupted(signal) => return Err(Unopened::Interrupted(signal)),
                 NotStarted::CannotMount => {
@@ -106,15 +130,45 @@ impl Session {
             }
             // The next launch needs the same ports and the same home.
             self.parts.supervisor.take_traffic(true);
-            self.parts.folders.release();
+            self.parts.folders.abandon();
             let next = self.launches.next(&self.plan, &mut self.notices);
             self.parts = next.ok_or_else(|| Unopened::Faults(self.launches.faults.clone()))?;
+        };
+        self.attach(calls).map_err(|error| Unopened::Faults(vec![error.into()]))
+    }
+
+    /// Gives each part its way into the open sandbox, and lets init take commands.
+    fn attach(&mut self, calls: Result<Option<Unwatched>, String>) -> Result<()> {
+        let Parts { supervisor, protection, folders } = &mut self.parts;
+        let inside = supervisor.inside().cloned();
+        if let Some(inside) = &inside {
+            protection.attach(inside);
         }
-        if let Some(inside) = self.parts.supervisor.inside() {
-            self.parts.protection.attach(inside);
-            self.parts.folders.attach(inside);
+        let observer = Arc::new(Observer {
+            plan: Arc::clone(&self.plan),
+            configs: protection.git_configs(),
+            moves: folders.attach(inside.as_ref())?,
+            inside,
+            explains: self.launches.explain,
+            seen: Default::default(),
+        });
+        self.bound = folders.bound(supervisor.kill_switch()?);
+        supervisor.release(folders.lock());
+        match calls {
+            Ok(Some(calls)) => supervisor.watch(calls, observer.clone())?,
+            Ok(None) => {}
+            // The monitor of the sandbox around this one sees the calls.
+            Err(_) if crate::host::is_in_sandbox() => {}
+            Err(cause) => self.tell_unwatched(cause),
         }
+        self.observer = Some(observer);
         Ok(())
+    }
+
+    fn tell_unwatched(&mut self, cause: String) {
+        if self.plan.place.is_first_time("-unwatched") {
+            self.notices.push(Notice::Unwatched(cause));
+        }
     }
 
     pub fn plan(&self) -> &Plan {
@@ -149,15 +203,9 @@ impl Session {
         let mut invocation = Invocation::new(argv, command.limits, &plan, &Machine::default())?;
         invocation.explain = command.explain;
         credentials::stand_in(&plan, &mut invocation)?;
-        if let Some(loss) = crate::report::moves::would_destroy(&plan, &invocation)
-            && enforces(self.backend(), Capability::Mounts)
-        {
-            bail!(loss);
-        }
         Ok(Running {
             runs_later: self.workspace.watch(&plan),
             before: Before::take(&plan),
-            started: SystemTime::now(),
             command,
             plan,
             invocation,
@@ -176,7 +224,7 @@ impl Session {
         self.take_notices().into_iter().for_each(&mut *notify);
         self.occupancy.enter();
         let Parts { supervisor, protection, .. } = &mut self.parts;
-        supervisor.run(job, &mut Upkeep { protection, notify })
+        supervisor.run(job, &mut Upkeep { protection, bound: self.bound.as_mut(), notify })
     }
 
     /// In a session that lasts: has init take a command from the other end of `socket`.
@@ -191,21 +239,28 @@ impl Session {
     pub fn settle(
         &mut self,
         running: Running,
-        ending: &Ending,
+        mut ending: Ending,
         stderr: Option<&str>,
     ) -> (Report, Traffic) {
         self.occupancy.leave();
         let is_last = self.launched().lasting.is_none();
         self.settle_protection(is_last);
-        let leftovers = match self.workspace.keeps_leftovers() {
-            false => Collected::default(),
-            true if is_last => self.parts.folders.keep_all(&running.invocation.argv),
-            true => self.parts.folders.keep_new(&running.invocation.argv, running.started),
+        let folders = &mut self.parts.folders;
+        let outcome = match is_last {
+            true => folders.save(&running.words()),
+            false => folders.settle(&running.words(), !self.occupancy.has_commands()),
         };
-        self.notices.extend(leftovers.notices());
+        self.notices.extend(outcome.notices);
+        let seen = self.observer.as_ref().map(|it| it.take_seen()).unwrap_or_default();
+        if let Some(cause) = seen.missed {
+            self.tell_unwatched(cause);
+        }
+        if let Some(attempts) = &mut ending.attempts {
+            attempts.seen.extend(seen.attempts);
+        }
         let traffic = self.parts.supervisor.take_traffic(is_last);
-        let mut report = conclude::report(&running, self.backend(), ending, stderr, &traffic);
-        report.leftovers = summary(&leftovers);
+        let mut report = conclude::report(&running, self.backend(), &ending, stderr, &traffic);
+        report.leftovers = outcome.summary.map(to_json);
         if let Some(watch) = &running.runs_later {
             report.runs_later = watch.changed();
             // A guard has a line of its own.
@@ -227,9 +282,12 @@ impl Session {
     pub fn wait(&mut self, others: &[BorrowedFd], until: Option<Instant>) -> Option<End> {
         let Parts { supervisor, protection, .. } = &mut self.parts;
         let sources = [others, protection.source().as_slice()].concat();
-        let due = [until, protection.due(), self.occupancy.next_look()];
+        let bound = self.bound.as_mut().filter(|_| self.occupancy.has_processes());
+        let next_measure = bound.as_ref().and_then(|bound| bound.next_look);
+        let due = [until, protection.due(), next_measure, self.occupancy.next_look()];
         let news = supervisor.wait(&sources, due.into_iter().flatten().min());
         self.notices.extend(protection.tend());
+        self.notices.extend(bound.and_then(Bound::enforce));
         match news {
             Some(News::Ended) => return Some(End::InitGone),
             Some(News::Over(exceeded)) => return Some(End::OverLimit(exceeded)),
@@ -265,7 +323,11 @@ impl Session {
     /// Ends every process of a session that lasts, as a timeout would.
     pub fn stop(&mut self) {
         let Parts { supervisor, protection, .. } = &mut self.parts;
-        supervisor.stop(&mut Upkeep { protection, notify: &mut |it| self.notices.push(it) });
+        supervisor.stop(&mut Upkeep {
+            protection,
+            bound: None,
+            notify: &mut |it| self.notices.push(it),
+        });
     }
 
     /// Ends the sandbox, and adds its stage to `report`. No process may be left in it.
@@ -273,24 +335,27 @@ impl Session {
         // The last command of a named sandbox may have left processes that wrote on.
         if self.launched().lasting.is_some() {
             self.settle_protection(true);
-            let words = self.label.split(' ').map(Into::into).collect::<Vec<_>>();
-            self.notices.extend(self.parts.folders.keep_all(&words).notices());
+            self.notices.extend(self.parts.folders.save(&[]).notices);
         }
-        let Self { plan, parts, workspace, mut notices, .. } = self;
+        let Self { plan, parts, workspace, observer, mut notices, .. } = self;
         let Parts { supervisor, protection, folders } = parts;
-        drop(protection);
+        // They hold the sandbox's mounts, whose mount points are about to be removed.
+        drop((protection, observer));
         supervisor.close();
-        let trimmed = folders.close();
+        let outcome = folders.close();
+        notices.extend(outcome.notices);
+        report.leftovers = report.leftovers.take().or(outcome.summary.map(to_json));
         if let Some(saved) = workspace.close(&plan) {
             notices.extend(report.add_stage(saved));
         }
-        notices.extend(trimmed);
         notices
     }
 
     /// For a session in which no command has run.
     pub fn abandon(self) {
-        drop(self.parts);
+        let Parts { supervisor, mut folders, .. } = self.parts;
+        drop(supervisor);
+        folders.abandon();
         self.workspace.discard();
     }
 
@@ -346,11 +411,18 @@ impl Background for Upkeep<'_> {
     }
 
     fn due(&self) -> Option<Instant> {
-        self.protection.due()
+        self.protection
+            .due()
+            .into_iter()
+            .chain(self.bound.as_ref().and_then(|it| it.next_look))
+            .min()
     }
 
     fn tend(&mut self) {
         self.protection.tend().into_iter().for_each(&mut *self.notify);
+        if let Some(notice) = self.bound.as_deref_mut().and_then(Bound::enforce) {
+            (self.notify)(notice);
+        }
     }
 }
 
@@ -364,8 +436,7 @@ impl From<Unopened> for Box<Report> {
 }
 
 /// The report's `leftovers`.
-fn summary(collected: &Collected) -> Option<Value> {
-    let run = collected.run.as_ref()?;
-    let paths: Vec<_> = collected.paths.iter().map(|path| path.to_string_lossy()).collect();
-    Some(json!({ "id": run.id, "paths": paths, "files": collected.files, "bytes": run.bytes }))
+fn to_json(Summary { id, paths, files, bytes }: Summary) -> Value {
+    let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+    json!({ "id": id, "paths": paths, "files": files, "bytes": bytes })
 }

@@ -73,8 +73,15 @@ impl Opening<'_> {
         };
         let launch = |&backend| Launch { backend, detached, from_outside: true, lasting, streams };
         let left = route.iter().map(launch).collect();
-        let launches = Launches { left, faults: Vec::new(), explain, early };
-        Session::launch(plan, workspace, launches, self.label)
+        let launches = Launches {
+            left,
+            faults: Vec::new(),
+            explain,
+            early,
+            label: self.label,
+            keeps: workspace.keeps_leftovers(),
+        };
+        Session::launch(plan, workspace, launches)
             .map_err(|faults| Report::of_faults(&faults).into())
     }
 }

@@ -6,46 +6,16 @@
 //! with 0, which the kernel refuses. So init has those calls sent here, where the group has an id.
 
 use std::fs::File;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::time::Instant;
 
 use libc::SIGTTOU;
-use rustix::event::{PollFd, PollFlags};
 
-use super::interrupts::take_terminal;
-use crate::sandbox::channel::wait_for;
-use crate::sys::notify::{Answer, Listener, Notification};
-use crate::sys::process::{foreground_group, group_of, session_of};
+use crate::sys::notify::Notification;
+use crate::sys::process::{foreground_group, group_of, session_of, take_terminal};
 use crate::sys::trace::read_memory;
-
-pub struct Monitor(Listener);
-
-impl Monitor {
-    pub fn new(listener: OwnedFd) -> Self {
-        Self(listener.into())
-    }
-
-    pub fn source(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
-    }
-
-    /// Answers one call, if one waits.
-    pub fn answer(&self) {
-        let mut source = [PollFd::new(&self.0, PollFlags::IN)];
-        wait_for(&mut source, Some(Instant::now()));
-        if !source[0].revents().contains(PollFlags::IN) {
-            return;
-        }
-        let Ok(call) = self.0.receive() else { return };
-        let answer = if hands_back(&call) { Answer::Succeed } else { Answer::Continue };
-        // A caller that a signal has interrupted makes its call again.
-        let _ = self.0.answer(call, answer);
-    }
-}
 
 /// Whether the call names the caller's group, and that now has the terminal. The kernel deals with
 /// every other call, and so gives the usual error or signal.
-fn hands_back(call: &Notification) -> bool {
+pub fn hands_back(call: &Notification) -> bool {
     let mut group = [0xff; size_of::<libc::pid_t>()];
     let _ = read_memory(call.thread, call.arguments[2], &mut group);
     if libc::pid_t::from_ne_bytes(group) != 0 || session_of(call.thread) != session_of(0) {

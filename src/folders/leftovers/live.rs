@@ -1,0 +1,299 @@
+//! The folder of a run that is under way. It holds the private home from the start, so there is
+//! nothing to rescue when the run ends, and nothing is lost if sbx is killed.
+//!
+//! | `open.json` | the [`Record`]; its lock says that the run is under way |
+//! |---|---|
+//! | `files/` | the private folders, at their paths inside |
+//! | `moved/` | the originals of what commands have moved there |
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::sort::Sorter;
+use super::store::{Class, Kept, Manifest, Run, new_id, short_key};
+use super::walk::{Duplicates, Found, Scaffold, Walk};
+use crate::host::look::unless_absent;
+use crate::host::store::{FILES, Lease, Lifetime, RUN_RECORD, Store};
+use crate::host::{Dirs, create_private, remove_tree};
+use crate::notice::Loss;
+use crate::plan::Plan;
+
+const VERSION: u32 = 1;
+/// Of the folders that lie in memory, this much is copied.
+const MAX_COPIED_BYTES: u64 = 1 << 30;
+const BLOCK: u64 = 4096;
+
+/// All that another process needs in order to finish the run's folder.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    version: u32,
+    /// With its secrets taken out.
+    pub command: String,
+    pub base: OsString,
+    pub workspace: Option<OsString>,
+    pub home: OsString,
+    is_named: bool,
+    places: Vec<OsString>,
+    seeds: Vec<(OsString, (u64, String))>,
+}
+
+pub struct LiveRun {
+    pub record: Record,
+    pub lease: Lease,
+    pub dirs: Dirs,
+}
+
+/// What became of a run's private folders.
+#[derive(Default)]
+pub struct Collected {
+    pub run: Option<Run>,
+    pub kept: Vec<Kept>,
+    pub lost: Vec<(PathBuf, Loss)>,
+}
+
+impl Record {
+    pub fn of(plan: &Plan, command: &str) -> Self {
+        let in_private = plan.view.mounts().map(|(at, _)| at);
+        let in_private =
+            in_private.filter(|at| at.parent().is_some_and(|up| plan.view.is_private(up)));
+        let seed =
+            |(path, bytes): &(PathBuf, Vec<u8>)| (path.into(), Scaffold::describe_seed(bytes));
+        Self {
+            version: VERSION,
+            command: command.into(),
+            base: plan.place.base().into(),
+            workspace: plan.place.workspace.clone().map(Into::into),
+            home: plan.home.clone().into(),
+            is_named: plan.place.caller.join.is_some(),
+            places: in_private.map(Into::into).collect(),
+            seeds: plan.seeds.iter().map(seed).collect(),
+        }
+    }
+
+    pub fn scaffold(&self) -> Scaffold {
+        Scaffold {
+            home: self.home.clone().into(),
+            places: self.places.iter().map(Into::into).collect(),
+            seeds: self.seeds.iter().map(|(path, seed)| (path.into(), seed.clone())).collect(),
+        }
+    }
+
+    pub fn sorter(&self, words: &[OsString]) -> Sorter {
+        Sorter::new(self.home.as_ref(), self.workspace.as_ref().map(Path::new), words)
+    }
+
+    /// `None` for one that its run was still writing, when no command had started.
+    fn read(folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join(RUN_RECORD);
+        let bytes = unless_absent(fs::read(&path)).context(path.display().to_string())?;
+        let Ok(value) = serde_json::from_slice::<serde_json::Value>(&bytes.unwrap_or_default())
+        else {
+            return Ok(None);
+        };
+        ensure!(value["version"] == VERSION, "{} is from another release of sbx", path.display());
+        Ok(Some(serde_json::from_value(value)?))
+    }
+}
+
+impl LiveRun {
+    pub fn create(dirs: &Dirs, record: Record) -> Result<Self> {
+        let store = Store::of(dirs, Lifetime::Run)?;
+        let failed = || format!("cannot write in {}", store.root().display());
+        let lease = store.share(&store.root().join(new_id())).with_context(failed)?;
+        let run = Self { record, lease, dirs: dirs.clone() };
+        let written = (&run.lease.lock).write_all(&serde_json::to_vec(&run.record)?);
+        if let Err(error) = written.and_then(|()| create_private(&run.files())) {
+            run.abandon();
+            return Err(error).with_context(failed);
+        }
+        Ok(run)
+    }
+
+    pub fn id(&self) -> String {
+        self.lease.folder.file_name().unwrap_or_default().to_string_lossy().into()
+    }
+
+    pub fn files(&self) -> PathBuf {
+        self.lease.folder.join(FILES)
+    }
+
+    pub fn moved(&self) -> PathBuf {
+        self.lease.folder.join("moved")
+    }
+
+    /// For a run in which no command has started.
+    pub fn abandon(&self) {
+        // The next run removes what is left.
+        let _ = self.remove();
+    }
+
+    /// The record goes last, so that a removal which is cut short is done again.
+    fn remove(&self) -> io::Result<()> {
+        unless_absent(remove_tree(&self.files()))?;
+        remove_tree(&self.lease.folder)
+    }
+
+    /// Copies what was `found` in memory, work before scratch. `place_of` says where a file is.
+    pub fn copy_in(
+        &self,
+        mut found: Vec<Kept>,
+        place_of: &dyn Fn(&Path) -> PathBuf,
+    ) -> Vec<(PathBuf, Loss)> {
+        found.sort_by_key(|one| (one.is_scratch, one.bytes));
+        let mut room = MAX_COPIED_BYTES;
+        let mut lost = Vec::new();
+        for file in found {
+            let path = PathBuf::from(&file.path);
+            // Each file takes some of the disk, however little it holds.
+            let Some(left) = room.checked_sub(file.bytes.max(BLOCK)) else {
+                lost.push((path, Loss::PastBytes(MAX_COPIED_BYTES)));
+                continue;
+            };
+            room = left;
+            if let Err(error) = self.copy(&place_of(&path), &file)
+                && !file.is_scratch
+            {
+                lost.push((path, Loss::Failed(error.to_string())));
+            }
+        }
+        lost
+    }
+
+    fn copy(&self, from: &Path, file: &Kept) -> io::Result<()> {
+        let to = self.files().join(file.place());
+        create_private(to.parent().unwrap_or(&to))?;
+        let about = from.symlink_metadata()?;
+        if about.is_symlink() {
+            return std::os::unix::fs::symlink(from.read_link()?, to);
+        }
+        // Half a file must not pass for the whole, even if sbx is killed now.
+        let mut draft = tempfile::NamedTempFile::new_in(&self.lease.folder)?;
+        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+        let source = File::options().read(true).custom_flags(flags).open(from)?;
+        io::copy(&mut source.take(file.bytes), draft.as_file_mut())?;
+        let mode = std::os::unix::fs::MetadataExt::mode(&about) & 0o755 | 0o600;
+        rustix::fs::fchmod(draft.as_file(), mode.into())?;
+        draft.as_file().set_modified(about.modified()?)?;
+        Ok(draft.persist(to).map(drop)?)
+    }
+
+    /// Once no process is left: removes what is not to be kept, and makes the rest a run's leftovers.
+    pub fn finish(&self, sorter: &Sorter, duplicates: &Duplicates) -> Result<Collected> {
+        let files = self.files();
+        let scaffold = self.record.scaffold();
+        let skips = &|_: &Path| false;
+        let walk =
+            Walk { root: &files, scaffold: &scaffold, sorter, duplicates, skips, may_unlock: true };
+        let mut found = Found::default();
+        if files.exists() {
+            walk.add("/".as_ref(), &files, &mut found);
+        }
+        let Found { kept, lost, dropped, folders } = found;
+        // An original that could not be settled is tried again by the next run.
+        let has_originals = unless_absent(fs::remove_dir(self.moved())).is_err();
+        ensure!(!has_originals, "{} still holds moved files", self.moved().display());
+        if kept.is_empty() {
+            self.remove()?;
+            return Ok(Collected { run: None, kept, lost });
+        }
+        for path in lost.iter().map(|(path, _)| path).chain(&dropped) {
+            let place = walk.locate(path);
+            fs::remove_file(&place).or_else(|_| remove_tree(&place))?;
+        }
+        // git needs some of its folders even while they are empty.
+        for folder in folders.iter().rev().filter(|path| !path.iter().any(|part| part == ".git")) {
+            // It fails for one that holds something.
+            let _ = fs::remove_dir(walk.locate(folder));
+        }
+        let class =
+            if kept.iter().all(|one| one.is_scratch) { Class::Scratch } else { Class::Work };
+        let run = Run::new(&self.dirs, self.id(), self.record.base.as_ref(), class, &kept)?;
+        let manifest = Manifest::new(self.record.command.clone(), kept);
+        manifest.write(&self.lease.folder)?;
+        fs::rename(&self.lease.folder, &run.folder)?;
+        fs::remove_file(run.folder.join(RUN_RECORD))?;
+        Ok(Collected { run: Some(run), kept: manifest.files, lost })
+    }
+
+    pub(super) fn of_named_sandboxes(dirs: &Dirs) -> Result<Vec<Run>> {
+        let Ok(store) = Store::of(dirs, Lifetime::Run) else { return Ok(Vec::new()) };
+        let mut runs = Vec::new();
+        for folder in store.folders()? {
+            let Some(record) = Record::read(&folder)?.filter(|it| it.is_named) else { continue };
+            let files = Self::manifest_so_far(&folder)?.files;
+            let Some(is_scratch) = files.iter().map(|file| file.is_scratch).min() else { continue };
+            runs.push(Run {
+                id: folder.file_name().unwrap_or_default().to_string_lossy().into(),
+                time: SystemTime::UNIX_EPOCH.elapsed()?,
+                bytes: files.iter().map(|file| file.bytes).sum(),
+                class: if is_scratch { Class::Scratch } else { Class::Work },
+                workspace: short_key(record.base.as_ref()),
+                is_live: true,
+                folder,
+            });
+        }
+        Ok(runs)
+    }
+
+    pub(super) fn manifest_so_far(folder: &Path) -> Result<Manifest> {
+        let record = Record::read(folder)?.context("its sandbox has just ended; try again")?;
+        let files = folder.join(FILES);
+        let walk = Walk {
+            root: &files,
+            scaffold: &record.scaffold(),
+            sorter: &record.sorter(&[]),
+            duplicates: &Duplicates::new(),
+            skips: &|_| false,
+            may_unlock: false,
+        };
+        let mut found = Found::default();
+        walk.add("/".as_ref(), &files, &mut found);
+        Ok(Manifest::new(record.command, found.kept))
+    }
+}
+
+/// The folders of runs that were killed, each held by this process alone.
+pub fn of_killed_runs(dirs: &Dirs) -> Result<Vec<LiveRun>> {
+    let Ok(store) = Store::of(dirs, Lifetime::Run) else { return Ok(Vec::new()) };
+    let mut runs = Vec::new();
+    for folder in store.folders()? {
+        let taken = unless_absent(store.take(&folder));
+        let taken = taken.with_context(|| format!("cannot lock {}", folder.display()))?;
+        let Some(lease) = taken.flatten() else { continue };
+        match Record::read(&folder)? {
+            Some(record) => runs.push(LiveRun { record, lease, dirs: dirs.clone() }),
+            // Its run was killed as it began, or has not locked it yet and will make it again.
+            None => {
+                drop(fs::remove_file(folder.join(RUN_RECORD)).and_then(|()| fs::remove_dir(folder)))
+            }
+        }
+    }
+    Ok(runs)
+}
+
+/// Each of these files, or the highest folder above it that the host lacks. It stays below the
+/// dot-folders that many tools share, which say nothing of what was left.
+pub fn highest_new<'a>(files: impl Iterator<Item = &'a Path>, home: &Path) -> BTreeSet<PathBuf> {
+    let is_shared = |folder: &Path| {
+        let rest = folder.strip_prefix(home).unwrap_or(folder);
+        ["", ".config", ".local", ".local/share", ".local/lib"].map(Path::new).contains(&rest)
+            || rest.ends_with("bin")
+    };
+    let mut paths = BTreeSet::new();
+    for path in files {
+        if !path.ancestors().any(|up| paths.contains(up)) {
+            let folders = path.ancestors().skip(1);
+            let new = folders.take_while(|up| !is_shared(up) && up.symlink_metadata().is_err());
+            paths.insert(new.last().unwrap_or(path).to_owned());
+        }
+    }
+    paths
+}
