@@ -43,12 +43,7 @@ pub fn is_allowed(key: &Key, before: &Settings, after: &Settings) -> bool {
     let values = after.get(key);
     let all =
         |test: &dyn Fn(&[u8]) -> bool| values.iter().all(|one| one.as_deref().is_some_and(test));
-    let Some(subsection) = key.subsection.as_deref() else {
-        let is_listed = |(section, names): &(&str, &[&str])| {
-            key.section == *section && (names.is_empty() || names.contains(&&*key.name))
-        };
-        return HARMLESS.iter().any(is_listed);
-    };
+    let Some(subsection) = key.subsection.as_deref() else { return is_plain_switch(key) };
     match (&*key.section, &*key.name) {
         ("branch", name) if values.is_empty() || OF_A_BRANCH.contains(&name) => {
             // Without it, a push would go to the remote that the branch fetches from.
@@ -71,6 +66,10 @@ pub fn is_allowed(key: &Key, before: &Settings, after: &Settings) -> bool {
         ("lfs", "access" | "locksverify") | ("color", _) => true,
         _ => false,
     }
+}
+
+pub fn is_plain_switch(key: &Key) -> bool {
+    key.subsection.is_none() && key.is_in(HARMLESS)
 }
 
 fn comes_from_a_renamed_branch(
@@ -96,7 +95,7 @@ fn is_new_remote(name: &[u8], before: &Settings, after: &Settings) -> bool {
         && matches!(&urls[..], [Some(url)] if is_https_or_ssh(url))
 }
 
-fn is_https_or_ssh(url: &[u8]) -> bool {
+pub fn is_https_or_ssh(url: &[u8]) -> bool {
     let Ok(url) = std::str::from_utf8(url) else { return false };
     let authority = match url.split_once("://") {
         Some(("https" | "ssh", rest)) => rest.split('/').next(),
@@ -108,7 +107,7 @@ fn is_https_or_ssh(url: &[u8]) -> bool {
         && authority.is_some_and(|text| text.split(['@', ':']).all(|part| is_word(part.as_bytes())))
 }
 
-fn is_word(text: &[u8]) -> bool {
+pub fn is_word(text: &[u8]) -> bool {
     text.first().is_some_and(u8::is_ascii_alphanumeric)
         && text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(byte))
 }

@@ -20,12 +20,14 @@ pub struct Merged {
 pub fn merge(base: &[u8], edited: &[u8], current: &[u8]) -> Option<Merged> {
     let users = Config::parse(current);
     let read = |text| Settings::of(&Config::parse(text));
-    let (before, after, now) = (read(base)?, read(edited)?, Settings::of(&users)?);
-    let keys: BTreeSet<&Key> = before.0.keys().chain(after.0.keys()).collect();
-    let (mut merged, mut kept) = (Merged::default(), BTreeMap::new());
-    for key in keys {
+    let before = read(base)?;
+    let after = read(edited)?;
+    let now = Settings::of(&users)?;
+    let mut merged = Merged::default();
+    let mut kept = BTreeMap::new();
+    for key in before.changed_keys(&after) {
         let values = after.get(key);
-        if values == before.get(key) || values == now.get(key) {
+        if values == now.get(key) {
             continue;
         }
         // Where both changed it, the user's change stands.
@@ -50,10 +52,12 @@ pub fn rewrite(text: &[u8], config: &Config, mut changes: BTreeMap<&Key, &Values
     let lines = |key: &Key, values: &Values| -> Vec<u8> {
         values.iter().flat_map(|value| config::line(&key.name, value.as_deref())).collect()
     };
-    let (mut out, mut copied) = (Vec::new(), 0);
+    let mut out = Vec::new();
+    let mut copied = 0;
     for section in &config.sections {
         out.extend(&text[copied..section.span.start]);
-        let (header_at, mut is_left_empty) = (out.len(), !section.entries.is_empty());
+        let header_at = out.len();
+        let mut is_left_empty = !section.entries.is_empty();
         copied = section.span.start;
         let mut end = section.span.end;
         for entry in &section.entries {

@@ -8,6 +8,7 @@ pub mod edit;
 pub mod index;
 pub mod merge;
 pub mod pointer;
+pub mod risk;
 pub mod settings;
 
 /// The hooks of githooks(5).

@@ -1,6 +1,9 @@
 //! What sbx has to tell the user about a run. These are facts; `report/notices.rs` has their words.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
 
 use crate::changes::{RunsLater, Summary};
 #[cfg(unix)]
@@ -107,15 +110,27 @@ pub enum Named {
     CannotProtect(String),
 }
 
-/// What happened to a protected path.
-#[derive(Clone, Debug, PartialEq)]
+/// What happened to a protected path. Paths are `OsString`s, so that it can go to another process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Protected {
     /// It had been removed.
     PutBack,
     /// What had taken its place now lies here.
-    SetAside(PathBuf),
+    SetAside(OsString),
+    /// These changes to git's config are undone. The version that had them lies at `aside`.
+    #[cfg(unix)]
+    KeysTakenBack {
+        changes: Vec<(Key, Values)>,
+        aside: OsString,
+    },
+    /// A change to git's config stands, by which a push goes to this new address.
+    PushesTo(Vec<u8>),
+    /// It would have redirected git, and now lies here. The sandbox has been ended.
+    Planted(OsString),
+    /// The same, found before a run.
+    PlantedEarlier(OsString),
     NotPutBack(String),
-    /// sbx has no earlier version to put back.
+    /// It stays as it is, though a command may have written it.
     Replaced,
     /// The host replaced it, and it could not be covered again.
     LeftOpen,

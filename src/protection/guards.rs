@@ -1,49 +1,76 @@
-//! The paths that no mount can protect: a symlink that must stay, or a file that must not appear.
+//! The checks that are made before or after a command, and not while it runs.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::restore::{Restore, content_at};
-use crate::git::merge::merge;
-use crate::host::Dirs;
+use anyhow::{Context, Result};
+
+use super::restore::Draft;
+use super::version::Version;
+use crate::git::pointer;
 use crate::notice::{Notice, Protected};
 use crate::plan::{Content, Guard, Plan, Reason};
 
-/// Puts back what changed since `start`, and says what that was. A change that may stand becomes
-/// what the guard expects.
-pub fn check(guard: &mut Guard, dirs: &Dirs, start: SystemTime) -> Option<Notice> {
-    let now = content_at(&guard.path);
-    let is_folder_gone =
-        || guard.path.parent().is_some_and(|up| matches!(up.try_exists(), Ok(false)));
-    if now.as_ref() == Some(&guard.expected) || is_folder_gone() {
-        return None;
+/// What git writes in the `commondir` of a linked work tree.
+const WAY_BACK: &str = "../..\n";
+
+/// A script that a hook runs. The project may edit it, so a change stands, and a line names it.
+pub struct HookScript {
+    pub path: PathBuf,
+    last: Version,
+}
+
+impl HookScript {
+    pub fn new(guard: &Guard) -> Self {
+        Self { path: guard.path.clone(), last: Version::of_content(&guard.expected) }
     }
-    let restore = Restore { path: &guard.path, known: &guard.expected, is_secret: false, dirs };
-    let may_stand = |now: &Content| {
-        is_harmless_config(guard, now) || restore.was_undone_by_another_run(now, start)
-    };
-    if guard.only_tells {
-        guard.expected = now.unwrap_or(Content::Absent);
-        Some(Notice::Protected { path: guard.path.clone(), event: Protected::HookScriptChanged })
-    } else if let Some(now) = now.filter(may_stand) {
-        guard.expected = now;
-        None
-    } else {
-        Some(restore.run())
+
+    pub fn check(&mut self) -> Option<Notice> {
+        let mut now = Version::at(&self.path);
+        if let Some(text) = now.text() {
+            now = Version::of_text(text);
+        }
+        let is_folder_gone =
+            || self.path.parent().is_some_and(|up| matches!(up.try_exists(), Ok(false)));
+        if now == self.last || is_folder_gone() {
+            return None;
+        }
+        self.last = now;
+        Some(Notice::Protected { path: self.path.clone(), event: Protected::HookScriptChanged })
     }
 }
 
-/// `git sparse-checkout` keeps its switches there.
-fn is_harmless_config(guard: &Guard, now: &Content) -> bool {
-    let before = match &guard.expected {
-        Content::File(text) => &text[..],
-        _ => &[],
-    };
-    let Content::File(text) = now else { return false };
-    guard.path.ends_with("config.worktree")
-        && merge(before, text, before)
-            .is_some_and(|one| one.refused.is_empty() && one.new_remotes.is_empty())
+/// Sets aside each `commondir` that a command planted and that is still there, as it is if sbx was
+/// killed. If there is a notice, `plan` is out of date.
+pub fn set_aside_planted(plan: &Plan) -> Result<Vec<Notice>> {
+    let mounts = plan.view.mounts().filter(|(_, it)| it.cause.reason == Reason::VersionControl);
+    let covered = mounts.filter_map(|(at, mount)| mount.kind.source(at));
+    let guards = plan.guards.iter().filter(|guard| guard.cause.reason == Reason::VersionControl);
+    let guarded = guards.filter(|it| it.expected != Content::Absent).map(|it| it.path.as_path());
+    let mut notices = Vec::new();
+    for path in covered.chain(guarded).filter(|path| path.ends_with("commondir")) {
+        let is_linked = path.ancestors().nth(2).is_some_and(|up| up.ends_with("worktrees"));
+        let now = Version::at(path);
+        // git may be just making or removing it.
+        if is_linked && (now.is_blank() || leads_back(path, &now)) {
+            continue;
+        }
+        let version = if is_linked { Version::of_text(WAY_BACK) } else { Version::Absent };
+        let failed = || format!("cannot set {} aside, which redirects git", path.display());
+        let draft = Draft::new(path, &version).with_context(failed)?;
+        draft.swap().with_context(failed)?;
+        let event = Protected::PlantedEarlier(path.with_file_name(&draft.aside).into());
+        notices.push(Notice::Protected { path: path.into(), event });
+    }
+    Ok(notices)
+}
+
+/// Whether the `commondir` of a linked work tree names the repository that lists it.
+fn leads_back(path: &Path, version: &Version) -> bool {
+    let Some(text) = version.text() else { return false };
+    let named = path.with_file_name(pointer::path(text)).canonicalize();
+    named.is_ok_and(|named| Some(&*named) == path.ancestors().nth(3))
 }
 
 /// For a backend that could not keep them read-only: git's and sbx's files that changed.

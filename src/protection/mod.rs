@@ -6,11 +6,16 @@
 
 #![cfg(target_os = "linux")]
 
+mod activity;
 mod events;
 mod git_config;
 mod guards;
+mod judge;
 mod restore;
+mod version;
+mod watched;
 mod watcher;
+mod while_stopped;
 mod work_trees;
 
 use std::collections::HashSet;
@@ -23,7 +28,7 @@ use anyhow::{Result, anyhow};
 
 use crate::git::edit::Edit;
 use crate::notice::{GitConfig, Notice};
-use crate::plan::{Guard, Plan};
+use crate::plan::Plan;
 use crate::policy::Backend;
 use crate::sandbox::backend::Layout;
 use crate::sandbox::inside::Inside;
@@ -31,6 +36,8 @@ use crate::sandbox::mounts::{self, Cover};
 use crate::sandbox::supervisor;
 use crate::verdict::matrix::{Capability, enforces};
 pub use git_config::GitConfigs;
+use guards::HookScript;
+pub use guards::set_aside_planted;
 use watcher::Watcher;
 use work_trees::WorkTrees;
 
@@ -40,7 +47,7 @@ pub struct Protection {
     /// `None` until the sandbox is open, and for one with no mounts of its own.
     inside: Option<Arc<Inside>>,
     watcher: Watcher,
-    guards: Vec<Guard>,
+    hook_scripts: Vec<HookScript>,
     work_trees: Option<WorkTrees>,
     configs: Arc<GitConfigs>,
     /// The paths inside that have got a mount since the sandbox opened.
@@ -65,8 +72,8 @@ impl Protection {
             plan: Arc::clone(plan),
             backend,
             inside: None,
-            watcher: Watcher::new(&plan.place.dirs),
-            guards: Vec::new(),
+            watcher: Watcher::new(plan),
+            hook_scripts: Vec::new(),
             work_trees: None,
             configs,
             covered_later: HashSet::new(),
@@ -82,11 +89,10 @@ impl Protection {
         protection
     }
 
-    /// Call it once the sandbox is open.
-    pub fn attach(&mut self, inside: &Arc<Inside>) {
-        // The host may have replaced a file while the mounts were made.
-        self.watcher.tend(inside, false);
-        self.inside = Some(Arc::clone(inside));
+    /// Call it once the sandbox is open. `top` is the process that its backend started with.
+    pub fn attach(&mut self, top: i32, inside: Option<&Arc<Inside>>) {
+        self.watcher.attach(top, inside);
+        self.inside = inside.cloned();
     }
 
     /// Readable when there is something to [`tend`](Self::tend).
@@ -96,17 +102,16 @@ impl Protection {
 
     /// When to [`tend`](Self::tend) at the latest.
     pub fn due(&self) -> Option<Instant> {
-        let is_busy = self.inside.is_some() && !self.watcher.is_idle;
+        let is_busy = self.inside.is_some() && !self.watcher.is_resting();
         let next_look = self.work_trees.as_ref().filter(|_| is_busy).map(|trees| trees.next_look);
-        self.watcher.next_tick.into_iter().chain(next_look).min()
+        self.watcher.due().into_iter().chain(next_look).min()
     }
 
     /// Deals with what has happened on the host since the last call.
     pub fn tend(&mut self) -> Vec<Notice> {
-        let Some(inside) = &self.inside else { return Vec::new() };
-        self.watcher.tend(inside, false);
+        self.watcher.tend();
         let mut notices = self.watcher.take_notices();
-        if let Some(trees) = &mut self.work_trees
+        if let (Some(trees), Some(inside)) = (&mut self.work_trees, &self.inside)
             && trees.next_look <= Instant::now()
         {
             notices.extend(trees.mark(&self.plan, inside));
@@ -114,18 +119,20 @@ impl Protection {
         notices
     }
 
+    /// Goes on watching while `stop` holds this process stopped.
+    pub fn while_stopped(&mut self, stop: &mut dyn FnMut()) {
+        while_stopped::watch(&mut self.watcher, stop);
+    }
+
     /// Puts the guarded paths right. `is_over` means that no command can write any more.
     pub fn settle(&mut self, is_over: bool) -> Vec<Notice> {
         if is_over {
-            self.watcher.stop();
-        }
-        if let Some(inside) = &self.inside {
-            self.watcher.tend(inside, is_over);
+            self.watcher.finish();
+        } else {
+            self.watcher.settle();
         }
         let mut notices = self.watcher.take_notices();
-        for guard in &mut self.guards {
-            notices.extend(guards::check(guard, &self.plan.place.dirs, self.started));
-        }
+        notices.extend(self.hook_scripts.iter_mut().filter_map(HookScript::check));
         let can_cover = enforces(self.backend, Capability::Exceptions);
         if enforces(self.backend, Capability::Files) && !can_cover {
             notices.extend(guards::changed_since(&self.plan, self.started));
@@ -136,6 +143,11 @@ impl Protection {
     /// For the monitor, which saves git's config on a command's behalf.
     pub fn git_configs(&self) -> Arc<GitConfigs> {
         Arc::clone(&self.configs)
+    }
+
+    /// The files in which no change of a command's is left standing.
+    pub fn kept_files(&self) -> Vec<PathBuf> {
+        self.watcher.kept_files()
     }
 
     /// Hands what commands did to their copies of git's config to `keep`.
@@ -167,11 +179,11 @@ impl Protection {
     /// Call it when no process is left, once all is settled. Until the next command every change
     /// is the user's, and the next [`renew`](Self::renew) takes it as the one to keep.
     pub fn rest(&mut self) {
-        self.watcher.is_idle = true;
-        self.guards.clear();
+        self.watcher.rest();
+        self.hook_scripts.clear();
     }
 
-    /// Call it before a process starts in a sandbox that may have rested.
+    /// Call it before a command starts.
     pub fn wake(&mut self) {
         self.watcher.wake();
     }
@@ -209,9 +221,12 @@ impl Protection {
 
     /// A stage needs none: it withholds a change to such a path.
     fn add_guards(&mut self, plan: &Plan) {
-        let known: HashSet<_> = self.guards.iter().map(|guard| guard.path.clone()).collect();
-        let is_needed =
-            |guard: &&Guard| !known.contains(&guard.path) && plan.view.writes_through(&guard.path);
-        self.guards.extend(plan.guards.iter().filter(is_needed).cloned());
+        for guard in plan.guards.iter().filter(|guard| plan.view.writes_through(&guard.path)) {
+            if !guard.only_tells {
+                self.watcher.add_guard(guard);
+            } else if self.hook_scripts.iter().all(|script| script.path != guard.path) {
+                self.hook_scripts.push(HookScript::new(guard));
+            }
+        }
     }
 }

@@ -1,265 +1,469 @@
-//! Puts a mount back when the host has removed it by replacing the file under it, as git and most
-//! editors do when they save. Then it judges whether a command wrote in the gap.
+//! Watches the protected paths while commands run.
+//!
+//! git and most editors save by renaming a new file over the old, which takes the sandbox's mount
+//! off it. The watcher puts the mount back, and has each change judged that a command could have
+//! made in that gap. A guarded path has no mount, and so is always in a gap.
+//!
+//! Each look has the same steps, and their order is the proof. A path is read after one sample of
+//! the commands' activity, and found changed before another. If both samples lie in one quiet
+//! period, no command ran in between, and the change is the user's.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
+use std::ffi::OsString;
+use std::ops::Bound;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
+use super::activity::Activity;
 use super::events::{Change, Events};
-use super::restore::{Restore, content_at};
-use crate::git::merge::merge;
-use crate::host::Dirs;
+use super::judge::{Moment, Role};
+use super::version::Version;
+use super::watched::{Context, Memory, Watched};
 use crate::notice::{Notice, Protected};
-use crate::plan::view::{Kind, rebase};
-use crate::plan::{Content, Plan, Reason};
+use crate::plan::view::{Kind, Mount, rebase};
+use crate::plan::{Guard, Plan, Reason};
 use crate::sandbox::inside::Inside;
 use crate::sandbox::mounts::{self, Cover, Covers};
+use crate::sandbox::tree;
 
-/// Between two looks, where inotify is not to be had.
-const TICK: Duration = Duration::from_millis(100);
-/// Of the hidden files, this many are remembered. A write to another is named, but stays.
-const MOST_REMEMBERED: usize = 64;
-/// Putting a file back opens a gap of its own. After this many, it waits for the command's end.
-const MOST_RESTORES: u32 = 3;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
-    /// A command could change it in a gap, and so run a program outside.
-    RunsCode,
-    GitConfig,
-    Data,
-    /// A gap lets no command write it, or it is writable anyway.
-    None,
-}
-
-struct Watched {
-    /// Each place inside where it shows.
-    covers: Covers,
-    role: Role,
-    /// The last content known to be the user's.
-    known: Option<Content>,
-    /// What has happened to it since then.
-    history: Vec<Change>,
-    /// A command may have had it uncovered since then.
-    had_gap: bool,
-    restores: u32,
-}
+/// The pause between two samples doubles from the first to the longest. A command that is over
+/// before the first pays for none.
+const FIRST_PAUSE: Duration = Duration::from_millis(8);
+const LONGEST_PAUSE: Duration = Duration::from_millis(64);
+/// The longest pause is at least this many times the processor time that a tick takes.
+const PAUSE_FACTOR: u32 = 128;
 
 pub struct Watcher {
+    plan: Arc<Plan>,
     /// By their path on the host.
     paths: BTreeMap<PathBuf, Watched>,
     events: Option<Events>,
-    /// Set if some folder has no inotify watch.
-    pub next_tick: Option<Instant>,
+    watches: Watches,
+    /// `None` until the sandbox is open, and for one with no mounts of its own.
+    inside: Option<Arc<Inside>>,
+    /// `None` until the sandbox is open.
+    activity: Option<Activity>,
+    state: State,
+    started: SystemTime,
+    /// The process that started the sandbox.
+    owner: i32,
+    findings: Vec<(OsString, Protected)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
     /// No process is in the sandbox, so every change is the user's.
-    pub is_idle: bool,
-    dirs: Dirs,
-    notices: Vec<Notice>,
+    Resting,
+    Running {
+        next_tick: Instant,
+        pause: Duration,
+    },
+    /// No process will be in it again.
+    Over,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Watches {
+    Complete,
+    /// Some guard's folder gets its watch at the next tick.
+    Pending,
+    /// inotify has refused, so each tick looks at every path.
+    Refused,
+}
+
+/// What a process that has watched in this one's place hands back.
+#[derive(Serialize, Deserialize)]
+pub struct Handover {
+    memories: Vec<Memory>,
+    findings: Vec<(OsString, Protected)>,
+}
+
+impl State {
+    fn starting() -> Self {
+        Self::Running { next_tick: Instant::now() + FIRST_PAUSE, pause: FIRST_PAUSE }
+    }
 }
 
 impl Watcher {
-    pub fn new(dirs: &Dirs) -> Self {
+    pub fn new(plan: &Arc<Plan>) -> Self {
         Self {
+            plan: Arc::clone(plan),
             paths: BTreeMap::new(),
             events: None,
-            next_tick: None,
-            is_idle: false,
-            dirs: dirs.clone(),
-            notices: Vec::new(),
+            watches: Watches::Complete,
+            inside: None,
+            activity: None,
+            state: State::Resting,
+            started: SystemTime::now(),
+            owner: std::process::id() as i32,
+            findings: Vec::new(),
         }
     }
 
     /// Watches each wanted path that `plan` covers in place. `made` says how, where that differs.
     pub fn add(&mut self, plan: &Plan, made: &Covers, is_wanted: impl Fn(&Path) -> bool) {
-        let mut remembered = 0;
+        let mut has_added = false;
         for (at, mount) in plan.view.mounts().filter(|(at, _)| is_wanted(at)) {
             let Some(cover) = mounts::in_place(&plan.view, at, mount) else { continue };
             let Some((top, above)) = plan.view.above(at) else { continue };
             // An overlay keeps its own names, whatever happens below it.
             let (Kind::Write(source) | Kind::Read(source)) = &above.kind else { continue };
             let Some(path) = rebase(at, top, source) else { continue };
-            let role = match mount.cause.reason {
-                _ if cover == Cover::Pin || !matches!(above.kind, Kind::Write(_)) => Role::None,
-                _ if plan.git_configs.iter().any(|(config, _)| *config == path) => Role::GitConfig,
-                Reason::VersionControl => Role::RunsCode,
-                _ => Role::Data,
-            };
+            let is_in_reach = cover != Cover::Pin && matches!(above.kind, Kind::Write(_));
+            let role = if is_in_reach { role_of_mount(plan, &path, mount) } else { Role::None };
             // The system's own files are not saved over while a command runs.
             if role == Role::None && mount.cause.reason == Reason::SystemCredential {
                 continue;
             }
-            remembered += usize::from(role == Role::Data && cover == Cover::Mask);
-            let is_remembered =
-                role != Role::None && (cover != Cover::Mask || remembered <= MOST_REMEMBERED);
-            let watched = self.paths.entry(path).or_insert_with_key(|path| Watched {
-                covers: Covers::new(),
-                role,
-                known: is_remembered.then(|| content_at(path)).flatten(),
-                history: Vec::new(),
-                had_gap: false,
-                restores: 0,
+            let watched = self.paths.entry(path).or_insert_with_key(|path| {
+                let known = if role.is_remembered() { Version::at(path) } else { Version::Unknown };
+                Watched::new(role, known)
             });
+            // A process that is there already may have it open.
+            watched.memory.is_exposed |= role.is_remembered() && self.state != State::Resting;
             watched.covers.insert(at.into(), made.get(at).cloned().unwrap_or(cover));
+            has_added = true;
         }
-        if !self.paths.is_empty() {
+        if has_added {
             self.watch_folders();
         }
     }
 
-    fn watch_folders(&mut self) {
-        self.events = self.events.take().or_else(|| Events::new().ok());
-        let folders: BTreeSet<&Path> = self.paths.keys().filter_map(|path| path.parent()).collect();
-        let mut is_watched =
-            |folder| self.events.as_mut().is_some_and(|events| events.watch(folder).is_ok());
-        let missed = folders.into_iter().filter(|folder| !is_watched(*folder)).count();
-        self.next_tick = (missed > 0).then(|| Instant::now() + TICK);
+    pub fn add_guard(&mut self, guard: &Guard) {
+        if self.paths.contains_key(&guard.path) {
+            return;
+        }
+        let mut known = Version::of_content(&guard.expected);
+        if known.text().is_some() {
+            // The plan does not say how many names the file has, nor its mode.
+            let now = Version::at(&guard.path);
+            if now.text() == known.text() {
+                known = now;
+            }
+        }
+        let role = role_by_reason(&guard.path, guard.cause.reason);
+        self.paths.insert(guard.path.clone(), Watched::new(role, known));
+        // Closing an inotify queue takes longer than a short command does.
+        if self.watches == Watches::Complete {
+            self.watches = Watches::Pending;
+        }
     }
 
+    /// Call it once the sandbox is open. `top` is the process that its backend started with.
+    pub fn attach(&mut self, top: i32, inside: Option<&Arc<Inside>>) {
+        self.inside = inside.cloned();
+        self.activity = Some(Activity::new(top));
+        // The host may have replaced a file while the mounts were made.
+        self.tend();
+    }
+
+    /// Readable when there is something to [`tend`](Self::tend).
     pub fn source(&self) -> Option<BorrowedFd<'_>> {
         self.events.as_ref().map(AsFd::as_fd)
     }
 
-    /// Deals with what has happened. `is_over` means that no command can write any more.
-    pub fn tend(&mut self, inside: &Inside, is_over: bool) {
-        let mut touched = self.read_events();
-        if self.next_tick.is_some_and(|tick| is_over || tick <= Instant::now()) {
-            self.next_tick = Some(Instant::now() + TICK);
-            touched.extend(self.paths.keys().cloned());
+    /// When to [`tend`](Self::tend) at the latest.
+    pub fn due(&self) -> Option<Instant> {
+        match self.state {
+            State::Running { next_tick, .. } if !self.paths.is_empty() => Some(next_tick),
+            _ => None,
         }
-        if is_over {
-            touched.extend(
-                self.paths.iter().filter(|(_, one)| one.had_gap).map(|(path, _)| path.clone()),
-            );
+    }
+
+    pub fn is_resting(&self) -> bool {
+        self.state == State::Resting
+    }
+
+    /// Deals with what has happened since the last call.
+    pub fn tend(&mut self) {
+        if self.due().is_some_and(|due| due <= Instant::now()) {
+            self.tick();
+        } else if self.read_events() {
+            self.look(Moment::Running, false);
         }
-        if touched.is_empty() {
-            return;
-        }
-        let mut missing = Covers::new();
-        for (_, watched) in self
-            .paths
-            .iter_mut()
-            .filter(|(path, _)| path.ancestors().any(|up| touched.contains(up)))
-        {
-            for (at, cover) in &watched.covers {
-                let is_mounted = inside.is_mounted(at).unwrap_or(Some(false));
-                watched.had_gap |= is_mounted != Some(true) && !self.is_idle;
-                missing.extend((is_mounted == Some(false)).then(|| (at.clone(), cover.clone())));
-            }
-        }
-        let failure = (!is_over).then(|| mounts::apply(inside, &missing).err()).flatten();
-        for at in missing.keys().filter(|_| failure.is_some()) {
-            let notice = Notice::Protected { path: at.clone(), event: Protected::LeftOpen };
-            if !self.notices.contains(&notice) {
-                self.notices.push(notice);
-            }
-        }
-        if missing.values().any(|cover| *cover == Cover::Pin) {
+    }
+
+    /// Takes a sample, and looks at each path that could have changed with no event.
+    pub fn tick(&mut self) {
+        let start = processor_time();
+        if self.watches == Watches::Pending {
             self.watch_folders();
         }
-        // What happened before the mount was back belongs to the gap.
-        let later = self.read_events();
-        let is_covered = failure.is_none();
-        for (path, watched) in &mut self.paths {
-            let is_due = watched.had_gap || !watched.history.is_empty();
-            if is_due && (is_over || (is_covered && !later.contains(path))) {
-                self.notices.extend(watched.judge(path, &self.dirs, is_over));
-            }
+        self.sample();
+        if let State::Running { pause, .. } = self.state {
+            self.state = State::Running { next_tick: Instant::now() + LONGEST_PAUSE, pause };
         }
-        if !later.is_empty() {
-            self.next_tick = Some(Instant::now());
+        let is_urgent = self.look(Moment::Running, true);
+        if let (State::Running { next_tick, pause }, false) = (&mut self.state, is_urgent) {
+            let cost = processor_time().saturating_sub(start);
+            let share = pause.div_duration_f64(LONGEST_PAUSE);
+            *next_tick = Instant::now() + (*pause).max((cost * PAUSE_FACTOR).mul_f64(share));
+            *pause = (*pause * 2).min(LONGEST_PAUSE);
         }
     }
 
-    /// The paths to which something has happened.
-    fn read_events(&mut self) -> BTreeSet<PathBuf> {
-        let (paths, mut touched) = (&mut self.paths, BTreeSet::new());
-        let mut note = |paths: &mut BTreeMap<PathBuf, Watched>, path: PathBuf, change| {
-            if let Some(watched) = paths.get_mut(&path) {
-                // Past a few, one more says nothing new.
-                watched.history.extend(Some(change).filter(|_| watched.history.len() < 8));
-                touched.insert(path);
-            }
-        };
-        if !self
-            .events
-            .as_ref()
-            .is_none_or(|events| events.read(|path, change| note(paths, path, change)))
-        {
-            let all: Vec<_> = paths.keys().cloned().collect();
-            all.into_iter().for_each(|path| note(paths, path, Change::Unknown));
-        }
-        touched
+    /// Call it before and after each command of a sandbox that lasts.
+    pub fn settle(&mut self) {
+        self.look(Moment::BetweenCommands, false);
     }
 
-    /// A process is about to start. What is missing by now has no mount, and could be made.
+    /// Call it before a process starts.
     pub fn wake(&mut self) {
-        self.is_idle = false;
-        self.paths.values_mut().for_each(|one| one.had_gap |= one.known == Some(Content::Absent));
+        self.state = State::starting();
+        if let Some(activity) = &mut self.activity {
+            activity.interrupt();
+        }
     }
 
-    /// Call it as early as can be, once no command is left.
-    pub fn stop(&mut self) {
-        self.events.iter_mut().for_each(Events::stop);
+    /// Call it when no process is left. The guards go, since the next plan has them anew.
+    pub fn rest(&mut self) {
+        self.look(Moment::Last, false);
+        self.state = State::Resting;
+        self.paths.retain(|_, watched| !watched.is_guard());
+        for watched in self.paths.values_mut() {
+            watched.memory.is_exposed = false;
+        }
+    }
+
+    /// Call it as early as can be, once no process is left and none will follow.
+    pub fn finish(&mut self) {
+        if let Some(events) = &self.events {
+            events.stop();
+        }
+        if self.is_resting() {
+            return;
+        }
+        self.state = State::Over;
+        self.look(Moment::Last, false);
     }
 
     pub fn take_notices(&mut self) -> Vec<Notice> {
-        std::mem::take(&mut self.notices)
+        let findings = self.findings.drain(..);
+        findings.map(|(path, event)| Notice::Protected { path: path.into(), event }).collect()
     }
-}
 
-impl Watched {
-    fn judge(&mut self, path: &Path, dirs: &Dirs, is_over: bool) -> Option<Notice> {
-        use Change::{Created, Removed, Replaced, Written};
-        let now = content_at(path);
-        // No command can remove a name that is a mount point, so the first step was the user's.
-        let is_users = match self.history[..] {
-            _ if self.role == Role::None || !self.had_gap => true,
-            // Whoever makes it anew has yet to finish.
-            [Removed] | [Removed, Created]
-                if !is_over && (now == Some(Content::Absent) || is_held(path)) =>
-            {
-                return None;
+    /// The files in which no change of a command's is left standing.
+    pub fn kept_files(&self) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for (path, watched) in self.paths.iter().filter(|(_, it)| it.role.is_remembered()) {
+            files.push(path.clone());
+            let entries = watched.memory.known.latest.entries();
+            files.extend(entries.iter().map(|(name, _)| path.join(name)));
+        }
+        files
+    }
+
+    pub fn hand_over(&mut self) -> Handover {
+        let memories = self.paths.values().map(|watched| watched.memory.clone()).collect();
+        Handover { memories, findings: std::mem::take(&mut self.findings) }
+    }
+
+    /// Goes on where a copy of this process has left off. With no `handover`, that copy has failed.
+    pub fn take_over(&mut self, handover: Option<Handover>) {
+        let is_lost = handover.is_none();
+        if let Some(Handover { memories, findings }) = handover {
+            self.findings = findings;
+            for (watched, memory) in self.paths.values_mut().zip(memories) {
+                watched.memory = memory;
             }
-            [Removed] | [] if now == Some(Content::Absent) => true,
-            [Replaced] => !is_held(path),
-            [Removed, Created, Written] => self.role == Role::Data,
-            _ => false,
+        }
+        for watched in self.paths.values_mut() {
+            watched.is_touched = true;
+            watched.memory.is_exposed |= is_lost;
+            watched.history = Default::default();
+        }
+        self.watch_folders();
+        self.wake();
+        self.look(Moment::Running, false);
+    }
+
+    fn watch_folders(&mut self) {
+        if self.events.is_none() {
+            self.events = Events::new().ok();
+        }
+        self.watches = Watches::Refused;
+        let Some(events) = &mut self.events else { return };
+        let mut folders = BTreeSet::new();
+        for (path, watched) in &self.paths {
+            folders.extend(path.parent());
+            if watched.role == Role::Hooks {
+                folders.insert(path);
+            }
+        }
+        let refused = folders.into_iter().filter(|folder| events.watch(folder).is_err()).count();
+        if refused == 0 {
+            self.watches = Watches::Complete;
+        }
+    }
+
+    /// Marks each path that an event concerns. True if any path is marked.
+    fn read_events(&mut self) -> bool {
+        let Some(events) = &self.events else { return false };
+        let paths = &mut self.paths;
+        let mut has_new_folder = false;
+        let is_whole = events.read(|path, change| {
+            let from_here = paths.range_mut::<Path, _>((Bound::Included(path), Bound::Unbounded));
+            for (own_path, watched) in from_here.take_while(|(it, _)| it.starts_with(path)) {
+                watched.is_touched = true;
+                let may_hold_more = own_path != path || watched.role == Role::Hooks;
+                has_new_folder |= may_hold_more && change.is_of_the_name();
+                if own_path == path {
+                    watched.history.add(change);
+                }
+            }
+            if let Some(above) = path.parent().and_then(|folder| paths.get_mut(folder)) {
+                above.is_touched |= above.role == Role::Hooks;
+            }
+        });
+        if !is_whole {
+            for watched in paths.values_mut() {
+                watched.is_touched = true;
+                watched.history.add(Change::Unknown);
+            }
+        }
+        if (has_new_folder || !is_whole) && self.state != State::Over {
+            self.watch_folders();
+        }
+        self.paths.values().any(|watched| watched.is_touched)
+    }
+
+    fn sample(&mut self) {
+        if let (Some(activity), State::Running { .. }) = (&mut self.activity, self.state) {
+            activity.sample(self.inside.as_deref());
+        }
+    }
+
+    /// One look at the paths that need it. True if the next must follow soon.
+    fn look(&mut self, moment: Moment, is_tick: bool) -> bool {
+        let Some(activity) = &mut self.activity else { return false };
+        if self.state == State::Over {
+            activity.interrupt();
+        }
+        let before = activity.period();
+        self.read_events();
+        let is_blind = self.watches == Watches::Refused;
+        let is_thorough = is_tick || moment != Moment::Running;
+        let mut gaps = BTreeMap::new();
+        let mut missing = Covers::new();
+        for (path, watched) in &mut self.paths {
+            let is_stale = before.is_some() && watched.verified_in != before;
+            let is_wanted = std::mem::take(&mut watched.is_touched)
+                || watched.is_waited_for()
+                || (is_thorough && (is_blind || watched.is_open()))
+                || (is_stale && watched.role.is_remembered());
+            if is_wanted {
+                gaps.insert(path.clone(), watched.find_gaps(self.inside.as_deref(), &mut missing));
+            } else if !is_blind && !watched.role.is_remembered() {
+                watched.verified_in = before;
+            }
+        }
+        self.cover(&missing);
+
+        let mut sightings = Vec::new();
+        let mut needs_sample = false;
+        for (path, had_gap) in gaps {
+            let Some(watched) = self.paths.get_mut(&path) else { continue };
+            let mut sighting = watched.sight(&path, had_gap);
+            // What was read is the user's only if the mount was still on afterwards.
+            sighting.had_gap |= watched.find_gaps(self.inside.as_deref(), &mut Covers::new());
+            let has_changed = sighting.now != watched.memory.known.latest;
+            if is_blind && (sighting.had_gap || (watched.role == Role::GitConfig && has_changed)) {
+                watched.history.add(Change::Unknown);
+            }
+            needs_sample |= watched.needs_sample(&sighting);
+            sightings.push((path, sighting));
+        }
+        if needs_sample {
+            self.read_events();
+            self.sample();
+        }
+
+        let after = self.activity.as_ref().and_then(Activity::period);
+        let context = Context {
+            plan: &self.plan,
+            inside: self.inside.as_deref().filter(|_| self.state != State::Over),
+            moment,
+            started: self.started,
+            periods: [before, after],
+            is_resting: self.state == State::Resting,
         };
-        let mut known = if is_users { now.clone() } else { self.known.clone() };
-        if let (Role::GitConfig, Some(Content::File(old)), Some(Content::File(new))) =
-            (self.role, &known, &now)
-            && let Some(merged) = merge(old, new, old)
-        {
-            // What a command may change through its copy, it does not matter who changed.
-            let is_whole = merged.refused.is_empty();
-            known = Some(Content::File(if is_whole { new.clone() } else { merged.text }));
+        let mut must_end = false;
+        for (path, sighting) in sightings {
+            let Some(watched) = self.paths.get_mut(&path) else { continue };
+            for event in watched.settle(&path, sighting, context) {
+                must_end |= watched.role == Role::CommonDir && event != Protected::PutBack;
+                self.findings.push((path.clone().into(), event));
+            }
         }
-        let is_clean = is_users || (known.is_some() && known == now && (is_over || !is_held(path)));
-        if !is_clean && !is_over && self.restores == MOST_RESTORES {
-            return None;
+        if must_end && moment != Moment::Last {
+            self.end_sandbox();
         }
-        (self.had_gap, self.history) =
-            (!is_clean, if is_clean { Vec::new() } else { vec![Change::Unknown] });
-        self.known = known.filter(|_| self.role != Role::None);
-        if is_clean {
-            return None;
-        }
-        self.restores += u32::from(!is_over);
-        let Some(known) = &self.known else {
-            (self.had_gap, self.history) = (false, Vec::new());
-            return Some(Notice::Protected { path: path.into(), event: Protected::Replaced });
+        self.schedule(after.is_some() && after != before)
+    }
+
+    fn cover(&mut self, missing: &Covers) {
+        let Some(inside) = self.inside.as_ref().filter(|_| self.state != State::Over) else {
+            return;
         };
-        let is_secret = self.covers.values().any(|cover| *cover == Cover::Mask);
-        Some(Restore { path, known, is_secret, dirs }.run())
+        if mounts::apply(inside, missing).is_ok() {
+            return;
+        }
+        for (path, watched) in &mut self.paths {
+            if watched.covers.keys().any(|at| missing.contains_key(at)) {
+                let events = watched.once(Protected::LeftOpen);
+                self.findings.extend(events.into_iter().map(|event| (path.into(), event)));
+            }
+        }
+    }
+
+    /// Brings the next tick forward if something cannot wait for it, and says whether it did.
+    fn schedule(&mut self, has_new_period: bool) -> bool {
+        let is_touched = self.paths.values().any(|watched| watched.is_touched);
+        let is_waiting = self.paths.values().any(|watched| watched.patience_ends().is_some());
+        let State::Running { next_tick, .. } = &mut self.state else { return false };
+        if is_touched {
+            *next_tick = Instant::now();
+        } else if is_waiting || has_new_period {
+            *next_tick = (*next_tick).min(Instant::now() + FIRST_PAUSE);
+        }
+        is_touched || is_waiting || has_new_period
+    }
+
+    /// Kills every process. A command that has planted a `commondir` once could do it again just as
+    /// the user commits.
+    fn end_sandbox(&self) {
+        let Some(Activity { top, .. }) = self.activity else { return };
+        // Once that process has been waited for, its number may be another's.
+        if tree::read_stat(top).is_some_and(|process| process.parent == self.owner) {
+            tree::signal_descendants(top, libc::SIGKILL);
+        }
     }
 }
 
-/// Whether it can still be written past its mount: by a descriptor from the gap, or another name.
-fn is_held(path: &Path) -> bool {
-    let is_file = path.symlink_metadata().is_ok_and(|about| about.is_file());
-    let Some(Ok(file)) = is_file.then(|| File::open(path)) else { return false };
-    file.metadata().is_ok_and(|about| about.nlink() > 1) || crate::sys::has_writer(file.as_fd())
+fn role_of_mount(plan: &Plan, path: &Path, mount: &Mount) -> Role {
+    match mount.cause.reason {
+        _ if matches!(mount.kind, Kind::Hidden { .. }) => Role::Data,
+        _ if plan.git_configs.iter().any(|(config, _)| config == path) => Role::GitConfig,
+        Reason::VersionControl => role_by_reason(path, Reason::VersionControl),
+        // An agent's folder is too large to remember.
+        Reason::ProfileInUse | Reason::OwnFiles if path.is_file() => Role::Program,
+        _ => Role::Data,
+    }
+}
+
+fn role_by_reason(path: &Path, reason: Reason) -> Role {
+    match reason {
+        Reason::VersionControl if path.ends_with("commondir") => Role::CommonDir,
+        Reason::VersionControl if path.ends_with("config.worktree") => Role::WorkTreeConfig,
+        Reason::VersionControl => Role::Hooks,
+        _ => Role::Program,
+    }
+}
+
+fn processor_time() -> Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

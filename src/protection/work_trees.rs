@@ -7,18 +7,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::restore::content_at;
+use super::version::Version;
 use crate::host::look::{Machine, unless_absent};
 use crate::notice::Notice;
+use crate::plan::Plan;
 use crate::plan::view::Kind;
-use crate::plan::{Content, Plan};
 use crate::sandbox::inside::Inside;
 use crate::sandbox::mounts::{self, Cover};
 
 const TICK: Duration = Duration::from_millis(200);
 
 /// A work tree's folder of records, where they say it is, and whether git is still making it.
-type Listed = (PathBuf, Option<Content>, bool);
+type Listed = (PathBuf, Version, bool);
 
 pub struct WorkTrees {
     records: PathBuf,
@@ -53,8 +53,8 @@ impl WorkTrees {
 
     fn list(&self) -> Vec<Listed> {
         let describe = |records: PathBuf| {
-            let (place, is_locked) =
-                (content_at(&records.join("gitdir")), records.join("locked").exists());
+            let place = Version::at(&records.join("gitdir"));
+            let is_locked = records.join("locked").exists();
             (records, place, is_locked)
         };
         // git cannot prune what cannot be listed.

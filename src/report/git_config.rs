@@ -29,7 +29,7 @@ pub fn line(path: &Path, event: &GitConfig) -> String {
 }
 
 /// A shell line that makes the first of these changes.
-fn script(path: &Path, changes: &[(Key, Values)]) -> String {
+pub fn script(path: &Path, changes: &[(Key, Values)]) -> String {
     let all = changes.iter().flat_map(|(key, values)| commands(path, key, values));
     let mut first: Vec<_> = all.take(MOST_COMMANDS + 1).collect();
     if let Some(rest) = first.get_mut(MOST_COMMANDS) {

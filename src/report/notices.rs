@@ -9,6 +9,7 @@ use crate::changes::RunsLater;
 use crate::host::Dirs;
 use crate::notice::{Cache, Home, Named, Notice, Protected};
 use crate::policy::Origin;
+use crate::secrets::Redactor;
 
 pub fn line(notice: &Notice, dirs: &Dirs) -> String {
     let clause = |weaker: &Option<String>| match weaker {
@@ -144,22 +145,46 @@ pub fn why_outdated(name: &str, event: &Named) -> String {
     }
 }
 
-fn protected(path: &Path, event: &Protected) -> String {
-    let path = path.display();
+fn protected(file: &Path, event: &Protected) -> String {
+    let path = file.display();
     match event {
         Protected::PutBack => {
             format!("{path} is protected and was removed during the run; it has been put back")
         }
         Protected::SetAside(aside) => format!(
             "{path} is protected; what was put there during the run is now {}; if that was you, \
-             read it and move it back",
+             read it and move it back once the command has ended",
+            aside.display()
+        ),
+        #[cfg(unix)]
+        Protected::KeysTakenBack { changes, aside } => format!(
+            "a change to {path} is taken back, as the command may have made it and it could run a \
+             program or redirect a push; the file with it is now {}; if that was you, run this \
+             once the command has ended: {}",
+            aside.display(),
+            git_config::script(file, changes)
+        ),
+        Protected::PushesTo(address) => format!(
+            "{path} changed during the run, and `git push` now goes to {}; if that was not you, \
+             change it back",
+            Redactor::default().argv(&[&*String::from_utf8_lossy(address)])
+        ),
+        Protected::Planted(aside) => format!(
+            "{path} is protected, as it gives git other hooks and another place for your commits; \
+             what was put there is now {}, and sbx has ended all that ran in the sandbox",
+            aside.display()
+        ),
+        Protected::PlantedEarlier(aside) => format!(
+            "{path} gave git other hooks and another place for your commits, and an earlier run \
+             may have left it; it is now {}; if it is yours, move it back and add --read {path}",
             aside.display()
         ),
         Protected::NotPutBack(error) => {
             format!("{path} is protected and changed during the run; look at it now: {error}")
         }
         Protected::Replaced => format!(
-            "{path} is protected, and was replaced during the run; look at it before you use it"
+            "{path} was replaced during the run, and the command may then have written it; look at \
+             it before you use it"
         ),
         Protected::LeftOpen => {
             format!("{path} was replaced from outside, and was then open to the command")

@@ -50,10 +50,11 @@ pub fn read_stat(pid: i32) -> Option<Process> {
     let after_name = stat.rsplit(|byte| *byte == b')').next()?;
     let fields: Vec<&str> =
         std::str::from_utf8(after_name).ok()?.split_ascii_whitespace().collect();
-    let (state, parent, threads, resident) =
-        (fields.first()?, fields.get(1)?, fields.get(17)?, fields.get(21)?);
     let ticks = fields.get(11..15)?.iter().filter_map(|field| field.parse::<u64>().ok()).sum();
-    let is_zombie = *state == "Z" && *threads == "1";
-    let (parent, resident_pages) = (parent.parse().ok()?, resident.parse().ok()?);
+    // A process whose first thread has ended shows as a zombie too.
+    let threads = fields.get(17)?;
+    let is_zombie = *fields.first()? == "Z" && *threads == "1";
+    let parent = fields.get(1)?.parse().ok()?;
+    let resident_pages = fields.get(21)?.parse().ok()?;
     Some(Process { pid, parent, is_zombie, ticks, resident_pages })
 }

@@ -98,10 +98,16 @@ pub fn restrict_self(ruleset: BorrowedFd) -> io::Result<()> {
         .map(drop)
 }
 
-/// Returns 0 in the child. Only for init, whose one other thread holds no lock that a child takes.
+/// Returns 0 in the child, which has only this thread. It may take no lock that another could hold.
 pub fn fork() -> io::Result<i32> {
     // SAFETY: see above. The C library keeps its allocator sound across a fork.
     Ok(checked(unsafe { libc::fork() })? as i32)
+}
+
+/// Ends a forked child without the clean-up that is its parent's to do.
+pub fn exit_at_once() -> ! {
+    // SAFETY: _exit touches no memory.
+    unsafe { libc::_exit(0) }
 }
 
 /// The process group of `pid`, or 0 for one outside this PID namespace.

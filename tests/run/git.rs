@@ -89,7 +89,7 @@ fn missing_and_symlinked_hooks_folders_hold_too() {
 
         scratch.sh("rmdir .git/hooks; mkdir hooks; ln -s ../hooks .git/hooks").ok();
         run_in(scratch, ".", "touch hooks/pre-commit").exits(1);
-        run_in(scratch, ".", "rm .git/hooks; mkdir .git/hooks").ok().says("is protected");
+        run_in(scratch, ".", "rm .git/hooks; mkdir -p .git/hooks").ok().says("is protected");
         assert_eq!(scratch.work.join(".git/hooks").read_link().unwrap().to_str(), Some("../hooks"));
     });
 }
@@ -111,15 +111,6 @@ fn a_git_folder_that_anyone_could_have_made_does_not_widen_the_workspace() {
     run_in(&scratch, "sub", "test -e ../.git").ok();
     scratch.sh("chmod 1777 .").ok();
     run_in(&scratch, "sub", "test -e ../.git").exits(1);
-}
-
-#[test]
-fn a_file_that_would_redirect_git_is_moved_aside() {
-    let scratch = Scratch::new();
-    repository(&scratch);
-    run_in(&scratch, ".", "echo ../elsewhere > .git/commondir").ok().says("is protected");
-    assert!(!scratch.work.join(".git/commondir").exists());
-    scratch.sh("git status").ok();
 }
 
 #[test]

@@ -210,11 +210,6 @@ fn what_appears_later_is_protected_and_gits_config_is_merged_after_each_command(
             .sh("git config user.name && ! git config core.pager && git config user.email b")
             .ok();
         join(scratch, &flags, "git config user.email && ! git config core.pager").ok().prints("b");
-        join(scratch, &flags, "(sleep 0.2; echo x > .git/commondir; touch wrote; sleep 60) &").ok();
-        wait_until("it is undone", || {
-            scratch.work.join("wrote").exists() && !scratch.work.join(".git/commondir").exists()
-        });
-        join(scratch, &flags, "true").says("commondir is protected");
     });
 }
 

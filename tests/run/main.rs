@@ -4,8 +4,10 @@
 mod common;
 
 mod backends;
+mod beside;
 mod cgroups;
 mod doctor;
+mod gaps;
 mod git;
 mod git_config;
 mod guards;
@@ -20,6 +22,7 @@ mod make;
 mod moves;
 mod on_time;
 mod output;
+mod own_changes;
 mod policy;
 mod process_ids;
 mod terminal;

@@ -7,6 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use libc::*;
 use rustix::process::Pid;
 
+use super::job::Background;
 use crate::sandbox::protocol::Order;
 use crate::sys::process::{foreground_group, take_terminal};
 use crate::sys::signals::{self, Mask, SignalQueue};
@@ -77,16 +78,23 @@ impl Interrupts {
     /// Stops as the command has, for the shell that waits, and says whether it did. With no shell
     /// to continue us, a command that stopped itself would hold its caller past the timeout.
     /// `is_apart` says that the command is not in our process group, which must then stop too.
-    pub(super) fn mirror_stop(&mut self, signal: i32, is_apart: bool) -> bool {
+    pub(super) fn mirror_stop(
+        &mut self,
+        signal: i32,
+        is_apart: bool,
+        background: &mut dyn Background,
+    ) -> bool {
         let Self::Signals { asked_to_stop, .. } = self else { return false };
         let is_job_control = STOPPING.contains(&signal);
         let was_asked = std::mem::take(asked_to_stop);
         let stops = was_asked || (is_job_control && io::stdin().is_terminal());
-        if stops && is_apart && !was_asked {
-            signals::send(0, signal);
-        }
         if stops {
-            signals::suffer(if is_job_control { signal } else { SIGTSTP });
+            background.while_stopped(&mut || {
+                if is_apart && !was_asked {
+                    signals::send(0, signal);
+                }
+                signals::suffer(if is_job_control { signal } else { SIGTSTP });
+            });
         }
         stops
     }

@@ -37,6 +37,10 @@ pub trait Background {
     fn sources(&self) -> Vec<BorrowedFd<'_>>;
     fn due(&self) -> Option<Instant>;
     fn tend(&mut self);
+    /// `stop` stops this process, and returns when it is continued.
+    fn while_stopped(&mut self, stop: &mut dyn FnMut()) {
+        stop();
+    }
 }
 
 /// Why the command has certainly not run.
@@ -82,7 +86,7 @@ impl<'a> Job<'a> {
         let mut stopped_by = None;
         loop {
             if let Some(signal) = stopped_by
-                && self.interrupts.mirror_stop(signal, self.streams.terminal.is_some())
+                && self.interrupts.mirror_stop(signal, self.streams.terminal.is_some(), background)
             {
                 stopped_by = None;
                 // Init's report may be waiting, and is read before the time is looked at.

@@ -243,6 +243,11 @@ impl Supervisor {
         fault
     }
 
+    /// The process that the backend started with, until it has been waited for.
+    pub fn top_process(&self) -> Option<i32> {
+        self.child.pid
+    }
+
     /// The sandbox's files, unless it has no mounts of its own.
     pub fn inside(&self) -> Option<&Arc<Inside>> {
         self.inside.as_ref()

@@ -42,7 +42,7 @@ pub struct Briefing(PipeWriter);
 
 /// When dropped it leaves no process behind, whatever state it is in.
 pub struct Child {
-    pid: Option<i32>,
+    pub(super) pid: Option<i32>,
     /// Its stderr.
     complaints: PipeReader,
     pub(super) cgroup: Option<Cgroup>,

@@ -141,8 +141,8 @@ impl Session {
     fn attach(&mut self, calls: Result<Option<Unwatched>, String>) -> Result<()> {
         let Parts { supervisor, protection, folders } = &mut self.parts;
         let inside = supervisor.inside().cloned();
-        if let Some(inside) = &inside {
-            protection.attach(inside);
+        if let Some(top) = supervisor.top_process() {
+            protection.attach(top, inside.as_ref());
         }
         let observer = Arc::new(Observer {
             plan: Arc::clone(&self.plan),
@@ -224,6 +224,7 @@ impl Session {
         self.take_notices().into_iter().for_each(&mut *notify);
         self.occupancy.enter();
         let Parts { supervisor, protection, .. } = &mut self.parts;
+        protection.wake();
         supervisor.run(job, &mut Upkeep { protection, bound: self.bound.as_mut(), notify })
     }
 
@@ -263,10 +264,12 @@ impl Session {
         report.leftovers = outcome.summary.map(to_json);
         if let Some(watch) = &running.runs_later {
             report.runs_later = watch.changed();
-            // A guard has a line of its own.
-            let is_guarded = enforces(self.backend(), Capability::Files);
-            let guards = running.plan.guards.iter().filter(|_| is_guarded);
-            let untold = watch.untold(&report.runs_later, guards.map(|guard| &*guard.path));
+            let mut told = self.parts.protection.kept_files();
+            if enforces(self.backend(), Capability::Files) {
+                // A guard has a line of its own.
+                told.extend(running.plan.guards.iter().map(|guard| guard.path.clone()));
+            }
+            let untold = watch.untold(&report.runs_later, told.iter().map(AsRef::as_ref));
             if !untold.is_empty() {
                 self.notices.push(Notice::RunsLater(untold));
             }
@@ -423,6 +426,11 @@ impl Background for Upkeep<'_> {
         if let Some(notice) = self.bound.as_deref_mut().and_then(Bound::enforce) {
             (self.notify)(notice);
         }
+    }
+
+    fn while_stopped(&mut self, stop: &mut dyn FnMut()) {
+        self.protection.while_stopped(stop);
+        self.tend();
     }
 }
 

@@ -54,7 +54,14 @@ impl Opening<'_> {
         let own_place = place.clone();
         let make_plan = move || -> Result<_> {
             let early = first.and_then(|it| Starter::early(it, &own_policy, &own_place, streams));
-            let mut plan = plan::for_launch(&own_policy, &own_place, options, &Machine::default())?;
+            let make =
+                |options| plan::for_launch(&own_policy, &own_place, options, &Machine::default());
+            let mut plan = make(options.clone())?;
+            let planted = crate::protection::set_aside_planted(&plan)?;
+            if !planted.is_empty() {
+                plan = make(options)?;
+                plan.notices.extend(planted);
+            }
             credentials::provide(credentials, &mut plan)?;
             Ok((plan, early))
         };
