@@ -103,6 +103,7 @@ mod linux {
         let extends = destination.parent(&mut overrides)?;
         let profile::Resolved { policy: base, place, .. } = profile::resolve(&overrides, &place)?;
         destination.spare(&place.caller.profile_files)?;
+        destination.spare(&place.caller.discovered_files)?;
 
         let yes = args.yes || Variables::PROCESS.switch("SBX_AUTO_APPROVE")?.unwrap_or(false);
         let learner = Learner {

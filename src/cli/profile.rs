@@ -144,7 +144,8 @@ fn validate(mut args: Validate, place: &Place, out: &mut impl Write) -> Result<u
 
 fn show(mut args: Show, place: &Place, out: &mut impl Write) -> Result<()> {
     args.options.profile = args.options.profile.or(args.name);
-    let profile::Resolved { policy, place, .. } = args.options.resolve(place)?;
+    let profile::Resolved { policy, place, notices } = args.options.resolve(place)?;
+    notices.iter().for_each(crate::output::terminal::say);
     if args.argv {
         return write_argv(&bwrap_argv(&policy, &place)?, args.json, out);
     }
@@ -191,16 +192,24 @@ fn init(place: &Place, out: &mut impl Write) -> Result<()> {
 }
 
 fn trust(place: &Place, out: &mut impl Write) -> Result<()> {
-    let discovered = Discovered::find(place)?.context(NO_PROFILE)?;
+    let Some(discovered) = Discovered::find(place)? else {
+        anyhow::ensure!(profile::put_in_force(None, place)?, NO_PROFILE);
+        return Ok(writeln!(out, "The workspace's profile is gone, and no longer in force.")?);
+    };
     let (label, grants) = (escape(discovered.label()), discovered.grants(true));
+    let changes = discovered.changes(true);
+    if !grants.is_empty() {
+        discovered.trust()?;
+    }
+    if profile::put_in_force(Some(&discovered), place)? {
+        writeln!(out, "{label} was edited during a run, and is now in force as it is.")?;
+    }
     if grants.is_empty() {
         return Ok(writeln!(
             out,
             "{label} grants nothing beyond the default, and needs no trust."
         )?);
     }
-    let changes = discovered.changes(true);
-    discovered.trust()?;
     if !changes.is_empty() {
         writeln!(out, "Since it was last trusted, {label}:")?;
         changes.iter().try_for_each(|change| writeln!(out, "  {}", escape(change)))?;

@@ -9,7 +9,9 @@ pub mod index;
 pub mod merge;
 pub mod pointer;
 pub mod risk;
+pub mod search;
 pub mod settings;
+pub mod variables;
 
 /// The hooks of githooks(5).
 #[rustfmt::skip]

@@ -37,6 +37,15 @@ pub enum Permission {
     Execute,
 }
 
+#[derive(Default)]
+pub struct Subfolders {
+    pub names: Vec<OsString>,
+    /// How many names were read to find them.
+    pub read: usize,
+    /// There are no others.
+    pub is_whole: bool,
+}
+
 /// The planner's only way to look at the machine.
 pub trait Host {
     /// What is at `path`. A symlink at its end is not followed.
@@ -47,6 +56,15 @@ pub trait Host {
 
     /// The names in a folder. What is absent or no folder holds none.
     fn list(&self, folder: &Path) -> io::Result<Vec<(OsString, FileKind)>>;
+
+    /// The folders among the first `most` names in a folder.
+    fn subfolders(&self, folder: &Path, most: usize) -> io::Result<Subfolders> {
+        let names = self.list(folder)?;
+        let is_whole = names.len() <= most;
+        let read = names.len().min(most);
+        let folders = names.into_iter().take(most).filter(|(_, kind)| *kind == FileKind::Folder);
+        Ok(Subfolders { names: folders.map(|(name, _)| name).collect(), read, is_whole })
+    }
 
     /// The bytes of a regular file. More than `limit` is an error.
     fn read(&self, file: &Path, limit: u64) -> io::Result<Option<Vec<u8>>>;
@@ -98,6 +116,31 @@ impl Host for Machine {
         Ok(names)
     }
 
+    fn subfolders(&self, folder: &Path, most: usize) -> io::Result<Subfolders> {
+        /// Up to this many names, to read them is quicker than to ask how many are folders.
+        const FEW: usize = 100;
+        let mut found = Subfolders { is_whole: true, ..Subfolders::default() };
+        let mut count = None;
+        for entry in unless_absent(folder.read_dir())?.into_iter().flatten() {
+            if found.read == FEW.min(most) {
+                count = count_subfolders(folder);
+            }
+            if count.is_some_and(|count| found.names.len() as u64 >= count) {
+                break;
+            }
+            if found.read == most {
+                found.is_whole = false;
+                break;
+            }
+            let entry = entry?;
+            found.read += 1;
+            if unless_absent(entry.file_type())?.is_some_and(|kind| kind.is_dir()) {
+                found.names.push(entry.file_name());
+            }
+        }
+        Ok(found)
+    }
+
     fn read(&self, file: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
         // Opening a FIFO or a device that was left in its place could stall, or do more.
         let Some(about) = unless_absent(file.metadata())?.filter(|about| about.is_file()) else {
@@ -133,6 +176,16 @@ impl Host for Machine {
         let local = unless_absent(std::fs::read("/etc/passwd"))?;
         super::user::home_of(user, &local.unwrap_or_default())
     }
+}
+
+/// On ext4, XFS and tmpfs a folder has two links, and one more for each folder in it.
+fn count_subfolders(folder: &Path) -> Option<u64> {
+    const COUNTING: [u32; 3] = [0xef53, 0x5846_5342, 0x0102_1994];
+    let kind = rustix::fs::statfs(folder).ok()?.f_type as u32;
+    if !cfg!(target_os = "linux") || !COUNTING.contains(&kind) {
+        return None;
+    }
+    folder.metadata().ok()?.nlink().checked_sub(2)
 }
 
 /// Tells "nothing is there" from every other error.

@@ -56,8 +56,11 @@ pub struct Place {
 /// target. Paths are `OsString`s, since a `PathBuf` that is not UTF-8 cannot be serialised.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Caller {
-    /// The profile files that were read, as absolute paths. The sandbox keeps them read-only.
+    /// The profile files that the sandbox keeps read-only, as absolute paths.
     pub profile_files: Vec<OsString>,
+    /// The workspace's own profile and the files that it extends, if the policy came from them.
+    #[serde(default)]
+    pub discovered_files: Vec<OsString>,
     /// Under `hook --wrap` and `mcp`: the project's folders of settings for the agent, to keep.
     pub agent_folders: Vec<OsString>,
     /// How the policy was asked for. By it, a run inside this one knows that it asks for the same.
@@ -66,6 +69,10 @@ pub struct Caller {
     pub join: Option<String>,
     /// The command is `sbx shell`'s, and gets its start-up files and history.
     pub is_shell: bool,
+    /// The workspace is the copy that `--sync` keeps on a target. What comes back from there is
+    /// judged as a stage, and nobody runs git or reads a profile in it.
+    #[serde(default)]
+    pub is_copy: bool,
 }
 
 impl Place {

@@ -78,6 +78,14 @@ pub enum Notice {
         path: PathBuf,
         is_too_large: bool,
     },
+    /// The workspace's profile is no longer as narrow as its record.
+    ProfileOverruled(crate::profile::Overruled),
+    /// The record of the workspace's profile stays, since it could not be settled.
+    ProfileUnsettled(String),
+    /// This may hold a repository and cannot be read, so it is read-only.
+    RepositoryUnknown(PathBuf),
+    /// The search for repositories met a limit in this folder.
+    RepositoriesUnsearched(PathBuf),
     /// This cannot be read, so nothing is writable.
     HooksUnknown(PathBuf),
     /// A `--hide` names a path in a folder that does not exist.
@@ -101,6 +109,8 @@ pub enum Named {
     /// A line that its last keeper had nobody to give to.
     SaidAtItsEnd(String),
     HoldsChanges,
+    /// Its staged workspace could not be made to read the real one again.
+    MayBeStale(String),
     /// This folder came on `PATH` after it started.
     LacksTool(PathBuf),
     /// Its commands together passed this key of `[limits]`.

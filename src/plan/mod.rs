@@ -47,6 +47,8 @@ pub struct Options {
     pub overlay: Option<Overlay>,
     /// The workspace's cache cannot be made.
     pub has_no_cache: bool,
+    /// The workspace's own profile is not on record, so it must be read-only.
+    pub keeps_profile: bool,
     /// This program, if a command may call it again. It is shown, and told of this run.
     pub own_program: Option<PathBuf>,
 }
@@ -83,7 +85,7 @@ pub struct Plan {
     /// The profile's own seccomp filter.
     pub filter: Vec<u8>,
     pub guards: Vec<Guard>,
-    /// The config files of the repository and its submodules, each with what it holds.
+    /// The config files of the repositories that are protected, each with what it holds.
     pub git_configs: Vec<(PathBuf, Vec<u8>)>,
     pub repository: Option<Repository>,
     pub git_settings: GitSettings,

@@ -9,7 +9,7 @@ use super::choice::suggest;
 use super::document::Problem;
 use super::keys::Setting;
 use super::layer::{Layer, MAX_PROBLEMS, MAX_SETTINGS};
-use super::{builtin, files, personal};
+use super::{builtin, files, personal, record};
 use crate::host::{Place, decode_text};
 use crate::output::diagnostic::{Diagnostic, Severity, Source};
 use crate::output::terminal::Painter;
@@ -31,6 +31,7 @@ pub enum Purpose {
     Validation,
 }
 
+#[derive(Clone)]
 pub struct Profile {
     /// A built-in's name, or a file as it is shown.
     pub label: String,
@@ -78,11 +79,15 @@ impl Profile {
     }
 }
 
+#[derive(Clone)]
 pub struct Chain<'a> {
     /// Parents first, each once. The last is the one asked for.
     pub profiles: Vec<Profile>,
+    /// The workspace whose record gave one of the files, in place of the disk.
+    pub recorded_in: Option<PathBuf>,
     place: &'a Place,
     purpose: Purpose,
+    reads_records: bool,
     /// The files being read, outermost first.
     open: Vec<(PathBuf, String)>,
     files_read: usize,
@@ -94,12 +99,27 @@ pub struct Chain<'a> {
 impl<'a> Chain<'a> {
     /// Reads a name or a file. Faults within the files are kept for `errors`.
     pub fn load(reference: &OsStr, purpose: Purpose, place: &'a Place) -> Result<Self> {
-        let (profiles, open) = (Vec::new(), Vec::new());
+        Self::read(reference, purpose, false, place)
+    }
+
+    /// The same, with each file that is on record as it was before a command could write it.
+    pub fn load_recorded(reference: &OsStr, purpose: Purpose, place: &'a Place) -> Result<Self> {
+        Self::read(reference, purpose, true, place)
+    }
+
+    fn read(
+        reference: &OsStr,
+        purpose: Purpose,
+        reads_records: bool,
+        place: &'a Place,
+    ) -> Result<Self> {
         let mut chain = Self {
-            profiles,
+            profiles: Vec::new(),
+            recorded_in: None,
             place,
             purpose,
-            open,
+            reads_records,
+            open: Vec::new(),
             files_read: 0,
             settings_read: 0,
             joint_name: None,
@@ -243,17 +263,8 @@ impl<'a> Chain<'a> {
 
     fn add_file(&mut self, path: &Path, shown: &Path, is_users: bool) -> Result<()> {
         let label = shown.display().to_string();
-        if self.purpose == Purpose::Discovered
-            && let Some(link) = files::link_within(path, self.place.base())
-        {
-            bail!(
-                "{} is a symbolic link, which a sandboxed command could replace; \
-                 use a plain file, and name the link's target in `extends`",
-                link.display()
-            );
-        }
         let failed = || format!("cannot read the profile {label}");
-        let real = path.canonicalize().with_context(failed)?;
+        let (real, bytes) = self.read_file(path, &label)?;
         if let Some(start) = self.open.iter().position(|(open, _)| *open == real) {
             let cycle: Vec<_> = self.open[start..].iter().map(|open| open.1.as_str()).collect();
             bail!("`extends` goes round in a cycle: {} -> {label}", cycle.join(" -> "));
@@ -265,7 +276,6 @@ impl<'a> Chain<'a> {
             bail!("`extends` is over the limit of {MAX_DEPTH} files deep or {MAX_FILES} in all");
         }
         self.files_read += 1;
-        let bytes = files::read(&real).with_context(failed)?;
         let text = decode_text(&bytes).with_context(failed)?;
         let mut layer = Layer::parse(&text, &real);
         let is_personal = self.open.is_empty() && self.is_personal(path, &layer);
@@ -283,6 +293,40 @@ impl<'a> Chain<'a> {
         self.add(Profile { label, path, is_users, is_personal, bytes, text, layer, quotable });
         self.open.pop();
         Ok(())
+    }
+
+    /// The file's real path, and its bytes.
+    fn read_file(&mut self, path: &Path, label: &str) -> Result<(PathBuf, Vec<u8>)> {
+        if !self.reads_records {
+            return self.read_from_disk(path, label);
+        }
+        let file = match record::find(path, &self.place.dirs)? {
+            Some(file) => file,
+            None => {
+                let on_disk = self.read_from_disk(path, label);
+                // A run may have started, and its command written the file, since the first look.
+                let Some(file) = record::find(path, &self.place.dirs)? else { return on_disk };
+                file
+            }
+        };
+        self.recorded_in.get_or_insert(file.workspace);
+        Ok((file.path, file.bytes))
+    }
+
+    fn read_from_disk(&self, path: &Path, label: &str) -> Result<(PathBuf, Vec<u8>)> {
+        if self.purpose == Purpose::Discovered
+            && let Some(link) = files::link_within(path, self.place.base())
+        {
+            bail!(
+                "{} is a symbolic link, which a sandboxed command could replace; \
+                 use a plain file, and name the link's target in `extends`",
+                link.display()
+            );
+        }
+        let failed = || format!("cannot read the profile {label}");
+        let real = path.canonicalize().with_context(failed)?;
+        let bytes = files::read(&real).with_context(failed)?;
+        Ok((real, bytes))
     }
 
     /// `validate` also takes a copy of the personal file for one, such as that in a dotfiles folder.

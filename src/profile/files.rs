@@ -6,6 +6,7 @@ use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use sha2::{Digest, Sha256};
 
 use crate::host::{Dirs, Place};
 
@@ -106,4 +107,14 @@ pub fn link_within<'a>(path: &'a Path, workspace: &Path) -> Option<&'a Path> {
     };
     let mut parts = path.ancestors().take_while(|part| *part != workspace);
     parts.find(|part| part.is_symlink() && is_kept_there(part))
+}
+
+/// Each part is led by its length, so no two lists of parts hash alike.
+pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -60,9 +60,11 @@ pub fn init(place: &Place) -> Result<Created> {
         .with_context(|| format!("cannot write {}", path.display()))?;
     if let Some(written) = Discovered::find(place)?
         && written.bytes() == text.as_bytes()
-        && !written.grants(false).is_empty()
     {
-        written.trust()?;
+        if !written.grants(false).is_empty() {
+            written.trust()?;
+        }
+        super::in_force::put_in_force(Some(&written), place)?;
     }
     Ok(Created { path, parents, registries })
 }

@@ -8,7 +8,7 @@ pub const MAX_PROBLEMS: usize = 100;
 /// In a profile and all that it extends.
 pub const MAX_SETTINGS: usize = 5000;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Layer {
     /// In the order that they apply.
     pub settings: Vec<(Span, Setting)>,

@@ -42,6 +42,9 @@ pub fn list(place: &Place) -> Vec<[String; 3]> {
 const INVALID: &str = "not valid; `sbx profile validate` says why";
 
 fn standing(place: &Place) -> Option<&'static str> {
+    if super::in_force::discovered(place).ok()??.overruled.is_some() {
+        return Some("edited during a run; read it, then run `sbx profile trust`");
+    }
     let discovered = Discovered::find(place).ok()??;
     Some(if discovered.grants(false).is_empty() {
         "needs no trust"

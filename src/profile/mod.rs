@@ -7,6 +7,7 @@ mod choice;
 mod credentials;
 mod document;
 mod files;
+mod in_force;
 mod init;
 mod key;
 mod keys;
@@ -18,6 +19,7 @@ mod outer;
 mod overrides;
 mod parse;
 mod personal;
+mod record;
 mod registry;
 mod resolve;
 mod scan_rule;
@@ -31,6 +33,7 @@ mod writer;
 
 pub use choice::Choice;
 pub use files::{as_name, discover};
+pub use in_force::{Overruled, Recording, put_in_force};
 pub use init::init;
 pub use keys::Setting;
 #[cfg(all(any(fuzzing, test), target_os = "linux"))]

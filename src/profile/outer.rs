@@ -6,8 +6,7 @@
 use std::path::Path;
 
 use super::builtin::default_policy;
-use super::chain::{Chain, Purpose};
-use super::files;
+use super::in_force;
 use super::keys::wider_keys;
 use crate::host::Place;
 use crate::policy::glob::PathGlob;
@@ -46,8 +45,8 @@ pub fn lost_restrictions(policy: &Policy, place: &Place) -> Vec<String> {
 }
 
 fn lost_keys(policy: &Policy, place: &Place, outer: &Place) -> anyhow::Result<Vec<String>> {
-    let Some(file) = files::discover(outer)? else { return Ok(Vec::new()) };
-    let mut theirs = Chain::load(file.as_ref(), Purpose::Discovered, outer)?.policy()?;
+    let Some(in_force) = in_force::discovered(outer)? else { return Ok(Vec::new()) };
+    let mut theirs = in_force.chain.policy()?;
     let below = place.base().strip_prefix(outer.base())?;
     theirs.filesystem.hide.retain_mut(|hidden| rebase(&mut hidden.value, below));
     let restricted = wider_keys(&default_policy(), &theirs, place);

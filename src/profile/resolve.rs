@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
-use super::chain::{Chain, Purpose};
+use super::chain::Chain;
+use super::in_force::{self, InForce, Overruled};
 use super::overrides::{Overrides, Variables};
 use super::trust::Discovered;
 use super::{agent, builtin, nested_run, outer};
@@ -21,10 +22,18 @@ pub struct Resolved {
     pub notices: Vec<String>,
 }
 
+/// A profile's policy. The lists of files become the `Caller`'s.
+struct Read {
+    policy: Policy,
+    files: Vec<PathBuf>,
+    discovered_files: Vec<PathBuf>,
+    overruled: Option<Overruled>,
+}
+
 /// The policy of a run at `place`: the named profile, else the workspace's own over the personal
 /// file over the default; and then the overrides.
 pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Resolved> {
-    let (mut policy, files) = match &overrides.profile {
+    let Read { mut policy, files, discovered_files, overruled } = match &overrides.profile {
         Some(name) => match overrides.origin("profile") {
             Origin::Variable(variable) => named(name, place).context(variable)?,
             _ => named(name, place)?,
@@ -36,12 +45,13 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Resolved> {
     if let Some(message) = unenforceable_host_rule(&policy) {
         bail!(message);
     }
-    let notices = match overrides.profile {
-        None => outer::lost_restrictions(&policy, place),
-        Some(_) => Vec::new(),
-    };
+    let mut notices = Vec::from_iter(overruled.as_ref().map(Overruled::line));
+    if overrides.profile.is_none() {
+        notices.extend(outer::lost_restrictions(&policy, place));
+    }
     let caller = Caller {
         profile_files: files.into_iter().map(Into::into).collect(),
+        discovered_files: discovered_files.into_iter().map(Into::into).collect(),
         signature: nested_run::signature(overrides, place),
         join: overrides.join.clone().filter(|_| !overrides.is_remote),
         ..place.caller.clone()
@@ -49,25 +59,34 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Resolved> {
     Ok(Resolved { policy, place: Place { caller, ..place.clone() }, notices })
 }
 
-/// Also returns the files that were read.
-fn named(name: &OsStr, place: &Place) -> Result<(Policy, Vec<PathBuf>)> {
-    let chain = Chain::load(name, Purpose::Named, place)?;
-    Ok((chain.policy()?, chain.files()))
+fn named(name: &OsStr, place: &Place) -> Result<Read> {
+    let InForce { chain, overruled } = in_force::named(name, place)?;
+    let files = chain.files();
+    Ok(Read { policy: chain.policy()?, files, discovered_files: Vec::new(), overruled })
 }
 
-/// Also returns the files that were read.
-fn unnamed(overrides: &Overrides, place: &Place) -> Result<(Policy, Vec<PathBuf>)> {
+fn unnamed(overrides: &Overrides, place: &Place) -> Result<Read> {
     let personal = if overrides.is_remote { None } else { Chain::personal(place)? };
     let mut files = personal.as_ref().map(Chain::files).unwrap_or_default();
-    let policy = match (Discovered::over(personal.as_ref(), place)?, personal) {
-        (Some(discovered), _) => {
-            files.extend(discovered.files());
-            discovered.into_policy()?
+    let (chain, overruled) = match in_force::discovered(place)? {
+        Some(InForce { chain, overruled }) => (Some(chain), overruled),
+        None => (None, None),
+    };
+    let mut discovered_files = Vec::new();
+    let policy = match (chain.filter(|chain| chain.top().path.is_some()), personal) {
+        (Some(chain), personal) => {
+            files.extend(chain.files().into_iter().filter(|it| !it.starts_with(place.base())));
+            discovered_files = chain.files();
+            let policy = Discovered::of(chain, personal.as_ref(), place)?.into_policy();
+            match &overruled {
+                Some(overruled) => policy.with_context(|| overruled.line())?,
+                None => policy?,
+            }
         }
         (None, Some(personal)) => personal.policy()?,
         (None, None) => builtin::default_policy(),
     };
-    Ok((policy, files))
+    Ok(Read { policy, files, discovered_files, overruled })
 }
 
 /// On the host's network no proxy stands in the way, so a list of hosts would be a false promise.

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::builtin::default_policy;
 use super::chain::{Chain, Profile, Purpose};
+use super::files::digest;
 use super::key::Stored;
 use super::keys::{self, widenings};
 use super::writer::toml_value;
@@ -51,14 +51,16 @@ struct Layered {
 }
 
 impl<'a> Discovered<'a> {
+    /// As it is on disk, whatever is in force.
     pub fn find(place: &'a Place) -> Result<Option<Self>> {
-        Self::over(Chain::personal(place)?.as_ref(), place)
-    }
-
-    pub(super) fn over(personal: Option<&Chain>, place: &'a Place) -> Result<Option<Self>> {
+        let personal = Chain::personal(place)?;
         let Some(path) = super::files::discover(place)? else { return Ok(None) };
         let shown = path.strip_prefix(&place.cwd).unwrap_or(&path);
         let chain = Chain::load(shown.as_ref(), Purpose::Discovered, place)?;
+        Self::of(chain, personal.as_ref(), place).map(Some)
+    }
+
+    pub(super) fn of(chain: Chain<'a>, personal: Option<&Chain>, place: &'a Place) -> Result<Self> {
         let layered = |personal: &Chain| {
             anyhow::Ok(Layered {
                 base: personal.policy()?,
@@ -66,15 +68,15 @@ impl<'a> Discovered<'a> {
             })
         };
         let (policy, with_personal) = (chain.policy()?, personal.map(layered).transpose()?);
-        Ok(Some(Self { chain, policy, with_personal, place }))
+        Ok(Self { chain, policy, with_personal, place })
     }
 
     pub fn label(&self) -> &str {
         &self.chain.top().label
     }
 
-    pub(super) fn files(&self) -> Vec<PathBuf> {
-        self.chain.files()
+    pub(super) fn chain(&self) -> &Chain<'a> {
+        &self.chain
     }
 
     /// What it grants beyond the default profile, a line each. `all` includes what the files
@@ -236,6 +238,12 @@ fn had_outside(meaning: &[Entry]) -> bool {
     meaning.iter().any(|(key, value)| key == "extends" && Path::new(value).has_root())
 }
 
+/// Whether the user has trusted some profile in this workspace, or may have.
+pub(super) fn is_on_record(place: &Place) -> bool {
+    let path = place.dirs.state.as_ref().map(|state| record_path(state, place));
+    path.is_some_and(|path| !matches!(path.try_exists(), Ok(false)))
+}
+
 /// Forgets the workspace's record, and says whether there was one.
 pub fn revoke(place: &Place) -> Result<bool> {
     let Some(state) = &place.dirs.state else { return Ok(false) };
@@ -253,14 +261,4 @@ fn is_from(origin: &Origin, label: &str) -> bool {
 fn record_path(state: &Path, place: &Place) -> PathBuf {
     let name = digest([place.base().as_os_str().as_encoded_bytes()]);
     state.join("trust").join(name + ".json")
-}
-
-/// Each part is led by its length, so no two lists of parts hash alike.
-fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
-    let mut hasher = Sha256::new();
-    for part in parts {
-        hasher.update((part.len() as u64).to_le_bytes());
-        hasher.update(part);
-    }
-    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -67,6 +67,20 @@ pub fn line(notice: &Notice, dirs: &Dirs) -> String {
         Notice::AgentFileLeftOut { path, .. } => {
             format!("cannot read {}, so it is not copied in", path.display())
         }
+        Notice::ProfileOverruled(overruled) => overruled.line(),
+        Notice::ProfileUnsettled(error) => {
+            format!("{error}; an edit that loosens the profile may need `sbx profile trust`")
+        }
+        Notice::RepositoryUnknown(path) => format!(
+            "sbx cannot read all that says whether {} holds a git repository and what that runs, \
+             so it is read-only; `chmod -R u+rwX` on it may cure that",
+            path.display()
+        ),
+        Notice::RepositoriesUnsearched(path) => format!(
+            "the workspace has too many folders or git repositories to protect them all: sbx \
+             stopped in {}; run from one project's folder, or keep a repository with --read PATH",
+            path.display()
+        ),
         Notice::HooksUnknown(path) => format!(
             "{} cannot be read, so sbx cannot tell where git's hooks are and keeps everything \
              read-only; `chmod u+rwX` on it cures that",
@@ -120,6 +134,10 @@ fn named(name: &str, event: &Named) -> String {
         Named::SaidAtItsEnd(line) => format!("when {name} last ended: {line}"),
         Named::HoldsChanges => format!(
             "the changes of all commands in {name} are held, and staged by `sbx stop {name}`"
+        ),
+        Named::MayBeStale(error) => format!(
+            "the sandbox {name} may not show what was edited outside since it started ({error}); \
+             `sbx stop {name}` cures that"
         ),
         Named::LacksTool(folder) => format!(
             "{} came on PATH after the sandbox {name} started, and is not in it; `sbx stop {name}` \

@@ -11,6 +11,7 @@ pub mod inside;
 pub mod kernel;
 pub mod monitor;
 pub mod mounts;
+pub mod overlay;
 pub mod private_copy;
 mod protocol;
 pub mod supervisor;

@@ -51,8 +51,8 @@ pub struct Spec {
     pub keep_fds: Vec<RawFd>,
     pub signal_mask: Mask,
     pub explain: bool,
-    /// In a named sandbox: a terminal comes with this message, and then a descriptor for each of
-    /// these numbers.
+    /// In a named sandbox a terminal may come with this message. In any, a descriptor then comes
+    /// for each of these numbers.
     pub has_terminal: bool,
     pub passed: Vec<RawFd>,
 }
@@ -152,6 +152,8 @@ pub struct Ending {
     pub usage: Option<(u64, Duration)>,
     /// Init did not report it, and may still be there.
     pub is_forced: bool,
+    /// In a named sandbox: every process that the command started has ended.
+    pub left_nothing: bool,
 }
 
 impl Ending {
@@ -164,6 +166,7 @@ impl Ending {
             attempts: None,
             usage: None,
             is_forced: false,
+            left_nothing: false,
         }
     }
 

@@ -4,11 +4,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::audit::{self, Command, End, Entry, Kind, Outcome, Start};
 use crate::changes::{Review, Stored};
-use crate::host::Dirs;
+use crate::host::{Dirs, Place};
+use crate::profile::Recording;
 
 /// The log has the statuses that `sbx changes` exits with.
 const UNDO_CONFLICT: i32 = 1;
@@ -50,7 +51,7 @@ pub fn carry_out(
     let review =
         Review::to_write(stored, || notify("waiting for another `sbx changes` to end".into()));
     let result = review.and_then(|review| match verb {
-        Verb::Apply => review.apply(paths, apply_extras),
+        Verb::Apply => on_record(&workspace, dirs, notify, || review.apply(paths, apply_extras)),
         Verb::Undo => review.undo(paths),
     });
     let on_conflict = if verb == Verb::Undo { UNDO_CONFLICT } else { COULD_NOT };
@@ -70,6 +71,36 @@ pub fn carry_out(
         notify(done.message.clone());
     }
     done.close().map(|()| conflict)
+}
+
+/// A stage is a command's work, so what it does to the workspace's profile is judged as a run's.
+fn on_record<T>(
+    workspace: &Path,
+    dirs: &Dirs,
+    notify: &mut dyn FnMut(String),
+    apply: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let place = Place {
+        cwd: workspace.into(),
+        workspace: Some(workspace.into()),
+        dirs: dirs.clone(),
+        onto: None,
+        caller: Default::default(),
+    };
+    // Such a profile is read-only in a staged run, and refuses every run that would use it.
+    if !Recording::is_possible(&place) {
+        return apply();
+    }
+    let recording = Recording::begin(&place).context("cannot record the workspace's profile")?;
+    let result = apply();
+    if let Some(recording) = recording {
+        match recording.release() {
+            Ok(None) => {}
+            Ok(Some(overruled)) => notify(overruled.line()),
+            Err(error) => notify(format!("{error:#}")),
+        }
+    }
+    result
 }
 
 fn apply_extras(extras: &Path, _: &Path) -> Result<Vec<String>> {

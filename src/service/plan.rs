@@ -9,6 +9,7 @@ use crate::host::{Place, create_private};
 use crate::plan::view::Kind;
 use crate::plan::{Options, Plan, Variables};
 use crate::policy::{Access, Policy};
+use crate::profile::Recording;
 
 /// Those of this process, for a sandbox that is not staged.
 pub fn options() -> Options {
@@ -71,7 +72,8 @@ pub fn closed_in_workspace(policy: &Policy, place: &Place) -> Result<Closed> {
         .read
         .retain(|grant| is_inside(grant.value.target.as_ref().unwrap_or(&grant.value.source)));
     files.read.iter_mut().for_each(|grant| grant.value.optional = true);
-    let plan = plain(&own, place)?;
+    let options = Options { keeps_profile: !Recording::is_possible(place), ..options() };
+    let plan = Plan::new(&own, place, options, &Machine::default())?;
     ensure!(
         plan.view.access(root) != Access::None && !plan.view.is_private(root),
         "there is nothing to carry: the profile does not show the workspace"

@@ -48,7 +48,7 @@ pub struct Restrictions {
     pub unprivileged: bool,
     pub landlock: Option<OwnedFd>,
     pub filters: Vec<BpfProgram>,
-    /// Each gets the number beside it, which is lower than any of them has now.
+    /// Each gets the number beside it, which none of them has now.
     pub descriptors: Vec<(OwnedFd, RawFd)>,
     /// Start a process group, which becomes the foreground of this terminal, if there is one.
     pub own_group: Option<Option<OwnedFd>>,

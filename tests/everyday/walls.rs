@@ -95,7 +95,11 @@ fn the_pointer_to_explain_comes_once() {
 fn the_cures_for_a_half_switched_tree_and_a_hidden_folder_work() {
     let given = "put sbx.toml 'version = 1'; put 'my keys/a' a; commit; git branch old
         put sbx.toml 'version = 1' '# new'; commit; git branch new; git branch bare main~2";
-    for run in ["git switch old", "git switch bare", "--hide 'my keys' git commit -am x"] {
+    for run in [
+        "-p sbx.toml git switch old",
+        "-p sbx.toml git switch bare",
+        "--hide 'my keys' git commit -am x",
+    ] {
         let world = World::new(given, false);
         let said = world.in_project(&format!("sbx run {run}")).ok().stderr;
         assert_ne!(world.in_project("git status -s").stdout, "");

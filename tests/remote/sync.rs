@@ -48,6 +48,17 @@ fn the_changes_come_back_as_a_stage_that_gives_the_tree_of_a_local_run() {
 }
 
 #[test]
+fn an_edit_of_the_profile_comes_back_and_is_judged_here() {
+    let Some(remote) = Remote::start() else { return };
+    remote.near.write("sbx.toml", "commands.deny = ['tac']");
+    let ran = sync(&remote, &[], "echo 'version = 1' >sbx.toml").ok().says("staged");
+    assert!(!ran.stderr.contains("in force"), "{ran:?}");
+    changes(&remote, "apply").ok().says("stays in force");
+    assert_eq!(remote.near.read("sbx.toml"), "version = 1\n");
+    remote.near.sh("sbx run -- tac").exits(126);
+}
+
+#[test]
 fn what_is_ignored_hidden_or_steers_git_stays_here_and_is_never_deleted() {
     let (Some(remote), Some(_)) = (Remote::start(), need("git")) else { return };
     let near = &remote.near;

@@ -225,6 +225,25 @@ fn one_stage_holds_the_changes_of_all_commands() {
 }
 
 #[test]
+fn a_staged_sandbox_shows_what_was_edited_outside() {
+    each_user(|scratch| {
+        scratch.sh("git init -q; mkdir d gone; echo old | tee saved d/written gone/f key").ok();
+        let flags = ["--stage", "--hide", "key"];
+        let show = "cat saved d/written new gone/f own key 2>/dev/null; ls . d";
+        join(scratch, &flags, &format!("echo own >own; {show}")).ok().prints("old\nold\nold\nown");
+        let edits = "echo 1 >t; mv t saved; echo 2 >d/written; echo 3 >new; rm -r gone
+            echo secret >t; mv t key";
+        scratch.sh(edits).ok();
+        let ran = join(scratch, &flags, show).ok();
+        assert_eq!(ran.stdout, "1\n2\n3\nown\n.:\nd\nkey\nnew\nown\nsaved\n\nd:\nwritten\n");
+    });
+    let scratch = Scratch::new();
+    let twice =
+        "export SBX_TEST_NO_JOIN=1; sbx run --join a --stage true; sbx run --join a --stage true";
+    scratch.sh(twice).ok().says("may not show what was edited outside");
+}
+
+#[test]
 fn many_first_uses_at_once_make_one_sandbox() {
     let scratch = Scratch::new();
     let start = |_| {

@@ -35,7 +35,7 @@ fn a_hidden_file_stays_hidden_whatever_was_made_moved_or_locked() {
     ] {
         each_user(|scratch| {
             scratch.write("keys/a.pem", "");
-            scratch.sh("mkdir links; ln -s ../keys/a.pem links/key").ok();
+            scratch.sh("git init -q; mkdir links; ln -s ../keys/a.pem links/key").ok();
             run(scratch, &["--hide", rule], first).ok();
             run(scratch, &["--hide", rule], "chmod 755 keys; cat keys/a.pem").exits(1);
             run(scratch, &[], "chmod 755 keys; cat keys/a.pem").ok();
@@ -61,6 +61,6 @@ fn a_folder_on_path_in_another_workspace_leads_nowhere() {
 fn the_workspaces_profile_outlasts_a_run_under_another() {
     let scratch = Scratch::new();
     scratch.write("sbx.toml", "commands.deny = ['tac']");
-    run(&scratch, &["-p", "rust"], "rm sbx.toml").exits(1);
-    run(&scratch, &["--backend", "landlock"], "rm sbx.toml").ok().says("sbx.toml changed");
+    run(&scratch, &["-p", "rust"], "rm sbx.toml").ok().says("stays in force");
+    run(&scratch, &[], "tac </dev/null").exits(126);
 }

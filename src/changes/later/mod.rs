@@ -1,7 +1,9 @@
 //! What a command leaves in the workspace that will run later, outside the sandbox.
 
-mod nested;
+mod gitlinks;
 mod part;
+mod read;
+mod repositories;
 mod staged;
 mod table;
 mod watch;

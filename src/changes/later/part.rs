@@ -10,6 +10,8 @@ pub enum Part {
     Toml(&'static [&'static str]),
     /// The JSON members, at any depth, whose names hold one of these words.
     KeysWith(&'static [&'static str]),
+    /// The lines that pass this test, without the spaces around them.
+    Lines(fn(&str) -> bool),
 }
 
 impl Part {
@@ -35,6 +37,11 @@ impl Part {
             Self::All => return None,
             Self::Json(pointers) => pick(json()?, pointers),
             Self::Toml(pointers) => pick(toml::from_str(&text()?).ok()?, pointers),
+            Self::Lines(runs) => {
+                let text = String::from_utf8_lossy(bytes);
+                let lines = text.lines().map(str::trim).filter(|line| runs(line));
+                lines.map(|line| (line.into(), Value::Null)).collect()
+            }
             Self::KeysWith(words) => {
                 let mut found = Vec::new();
                 members_with(&json()?, words, "", &mut found);

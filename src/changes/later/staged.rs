@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
 use super::part::Part;
-use super::table::{self, GIT_CONFIG};
-use super::watch::{LARGEST_READ, watched};
+use super::read::LARGEST_READ;
+use super::table::{self, GIT_CONFIG, GIT_HOOK};
+use super::watch::watched;
 use crate::changes::change::{Change, Changes, Kind, Node, RunsLater, quoted};
 use crate::changes::content;
 use crate::changes::tree::Tree;
+use crate::git::HOOKS;
 
 /// `trees` are the workspace at `root`, and the stage's files.
 pub fn in_stage(root: &Path, trees: [&Tree; 2], changes: &Changes) -> Vec<RunsLater> {
@@ -19,7 +21,7 @@ pub fn in_stage(root: &Path, trees: [&Tree; 2], changes: &Changes) -> Vec<RunsLa
         let rule = || match (table::find(path), linked.get(path)) {
             (Some(row), _) => Some((row.part, row.when)),
             (None, Some(rule)) => Some(*rule),
-            (None, None) => is_git_config(trees, path).then_some((Part::All, GIT_CONFIG)),
+            (None, None) => in_a_git_folder(trees, path),
         };
         let when = match change.after.map(|node| node.kind) {
             Some(Kind::File) => rule().filter(|(part, _)| gains(trees, change, *part)),
@@ -51,11 +53,27 @@ fn gains([workspace, upper]: [&Tree; 2], change: &Change, part: Part) -> bool {
 }
 
 /// git takes any folder with these files for a repository, whatever its name.
-fn is_git_config(trees: [&Tree; 2], path: &Path) -> bool {
-    let is_there = |name| {
-        trees.iter().any(|tree| matches!(tree.stat(&path.with_file_name(name)), Ok(Some(_))))
+fn in_a_git_folder(trees: [&Tree; 2], path: &Path) -> Option<(Part, &'static str)> {
+    let has = |folder: &Path, name| {
+        trees.iter().any(|tree| matches!(tree.stat(&folder.join(name)), Ok(Some(_))))
     };
-    path.ends_with("config") && is_there("HEAD") && is_there("objects")
+    let is_git_folder =
+        |folder: &Path| has(folder, "HEAD") && (has(folder, "objects") || has(folder, "commondir"));
+    let folder = path.parent()?;
+    if path.ends_with("config") && is_git_folder(folder) {
+        return Some((Part::All, GIT_CONFIG));
+    }
+    let rule = if folder.ends_with("hooks") && HOOKS.iter().any(|hook| path.ends_with(hook)) {
+        (Part::All, GIT_HOOK)
+    } else {
+        let is_it = |pattern: &&str| match pattern.strip_suffix('/') {
+            Some(name) => folder.ends_with(name),
+            None => path.ends_with(pattern),
+        };
+        let row = table::IN_A_GIT_FOLDER.iter().find(|row| row.paths.iter().any(is_it))?;
+        (row.part, row.when)
+    };
+    is_git_folder(folder.parent()?).then_some(rule)
 }
 
 fn folder_rule(link: &Path) -> Option<(Part, &'static str)> {

@@ -24,6 +24,36 @@ const fn asked(paths: &'static [&'static str], part: Part, when: &'static str) -
 pub const GIT_HOOK: &str = "git runs it as a hook, as when you commit";
 pub const GIT_CONFIG: &str = "git runs the programs that it names, even for `git status`";
 
+const GIT_STEPS: &str = "git runs what it names when you go on with the rebase or the pick";
+const GIT_REMOTE: &str = "git takes it for a remote when you fetch or push";
+
+/// In a git folder, what acts later besides the hooks and the config. Each path starts there.
+pub const IN_A_GIT_FOLDER: &[Row] = &[
+    unasked(
+        &["rebase-merge/git-rebase-todo", "sequencer/todo"],
+        Part::Lines(runs_a_command),
+        GIT_STEPS,
+    ),
+    unasked(&["rebase-merge/strategy"], Part::Lines(is_other_strategy), GIT_STEPS),
+    unasked(&["sequencer/opts"], Part::Lines(sets_other_strategy), GIT_STEPS),
+    unasked(&["remotes/", "branches/"], Part::All, GIT_REMOTE),
+];
+
+/// A step is `exec`, or `x` for short, and no other step starts so.
+fn runs_a_command(line: &str) -> bool {
+    line.starts_with("exec") || line.starts_with('x')
+}
+
+/// git runs `git-merge-NAME` for a strategy that is not its own.
+fn is_other_strategy(name: &str) -> bool {
+    !["", "ort", "recursive", "resolve", "octopus", "ours", "subtree"].contains(&name)
+}
+
+fn sets_other_strategy(line: &str) -> bool {
+    let Some((key, value)) = line.split_once('=') else { return false };
+    key.trim_end().to_ascii_lowercase().ends_with("strategy") && is_other_strategy(value.trim())
+}
+
 /// Words in the names of the editor's settings that name a program, or what one is given.
 const EDITOR_PROGRAMS: &[&str] = &[
     "path",

@@ -1,19 +1,16 @@
-//! Notices when an ordinary run changes a file that runs unasked. It walks no tree.
+//! Notices when an ordinary run changes a file that runs unasked. It walks no whole tree.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use super::nested::Nested;
 use super::part::Part;
+use super::read::content;
+use super::repositories::Repositories;
 use super::table::{GIT_HOOK, TABLE};
 use crate::changes::change::{RunsLater, quoted};
 use crate::changes::git;
 
-/// A larger file counts as changed when its times do.
-pub const LARGEST_READ: u64 = 1 << 20;
 /// Of one folder.
 const MOST_ENTRIES: usize = 200;
 
@@ -28,17 +25,23 @@ pub struct Watch {
     root: PathBuf,
     folders: Vec<PathBuf>,
     before: BTreeMap<PathBuf, Vec<u8>>,
-    nested: Nested,
+    repositories: Repositories,
 }
 
 impl Watch {
-    /// Looks in the workspace `root`, and in `cwd` below it.
-    pub fn begin(root: &Path, cwd: &Path) -> Self {
+    /// Looks in the workspace `root`, and in `cwd` below it. `protected` are the git folders whose
+    /// hooks and config no command can write.
+    pub fn begin(root: &Path, cwd: &Path, protected: BTreeSet<PathBuf>) -> Self {
         let mut folders = vec![root.to_owned()];
         folders.extend((cwd != root && cwd.starts_with(root)).then(|| cwd.to_owned()));
         let read = |one: Watched| Some((one.path.clone(), content(&one.path)?));
         let before = folders.iter().flat_map(|folder| watched(folder)).filter_map(read).collect();
-        Self { root: root.into(), folders, before, nested: Nested::begin(root) }
+        Self {
+            root: root.into(),
+            folders,
+            before,
+            repositories: Repositories::begin(root, protected),
+        }
     }
 
     pub fn changed(&self) -> Vec<RunsLater> {
@@ -54,8 +57,7 @@ impl Watch {
                 }
             }
         }
-        for (path, when) in self.nested.gained(&self.root) {
-            let path = path.canonicalize().unwrap_or(path);
+        for (path, when) in self.repositories.gained() {
             changed.entry(quoted(path.strip_prefix(&self.root).unwrap_or(&path))).or_insert(when);
         }
         changed.into_iter().map(|(path, when)| RunsLater { path, when: when.into() }).collect()
@@ -116,20 +118,4 @@ fn below(folder: PathBuf) -> Vec<PathBuf> {
         }
     }
     found
-}
-
-/// It follows links, as the programs do, but opens only a plain file.
-fn content(path: &Path) -> Option<Vec<u8>> {
-    let size = path.metadata().ok().filter(fs::Metadata::is_file)?.len();
-    let mut bytes = Vec::new();
-    let file = fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
-    if file.and_then(|file| file.take(size.min(LARGEST_READ)).read_to_end(&mut bytes)).is_err()
-        || size > LARGEST_READ
-    {
-        // What is not read is known by its times.
-        let about = path.metadata().ok()?;
-        use std::os::unix::fs::MetadataExt;
-        bytes.extend(format!("\0{size} {} {}", about.ctime(), about.ctime_nsec()).bytes());
-    }
-    Some(bytes)
 }

@@ -55,9 +55,15 @@ pub fn all(inputs: &Inputs, granted_sockets: &[PathBuf]) -> Result<Protection> {
 
 fn keep_profiles(protector: &mut Protector) -> Result<()> {
     let place = protector.inputs.place;
-    // A run under another profile must not take the workspace's own away from the next.
-    let own = ["sbx.toml", "sbx.json"].map(|name| place.base().join(name));
-    for file in place.caller.profile_files.iter().map(PathBuf::from).chain(own) {
+    let mut files: Vec<_> = place.caller.profile_files.iter().map(PathBuf::from).collect();
+    if protector.inputs.options.keeps_profile {
+        files.extend(place.caller.discovered_files.iter().map(PathBuf::from));
+        // A run under another profile must not take the workspace's own away from the next.
+        files.extend(
+            ["sbx.toml", "sbx.json", "sbx.TOML", "sbx.JSON"].map(|it| place.base().join(it)),
+        );
+    }
+    for file in files {
         let found = match protector.find(&file)? {
             Found::Path(found) if found.kind == Some(FileKind::File) => found,
             Found::Locked(folder) => folder,

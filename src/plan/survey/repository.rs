@@ -75,14 +75,28 @@ pub fn mark_work_tree(protector: &mut Protector, records: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The repository whose git folder is `own`, as git itself would take it.
+pub fn at(protector: &mut Protector, own: PathBuf) -> Result<Repository> {
+    let named = path_in(protector, &own, "commondir")?;
+    let common = real_path(protector, named.as_deref())?;
+    // Only a linked work tree's folder names another. Anywhere else that file was planted.
+    let common = common.filter(|common| own.parent() == Some(&common.join("worktrees")));
+    Ok(Repository { common: common.unwrap_or(own.clone()), own })
+}
+
 /// The folder that `tree`'s `.git` is, or names.
-fn git_folder(protector: &mut Protector, tree: &Path) -> Result<Option<PathBuf>> {
+pub fn git_folder(protector: &mut Protector, tree: &Path) -> Result<Option<PathBuf>> {
     let Some(dot_git) = protector.existing(&tree.join(".git"))? else { return Ok(None) };
     if dot_git.is_folder() {
         return Ok(Some(dot_git.path));
     }
-    let text = protector.read(&dot_git.path, SMALL_FILE)?.unwrap_or_default();
-    let named = pointer::gitdir(&text).map(|path| tree.join(path));
+    named_in(protector, &tree.join(".git"))
+}
+
+/// The folder that a file such as `.git` names.
+pub fn named_in(protector: &mut Protector, file: &Path) -> Result<Option<PathBuf>> {
+    let text = protector.read(file, SMALL_FILE)?.unwrap_or_default();
+    let named = pointer::gitdir(&text).map(|path| file.with_file_name("").join(path));
     real_path(protector, named.as_deref())
 }
 

@@ -84,7 +84,8 @@ fn at(root: &Path, cwd: &Path) -> Result<Place> {
         "cannot run in {}: it leads out of the copy",
         cwd.display()
     );
-    Ok(Place { workspace: Some(root.into()), ..place })
+    let caller = host::Caller { is_copy: true, ..place.caller };
+    Ok(Place { workspace: Some(root.into()), caller, ..place })
 }
 
 /// The default profile, in a sandbox even where the command has none.

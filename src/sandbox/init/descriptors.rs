@@ -1,11 +1,12 @@
 //! Which of the caller's descriptors reach the command.
 
 use std::fs::FileType;
-use std::os::fd::{AsFd, RawFd};
+use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::os::unix::fs::FileTypeExt;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::sandbox::channel::Channel;
 use crate::sys::{adopt, inherited_descriptors};
 
 pub fn install_streams(streams: [RawFd; 3]) -> Result<()> {
@@ -17,6 +18,19 @@ pub fn install_streams(streams: [RawFd; 3]) -> Result<()> {
         install(adopt(fd)?)?;
     }
     Ok(())
+}
+
+/// What the supervisor sent to take the place of the inherited descriptors with these `numbers`.
+pub fn take_replacements(
+    numbers: &[RawFd],
+    channel: &mut Channel,
+) -> Result<Vec<(OwnedFd, RawFd)>> {
+    let mut replacements = Vec::new();
+    for number in numbers {
+        let fd = channel.take_descriptor().context("a descriptor of the command's is missing")?;
+        replacements.push((fd, *number));
+    }
+    Ok(replacements)
 }
 
 /// Closes the descriptors that would lead past the walls, and returns the rest. A folder's opens

@@ -158,19 +158,22 @@ fn run(setup: &Setup, common: Restrictions, channel: &mut Channel) -> Result<()>
     channel.send(&Event::Starting)?;
     let context = CommandContext { setup, spec: &spec, signals, channel, joined };
     let ending = super::run_command(program, restrictions, context)?;
-    let _ = channel.send(&Event::Ended(ending));
+    let _ = channel.send(&Event::Ended(Ending { left_nothing: !has_children(), ..ending }));
     discard_background_output(channel, signals);
     Ok(())
 }
 
-/// Takes the command's output over from its caller, and throws away what is written there later.
-fn discard_background_output(channel: &mut Channel, signals: &SignalQueue) {
-    let has_children = || loop {
+fn has_children() -> bool {
+    loop {
         match reap() {
             Ok(Some(_)) => {}
             other => return other.is_ok(),
         }
-    };
+    }
+}
+
+/// Takes the command's output over from its caller, and throws away what is written there later.
+fn discard_background_output(channel: &mut Channel, signals: &SignalQueue) {
     while has_children() && !matches!(channel.receive(), None | Some(Order::LetGo)) {}
     let mut streams: Vec<_> = std::iter::from_fn(|| channel.take_descriptor()).collect();
     let mut buffer = vec![0; 64 << 10];

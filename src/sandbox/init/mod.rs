@@ -96,7 +96,9 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
     }
 
     let Some(spec) = channel.receive::<Spec>() else { return Ok(None) };
-    let (program, restrictions) = start::prepare(&setup, &spec, restrictions)?;
+    let descriptors = descriptors::take_replacements(&spec.passed, channel)?;
+    let (program, restrictions) =
+        start::prepare(&setup, &spec, Restrictions { descriptors, ..restrictions })?;
     // A signal to the group before this point missed the command, so it must be passed on.
     while signals.pop().is_some() {}
     channel.send(&Event::Starting)?;

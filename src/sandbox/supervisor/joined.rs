@@ -54,6 +54,11 @@ impl Job<'_> {
             self.streams.relay(inside, self.detached).context("cannot set the streams up")?;
         let mut variables = Variables(self.spec.variables.drain(..).collect());
         self.add_inherited(&mut passed, terminal.as_ref())?;
+        for (fd, number) in passed.iter_mut().filter(|(_, it)| !self.spec.keep_fds.contains(it)) {
+            if let Some(stand_in) = self.streams.stand_ins.of(fd.as_fd(), *number, inside)? {
+                *fd = stand_in;
+            }
+        }
         add_jobserver(&mut passed, &mut variables)?;
         ensure!(
             passed.len() < MAX_DESCRIPTORS,

@@ -14,7 +14,7 @@ use crate::net::{Gateway, Traffic};
 use crate::plan::{Invocation, Limits, Plan};
 use crate::policy::Backend;
 use crate::sandbox::backend::{self, Cure, Fault, FaultKind, Layout};
-use crate::sandbox::channel::Channel;
+use crate::sandbox::channel::{Channel, MAX_DESCRIPTORS};
 use crate::sandbox::inside::Inside;
 use crate::sandbox::kernel::Landlock;
 use crate::sandbox::monitor::process_ids::{self, Outsiders};
@@ -268,7 +268,7 @@ impl Supervisor {
 
     /// Runs the sandbox's one command. After a fault it has certainly not run.
     pub fn run(&mut self, job: &mut Job, background: &mut dyn Background) -> Result<Ending, Fault> {
-        self.channel.post(&job.spec).context("cannot describe the command")?;
+        self.send_spec(job)?;
         let mut ending = match job.attend(&mut self.channel, Instant::now() + SET_UP, background) {
             Ok(ending) => ending,
             Err(NotStarted::Interrupted(signal)) => Ending::forced(signal),
@@ -279,6 +279,23 @@ impl Supervisor {
         }
         job.wind_up(&mut ending);
         Ok(ending)
+    }
+
+    fn send_spec(&mut self, job: &mut Job) -> anyhow::Result<()> {
+        let passed = match &self.inside {
+            Some(inside) => job.streams.replacements(&job.spec.keep_fds, inside)?,
+            None => Vec::new(),
+        };
+        if passed.is_empty() {
+            return self.channel.post(&job.spec).context("cannot describe the command");
+        }
+        anyhow::ensure!(
+            passed.len() <= MAX_DESCRIPTORS,
+            "a command takes at most {MAX_DESCRIPTORS} files that are open for reading"
+        );
+        job.spec.passed = passed.iter().map(|(_, number)| *number).collect();
+        let descriptors: Vec<_> = passed.iter().map(|(fd, _)| fd.as_fd()).collect();
+        self.channel.send_with(&job.spec, &descriptors).context("cannot describe the command")
     }
 
     /// Has the init of a named sandbox take a command from the other end of `socket`.

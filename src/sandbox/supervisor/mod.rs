@@ -5,6 +5,7 @@ mod interrupts;
 mod job;
 mod joined;
 mod launch;
+mod read_only;
 mod starter;
 mod streams;
 mod terminal;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags};
 
 use super::feed::Feed;
+use super::read_only::StandIns;
 use super::terminal::Terminal;
 use crate::output::captured::Captured;
 use crate::sandbox::channel::wait_for;
@@ -24,7 +25,7 @@ const CHUNK: usize = 1 << 20;
 const LAST_CHUNKS: usize = 4;
 const GLANCE: Duration = Duration::from_millis(100);
 
-/// Descriptors for a joined command, each with the number that it gets.
+/// Descriptors for a command, each with the number that it gets.
 pub type Passed = Vec<(OwnedFd, RawFd)>;
 
 pub struct Streams {
@@ -40,6 +41,7 @@ pub struct Streams {
     /// For a joined command.
     feed: Option<Feed>,
     pub(super) terminal: Option<Terminal>,
+    pub(super) stand_ins: StandIns,
 }
 
 struct Tap {
@@ -76,6 +78,7 @@ impl Streams {
             deadline: None,
             feed: None,
             terminal: None,
+            stand_ins: StandIns::default(),
         })
     }
 
@@ -90,6 +93,7 @@ impl Streams {
             deadline: None,
             feed: None,
             terminal: None,
+            stand_ins: StandIns::default(),
         })
     }
 
@@ -113,6 +117,24 @@ impl Streams {
 
     pub fn for_command(&self) -> [RawFd; 3] {
         [0, 1, 2].map(|fd| self.given[fd as usize].as_ref().map_or(fd, AsRawFd::as_raw_fd))
+    }
+
+    /// For a command that inherits its descriptors: those to put in the place of some of them.
+    pub(super) fn replacements(
+        &mut self,
+        keep: &[RawFd],
+        inside: &Inside,
+    ) -> anyhow::Result<Passed> {
+        let inherited = crate::sys::inherited_descriptors()?.into_iter().filter(|fd| *fd > 2);
+        let all = self.for_command().into_iter().zip(0..).chain(inherited.map(|fd| (fd, fd)));
+        let mut passed = Passed::new();
+        for (fd, number) in all.filter(|(_, number)| !keep.contains(number)) {
+            let own = crate::sys::duplicate(fd)?;
+            if let Some(stand_in) = self.stand_ins.of(own.as_fd(), number, inside)? {
+                passed.push((stand_in, number));
+            }
+        }
+        Ok(passed)
     }
 
     pub(super) fn sources(&self) -> impl Iterator<Item = PollFd<'_>> {

@@ -172,6 +172,8 @@ impl Keeper {
 
     fn accept(&mut self) {
         while let Ok((socket, _)) = self.listener.accept() {
+            // The client's sanitizer reads scripts through the root that it is greeted with.
+            self.session.show_outside_edits();
             // One that has left again only wanted to know that we are here.
             self.clients.extend(self.greet(socket).ok());
         }

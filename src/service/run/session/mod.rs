@@ -9,6 +9,7 @@ mod launches;
 mod observer;
 mod occupancy;
 mod open;
+mod profile;
 mod workspace;
 
 use std::os::fd::BorrowedFd;
@@ -39,11 +40,14 @@ use launches::{Launches, Parts};
 use observer::Observer;
 use occupancy::{Occupancy, State};
 pub use open::Opening;
+use profile::OwnProfile;
 use workspace::Workspace;
 
 pub struct Session {
     plan: Arc<Plan>,
     parts: Parts,
+    /// After `parts`, so that it is dropped once the processes are gone.
+    profile: OwnProfile,
     workspace: Workspace,
     launches: Launches,
     observer: Option<Arc<Observer>>,
@@ -76,6 +80,7 @@ impl Session {
     /// Sets the first backend to work that can take the plan.
     fn launch(
         plan: Plan,
+        profile: OwnProfile,
         workspace: Workspace,
         mut launches: Launches,
     ) -> Result<Self, Vec<Fault>> {
@@ -89,6 +94,7 @@ impl Session {
         Ok(Self {
             plan,
             parts,
+            profile,
             workspace,
             launches,
             observer: None,
@@ -108,7 +114,7 @@ impl Session {
             label: String::new(),
             keeps: false,
         };
-        Self::launch(plan, Workspace::Live, launches)
+        Self::launch(plan, OwnProfile::default(), Workspace::Live, launches)
     }
 
     /// Waits until the sandbox takes commands. If the backend fails, it starts over with the next.
@@ -162,6 +168,10 @@ impl Session {
             Err(cause) => self.tell_unwatched(cause),
         }
         self.observer = Some(observer);
+        if self.launched().lasting.is_some() {
+            // It may be long before a command enters.
+            self.notices.extend(self.profile.release());
+        }
         Ok(())
     }
 
@@ -230,6 +240,7 @@ impl Session {
 
     /// In a session that lasts: has init take a command from the other end of `socket`.
     pub fn enter(&mut self, socket: BorrowedFd) -> Result<()> {
+        self.profile.renew(&self.plan.place)?;
         self.parts.protection.wake();
         self.parts.supervisor.enter(socket).context("cannot reach the sandbox's init")?;
         self.occupancy.enter();
@@ -243,7 +254,10 @@ impl Session {
         mut ending: Ending,
         stderr: Option<&str>,
     ) -> (Report, Traffic) {
-        self.occupancy.leave();
+        self.occupancy.leave(ending.left_nothing);
+        if self.occupancy.is_deserted() {
+            self.notices.extend(self.profile.release());
+        }
         let is_last = self.launched().lasting.is_none();
         self.settle_protection(is_last);
         let folders = &mut self.parts.folders;
@@ -297,6 +311,7 @@ impl Session {
             Some(News::Idle(count)) if self.occupancy.emptied(count, Instant::now()) => {
                 self.settle_protection(false);
                 self.parts.protection.rest();
+                self.notices.extend(self.profile.release());
             }
             _ => {}
         }
@@ -308,6 +323,17 @@ impl Session {
             self.occupancy.looked(start, Instant::now());
         }
         None
+    }
+
+    /// In a session that lasts: has a staged workspace show what was edited outside.
+    pub fn show_outside_edits(&mut self) {
+        if self.plan.options.overlay.is_some()
+            && self.occupancy.has_been_entered()
+            && let Some(inside) = self.inside()
+            && let Err(error) = crate::sandbox::overlay::forget_lookups(inside, &self.plan.view)
+        {
+            self.tell_of_name(Named::MayBeStale(error.to_string()));
+        }
     }
 
     /// Whether init has something to say, which [`wait`](Self::wait) would take.
@@ -340,11 +366,12 @@ impl Session {
             self.settle_protection(true);
             self.notices.extend(self.parts.folders.save(&[]).notices);
         }
-        let Self { plan, parts, workspace, observer, mut notices, .. } = self;
+        let Self { plan, parts, mut profile, workspace, observer, mut notices, .. } = self;
         let Parts { supervisor, protection, folders } = parts;
         // They hold the sandbox's mounts, whose mount points are about to be removed.
         drop((protection, observer));
         supervisor.close();
+        notices.extend(profile.release());
         let outcome = folders.close();
         notices.extend(outcome.notices);
         report.leftovers = report.leftovers.take().or(outcome.summary.map(to_json));

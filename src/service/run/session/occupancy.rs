@@ -18,11 +18,13 @@ pub struct Occupancy {
     /// Every command that has entered, which init counts too.
     entered: u64,
     unsettled: u64,
+    /// A command that has been settled may have a process still.
+    has_stragglers: bool,
 }
 
 impl Occupancy {
     pub fn new(now: Instant) -> Self {
-        Self { state: State::Empty { since: now }, entered: 0, unsettled: 0 }
+        Self { state: State::Empty { since: now }, entered: 0, unsettled: 0, has_stragglers: false }
     }
 
     pub fn state(&self) -> State {
@@ -35,6 +37,15 @@ impl Occupancy {
 
     pub fn has_processes(&self) -> bool {
         matches!(self.state, State::Busy { .. })
+    }
+
+    pub fn has_been_entered(&self) -> bool {
+        self.entered > 0
+    }
+
+    /// Whether no process is left. This may be known a moment before init says so.
+    pub fn is_deserted(&self) -> bool {
+        !self.has_processes() || (!self.has_commands() && !self.has_stragglers)
     }
 
     pub fn next_look(&self) -> Option<Instant> {
@@ -52,8 +63,9 @@ impl Occupancy {
         }
     }
 
-    /// A command has been settled. What it started may live on.
-    pub fn leave(&mut self) {
+    /// A command has been settled. What it started may live on, unless it `left_nothing`.
+    pub fn leave(&mut self, left_nothing: bool) {
+        self.has_stragglers |= !left_nothing && self.has_processes();
         self.unsettled = self.unsettled.saturating_sub(1);
     }
 
@@ -62,6 +74,7 @@ impl Occupancy {
     pub fn emptied(&mut self, count: u64, now: Instant) -> bool {
         if count == self.entered {
             self.state = State::Empty { since: now };
+            self.has_stragglers = false;
         }
         count == self.entered
     }
@@ -82,7 +95,7 @@ mod tests {
         let now = Instant::now();
         let mut occupancy = Occupancy::new(now);
         occupancy.enter();
-        occupancy.leave();
+        occupancy.leave(false);
         assert!(occupancy.has_processes() && !occupancy.has_commands());
         occupancy.enter();
         assert!(occupancy.emptied(2, now));
@@ -95,7 +108,7 @@ mod tests {
         let now = Instant::now();
         let mut occupancy = Occupancy::new(now);
         occupancy.enter();
-        occupancy.leave();
+        occupancy.leave(false);
         occupancy.enter();
         assert!(!occupancy.emptied(1, now));
         assert!(occupancy.has_processes());

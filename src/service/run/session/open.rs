@@ -5,6 +5,7 @@ use std::os::fd::RawFd;
 use anyhow::Result;
 
 use super::launches::Launches;
+use super::profile::OwnProfile;
 use super::workspace::Workspace;
 use super::{Session, credentials};
 use crate::host::Place;
@@ -42,7 +43,9 @@ impl Opening<'_> {
         let Self { policy, place, route, credentials, explain, detached, streams, .. } = self;
         let mut workspace =
             Workspace::open(self.staging, &self.label, policy, place).map_err(Report::failed)?;
+        let profile = OwnProfile::open(policy, place, route, workspace.overlay().is_some());
         let options = Options {
+            keeps_profile: profile.must_be_kept,
             overlay: workspace.overlay(),
             own_program: if self.may_call_sbx { std::env::current_exe().ok() } else { None },
             ..plan::options()
@@ -88,7 +91,7 @@ impl Opening<'_> {
             label: self.label,
             keeps: workspace.keeps_leftovers(),
         };
-        Session::launch(plan, workspace, launches)
+        Session::launch(plan, profile, workspace, launches)
             .map_err(|faults| Report::of_faults(&faults).into())
     }
 }

@@ -46,7 +46,10 @@ impl Workspace {
         let files = &plan.policy.filesystem;
         let can_write = files.workspace.value == Access::Write || !files.write.is_empty();
         match (self, &plan.place.workspace) {
-            (Self::Live, Some(root)) if can_write => Some(Watch::begin(root, &plan.place.cwd)),
+            (Self::Live, Some(root)) if can_write => {
+                let protected = plan.git_configs.iter().filter_map(|(config, _)| config.parent());
+                Some(Watch::begin(root, &plan.place.cwd, protected.map(Into::into).collect()))
+            }
             _ => None,
         }
     }

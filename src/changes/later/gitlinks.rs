@@ -5,27 +5,11 @@ use std::io::{Read, Seek};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use super::table::{GIT_CONFIG, GIT_HOOK};
 use crate::changes::git;
-use crate::git::allowed::is_allowed;
-use crate::git::config::{self, Config};
-use crate::git::settings::{Key, Settings};
 
 const MOST_REPOSITORIES: usize = 200;
-/// What `git init` and `git clone` write, beyond the switches that any run may set.
-const OF_A_NEW_REPOSITORY: [&str; 9] = [
-    "core.bare",
-    "core.logallrefupdates",
-    "core.symlinks",
-    "core.worktree",
-    "extensions.objectformat",
-    "extensions.refstorage",
-    "branch.remote",
-    "remote.fetch",
-    "remote.url",
-];
 
-pub struct Nested {
+pub struct Gitlinks {
     /// Held open, so that it is read only if git puts another in its place.
     index: Option<(File, Metadata)>,
 }
@@ -47,13 +31,13 @@ fn repositories_in(index: Option<&(File, Metadata)>) -> Vec<PathBuf> {
     index.and_then(|(file, _)| read(file)).unwrap_or_default()
 }
 
-impl Nested {
+impl Gitlinks {
     pub fn begin(root: &Path) -> Self {
         Self { index: open_index(root) }
     }
 
-    /// The files that make git run something, in the repositories that are new in the index.
-    pub fn gained(&self, root: &Path) -> Vec<(PathBuf, &'static str)> {
+    /// The work trees that are new in the index, and those in theirs.
+    pub fn gained(&self, root: &Path) -> Vec<PathBuf> {
         let Some(now) = open_index(root) else { return Vec::new() };
         let stamp = |about: &Metadata| (about.ino(), about.ctime(), about.ctime_nsec());
         if self.index.as_ref().is_some_and(|(_, old)| stamp(old) == stamp(&now.1)) {
@@ -70,29 +54,10 @@ impl Nested {
         let mut found = Vec::new();
         for _ in 0..MOST_REPOSITORIES {
             let Some(tree) = waiting.pop() else { break };
-            found.extend(programs_of(&tree));
             let inner = repositories_in(open_index(&tree).as_ref());
             waiting.extend(inner.iter().map(|path| tree.join(path)));
+            found.push(tree);
         }
         found
     }
-}
-
-fn programs_of(tree: &Path) -> impl Iterator<Item = (PathBuf, &'static str)> {
-    let common = git::common_folder(tree);
-    let configs = [common.join("config"), git::folder(tree).join("config.worktree")];
-    let configs = configs.into_iter().filter(|file| file.is_file() && !is_plain(file));
-    // The one hook that `git status` runs.
-    let hook = Some(common.join("hooks/post-index-change")).filter(|file| file.is_file());
-    configs.map(|file| (file, GIT_CONFIG)).chain(hook.map(|file| (file, GIT_HOOK)))
-}
-
-fn is_plain(file: &Path) -> bool {
-    let text = crate::host::read_bytes(file, config::MAX_BYTES).ok();
-    text.and_then(|text| Settings::of(&Config::parse(&text))).is_some_and(|settings| {
-        let is_usual =
-            |key: &Key| OF_A_NEW_REPOSITORY.contains(&&*format!("{}.{}", key.section, key.name));
-        let empty = Settings([].into());
-        settings.0.keys().all(|key| is_usual(key) || is_allowed(key, &empty, &settings))
-    })
 }
