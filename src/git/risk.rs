@@ -4,13 +4,13 @@
 //! than [`allowed`](super::allowed), which judges what is certainly a command's. The tables follow
 //! git-config(1), and a key that they do not know counts as a risk.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::allowed::{is_https_or_ssh, is_plain_switch, is_word};
-use super::settings::{Key, Settings};
+use super::settings::{Key, Settings, Values};
 
 /// Keys with no subsection, besides the plain switches. No names means every name.
 #[rustfmt::skip]
@@ -128,6 +128,8 @@ const PLAIN_COMMANDS: &[&str] =
 
 /// A config before and after a change.
 pub struct Change<'a> {
+    /// As it was when the run began.
+    pub first: &'a Settings,
     pub before: &'a Settings,
     pub after: &'a Settings,
     /// Whether a command can write the repository at a path. A push there runs its hooks.
@@ -135,8 +137,34 @@ pub struct Change<'a> {
 }
 
 impl Change<'_> {
-    /// Whether what happened to `key`, which has changed, could run a program or redirect a push.
-    pub fn is_risky(&self, key: &Key) -> bool {
+    /// The keys whose values could now run a program or redirect a push, each with values that do not.
+    pub fn risks(&self) -> BTreeMap<Key, Values> {
+        let mut risks = BTreeMap::new();
+        // A remote can also come to get the pushes because the others have gone.
+        for (remote, url) in self.new_destinations() {
+            if as_path(url).is_some_and(self.can_write) {
+                risks.insert(Key::url_of(remote), Values::new());
+            }
+        }
+        for key in self.before.changed_keys(self.after) {
+            if self.is_risky(key) {
+                risks.insert(key.clone(), self.before.get(key).clone());
+            }
+        }
+        risks
+    }
+
+    /// Each remote that now gets pushes, with an address that did not, and was not there at first.
+    pub fn new_destinations(&self) -> Vec<(&[u8], &[u8])> {
+        let mut old: BTreeSet<_> = self.first.addresses().map(|(_, url)| url).collect();
+        let earlier = self.before.addresses().filter(|(remote, _)| self.before.pushes_to(remote));
+        old.extend(earlier.map(|(_, url)| url));
+        let is_new =
+            |(remote, url): &(&[u8], &[u8])| !old.contains(url) && self.after.pushes_to(remote);
+        self.after.addresses().filter(is_new).collect()
+    }
+
+    fn is_risky(&self, key: &Key) -> bool {
         let table = if key.subsection.is_some() { HARMLESS_IN_A_SUBSECTION } else { HARMLESS };
         if is_plain_switch(key) || key.is_in(table) {
             return false;
@@ -183,11 +211,12 @@ impl Change<'_> {
     }
 
     fn is_renamed_remote(&self, remote: &[u8], key: &Key) -> bool {
-        self.before.remotes().any(|old| {
-            self.before.urls(old) == self.after.urls(remote)
-                && self.has_moved_away(old)
-                && self.before.get(&key.with_subsection(old)) == self.after.get(key)
-        })
+        is_remote_name(remote)
+            && self.before.remotes().any(|old| {
+                self.before.urls(old) == self.after.urls(remote)
+                    && self.has_moved_away(old)
+                    && self.before.get(&key.with_subsection(old)) == self.after.get(key)
+            })
     }
 
     fn is_copied_branch(&self, branch: &[u8], key: &Key) -> bool {
@@ -199,14 +228,7 @@ impl Change<'_> {
 
     fn may_add(&self, remote: &[u8], url: &[u8]) -> bool {
         let is_new = !self.before.has_remote(remote) || self.has_moved_away(remote);
-        // A name that looks like an address or a path would stand in for it.
-        if !is_new || !is_word(remote) {
-            return false;
-        }
-        match as_path(url) {
-            Some(path) => !(self.after.pushes_to(remote) && (self.can_write)(path)),
-            None => is_address(url),
-        }
+        is_new && is_remote_name(remote) && (is_address(url) || as_path(url).is_some())
     }
 
     fn may_track(&self, key: &Key, remote: &[u8]) -> bool {
@@ -227,7 +249,11 @@ impl Change<'_> {
     /// Whether the old value of `key` names a remote that is still what it was.
     fn names_a_remote_before(&self, key: &Key) -> bool {
         let mut names = self.before.get(key).iter().flatten();
-        names.any(|name| self.after.has_remote(name) && !self.has_moved_away(name))
+        names.any(|name| {
+            self.before.has_remote(name)
+                && self.after.has_remote(name)
+                && !self.has_moved_away(name)
+        })
     }
 
     fn may_push_to(&self, key: &Key, remote: &[u8]) -> bool {
@@ -240,15 +266,9 @@ impl Change<'_> {
     }
 }
 
-/// The addresses that a push now goes to, that it did not `before`, and that `first` did not have.
-pub fn new_destinations(first: &Settings, before: &Settings, after: &Settings) -> Vec<Vec<u8>> {
-    let addresses = |settings: &Settings, is_wanted: &dyn Fn(&[u8]) -> bool| {
-        let remotes = settings.remotes().filter(|remote| is_wanted(remote));
-        remotes.flat_map(|remote| settings.urls(remote)).flatten().cloned().collect::<BTreeSet<_>>()
-    };
-    let mut old = addresses(first, &|_| true);
-    old.extend(addresses(before, &|remote| before.pushes_to(remote)));
-    addresses(after, &|remote| after.pushes_to(remote)).difference(&old).cloned().collect()
+/// A name that looks like an address or a path would stand in for it.
+fn is_remote_name(name: &[u8]) -> bool {
+    name.split(|byte| *byte == b'/').all(is_word)
 }
 
 fn is_plain_alias(text: &[u8]) -> bool {
@@ -289,13 +309,16 @@ mod tests {
         Settings::of(&Config::parse(text.as_bytes())).unwrap()
     }
 
-    fn risky(before: &str, after: &str) -> Vec<String> {
-        let before = settings(before);
-        let after = settings(after);
+    fn risky_since(first: &str, before: &str, after: &str) -> Vec<String> {
+        let [first, before, after] = [first, before, after].map(settings);
         let can_write = |path: &Path| path.starts_with("/work");
-        let change = Change { before: &before, after: &after, can_write: &can_write };
-        let keys = before.changed_keys(&after).into_iter();
-        keys.filter(|key| change.is_risky(key)).map(Key::to_string).collect()
+        let change =
+            Change { first: &first, before: &before, after: &after, can_write: &can_write };
+        change.risks().keys().map(Key::to_string).collect()
+    }
+
+    fn risky(before: &str, after: &str) -> Vec<String> {
+        risky_since(before, before, after)
     }
 
     #[test]
@@ -373,15 +396,20 @@ mod tests {
         let both = format!("{ORIGIN}{near}");
         let tracked = format!("{both}[branch \"b\"]\nremote = near");
         assert_eq!(risky(&both, &tracked), ["branch.b.remote"]);
+        assert_eq!(risky_since(ORIGIN, &both, near), ["remote.near.url"]);
+        assert_eq!(risky(&both, near), [""; 0], "the user's own was there at first");
     }
 
     #[test]
     fn only_an_address_that_is_new_and_gets_pushes_is_a_new_destination() {
         let first = settings(ORIGIN);
         let added = settings(&format!("{ORIGIN}[remote \"b\"]\nurl = h.test:b"));
-        assert!(new_destinations(&first, &first, &added).is_empty());
         let only = settings("[remote \"b\"]\nurl = h.test:b");
-        assert_eq!(new_destinations(&first, &added, &only), [b"h.test:b"]);
-        assert!(new_destinations(&added, &added, &only).is_empty());
+        let count = |first, before, after| {
+            Change { first, before, after, can_write: &|_| false }.new_destinations().len()
+        };
+        assert_eq!(count(&first, &first, &added), 0);
+        assert_eq!(count(&first, &added, &only), 1);
+        assert_eq!(count(&added, &added, &only), 0);
     }
 }

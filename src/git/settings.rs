@@ -98,6 +98,13 @@ impl Settings {
         urls.filter_map(|key| key.subsection.as_deref())
     }
 
+    /// Each remote with each of its URLs.
+    pub fn addresses(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        self.remotes().flat_map(|remote| {
+            self.urls(remote).iter().flatten().map(move |url| (remote, &url[..]))
+        })
+    }
+
     /// Whether `git push` with no argument goes to `remote`, on some branch.
     pub fn pushes_to(&self, remote: &[u8]) -> bool {
         let names_it = |(key, values): (&Key, &Values)| {

@@ -4,6 +4,7 @@
 //! redirect a push. How the file was saved proves nothing beside a command that runs: that can
 //! write the editor's temporary file, or write through a hard link that it removes again.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -212,7 +213,7 @@ fn judge_program(Facts { role, known, now, .. }: Facts) -> Verdict {
     let mut unknown = Vec::new();
     for (name, entry) in entries {
         if entry != known.returning.entry(name) {
-            unknown.push((name.clone(), known.latest.entry(name).clone()));
+            unknown.push((name.clone(), known.latest.entry(name).copy()));
         }
     }
     if unknown.is_empty() { Verdict::Accept } else { Verdict::PutBackEntries(unknown) }
@@ -227,27 +228,29 @@ fn judge_config(facts: Facts) -> Verdict {
     let config = Config::parse(text);
     let Some(after) = Settings::of(&config) else { return put_back(&known.latest) };
     let before = settings_of(&known.latest);
-    let change = risk::Change { before: &before, after: &after, can_write };
-    let is_risky = |key: &&Key| match role {
-        Role::GitConfig => change.is_risky(key),
-        _ => key.section == "remote" || !is_allowed(key, &before, &after),
+    let first = settings_of(&known.returning);
+    let change = risk::Change { first: &first, before: &before, after: &after, can_write };
+    let risks = match role {
+        Role::GitConfig => change.risks(),
+        _ => not_allowed(&before, &after),
     };
-    let risky: Vec<&Key> = before.changed_keys(&after).into_iter().filter(is_risky).collect();
-    if !risky.is_empty() {
-        let text =
-            rewrite(text, &config, risky.iter().map(|key| (*key, before.get(key))).collect());
-        let changes = risky.into_iter().map(|key| (key.clone(), after.get(key).clone())).collect();
+    if !risks.is_empty() {
+        let text = rewrite(text, &config, risks.iter().collect());
+        let changes = risks.keys().map(|key| (key.clone(), after.get(key).clone())).collect();
         return Verdict::TakeBackKeys { text, changes };
     }
     if now.has_hard_links() && !known.latest.has_hard_links() {
         return Verdict::PutBack(Version::of_text(text));
     }
-    let destinations = risk::new_destinations(&settings_of(&known.returning), &before, &after);
-    if destinations.is_empty() {
-        Verdict::Accept
-    } else {
-        Verdict::AcceptDestinations(destinations)
-    }
+    let addresses: Vec<_> = change.new_destinations().iter().map(|(_, url)| url.to_vec()).collect();
+    if addresses.is_empty() { Verdict::Accept } else { Verdict::AcceptDestinations(addresses) }
+}
+
+/// The changes that a command may not make, each with the values that it had.
+fn not_allowed(before: &Settings, after: &Settings) -> BTreeMap<Key, Values> {
+    let changed = before.changed_keys(after).into_iter();
+    let refused = changed.filter(|key| key.section == "remote" || !is_allowed(key, before, after));
+    refused.map(|key| (key.clone(), before.get(key).clone())).collect()
 }
 
 fn settings_of(version: &Version) -> Settings {
@@ -257,7 +260,7 @@ fn settings_of(version: &Version) -> Settings {
 fn put_back(version: &Version) -> Verdict {
     match version {
         Version::Unknown => Verdict::Tell,
-        _ => Verdict::PutBack(version.clone()),
+        _ => Verdict::PutBack(version.copy()),
     }
 }
 
@@ -335,6 +338,14 @@ mod tests {
         for now in [file("[core\n"), Version::Link("x".into()), Version::Unknown, linked] {
             assert_eq!(judge(busy(Role::GitConfig, &known, &now)), Verdict::PutBack(file(CONFIG)));
         }
+    }
+
+    #[test]
+    fn what_is_put_back_is_expected_to_have_one_name() {
+        let linked =
+            Version::File { bytes: "a".into(), is_executable: false, has_hard_links: true };
+        let verdict = judge(busy(Role::Program, &Known::new(linked), &file("b")));
+        assert_eq!(verdict, Verdict::PutBack(file("a")));
     }
 
     #[test]

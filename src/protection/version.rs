@@ -57,6 +57,21 @@ impl Version {
         }
     }
 
+    /// What is read after this has been written anew.
+    pub fn copy(&self) -> Self {
+        match self {
+            Self::File { bytes, is_executable, .. } => Self::File {
+                bytes: bytes.clone(),
+                is_executable: *is_executable,
+                has_hard_links: false,
+            },
+            Self::Folder(entries) => Self::Folder(
+                entries.iter().map(|(name, entry)| (name.clone(), entry.copy())).collect(),
+            ),
+            _ => self.clone(),
+        }
+    }
+
     pub fn text(&self) -> Option<&[u8]> {
         match self {
             Self::File { bytes, .. } => Some(bytes),

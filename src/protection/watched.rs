@@ -242,11 +242,14 @@ impl Watched {
         self.cover_draft(&draft, context.inside);
         Note { path, refused: now, restored: &version }.write(dirs);
         let is_config = matches!(self.role, Role::GitConfig | Role::WorkTreeConfig);
-        if !is_patient || self.role == Role::CommonDir {
-            draft.swap()?;
-        } else if !draft.swap_if_unchanged(now, is_config)? {
+        let swapped = if is_patient && self.role != Role::CommonDir {
+            draft.swap_if_unchanged(now, is_config)
+        } else {
+            draft.swap().map(|()| true)
+        };
+        if !matches!(swapped, Ok(true)) {
             draft.discard();
-            return Ok(None);
+            return swapped.map(|_| None);
         }
         let aside = path.with_file_name(&draft.aside).into();
         let event = match self.role {

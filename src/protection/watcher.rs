@@ -308,7 +308,7 @@ impl Watcher {
         let is_whole = events.read(|path, change| {
             let from_here = paths.range_mut::<Path, _>((Bound::Included(path), Bound::Unbounded));
             for (own_path, watched) in from_here.take_while(|(it, _)| it.starts_with(path)) {
-                watched.is_touched = true;
+                watched.is_touched |= own_path == path || change.is_of_the_name();
                 let may_hold_more = own_path != path || watched.role == Role::Hooks;
                 has_new_folder |= may_hold_more && change.is_of_the_name();
                 if own_path == path {
