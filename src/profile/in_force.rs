@@ -231,6 +231,11 @@ impl Recording {
         }
     }
 
+    /// While this is open in any process, the record stays.
+    pub fn lock(&self) -> &std::fs::File {
+        &self.lock.file
+    }
+
     fn write_what_is_in_force(&mut self) -> Result<()> {
         let chain = match discovered(&self.place)? {
             Some(InForce { chain, overruled }) => {

@@ -40,7 +40,7 @@ pub struct RecordedFile {
 /// The lock on a workspace's record. While it lives, no other process removes the record.
 pub struct Lock {
     folder: PathBuf,
-    file: File,
+    pub file: File,
 }
 
 impl Record {

@@ -35,9 +35,10 @@ pub struct Setup {
     pub own_ids: Option<Vec<std::ops::Range<u32>>>,
 }
 
-/// The answer to `Event::Open`. With it may come a lock on the private folders, for init to hold.
+/// The answer to `Event::Open`. With it come this many locks for init to hold, on the private
+/// folders and on the record of the workspace's profile.
 #[derive(Serialize, Deserialize)]
-pub struct Hold;
+pub struct Hold(pub usize);
 
 /// Describes one command, and is init's leave to start it.
 #[derive(Debug, Default, Serialize, Deserialize)]

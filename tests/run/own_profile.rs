@@ -237,6 +237,9 @@ fn a_profile_that_is_named_or_cannot_be_recorded_is_read_only() {
     for file in ["sbx.toml", "conf/base.toml"] {
         run(&scratch, "", &format!("echo >>{file}")).ok();
         run(&scratch, "-p ./sbx.toml", &format!("echo >>{file}")).exits(1);
+        run(&scratch, "--join box", &format!("echo >>{file}")).ok();
+        run(&scratch, "--join box -p ./sbx.toml", &format!("echo >>{file}")).exits(1);
+        scratch.sh("sbx stop box").ok();
         scratch.sh("chmod 500 ~/.local/state/sbx/recorded").ok();
         run(&scratch, "", &format!("echo >>{file}")).exits(1);
         scratch.sh("chmod 700 ~/.local/state/sbx/recorded").ok();

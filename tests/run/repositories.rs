@@ -1,6 +1,6 @@
 //! Repositories other than the workspace's own, and what acts later from a git folder.
 
-use crate::common::{Ran, Scratch, each_user};
+use crate::common::{Ran, Scratch, each_user, wait_until};
 
 const WITH_MOUNTS: [&str; 2] = ["sbx run --level 2", "sbx run --level 2 --join box"];
 const LANDLOCK: &str = "sbx run --level 2 --backend landlock";
@@ -136,6 +136,18 @@ fn what_is_planted_in_a_repository_that_appears_is_named() {
             assert_eq!(run(scratch, sbx, plain).ok().stderr, "");
         });
     }
+}
+
+#[test]
+fn what_a_background_process_plants_is_named_too() {
+    let scratch = Scratch::new();
+    let wait = "for _ in $(seq 6000); do test -e go && break; sleep 0.01; done";
+    let plant = "git init -q new; echo : >new/.git/hooks/update; touch done; sleep 60";
+    run(&scratch, WITH_MOUNTS[1], &format!("{{ {wait}; {plant}; }} &")).ok();
+    scratch.write("go", "");
+    wait_until("the hook is there", || scratch.work.join("done").exists());
+    run(&scratch, WITH_MOUNTS[1], "true").ok().says("new/.git/hooks/update changed");
+    assert_eq!(run(&scratch, WITH_MOUNTS[1], "true").ok().stderr, "");
 }
 
 #[test]

@@ -86,11 +86,11 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
     }
     let restrictions = start::set_up_sandbox(&setup)?;
     announce_open(&setup, channel)?;
-    if channel.receive::<Hold>().is_none() {
-        return Ok(None);
+    let Some(Hold(locks)) = channel.receive() else { return Ok(None) };
+    for _ in 0..locks {
+        // It closes when init ends, which is after every process that could write what it locks.
+        std::mem::forget(channel.take_descriptor());
     }
-    // It closes when init ends, which is after every process that could write in that folder.
-    std::mem::forget(channel.take_descriptor());
     if let Some(limits) = setup.lasting {
         return lasting::serve(&setup, limits, restrictions, &signals, channel).map(Some);
     }

@@ -201,10 +201,10 @@ impl Supervisor {
         self.channel.as_fd().try_clone_to_owned().map(KillSwitch)
     }
 
-    /// Lets init take commands. It holds `lock` for as long as any process is in the sandbox.
-    pub fn release(&mut self, lock: Option<BorrowedFd>) {
+    /// Lets init take commands. It holds `locks` for as long as any process is in the sandbox.
+    pub fn release(&mut self, locks: &[BorrowedFd]) {
         // If init has gone, the wait for its first command says so.
-        let _ = self.channel.send_with(&Hold, lock.as_slice());
+        let _ = self.channel.send_with(&Hold(locks.len()), locks);
     }
 
     fn next_event(&mut self, interrupts: &mut Interrupts) -> Result<Event, NotStarted> {

@@ -36,6 +36,8 @@ pub struct Guest {
     policy: Policy,
     cwd: OsString,
     variables: Vec<(OsString, OsString)>,
+    /// They become read-only, if they are not yet.
+    pub(super) profile_files: Vec<OsString>,
 }
 
 /// A command from its admission until it is settled.
@@ -85,7 +87,8 @@ impl Guest {
     /// For a command of this process.
     pub fn new(policy: &Policy, place: &Place) -> Self {
         let variables = std::env::vars_os().collect();
-        Self { policy: policy.clone(), cwd: place.cwd.clone().into(), variables }
+        let profile_files = place.caller.profile_files.clone();
+        Self { policy: policy.clone(), cwd: place.cwd.clone().into(), variables, profile_files }
     }
 
     /// The same walls, as this command's caller sees them.

@@ -12,7 +12,9 @@ mod open;
 mod profile;
 mod workspace;
 
+use std::ffi::OsString;
 use std::os::fd::BorrowedFd;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -20,6 +22,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::Report;
+use crate::changes::{RunsLater, Watch};
 use crate::folders::{Bound, Summary};
 use crate::host::look::Machine;
 use crate::net::Traffic;
@@ -53,6 +56,9 @@ pub struct Session {
     observer: Option<Arc<Observer>>,
     bound: Option<Bound>,
     occupancy: Occupancy,
+    /// For what processes in the background write while no command is there to be settled, with
+    /// the paths that were protected when it began.
+    background_watch: Option<(Watch, Vec<PathBuf>)>,
     /// What the user has yet to be told.
     notices: Vec<Notice>,
 }
@@ -100,6 +106,7 @@ impl Session {
             observer: None,
             bound: None,
             occupancy,
+            background_watch: None,
             notices,
         })
     }
@@ -159,7 +166,9 @@ impl Session {
             seen: Default::default(),
         });
         self.bound = folders.bound(supervisor.kill_switch()?);
-        supervisor.release(folders.lock());
+        let is_plain = supervisor.launch.lasting.is_none();
+        let record = self.profile.lock().filter(|_| is_plain);
+        supervisor.release(&Vec::from_iter(folders.lock().into_iter().chain(record)));
         match calls {
             Ok(Some(calls)) => supervisor.watch(calls, observer.clone())?,
             Ok(None) => {}
@@ -205,7 +214,11 @@ impl Session {
                 self.settle_git_config(false);
             }
             let is_shared = self.occupancy.has_commands() && self.occupancy.has_processes();
-            let later = self.renew(if is_shared { Renewal::OnlyMasks } else { Renewal::All })?;
+            let known = &self.plan.place.caller.profile_files;
+            let names_another = guest.profile_files.iter().any(|file| !known.contains(file));
+            let renewal =
+                if is_shared && !names_another { Renewal::OnlyMasks } else { Renewal::All };
+            let later = self.renew(renewal, &guest.profile_files)?;
             plan = Arc::new(guest.adopt(later));
             self.notices.extend(self.missing_tool(&plan));
         }
@@ -213,13 +226,9 @@ impl Session {
         let mut invocation = Invocation::new(argv, command.limits, &plan, &Machine::default())?;
         invocation.explain = command.explain;
         credentials::stand_in(&plan, &mut invocation)?;
-        Ok(Running {
-            runs_later: self.workspace.watch(&plan),
-            before: Before::take(&plan),
-            command,
-            plan,
-            invocation,
-        })
+        let runs_later = self.workspace.watch(&plan);
+        self.end_background_watch();
+        Ok(Running { runs_later, before: Before::take(&plan), command, plan, invocation })
     }
 
     /// Describes an admitted command to init. The sandbox must be open.
@@ -276,17 +285,13 @@ impl Session {
         let traffic = self.parts.supervisor.take_traffic(is_last);
         let mut report = conclude::report(&running, self.backend(), &ending, stderr, &traffic);
         report.leftovers = outcome.summary.map(to_json);
+        let protected = self.protected_files(&running.plan);
+        if !is_last && !self.occupancy.has_commands() && !self.occupancy.is_deserted() {
+            self.background_watch =
+                self.workspace.watch(&running.plan).zip(Some(protected.clone()));
+        }
         if let Some(watch) = &running.runs_later {
-            report.runs_later = watch.changed();
-            let mut told = self.parts.protection.kept_files();
-            if enforces(self.backend(), Capability::Files) {
-                // A guard has a line of its own.
-                told.extend(running.plan.guards.iter().map(|guard| guard.path.clone()));
-            }
-            let untold = watch.untold(&report.runs_later, told.iter().map(AsRef::as_ref));
-            if !untold.is_empty() {
-                self.notices.push(Notice::RunsLater(untold));
-            }
+            report.runs_later = self.tell_what_runs_later(watch, &protected);
         }
         if ending.attempts.as_ref().is_some_and(|seen| seen.is_partial) {
             self.notices.push(Notice::ExplainIsPartial);
@@ -310,6 +315,7 @@ impl Session {
             Some(News::Over(exceeded)) => return Some(End::OverLimit(exceeded)),
             Some(News::Idle(count)) if self.occupancy.emptied(count, Instant::now()) => {
                 self.settle_protection(false);
+                self.end_background_watch();
                 self.parts.protection.rest();
                 self.notices.extend(self.profile.release());
             }
@@ -317,7 +323,7 @@ impl Session {
         }
         let start = Instant::now();
         if self.occupancy.next_look().is_some_and(|due| due <= start) {
-            if let Err(error) = self.renew(Renewal::OnlyMasks) {
+            if let Err(error) = self.renew(Renewal::OnlyMasks, &[]) {
                 self.tell_of_name(Named::CannotProtect(format!("{error:#}")));
             }
             self.occupancy.looked(start, Instant::now());
@@ -364,6 +370,7 @@ impl Session {
         // The last command of a named sandbox may have left processes that wrote on.
         if self.launched().lasting.is_some() {
             self.settle_protection(true);
+            self.end_background_watch();
             self.notices.extend(self.parts.folders.save(&[]).notices);
         }
         let Self { plan, parts, mut profile, workspace, observer, mut notices, .. } = self;
@@ -398,6 +405,30 @@ impl Session {
         self.launched().backend
     }
 
+    /// The paths for which a change gets a line of the protection's.
+    fn protected_files(&self, plan: &Plan) -> Vec<PathBuf> {
+        let mut files = self.parts.protection.kept_files();
+        if enforces(self.backend(), Capability::Files) {
+            files.extend(plan.guards.iter().map(|guard| guard.path.clone()));
+        }
+        files
+    }
+
+    fn tell_what_runs_later(&mut self, watch: &Watch, protected: &[PathBuf]) -> Vec<RunsLater> {
+        let changed = watch.changed();
+        let untold = watch.untold(&changed, protected.iter().map(AsRef::as_ref));
+        if !untold.is_empty() {
+            self.notices.push(Notice::RunsLater(untold));
+        }
+        changed
+    }
+
+    fn end_background_watch(&mut self) {
+        if let Some((watch, protected)) = self.background_watch.take() {
+            self.tell_what_runs_later(&watch, &protected);
+        }
+    }
+
     fn settle_protection(&mut self, is_over: bool) {
         self.notices.extend(self.parts.protection.settle(is_over));
         self.settle_git_config(is_over);
@@ -409,10 +440,12 @@ impl Session {
     }
 
     /// Puts the guarded paths right, protects those that have appeared, and returns the new plan.
-    fn renew(&mut self, renewal: Renewal) -> Result<Plan> {
+    fn renew(&mut self, renewal: Renewal, profile_files: &[OsString]) -> Result<Plan> {
         self.notices.extend(self.parts.protection.settle(false));
         let Plan { policy, place, options, credentials, .. } = &*self.plan;
-        let mut later = Plan::new(policy, place, options.clone(), &Machine::default())?;
+        let mut place = place.clone();
+        place.caller.profile_files.extend_from_slice(profile_files);
+        let mut later = Plan::new(policy, &place, options.clone(), &Machine::default())?;
         later.credentials = Arc::clone(credentials);
         self.notices.extend(self.parts.protection.renew(&later, renewal)?);
         Ok(later)

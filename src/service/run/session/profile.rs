@@ -1,5 +1,7 @@
 //! Keeps the workspace's own profile on record for as long as a process could write it.
 
+use std::os::fd::{AsFd, BorrowedFd};
+
 use anyhow::{Context, Result};
 
 use crate::host::Place;
@@ -44,6 +46,11 @@ impl OwnProfile {
             self.recording = recording.context("cannot record the workspace's profile")?;
         }
         Ok(())
+    }
+
+    /// For init to hold, since after a KILL of sbx the command lives for a moment longer.
+    pub fn lock(&self) -> Option<BorrowedFd<'_>> {
+        self.recording.as_ref().map(|recording| recording.lock().as_fd())
     }
 
     /// Call it when no process is left. From then on every edit is the user's.
