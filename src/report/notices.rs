@@ -77,8 +77,8 @@ pub fn line(notice: &Notice, dirs: &Dirs) -> String {
             path.display()
         ),
         Notice::RepositoriesUnsearched(path) => format!(
-            "the workspace has too many folders or git repositories to protect them all: sbx \
-             stopped in {}; run from one project's folder, or keep a repository with --read PATH",
+            "the workspace is too large for sbx to find and protect every git repository in it, \
+             and it stopped in {}; run from one project's folder, or pass --read PATH",
             path.display()
         ),
         Notice::HooksUnknown(path) => format!(

@@ -109,7 +109,7 @@ fn past_the_limit_a_line_says_so_and_the_nearest_are_still_protected() {
     assert_eq!(run(&scratch, WITH_MOUNTS[0], "true").ok().stderr, "");
     scratch.sh("cd many; seq 3100 | xargs mkdir").ok();
     let ran = run(&scratch, WITH_MOUNTS[0], "touch team/two/.git/hooks/update").exits(1);
-    ran.says("too many folders").says("work/many");
+    ran.says("too large for sbx to find").says("work/many");
 }
 
 #[test]
