@@ -43,7 +43,11 @@ fn a_bare_workspace_is_protected_even_without_its_head() {
 #[test]
 fn what_a_variable_names_is_protected() {
     each_user(|scratch| {
-        set_up(scratch, "git init -q; mkdir hooks; git init -q --bare a/b/c/store");
+        let everywhere =
+            "GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=core.hooksPath GIT_CONFIG_VALUE_0=$PWD/hooks";
+        scratch.mkdir("hooks");
+        run(scratch, &format!("{everywhere} sbx run"), "touch hooks/update").exits(1);
+        set_up(scratch, "git init -q; git init -q --bare a/b/c/store");
         for variables in [
             "GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=core.hooksPath GIT_CONFIG_VALUE_0=hooks",
             "GIT_CONFIG_PARAMETERS=\"'core.hooksPath'='hooks'\"",

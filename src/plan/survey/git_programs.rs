@@ -83,19 +83,28 @@ fn keep_repository(
         tree = protector.existing(&own.join(OsStr::from_bytes(named)))?.map(|found| found.path);
     }
     for config in [&shared.config, &files.config] {
-        keep_named_programs(protector, config, tree.as_deref().unwrap_or(common))?;
+        keep_named_programs(protector, config, Some(tree.as_deref().unwrap_or(common)))?;
     }
     guard_other_work_trees(protector, common, own)?;
     Ok(tree)
 }
 
-fn keep_named_programs(protector: &mut Protector, config: &Config, tree: &Path) -> Result<()> {
+/// With no `tree` a relative path names nothing yet.
+pub fn keep_named_programs(
+    protector: &mut Protector,
+    config: &Config,
+    tree: Option<&Path>,
+) -> Result<()> {
     let inputs = protector.inputs;
+    let locate = |text| {
+        let path = git_files::expand_path(inputs, text, tree.unwrap_or("".as_ref()))?;
+        anyhow::Ok(path.filter(|path| path.is_absolute()))
+    };
     for text in config.values("core", "hookspath").filter(|text| !text.is_empty()) {
-        let Some(hooks) = git_files::expand_path(inputs, text, tree)? else { continue };
+        let Some(hooks) = locate(text)? else { continue };
         let found = protector.existing(&hooks)?.map(|found| found.path);
         let holds = |place: &Path| found.as_ref().is_some_and(|found| place.starts_with(found));
-        if holds(tree) || inputs.writable.iter().any(|place| holds(place)) {
+        if tree.is_some_and(holds) || inputs.writable.iter().any(|place| holds(place)) {
             for name in HOOKS {
                 protector.keep(&hooks.join(name), GIT)?;
             }
@@ -105,7 +114,7 @@ fn keep_named_programs(protector: &mut Protector, config: &Config, tree: &Path) 
         }
     }
     for text in config.values("core", "fsmonitor").filter(|text| text.contains(&b'/')) {
-        if let Some(program) = git_files::expand_path(inputs, text, tree)? {
+        if let Some(program) = locate(text)? {
             protector.keep(&program, GIT)?;
         }
     }

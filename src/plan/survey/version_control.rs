@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::additions::Additions;
-use super::git_programs::{Configs, GIT, UNKNOWN, keep_dot_git, keep_with_submodules};
+use super::git_programs::{
+    Configs, GIT, UNKNOWN, keep_dot_git, keep_named_programs, keep_with_submodules,
+};
 use super::inputs::Inputs;
 use super::protector::{Found, Locked, Protector};
 use super::repository::{self, Repository};
@@ -91,6 +93,9 @@ fn keep_all(
     keep_dot_git(protector, workspace)?;
     if let Some(repository) = repository {
         keep_with_submodules(protector, repository, Some(workspace), &shared, configs)?;
+    } else {
+        // The hooks of all the user's repositories may lie here.
+        keep_named_programs(protector, &shared.config, None)?;
     }
     other_repositories::keep(protector, workspace, repository, &shared, configs)?;
     for (folder, files) in OTHER_TOOLS {
