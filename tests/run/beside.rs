@@ -73,14 +73,15 @@ impl<'a> Run<'a> {
     /// The same, once sbx has had some looks at the sleeping command.
     pub fn idle(scratch: &'a Scratch, mode: Mode, last: &str) -> Self {
         let run = Self::start(scratch, mode, "", last);
-        let first = run.wakings();
-        wait_until("sbx has looked", || run.wakings() >= first + 6);
+        run.wait_for_looks(6);
         run
     }
 
-    /// How often the watcher has woken up.
-    pub fn wakings(&self) -> u64 {
-        status(self.watcher, "voluntary_ctxt_switches").parse().unwrap()
+    /// Waits until the watcher has woken up so many more times.
+    pub fn wait_for_looks(&self, count: u64) {
+        let wakings = || status(self.watcher, "voluntary_ctxt_switches").parse::<u64>().unwrap();
+        let first = wakings();
+        wait_until("sbx has looked", || wakings() >= first + count);
     }
 
     pub fn sbx(&self) -> Pid {

@@ -111,6 +111,8 @@ fn beside_an_idle_command_all_stands_in_every_mode_and_is_covered_again() {
             // The watcher then finds all of it at once.
             run.in_a_gap(|| drop(scratch.sh(&script).ok()));
             run.catch_up();
+            // The mount is back before sbx has seen that the command still sleeps.
+            run.wait_for_looks(4);
             let ran = run.finish().ok();
             assert_eq!((&*ran.stdout, &*ran.stderr), ("", ""), "{mode:?}");
             assert_eq!(state(scratch), expected, "{mode:?}");
@@ -198,9 +200,8 @@ fn a_file_that_must_not_appear_stands_if_the_user_made_it() {
         project(&scratch);
         scratch.sh("git checkout -q bare").ok();
         let run = Run::idle(&scratch, mode, "");
-        let before = run.wakings();
         scratch.sh("git checkout -q main").ok();
-        wait_until("sbx has looked", || run.wakings() >= before + 20);
+        run.wait_for_looks(6);
         assert!(!run.finish().ok().stderr.contains("refused"), "{mode:?}");
         scratch.sh("git diff --quiet && test -x tools/hooks/pre-push").ok();
     }
