@@ -4,21 +4,9 @@ mod common;
 
 use common::{Bench, compare};
 
-const MAKEFILE: &str =
-    "CFLAGS = -O2\nprogram: $(patsubst %.c,%.o,$(wildcard *.c))\n\t$(CC) -o $@ $^\n";
-
 fn main() {
     let bench = Bench::new();
-    let write = |name: &str, text: &str| std::fs::write(bench.work.join(name), text).unwrap();
-    write("Makefile", MAKEFILE);
-    write("main.c", "int main(void) { return 0; }\n");
-    // Small files with many headers: the worst kind of build for a tracer.
-    let headers = ["stdio", "stdlib", "string", "unistd", "errno", "math", "pthread"];
-    let includes: String = headers.iter().map(|name| format!("#include <{name}.h>\n")).collect();
-    for number in 0..30 {
-        let body = "{ int sum = 0; while (*s) sum += printf(\"%zu\", strlen(s++)); return sum; }";
-        write(&format!("part{number}.c"), &format!("{includes}int part{number}(char *s) {body}\n"));
-    }
+    bench.write_c_project();
     for (name, rounds, script) in [
         ("make", 5, "make -sB"),
         ("make -j4", 5, "make -sBj4"),

@@ -7,6 +7,9 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+const MAKEFILE: &str =
+    "CFLAGS = -O2\nprogram: $(patsubst %.c,%.o,$(wildcard *.c))\n\t$(CC) -o $@ $^\n";
+
 /// The binary under test: `$SBX_BENCH_BINARY`, else the one that cargo built.
 pub fn binary() -> PathBuf {
     std::env::var_os("SBX_BENCH_BINARY").unwrap_or(env!("CARGO_BIN_EXE_sbx").into()).into()
@@ -43,6 +46,25 @@ impl Bench {
         let mut command = self.command(binary());
         command.args(args);
         command
+    }
+
+    /// A Makefile and thirty files of C.
+    pub fn write_c_project(&self) {
+        let write = |name: &str, text: &str| std::fs::write(self.work.join(name), text).unwrap();
+        write("Makefile", MAKEFILE);
+        write("main.c", "int main(void) { return 0; }\n");
+        // Small files with many headers: the worst kind of build for a tracer.
+        let headers = ["stdio", "stdlib", "string", "unistd", "errno", "math", "pthread"];
+        let includes: String =
+            headers.iter().map(|name| format!("#include <{name}.h>\n")).collect();
+        for number in 0..30 {
+            let body =
+                "{ int sum = 0; while (*s) sum += printf(\"%zu\", strlen(s++)); return sum; }";
+            write(
+                &format!("part{number}.c"),
+                &format!("{includes}int part{number}(char *s) {body}\n"),
+            );
+        }
     }
 
     /// The largest resident set among sbx and the children that it waited for, by GNU time.

@@ -73,7 +73,7 @@ mod linux {
         for notice in crate::folders::recover(&place.dirs) {
             say(notices::line(&notice, &place.dirs));
         }
-        let runs = Run::all(&place.dirs)?;
+        let runs = leftovers::all_runs(&place.dirs)?;
         let choose = |id: Option<&str>| {
             match id {
             Some(id) => (runs.iter().find(|run| run.id == id))

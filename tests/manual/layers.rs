@@ -179,3 +179,35 @@ fn the_files_of_a_folder_import_each_other_in_no_cycle() {
         .collect();
     assert_eq!(found, []);
 }
+
+/// The files that `pattern` names: a folder, a file, or `folder/{one,other}.rs`.
+fn named_files(source: &Path, pattern: &str) -> Vec<String> {
+    if pattern.ends_with('/') {
+        return sources(&source.join(pattern)).into_iter().map(|(_, text)| text).collect();
+    }
+    let (folder, names) = pattern.trim_end_matches(".rs").rsplit_once('/').unwrap();
+    let names = names.trim_matches(['{', '}']).split(',');
+    let read = |name| {
+        let file = source.join(format!("{folder}/{name}.rs"));
+        std::fs::read_to_string(&file).unwrap_or_else(|error| panic!("{file:?}: {error}"))
+    };
+    names.map(read).collect()
+}
+
+#[test]
+fn the_page_gives_the_size_of_what_a_reviewer_must_read() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let page = include_str!("../../docs/architecture.md");
+    let section = page.split_once("## For a security reviewer").unwrap().1;
+    let section = section.split_once("\n## ").unwrap().0;
+    let rows = section.lines().filter(|row| row.starts_with("| ") && !row.contains("Decides"));
+    let patterns = rows.flat_map(|row| row.split('`').skip(1).step_by(2));
+    let mut lines = 0;
+    for text in patterns.flat_map(|pattern| named_files(&source, pattern)) {
+        let product = text.split("#[cfg(test)]\nmod tests").next().unwrap().lines().map(str::trim);
+        lines += product.filter(|line| !line.is_empty() && !line.starts_with("//")).count();
+    }
+    let claim = section.split_once("about ").unwrap().1.split_once(" lines").unwrap().0;
+    let claim: usize = claim.replace(',', "").parse().unwrap();
+    assert!(claim.abs_diff(lines) <= claim / 20, "the files have {lines} lines");
+}

@@ -259,16 +259,7 @@ fn it_survives_from_a_stage_a_lasting_home_and_a_run_inside_a_run() {
 fn with_no_listener_a_run_goes_ahead_and_says_once_what_is_weaker() {
     let Some(_) = need("cc") else { return };
     let scratch = Scratch::new();
-    let holder = "#include <linux/filter.h>\n#include <linux/seccomp.h>\n#include <sys/prctl.h>\n\
-        #include <sys/syscall.h>\n#include <sys/wait.h>\n#include <unistd.h>\n\
-        int main(int count, char **words) {\n\
-            struct sock_filter allow = BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);\n\
-            struct sock_fprog program = {1, &allow};\n\
-            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);\n\
-            if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &program) < 0) return 9;\n\
-            if (!fork()) execvp(words[1], words + 1);\n\
-            int status; wait(&status); return WEXITSTATUS(status);\n}\n";
-    scratch.write("holder.c", holder);
+    scratch.write("holder.c", crate::listener::HOLDER);
     scratch
         .sh("cc -o holder holder.c; ./holder sbx run -c 'touch a; mv a b'")
         .ok()

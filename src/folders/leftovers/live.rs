@@ -213,8 +213,7 @@ impl LiveRun {
             // It fails for one that holds something.
             let _ = fs::remove_dir(walk.locate(folder));
         }
-        let class =
-            if kept.iter().all(|one| one.is_scratch) { Class::Scratch } else { Class::Work };
+        let class = class_of(&kept);
         let run = Run::new(&self.dirs, self.id(), self.record.base.as_ref(), class, &kept)?;
         let manifest = Manifest::new(self.record.command.clone(), kept);
         manifest.write(&self.lease.folder)?;
@@ -222,29 +221,14 @@ impl LiveRun {
         fs::remove_file(run.folder.join(RUN_RECORD))?;
         Ok(Collected { run: Some(run), kept: manifest.files, lost })
     }
+}
 
-    pub(super) fn of_named_sandboxes(dirs: &Dirs) -> Result<Vec<Run>> {
-        let Ok(store) = Store::of(dirs, Lifetime::Run) else { return Ok(Vec::new()) };
-        let mut runs = Vec::new();
-        for folder in store.folders()? {
-            let Some(record) = Record::read(&folder)?.filter(|it| it.is_named) else { continue };
-            let files = Self::manifest_so_far(&folder)?.files;
-            let Some(is_scratch) = files.iter().map(|file| file.is_scratch).min() else { continue };
-            runs.push(Run {
-                id: folder.file_name().unwrap_or_default().to_string_lossy().into(),
-                time: SystemTime::UNIX_EPOCH.elapsed()?,
-                bytes: files.iter().map(|file| file.bytes).sum(),
-                class: if is_scratch { Class::Scratch } else { Class::Work },
-                workspace: short_key(record.base.as_ref()),
-                is_live: true,
-                folder,
-            });
-        }
-        Ok(runs)
-    }
-
-    pub(super) fn manifest_so_far(folder: &Path) -> Result<Manifest> {
-        let record = Record::read(folder)?.context("its sandbox has just ended; try again")?;
+/// The named sandboxes that have left something so far, and then the runs that have ended.
+pub fn all_runs(dirs: &Dirs) -> Result<Vec<Run>> {
+    let Ok(store) = Store::of(dirs, Lifetime::Run) else { return Ok(Vec::new()) };
+    let mut runs = Vec::new();
+    for folder in store.folders()? {
+        let Some(record) = Record::read(&folder)?.filter(|it| it.is_named) else { continue };
         let files = folder.join(FILES);
         let walk = Walk {
             root: &files,
@@ -256,8 +240,25 @@ impl LiveRun {
         };
         let mut found = Found::default();
         walk.add("/".as_ref(), &files, &mut found);
-        Ok(Manifest::new(record.command, found.kept))
+        if found.kept.is_empty() {
+            continue;
+        }
+        runs.push(Run {
+            id: folder.file_name().unwrap_or_default().to_string_lossy().into(),
+            time: SystemTime::UNIX_EPOCH.elapsed()?,
+            bytes: found.kept.iter().map(|file| file.bytes).sum(),
+            class: class_of(&found.kept),
+            workspace: short_key(record.base.as_ref()),
+            live: Some(Manifest::new(record.command, found.kept)),
+            folder,
+        });
     }
+    runs.extend(Run::ended(dirs)?);
+    Ok(runs)
+}
+
+fn class_of(files: &[Kept]) -> Class {
+    if files.iter().all(|file| file.is_scratch) { Class::Scratch } else { Class::Work }
 }
 
 /// The folders of runs that were killed, each held by this process alone.

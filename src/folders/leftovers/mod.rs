@@ -8,7 +8,7 @@ mod store;
 mod walk;
 
 pub use expiry::tidy;
-pub use live::{Collected, LiveRun, Record, highest_new, of_killed_runs};
+pub use live::{Collected, LiveRun, Record, all_runs, highest_new, of_killed_runs};
 pub use restore::{Rules, restore};
 pub use sort::Sorter;
 pub use store::{Class, Kept, Manifest, Run};

@@ -11,7 +11,6 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::live::LiveRun;
 use crate::host::store::{FILES, Lifetime, Store, workspace_key};
 use crate::host::{Dirs, Place, create_private};
 
@@ -37,11 +36,11 @@ pub struct Run {
     pub class: Class,
     pub(super) workspace: String,
     pub(super) folder: PathBuf,
-    /// Its named sandbox still runs, and can change its files.
-    pub(super) is_live: bool,
+    /// For a named sandbox that still runs: what it has left so far.
+    pub(super) live: Option<Manifest>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
     version: u32,
     /// With its secrets taken out.
@@ -119,7 +118,7 @@ impl Run {
         };
         let name = format!("{}-{id}-{workspace}-{bytes}-{ending}", time.as_micros());
         let folder = store.root().join(name);
-        Ok(Self { id, time, bytes, class, workspace, folder, is_live: false })
+        Ok(Self { id, time, bytes, class, workspace, folder, live: None })
     }
 
     /// Makes a run with an empty folder for the copies that `manifest` lists.
@@ -144,18 +143,13 @@ impl Run {
         Ok(runs)
     }
 
-    /// The named sandboxes that have left something so far, and then the runs that have ended.
-    pub fn all(dirs: &Dirs) -> Result<Vec<Self>> {
-        Ok([LiveRun::of_named_sandboxes(dirs)?, Self::ended(dirs)?].concat())
-    }
-
     pub fn is_of(&self, place: &Place) -> bool {
         self.workspace == short_key(place.base())
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
-        if self.is_live {
-            return LiveRun::manifest_so_far(&self.folder);
+        if let Some(manifest) = &self.live {
+            return Ok(manifest.clone());
         }
         let path = self.folder.join(MANIFEST);
         let failed = || format!("cannot read {}", path.display());
@@ -172,7 +166,7 @@ impl Run {
     }
 
     pub fn discard(&self, dirs: &Dirs) -> Result<()> {
-        ensure!(!self.is_live, "the named sandbox of {} still runs; `sbx stop` it first", self.id);
+        ensure!(self.live.is_none(), "the named sandbox of {} still runs; `sbx stop` it first", self.id);
         let removed = Store::of(dirs, Lifetime::AfterRun)?.remove(&self.folder);
         removed.map(drop).with_context(|| format!("cannot remove {}", self.folder.display()))
     }
@@ -192,7 +186,7 @@ impl Run {
             bytes: bytes.parse().ok()?,
             class,
             workspace: workspace.into(),
-            is_live: false,
+            live: None,
             folder,
         })
     }

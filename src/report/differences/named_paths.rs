@@ -76,7 +76,7 @@ impl Evidence<'_> {
 }
 
 /// The paths that a file tool looks at, removes or makes.
-fn operands<'c>(call: &'c ProgramCall) -> Vec<&'c str> {
+fn operands(call: &ProgramCall) -> Vec<&str> {
     let args: Vec<_> = call.args.iter().map(String::as_str).collect();
     let plain: Vec<_> = args.iter().copied().filter(|word| !word.starts_with('-')).collect();
     let has = |options: &[&str]| args.iter().any(|word| options.contains(word));

@@ -77,7 +77,7 @@ fn read_path(thread: i32, mut address: u64) -> io::Result<Option<PathBuf>> {
 /// Follows `path` a step at a time, since an absolute link starts at the caller's root and not at
 /// ours. Returns the last folder that it reached, and the steps that are left, the next one last.
 fn walk(process: &Path, mut at: OwnedFd, path: &Path) -> io::Result<(OwnedFd, Vec<OsString>)> {
-    let mut pending: Vec<OsString> = steps(path).into_iter().map(Into::into).collect();
+    let mut pending = steps(path);
     let mut links = 0;
     while let Some(step) = pending.pop() {
         let Ok(next) = fs::openat(&at, &step, PLACE | OFlags::NOFOLLOW, Mode::empty()) else {
@@ -104,7 +104,7 @@ fn walk(process: &Path, mut at: OwnedFd, path: &Path) -> io::Result<(OwnedFd, Ve
         }
         let target = fs::readlinkat(&next, "", [])?;
         let target = Path::new(OsStr::from_bytes(target.as_bytes()));
-        pending.extend(steps(target).into_iter().map(OsString::from));
+        pending.extend(steps(target));
         if target.is_absolute() {
             at = fs::open(process.join("root"), PLACE, Mode::empty())?;
         }

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use libc::*;
 use rustix::process::Pid;
 
-use super::job::Background;
+use super::background::Background;
 use crate::sandbox::protocol::Order;
 use crate::sys::process::{foreground_group, take_terminal};
 use crate::sys::signals::{self, Mask, SignalQueue};

@@ -1,12 +1,13 @@
 //! One command, from outside: its streams, its signals and its end.
 
 use std::io::IsTerminal;
-use std::os::fd::{BorrowedFd, RawFd};
+use std::os::fd::RawFd;
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use rustix::event::{PollFd, PollFlags};
 
+use super::background::Background;
 use super::interrupts::{self, Interrupts, ends_a_run};
 use super::streams::Streams;
 use crate::notice::Notice;
@@ -29,18 +30,6 @@ pub struct Job<'a> {
     pub(super) notify: &'a dyn Fn(Notice),
     network: &'a Network,
     has_told_of_network: bool,
-}
-
-/// Work that goes on while a command runs.
-pub trait Background {
-    /// Each is readable when there is work.
-    fn sources(&self) -> Vec<BorrowedFd<'_>>;
-    fn due(&self) -> Option<Instant>;
-    fn tend(&mut self);
-    /// `stop` stops this process, and returns when it is continued.
-    fn while_stopped(&mut self, stop: &mut dyn FnMut()) {
-        stop();
-    }
 }
 
 /// Why the command has certainly not run.

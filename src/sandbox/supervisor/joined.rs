@@ -10,7 +10,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use super::job::{Background, Job, NotStarted};
+use super::background::Background;
+use super::job::{Job, NotStarted};
 use super::streams::Passed;
 use crate::notice::Notice;
 use crate::plan::Variables;

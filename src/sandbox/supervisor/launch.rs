@@ -8,7 +8,8 @@ use anyhow::{Context, anyhow};
 use rustix::event::{PollFd, PollFlags};
 
 use super::interrupts::{Interrupts, ends_a_run};
-use super::job::{Background, Job, NotStarted};
+use super::background::Background;
+use super::job::{Job, NotStarted};
 use super::starter::{Child, Starter, libraries_to_bring};
 use crate::net::{Gateway, Traffic};
 use crate::plan::{Invocation, Limits, Plan};

@@ -1,5 +1,6 @@
 //! The outside half: launches a sandbox, and attends each command in it.
 
+mod background;
 mod feed;
 mod interrupts;
 mod job;
@@ -11,7 +12,8 @@ mod streams;
 mod terminal;
 
 pub use interrupts::{Interrupts, ends_a_run};
-pub use job::{Background, Job, NotStarted};
+pub use background::Background;
+pub use job::{Job, NotStarted};
 pub use launch::{KillSwitch, Launch, News, Supervisor, Unwatched, make_folders};
 pub use starter::Starter;
 pub use streams::Streams;
