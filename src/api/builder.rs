@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::error::{Error, ErrorKind, classify, place_of};
 use super::sandbox::Sandbox;
+use crate::notice::Notice;
 use crate::policy::units::{format_duration, parse_memory, parse_name, parse_ports, parse_timeout};
 use crate::policy::{Backend, Grant, Level, NetworkMode, PathSpec, Secret, SshAgent};
 use crate::profile::{self, Overrides, Resolved, Setting, Variables, variable_setting};
@@ -260,8 +261,11 @@ impl Builder {
             return Ok(Sandbox { policy, place, notices: Vec::new(), target });
         }
         let resolved = profile::resolve(&overrides, &place);
-        let Resolved { policy, place, notices } =
+        let Resolved { policy, place, overruled, outer } =
             resolved.map_err(|error| ErrorKind::Profile.because(error))?;
+        let notices = overruled.map(Notice::ProfileOverruled).into_iter();
+        let notices = notices.chain(outer.into_iter().map(Notice::OuterProfile));
+        let notices = notices.map(|it| crate::report::notices::line(&it, &place.dirs)).collect();
         Ok(Sandbox { policy, place, notices, target })
     }
 

@@ -39,6 +39,7 @@ pub use keys::Setting;
 #[cfg(all(any(fuzzing, test), target_os = "linux"))]
 pub use layer::Layer;
 pub use list::list;
+pub use outer::Outer;
 pub use overrides::{Overrides, Variables, variable_setting};
 pub use resolve::{Resolved, resolve};
 pub use schema::schema;

@@ -3,7 +3,7 @@
 //! A `.git` in a subfolder makes that folder a workspace of its own, and a sandboxed command can
 //! make one. The profile above then no longer applies, which must not happen in silence.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::builtin::default_policy;
 use super::in_force;
@@ -12,35 +12,44 @@ use crate::host::Place;
 use crate::policy::glob::PathGlob;
 use crate::policy::{PathSpec, Policy};
 
-/// A line for each enclosing profile that restricts something which `policy` does not.
-pub fn lost_restrictions(policy: &Policy, place: &Place) -> Vec<String> {
+/// A profile above the workspace that the user may expect to hold.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outer {
+    /// It restricts these keys, and the policy does not. `None` if it cannot be read.
+    Restricts {
+        folder: PathBuf,
+        workspace: PathBuf,
+        keys: Option<Vec<String>>,
+    },
+    CannotLook {
+        above: PathBuf,
+        error: String,
+    },
+}
+
+pub fn lost_restrictions(policy: &Policy, place: &Place) -> Vec<Outer> {
     let Some(workspace) = place.workspace.as_deref() else { return Vec::new() };
     let nowhere = Place { workspace: None, ..place.clone() };
-    let line = |folder: &Path| {
-        let outer = Place { workspace: Some(folder.into()), ..place.clone() };
-        let lost = match lost_keys(policy, place, &outer) {
-            Ok(keys) if keys.is_empty() => return None,
-            Ok(keys) => format!("restricts {}", keys.join(", ")),
-            Err(_) => "cannot be read".into(),
-        };
-        Some(format!(
-            "the profile of {} {lost}, and does not apply here because {} has its own .git; \
-             repeat its rules in an sbx.toml here, or choose a profile with --profile",
-            folder.display(),
-            workspace.display()
-        ))
-    };
-    let (mut lines, mut inner) = (Vec::new(), workspace);
+    let mut found = Vec::new();
+    let mut inner = workspace;
     loop {
         match nowhere.checkout_of(inner) {
             Ok(Some(folder)) => inner = folder,
-            Ok(None) => return lines,
+            Ok(None) => return found,
             Err(error) => {
-                lines.push(format!("cannot look for a profile above {}: {error}", inner.display()));
-                return lines;
+                found.push(Outer::CannotLook { above: inner.into(), error: error.to_string() });
+                return found;
             }
         }
-        lines.extend(line(inner));
+        let outer = Place { workspace: Some(inner.into()), ..place.clone() };
+        let keys = lost_keys(policy, place, &outer).ok();
+        if keys.as_ref().is_none_or(|keys| !keys.is_empty()) {
+            found.push(Outer::Restricts {
+                folder: inner.into(),
+                workspace: workspace.into(),
+                keys,
+            });
+        }
     }
 }
 

@@ -18,8 +18,9 @@ pub struct Resolved {
     pub policy: Policy,
     /// The place that was asked about, with its `caller` filled in.
     pub place: Place,
-    /// What every run under the policy must tell the user.
-    pub notices: Vec<String>,
+    /// Every run under the policy must tell the user of these two.
+    pub overruled: Option<Overruled>,
+    pub outer: Vec<outer::Outer>,
 }
 
 /// A profile's policy. The lists of files become the `Caller`'s.
@@ -45,10 +46,10 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Resolved> {
     if let Some(message) = unenforceable_host_rule(&policy) {
         bail!(message);
     }
-    let mut notices = Vec::from_iter(overruled.as_ref().map(Overruled::line));
-    if overrides.profile.is_none() {
-        notices.extend(outer::lost_restrictions(&policy, place));
-    }
+    let outer = match overrides.profile {
+        None => outer::lost_restrictions(&policy, place),
+        Some(_) => Vec::new(),
+    };
     let caller = Caller {
         profile_files: files.into_iter().map(Into::into).collect(),
         discovered_files: discovered_files.into_iter().map(Into::into).collect(),
@@ -56,7 +57,7 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Resolved> {
         join: overrides.join.clone().filter(|_| !overrides.is_remote),
         ..place.caller.clone()
     };
-    Ok(Resolved { policy, place: Place { caller, ..place.clone() }, notices })
+    Ok(Resolved { policy, place: Place { caller, ..place.clone() }, overruled, outer })
 }
 
 fn named(name: &OsStr, place: &Place) -> Result<Read> {

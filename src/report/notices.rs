@@ -9,6 +9,7 @@ use crate::changes::RunsLater;
 use crate::host::Dirs;
 use crate::notice::{Cache, Home, Named, Notice, Protected};
 use crate::policy::Origin;
+use crate::profile::Outer;
 use crate::secrets::Redactor;
 
 pub fn line(notice: &Notice, dirs: &Dirs) -> String {
@@ -67,6 +68,7 @@ pub fn line(notice: &Notice, dirs: &Dirs) -> String {
         Notice::AgentFileLeftOut { path, .. } => {
             format!("cannot read {}, so it is not copied in", path.display())
         }
+        Notice::OuterProfile(outer) => outer_profile(outer),
         Notice::ProfileOverruled(overruled) => overruled.line(),
         Notice::ProfileUnsettled(error) => {
             format!("{error}; an edit that loosens the profile may need `sbx profile trust`")
@@ -93,6 +95,22 @@ pub fn line(notice: &Notice, dirs: &Dirs) -> String {
             "cannot read /proc/net/unix ({error}), so a socket of the host that lies in a granted \
              folder is not hidden; --hide PATH hides one"
         ),
+    }
+}
+
+fn outer_profile(outer: &Outer) -> String {
+    match outer {
+        Outer::Restricts { folder, workspace, keys } => format!(
+            "the profile of {} {}, and does not apply here because {} has its own .git; repeat its \
+             rules in an sbx.toml here, or choose a profile with --profile",
+            folder.display(),
+            keys.as_ref()
+                .map_or("cannot be read".into(), |it| format!("restricts {}", it.join(", "))),
+            workspace.display()
+        ),
+        Outer::CannotLook { above, error } => {
+            format!("cannot look for a profile above {}: {error}", above.display())
+        }
     }
 }
 

@@ -166,7 +166,11 @@ impl Run {
     }
 
     pub fn discard(&self, dirs: &Dirs) -> Result<()> {
-        ensure!(self.live.is_none(), "the named sandbox of {} still runs; `sbx stop` it first", self.id);
+        ensure!(
+            self.live.is_none(),
+            "the named sandbox of {} still runs; `sbx stop` it first",
+            self.id
+        );
         let removed = Store::of(dirs, Lifetime::AfterRun)?.remove(&self.folder);
         removed.map(drop).with_context(|| format!("cannot remove {}", self.folder.display()))
     }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow};
 use rustix::event::{PollFd, PollFlags};
 
-use super::interrupts::{Interrupts, ends_a_run};
 use super::background::Background;
+use super::interrupts::{Interrupts, ends_a_run};
 use super::job::{Job, NotStarted};
 use super::starter::{Child, Starter, libraries_to_bring};
 use crate::net::{Gateway, Traffic};

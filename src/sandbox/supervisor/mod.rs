@@ -11,8 +11,8 @@ mod starter;
 mod streams;
 mod terminal;
 
-pub use interrupts::{Interrupts, ends_a_run};
 pub use background::Background;
+pub use interrupts::{Interrupts, ends_a_run};
 pub use job::{Job, NotStarted};
 pub use launch::{KillSwitch, Launch, News, Supervisor, Unwatched, make_folders};
 pub use starter::Starter;
