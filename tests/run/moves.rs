@@ -60,6 +60,9 @@ fn moves_that_overwrite_each_other_all_survive() {
                 scratch.sh("cd ~/archive; cat 1.log 2.log 3.log 4.log 5.log 6.log; rm -r $PWD");
             assert_eq!(arrived.stdout, "1\n2\n3\n4\n5\n6\n");
         }
+        scratch.sh("echo 1 > a; mkdir ../real; ln -s ../real ~/linked").ok();
+        follow(scratch, &run(scratch, &[], "mv a ~/linked").ok()).ok();
+        assert_eq!(scratch.read("a"), "1\n");
         // Bare they would overwrite each other too, and yet each can be had back.
         scratch.sh("echo 1 > a; echo 2 > b").ok();
         follow(scratch, &run(scratch, &[], "mv a ~/x; mv b ~/x").ok()).ok();

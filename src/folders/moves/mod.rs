@@ -163,7 +163,7 @@ impl Moves {
         if !to.parent().is_some_and(|folder| self.leads_to(&last.to, folder)) {
             return false;
         }
-        mark_overwritten(earlier, to);
+        self.mark_overwritten(earlier, to);
         last.to = to.into();
         last.note.to = self.places().as_meant(to).into();
         // If this fails, the earlier note still leads to the original.
@@ -178,19 +178,32 @@ impl Moves {
         if state.pending.is_empty() {
             return;
         }
-        if from != to && !self.is_folder(to) {
-            mark_overwritten(&mut state.pending, to);
+        let is_onto_folder = self.is_folder(to);
+        if from != to && !is_onto_folder {
+            self.mark_overwritten(&mut state.pending, to);
+        }
+        if places.write_at(from) == Write::Lasts {
+            return;
         }
         for earlier in state.pending.iter_mut().filter(|earlier| !earlier.is_overwritten) {
             let Some(now) = rebase(&earlier.to, from, to) else { continue };
             match places.write_at(&now) {
                 Write::Lasts => earlier.back = Some(now),
                 Write::Fails => {}
-                _ if self.is_folder(to) => {}
+                _ if is_onto_folder => {}
                 _ => {
                     earlier.note.to = places.as_meant(&now).into();
                     earlier.to = now;
                 }
+            }
+        }
+    }
+
+    fn mark_overwritten(&self, moves: &mut [Move], to: &Path) {
+        // Most moves go to a new name, and need not go through all the earlier ones.
+        if !matches!(self.look(to), Ok(None)) {
+            for earlier in moves.iter_mut().filter(|earlier| earlier.to == to) {
+                earlier.is_overwritten = true;
             }
         }
     }
@@ -294,12 +307,6 @@ impl Moves {
 
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-fn mark_overwritten(moves: &mut [Move], to: &Path) {
-    for earlier in moves.iter_mut().filter(|earlier| earlier.to == to) {
-        earlier.is_overwritten = true;
     }
 }
 

@@ -220,7 +220,10 @@ fn advice(run: &LiveRun, batch: &[Held]) -> Restore {
         let can_arrive = |held: &Held| {
             let name = held.meant.parent().filter(|_| by_folder).unwrap_or(&held.meant);
             let mut paths = held.entries.iter().map(|(rest, _)| join(&held.meant, rest));
+            // `restore` follows no link on the way there.
+            let mut above = held.meant.ancestors().skip(1);
             held.meant != held.from
+                && !above.any(Path::is_symlink)
                 && !held.to.starts_with("/dev")
                 && !held.to.starts_with("/run")
                 && paths.all(|path| is_free(&path) && rules.check(&path, name).is_ok())
