@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::error::{Error, ErrorKind, classify, place_of};
 use super::sandbox::Sandbox;
-use crate::notice::Notice;
 use crate::policy::units::{format_duration, parse_memory, parse_name, parse_ports, parse_timeout};
 use crate::policy::{Backend, Grant, Level, NetworkMode, PathSpec, Secret, SshAgent};
 use crate::profile::{self, Overrides, Resolved, Setting, Variables, variable_setting};
@@ -263,9 +262,7 @@ impl Builder {
         let resolved = profile::resolve(&overrides, &place);
         let Resolved { policy, place, overruled, outer } =
             resolved.map_err(|error| ErrorKind::Profile.because(error))?;
-        let notices = overruled.map(Notice::ProfileOverruled).into_iter();
-        let notices = notices.chain(outer.into_iter().map(Notice::OuterProfile));
-        let notices = notices.map(|it| crate::report::notices::line(&it, &place.dirs)).collect();
+        let notices = crate::report::notices::of_profile(overruled, outer);
         Ok(Sandbox { policy, place, notices, target })
     }
 

@@ -144,7 +144,8 @@ fn validate(mut args: Validate, place: &Place, out: &mut impl Write) -> Result<u
 
 fn show(mut args: Show, place: &Place, out: &mut impl Write) -> Result<()> {
     args.options.profile = args.options.profile.or(args.name);
-    let profile::Resolved { policy, place, notices } = args.options.resolve(place)?;
+    let profile::Resolved { policy, place, overruled, outer } = args.options.resolve(place)?;
+    let notices = crate::report::notices::of_profile(overruled, outer);
     notices.iter().for_each(crate::output::terminal::say);
     if args.argv {
         return write_argv(&bwrap_argv(&policy, &place)?, args.json, out);

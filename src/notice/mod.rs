@@ -40,7 +40,6 @@ pub enum Notice {
     /// A joined command ended without reading what was typed into its terminal.
     TypedLineUnread,
     ExplainIsPartial,
-    OuterProfile(crate::profile::Outer),
     Named {
         name: String,
         event: Named,

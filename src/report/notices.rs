@@ -9,7 +9,7 @@ use crate::changes::RunsLater;
 use crate::host::Dirs;
 use crate::notice::{Cache, Home, Named, Notice, Protected};
 use crate::policy::Origin;
-use crate::profile::Outer;
+use crate::profile::{Outer, Overruled};
 use crate::secrets::Redactor;
 
 pub fn line(notice: &Notice, dirs: &Dirs) -> String {
@@ -68,7 +68,6 @@ pub fn line(notice: &Notice, dirs: &Dirs) -> String {
         Notice::AgentFileLeftOut { path, .. } => {
             format!("cannot read {}, so it is not copied in", path.display())
         }
-        Notice::OuterProfile(outer) => outer_profile(outer),
         Notice::ProfileOverruled(overruled) => overruled.line(),
         Notice::ProfileUnsettled(error) => {
             format!("{error}; an edit that loosens the profile may need `sbx profile trust`")
@@ -96,6 +95,11 @@ pub fn line(notice: &Notice, dirs: &Dirs) -> String {
              folder is not hidden; --hide PATH hides one"
         ),
     }
+}
+
+/// What every run under a profile must tell the user.
+pub fn of_profile(overruled: Option<Overruled>, outer: Vec<Outer>) -> Vec<String> {
+    overruled.iter().map(Overruled::line).chain(outer.iter().map(outer_profile)).collect()
 }
 
 fn outer_profile(outer: &Outer) -> String {
