@@ -26,7 +26,7 @@ use crate::plan::view::{Kind, rebase};
 use crate::plan::{Plan, Reason};
 use crate::sandbox::backend::{Layout, OnDisk};
 use crate::sandbox::inside::Inside;
-use crate::sandbox::supervisor::{KillSwitch, Launch};
+use crate::sandbox::supervisor::Launch;
 use crate::verdict::matrix::{Capability, enforces};
 use caches::Cache;
 use leftovers::{Collected, Duplicates, Found, LiveRun, Record, Sorter, Walk};
@@ -107,9 +107,9 @@ impl PrivateFolders {
         self.on_disk.clone()
     }
 
-    pub fn bound(&self, switch: KillSwitch) -> Option<Bound> {
+    pub fn bound(&self, top: i32) -> Option<Bound> {
         let run = self.run.as_ref().ok().filter(|_| !self.on_disk.is_empty())?;
-        Some(Bound::new(run.files(), switch))
+        Some(Bound::new(run.files(), top))
     }
 
     pub fn follow(&mut self, layout: &Layout) {

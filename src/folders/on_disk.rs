@@ -13,7 +13,7 @@ use crate::notice::{Leftovers, Notice};
 use crate::plan::{Plan, Reason};
 use crate::policy::Backend;
 use crate::sandbox::backend::OnDisk;
-use crate::sandbox::supervisor::KillSwitch;
+use crate::sandbox::tree;
 use crate::verdict::matrix::{Capability, enforces};
 
 /// With less room than this on the store's disk, the folders stay in memory.
@@ -62,16 +62,17 @@ pub struct Bound {
     free: u64,
     /// `None` once the sandbox has been ended.
     pub next_look: Option<Instant>,
-    switch: KillSwitch,
+    /// The process that the backend started with.
+    top: i32,
 }
 
 impl Bound {
-    pub(super) fn new(folder: PathBuf, switch: KillSwitch) -> Self {
+    pub(super) fn new(folder: PathBuf, top: i32) -> Self {
         // Lets the tests write less. A release build does not read it.
         let lower = std::env::var("SBX_TEST_HOME_BYTES").ok().filter(|_| cfg!(debug_assertions));
         let limit = lower.and_then(|text| text.parse().ok()).unwrap_or(MAX_BYTES);
         let next_look = Some(Instant::now() + TICK);
-        Self { free: free_at(&folder), folder, limit, size: 0, next_look, switch }
+        Self { free: free_at(&folder), folder, limit, size: 0, next_look, top }
     }
 
     /// Ends the sandbox if they have passed their limit.
@@ -89,7 +90,7 @@ impl Bound {
             return None;
         }
         self.next_look = None;
-        self.switch.throw();
+        tree::signal_descendants(self.top, libc::SIGKILL);
         Some(Notice::Leftovers(Leftovers::TooLarge(self.limit)))
     }
 }

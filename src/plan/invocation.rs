@@ -18,8 +18,6 @@ pub struct Invocation {
     pub cwd: PathBuf,
     pub variables: Variables,
     pub limits: Limits,
-    /// Trace what it tries in vain.
-    pub explain: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -55,7 +53,7 @@ impl Invocation {
             let proxies = openings.environment(&|name| variables.get(name).map(Into::into));
             variables.0.extend(proxies);
         }
-        Ok(Self { argv, cwd, variables, limits, explain: false })
+        Ok(Self { argv, cwd, variables, limits })
     }
 }
 

@@ -51,11 +51,20 @@ pub struct Spec {
     pub streams: [RawFd; 3],
     pub keep_fds: Vec<RawFd>,
     pub signal_mask: Mask,
-    pub explain: bool,
+    pub explain: Option<Explain>,
     /// In a named sandbox a terminal may come with this message. In any, a descriptor then comes
     /// for each of these numbers.
     pub has_terminal: bool,
     pub passed: Vec<RawFd>,
+}
+
+/// What the tracer of `--explain` goes by.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Explain {
+    /// Those of the command, as the sanitizer read it.
+    pub words: Vec<OsString>,
+    /// The private folders that may not be tmpfs.
+    pub on_disk: Vec<OsString>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

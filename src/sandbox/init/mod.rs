@@ -121,8 +121,8 @@ fn run_command(
     restrictions: Restrictions,
     context: CommandContext,
 ) -> Result<Ending> {
-    if context.spec.explain {
-        return trace::run(program, restrictions, context);
+    if let Some(explain) = &context.spec.explain {
+        return trace::run(program, restrictions, explain, context);
     }
     match restrictions.spawn(program) {
         Ok(pid) => {

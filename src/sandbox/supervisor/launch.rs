@@ -1,5 +1,6 @@
 //! A live sandbox, from outside: from the backend's start until nothing is left of it.
 
+use std::ffi::OsString;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -21,7 +22,7 @@ use crate::sandbox::kernel::Landlock;
 use crate::sandbox::monitor::process_ids::{self, Outsiders};
 use crate::sandbox::monitor::{Monitor, Observer};
 use crate::sandbox::mounts;
-use crate::sandbox::protocol::{Ending, Event, Exceeded, Hold, Order, Setup, Spec, Walls};
+use crate::sandbox::protocol::{Ending, Event, Exceeded, Explain, Hold, Order, Setup, Spec, Walls};
 use crate::verdict::matrix::{Capability, enforces};
 
 /// How long a backend may take to get init going, and more for each mount.
@@ -61,16 +62,6 @@ pub struct Supervisor {
 pub struct Unwatched {
     listener: OwnedFd,
     outsiders: Outsiders,
-}
-
-/// Ends every process in a sandbox at once, while something else holds its supervisor.
-pub struct KillSwitch(OwnedFd);
-
-impl KillSwitch {
-    pub fn throw(&self) {
-        // Init takes this for the supervisor's end. It fails only if init has gone already.
-        let _ = rustix::net::shutdown(&self.0, rustix::net::Shutdown::Write);
-    }
 }
 
 /// From the init of a named sandbox.
@@ -198,10 +189,6 @@ impl Supervisor {
         Ok(())
     }
 
-    pub fn kill_switch(&self) -> std::io::Result<KillSwitch> {
-        self.channel.as_fd().try_clone_to_owned().map(KillSwitch)
-    }
-
     /// Lets init take commands. It holds `locks` for as long as any process is in the sandbox.
     pub fn release(&mut self, locks: &[BorrowedFd]) {
         // If init has gone, the wait for its first command says so.
@@ -254,15 +241,18 @@ impl Supervisor {
         self.inside.as_ref()
     }
 
-    /// Describes a command to init, apart from what its caller's streams and signals add.
-    pub fn spec(&self, plan: &Plan, invocation: &Invocation) -> Spec {
+    /// Describes a command to init, apart from what its caller's streams and signals add. It is
+    /// traced if its `words` are given.
+    pub fn spec(&self, plan: &Plan, invocation: &Invocation, words: Option<Vec<OsString>>) -> Spec {
+        let on_disk = self.layout.on_disk.keys().chain([&plan.home]);
         let sandboxer = backend::sandboxer(self.launch.backend);
         Spec {
             command: invocation.argv.clone(),
             cwd: invocation.cwd.clone().into(),
             variables: sandboxer.variables(plan, &self.layout, invocation).0.into_iter().collect(),
             limits: invocation.limits,
-            explain: invocation.explain,
+            explain: words
+                .map(|words| Explain { words, on_disk: on_disk.map(Into::into).collect() }),
             ..Spec::default()
         }
     }

@@ -14,6 +14,6 @@ mod terminal;
 pub use background::Background;
 pub use interrupts::{Interrupts, ends_a_run};
 pub use job::{Job, NotStarted};
-pub use launch::{KillSwitch, Launch, News, Supervisor, Unwatched, make_folders};
+pub use launch::{Launch, News, Supervisor, Unwatched, make_folders};
 pub use starter::Starter;
 pub use streams::Streams;

@@ -10,7 +10,7 @@ use libc::*;
 
 use super::calls::Call;
 use crate::sandbox::attempt::{Attempt, Attempts, NAME_SERVICE_PORT, Use, listening_ports};
-use crate::sandbox::protocol::Spec;
+use crate::sandbox::protocol::Explain;
 
 /// Each attempt counts as its path and `OVERHEAD`.
 const MOST_BYTES: usize = 1 << 20;
@@ -23,16 +23,22 @@ pub struct Journal<'a> {
     names: HashSet<&'a OsStr>,
     /// Addresses at which something inside has listened.
     served: HashSet<SocketAddr>,
+    /// The mounts of the private folders that are no tmpfs.
+    on_disk: Vec<u64>,
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(spec: &'a Spec) -> Self {
-        let words = spec.command.iter().flat_map(|argument| {
-            let parts = argument.as_bytes().split(|byte| b" \t\n'\"=<>|&;()".contains(byte));
-            parts.map(OsStr::from_bytes).chain([argument.as_os_str()])
-        });
-        let names = words.filter_map(|word| Path::new(word).file_name()).collect();
-        Self { attempts: Attempts::default(), bytes: 0, names, served: HashSet::new() }
+    pub fn new(explain: &'a Explain) -> Self {
+        // An option's value may follow a `=`.
+        let values = explain.words.iter().flat_map(|word| word.as_bytes().split(|it| *it == b'='));
+        let names = values.filter_map(|value| Path::new(OsStr::from_bytes(value)).file_name());
+        Self {
+            attempts: Attempts::default(),
+            bytes: 0,
+            names: names.collect(),
+            served: HashSet::new(),
+            on_disk: explain.on_disk.iter().filter_map(|at| mount_id(at.as_ref())).collect(),
+        }
     }
 
     /// `errno` is 0 for a call that worked.
@@ -55,7 +61,7 @@ impl<'a> Journal<'a> {
                     (name.is_some_and(|name| self.names.contains(name)), path.len())
                 }
                 Attempt::Path(path, _) => {
-                    (errno != ENOENT || may_exist_outside(path.as_ref()), path.len())
+                    (errno != ENOENT || may_exist_outside(path.as_ref(), &self.on_disk), path.len())
                 }
             };
             if is_kept && self.attempts.seen.insert(attempt) {
@@ -87,12 +93,18 @@ impl<'a> Journal<'a> {
     }
 }
 
-/// The sandbox's own folders are all tmpfs. What is missing from any other is missing outside too,
-/// and a build's many such probes would crowd out the rest.
-fn may_exist_outside(missing: &Path) -> bool {
+/// What is missing from a folder that is not the sandbox's own is missing outside too, and a build's
+/// many such probes would crowd out the rest.
+fn may_exist_outside(missing: &Path, on_disk: &[u64]) -> bool {
     let nearest = missing.ancestors().find(|path| path.symlink_metadata().is_ok());
     // The path itself is there if it is a dangling link, or a script that lacks its interpreter.
-    let folder = nearest.filter(|nearest| *nearest != missing);
-    let system = folder.and_then(|folder| rustix::fs::statfs(folder).ok());
+    let Some(folder) = nearest.filter(|nearest| *nearest != missing) else { return true };
+    let system = rustix::fs::statfs(folder).ok();
     system.is_none_or(|system| i128::from(system.f_type) == i128::from(TMPFS_MAGIC))
+        || mount_id(folder).is_none_or(|id| on_disk.contains(&id))
+}
+
+fn mount_id(path: &Path) -> Option<u64> {
+    use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+    Some(statx(CWD, path, AtFlags::empty(), StatxFlags::MNT_ID).ok()?.stx_mnt_id)
 }

@@ -10,7 +10,7 @@ use std::io;
 use anyhow::{Context, Result};
 
 use super::command::{self, CommandContext};
-use crate::sandbox::protocol::Ending;
+use crate::sandbox::protocol::{Ending, Explain};
 use crate::sys::process::{Reaped, Restrictions, reap};
 use crate::sys::signals::send;
 use crate::sys::spawn::Program;
@@ -31,6 +31,7 @@ struct Tracer<'a> {
 pub fn run(
     mut program: Program,
     mut restrictions: Restrictions,
+    explain: &Explain,
     context: CommandContext,
 ) -> Result<Ending> {
     // First, so that where another filter asks for a tracer too, its mark is the one we get.
@@ -39,7 +40,7 @@ pub fn run(
         "--explain cannot trace the command; it takes Linux 5.3, no other tracer, and \
          kernel.yama.ptrace_scope below 2",
     )?;
-    let mut tracer = Tracer { pending: HashMap::new(), journal: Journal::new(context.spec) };
+    let mut tracer = Tracer { pending: HashMap::new(), journal: Journal::new(explain) };
     let mut ending = command::wait(child.pid, context, &mut || tracer.reap());
     if let Some(error) = child.failure() {
         ending = super::not_started(error)?;

@@ -156,6 +156,7 @@ impl Session {
         let inside = supervisor.inside().cloned();
         if let Some(top) = supervisor.top_process() {
             protection.attach(top, inside.as_ref());
+            self.bound = folders.bound(top);
         }
         let observer = Arc::new(Observer {
             plan: Arc::clone(&self.plan),
@@ -165,7 +166,6 @@ impl Session {
             explains: self.launches.explain,
             seen: Default::default(),
         });
-        self.bound = folders.bound(supervisor.kill_switch()?);
         let is_plain = supervisor.launch.lasting.is_none();
         let record = self.profile.lock().filter(|_| is_plain);
         supervisor.release(&Vec::from_iter(folders.lock().into_iter().chain(record)));
@@ -224,7 +224,6 @@ impl Session {
         }
         let argv = command.argv.clone();
         let mut invocation = Invocation::new(argv, command.limits, &plan, &Machine::default())?;
-        invocation.explain = command.explain;
         credentials::stand_in(&plan, &mut invocation)?;
         let runs_later = self.workspace.watch(&plan);
         self.end_background_watch();
@@ -235,7 +234,8 @@ impl Session {
     pub fn spec(&mut self, running: &Running) -> Spec {
         let faults = &self.launches.faults;
         self.notices.extend(launches::announcement(&running.plan, self.backend(), faults));
-        self.parts.supervisor.spec(&running.plan, &running.invocation)
+        let words = running.command.explain.then(|| running.words());
+        self.parts.supervisor.spec(&running.plan, &running.invocation, words)
     }
 
     /// Runs the one command of a session that does not last, and tells `notify` what happens.
