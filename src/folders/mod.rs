@@ -141,14 +141,21 @@ impl PrivateFolders {
     /// command runs.
     pub fn settle(&mut self, words: &[OsString], is_quiet: bool) -> Outcome {
         let mut outcome = self.settle_moves(is_quiet, false);
-        let Some(run) = self.run.as_ref().ok().filter(|_| !self.on_disk.is_empty()) else {
+        if !self.keeps {
             return outcome;
-        };
+        }
+        let record = Record::of(&self.plan, "");
+        let sorter = record.sorter(words);
+        // Commands that share a sandbox mean to share its temporary folders.
+        let mut lost = self.copy_from_memory(&sorter, Some(&|path| sorter.is_temporary(path)));
+        lost.retain(|(path, _)| self.told.insert(path.clone()));
+        outcome.add_lost(lost);
+        let Ok(run) = &self.run else { return outcome };
         let files = run.files();
         let walk = Walk {
             root: &files,
-            scaffold: &run.record.scaffold(),
-            sorter: &run.record.sorter(words),
+            scaffold: &record.scaffold(),
+            sorter: &sorter,
             duplicates: &self.duplicates,
             skips: &|path| self.told.contains(path),
             may_unlock: false,
@@ -171,7 +178,7 @@ impl PrivateFolders {
         let outcome = self.settle_moves(true, true);
         self.words = words.into();
         if self.keeps {
-            self.lost = self.copy_from_memory();
+            self.lost = self.copy_from_memory(&Record::of(&self.plan, "").sorter(words), None);
         }
         self.moves = None;
         self.inside = None;
@@ -184,13 +191,16 @@ impl PrivateFolders {
         let mut newest = None;
         if let Ok(run) = &self.run {
             match run.finish(&run.record.sorter(&self.words), &self.duplicates) {
-                Ok(mut collected) => {
-                    collected.lost.extend(self.lost.iter().cloned());
+                Ok(collected) => {
                     newest.clone_from(&collected.run);
                     outcome.add(collected, &self.plan.home);
                 }
-                Err(error) => outcome.tell(Leftovers::Untidy(format!("{error:#}"))),
+                Err(error) => {
+                    let folder = run.lease.folder.clone();
+                    outcome.tell(Leftovers::Unfinished { folder, error: format!("{error:#}") });
+                }
             }
+            outcome.add_lost(self.lost);
             outcome.notices.extend(recover(&run.dirs));
             match leftovers::tidy(&run.dirs, newest.as_ref()) {
                 Ok(events) => outcome.notices.extend(events.into_iter().map(Notice::Leftovers)),
@@ -211,8 +221,13 @@ impl PrivateFolders {
         Outcome::of_moves(moves.settle(is_quiet, is_over, &mut self.duplicates))
     }
 
-    /// Returns what could not be kept.
-    fn copy_from_memory(&self) -> Vec<(PathBuf, Loss)> {
+    /// Returns what could not be kept. While the sandbox lives on, only work is copied, and none
+    /// that `can_wait`.
+    fn copy_from_memory(
+        &self,
+        sorter: &Sorter,
+        can_wait: Option<&dyn Fn(&Path) -> bool>,
+    ) -> Vec<(PathBuf, Loss)> {
         let plan = &*self.plan;
         let mut tops = self.stand_ins.clone();
         if let Some(inside) = &self.inside {
@@ -224,28 +239,30 @@ impl PrivateFolders {
                 }
             }
         }
-        tops.retain(|(at, _)| !self.on_disk.contains_key(at));
+        let waits = |path: &Path| can_wait.is_some_and(|can_wait| can_wait(path));
+        tops.retain(|(at, _)| !self.on_disk.contains_key(at) && !waits(at));
         let walk = Walk {
             root: "/".as_ref(),
             scaffold: &Record::of(plan, "").scaffold(),
-            sorter: &Sorter::new(&plan.home, plan.place.workspace.as_deref(), &self.words),
+            sorter,
             duplicates: &self.duplicates,
             skips: &|path| {
-                self.inside.is_some()
-                    && (plan.view.at(path).is_some() || self.on_disk.contains_key(path))
+                let is_mount = plan.view.at(path).is_some() || self.on_disk.contains_key(path);
+                (self.inside.is_some() && is_mount) || waits(path)
             },
-            may_unlock: true,
+            may_unlock: can_wait.is_none(),
         };
         let mut lost = Vec::new();
         for (at, place) in tops {
             let mut found = Found::default();
             walk.add(&at, &place, &mut found);
+            if can_wait.is_some() {
+                found.kept.retain(|file| !file.is_scratch);
+                found.lost.retain(|(_, why)| !matches!(why, Loss::Failed(_)));
+            }
             lost.extend(found.lost);
             match &self.run {
-                Ok(run) => {
-                    let place_of = |path: &Path| rebase(path, &at, &place).unwrap_or_default();
-                    lost.extend(run.copy_in(found.kept, &place_of));
-                }
+                Ok(run) => lost.extend(run.copy_in(found.kept, &at, &place)),
                 Err(Refusal::Failed(why)) => {
                     // Without a state folder, a word at each run about a dot-file would be noise.
                     let work = found.kept.into_iter().filter(|file| !file.is_scratch);

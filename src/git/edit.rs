@@ -2,11 +2,11 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::merge::{Merged, merge};
@@ -74,10 +74,24 @@ impl Edit {
 
 impl Lock {
     pub fn take(config: &Path) -> Result<Self> {
+        for _ in 0..LOCK_TRIES {
+            if let Some(lock) = Self::try_take(config)? {
+                return Ok(lock);
+            }
+            std::thread::sleep(LOCK_PAUSE);
+        }
+        bail!("{}.lock exists; if no git runs, remove it", config.display())
+    }
+
+    /// `None` if another process has it.
+    pub fn try_take(config: &Path) -> Result<Option<Self>> {
         ensure!(config.canonicalize()? == config, "a symlink now leads to it");
         let path = config.with_added_extension("lock");
-        let file = create(&path).with_context(|| format!("cannot create {}", path.display()))?;
-        Ok(Self { config: config.into(), file: Some(file) })
+        match File::create_new(&path) {
+            Ok(file) => Ok(Some(Self { config: config.into(), file: Some(file) })),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(None),
+            Err(error) => Err(error).with_context(|| format!("cannot create {}", path.display())),
+        }
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {
@@ -102,16 +116,4 @@ impl Drop for Lock {
             let _ = fs::remove_file(self.config.with_added_extension("lock"));
         }
     }
-}
-
-fn create(lock: &Path) -> io::Result<File> {
-    for _ in 1..LOCK_TRIES {
-        match File::create_new(lock) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                std::thread::sleep(LOCK_PAUSE);
-            }
-            other => return other,
-        }
-    }
-    File::create_new(lock)
 }

@@ -69,6 +69,8 @@ pub enum Notice {
     Leftovers(Leftovers),
     /// The monitor cannot see the commands' calls, for this reason.
     Unwatched(String),
+    /// The sandbox could not be given process ids that are unused outside.
+    IdsNotApart(String),
     /// What a staged run changed, if anything.
     Staged(Option<Summary>),
     /// Changed files that will run outside the sandbox.
@@ -117,6 +119,8 @@ pub enum Named {
     OverLimit(&'static str),
     Stopped,
     Ended,
+    /// Its keeper did not answer after the command had ended.
+    Unsettled,
     CannotProtect(String),
 }
 
@@ -219,6 +223,11 @@ pub enum Leftovers {
     StillHeld(Vec<String>),
     /// Something of a run that was killed.
     OfKilledRun(Box<Leftovers>),
+    /// What the run left is in `folder`, and a later run will try again to put it in the store.
+    Unfinished {
+        folder: PathBuf,
+        error: String,
+    },
     /// The store could not be put in order.
     Untidy(String),
     /// The private folders on disk have passed this size, so the sandbox is ended.
@@ -289,7 +298,7 @@ impl Notice {
     pub fn is_failure(&self) -> bool {
         match self {
             Self::Leftovers(Leftovers::NotKept { why, .. }) => matches!(why, Loss::Failed(_)),
-            Self::Leftovers(Leftovers::Untidy(_)) => true,
+            Self::Leftovers(Leftovers::Untidy(_) | Leftovers::Unfinished { .. }) => true,
             #[cfg(unix)]
             Self::GitConfig { event, .. } => matches!(event, GitConfig::NotKept(_)),
             _ => false,

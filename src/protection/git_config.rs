@@ -103,7 +103,7 @@ impl GitConfigs {
     }
 
     /// Makes the copy the same as the user's file again, for the next command.
-    pub fn refresh(&self, inside: &Inside, path: &Path) -> Result<()> {
+    pub fn refresh(&self, inside: &Inside, path: &Path, may_have_git: bool) -> Result<()> {
         let users = Machine::default().read(path, MAX_BYTES)?;
         let is_fresh = |config: &Config| {
             config.path == path
@@ -113,15 +113,19 @@ impl GitConfigs {
         if users.is_none() || self.lock().iter().any(is_fresh) {
             return Ok(());
         }
-        // A git that had read the old copy would otherwise write it back.
-        let lock = Lock::take(path)?;
+        // A git that had read the old copy would write it back. One that holds the lock is not waited
+        // for, since a git that was killed leaves it behind, and a later call renews the copy.
+        let lock = if may_have_git { Lock::try_take(path)? } else { None };
+        if may_have_git && lock.is_none() {
+            return Ok(());
+        }
         let mut configs = self.lock();
         let Some(config) = configs.iter_mut().find(|it| it.path == path) else { return Ok(()) };
         // Another command has changed it again, and the copy is renewed when that one is settled.
         if config.read(inside).is_ok_and(|now| now != config.base) {
             return Ok(());
         }
-        let text = lock.read()?;
+        let text = Machine::default().read(path, MAX_BYTES)?.context("it is gone")?;
         config.mount(inside, text.clone())?;
         config.users.clone_from(&text);
         config.base = text;

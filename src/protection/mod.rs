@@ -55,6 +55,14 @@ pub struct Protection {
     started: SystemTime,
 }
 
+/// Whether any process is in the sandbox.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Occupied {
+    Maybe,
+    No,
+    NeverAgain,
+}
+
 /// Which of a newer plan's protections to add.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Renewal {
@@ -153,7 +161,7 @@ impl Protection {
     /// Hands what commands did to their copies of git's config to `keep`.
     pub fn settle_git_config(
         &mut self,
-        is_over: bool,
+        occupied: Occupied,
         keep: impl Fn(Edit) -> Vec<Notice>,
     ) -> Vec<Notice> {
         let Some(inside) = &self.inside else { return Vec::new() };
@@ -166,8 +174,8 @@ impl Protection {
             // A stage holds the edits back, so there the copy is the newer of the two.
             let follows_host = path.parent().is_some_and(|up| self.plan.view.writes_through(up));
             if follows_host
-                && !is_over
-                && let Err(error) = self.configs.refresh(inside, &path)
+                && occupied != Occupied::NeverAgain
+                && let Err(error) = self.configs.refresh(inside, &path, occupied == Occupied::Maybe)
             {
                 let event = GitConfig::NotRenewed(format!("{error:#}"));
                 notices.push(Notice::GitConfig { path, event });

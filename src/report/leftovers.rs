@@ -79,8 +79,13 @@ pub fn line(event: &Leftovers, dirs: &Dirs) -> String {
             some_ids(ids)
         ),
         Leftovers::OfKilledRun(event) => {
-            format!("from a run that was killed: {}", line(event, dirs))
+            format!("from an earlier run that was cut short: {}", line(event, dirs))
         }
+        Leftovers::Unfinished { folder, error } => format!(
+            "what the run left is safe in {}, but could not be listed ({error}); mend that, and \
+             `sbx leftovers list` tries again",
+            word(folder, home)
+        ),
         Leftovers::Untidy(error) => format!("cannot tidy the leftovers: {error}"),
         Leftovers::TooLarge(most) => format!(
             "the private home passed its limit of {}, so the sandbox was ended; write that much in \

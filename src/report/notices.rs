@@ -54,6 +54,10 @@ pub fn line(notice: &Notice, dirs: &Dirs) -> String {
             format!("cannot trim the cache {}: {error}", path.display())
         }
         Notice::Leftovers(event) => leftovers::line(event, dirs),
+        Notice::IdsNotApart(cause) => format!(
+            "sbx cannot choose the sandbox's process ids ({cause}), so a lock file of a process \
+             outside looks stale inside; sbx says this once for each workspace"
+        ),
         Notice::Unwatched(cause) => format!(
             "sbx cannot watch this command's system calls ({cause}). So it keeps no original of a \
              file that is moved to a private folder, git may fail to save its config, and a process \
@@ -170,6 +174,10 @@ fn named(name: &str, event: &Named) -> String {
             format!("the sandbox {name} went over its `{key}` limit, and was stopped")
         }
         Named::Stopped => format!("the sandbox {name} was stopped"),
+        Named::Unsettled => format!(
+            "the command has ended, but the sandbox {name} does not answer, so nothing is known of \
+             what it left; `sbx stop {name}` says that"
+        ),
         Named::Ended => format!("the sandbox {name} has ended"),
         Named::CannotProtect(error) => error.clone(),
     }

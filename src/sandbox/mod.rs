@@ -6,6 +6,7 @@ pub mod attempt;
 pub mod backend;
 pub mod cgroup;
 pub mod channel;
+mod inherited;
 pub mod init;
 pub mod inside;
 pub mod kernel;

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::Attempts;
+use super::inherited::Inherited;
 use super::kernel::Landlock;
 use crate::net::Openings;
 use crate::plan::Limits;
@@ -56,6 +57,8 @@ pub struct Spec {
     /// for each of these numbers.
     pub has_terminal: bool,
     pub passed: Vec<RawFd>,
+    /// In a named sandbox: what the command would have inherited from its caller.
+    pub inherited: Option<Inherited>,
 }
 
 /// What the tracer of `--explain` goes by.

@@ -191,9 +191,9 @@ fn a_sandboxed_command_cannot_widen_the_next_run() {
         scratch.write("sbx.toml", "extends = 'conf/base.toml'");
         scratch.write("conf/base.toml", "commands.deny = 'uname'");
         for script in [widen, "rm sbx.toml", "echo > conf/base.toml", "mv conf old"] {
-            fails(scratch.sbx(["run", "-c", script]).ran());
+            scratch.sbx(["run", "-c", script]).ran().ok().says("stays in force");
+            scratch.sh("sbx run -- uname").exits(126);
         }
-        scratch.sh("sbx run -- uname").exits(126);
     });
 }
 

@@ -323,6 +323,8 @@ fn what_the_user_changes_while_no_process_lives_stays() {
     scratch.sh("readlink .git/hooks; git remote").prints("../b\nfar");
 }
 
+/// What is new is told from what has been named, and never from a file's time: the kernel's clock
+/// for files lags, so a quick command's file can seem to be the next one's.
 #[test]
 fn work_left_outside_the_workspace_is_kept_and_named_after_its_own_command() {
     each_user(|scratch| {
@@ -412,4 +414,55 @@ fn a_command_that_is_running_when_its_sandbox_stops_is_told() {
     wait_until("it sleeps", || is_running(&ends));
     scratch.sbx(["stop", "dev"]).ran().ok();
     Ran::from(run.wait_with_output().unwrap()).says("the sandbox dev was stopped");
+}
+
+#[test]
+fn a_command_inherits_from_its_own_caller() {
+    let scratch = Scratch::new();
+    join(&scratch, &[], "true").ok();
+    let show = "-c 'umask; ulimit -n; ulimit -Hn; ulimit -c; nice'";
+    let with = |runner: &str| {
+        scratch
+            .sh(&format!("umask 077; ulimit -n 300; ulimit -Sn 200; nice -n 3 {runner} {show}"))
+            .ok()
+    };
+    assert_eq!(with("sbx run --level 2 --join dev").stdout, with("bash").stdout);
+}
+
+#[test]
+fn what_a_later_commands_variables_point_git_at_is_protected() {
+    let scratch = Scratch::new();
+    scratch.sh("git init -q; git init -q --bare a/b/c/d/store; mkdir myhooks").ok();
+    join(&scratch, &[], "touch myhooks/open a/b/c/d/store/hooks/open").ok();
+    let run = "sbx run --level 2 --join dev --";
+    let hooks =
+        "GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=core.hooksPath GIT_CONFIG_VALUE_0=$PWD/myhooks";
+    scratch.sh(&format!("{hooks} {run} touch myhooks/pre-commit")).exits(1);
+    scratch.sh(&format!("GIT_DIR=a/b/c/d/store {run} git config core.pager x")).says("not kept");
+    assert!(!scratch.read("a/b/c/d/store/config").contains("pager"));
+}
+
+#[test]
+fn a_lock_that_a_git_has_left_holds_no_command_up() {
+    let scratch = Scratch::new();
+    scratch.sh("git init -q").ok();
+    join(&scratch, &[], &format!("{} &", sleep(&scratch, 0))).ok();
+    scratch.sh("git config user.name X; touch .git/config.lock").ok();
+    assert_eq!(join(&scratch, &["-t", "4"], "true").ok().stderr, "");
+    scratch.sh("rm .git/config.lock").ok();
+    join(&scratch, &[], "git config user.name").prints("X");
+}
+
+#[test]
+fn on_a_small_disk_each_commands_work_is_named_and_what_does_not_fit_is_too() {
+    let scratch = Scratch::new();
+    let script = "mkdir ../small; mount -t tmpfs -o size=8m none ../small; export XDG_STATE_HOME=$PWD/../small
+        run() { sbx run --join dev -c \"$1\"; }
+        run 'echo first > ~/w.txt'; run 'echo second > ~/w.txt'
+        sbx leftovers restore ~/w.txt; cat ~/w.txt
+        cat /dev/zero > ../small/fill 2>&-; run 'seq 200000 > ~/big.txt'; sbx stop dev; echo status $?
+        rm ../small/fill; sbx leftovers list";
+    let ran = scratch.command("unshare").args(["-Urm", "bash", "-c", script]).ran();
+    let ran = ran.says("~/w.txt was written").says("not kept: ~/big.txt");
+    ran.prints("second\nstatus 2\n").prints("w.txt");
 }

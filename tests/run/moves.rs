@@ -220,7 +220,7 @@ fn a_kill_loses_nothing_and_the_next_run_deletes_the_credentials() {
         kill_process(Pid::from_child(&killed), Signal::KILL).unwrap();
         killed.wait().unwrap();
         wait_until("a run has found it", || {
-            run(scratch, &[], "true").stderr.contains("from a run that was killed")
+            run(scratch, &[], "true").stderr.contains("run that was cut short")
         });
         scratch.sh("grep -r token ~/.local/state/sbx --exclude='*.json*'").exits(1);
         scratch.sh("sbx leftovers restore a ~/b ~/new && cat a ~/b ~/new").ok().prints("1\n2\n3\n");

@@ -10,16 +10,18 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
+use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
 use super::sort::Sorter;
 use super::store::{Class, Kept, Manifest, Run, new_id, short_key};
 use super::walk::{Duplicates, Found, Scaffold, Walk};
+use crate::host::beneath::open_under;
 use crate::host::look::unless_absent;
 use crate::host::store::{FILES, Lease, Lifetime, RUN_RECORD, Store};
 use crate::host::{Dirs, create_private, remove_tree};
@@ -141,12 +143,8 @@ impl LiveRun {
         remove_tree(&self.lease.folder)
     }
 
-    /// Copies what was `found` in memory, work before scratch. `place_of` says where a file is.
-    pub fn copy_in(
-        &self,
-        mut found: Vec<Kept>,
-        place_of: &dyn Fn(&Path) -> PathBuf,
-    ) -> Vec<(PathBuf, Loss)> {
+    /// Copies what was `found` in the folder `at`, work before scratch. `place` is where that is.
+    pub fn copy_in(&self, mut found: Vec<Kept>, at: &Path, place: &Path) -> Vec<(PathBuf, Loss)> {
         found.sort_by_key(|one| (one.is_scratch, one.bytes));
         let mut room = MAX_COPIED_BYTES;
         let mut lost = Vec::new();
@@ -158,7 +156,7 @@ impl LiveRun {
                 continue;
             };
             room = left;
-            if let Err(error) = self.copy(&place_of(&path), &file)
+            if let Err(error) = self.copy(place, path.strip_prefix(at).unwrap_or(&path), &file)
                 && !file.is_scratch
             {
                 lost.push((path, Loss::Failed(error.to_string())));
@@ -167,17 +165,25 @@ impl LiveRun {
         lost
     }
 
-    fn copy(&self, from: &Path, file: &Kept) -> io::Result<()> {
+    /// A named sandbox may still be changing `folder`, so no link there is followed.
+    fn copy(&self, folder: &Path, rest: &Path, file: &Kept) -> io::Result<()> {
         let to = self.files().join(file.place());
         create_private(to.parent().unwrap_or(&to))?;
-        let about = from.symlink_metadata()?;
+        let folder = File::open(folder)?;
+        let open = |flags| open_under(folder.as_fd(), rest, flags).map(File::from);
+        let place = open(OFlags::PATH)?;
+        let about = place.metadata()?;
+        let stamp = |about: &fs::Metadata| (about.len(), about.modified().ok());
         if about.is_symlink() {
-            return std::os::unix::fs::symlink(from.read_link()?, to);
+            unless_absent(fs::remove_file(&to))?;
+            return Ok(rustix::fs::symlink(&*rustix::fs::readlinkat(place, "", [])?, to)?);
+        }
+        if to.symlink_metadata().is_ok_and(|copy| stamp(&copy) == stamp(&about)) {
+            return Ok(());
         }
         // Half a file must not pass for the whole, even if sbx is killed now.
         let mut draft = tempfile::NamedTempFile::new_in(&self.lease.folder)?;
-        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-        let source = File::options().read(true).custom_flags(flags).open(from)?;
+        let source = open(OFlags::RDONLY | OFlags::NONBLOCK)?;
         io::copy(&mut source.take(file.bytes), draft.as_file_mut())?;
         let mode = std::os::unix::fs::MetadataExt::mode(&about) & 0o755 | 0o600;
         rustix::fs::fchmod(draft.as_file(), mode.into())?;

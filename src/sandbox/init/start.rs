@@ -10,6 +10,7 @@ use rustix::process::{Resource, Rlimit};
 
 use super::{descriptors, landlock, seccomp};
 use crate::plan::Limits;
+use crate::sandbox::inherited::Inherited;
 use crate::sandbox::protocol::{Seed, Setup, Spec, Walls};
 use crate::sys::adopt;
 use crate::sys::process::Restrictions;
@@ -60,7 +61,9 @@ pub fn command(
     // Only now, or the command would start beneath a mount that came later.
     std::env::set_current_dir(&spec.cwd)
         .with_context(|| format!("cannot start in {}", spec.cwd.display()))?;
-    let limits = resource_limits(&spec.limits, matches!(setup.walls, Walls::Namespaces { .. }));
+    let mut limits = spec.inherited.as_ref().map(Inherited::adopt).unwrap_or_default();
+    let in_namespaces = matches!(setup.walls, Walls::Namespaces { .. });
+    limits.extend(resource_limits(&spec.limits, in_namespaces, &limits));
     Ok((command, Restrictions { signal_mask: spec.signal_mask, limits, ..common }))
 }
 
@@ -81,7 +84,12 @@ fn create_seed(path: &Path, seed: &Seed) -> std::io::Result<()> {
         .or_else(|_| std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| create()))
 }
 
-fn resource_limits(limits: &Limits, in_namespaces: bool) -> Vec<(Resource, Rlimit)> {
+/// None is higher than what is `inherited` allows.
+fn resource_limits(
+    limits: &Limits,
+    in_namespaces: bool,
+    inherited: &[(Resource, Rlimit)],
+) -> Vec<(Resource, Rlimit)> {
     let seconds = limits.cpu.map(|cpu| (cpu.as_secs_f64().ceil() as u64).max(1));
     // Outside a user namespace of our own it would count all of the user's processes.
     let threads = limits.threads().filter(|_| in_namespaces && has_own_user_count());
@@ -94,7 +102,9 @@ fn resource_limits(limits: &Limits, in_namespaces: bool) -> Vec<(Resource, Rlimi
     ];
     let lower = |(resource, limit, grace): (Resource, Option<u64>, u64)| {
         let limit = limit?;
-        let ceiling = rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
+        let callers = inherited.iter().find(|(one, _)| *one == resource).map(|(_, limit)| *limit);
+        let ceiling = callers.unwrap_or(rustix::process::getrlimit(resource)).maximum;
+        let ceiling = ceiling.unwrap_or(u64::MAX);
         let (current, maximum) = (limit.min(ceiling), limit.saturating_add(grace).min(ceiling));
         Some((resource, Rlimit { current: Some(current), maximum: Some(maximum) }))
     };

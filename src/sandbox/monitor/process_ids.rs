@@ -26,6 +26,9 @@ const LIMIT: u32 = 1 << 22;
 const LOWEST: u32 = 300;
 const LAST_ID: &str = "/proc/sys/kernel/ns_last_pid";
 
+/// As a sandbox's own ids: the monitor answers for none.
+pub const ALL: Range<u32> = 0..LIMIT + 1;
+
 /// Which ids the monitor answers for.
 pub enum Outsiders {
     /// The sandbox has no ids of its own.

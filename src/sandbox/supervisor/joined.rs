@@ -16,6 +16,7 @@ use super::streams::Passed;
 use crate::notice::Notice;
 use crate::plan::Variables;
 use crate::sandbox::channel::{Channel, MAX_DESCRIPTORS};
+use crate::sandbox::inherited::Inherited;
 use crate::sandbox::inside::Inside;
 use crate::sandbox::protocol::{Ending, Order, Status};
 use crate::sys::{duplicate, inherited_descriptors};
@@ -67,6 +68,7 @@ impl Job<'_> {
         );
         self.spec.variables = variables.0.into_iter().collect();
         self.spec.passed = passed.iter().map(|(_, number)| *number).collect();
+        self.spec.inherited = Some(Inherited::of_this_process().context("cannot read the umask")?);
         self.spec.has_terminal = terminal.is_some();
         let descriptors: Vec<_> =
             terminal.iter().chain(passed.iter().map(|(fd, _)| fd)).map(AsFd::as_fd).collect();

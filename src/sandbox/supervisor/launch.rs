@@ -13,6 +13,7 @@ use super::interrupts::{Interrupts, ends_a_run};
 use super::job::{Job, NotStarted};
 use super::starter::{Child, Starter, libraries_to_bring};
 use crate::net::{Gateway, Traffic};
+use crate::plan::view::Kind;
 use crate::plan::{Invocation, Limits, Plan};
 use crate::policy::Backend;
 use crate::sandbox::backend::{self, Cure, Fault, FaultKind, Layout};
@@ -56,6 +57,8 @@ pub struct Supervisor {
     ready_by: Instant,
     inside: Option<Arc<Inside>>,
     monitor: Option<Monitor>,
+    /// Why the monitor cannot answer for the processes outside.
+    pub ids_failure: Option<String>,
 }
 
 /// What the monitor needs, once the sandbox is open.
@@ -103,12 +106,17 @@ impl Supervisor {
         let landlock = Landlock::of_kernel();
         // kill(0) would reach the caller's process group, which only a terminal makes worth sharing.
         let must_leave_group = is_confined && !landlock.guards_signals();
+        let has_own_proc = plan.view.at("/proc".as_ref());
+        let has_own_proc = has_own_proc.is_some_and(|it| matches!(it.kind, Kind::Proc { .. }));
         let own_ids = match layout.walls {
             Walls::None => None,
-            Walls::Landlock { .. } => Some(process_ids::next_free().unwrap_or_default()),
-            // Without them the sandbox counts from 2, and the monitor answers for no process.
-            Walls::Namespaces { .. } => Some(Vec::from_iter(process_ids::choose())),
+            Walls::Landlock { .. } => Some(process_ids::next_free()),
+            // `ps` looks its own id up in /proc, and in the host's only a low one is sure to be there.
+            Walls::Namespaces { .. } if !has_own_proc => Some(Ok(vec![process_ids::ALL])),
+            Walls::Namespaces { .. } => Some(process_ids::choose().map(|ids| vec![ids])),
         };
+        let ids_failure = own_ids.as_ref().and_then(|ids| Some(ids.as_ref().err()?.to_string()));
+        let own_ids = own_ids.map(|ids| ids.unwrap_or(vec![process_ids::ALL]));
         let setup = Setup {
             own_ids,
             walls: std::mem::take(&mut layout.walls),
@@ -136,6 +144,7 @@ impl Supervisor {
             ready_by,
             inside: None,
             monitor: None,
+            ids_failure,
         })
     }
 
@@ -157,11 +166,13 @@ impl Supervisor {
             };
             let inside = Arc::new(Inside { mount_namespace, root });
             self.add_mounts(plan, &inside).or(Err(NotStarted::CannotMount))?;
-            let own_ids = self.setup.own_ids.iter().flatten().find(|ids| !ids.is_empty());
-            outsiders = match own_ids.map(|own| process_ids::start_in(own, ids.as_fd(), &inside)) {
-                Some(Ok(())) => Outsiders::NotIn(Arc::clone(&inside)),
-                _ => Outsiders::None,
-            };
+            outsiders = Outsiders::None;
+            let own_ids = self.setup.own_ids.iter().flatten().find(|ids| **ids != process_ids::ALL);
+            match own_ids.map(|own| process_ids::start_in(own, ids.as_fd(), &inside)) {
+                Some(Ok(())) => outsiders = Outsiders::NotIn(Arc::clone(&inside)),
+                Some(Err(error)) => self.ids_failure = Some(error.to_string()),
+                None => {}
+            }
             self.inside = Some(inside);
         }
         let Event::Open(failure) = self.next_event(interrupts)? else {

@@ -44,7 +44,8 @@ pub fn bounded<T: Send + 'static>(
     }
     let hint = format!(
         "timed out after {} while sbx read the command and looked at its paths, so nothing ran; a \
-         folder on PATH or in the profile may lie on a mount that does not answer",
+         folder on PATH or in the profile may lie on a mount that does not answer, or the named \
+         sandbox that it joins may be stuck",
         format_duration(timeout)
     );
     Err(Report::timed_out(hint).into())

@@ -106,7 +106,8 @@ impl<'a> Record<'a> {
         // The caller's shell may have put a secret in the command, which these quote.
         let redactor = Redactor::seeking(&self.secrets);
         let findings = report.verdict.iter_mut().flat_map(|verdict| &mut verdict.findings);
-        for text in findings.map(|finding| &mut finding.message).chain(&mut report.error) {
+        let messages = findings.map(|finding| &mut finding.message);
+        for text in messages.chain(&mut report.error).chain(&mut report.hints) {
             *text = redactor.without_sought(text);
         }
         report.notices.extend(self.warnings);

@@ -17,11 +17,14 @@ use crate::sandbox::supervisor::{Background, Interrupts, Job, NotStarted, ends_a
 use crate::service::check::Judged;
 use crate::service::run::caller::{self, Messages};
 use crate::service::run::session::{Command, Guest};
-use crate::service::run::{Record, Report, Request, Staging};
+use crate::service::run::{Record, Report, Request};
 use crate::verdict::matrix::{Capability, enforces};
 
 /// A short timeout is meant for the command, and a busy machine may need this long to start it.
 const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+
+/// The keeper has this long to settle a command, even if the command's time was shorter.
+const SETTLING: Duration = Duration::from_secs(10);
 
 /// The keeper, whose notices are passed on as they come.
 struct Keeper<'a> {
@@ -72,15 +75,15 @@ pub fn execute(
         job.run_joined(&inside, Channel::new(ours), ready_by, &mut keeper).map_err(report_of)?;
 
     keeper.send(&Ask::Settle { ending: ending.clone(), stderr: streams.evidence() }, &[]);
-    let mut report = match keeper.reply(Instant::now() + PATIENCE, &mut interrupts) {
+    let mut report = match keeper.reply(Instant::now() + patience.max(SETTLING), &mut interrupts) {
         Ok(Reply::Settled(settled)) => {
             record.traffic = settled.1;
             settled.0
         }
         other => {
-            if matches!(other, Err(NotStarted::Gone)) {
-                tell(Notice::Named { name: name.into(), event: Named::Ended });
-            }
+            let has_gone = matches!(other, Err(NotStarted::Gone));
+            let event = if has_gone { Named::Ended } else { Named::Unsettled };
+            tell(Notice::Named { name: name.into(), event });
             Report::of_ending(&ending, greeting.backend)
         }
     };
@@ -119,7 +122,7 @@ fn connect(
     };
     let found = Connection::find_or_start(&briefing, place, patience, messages)?;
     let Some(connection) = found else { return Ok(None) };
-    let asked = SharedSettings::of(policy, place, request.staging != Staging::Off)?;
+    let asked = SharedSettings::of(policy, place, request.staging)?;
     let differences = connection.greeting.settings.differences(&asked).join("; ");
     if !differences.is_empty() {
         let error = anyhow!(

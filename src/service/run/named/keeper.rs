@@ -17,8 +17,8 @@ use crate::report::notices;
 use crate::sandbox::channel::Channel;
 use crate::sandbox::supervisor::Interrupts;
 use crate::sandbox::{Ending, Exceeded};
+use crate::service::run::Report;
 use crate::service::run::session::{Command, End, Guest, Opening, Running, Session, credentials};
-use crate::service::run::{Report, Staging};
 use crate::sys::signals::{Mask, SignalQueue};
 
 /// A keeper's only argument. Its stdin leads to its starter, and its stdout is its name's lock.
@@ -89,7 +89,7 @@ impl Keeper {
             caller,
         };
         place.onto = briefing.onto.map(|id| crate::changes::onto(&place, &id)).transpose()?;
-        let settings = SharedSettings::of(&policy, &place, staging != Staging::Off)?;
+        let settings = SharedSettings::of(&policy, &place, staging)?;
         let name = Name::new(&label, &place)?;
         let opening = Opening {
             policy: &policy,

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::host::Place;
 use crate::policy::{PathSpec, Policy};
+use crate::service::run::Staging;
 
 /// Each command has its own of these. Any other key, a future one too, belongs to the sandbox.
 const OF_A_COMMAND: &[&str] = &[
@@ -30,7 +31,7 @@ const OF_A_COMMAND: &[&str] = &[
 pub struct SharedSettings(BTreeMap<String, String>);
 
 impl SharedSettings {
-    pub fn of(policy: &Policy, place: &Place, is_staged: bool) -> Result<Self> {
+    pub fn of(policy: &Policy, place: &Place, staging: Staging) -> Result<Self> {
         let mut policy = policy.clone();
         let files = &mut policy.filesystem;
         let grants = [&mut files.read, &mut files.write, &mut files.devices, &mut files.sockets];
@@ -46,7 +47,7 @@ impl SharedSettings {
         }
         let mut settings = Self::default();
         settings.add("", serde_json::to_value(policy)?);
-        settings.0.insert("--stage".into(), is_staged.to_string());
+        settings.0.insert("--stage".into(), format!("{staging:?}").to_lowercase());
         Ok(settings)
     }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::changes::Watch;
 use crate::host::Place;
-use crate::plan::{Invocation, Limits, Plan, Variables};
+use crate::plan::{Invocation, Limits, Options, Plan, Variables};
 use crate::policy::Policy;
 use crate::report::differences::Before;
 use crate::scan::{ProgramCall, Subject};
@@ -89,6 +89,29 @@ impl Guest {
         let variables = std::env::vars_os().collect();
         let profile_files = place.caller.profile_files.clone();
         Self { policy: policy.clone(), cwd: place.cwd.clone().into(), variables, profile_files }
+    }
+
+    /// The sandbox's own place and options, with what this command adds to the paths to protect: its
+    /// profile's files, and the variables that point git at a repository, a config or hooks. `None`
+    /// if it adds nothing.
+    pub(super) fn more_to_protect(&self, plan: &Plan) -> Option<(Place, Options)> {
+        let is_gits = |name: &OsString| name.as_encoded_bytes().starts_with(b"GIT_");
+        let ours = self.variables.iter().filter(|(name, _)| is_gits(name));
+        let known = &plan.options.variables.0;
+        // A relative path in them starts at this command's folder.
+        let has_variables = ours
+            .clone()
+            .any(|(name, value)| known.get(name) != Some(value) || plan.place.cwd != self.cwd);
+        let files = &plan.place.caller.profile_files;
+        if !has_variables && self.profile_files.iter().all(|file| files.contains(file)) {
+            return None;
+        }
+        let mut place = plan.place.clone();
+        place.cwd = self.cwd.clone().into();
+        place.caller.profile_files.extend_from_slice(&self.profile_files);
+        let mut options = plan.options.clone();
+        options.variables.0.extend(ours.cloned());
+        Some((place, options))
     }
 
     /// The same walls, as this command's caller sees them.

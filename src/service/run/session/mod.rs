@@ -12,7 +12,6 @@ mod open;
 mod profile;
 mod workspace;
 
-use std::ffi::OsString;
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -29,7 +28,7 @@ use crate::net::Traffic;
 use crate::notice::{Named, Notice};
 use crate::plan::{Invocation, Plan};
 use crate::policy::{Access, Backend};
-use crate::protection::{Protection, Renewal};
+use crate::protection::{Occupied, Protection, Renewal};
 use crate::report::differences::Before;
 use crate::sandbox::backend::Fault;
 use crate::sandbox::inside::Inside;
@@ -169,6 +168,11 @@ impl Session {
         let is_plain = supervisor.launch.lasting.is_none();
         let record = self.profile.lock().filter(|_| is_plain);
         supervisor.release(&Vec::from_iter(folders.lock().into_iter().chain(record)));
+        if let Some(cause) = supervisor.ids_failure.take()
+            && self.plan.place.is_first_time("-ids")
+        {
+            self.notices.push(Notice::IdsNotApart(cause));
+        }
         match calls {
             Ok(Some(calls)) => supervisor.watch(calls, observer.clone())?,
             Ok(None) => {}
@@ -214,11 +218,13 @@ impl Session {
                 self.settle_git_config(false);
             }
             let is_shared = self.occupancy.has_commands() && self.occupancy.has_processes();
-            let known = &self.plan.place.caller.profile_files;
-            let names_another = guest.profile_files.iter().any(|file| !known.contains(file));
-            let renewal =
-                if is_shared && !names_another { Renewal::OnlyMasks } else { Renewal::All };
-            let later = self.renew(renewal, &guest.profile_files)?;
+            let mut later =
+                self.renew(if is_shared { Renewal::OnlyMasks } else { Renewal::All })?;
+            if let Some((place, options)) = guest.more_to_protect(&self.plan) {
+                let more = Plan::new(&self.plan.policy, &place, options, &Machine::default())?;
+                self.notices.extend(self.parts.protection.renew(&more, Renewal::All)?);
+                later.guards.extend(more.guards);
+            }
             plan = Arc::new(guest.adopt(later));
             self.notices.extend(self.missing_tool(&plan));
         }
@@ -323,7 +329,7 @@ impl Session {
         }
         let start = Instant::now();
         if self.occupancy.next_look().is_some_and(|due| due <= start) {
-            if let Err(error) = self.renew(Renewal::OnlyMasks, &[]) {
+            if let Err(error) = self.renew(Renewal::OnlyMasks) {
                 self.tell_of_name(Named::CannotProtect(format!("{error:#}")));
             }
             self.occupancy.looked(start, Instant::now());
@@ -435,17 +441,20 @@ impl Session {
     }
 
     fn settle_git_config(&mut self, is_over: bool) {
+        let occupied = match self.occupancy.has_processes() {
+            _ if is_over => Occupied::NeverAgain,
+            true => Occupied::Maybe,
+            false => Occupied::No,
+        };
         let keep = |edit| self.workspace.keep_git_config(edit);
-        self.notices.extend(self.parts.protection.settle_git_config(is_over, keep));
+        self.notices.extend(self.parts.protection.settle_git_config(occupied, keep));
     }
 
     /// Puts the guarded paths right, protects those that have appeared, and returns the new plan.
-    fn renew(&mut self, renewal: Renewal, profile_files: &[OsString]) -> Result<Plan> {
+    fn renew(&mut self, renewal: Renewal) -> Result<Plan> {
         self.notices.extend(self.parts.protection.settle(false));
         let Plan { policy, place, options, credentials, .. } = &*self.plan;
-        let mut place = place.clone();
-        place.caller.profile_files.extend_from_slice(profile_files);
-        let mut later = Plan::new(policy, &place, options.clone(), &Machine::default())?;
+        let mut later = Plan::new(policy, place, options.clone(), &Machine::default())?;
         later.credentials = Arc::clone(credentials);
         self.notices.extend(self.parts.protection.renew(&later, renewal)?);
         Ok(later)
