@@ -58,7 +58,7 @@ mod linux {
     use std::io::Write;
     use std::path::PathBuf;
 
-    use anyhow::{Context, Result};
+    use anyhow::{Context, Result, ensure};
     use serde_json::json;
 
     use super::{Action, Args};
@@ -88,7 +88,16 @@ mod linux {
                 choose(None).err().into_iter().for_each(say)
             }
             Action::List { id, json, .. } => list_files(choose(id.as_deref())?, json)?,
-            Action::Discard { id } => choose(id.as_deref())?.discard(&place.dirs)?,
+            Action::Discard { id } => {
+                let run = choose(id.as_deref())?;
+                ensure!(
+                    id.is_some() || run.class != Class::Moved,
+                    "the latest leftovers hold the only copy of moved files, so name them: sbx \
+                     leftovers discard {}",
+                    run.id
+                );
+                run.discard(&place.dirs)?;
+            }
             Action::Restore { words } => {
                 let is_id = |word: &&str| {
                     word.len() == 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -113,6 +122,9 @@ mod linux {
             return Ok(0);
         }
         let restored = leftovers::restore(runs, paths, place)?;
+        for error in &restored.unread {
+            say(format_args!("a run was passed over: {error}"));
+        }
         say(format_args!(
             "restored {} file{}",
             restored.count,

@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use crate::git::edit::Edit;
 use crate::host::Dirs;
 use crate::host::store::Lease;
 use crate::notice::{Leftovers, Loss, Notice, Refusal};
@@ -29,7 +30,7 @@ use crate::sandbox::inside::Inside;
 use crate::sandbox::supervisor::Launch;
 use crate::verdict::matrix::{Capability, enforces};
 use caches::Cache;
-use leftovers::{Collected, Duplicates, Found, LiveRun, Record, Sorter, Walk};
+use leftovers::{Duplicates, Found, LiveRun, Record, Sorter, Walk};
 pub use moves::Moves;
 pub use on_disk::Bound;
 pub use outcome::{Outcome, Summary};
@@ -129,6 +130,11 @@ impl PrivateFolders {
         self.run.as_ref().ok().map(|run| run.lease.lock.as_fd())
     }
 
+    /// What is put here is found by the next run, if this one is killed.
+    pub fn run_folder(&self) -> Option<PathBuf> {
+        self.run.as_ref().ok().map(|run| run.lease.folder.clone())
+    }
+
     /// For a sandbox in which no command has started. Another launch can then have the folders.
     pub fn abandon(&mut self) {
         self.lasting_home = None;
@@ -188,18 +194,10 @@ impl PrivateFolders {
     /// Once the sandbox is gone: keeps what its commands have left, and tidies the store.
     pub fn close(self) -> Outcome {
         let mut outcome = Outcome::default();
-        let mut newest = None;
         if let Ok(run) = &self.run {
-            match run.finish(&run.record.sorter(&self.words), &self.duplicates) {
-                Ok(collected) => {
-                    newest.clone_from(&collected.run);
-                    outcome.add(collected, &self.plan.home);
-                }
-                Err(error) => {
-                    let folder = run.lease.folder.clone();
-                    outcome.tell(Leftovers::Unfinished { folder, error: format!("{error:#}") });
-                }
-            }
+            let collected = run.finish(&run.record.sorter(&self.words), &self.duplicates);
+            let newest = collected.as_ref().ok().and_then(|it| it.run.clone());
+            outcome.add_finished(run, collected);
             outcome.add_lost(self.lost);
             outcome.notices.extend(recover(&run.dirs));
             match leftovers::tidy(&run.dirs, newest.as_ref()) {
@@ -275,13 +273,24 @@ impl PrivateFolders {
     }
 }
 
+/// Merges what the commands of a killed run had done to git's config.
+fn merge_git_config(run: &LiveRun) -> Result<Vec<Notice>> {
+    let edits = Edit::staged(&run.lease.folder)?;
+    let merge = |edit: &Edit| Notice::of_merge(edit.path.as_ref(), edit.apply());
+    let notices = edits.iter().flat_map(merge).collect();
+    Edit::forget(&run.lease.folder)?;
+    Ok(notices)
+}
+
 /// Finishes the folders of runs that were killed, which deletes the credentials in them.
 pub fn recover(dirs: &Dirs) -> Vec<Notice> {
     let finish = |run: &LiveRun| -> Result<Outcome> {
         let mut duplicates = Duplicates::new();
-        let mut outcome = Outcome::of_moves(moves::settle_killed(run, &mut duplicates)?);
-        let collected: Collected = run.finish(&run.record.sorter(&[]), &duplicates)?;
-        outcome.add(collected, run.record.home.as_ref());
+        let moved = moves::settle_killed(run, &mut duplicates);
+        // This comes before any return, since it deletes the credentials.
+        let collected = run.finish(&run.record.sorter(&[]), &duplicates);
+        let mut outcome = Outcome::of_moves(moved?);
+        outcome.add_finished(run, collected);
         Ok(outcome)
     };
     let untidy = |error: anyhow::Error| Notice::Leftovers(Leftovers::Untidy(format!("{error:#}")));
@@ -291,6 +300,7 @@ pub fn recover(dirs: &Dirs) -> Vec<Notice> {
     };
     let mut notices = Vec::new();
     for run in &runs {
+        notices.extend(merge_git_config(run).unwrap_or_else(|error| vec![untidy(error)]));
         match finish(run) {
             Ok(outcome) => notices.extend(outcome.notices.into_iter().map(|notice| match notice {
                 Notice::Leftovers(event) => Notice::Leftovers(Leftovers::OfKilledRun(event.into())),

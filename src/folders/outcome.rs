@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::leftovers::{Collected, Kept, highest_new};
+use super::leftovers::{Collected, Kept, LiveRun, highest_new};
 use super::moves::Settled;
 use crate::notice::{Leftovers, Loss, Notice};
 
@@ -39,11 +39,19 @@ impl Outcome {
         self.notices.push(Notice::Leftovers(event));
     }
 
-    pub(super) fn add(&mut self, collected: Collected, home: &Path) {
-        if let Some(run) = &collected.run {
-            self.add_kept(&run.id, &run.files(), &collected.kept, home);
+    pub(super) fn add_finished(&mut self, live: &LiveRun, collected: anyhow::Result<Collected>) {
+        match collected {
+            Ok(Collected { run, kept, lost }) => {
+                if let Some(run) = run {
+                    self.add_kept(&run.id, &run.files(), &kept, live.record.home.as_ref());
+                }
+                self.add_lost(lost);
+            }
+            Err(error) => {
+                let folder = live.lease.folder.clone();
+                self.tell(Leftovers::Unfinished { folder, error: format!("{error:#}") });
+            }
         }
-        self.add_lost(collected.lost);
     }
 
     /// `copies` is the folder that holds `kept`. Returns the paths that are named.

@@ -48,7 +48,7 @@ impl Edit {
         Ok(merged)
     }
 
-    /// Holds it among a stage's `extras`, for the stage's apply.
+    /// Holds it in the folder `extras`, for a stage's apply or for the run after a KILL.
     pub fn stage(&self, extras: &Path) -> Result<()> {
         let mut line = serde_json::to_vec(&(VERSION, self))?;
         line.push(b'\n');
@@ -56,7 +56,11 @@ impl Edit {
         file.and_then(|mut file| file.write_all(&line)).context("cannot stage them")
     }
 
-    /// Those that a stage holds, the oldest first.
+    pub fn forget(extras: &Path) -> std::io::Result<()> {
+        unless_absent(fs::remove_file(extras.join(STAGED_EDITS))).map(drop)
+    }
+
+    /// Those that `extras` holds, the oldest first.
     pub fn staged(extras: &Path) -> Result<Vec<Self>> {
         let text = unless_absent(fs::read(extras.join(STAGED_EDITS)))?.unwrap_or_default();
         let mut edits = Vec::new();

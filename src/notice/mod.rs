@@ -215,6 +215,14 @@ pub enum Leftovers {
         why: Refusal,
         guard: Guard,
     },
+    /// The originals of `from` lie in `folder`, and a later run will try again to list them.
+    MovedUnlisted {
+        from: Vec<PathBuf>,
+        folder: PathBuf,
+        error: String,
+    },
+    /// This folder could not be renamed, since it holds protected files.
+    Pinned(PathBuf),
     /// These earlier runs had to make room, though they held more than scratch.
     Evicted(Vec<String>),
     /// These earlier runs hold more than scratch, and will go in a day.

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 
@@ -27,7 +27,11 @@ const FOLDER: &str = "/run/sbx/git";
 
 /// The session and the monitor's thread share these.
 #[derive(Default)]
-pub struct GitConfigs(Mutex<Vec<Config>>);
+pub struct GitConfigs {
+    configs: Mutex<Vec<Config>>,
+    /// The folder in which each save is noted until it is merged, in case sbx is killed.
+    journal: OnceLock<PathBuf>,
+}
 
 struct Config {
     /// The user's file.
@@ -40,6 +44,7 @@ struct Config {
     earlier: Vec<Edit>,
     /// The user's file as it was when the copy was last mounted by a save or a refresh.
     users: Vec<u8>,
+    is_staged: bool,
 }
 
 impl GitConfigs {
@@ -67,10 +72,23 @@ impl GitConfigs {
                     base: text.clone(),
                     earlier: Vec::new(),
                     users: text.clone(),
+                    is_staged: !path.parent().is_some_and(|up| plan.view.writes_through(up)),
                 });
             }
         }
         copies
+    }
+
+    pub fn keep_journal_in(&self, folder: PathBuf) {
+        self.journal.get_or_init(|| folder);
+    }
+
+    /// Call it once the edits have been taken and merged.
+    pub fn clear_journal(&self) {
+        if let Some(folder) = self.journal.get() {
+            // To merge an edit a second time changes nothing.
+            let _ = Edit::forget(folder);
+        }
     }
 
     pub fn paths(&self) -> Vec<PathBuf> {
@@ -84,7 +102,9 @@ impl GitConfigs {
         }
         let mut configs = self.lock();
         let config = configs.iter_mut().find(|config| config.path == call.to)?;
-        let saved = inside.read(&call.from, MAX_BYTES).and_then(|text| config.save(inside, text));
+        let journal = self.journal.get().filter(|_| !config.is_staged);
+        let saved =
+            inside.read(&call.from, MAX_BYTES).and_then(|text| config.save(inside, text, journal));
         Some(match saved.and_then(|()| inside.remove(&call.from)) {
             Ok(()) => Answer::Succeed,
             Err(error) => Answer::Fail(error.raw_os_error().unwrap_or(libc::EBUSY)),
@@ -133,7 +153,7 @@ impl GitConfigs {
     }
 
     fn lock(&self) -> MutexGuard<'_, Vec<Config>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.configs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -152,16 +172,26 @@ impl Config {
 
     /// Whoever replaces the user's file takes the copy's mount away for a moment, and a git that
     /// looks then starts from the user's file. What only the copy had must not count as deleted.
-    fn save(&mut self, inside: &Inside, text: Vec<u8>) -> io::Result<()> {
+    fn save(
+        &mut self,
+        inside: &Inside,
+        text: Vec<u8>,
+        journal: Option<&PathBuf>,
+    ) -> io::Result<()> {
         let users = Machine::default().read(&self.path, MAX_BYTES)?.unwrap_or_default();
+        let mut base = self.read(inside)?;
         if users != self.users {
-            let copy = self.read(inside)?;
-            if distance(&text, &users) < distance(&text, &copy) {
-                self.set_aside(copy, users.clone());
+            if distance(&text, &users) < distance(&text, &base) {
+                self.set_aside(std::mem::replace(&mut base, users.clone()), users.clone());
             }
             self.users = users;
         }
-        self.mount(inside, text)
+        self.mount(inside, text.clone())?;
+        if let Some(folder) = journal {
+            // A full state folder must not make git fail, and the edit is merged all the same.
+            let _ = Edit { path: self.path.clone().into(), base, edited: text }.stage(folder);
+        }
+        Ok(())
     }
 
     /// A reader sees the old version or the new one, as it does after a rename.

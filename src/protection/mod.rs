@@ -181,6 +181,7 @@ impl Protection {
                 notices.push(Notice::GitConfig { path, event });
             }
         }
+        self.configs.clear_journal();
         notices
     }
 

@@ -58,13 +58,29 @@ pub fn line(event: &Leftovers, dirs: &Dirs) -> String {
                 }
                 Guard::Kept => "",
             };
+            let cure = match to.starts_with("/tmp") {
+                true => {
+                    "if a tool only sets it aside there, point TMPDIR at a folder in the workspace"
+                }
+                false => "move it outside the sandbox",
+            };
             format!(
-                "moving {} to {} would destroy it, so that failed: {}; {guard}move it outside the sandbox",
+                "moving {} to {} would destroy it, so that failed: {}; {guard}{cure}",
                 word(from, home),
                 word(to, home),
                 refusal(why)
             )
         }
+        Leftovers::MovedUnlisted { from, folder, error } => format!(
+            "{} moved only in the sandbox. What was moved is safe in {}, but could not be listed \
+             ({error}); mend that, and `sbx leftovers list` tries again",
+            some_of(from, home),
+            word(folder, home)
+        ),
+        Leftovers::Pinned(path) => format!(
+            "{} holds files that sbx protects, so it cannot be renamed; do that outside the sandbox",
+            word(path, home)
+        ),
         Leftovers::Evicted(ids) => {
             format!("to make room, the leftovers of {} were removed", some_ids(ids))
         }

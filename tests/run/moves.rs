@@ -101,6 +101,90 @@ fn it_survives_wherever_it_goes_and_whatever_takes_it_there() {
 }
 
 #[test]
+fn a_folder_survives_when_the_program_first_has_to_make_the_way_there() {
+    let Some(_) = need("python3") else { return };
+    let scratch = Scratch::ordinary();
+    let script =
+        |to: &str| format!("python3 -c 'import shutil, sys; shutil.move(\"d\", sys.argv[1])' {to}");
+    for to in ["/dev/shm/job/d", "/run/a/b/../d", "~/Documents/d", "~/.ssh/keys", "~/.cache/t/d"] {
+        scratch.write("d/sub/f", ONLY);
+        run(&scratch, &[], &script(to)).ok().says(" was moved to ");
+        scratch.sh("test ! -e d && sbx leftovers restore d && cat d/sub/f").ok().prints(ONLY);
+    }
+    run(&scratch, &["-p", "strict"], &script("~/Documents/d")).says("would destroy it");
+    assert_eq!(scratch.read("d/sub/f"), ONLY);
+}
+
+#[test]
+fn two_folders_that_are_moved_under_one_name_both_survive() {
+    let Some(_) = need("python3") else { return };
+    let scratch = Scratch::new();
+    scratch.sh("mkdir one two; echo 1 > one/f; echo 2 > two/f").ok();
+    let program = "import os, shutil\nfor name in 'one', 'two':\n  os.rename(name, 'out')\n  \
+                   shutil.move('out', os.path.expanduser('~/results'))\n";
+    scratch.write("move.py", program);
+    follow(&scratch, &run(&scratch, &[], "python3 move.py").ok()).ok();
+    scratch.sh("cat ~/results/f ~/results/out/f").ok().prints("1\n2\n");
+}
+
+#[test]
+fn it_arrives_as_it_would_be_bare_with_its_edits_and_its_modes() {
+    for flags in MODES {
+        let scratch = Scratch::new();
+        scratch.sh("mkdir -m 700 d; echo 1 | tee d/f d/g app.log").ok();
+        let ran = run(&scratch, flags, "mv d ~/; echo 2 >> ~/d/f").ok();
+        assert_eq!(ran.stderr.lines().count(), 1, "{ran:?}");
+        scratch.sbx(["stop", "--all"]).ran().ok();
+        scratch.sbx(["leftovers", "discard"]).ran().exits(2).says("the only copy");
+        follow(&scratch, &ran).ok();
+        scratch.sh("stat -c %a ~/d; cat ~/d/f ~/d/g").ok().prints("700\n1\n2\n1\n");
+
+        let rotate = "exec 9>> app.log; sbx run --level 2 -c 'mv app.log ~/' 9>&-; echo 2 >&9";
+        scratch
+            .sh(&format!("{rotate}; sbx leftovers restore ~/app.log; cat ~/app.log"))
+            .prints("1\n2\n");
+    }
+    let scratch = Scratch::new();
+    scratch.write("app.log", ONLY);
+    let ran = run(&scratch, &[], "mv app.log ~/old; touch app.log; gzip ~/old").ok();
+    ran.says("until you restore or discard it");
+}
+
+#[test]
+fn a_disk_that_fills_keeps_the_original_and_no_credential() {
+    let scratch = Scratch::new();
+    scratch.write("f", ONLY);
+    let script = "mkdir ../small; mount -t tmpfs -o size=80m none ../small; export XDG_STATE_HOME=$PWD/../small
+        sbx run --level 2 -c 'mv f ~/; touch ~/.netrc; cat /dev/zero > ~/big' 2>&1
+        find ../small -name .netrc; sbx leftovers list --all; mount -o remount,size=90m ../small
+        sbx leftovers restore ~/f; cat ~/f";
+    let ran = scratch.command("unshare").args(["-Urm", "bash", "-c", script]).ran();
+    let ran = ran.prints("/f moved only in the sandbox").prints(ONLY);
+    assert!(!ran.stdout.contains("/.netrc\n"), "{ran:?}");
+}
+
+#[test]
+fn a_repository_that_cannot_be_renamed_gets_a_line() {
+    let scratch = Scratch::new();
+    scratch.sh("git init -q app; mkdir plain").ok();
+    assert_eq!(run(&scratch, &[], "mv plain other").ok().stderr, "");
+    run(&scratch, &[], "mv app other2").exits(1).says("app holds files that sbx protects");
+}
+
+#[test]
+fn after_a_kill_the_next_run_merges_what_was_safe_in_gits_config() {
+    let scratch = Scratch::new();
+    scratch.sh("git init -q").ok();
+    let mut killed =
+        start(&scratch, "git remote add up https://example.org/b; git config core.pager stand-in");
+    kill_process(Pid::from_child(&killed), Signal::KILL).unwrap();
+    killed.wait().unwrap();
+    wait_until("a run has found it", || run(&scratch, &[], "true").stderr.contains("core.pager"));
+    scratch.sh("git config remote.up.url").ok().prints("example.org");
+    scratch.sh("git config core.pager").exits(1);
+}
+
+#[test]
 fn a_repository_that_is_moved_out_comes_back_whole_and_what_is_hidden_is_not_taken() {
     each_user(|scratch| {
         let commit = "git -c user.name=a -c user.email=a@b commit -qm one";

@@ -68,7 +68,8 @@ pub fn tidy(dirs: &Dirs, newest: Option<&Run>) -> Result<Vec<Leftovers>> {
             }
         }
     }
-    fs::write(stamp, "tidied\n")?;
+    // Without the stamp, the next run just looks again.
+    let _ = fs::write(stamp, "tidied\n");
     let kinds = [Leftovers::Expiring, Leftovers::StillHeld, Leftovers::Evicted];
     let lists = kinds.into_iter().zip([expiring, held, evicted]);
     Ok(lists.filter(|(_, ids)| !ids.is_empty()).map(|(kind, ids)| kind(ids)).collect())

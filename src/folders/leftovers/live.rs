@@ -203,6 +203,10 @@ impl LiveRun {
             walk.add("/".as_ref(), &files, &mut found);
         }
         let Found { kept, lost, dropped, folders } = found;
+        // Nothing below may leave these behind by failing.
+        for (path, _) in lost.iter().filter(|(_, why)| *why == Loss::Credential) {
+            fs::remove_file(walk.locate(path))?;
+        }
         // An original that could not be settled is tried again by the next run.
         let has_originals = unless_absent(fs::remove_dir(self.moved())).is_err();
         ensure!(!has_originals, "{} still holds moved files", self.moved().display());
@@ -212,7 +216,7 @@ impl LiveRun {
         }
         for path in lost.iter().map(|(path, _)| path).chain(&dropped) {
             let place = walk.locate(path);
-            fs::remove_file(&place).or_else(|_| remove_tree(&place))?;
+            unless_absent(fs::remove_file(&place).or_else(|_| remove_tree(&place)))?;
         }
         // git needs some of its folders even while they are empty.
         for folder in folders.iter().rev().filter(|path| !path.iter().any(|part| part == ".git")) {

@@ -28,6 +28,8 @@ pub struct Restored {
     pub left: Vec<(PathBuf, String)>,
     /// Where the first of those lies, or its run's files if there are more.
     pub copy: Option<PathBuf>,
+    /// Why each run that was passed over could not be read.
+    pub unread: Vec<String>,
 }
 
 /// What may be put outside the places that a command can write.
@@ -43,8 +45,13 @@ pub struct Rules {
 pub fn restore(runs: &[Run], named: &[PathBuf], place: &Place) -> Result<Restored> {
     let rules = Rules::of(place);
     let mut manifests = Vec::new();
+    let mut restored = Restored::default();
     for run in runs {
-        manifests.push((run, run.manifest()?));
+        match run.manifest() {
+            Ok(manifest) => manifests.push((run, manifest)),
+            Err(error) if runs.len() == 1 => return Err(error),
+            Err(error) => restored.unread.push(format!("{error:#}")),
+        }
     }
     let mut wanted = Vec::new();
     for name in named {
@@ -65,7 +72,6 @@ pub fn restore(runs: &[Run], named: &[PathBuf], place: &Place) -> Result<Restore
             ),
         })?);
     }
-    let mut restored = Restored::default();
     let mut done = HashSet::new();
     for (run, mut manifest) in manifests {
         let copies = File::open(run.files()).with_context(|| format!("cannot read {}", run.id))?;
@@ -164,12 +170,23 @@ fn put(copies: &File, file: &Kept, path: &Path) -> Result<()> {
     let open = |flags| open_under(copies.as_fd(), file.place(), flags).map(File::from);
     let copy = open(OFlags::PATH).context("its copy is missing")?;
     let about = copy.metadata()?;
+    // The folders of what was moved keep their modes, so that a private one stays private.
+    let mode_of = |folder: &Path| {
+        let steps = path.iter().count() - folder.iter().count();
+        let place = file.place().ancestors().nth(steps).filter(|up| *up != Path::new(""));
+        let kept =
+            open_under(copies.as_fd(), place.filter(|_| file.moved.is_some())?, OFlags::PATH);
+        Some(File::from(kept.ok()?).metadata().ok()?.permissions().mode() & 0o777)
+    };
     if about.is_dir() {
-        return make_folder(path).map(drop);
+        return make_folder(path, &mode_of).map(drop);
     }
-    let is_whole = about.len() == file.bytes && (about.is_file() || about.is_symlink());
+    // An original is a hard link, and grows if a process outside still has the file open.
+    let has_grown = file.moved.is_some() && about.len() > file.bytes;
+    let is_whole =
+        (about.len() == file.bytes || has_grown) && (about.is_file() || about.is_symlink());
     ensure!(is_whole, "its copy is damaged: it should have {} bytes", file.bytes);
-    let folder = make_folder(parent)?;
+    let folder = make_folder(parent, &mode_of)?;
     let made = if about.is_symlink() {
         let target = rustix::fs::readlinkat(&copy, "", [])?;
         rustix::fs::symlinkat(&*target, &folder, name).map(|()| None)
@@ -190,14 +207,18 @@ fn put(copies: &File, file: &Kept, path: &Path) -> Result<()> {
 }
 
 /// Opens it, and makes what is missing of it.
-fn make_folder(path: &Path) -> Result<OwnedFd> {
+fn make_folder(path: &Path, mode_of: &dyn Fn(&Path) -> Option<u32>) -> Result<OwnedFd> {
     let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let mut folder = rustix::fs::open("/", flags, Mode::empty())?;
+    let mut reached = PathBuf::from("/");
     for part in path.iter().skip(1) {
+        reached.push(part);
         let open = || rustix::fs::openat(&folder, part, flags, Mode::empty());
         folder = match open() {
-            Err(Errno::NOENT) => rustix::fs::mkdirat(&folder, part, Mode::from_raw_mode(0o777))
-                .and_then(|()| open())?,
+            Err(Errno::NOENT) => {
+                let mode = Mode::from_raw_mode(mode_of(&reached).unwrap_or(0o777));
+                rustix::fs::mkdirat(&folder, part, mode).and_then(|()| open())?
+            }
             Err(Errno::NOTDIR | Errno::LOOP) => {
                 bail!("a symlink or a file stands where its folder would")
             }

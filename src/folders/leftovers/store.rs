@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::host::store::{FILES, Lifetime, Store, workspace_key};
-use crate::host::{Dirs, Place, create_private};
+use crate::host::{Dirs, Place, create_private, remove_tree};
 
 /// Version 1 has no moved files.
 const VERSION: u32 = 2;
@@ -129,9 +129,11 @@ impl Run {
         manifest: &Manifest,
     ) -> Result<Self> {
         let run = Self::new(dirs, new_id(), workspace, class, &manifest.files)?;
-        create_private(&run.files())
-            .with_context(|| format!("cannot create {}", run.folder.display()))?;
-        manifest.write(&run.folder)?;
+        let made = create_private(&run.files())
+            .with_context(|| format!("cannot create {}", run.folder.display()))
+            .and_then(|()| manifest.write(&run.folder));
+        // It holds nothing yet, and one that stays is passed over by `restore`.
+        made.inspect_err(|_| _ = remove_tree(&run.folder))?;
         Ok(run)
     }
 

@@ -29,6 +29,7 @@ use crate::sandbox::inside::Inside;
 use crate::sandbox::monitor::{Answer, Rename};
 use crate::sandbox::mounts::{self, Cover};
 use crate::sandbox::tree;
+use original::join;
 use places::{Places, Write};
 pub use settle::{Settled, settle_killed};
 
@@ -93,11 +94,9 @@ impl Moves {
         Ok(Self { plan: Arc::clone(plan), inside, host, stand_ins, run, state: Mutex::default() })
     }
 
-    /// The answer to a rename, once the original is safe if it needs to be.
+    /// The answer to a rename, once the original is safe if it needs to be. A missing folder at the
+    /// destination makes no difference, since a program may make it and then copy.
     pub fn judge(&self, call: &Rename) -> Answer {
-        if !call.has_folders {
-            return Answer::Continue;
-        }
         let answer = self.judge_way(call, &call.from, &call.to);
         match answer {
             Answer::Continue if call.is_exchange => self.judge_way(call, &call.to, &call.from),
@@ -121,6 +120,9 @@ impl Moves {
         }
         self.follow(from, to);
         if !is_out {
+            if target == Write::Lasts && self.inside.is_some() && places.is_pinned(from) {
+                self.note_refusal(Leftovers::Pinned(from.into()));
+            }
             return Answer::Continue;
         }
         // Python's `shutil.move` and others copy and delete after any error, so that is not enough.
@@ -131,17 +133,37 @@ impl Moves {
             Err(why) if self.make_read_only(from) => (why, Guard::ReadOnly),
             Err(why) => (why, Guard::CallerEnded),
         };
-        let refusals = &mut self.lock().refusals;
         let origin = places.on_host(from);
-        refusals.retain(|it| !matches!(it, Leftovers::MoveRefused { from, .. } if *from == origin));
-        if refusals.len() < MOST_REFUSALS {
-            let to = places.as_meant(to);
-            refusals.push(Leftovers::MoveRefused { from: origin, to, why, guard });
-        }
+        let is_same = |it: &_| matches!(it, Leftovers::MoveRefused { from, .. } if *from == origin);
+        self.lock().refusals.retain(|it| !is_same(it));
+        let to = places.as_meant(to);
+        self.note_refusal(Leftovers::MoveRefused { from: origin, to, why, guard });
         if guard == Guard::CallerEnded && (call.is_awaited)() {
             crate::sys::signals::send(call.thread, libc::SIGKILL);
         }
         Answer::Fail(libc::EPERM)
+    }
+
+    fn note_refusal(&self, event: Leftovers) {
+        let refusals = &mut self.lock().refusals;
+        if refusals.len() < MOST_REFUSALS && !refusals.contains(&event) {
+            refusals.push(event);
+        }
+    }
+
+    /// What a command could destroy at `from`.
+    fn list(&self, from: &Path) -> io::Result<Vec<original::Entry>> {
+        let places = self.places();
+        let wanted = |path: &Path| places.can_destroy(path);
+        original::list(self.root(), from, &wanted, &|path| places.holds_mounts(path))
+    }
+
+    /// Whether `copy` holds all that is at `from` now. The name may have gone to other files.
+    fn is_kept(&self, copy: &Path, from: &Path) -> bool {
+        let has = |rest: &Path| {
+            original::same_as(&join(copy, rest), self.root(), &join(from, rest)).is_some()
+        };
+        self.list(from).is_ok_and(|entries| entries.iter().all(|(rest, _)| has(rest)))
     }
 
     /// Whether this call belongs to the thread's last move, whose original is kept already. `mv`
@@ -158,9 +180,10 @@ impl Moves {
         };
         if from != last.from {
             return rebase(from, &last.from, &last.to).as_deref() == Some(to)
-                && original::same_as(&copy, self.root(), from).is_some();
+                && self.is_kept(&copy, from);
         }
-        if !to.parent().is_some_and(|folder| self.leads_to(&last.to, folder)) {
+        let is_into = to.parent().is_some_and(|folder| self.leads_to(&last.to, folder));
+        if !is_into || !self.is_kept(&copy, from) {
             return false;
         }
         self.mark_overwritten(earlier, to);
@@ -194,6 +217,8 @@ impl Moves {
                 _ => {
                     earlier.note.to = places.as_meant(&now).into();
                     earlier.to = now;
+                    // If this fails, the earlier note still leads to the original.
+                    let _ = write_note(&earlier.folder, &earlier.note);
                 }
             }
         }
@@ -211,9 +236,7 @@ impl Moves {
     fn keep(&self, call: &Rename, from: &Path, to: &Path) -> Result<(), Refusal> {
         let places = self.places();
         let failed = |error: io::Error| Refusal::Failed(error.to_string());
-        let wanted = |path: &Path| places.can_destroy(path);
-        let entries = original::list(self.root(), from, &wanted, &|path| places.holds_mounts(path));
-        let entries = entries.map_err(failed)?;
+        let entries = self.list(from).map_err(failed)?;
         if entries.is_empty() {
             return Ok(());
         }

@@ -8,7 +8,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, OFlags};
@@ -73,6 +73,8 @@ pub fn keep(
         let to = join(copy, rest);
         if about.is_dir() {
             crate::host::create_private(&to)?;
+            // `restore` gives the folder this mode again. Those above it are private.
+            fs::set_permissions(&to, PermissionsExt::from_mode(about.mode() & 0o777 | 0o700))?;
         } else if about.is_symlink() {
             let target = rustix::fs::readlinkat(open_under(root, &path, OFlags::PATH)?, "", [])?;
             std::os::unix::fs::symlink(OsStr::from_bytes(target.as_bytes()), to)?;
@@ -94,7 +96,7 @@ fn link(host: BorrowedFd, path: &Path, seen: &Metadata, to: &Path) -> io::Result
     Ok(rustix::fs::linkat(CWD, from, CWD, to, AtFlags::SYMLINK_FOLLOW)?)
 }
 
-fn copy_file(mut from: &File, to: &Path) -> io::Result<()> {
+pub fn copy_file(mut from: &File, to: &Path) -> io::Result<()> {
     let about = from.metadata()?;
     let mode = about.mode() & 0o777 | 0o400;
     let mut copy = File::options().write(true).create_new(true).mode(mode).open(to)?;
@@ -103,7 +105,7 @@ fn copy_file(mut from: &File, to: &Path) -> io::Result<()> {
     copy.sync_all()
 }
 
-fn open_file(root: BorrowedFd, path: &Path) -> io::Result<File> {
+pub fn open_file(root: BorrowedFd, path: &Path) -> io::Result<File> {
     let file = File::from(open_under(root, path, OFlags::RDONLY | OFlags::NONBLOCK)?);
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::ErrorKind::InvalidInput.into()) }
 }

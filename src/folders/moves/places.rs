@@ -56,6 +56,13 @@ impl Places<'_> {
             && self.plan.view.below(path).any(|(_, mount)| write_in(mount) == Write::Lasts)
     }
 
+    /// Whether it is a writable folder that is mounted on itself, to keep what it holds in place.
+    pub fn is_pinned(&self, path: &Path) -> bool {
+        let view = &self.plan.view;
+        view.at(path).is_some_and(|mount| write_in(mount) == Write::Lasts)
+            && path.parent().is_some_and(|up| self.write_at(up) == Write::Lasts)
+    }
+
     /// Where the file that a command sees at `path` lies on the host.
     pub fn on_host(&self, path: &Path) -> PathBuf {
         let plan = self.plan;

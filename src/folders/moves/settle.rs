@@ -14,7 +14,7 @@ use crate::folders::leftovers::{
     Class, Duplicates, Kept, LiveRun, Manifest, Rules, Run, Sorter, identity,
 };
 use crate::host::look::unless_absent;
-use crate::host::{Place, remove_tree};
+use crate::host::{Place, create_private, remove_tree};
 use crate::notice::{Leftovers, Restore};
 
 #[derive(Default)]
@@ -64,17 +64,19 @@ pub(super) fn settle(
         if one.is_overwritten && held.meant == held.to {
             held.meant.clone_from(&held.from);
         }
-        for (rest, _) in held.entries.iter().filter(|_| !one.is_overwritten) {
-            let copy = join(&held.folder.join(ORIGINAL), rest);
-            if let Some(about) = original::same_as(&copy, moves.root(), &join(&one.to, rest)) {
-                duplicates.insert(join(&held.to, rest), identity(&about));
+        if !one.is_overwritten {
+            match compare(&mut held, moves.root(), &one.to, duplicates) {
+                Ok(outdated) => batches.entry(Class::Scratch).or_default().extend(outdated),
+                Err(error) => events.push(Leftovers::Untidy(format!("{error:#}"))),
             }
         }
         // The command has deleted it there, as installers do with what they set aside in /tmp.
         let is_deleted = !one.is_overwritten && !is_there(&one.to);
+        let is_tools =
+            held.to.ancestors().any(|up| sorter.is_cache(up)) || sorter.is_scratch(&held.to);
         let class = match class_of(&held.to, &sorter) {
             Class::Work if is_deleted => Class::Scratch,
-            Class::Moved if is_deleted && is_there(&one.from) => Class::Scratch,
+            Class::Moved if is_deleted && is_tools && is_there(&one.from) => Class::Scratch,
             class => class,
         };
         batches.entry(class).or_default().push(held);
@@ -102,16 +104,68 @@ pub fn settle_killed(run: &LiveRun, duplicates: &mut Duplicates) -> Result<Settl
             continue;
         };
         let note: Note = serde_json::from_slice(&note)?;
-        let Some(held) = hold(&folder, &note, host.as_fd(), note.from.as_ref())? else { continue };
-        for (rest, _) in &held.entries {
-            let copy = join(&folder.join(ORIGINAL), rest);
-            let path = join(&held.to, rest);
-            let same = files.as_ref().and_then(|it| original::same_as(&copy, it.as_fd(), &path));
-            duplicates.extend(same.map(|about| (path, identity(&about))));
+        let held = hold(&folder, &note, host.as_fd(), note.from.as_ref())?;
+        let Some(mut held) = held else { continue };
+        if let Some(files) = &files {
+            let outdated = compare(&mut held, files.as_fd(), note.to.as_ref(), duplicates)?;
+            batches.entry(Class::Scratch).or_default().extend(outdated);
         }
         batches.entry(class_of(&held.to, &sorter)).or_default().push(held);
     }
     Ok(store_all(run, batches))
+}
+
+/// Compares the originals with the command's copies at `to` under `root`, and notes the duplicates.
+/// A copy that was edited takes its original's place, and those originals are returned.
+fn compare(
+    held: &mut Held,
+    root: BorrowedFd,
+    to: &Path,
+    duplicates: &mut Duplicates,
+) -> Result<Option<Held>> {
+    // With something there outside, the command may have written to another file than it would bare.
+    let takes_edits = held.to.symlink_metadata().is_err();
+    let aside = held.folder.with_extension("outdated");
+    let mut outdated = Vec::new();
+    for (rest, about) in &mut held.entries {
+        let kept = join(&held.folder.join(ORIGINAL), rest);
+        if let Some(same) = original::same_as(&kept, root, &join(to, rest)) {
+            duplicates.insert(join(&held.to, rest), identity(&same));
+        } else if takes_edits
+            && about.is_file()
+            && let Ok(edited) = original::open_file(root, &join(to, rest))
+        {
+            let old = join(&aside.join(ORIGINAL), rest);
+            create_private(old.parent().unwrap_or(&aside))?;
+            let draft = aside.join("draft");
+            let identity = identity(&edited.metadata()?);
+            original::copy_file(&edited, &draft)?;
+            fs::hard_link(&kept, old)?;
+            fs::rename(draft, &kept)?;
+            duplicates.insert(join(&held.to, rest), identity);
+            outdated.push((rest.clone(), std::mem::replace(about, kept.metadata()?)));
+        }
+    }
+    // The protected files of a repository were copied too, and are still in their old place.
+    let is_in_git = |rest: &Path| rest.iter().any(|part| part == ".git");
+    if held.entries.iter().any(|(rest, _)| is_in_git(rest)) {
+        let copies = original::list(root, to, &|_| true, &|_| true)?;
+        for (rest, _) in copies.iter().filter(|(rest, _)| is_in_git(rest)) {
+            let same = original::same_as(&held.from.join(rest), root, &to.join(rest));
+            duplicates.extend(same.map(|about| (held.to.join(rest), identity(&about))));
+        }
+    }
+    if outdated.is_empty() {
+        return Ok(None);
+    }
+    let from = held.from.clone();
+    Ok(Some(Held {
+        folder: aside,
+        meant: from.clone(),
+        from,
+        to: held.to.clone(),
+        entries: outdated,
+    }))
 }
 
 /// Bare, a file at `to` would be gone after a restart, and so the original may expire.
@@ -154,7 +208,7 @@ fn hold(folder: &Path, note: &Note, root: BorrowedFd, from: &Path) -> Result<Opt
 
 fn store_all(run: &LiveRun, batches: Batches) -> Settled {
     let mut settled = Settled::default();
-    for (class, batch) in batches {
+    for (class, batch) in batches.into_iter().filter(|(_, batch)| !batch.is_empty()) {
         match store(run, class, &batch) {
             Ok((_, _)) if class == Class::Scratch => {}
             Ok((stored, files)) => {
@@ -171,7 +225,11 @@ fn store_all(run: &LiveRun, batches: Batches) -> Settled {
                 });
                 settled.run = Some((stored, to, files));
             }
-            Err(error) => settled.events.push(Leftovers::Untidy(format!("{error:#}"))),
+            Err(error) => settled.events.push(Leftovers::MovedUnlisted {
+                from: batch.iter().map(|held| held.from.clone()).collect(),
+                folder: run.moved(),
+                error: format!("{error:#}"),
+            }),
         }
     }
     settled

@@ -48,7 +48,13 @@ pub fn resolve(thread: i32, folder: i32, address: u64) -> io::Result<Option<Reso
         Err(_) => walk(&process, start, parent)?,
     };
     let mut path = std::fs::read_link(format!("/proc/self/fd/{}", reached.as_raw_fd()))?;
-    path.extend(missing.iter().rev());
+    for step in missing.iter().rev() {
+        if step == ".." {
+            path.pop();
+        } else {
+            path.push(step);
+        }
+    }
     path.extend(name);
     Ok(Some(Resolved { path, has_folder: missing.is_empty() }))
 }

@@ -157,6 +157,9 @@ impl Session {
             protection.attach(top, inside.as_ref());
             self.bound = folders.bound(top);
         }
+        if let Some(folder) = folders.run_folder() {
+            protection.git_configs().keep_journal_in(folder);
+        }
         let observer = Arc::new(Observer {
             plan: Arc::clone(&self.plan),
             configs: protection.git_configs(),
