@@ -260,9 +260,9 @@ impl Builder {
             return Ok(Sandbox { policy, place, notices: Vec::new(), target });
         }
         let resolved = profile::resolve(&overrides, &place);
-        let Resolved { policy, place, overruled, outer } =
+        let Resolved { policy, place, overruled, outer, left_out } =
             resolved.map_err(|error| ErrorKind::Profile.because(error))?;
-        let notices = crate::report::notices::of_profile(overruled, outer);
+        let notices = crate::report::notices::of_profile(overruled, outer, left_out);
         Ok(Sandbox { policy, place, notices, target })
     }
 

@@ -144,8 +144,9 @@ fn validate(mut args: Validate, place: &Place, out: &mut impl Write) -> Result<u
 
 fn show(mut args: Show, place: &Place, out: &mut impl Write) -> Result<()> {
     args.options.profile = args.options.profile.or(args.name);
-    let profile::Resolved { policy, place, overruled, outer } = args.options.resolve(place)?;
-    let notices = crate::report::notices::of_profile(overruled, outer);
+    let profile::Resolved { policy, place, overruled, outer, left_out } =
+        args.options.resolve(place)?;
+    let notices = crate::report::notices::of_profile(overruled, outer, left_out);
     notices.iter().for_each(crate::output::terminal::say);
     if args.argv {
         return write_argv(&bwrap_argv(&policy, &place)?, args.json, out);
@@ -199,9 +200,8 @@ fn trust(place: &Place, out: &mut impl Write) -> Result<()> {
     };
     let (label, grants) = (escape(discovered.label()), discovered.grants(true));
     let changes = discovered.changes(true);
-    if !grants.is_empty() {
-        discovered.trust()?;
-    }
+    // One that grants nothing beyond the default may still loosen `strict` in `-p strict,project`.
+    discovered.trust()?;
     if profile::put_in_force(Some(&discovered), place)? {
         writeln!(out, "{label} was edited during a run, and is now in force as it is.")?;
     }

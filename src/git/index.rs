@@ -3,6 +3,8 @@
 /// An index of more than this is not read.
 pub const MAX_BYTES: u64 = 256 << 20;
 
+/// An index does not say whether its objects are named by SHA-1 or by SHA-256.
+pub(super) const NAME_BYTES: [usize; 2] = [20, 32];
 /// An entry starts with times, a device, an inode, the mode, the owner and the size.
 const STAT_BYTES: usize = 40;
 const MODE_AT: usize = 24;
@@ -20,12 +22,18 @@ pub struct Entry<'a> {
 /// Calls `visit` with each entry, and returns whether the entries are all that the index means.
 /// It visits nothing and returns `None` if the index is damaged, or of an unknown version.
 pub fn read(index: &[u8], visit: impl FnMut(Entry)) -> Option<bool> {
-    // An index does not say whether its objects are named by SHA-1 or by SHA-256.
-    let name_bytes = [20, 32].into_iter().find(|bytes| walk(index, *bytes, |_| ()).is_some())?;
-    walk(index, name_bytes, visit)
+    let is_named = |bytes: &usize| {
+        let mut has_names = true;
+        walk(index, *bytes, |entry| has_names &= !entry.path.is_empty()).is_some() && has_names
+    };
+    let name_bytes = NAME_BYTES.into_iter().find(is_named)?;
+    let rest = walk(index, name_bytes, visit)?;
+    // An extension with a lower-case name changes what the entries mean, and comes first.
+    Some(rest.len() == name_bytes || rest.first()?.is_ascii_uppercase())
 }
 
-fn walk(index: &[u8], name_bytes: usize, mut visit: impl FnMut(Entry)) -> Option<bool> {
+/// Returns what follows the entries. In a split index, some have no path.
+pub(super) fn walk(index: &[u8], name_bytes: usize, mut visit: impl FnMut(Entry)) -> Option<&[u8]> {
     let (version, rest) = index.strip_prefix(b"DIRC")?.split_first_chunk()?;
     let (count, mut rest) = rest.split_first_chunk()?;
     let version = Some(u32::from_be_bytes(*version)).filter(|number| (2..=4).contains(number))?;
@@ -41,18 +49,18 @@ fn walk(index: &[u8], name_bytes: usize, mut visit: impl FnMut(Entry)) -> Option
         path.truncate(path.len().checked_sub(dropped)?);
         let end = after.iter().position(|byte| *byte == 0)?;
         path.extend(&after[..end]);
-        if path.is_empty() || path.len() != usize::from(bits & PATH_LENGTH) {
+        if path.len() != usize::from(bits & PATH_LENGTH) {
             return None;
         }
         visit(Entry { mode, object, flags, path: &path });
         let length = rest.len() - after.len() + end + 1;
         rest = rest.get(if version == 4 { length } else { length.next_multiple_of(8) }..)?;
     }
-    // An extension with a lower-case name changes what the entries mean, and comes first.
-    Some(rest.len() == name_bytes || rest.first()?.is_ascii_uppercase())
+    (!rest.is_empty()).then_some(rest)
 }
 
-fn number(bytes: &mut &[u8]) -> Option<usize> {
+/// A number of as many bytes as it needs, as reftables have them too.
+pub(super) fn number(bytes: &mut &[u8]) -> Option<usize> {
     let mut value = 0_usize;
     loop {
         let byte = *bytes.split_off_first()?;

@@ -8,9 +8,11 @@ pub mod edit;
 pub mod index;
 pub mod merge;
 pub mod pointer;
+pub mod reftable;
 pub mod risk;
 pub mod search;
 pub mod settings;
+pub mod split_index;
 pub mod variables;
 
 /// The hooks of githooks(5).

@@ -90,6 +90,14 @@ pub enum Notice {
     RepositoriesUnsearched(PathBuf),
     /// This cannot be read, so nothing is writable.
     HooksUnknown(PathBuf),
+    /// The `.env` files that a whole agent does not see, as a flag would name them.
+    EnvFilesHidden(Vec<PathBuf>),
+    /// It appeared while commands ran.
+    HiddenFromNow {
+        path: PathBuf,
+        rule: String,
+    },
+    CannotHide(String),
     /// A `--hide` names a path in a folder that does not exist.
     HidesNothing {
         rule: String,

@@ -24,6 +24,8 @@ pub enum Reason {
     Hidden,
     /// A `hide` whose glob found the path.
     HiddenByGlob,
+    /// A `.env` file, which a whole agent does not see unless the user grants it.
+    EnvFile,
     /// A private folder of sbx's own, such as /tmp or the home folder.
     Private,
     /// The home folder, when `--home` makes it last.

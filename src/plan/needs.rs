@@ -2,7 +2,7 @@
 
 use super::view::Kind;
 use super::{Plan, Reason};
-use crate::policy::{Access, NetworkMode, Origin, SshAgent};
+use crate::policy::{Access, Agent, NetworkMode, Origin, SshAgent};
 use crate::verdict::matrix::Capability;
 
 impl Plan {
@@ -61,6 +61,13 @@ impl Plan {
             let in_writable = matches!(self.view.above(at), Some((_, above)) if matches!(above.kind, Kind::Write(_)));
             let is_exception = match mount.kind {
                 Kind::Read(_) if self.sockets.iter().any(|socket| socket == at) => false,
+                // That grant only lifts the rule which hides it, and is the cure for its refusal.
+                Kind::Read(_)
+                    if policy.process.agent.is_some()
+                        && at.file_name().is_some_and(Agent::is_env_file) =>
+                {
+                    false
+                }
                 Kind::Read(_) | Kind::Hidden { .. } => in_writable,
                 Kind::Private => in_writable && at == self.home,
                 _ => false,

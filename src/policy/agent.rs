@@ -14,6 +14,16 @@ pub enum Agent {
 }
 
 impl Agent {
+    /// Whether a file of this name is hidden from a whole agent.
+    pub fn is_env_file(name: &std::ffi::OsStr) -> bool {
+        const MODELS: [&str; 7] =
+            ["example", "examples", "sample", "template", "tmpl", "tpl", "dist"];
+        let name = name.to_string_lossy();
+        let is_model = |part: &str| MODELS.iter().any(|model| part.eq_ignore_ascii_case(model));
+        name == ".env"
+            || name.strip_prefix(".env.").is_some_and(|rest| !rest.split(['.', '~']).any(is_model))
+    }
+
     pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
 
     /// That of its program too.

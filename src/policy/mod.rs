@@ -51,6 +51,17 @@ pub struct Policy {
     pub audit_required: Sourced<bool>,
 }
 
+impl Policy {
+    /// Whether a file that appears later may have to be hidden.
+    pub fn hides_by_name(&self) -> bool {
+        let is_in_file =
+            |secret: &Sourced<Secret>| matches!(secret.value.source, SecretSource::File(_));
+        !self.filesystem.hide.is_empty()
+            || self.process.agent.is_some()
+            || self.network.secrets.iter().any(is_in_file)
+    }
+}
+
 /// How much stands between a command and the machine: `--level`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -137,6 +137,26 @@ impl<'a> Chain<'a> {
         Ok(chain)
     }
 
+    /// One laid over the other, as `name` asks. Of none, it is the default profile.
+    pub fn join(chains: Vec<Self>, name: &str, place: &'a Place) -> Result<Self> {
+        let mut chains = chains.into_iter();
+        let mut joint = match chains.next() {
+            Some(first) => first,
+            None => Self::load("default".as_ref(), Purpose::Named, place)?,
+        };
+        for profile in chains.flat_map(|chain| chain.profiles) {
+            let is_same = |one: &Profile| match &profile.path {
+                Some(_) => one.path == profile.path,
+                None => one.path.is_none() && one.label == profile.label,
+            };
+            if !joint.profiles.iter().any(is_same) {
+                joint.profiles.push(profile);
+            }
+        }
+        joint.joint_name = Some(name.into());
+        Ok(joint)
+    }
+
     /// The default profile under the personal file, if there is such a file.
     pub fn personal(place: &'a Place) -> Result<Option<Self>> {
         let load = |path: PathBuf| Self::load(path.as_ref(), Purpose::Personal, place);

@@ -32,8 +32,16 @@ pub fn signature(overrides: &Overrides, place: &Place) -> String {
         .as_ref()
         .map(Path::new)
         .filter(|name| name.extension().is_some() || name.iter().count() > 1);
-    let Overrides { profile, settings, backend, bwrap, join: _, is_remote: _, from_variables: _ } =
-        overrides;
+    let Overrides {
+        profile,
+        settings,
+        backend,
+        bwrap,
+        is_implied: _,
+        join: _,
+        is_remote: _,
+        from_variables: _,
+    } = overrides;
     let starts_at_cwd = |(_, setting): &(_, Setting)| match setting {
         Setting::Read(grant) | Setting::Write(grant) => grant.source.starts_at_cwd(),
         Setting::Hide(path) => path.starts_at_cwd(),

@@ -14,6 +14,8 @@ use crate::policy::{Backend, Level, NetworkMode, Origin, Policy, Sourced};
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
     pub profile: Option<OsString>,
+    /// sbx chose `profile`, and so it is no order to leave restrictions out.
+    pub is_implied: bool,
     /// Each with the name of its flag, such as `read`.
     pub settings: Vec<(&'static str, Setting)>,
     pub backend: Option<Backend>,

@@ -40,12 +40,12 @@ pub struct Discovered<'a> {
     chain: Chain<'a>,
     /// Without the personal file, so that editing that one leaves the trust alone.
     policy: Policy,
-    with_personal: Option<Layered>,
+    layered_over: Option<Layered>,
     place: &'a Place,
 }
 
 struct Layered {
-    /// The personal file over the default.
+    /// The personal file over the default, or the other profiles that were named.
     base: Policy,
     policy: Policy,
 }
@@ -67,8 +67,18 @@ impl<'a> Discovered<'a> {
                 policy: chain.merge_over(personal.top()),
             })
         };
-        let (policy, with_personal) = (chain.policy()?, personal.map(layered).transpose()?);
-        Ok(Self { chain, policy, with_personal, place })
+        let (policy, layered_over) = (chain.policy()?, personal.map(layered).transpose()?);
+        Ok(Self { chain, policy, layered_over, place })
+    }
+
+    /// For a run that would be under `base` without this profile, and is under `policy` with it.
+    pub(super) fn over(
+        chain: Chain<'a>,
+        base: Policy,
+        policy: Policy,
+        place: &'a Place,
+    ) -> Result<Self> {
+        Ok(Self { layered_over: Some(Layered { base, policy }), ..Self::of(chain, None, place)? })
     }
 
     pub fn label(&self) -> &str {
@@ -82,7 +92,7 @@ impl<'a> Discovered<'a> {
     /// What it grants beyond the default profile, a line each. `all` includes what the files
     /// outside the workspace say, which a refusal must not repeat.
     pub fn grants(&self, all: bool) -> Vec<String> {
-        let wider = match &self.with_personal {
+        let wider = match &self.layered_over {
             Some(Layered { base, policy }) => widenings(policy, base, self.place),
             None => widenings(&self.policy, &default_policy(), self.place),
         };
@@ -132,7 +142,7 @@ impl<'a> Discovered<'a> {
         if !grants.is_empty() && !self.accept_record() {
             bail!(self.refusal(grants));
         }
-        Ok(self.with_personal.map_or(self.policy, |layered| layered.policy))
+        Ok(self.layered_over.map_or(self.policy, |layered| layered.policy))
     }
 
     /// Whether it is trusted. A record of 0.1.0 gains the meaning, so a comment may change later.

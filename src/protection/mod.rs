@@ -41,6 +41,8 @@ pub use guards::set_aside_planted;
 use watcher::Watcher;
 use work_trees::WorkTrees;
 
+const MOST_LINES: usize = 4;
+
 pub struct Protection {
     plan: Arc<Plan>,
     backend: Backend,
@@ -224,8 +226,17 @@ impl Protection {
             let first = first.map(|(at, _)| at.display().to_string()).unwrap_or_default();
             anyhow!("cannot protect {first}, which is new: {error}")
         })?;
+        let mut notices = Vec::from_iter(notice);
+        if renewal == Renewal::OnlyMasks {
+            let causes = covers.keys().filter_map(|at| Some((at, &later.view.at(at)?.cause)));
+            let hidden = causes.filter(|(_, cause)| cause.is_asked()).take(MOST_LINES);
+            notices.extend(hidden.map(|(at, cause)| Notice::HiddenFromNow {
+                path: at.clone(),
+                rule: cause.to_string(),
+            }));
+        }
         self.covered_later.extend(covers.into_keys());
-        Ok(Vec::from_iter(notice))
+        Ok(notices)
     }
 
     /// A stage needs none: it withholds a change to such a path.

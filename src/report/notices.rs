@@ -9,7 +9,7 @@ use crate::changes::RunsLater;
 use crate::host::Dirs;
 use crate::notice::{Cache, Home, Named, Notice, Protected};
 use crate::policy::Origin;
-use crate::profile::{Outer, Overruled};
+use crate::profile::{LeftOut, Outer, Overruled};
 use crate::secrets::Redactor;
 
 pub fn line(notice: &Notice, dirs: &Dirs) -> String {
@@ -91,6 +91,18 @@ pub fn line(notice: &Notice, dirs: &Dirs) -> String {
              read-only; `chmod u+rwX` on it cures that",
             path.display()
         ),
+        Notice::EnvFilesHidden(paths) => {
+            let home = dirs.home.as_deref().unwrap_or("/".as_ref());
+            format!(
+                "hidden from the agent: {}; to show one, add --read {}",
+                leftovers::some_of(paths, home),
+                leftovers::some_of(&paths[..paths.len().min(1)], home)
+            )
+        }
+        Notice::HiddenFromNow { path, rule } => {
+            format!("{} is new, and is hidden from now on: {rule}", path.display())
+        }
+        Notice::CannotHide(error) => format!("cannot look for new files to hide: {error}"),
         Notice::HidesNothing { rule, folder } => {
             format!("{rule} hides nothing: there is no folder {}", folder.display())
         }
@@ -102,8 +114,22 @@ pub fn line(notice: &Notice, dirs: &Dirs) -> String {
 }
 
 /// What every run under a profile must tell the user.
-pub fn of_profile(overruled: Option<Overruled>, outer: Vec<Outer>) -> Vec<String> {
-    overruled.iter().map(Overruled::line).chain(outer.iter().map(outer_profile)).collect()
+pub fn of_profile(
+    overruled: Option<Overruled>,
+    outer: Vec<Outer>,
+    left_out: Vec<LeftOut>,
+) -> Vec<String> {
+    let mut lines = Vec::from_iter(overruled.as_ref().map(Overruled::line));
+    lines.extend(outer.iter().map(outer_profile));
+    for LeftOut { whose, keys } in left_out {
+        lines.push(match keys {
+            Some(keys) => {
+                format!("--profile default leaves out the {} of {whose}", keys.join(", "))
+            }
+            None => format!("--profile default leaves out {whose}, which cannot be read"),
+        });
+    }
+    lines
 }
 
 fn outer_profile(outer: &Outer) -> String {

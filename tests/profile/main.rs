@@ -7,5 +7,6 @@ mod built_in;
 mod personal;
 mod project;
 mod resolve;
+mod restrictions;
 mod trust;
 mod validate;

@@ -148,3 +148,27 @@ fn a_submodule_commits_and_keeps_its_config() {
         assert!(!scratch.read(".git/modules/lib/config").contains("pager"));
     }
 }
+
+#[test]
+fn the_lines_about_a_commit_come_with_reftables_and_with_a_split_index() {
+    for start in [
+        "git init -q --ref-format=reftable",
+        "git init -q --ref-format=reftable --object-format=sha256",
+        "git init -q; git config core.splitIndex true",
+    ] {
+        let scratch = Scratch::new();
+        scratch.write(scratch.home.join(".gitconfig"), "[user]\nname = A\nemail = a@example.org\n");
+        let files =
+            "mkdir keys; touch keys/a $(seq 40); git add .; git commit -qm first; git tag v0";
+        scratch.sh(&format!("rm -rf .git; {start}; {files}")).ok();
+        scratch
+            .sh("git config --global commit.gpgSign true; git config --global tag.gpgSign true")
+            .ok();
+        let run = |script: &str| scratch.sbx(["run", "--hide", "keys", "-c", script]).ran().ok();
+        scratch.write_script("release", "git commit -qam next");
+        scratch.write_script("mark", "git tag -m one v1");
+        assert_eq!(run("git log >&-; git branch other; true").stderr.matches("sbx:").count(), 0);
+        run("./release").says("the commit is not signed").says("recorded keys/a as deleted");
+        run("./mark").says("the tag is not signed");
+    }
+}

@@ -51,7 +51,7 @@ pub fn matches(inputs: &Inputs, spec: &PathSpec) -> Result<Option<Vec<PathBuf>>>
 
 /// The paths under `root` that `pattern` matches, and the folders on the way that cannot be
 /// listed. `**` does not follow symlinks.
-fn expand(host: &dyn Host, root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+pub fn expand(host: &dyn Host, root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let step = |part: &str| {
         Ok(match part {
             "**" => Step::AnyDepth,

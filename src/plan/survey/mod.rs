@@ -13,6 +13,7 @@ mod git_programs;
 mod git_settings;
 mod glob;
 mod grants;
+mod hidden;
 mod home;
 mod inputs;
 mod linked_programs;

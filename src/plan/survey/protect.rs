@@ -5,19 +5,18 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::additions::Additions;
-use super::glob;
+use super::hidden;
 use super::inputs::Inputs;
 use super::protector::{Found, Protector};
 use crate::host::look::{FileKind, Permission};
 use crate::host::programs::UNCONFINED;
-use crate::host::resolve::resolve;
 use crate::notice::Notice;
 use crate::plan::view::{Kind, Mount};
 use crate::plan::{Cause, Content, Reason};
-use crate::policy::{Access, Agent, Origin, SecretSource, Sourced};
+use crate::policy::{Access, Agent};
 
 const PROFILE: Cause = Cause::own(Reason::ProfileInUse, "the profile in use is read-only");
 const AGENT: Cause = Cause::own(Reason::ProfileInUse, "the agent's settings are read-only");
@@ -48,8 +47,7 @@ pub fn all(inputs: &Inputs, granted_sockets: &[PathBuf]) -> Result<Protection> {
     if !inputs.options.kernel_guards_sockets {
         hide_host_sockets(&mut protector, granted_sockets)?;
     }
-    hide_secret_files(&mut protector)?;
-    hide_what_the_policy_names(&mut protector)?;
+    hidden::all(&mut protector)?;
     Ok(Protection { added: protector.added, left_open })
 }
 
@@ -197,39 +195,4 @@ fn hide_host_sockets(protector: &mut Protector, granted: &[PathBuf]) -> Result<(
 fn socket_in(line: &[u8]) -> Option<&Path> {
     let start = line.iter().position(|byte| matches!(byte, b'/' | b'@'))?;
     Some(Path::new(OsStr::from_bytes(&line[start..]))).filter(|path| path.is_absolute())
-}
-
-fn hide_secret_files(protector: &mut Protector) -> Result<()> {
-    let inputs = protector.inputs;
-    for Sourced { value: secret, origin } in &inputs.policy.network.secrets {
-        if let SecretSource::File(file) = &secret.source {
-            let rule = format!("the file of the secret {} is hidden", secret.name);
-            let cause = Cause::asked(Reason::Hidden, rule, origin);
-            protector.hide(&inputs.absolute(file).context(cause.clone())?, cause, false)?;
-        }
-    }
-    Ok(())
-}
-
-fn hide_what_the_policy_names(protector: &mut Protector) -> Result<()> {
-    let inputs = protector.inputs;
-    for Sourced { value: spec, origin } in &inputs.policy.filesystem.hide {
-        let cause = |reason| Cause::asked(reason, format!("hide {spec}"), origin);
-        let named = inputs.absolute(spec).with_context(|| cause(Reason::Hidden))?;
-        let matched = glob::matches(inputs, spec).with_context(|| cause(Reason::Hidden))?;
-        let cause = cause(if matched.is_some() { Reason::HiddenByGlob } else { Reason::Hidden });
-        // A file may come and go, but a flag that names a missing folder is more likely a slip.
-        if matched.is_none()
-            && matches!(origin, Origin::Flag(_))
-            && let Some(Ok(folder)) = named.parent().map(|folder| resolve(inputs.host, folder))
-            && folder.kind.is_none()
-        {
-            let notice = Notice::HidesNothing { rule: cause.to_string(), folder: folder.path };
-            protector.added.notices.push(notice);
-        }
-        for path in matched.iter().flatten().chain([&named]) {
-            protector.hide(path, cause.clone(), false).with_context(|| cause.clone())?;
-        }
-    }
-    Ok(())
 }

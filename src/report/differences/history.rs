@@ -10,18 +10,20 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::git::config::{self, Config};
-use crate::git::index;
+use crate::git::{index, reftable, split_index};
 use crate::plan::Plan;
 use crate::plan::view::{Kind, rebase};
 
 const MAX_NEW_LOG_BYTES: u64 = 1 << 20;
 
-/// Taken just before a command starts. It reads no file.
+/// Taken just before a command starts.
 #[derive(Default)]
 pub struct Before {
     /// git replaces its index by a rename, so this stays as it was.
     index: Option<File>,
     log_length: u64,
+    /// For a repository of reftables: the last update of the work tree's own, and of the common ones.
+    last_updates: [u64; 2],
     pub time: Option<SystemTime>,
 }
 
@@ -50,6 +52,9 @@ impl Before {
         Self {
             index: open(&current(plan, &repository.own.join("index"))),
             log_length: log.map_or(0, |about| about.len()),
+            last_updates: [&repository.own, &repository.common].map(|folder| {
+                tables(plan, folder).iter().map(|(_, last)| *last).max().unwrap_or(0)
+            }),
             time,
         }
     }
@@ -60,26 +65,28 @@ impl Before {
             let about = current(plan, &repository.common.join(name)).metadata();
             about.and_then(|about| about.modified()).ok() > self.time
         };
+        let mut messages = self.logged(&current(plan, &repository.own.join("logs/HEAD")));
+        messages.extend(updates(plan, &repository.own, self.last_updates[0]).messages);
+        let has_tag = (is_new("refs/tags") && !is_new("packed-refs"))
+            || updates(plan, &repository.common, self.last_updates[1]).has_tag;
         History {
-            actions: self
-                .actions(&current(plan, &repository.own.join("logs/HEAD")))
-                .unwrap_or_default(),
-            has_new_tag: is_new("refs/tags") && !is_new("FETCH_HEAD") && !is_new("packed-refs"),
+            actions: messages.iter().map(|message| action(message)).collect(),
+            has_new_tag: has_tag && !is_new("FETCH_HEAD"),
             changed: self.changed(plan, &repository.own).unwrap_or_default(),
         }
     }
 
-    fn actions(&self, log: &Path) -> Option<Vec<String>> {
-        let (mut log, mut text) = (open(log)?, Vec::new());
-        log.seek(SeekFrom::Start(self.log_length)).ok()?;
-        log.take(MAX_NEW_LOG_BYTES).read_to_end(&mut text).ok()?;
+    /// The messages that are new in a log.
+    fn logged(&self, log: &Path) -> Vec<String> {
+        let mut text = Vec::new();
+        if let Some(mut log) = open(log)
+            && log.seek(SeekFrom::Start(self.log_length)).is_ok()
+        {
+            // What could be read still says something.
+            let _ = log.take(MAX_NEW_LOG_BYTES).read_to_end(&mut text);
+        }
         let text = String::from_utf8_lossy(&text);
-        let messages = text.lines().filter_map(|line| Some(line.split_once('\t')?.1));
-        let action = |message: &str| match message.split_once(": ") {
-            Some((_, rest)) if rest.eq_ignore_ascii_case("fast-forward") => "fast-forward".into(),
-            split => split.map_or(message, |(action, _)| action).into(),
-        };
-        Some(messages.map(action).collect())
+        text.lines().filter_map(|line| Some(line.split_once('\t')?.1.into())).collect()
     }
 
     fn changed(&self, plan: &Plan, own: &Path) -> Option<Vec<Changed>> {
@@ -101,12 +108,11 @@ impl Before {
             ends.chain([path.len()]).find_map(|end| closed.get(&path[..end]).copied())
         };
         let entries = |file: &File| {
-            let (mut bytes, mut found) = (Vec::new(), BTreeMap::new());
+            let mut bytes = Vec::new();
             file.take(index::MAX_BYTES).read_to_end(&mut bytes).ok()?;
-            index::read(&bytes, |index::Entry { path, object, .. }| {
-                found.extend(rule(path).map(|_| (path.to_vec(), object.to_vec())));
-            })?;
-            Some(found)
+            let beside = |name: &str| read(&current(plan, &own.join(name)), index::MAX_BYTES);
+            let all = split_index::entries(&bytes, beside)?.into_iter();
+            Some(BTreeMap::from_iter(all.filter(|(path, _)| rule(path).is_some())))
         };
         let (old, new) = (entries(old)?, entries(&new)?);
         let paths = old.keys().chain(new.keys().filter(|path| !old.contains_key(*path)));
@@ -117,6 +123,32 @@ impl Before {
         });
         Some(changed.collect())
     }
+}
+
+fn action(message: &str) -> String {
+    match message.split_once(": ") {
+        Some((_, rest)) if rest.eq_ignore_ascii_case("fast-forward") => "fast-forward".into(),
+        split => split.map_or(message, |(action, _)| action).into(),
+    }
+}
+
+/// The reftables of a git folder, each with the number of its last update.
+fn tables(plan: &Plan, folder: &Path) -> Vec<(PathBuf, u64)> {
+    let path = |name: &str| current(plan, &folder.join("reftable").join(name));
+    let list = read(&path("tables.list"), MAX_NEW_LOG_BYTES).unwrap_or_default();
+    reftable::tables(&String::from_utf8_lossy(&list))
+        .map(|(name, last)| (path(name), last))
+        .collect()
+}
+
+fn updates(plan: &Plan, folder: &Path, after: u64) -> reftable::Updates {
+    let mut updates = reftable::Updates::default();
+    for (table, _) in tables(plan, folder).iter().filter(|(_, last)| *last > after) {
+        let table = read(table, reftable::MAX_BYTES).unwrap_or_default();
+        // git itself complains of a damaged table.
+        let _ = reftable::add_updates(&table, after, &mut updates);
+    }
+    updates
 }
 
 /// The repository's own config, without what it includes.

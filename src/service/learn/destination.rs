@@ -45,7 +45,10 @@ impl<'a> Destination<'a> {
             None => match profile::discover(self.place)? {
                 // An empty one is what `> sbx.toml` has just made.
                 Some(file) if !file.metadata().is_ok_and(|found| found.len() == 0) => file,
-                _ => return Ok(overrides.profile.insert("default".into()).display().to_string()),
+                _ => {
+                    overrides.is_implied = true;
+                    return Ok(overrides.profile.insert("default".into()).display().to_string());
+                }
             },
         };
         let failed = || format!("cannot read the profile {}", file.display());

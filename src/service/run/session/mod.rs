@@ -78,6 +78,10 @@ pub enum End {
 struct Upkeep<'a> {
     protection: &'a mut Protection,
     bound: Option<&'a mut Bound>,
+    /// For a plain run that hides files by name: its plan, and when to look for new ones.
+    hiding: Option<(&'a Plan, Instant)>,
+    /// Why such a look last failed.
+    told: Option<String>,
     notify: &'a mut dyn FnMut(Notice),
 }
 
@@ -253,7 +257,12 @@ impl Session {
         self.occupancy.enter();
         let Parts { supervisor, protection, .. } = &mut self.parts;
         protection.wake();
-        supervisor.run(job, &mut Upkeep { protection, bound: self.bound.as_mut(), notify })
+        let hiding = (self.plan.policy.hides_by_name() && supervisor.inside().is_some())
+            .then(|| (&*self.plan, occupancy::next_look_after(Instant::now())));
+        supervisor.run(
+            job,
+            &mut Upkeep { protection, bound: self.bound.as_mut(), hiding, told: None, notify },
+        )
     }
 
     /// In a session that lasts: has init take a command from the other end of `socket`.
@@ -370,6 +379,8 @@ impl Session {
         supervisor.stop(&mut Upkeep {
             protection,
             bound: None,
+            hiding: None,
+            told: None,
             notify: &mut |it| self.notices.push(it),
         });
     }
@@ -456,9 +467,7 @@ impl Session {
     /// Puts the guarded paths right, protects those that have appeared, and returns the new plan.
     fn renew(&mut self, renewal: Renewal) -> Result<Plan> {
         self.notices.extend(self.parts.protection.settle(false));
-        let Plan { policy, place, options, credentials, .. } = &*self.plan;
-        let mut later = Plan::new(policy, place, options.clone(), &Machine::default())?;
-        later.credentials = Arc::clone(credentials);
+        let later = plan_again(&self.plan)?;
         self.notices.extend(self.parts.protection.renew(&later, renewal)?);
         Ok(later)
     }
@@ -480,6 +489,33 @@ impl Session {
     }
 }
 
+/// The plan of the same policy, for the files as they are now.
+fn plan_again(plan: &Plan) -> Result<Plan> {
+    let Plan { policy, place, options, credentials, .. } = plan;
+    let mut later = Plan::new(policy, place, options.clone(), &Machine::default())?;
+    later.credentials = Arc::clone(credentials);
+    Ok(later)
+}
+
+impl Upkeep<'_> {
+    fn hide_new_files(&mut self) {
+        let start = Instant::now();
+        let Some((plan, due)) = self.hiding.as_mut().filter(|(_, due)| *due <= start) else {
+            return;
+        };
+        match plan_again(plan).and_then(|later| self.protection.renew(&later, Renewal::OnlyMasks)) {
+            Ok(notices) => notices.into_iter().for_each(&mut *self.notify),
+            Err(error) => {
+                let error = format!("{error:#}");
+                if self.told.as_ref() != Some(&error) {
+                    (self.notify)(Notice::CannotHide(self.told.insert(error).clone()));
+                }
+            }
+        }
+        *due = occupancy::next_look_after(start);
+    }
+}
+
 impl Background for Upkeep<'_> {
     fn sources(&self) -> Vec<BorrowedFd<'_>> {
         Vec::from_iter(self.protection.source())
@@ -490,11 +526,13 @@ impl Background for Upkeep<'_> {
             .due()
             .into_iter()
             .chain(self.bound.as_ref().and_then(|it| it.next_look))
+            .chain(self.hiding.map(|(_, due)| due))
             .min()
     }
 
     fn tend(&mut self) {
         self.protection.tend().into_iter().for_each(&mut *self.notify);
+        self.hide_new_files();
         if let Some(notice) = self.bound.as_deref_mut().and_then(Bound::enforce) {
             (self.notify)(notice);
         }

@@ -81,9 +81,18 @@ impl Occupancy {
 
     pub fn looked(&mut self, start: Instant, end: Instant) {
         if let State::Busy { next_look } = &mut self.state {
-            *next_look = end + LEAST_PAUSE.max((end - start) * PAUSE_FACTOR);
+            *next_look = end + pause(end - start);
         }
     }
+}
+
+/// When to look for new files to hide, after a look that began at `start` and has just ended.
+pub fn next_look_after(start: Instant) -> Instant {
+    Instant::now() + pause(start.elapsed())
+}
+
+fn pause(look: Duration) -> Duration {
+    LEAST_PAUSE.max(look * PAUSE_FACTOR)
 }
 
 #[cfg(test)]
