@@ -111,7 +111,6 @@ pub fn apply(inside: &Inside, covers: &Covers) -> io::Result<()> {
 pub fn mount_lasting_home(inside: &Inside, plan: &Plan) -> io::Result<()> {
     let (namespace, root) = (inside.mount_namespace.as_fd(), inside.root.as_fd());
     let open = |path: &Path| open_under(root, path, OFlags::PATH);
-    let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
     join::as_owner_of(namespace, &mut || {
         join::enter(namespace)?;
         let mut mounts = vec![(&*plan.home, clone(open(&plan.home.join(WAITING_HOME))?.as_fd())?)];
@@ -120,7 +119,7 @@ pub fn mount_lasting_home(inside: &Inside, plan: &Plan) -> io::Result<()> {
                 mounts.push((at, clone(open(at)?.as_fd())?));
             }
         }
-        mounts.into_iter().try_for_each(|(at, new)| Ok(move_mount(new, "", open(at)?, "", flags)?))
+        mounts.into_iter().try_for_each(|(at, new)| attach(new, open(at)?))
     })
 }
 
@@ -162,11 +161,15 @@ fn mount(
         },
         Cover::Show(_) => folder.ok_or(io::ErrorKind::InvalidInput)?.try_clone()?,
     };
+    attach(new, place)
+}
+
+pub(super) fn attach(new: OwnedFd, place: impl AsFd) -> io::Result<()> {
     let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
     Ok(move_mount(new, "", place, "", flags)?)
 }
 
-fn clone(place: BorrowedFd) -> io::Result<OwnedFd> {
+pub(super) fn clone(place: BorrowedFd) -> io::Result<OwnedFd> {
     let flags = OpenTreeFlags::OPEN_TREE_CLONE
         | OpenTreeFlags::OPEN_TREE_CLOEXEC
         | OpenTreeFlags::AT_EMPTY_PATH

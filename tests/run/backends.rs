@@ -186,6 +186,20 @@ fn older_bwraps_work() {
             };
             assert_eq!(run("touch f && git add f; exit 7").exits(7).stderr, "");
             run("cat .env || touch .git/hooks/x || touch /usr/x").exits(1);
+
+            scratch
+                .write("../own.toml", "filesystem.tmpfs = ['build/new']\nfilesystem.cache = true");
+            let script = "rm f; echo 1 | tee g build/new/t ~/.cache/c; git add g; ! cat .env && ! touch .git/hooks/x";
+            for mode in [&[][..], &["--home", "h"], &["--join", "a"]] {
+                let flags =
+                    ["run", "--level", "2", "--stage", "-p", "../own.toml", "--hide", ".env"];
+                scratch.sbx(flags).args(mode).args(["-c", script]).ran().ok();
+                scratch.sh("sbx stop --all; test -e f -a ! -e g -a ! -e build").ok();
+            }
+            scratch
+                .sh("sbx changes apply && test ! -e f -a ! -e build/new/t && cat g")
+                .ok()
+                .prints("1");
         });
     }
 }

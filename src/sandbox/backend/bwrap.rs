@@ -1,4 +1,5 @@
-//! Namespaces, by bubblewrap. Only options that 0.6.1 has are used, apart from the overlay.
+//! Namespaces, by bubblewrap. Only options that 0.6.1 has are used, apart from an overlay that
+//! sbx cannot mount itself.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
@@ -11,6 +12,7 @@ use crate::plan::view::Kind;
 use crate::plan::{LastingHome, Plan};
 use crate::policy::{NetworkMode, Policy};
 use crate::sandbox::mounts::{self, Cover};
+use crate::sandbox::overlay::{self, Layers};
 use crate::sandbox::protocol::{Seed, Walls};
 
 const SHARED_MEMORY: &str = "/dev/shm";
@@ -77,7 +79,15 @@ impl Sandboxer for Bwrap {
         let covers =
             if from_outside { mounts::from_outside(&plan.view) } else { Default::default() };
         let home_waits = from_outside && plan.lasting_home.is_some();
-        Ok(Layout { seeds, walls, covers, home_waits, on_disk, ..Layout::default() })
+        Ok(Layout {
+            seeds,
+            walls,
+            covers,
+            home_waits,
+            overlays_wait: from_outside,
+            on_disk,
+            ..Layout::default()
+        })
     }
 
     fn diagnose(&self, complaint: &str) -> Fault {
@@ -134,13 +144,13 @@ pub fn arguments(plan: &Plan, layout: &Layout) -> Vec<OsString> {
             Kind::Read(source) => add("--ro-bind", &[source, &at]),
             Kind::Write(source) => add("--bind", &[source, &at]),
             Kind::Device(source) => add("--dev-bind", &[source, &at]),
-            Kind::Staged => plan.options.overlay.iter().for_each(|overlay| {
-                add("--overlay-src", &[&at]);
-                add("--overlay", &[&overlay.upper, &overlay.work, &at]);
-            }),
-            Kind::Layered { lower, upper, work } => {
-                add("--overlay-src", &[lower]);
-                add("--overlay", &[upper, work, &at]);
+            Kind::Staged | Kind::Layered { .. } if layout.overlays_wait => add("--tmpfs", &[&at]),
+            Kind::Staged | Kind::Layered { .. } => {
+                if let Some(Layers { lower, upper, work }) = overlay::layers(plan, at, &mount.kind)
+                {
+                    add("--overlay-src", &[&lower]);
+                    add("--overlay", &[&upper, &work, &at]);
+                }
             }
             Kind::Private => match plan.lasting_home.as_ref().filter(|_| at == plan.home) {
                 Some(home) if layout.home_waits => {

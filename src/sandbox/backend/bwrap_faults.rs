@@ -37,8 +37,9 @@ const CURES: &[(&[&str], FaultKind, Cure)] = &[
         &["--overlay", "overlay mount"],
         CannotEnforce,
         Cure::by(
-            "--stage takes bubblewrap 0.11 or later, Linux 5.11 or later, no mount inside the \
-         workspace, and a state folder on a file system that overlays can write to",
+            "--stage takes Linux 5.11 or later, no mount inside the workspace, and a state folder on \
+         a file system that overlays can write to; where `sbx doctor` says so, it takes bubblewrap \
+         0.11 too",
         ),
     ),
     (&["Unknown option"], Unusable, Cure::by("sbx takes bubblewrap 0.6.1 or later")),

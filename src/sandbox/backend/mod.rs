@@ -65,6 +65,8 @@ pub struct Layout {
     pub seeds: Vec<(OsString, Seed)>,
     /// The lasting home is left for `mounts::mount_lasting_home`.
     pub home_waits: bool,
+    /// The overlays are left for `overlay::mount_all`.
+    pub overlays_wait: bool,
     /// The mounts that it leaves for sbx to make.
     pub covers: Covers,
     /// The files that those need.

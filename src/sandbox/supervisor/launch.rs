@@ -22,8 +22,8 @@ use crate::sandbox::inside::Inside;
 use crate::sandbox::kernel::Landlock;
 use crate::sandbox::monitor::process_ids::{self, Outsiders};
 use crate::sandbox::monitor::{Monitor, Observer};
-use crate::sandbox::mounts;
 use crate::sandbox::protocol::{Ending, Event, Exceeded, Explain, Hold, Order, Setup, Spec, Walls};
+use crate::sandbox::{mounts, overlay};
 use crate::verdict::matrix::{Capability, enforces};
 
 /// How long a backend may take to get init going, and more for each mount.
@@ -183,6 +183,9 @@ impl Supervisor {
     }
 
     fn add_mounts(&self, plan: &Plan, inside: &Inside) -> std::io::Result<()> {
+        if self.layout.overlays_wait {
+            overlay::mount_all(inside, plan, &self.layout.covers)?;
+        }
         for copy in &self.layout.copies {
             // Without its copy, a file is covered read-only.
             let _ = copy.plant(inside);

@@ -48,7 +48,8 @@ pub fn try_backends(examination: &mut Examination, policy: &Policy, place: &Plac
         let fault = match plan.as_ref().map_err(Fault::clone).and_then(|plan| run(plan, backend)) {
             Ok(from_outside) => {
                 trial.status = Status::Works;
-                trial.weaker = weaker(backend, examination.bwrap.as_ref());
+                trial.weaker =
+                    weaker(backend, examination.bwrap.as_ref().filter(|_| !from_outside));
                 trial.weaker.extend((!from_outside).then(|| CANNOT_JOIN.into()));
                 continue;
             }
@@ -111,6 +112,7 @@ fn run(plan: &Plan, backend: Backend) -> Result<bool, Fault> {
     Err(Fault::new(FaultKind::Request, cause.trim_end(), cure))
 }
 
+/// `program` is given if it must mount the overlays itself.
 fn weaker(backend: Backend, program: Option<&Bubblewrap>) -> Vec<String> {
     let lacks_overlay = program.is_some_and(|about| !about.features.iter().any(|f| f == "overlay"));
     let cannot_stage = lacks_overlay && enforces(backend, Capability::Stage);
