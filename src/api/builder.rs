@@ -246,7 +246,7 @@ impl Builder {
             let found = Target::find(name, &place.dirs);
             let found = found.map_err(|error| ErrorKind::Setting.because(error))?;
             let mut found = if self.syncs { found.syncing() } else { found.in_folder(directory) };
-            found.onto = self.onto;
+            found.onto.clone_from(&self.onto);
             found.has_terminal = self.has_terminal;
             // A target's own profile stands in when no flag or variable names one.
             overrides.profile = overrides.profile.or(found.profile.clone());
@@ -254,15 +254,14 @@ impl Builder {
             target = Some(found);
         } else if let Some(id) = &self.onto {
             place.onto = Some(crate::changes::onto(&place, id).map_err(classify)?);
-        } else if self.may_be_nested
-            && let Some(policy) = profile::nested_run::remainder(&overrides, &place)
-        {
-            return Ok(Sandbox { policy, place, notices: Vec::new(), target });
         }
-        let resolved = profile::resolve(&overrides, &place);
-        let Resolved { policy, place, overruled, outer, left_out } =
-            resolved.map_err(|error| ErrorKind::Profile.because(error))?;
-        let notices = crate::report::notices::of_profile(overruled, outer, left_out);
+        let resolved = match self.may_be_nested && target.is_none() && self.onto.is_none() {
+            true => profile::nested_run::resolve_inside(&overrides, &place),
+            false => profile::resolve(&overrides, &place),
+        };
+        let resolved = resolved.map_err(|error| ErrorKind::Profile.because(error))?;
+        let notices = crate::report::notices::of_profile(&resolved);
+        let Resolved { policy, place, .. } = resolved;
         Ok(Sandbox { policy, place, notices, target })
     }
 

@@ -42,12 +42,13 @@ pub fn write(out: &mut impl Write, examination: &Examination, painter: Painter) 
     routes.iter().try_for_each(|route| write_route(out, route, was_tried))?;
 
     if let Some(profile) = &examination.apparmor_profile {
+        writeln!(out, "\nThis command lets that one program make user namespaces:\n")?;
+        let words = shlex::try_join(profile.lines()).unwrap_or_default();
         writeln!(
             out,
-            "\nSave this AppArmor profile as /etc/apparmor.d/sbx-bwrap, then load it with"
+            "    printf '%s\\n' {} | sudo tee /etc/apparmor.d/sbx-bwrap | sudo apparmor_parser -r",
+            escape(&words)
         )?;
-        writeln!(out, "`sudo apparmor_parser -r /etc/apparmor.d/sbx-bwrap`:\n")?;
-        profile.lines().try_for_each(|line| writeln!(out, "    {}", escape(line)))?;
     }
     writeln!(out, "\n{}", escape(&conclusion(examination, was_tried)))
 }

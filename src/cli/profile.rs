@@ -144,9 +144,9 @@ fn validate(mut args: Validate, place: &Place, out: &mut impl Write) -> Result<u
 
 fn show(mut args: Show, place: &Place, out: &mut impl Write) -> Result<()> {
     args.options.profile = args.options.profile.or(args.name);
-    let profile::Resolved { policy, place, overruled, outer, left_out } =
-        args.options.resolve(place)?;
-    let notices = crate::report::notices::of_profile(overruled, outer, left_out);
+    let resolved = args.options.resolve(place)?;
+    let notices = crate::report::notices::of_profile(&resolved);
+    let profile::Resolved { policy, place, .. } = resolved;
     notices.iter().for_each(crate::output::terminal::say);
     if args.argv {
         return write_argv(&bwrap_argv(&policy, &place)?, args.json, out);

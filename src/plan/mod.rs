@@ -128,9 +128,7 @@ impl Plan {
         }
         let openings = Openings::of(policy)?;
         seeds.extend(openings.iter().flat_map(Openings::files));
-        if options.own_program.is_some() {
-            seeds.extend(nested_run::note(policy, place, &survey.home));
-        }
+        seeds.extend(nested_run::note(policy, place));
         seeds.retain(|(path, _)| view.is_private(path) && view.below(path).next().is_none());
         guards.sort_by(|one, other| {
             (&one.path, one.only_tells).cmp(&(&other.path, other.only_tells))

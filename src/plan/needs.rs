@@ -61,6 +61,16 @@ impl Plan {
             let in_writable = matches!(self.view.above(at), Some((_, above)) if matches!(above.kind, Kind::Write(_)));
             let is_exception = match mount.kind {
                 Kind::Read(_) if self.sockets.iter().any(|socket| socket == at) => false,
+                // Inside another sbx, the user's downloads lie where this run's cache would show.
+                Kind::Read(_)
+                    if self
+                        .view
+                        .above(at)
+                        .is_some_and(|(_, it)| it.cause.reason == Reason::Cache)
+                        && !cause.is_asked() =>
+                {
+                    false
+                }
                 // That grant only lifts the rule which hides it, and is the cure for its refusal.
                 Kind::Read(_)
                     if policy.process.agent.is_some()

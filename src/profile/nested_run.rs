@@ -1,22 +1,31 @@
-//! A run inside a run that was asked for in the same words, as under a recursive make.
+//! A run inside a run, as under a Makefile whose shell is sbx.
 //!
-//! Its walls stand already, and cannot be raised again: the sandbox allows no namespaces and hides
-//! the trust records. So the outer run leaves its policy in the throwaway home folder, and the
-//! inner one applies the rest of it, the scan and the limits.
+//! The outer walls stand, and allow no namespaces and no look at the trust records. So the outer run
+//! leaves a note of its policy, and the inner one enforces only what is left. A forged note gains
+//! nothing: it counts only inside a sandbox, whose walls it cannot move.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::keys::Setting;
+use super::keys::{Setting, widenings, wider_keys};
 use super::overrides::Overrides;
+use super::resolve::{Resolved, resolve};
 use crate::host::{Place, is_in_sandbox, read_bytes};
-use crate::policy::{Access, Backend, Inherit, Level, NetworkMode, Policy};
+use crate::policy::{
+    Access, Backend, Grant, Inherit, Level, Network, NetworkMode, Origin, Policy, SecretSource,
+    Sourced,
+};
 
-const NOTE: &str = ".sbx-enclosure";
+pub const NOTE: &str = "/run/sbx/enclosure";
+/// Where it lies in the home folder, under a backend that has no `/run` of its own.
+pub const NOTE_IN_HOME: &str = ".sbx-outer-run";
 const MAX_NOTE: u64 = 4 << 20;
+/// make and the package managers of Node set these for what they start.
+const JOB_VARIABLES: [&str; 2] = ["MAKELEVEL", "npm_lifecycle_event"];
 
 #[derive(Serialize, Deserialize)]
 struct Note {
@@ -55,28 +64,148 @@ pub fn signature(overrides: &Overrides, place: &Place) -> String {
     json!([cwd, profile, settings, backend, bwrap.as_deref().map(Path::as_os_str)]).to_string()
 }
 
-/// The file that an outer run leaves in `home`.
+/// The file that an outer run leaves.
 #[cfg(unix)]
-pub fn note(policy: &Policy, place: &Place, home: &Path) -> Option<(PathBuf, Vec<u8>)> {
-    let note = Note {
-        signature: place.caller.signature.clone(),
-        workspace: place.base().into(),
-        policy: policy.clone(),
-    };
-    Some((home.join(NOTE), serde_json::to_vec(&note).ok()?))
+pub fn note(policy: &Policy, place: &Place) -> Option<(PathBuf, Vec<u8>)> {
+    let mut policy = policy.clone();
+    for secret in &mut policy.network.secrets {
+        secret.value.source = SecretSource::Variable;
+    }
+    let files = &mut policy.filesystem;
+    for Sourced { value: grant, .. } in files.read.iter_mut().chain(&mut files.write) {
+        // This is how it shows inside, from any working folder.
+        let seen_at = grant.target.take().unwrap_or(grant.source.clone());
+        *grant = Grant { source: seen_at.starting_at(&place.cwd), target: None, optional: true };
+    }
+    for hidden in &mut files.hide {
+        hidden.value = hidden.value.clone().starting_at(&place.cwd);
+    }
+    let note =
+        Note { signature: place.caller.signature.clone(), workspace: place.base().into(), policy };
+    Some((NOTE.into(), serde_json::to_vec(&note).ok()?))
 }
 
-/// What is left to enforce, if this process is inside a run with the same signature.
-pub fn remainder(overrides: &Overrides, place: &Place) -> Option<Policy> {
-    let bytes = read_bytes(&place.dirs.home.as_ref()?.join(NOTE), MAX_NOTE).ok()?;
-    let note: Note = serde_json::from_slice(&bytes).ok()?;
+/// The policy of a run, which is [`resolve`]'s unless this process is inside a sandbox.
+pub fn resolve_inside(overrides: &Overrides, place: &Place) -> Result<Resolved> {
+    let Some(note) = read_note(place) else { return resolve(overrides, place) };
+    let outer = &note.policy;
+    let is_of_a_job = JOB_VARIABLES.iter().any(|name| std::env::var_os(name).is_some());
     // Outside a repository, each folder that make enters would be a workspace of its own.
-    let is_sub_make = std::env::var_os("MAKELEVEL").is_some()
-        && matches!(super::files::discover(place), Ok(None));
-    let is_same_place = note.workspace == place.base() || is_sub_make;
-    (is_same_place && note.signature == signature(overrides, place) && is_in_sandbox())
-        .then_some(())?;
-    let Policy { name, mut level, env, limits, commands, scan, routing, .. } = note.policy;
+    let is_same_place = note.workspace == place.base()
+        || (is_of_a_job && matches!(super::files::discover(place), Ok(None)));
+    if is_same_place && note.signature == signature(overrides, place) {
+        return Ok(Resolved::plain(without_walls(note.policy), place));
+    }
+    let continues = is_of_a_job && is_same_place;
+    let names_another = overrides.profile.as_ref().is_some_and(|name| *name != *outer.name);
+    let mut resolved = if continues && !names_another {
+        let mut policy = outer.clone();
+        overrides.apply(&mut policy, place)?;
+        Resolved::plain(policy, place)
+    } else {
+        resolve(overrides, place)?
+    };
+    let asked = &mut resolved.policy;
+    if continues && names_another {
+        add_options(asked, outer);
+    }
+    let beyond = widenings(asked, outer, place).into_iter().filter(|it| is_of_walls(&it.value));
+    let is_asked_for =
+        |it: &Sourced<String>| !matches!(it.origin, Origin::Unset | Origin::BuiltIn { .. });
+    let beyond = beyond.filter(|it| is_asked_for(it) && !is_there(&it.value, outer));
+    resolved.beyond_outer = beyond.map(|it| format!("{} ({})", it.value, it.origin)).collect();
+
+    let mut narrowed = wider_keys(outer, asked, place);
+    narrowed.retain(|key| is_of_walls(key));
+    let wants_walls = overrides.backend == Some(Backend::Landlock);
+    if continues && narrowed.is_empty() && !wants_walls {
+        resolved.policy = without_walls(resolved.policy);
+        return Ok(resolved);
+    }
+    let narrows_network = narrowed.iter().any(|key| is_of_network(key));
+    leave_to_outer_walls(asked, outer, is_same_place, narrows_network);
+    Ok(resolved)
+}
+
+fn read_note(place: &Place) -> Option<Note> {
+    if !is_in_sandbox() {
+        return None;
+    }
+    let in_home = place.dirs.home.iter().map(|home| home.join(NOTE_IN_HOME));
+    let bytes = in_home.chain([NOTE.into()]).find_map(|path| read_bytes(&path, MAX_NOTE).ok())?;
+    serde_json::from_slice(&bytes).ok()
+}
+
+/// Whether a key, or a line that starts with one, is about what only a sandbox can enforce.
+fn is_of_walls(key: &str) -> bool {
+    ["filesystem.", "process."].iter().any(|table| key.starts_with(table)) || is_of_network(key)
+}
+
+fn is_of_network(key: &str) -> bool {
+    ["network.", "secrets", "process.ssh_agent"].iter().any(|start| key.starts_with(start))
+}
+
+/// A path or a host that the outer policy does not name may lie within one that it does. A path that
+/// is missing gets its own error.
+fn is_there(widening: &str, outer: &Policy) -> bool {
+    widening.starts_with("filesystem.read")
+        || widening.starts_with("filesystem.hide")
+        || (widening.starts_with("network.") && outer.network.mode.value == NetworkMode::Host)
+}
+
+/// Gives `asked` what the outer run's flags have granted.
+fn add_options(asked: &mut Policy, outer: &Policy) {
+    fn add<T: Clone>(list: &mut Vec<Sourced<T>>, from: &[Sourced<T>]) {
+        list.extend(from.iter().filter(|it| is_option(&it.origin)).cloned());
+    }
+    fn is_option(origin: &Origin) -> bool {
+        matches!(origin, Origin::Flag(_) | Origin::Variable(_))
+    }
+    add(&mut asked.filesystem.read, &outer.filesystem.read);
+    add(&mut asked.filesystem.write, &outer.filesystem.write);
+    add(&mut asked.filesystem.hide, &outer.filesystem.hide);
+    add(&mut asked.env.pass, &outer.env.pass);
+    if !is_option(&asked.network.mode.origin) {
+        add(&mut asked.network.allow, &outer.network.allow);
+        add(&mut asked.network.requests, &outer.network.requests);
+        add(&mut asked.network.secrets, &outer.network.secrets);
+        add(&mut asked.network.connect, &outer.network.connect);
+        add(&mut asked.network.publish, &outer.network.publish);
+        if is_option(&outer.network.mode.origin) {
+            asked.network.mode = outer.network.mode.clone();
+        }
+    }
+}
+
+/// Takes out of `asked` what the outer walls make true already, and a second wall could not.
+fn leave_to_outer_walls(
+    asked: &mut Policy,
+    outer: &Policy,
+    is_same_place: bool,
+    narrows_network: bool,
+) {
+    fn drop_same<T: PartialEq>(one: &mut Option<Sourced<T>>, outer: &Option<Sourced<T>>) {
+        one.take_if(|one| outer.as_ref().is_some_and(|outer| outer.value == one.value));
+    }
+    if is_same_place {
+        let files = &mut asked.filesystem;
+        files.hide.retain(|one| outer.filesystem.hide.iter().all(|it| it.value != one.value));
+        files.tmpfs.retain(|one| outer.filesystem.tmpfs.iter().all(|it| it.value != one.value));
+        drop_same(&mut files.home, &outer.filesystem.home);
+        drop_same(&mut asked.process.agent, &outer.process.agent);
+    }
+    drop_same(&mut asked.process.hostname, &outer.process.hostname);
+    if asked.network.has_holes() && !narrows_network {
+        // The network that this process is on has no other holes.
+        asked.network = Network::default();
+        asked.network.mode.value = NetworkMode::Host;
+        asked.process.ssh_agent = Sourced::default();
+    }
+}
+
+/// What is left to enforce: the scan, the variables and the limits.
+fn without_walls(policy: Policy) -> Policy {
+    let Policy { name, mut level, env, limits, commands, scan, routing, .. } = policy;
     level.value = level.value.max(Level::Sandbox);
     let mut policy =
         Policy { name, level, env, limits, commands, scan, routing, ..Policy::default() };
@@ -84,6 +213,6 @@ pub fn remainder(overrides: &Overrides, place: &Place) -> Option<Policy> {
     policy.network.mode.value = NetworkMode::Host;
     // The outer run has dropped the rest, and set some that must stay, such as the proxy's.
     policy.env.inherit.value = policy.env.inherit.value.max(Inherit::Filtered);
-    policy.routing.backend = Some(crate::policy::Sourced::new(Backend::Direct, Default::default()));
-    Some(policy)
+    policy.routing.backend = Some(Sourced::new(Backend::Direct, Default::default()));
+    policy
 }

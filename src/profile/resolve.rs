@@ -22,10 +22,26 @@ pub struct Resolved {
     pub policy: Policy,
     /// The place that was asked about, with its `caller` filled in.
     pub place: Place,
-    /// Every run under the policy must tell the user of these three.
+    /// Every run under the policy must tell the user of the rest.
     pub overruled: Option<Overruled>,
     pub outer: Vec<outer::Outer>,
     pub left_out: Vec<LeftOut>,
+    /// Inside a sandbox: what was asked for that its walls do not allow.
+    pub beyond_outer: Vec<String>,
+}
+
+impl Resolved {
+    /// For a policy that no file was read for.
+    pub(super) fn plain(policy: Policy, place: &Place) -> Self {
+        Self {
+            policy,
+            place: place.clone(),
+            overruled: None,
+            outer: Vec::new(),
+            left_out: Vec::new(),
+            beyond_outer: Vec::new(),
+        }
+    }
 }
 
 /// A profile's policy. The lists of files become the `Caller`'s.
@@ -69,7 +85,14 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Resolved> {
         join: overrides.join.clone().filter(|_| !overrides.is_remote),
         ..place.caller.clone()
     };
-    Ok(Resolved { policy, place: Place { caller, ..place.clone() }, overruled, outer, left_out })
+    Ok(Resolved {
+        policy,
+        place: Place { caller, ..place.clone() },
+        overruled,
+        outer,
+        left_out,
+        beyond_outer: Vec::new(),
+    })
 }
 
 fn named(name: &OsStr, place: &Place) -> Result<Read> {

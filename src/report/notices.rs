@@ -9,7 +9,7 @@ use crate::changes::RunsLater;
 use crate::host::Dirs;
 use crate::notice::{Cache, Home, Named, Notice, Protected};
 use crate::policy::Origin;
-use crate::profile::{LeftOut, Outer, Overruled};
+use crate::profile::{LeftOut, Outer, Overruled, Resolved};
 use crate::secrets::Redactor;
 
 pub fn line(notice: &Notice, dirs: &Dirs) -> String {
@@ -114,11 +114,8 @@ pub fn line(notice: &Notice, dirs: &Dirs) -> String {
 }
 
 /// What every run under a profile must tell the user.
-pub fn of_profile(
-    overruled: Option<Overruled>,
-    outer: Vec<Outer>,
-    left_out: Vec<LeftOut>,
-) -> Vec<String> {
+pub fn of_profile(resolved: &Resolved) -> Vec<String> {
+    let Resolved { overruled, outer, left_out, beyond_outer, .. } = resolved;
     let mut lines = Vec::from_iter(overruled.as_ref().map(Overruled::line));
     lines.extend(outer.iter().map(outer_profile));
     for LeftOut { whose, keys } in left_out {
@@ -128,6 +125,12 @@ pub fn of_profile(
             }
             None => format!("--profile default leaves out {whose}, which cannot be read"),
         });
+    }
+    if let Some(first) = beyond_outer.first() {
+        lines.push(format!(
+            "this runs inside another sbx, which may not allow {first}{}; give that to the outer run",
+            if beyond_outer.len() > 1 { " and more" } else { "" }
+        ));
     }
     lines
 }

@@ -70,6 +70,81 @@ fn the_outer_runs_note_counts_only_inside_and_only_for_the_same_request() {
     let backend = |script: &str| scratch.sh(script).ok().json()["backend"].clone();
     assert_eq!(backend("sbx run -- sbx run --json true"), "direct");
     assert_eq!(backend("sbx run -- sbx run --json -t 9 true"), "landlock");
-    scratch.sbx(["run", "-c", "cp ~/.sbx-enclosure note # sbx"]).ran().ok();
-    assert_eq!(backend("cp note ~/.sbx-enclosure; sbx run --json true"), "bwrap");
+    scratch.sbx(["run", "-c", "cp /run/sbx/enclosure note"]).ran().ok();
+    assert_eq!(backend("cp note ~/.sbx-outer-run; sbx run --json true"), "bwrap");
+}
+
+/// A server on the loopback that answers a bounded number of requests with "served".
+fn serve() -> u16 {
+    use std::io::{Read, Write};
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().take(50).flatten() {
+            let _ = client.read(&mut [0; 4096]);
+            let _ = client.write_all(
+                b"HTTP/1.1 200 OK\r\ncontent-length: 6\r\nconnection: close\r\n\r\nserved",
+            );
+        }
+    });
+    port
+}
+
+#[test]
+fn a_run_that_make_or_npm_starts_has_the_outer_runs_options() {
+    let (Some(_), Some(_), Some(_)) = (need("make"), need("npm"), need("curl")) else { return };
+    let port = serve();
+    each_user(|scratch| {
+        let fetch = format!("curl -sS http://127.0.0.1:{port}/");
+        scratch.write("key", "");
+        scratch.write("sbx.toml", "filesystem.hide = ['key']\nenv.pass = ['A_TOKEN']");
+        scratch.sh("git init -q; sbx profile trust").ok();
+        scratch.write("Makefile", format!("{TWO_LINES}all:\n\t@{fetch}\n"));
+        scratch.write(
+            "package.json",
+            format!(r#"{{"scripts": {{"go": "sbx run -t 60 -- {fetch}"}}}}"#),
+        );
+        for outer in ["", "-p strict", "-p claude", "--join a"] {
+            for command in ["make", "npm run -s go"] {
+                let ran = scratch.sh(&format!("sbx run {outer} --connect {port} -- {command}"));
+                assert_eq!(ran.ok().prints("served").stderr, "", "{outer}: {command}");
+            }
+        }
+        let ran = scratch.sh("sbx run --backend landlock -p default -- make --eval 'x:;@echo 1' x");
+        assert!(!ran.ok().prints("1").stderr.contains("inside another"));
+    });
+}
+
+#[test]
+fn what_an_inner_run_narrows_is_enforced_or_refused_and_what_it_adds_gets_a_line() {
+    let (Some(_), Some(_)) = (need("make"), need("curl")) else { return };
+    let port = serve();
+    let scratch = Scratch::new();
+    let fetch = format!("curl -sS http://127.0.0.1:{port}/");
+    let run = |outer: &str, inner: &str| {
+        scratch.write("Makefile", format!("all:\n\t@sbx run {inner}\n"));
+        scratch.sh(&format!("sbx run {outer} -- make"))
+    };
+    let open = format!("--connect {port}");
+    scratch.write("key", "swordfish");
+    run(&open, "-- touch new").ok();
+    run(&open, "-p readonly -- touch other").exits(2).says("Permission denied");
+    run(&open, &format!("-p readonly -- {fetch}")).ok().prints("served");
+    run(&open, &format!("--backend landlock --json -- {fetch}")).ok().prints("\"landlock\"");
+    run(&open, "-t 1 -- sleep 60").exits(2).says("124");
+    let refused = run(&open, "--hide key -- cat key").exits(2).says("inside another sbx");
+    assert!(!refused.stdout.contains("swordfish") && !refused.stderr.contains("sysctl"));
+    run("--hide key", "-p readonly -- true").ok();
+    run("", &format!("{open} -- {fetch}")).exits(2).says("inside another sbx, which may not allow");
+}
+
+#[test]
+fn another_inner_run_raises_its_own_walls_under_every_outer_profile() {
+    each_user(|scratch| {
+        for outer in ["default", "strict", "agent", "rust", "claude", "codex", "gemini"] {
+            let run = |inner: &str| scratch.sh(&format!("sbx run -p {outer} -- sbx run {inner}"));
+            run("-t 60 -- touch new").ok();
+            run("-p readonly -- touch other").exits(1).says("Permission denied");
+        }
+    });
 }

@@ -181,17 +181,16 @@ fn an_apply_that_fails_part_way_can_be_run_again() {
 
 #[test]
 fn a_backend_without_overlays_refuses_the_run() {
-    let Some(bwrap) = need("bwrap") else { return };
     let scratch = Scratch::new();
-    let old = format!(
-        "#!/bin/sh\ncase \"$*\" in --help) {0} --help | grep -v overlay; exit;;\n\
-         *--overlay*) echo 'bwrap: Unknown option --overlay-src' >&2; exit 1;; esac\nexec {0} \"$@\"",
-        bwrap.display()
-    );
-    let old = scratch.write_script(scratch.root.join("old-bwrap"), &old);
-    let old = ["--bwrap", old.to_str().unwrap()];
-    scratch.sbx(["run"]).args(old).args(["--", "true"]).ran().ok();
-    for options in [old, ["--backend", "landlock"], ["--backend", "direct"]] {
+    // The kernel makes no overlay that would show what such a mount covers.
+    let script = "mkdir in; mount -t tmpfs none in; sbx run true && sbx run --stage touch ran";
+    scratch
+        .command("unshare")
+        .args(["-Urm", "sh", "-c", script])
+        .ran()
+        .exits(126)
+        .says("no mount inside");
+    for options in [["--backend", "landlock"], ["--backend", "direct"]] {
         assert_ne!(stage_with(&scratch, &options, "touch ran").says("stage").code, Some(0));
         assert!(!scratch.work.join("ran").exists());
     }

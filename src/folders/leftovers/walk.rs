@@ -150,7 +150,8 @@ impl Walk<'_> {
             true => is_place || place.read_link()? == Path::new(ELSEWHERE),
             false => !about.is_file() || (is_place && about.len() == 0),
         };
-        if is_sbxs || self.duplicates.get(path) == Some(&identity(about)) {
+        let is_note = path == self.scaffold.home.join(crate::profile::nested_run::NOTE_IN_HOME);
+        if is_sbxs || is_note || self.duplicates.get(path) == Some(&identity(about)) {
             return Ok(Fate::Drop);
         }
         if let Some(seed) = self.scaffold.seeds.get(path) {

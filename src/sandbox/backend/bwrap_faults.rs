@@ -87,6 +87,14 @@ pub fn diagnose(complaint: &str) -> Fault {
     let known =
         CURES.iter().find(|(phrases, ..)| phrases.iter().any(|phrase| complaint.contains(phrase)));
     let (_, kind, cure) = known.unwrap_or(&(&[], Unusable, Cure::Doctor));
+    if *kind == Unusable && crate::host::is_in_sandbox() {
+        let cause = "this runs inside another sbx, which allows no namespaces";
+        return Fault::new(
+            Unusable,
+            cause,
+            "what only bwrap can enforce must be given to the outer run",
+        );
+    }
     let complaint = complaint.strip_prefix("bwrap: ").unwrap_or(complaint);
     let complaint = complaint.replace("/newroot/", "/").replace("/oldroot/", "/");
     Fault::new(*kind, format!("bwrap failed: {complaint}"), cure.clone())

@@ -11,6 +11,7 @@ use super::{Fault, FaultKind, Layout, OnDisk, Sandboxer};
 use crate::plan::view::{Kind, Mount, rebase};
 use crate::plan::{DEVICES, Invocation, Plan, Reason, Variables};
 use crate::policy::NetworkMode;
+use crate::profile::nested_run;
 use crate::sandbox::kernel;
 use crate::sandbox::protocol::{Allowed, Right, Seed, Walls};
 
@@ -170,6 +171,8 @@ impl<'a> Scratch<'a> {
             self.folders.iter().map(|(_, stand_in)| stand_in.clone()).chain([self.temporary()]);
         let mut seeds: Vec<_> = folders.map(|folder| (folder.into(), Seed::Folder)).collect();
         for (path, bytes) in &self.plan.seeds {
+            let in_home = self.plan.home.join(nested_run::NOTE_IN_HOME);
+            let path = if path == Path::new(nested_run::NOTE) { &in_home } else { path };
             seeds.extend(self.place_of(path).map(|path| (path.into(), Seed::File(bytes.clone()))));
         }
         for (at, mount) in

@@ -180,8 +180,8 @@ impl Cure {
             Self::None => None,
             Self::Words(words) => Some(words),
             Self::AppArmorProfile => Some(
-                "AppArmor restricts user namespaces, as on Ubuntu 24.04: give bwrap the AppArmor \
-                 profile that `sbx doctor` prints",
+                "AppArmor restricts user namespaces, as on Ubuntu 24.04: `sbx doctor` prints \
+                 the command that gives bwrap a profile",
             ),
             Self::Doctor => Some("`sbx doctor` tries it alone, and --bwrap PATH names another"),
         }
