@@ -39,6 +39,7 @@ class Options(CommandOptions, total=False):
     allow_host: Words
     allow_request: Words
     secret: Words
+    git_login: Words
     ssh_agent: bool | Path
     connect: Ports
     publish: Ports

@@ -108,6 +108,11 @@ impl Builder {
         }
     }
 
+    /// Lets git use your login at `HOST[:PORT]` over HTTPS. Commands see only a placeholder.
+    pub fn git_login(self, host: impl Into<String>) -> Self {
+        self.add("git-login", Secret::parse_host(&host.into()).map(Setting::GitLogin))
+    }
+
     /// Lets git log in and sign with one key of the ssh agent, named by its file or fingerprint.
     /// `None` allows all its keys.
     pub fn ssh_agent<'a>(self, key: impl Into<Option<&'a str>>) -> Self {

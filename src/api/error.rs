@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::changes::Fault;
 use crate::host::Place;
+use crate::output::message;
 
 /// Why a call failed. It reads as a whole sentence, which names the cure if there is one.
 #[derive(Clone, Debug)]
@@ -48,7 +49,7 @@ impl Error {
 
 impl ErrorKind {
     pub(super) fn because(self, cause: impl fmt::Display) -> Error {
-        Error { kind: self, message: format!("{cause:#}") }
+        Error { kind: self, message: message::lines(&format!("{cause:#}")) }
     }
 }
 

@@ -59,6 +59,9 @@ pub struct PolicyOptions {
     /// Use the variable NAME at that host, without seeing its value
     #[arg(long, value_name = "NAME@HOST[:PORT]", help_heading = NETWORK)]
     pub secret: Vec<String>,
+    /// Let git use your login at that host, without seeing it
+    #[arg(long, value_name = "HOST[:PORT]", help_heading = NETWORK)]
+    pub git_login: Vec<String>,
     /// Let git log in and sign with the ssh agent's keys, or with one
     #[arg(long, value_name = "KEY", require_equals = true, help_heading = NETWORK)]
     pub ssh_agent: Option<Option<String>>,
@@ -115,6 +118,7 @@ impl PolicyOptions {
         it = self.allow_host.iter().map(HostRule::to_string).fold(it, Builder::allow_host);
         it = self.allow_request.iter().map(RequestRule::to_string).fold(it, Builder::allow_request);
         it = self.secret.iter().fold(it, Builder::secret);
+        it = self.git_login.iter().fold(it, Builder::git_login);
         it = self.ssh_agent.iter().map(Option::as_deref).fold(it, Builder::ssh_agent);
         it = self.connect.iter().fold(it, |it, ports| it.connect_mapped(ports.from, ports.to));
         it = self.publish.iter().fold(it, |it, ports| it.publish(ports.from, ports.to));
@@ -148,6 +152,7 @@ impl PolicyOptions {
             each("allow-host", self.allow_host.iter().map(HostRule::to_string)),
             each("allow-request", self.allow_request.iter().map(RequestRule::to_string)),
             each("secret", &self.secret),
+            each("git-login", &self.git_login),
             switch("ssh-agent", self.ssh_agent == Some(None)),
             each("ssh-agent", self.ssh_agent.iter().flatten()),
             each("connect", self.connect.iter().map(ports)),

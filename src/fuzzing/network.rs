@@ -80,28 +80,23 @@ fn echo(input: &[u8]) {
     assert!(sent.len() == stream.len() && !String::from_utf8_lossy(&sent).contains(SECRET));
 }
 
-/// ssh's config, a file that it includes, `known_hosts`, and a message to the agent. What is
-/// written for the sandbox is well formed, and tells only of the allowed host.
+/// What `ssh -G` prints, what it prints with no config, `known_hosts`, and a message to the agent.
+/// What is written for the sandbox is well formed, and names no program.
 pub fn ssh(input: &[u8]) {
-    let ([text, included, known, _], [.., message]) = (texts(input), parts::<4>(input));
-    let mut config = net::ssh::Config::default();
-    if config.add(&text, &|_| Ok(vec![included.to_string()])).is_err() {
-        return;
-    }
-    let mut network = Policy::default().network;
-    network.allow.push(Sourced::new("*.example.com".parse().expect("a rule"), Origin::Unset));
-    let is_allowed = |name: &str| name.trim_end_matches('.').ends_with("example.com");
-    let (blocks, lines, keys) = net::ssh::for_allowed_hosts(&network, &config, &known);
-    for line in blocks.lines() {
-        match line.split_whitespace().collect::<Vec<_>>()[..] {
-            ["HostName", name] => assert!(is_allowed(name), "{blocks}"),
-            ["Host" | "Port" | "User", _] => {}
-            _ => panic!("{blocks}"),
+    let ([printed, defaults, known, _], [.., message]) = (texts(input), parts::<4>(input));
+    if let Some(to) = net::ssh::Destination::parse("host", &printed) {
+        to.known_hosts_files();
+        to.identity_files("/home".as_ref(), "me");
+        let defaults = net::ssh::Destination::parse("host", &defaults).unwrap_or(to.clone());
+        for line in to.to_lines(&defaults, &[]).unwrap_or_default().lines() {
+            let (key, value) = line.trim_start().split_once(' ').expect("a setting");
+            assert!(!key.ends_with("command") && value.matches('"').count() == 2, "{line}");
         }
     }
-    for line in lines.lines() {
-        let words: Vec<_> = line.split(' ').collect();
-        assert!(words.len() == 3 && words[0].split(']').next().is_some_and(is_allowed), "{lines}");
+    let mut keys = Vec::new();
+    for entry in net::ssh::entries(&known) {
+        assert_eq!(entry.line_for("host").split(' ').count(), 3);
+        keys.push(entry.key);
     }
     let mut filter = net::ssh::Filter::new(&keys, Some("SHA256:none"));
     filter.judge(message);

@@ -3,12 +3,14 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::logins;
 use super::merge::{Merged, merge};
 use crate::host::look::{Host, Machine, unless_absent};
 
@@ -106,6 +108,21 @@ impl Lock {
     pub fn commit(&mut self, text: &[u8]) -> Result<()> {
         let file = self.file.as_mut().context("its lock has ended")?;
         file.write_all(text)?;
+        if logins::holds_any(text)
+            && let Ok(config) =
+                File::options().write(true).custom_flags(libc::O_NOFOLLOW).open(&self.config)
+            && config.metadata()?.nlink() == 1
+        {
+            // A rename would take the copy's mount away in each sandbox, and show the login there.
+            // Until the write is whole, the lock holds the new version.
+            file.sync_all()?;
+            let lock = self.file.take();
+            config.write_all_at(text, 0)?;
+            config.set_len(text.len() as u64)?;
+            config.sync_all()?;
+            drop((config, lock));
+            return Ok(fs::remove_file(self.config.with_added_extension("lock"))?);
+        }
         file.set_permissions(self.config.metadata()?.permissions())?;
         fs::rename(self.config.with_added_extension("lock"), &self.config)?;
         self.file = None;

@@ -6,6 +6,7 @@ pub mod allowed;
 pub mod config;
 pub mod edit;
 pub mod index;
+pub mod logins;
 pub mod merge;
 pub mod pointer;
 pub mod reftable;

@@ -6,26 +6,32 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustls::pki_types::CertificateDer;
 
 use super::environment::{CA_VARIABLES, Lookup, with_options};
+use super::git_helper;
+use super::git_login::GitLogins;
 use super::mask::Mask;
 use super::outside::Outside;
 use super::secret::HeldSecret;
 use super::ssh::Agent;
 use super::tls::{self, Tls};
+use crate::git::logins::Login;
 use crate::host::SYSTEM_ROOTS;
-use crate::policy::{Host, Network, Policy, SshAgent};
+use crate::policy::{Host, HostRule, Network, Policy, SshAgent};
 
 const BUNDLE: &str = "/run/sbx/ca-bundle.pem";
 const JAVA_STORE: &str = "/run/sbx/ca-bundle.jks";
+/// git reads it after all its files, so no setting there takes the placeholder's place.
+const GIT_PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
 const LARGEST_BUNDLE: u64 = 8 << 20;
 
 /// Only a real run has any: making them may run the user's commands.
 #[derive(Default)]
 pub struct Credentials {
     secrets: Vec<HeldSecret>,
+    git_logins: Vec<GitLogins>,
     /// For all of them: a host may echo what it learnt elsewhere.
     mask: Arc<Mask>,
     tls: Option<(Tls, Vec<CertificateDer<'static>>)>,
@@ -47,16 +53,14 @@ pub struct Provisions {
 
 impl Credentials {
     pub fn are_needed(policy: &Policy) -> bool {
-        let Network { secrets, requests, .. } = &policy.network;
-        !secrets.is_empty()
-            || !requests.is_empty()
-            || policy.process.ssh_agent.value != SshAgent::Off
+        opens_tls(&policy.network) || policy.process.ssh_agent.value != SshAgent::Off
     }
 
-    pub fn fetch(policy: &Policy, outside: &Outside) -> Result<Self> {
+    /// `in_repository` are the logins that git's config in the workspace holds.
+    pub fn fetch(policy: &Policy, in_repository: &[Login], outside: &Outside) -> Result<Self> {
         let (network, wanted) = (&policy.network, &policy.process.ssh_agent);
         let mut all = Self::default();
-        if !network.secrets.is_empty() || !network.requests.is_empty() {
+        if opens_tls(network) {
             let roots =
                 roots(outside).context("cannot read the authorities to verify servers by")?;
             all.tls =
@@ -78,12 +82,23 @@ impl Credentials {
             mask.add(&held.value, &held.placeholder);
             all.secrets.push(held);
         }
+        for host in &network.git_logins {
+            if all.git_logins.iter().any(|known| known.rule == host.value) {
+                continue;
+            }
+            let logins = git_logins(&host.value, in_repository, outside).with_context(|| {
+                format!("cannot use git's login for {} ({})", host.value, host.origin)
+            })?;
+            logins.add_to_mask(&mut mask);
+            all.git_logins.push(logins);
+        }
         Ok(Self { mask: mask.into(), ..all })
     }
 
     /// To be kept out of messages and the log.
     pub fn values(&self) -> impl Iterator<Item = &str> {
-        self.secrets.iter().map(|secret| secret.value.as_str())
+        let logins = self.git_logins.iter().flat_map(GitLogins::values);
+        self.secrets.iter().map(|secret| secret.value.as_str()).chain(logins)
     }
 
     /// For a variable or an argument, into which the caller's shell may have put a secret.
@@ -112,6 +127,11 @@ impl Credentials {
         let placeholder =
             |secret: &HeldSecret| ((&secret.rule.name).into(), (&secret.placeholder).into());
         all.variables.extend(self.secrets.iter().map(placeholder));
+        if !self.git_logins.is_empty() {
+            let helpers: Vec<_> = self.git_logins.iter().map(GitLogins::git_parameters).collect();
+            let parameters = with_options(inside(GIT_PARAMETERS), &helpers.join(" "));
+            all.variables.push((GIT_PARAMETERS.into(), parameters));
+        }
         let ssh_files = self.agent.iter().flat_map(|agent| &agent.files);
         all.files.extend(ssh_files.map(|(name, bytes)| (home.join(name), bytes.clone())));
         Ok(all)
@@ -126,8 +146,34 @@ impl Credentials {
     }
 
     pub(super) fn mask_for(&self, host: &Host, port: u16) -> Option<Arc<Mask>> {
-        self.secrets_for(host, port).next().map(|_| Arc::clone(&self.mask))
+        let has_any = self.secrets_for(host, port).next().is_some()
+            || self.git_logins_for(host, port).is_some();
+        has_any.then(|| Arc::clone(&self.mask))
     }
+
+    pub(super) fn git_logins_for(&self, host: &Host, port: u16) -> Option<&GitLogins> {
+        self.git_logins.iter().find(|logins| logins.rule.covers(host, port))
+    }
+}
+
+fn opens_tls(Network { secrets, requests, git_logins, .. }: &Network) -> bool {
+    !secrets.is_empty() || !requests.is_empty() || !git_logins.is_empty()
+}
+
+/// As in git, the repository's own login comes before the helper's.
+fn git_logins(host: &HostRule, in_repository: &[Login], outside: &Outside) -> Result<GitLogins> {
+    let mut logins = GitLogins::new(host, in_repository)?;
+    if !logins.covers_whole_host()
+        && let Some((user, password)) = git_helper::login_for(host, outside)?
+    {
+        logins.fall_back_on(&user, &password)?;
+    }
+    ensure!(
+        !logins.is_empty(),
+        "neither your credential helper nor the repository's config has one; set credential.helper \
+         in your own git config, and log in once outside the sandbox"
+    );
+    Ok(logins)
 }
 
 fn roots(outside: &Outside) -> Result<Vec<CertificateDer<'static>>> {

@@ -182,6 +182,11 @@ fn without_user(authority: &str) -> &str {
     authority.rsplit('@').next().unwrap_or_default()
 }
 
+/// `name` is in lower case. CGI and its heirs read `_` in it as `-`.
+pub(super) fn is_override(name: &str) -> bool {
+    OVERRIDES.contains(&&*name.replace('_', "-"))
+}
+
 /// The error is a sentence for the user.
 pub fn judge(network: &Network, target: &Target, request: &Parts) -> Result<(), String> {
     let scrutiny = decide::scrutiny(network, &target.host, target.port);
@@ -201,9 +206,7 @@ pub fn judge(network: &Network, target: &Target, request: &Parts) -> Result<(), 
     if scrutiny == Scrutiny::Secrets {
         return Ok(());
     }
-    // CGI and its heirs read `_` in a name as `-`.
-    let overrides = |name: &&HeaderName| OVERRIDES.contains(&&*name.as_str().replace('_', "-"));
-    if let Some(name) = request.headers.keys().find(overrides) {
+    if let Some(name) = request.headers.keys().find(|name| is_override(name.as_str())) {
         return refuse(&format_args!("its {name} header would change what it asks for"));
     }
     let query = percent_encoding::percent_decode_str(request.uri.query().unwrap_or_default());

@@ -1,5 +1,5 @@
 //! Holes in a sandbox that has no network: an allowlist, single ports in and out, and the use of
-//! secrets and of the ssh agent.
+//! secrets, of git's logins and of the ssh agent.
 //!
 //! The sandbox keeps its own network namespace. Its init listens on the loopback there and hands
 //! the listeners to the [`Gateway`] outside, which makes every connection on the command's behalf.
@@ -12,6 +12,10 @@ pub mod decide;
 mod environment;
 #[cfg(target_os = "linux")]
 mod gateway;
+#[cfg(target_os = "linux")]
+mod git_helper;
+#[cfg(target_os = "linux")]
+pub mod git_login;
 #[cfg(target_os = "linux")]
 pub mod http;
 #[cfg(target_os = "linux")]

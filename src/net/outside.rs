@@ -1,14 +1,16 @@
 //! What lies outside the sandbox, as far as no sandbox can have tampered with it.
 
 use std::ffi::OsString;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rustix::event::{PollFd, PollFlags};
 
+use crate::host::look::Machine;
+use crate::host::resolve::resolve;
 use crate::host::{Place, programs};
 use crate::policy::{PathSpec, Secret, SecretSource};
 
@@ -58,23 +60,36 @@ impl Outside<'_> {
         Ok(text.lines().next().unwrap_or_default().trim().into())
     }
 
-    /// It starts in `/`, since many programs load code or settings from their working folder.
-    /// What it prints on stderr may hold the secret, and is dropped.
     fn output_of(&self, words: &[String]) -> Result<String> {
         let (program, arguments) = words.split_first().context("its command is empty")?;
-        words
-            .iter()
-            .flat_map(|word| self.places_in(word))
-            .try_for_each(|path| self.check(&path))?;
+        for word in words {
+            self.check_paths_in(word)?;
+        }
+        let (status, output) = self.run(self.command(program)?.args(arguments), "")?;
+        ensure!(status.success(), "{program} failed ({status}); run it from / to see why");
+        Ok(output)
+    }
+
+    /// It starts in `/`, since many programs load code or settings from their working folder.
+    pub(super) fn command(&self, program: &str) -> Result<Command> {
         let path =
             PathSpec::Literal(program.into()).expand(self.place.dirs.home.as_deref(), &|_| None)?;
         let found = programs::find(&path.to_string_lossy(), self.place, self.writable);
         let mut command = Command::new(found.with_context(|| {
             format!("{program} was not found outside the places that a sandbox can write")
         })?);
-        command.args(arguments).current_dir("/").env_clear().envs(self.safe_variables());
-        let started =
-            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        command.current_dir("/").env_clear().envs(self.safe_variables());
+        Ok(command)
+    }
+
+    /// `input` must fit in a pipe. What is printed on stderr may hold a secret, and is dropped.
+    pub(super) fn run(&self, command: &mut Command, input: &str) -> Result<(ExitStatus, String)> {
+        let program = Path::new(command.get_program()).file_name().unwrap_or_default();
+        let program = program.to_string_lossy().into_owned();
+        let (stdin, mut writer) = std::io::pipe()?;
+        writer.write_all(input.as_bytes())?;
+        drop(writer);
+        let started = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
         let mut child = started.with_context(|| format!("cannot run {program}"))?;
         let output = read_until_exit(&mut child);
         if output.is_err() {
@@ -82,8 +97,28 @@ impl Outside<'_> {
         }
         let status = child.wait()?;
         let output = output.with_context(|| format!("{program} gave no value"))?;
-        ensure!(status.success(), "{program} failed ({status}); run it from / to see why");
-        String::from_utf8(output).map_err(|_| anyhow!("it is not UTF-8"))
+        Ok((status, String::from_utf8(output).map_err(|_| anyhow!("it is not UTF-8"))?))
+    }
+
+    /// For a word of a command that is to run outside.
+    pub(super) fn check_paths_in(&self, word: &str) -> Result<()> {
+        self.places_in(word).iter().try_for_each(|path| self.check(path))
+    }
+
+    /// For a file that the user's own git or ssh reads every day. Many keep those in a checkout, so
+    /// only this sandbox counts.
+    pub(super) fn check_settings(&self, file: &Path) -> Result<()> {
+        let found = resolve(&Machine::default(), &Path::new("/").join(file));
+        let found = found.map_err(|failure| failure.error);
+        let found = found.with_context(|| format!("cannot look at {}", file.display()))?;
+        let mut steps = found.links.iter().map(|(link, _)| link).chain([&found.path]);
+        ensure!(
+            !steps.any(|step| self.writable.iter().any(|place| step.starts_with(place))),
+            "this sandbox can write {}, which can name a program to run outside; run from another \
+             folder, or grant less",
+            file.display()
+        );
+        Ok(())
     }
 
     /// The paths that `word` may name: as a whole, after an option, or within shell text.

@@ -75,7 +75,7 @@ impl HeldSecret {
 }
 
 /// Random, but with the length, the well-known prefix and the alphabet that clients check.
-fn placeholder_for(value: &str) -> Result<String> {
+pub(super) fn placeholder_for(value: &str) -> Result<String> {
     let prefix = crate::secrets::token_prefix(value);
     let rest = &value.as_bytes()[prefix.len()..];
     let secret_bytes = || rest.iter().filter(|byte| !SEPARATORS.contains(byte));

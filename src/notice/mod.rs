@@ -53,6 +53,11 @@ pub enum Notice {
         path: PathBuf,
         event: GitConfig,
     },
+    /// This file of git's config holds a login, and no copy could take its place.
+    GitLoginReadable {
+        path: PathBuf,
+        backend: Backend,
+    },
     WorkTreeNotMarked {
         error: String,
     },

@@ -2,5 +2,6 @@
 
 pub mod captured;
 pub mod diagnostic;
+pub mod message;
 pub mod progress;
 pub mod terminal;

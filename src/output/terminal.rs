@@ -72,12 +72,12 @@ pub fn escape(text: &str) -> Cow<'_, str> {
     escaped.into()
 }
 
-/// Prints a message of sbx's own on stderr, each line escaped and led by `sbx:`.
+/// Prints a message of sbx's own on stderr, redacted, with each line escaped and led by `sbx:`.
 pub fn say(message: impl Display) {
     if !may_print() {
         return;
     }
-    let message = message.to_string();
+    let message = super::message::lines(&message.to_string());
     let lines: String = message.lines().map(|line| format!("sbx: {}\n", escape(line))).collect();
     // A closed stderr is the caller's choice, and no reason to fail.
     let _ = lines.as_bytes().chunks(PIPE_BUF).try_for_each(|part| {

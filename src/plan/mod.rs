@@ -87,6 +87,8 @@ pub struct Plan {
     pub guards: Vec<Guard>,
     /// The config files of the repositories that are protected, each with what it holds.
     pub git_configs: Vec<(PathBuf, Vec<u8>)>,
+    /// Those, and the files that they include, that hold a login.
+    pub git_login_files: Vec<(PathBuf, Vec<u8>)>,
     pub repository: Option<Repository>,
     pub git_settings: GitSettings,
     /// This workspace's cache, on the host.
@@ -118,9 +120,19 @@ pub enum Content {
 impl Plan {
     pub fn new(policy: &Policy, place: &Place, options: Options, host: &dyn Host) -> Result<Self> {
         let survey = survey::take(policy, place, &options, host)?;
-        let Additions { rules, mut guards, folders, mut seeds, tool_variables, notices } =
-            survey.added;
+        let Additions {
+            rules,
+            mut guards,
+            folders,
+            mut seeds,
+            tool_variables,
+            notices,
+            git_login_files,
+        } = survey.added;
         let mut view = View::lay_out(&rules);
+        for (file, _) in &git_login_files {
+            view.mount_apart(file, Cause::own(Reason::VersionControl, "git's config is read-only"));
+        }
         if policy.process.chdir.is_none() {
             let (rule, origin) =
                 ("the working folder is no workspace", &policy.filesystem.workspace.origin);
@@ -153,6 +165,7 @@ impl Plan {
             filter: survey.filter,
             guards,
             git_configs: survey.git_configs,
+            git_login_files,
             repository: survey.repository,
             git_settings: survey.git_settings,
             cache: survey.cache,

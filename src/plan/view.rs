@@ -167,6 +167,16 @@ impl View {
         }
     }
 
+    /// Makes a file in a read-only folder a mount of its own, so that a copy can take its place.
+    pub fn mount_apart(&mut self, file: &Path, cause: Cause) {
+        let is_in_read_only = self
+            .governing(file)
+            .is_some_and(|(at, it)| at != file && matches!(it.kind, Kind::Read(_)));
+        if is_in_read_only && self.host_path(file).as_deref() == Some(file) {
+            self.insert(file.into(), Mount { kind: Kind::Read(file.into()), cause });
+        }
+    }
+
     /// Each path inside at which the host's `path` shows.
     pub fn sightings(&self, path: &Path) -> Vec<PathBuf> {
         let seen_through = |at: &PathBuf| rebase(path, self.at(at)?.kind.source(at)?, at);

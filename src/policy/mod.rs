@@ -153,16 +153,20 @@ pub struct Network {
     pub publish: Vec<Sourced<PortMap>>,
     pub requests: Vec<Sourced<RequestRule>>,
     pub secrets: Vec<Sourced<Secret>>,
+    /// Each is one host and one port.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub git_logins: Vec<Sourced<HostRule>>,
 }
 
 impl Network {
-    /// `allow`, and the hosts that request rules and secrets allow.
+    /// `allow`, and the hosts that request rules, secrets and git's logins allow.
     pub fn allowed(&self) -> impl Iterator<Item = (&HostRule, &Origin)> {
         let listed = self.allow.iter().map(|rule| (&rule.value, &rule.origin));
         let ruled = self.requests.iter().map(|rule| (&rule.value.host, &rule.origin));
         let with_secrets = (self.secrets.iter())
             .flat_map(|secret| secret.value.hosts.iter().map(|host| (host, &secret.origin)));
-        listed.chain(ruled).chain(with_secrets)
+        let with_logins = self.git_logins.iter().map(|rule| (&rule.value, &rule.origin));
+        listed.chain(ruled).chain(with_secrets).chain(with_logins)
     }
 
     pub fn has_allowlist(&self) -> bool {
@@ -171,6 +175,7 @@ impl Network {
 
     pub fn has_secret_for(&self, host: &Host, port: u16) -> bool {
         self.secrets.iter().any(|secret| secret.value.goes_to(host, port))
+            || self.git_logins.iter().any(|rule| rule.value.covers(host, port))
     }
 
     /// Whether the sandbox has a network of its own, with ways through to the host's.

@@ -73,7 +73,9 @@ impl Secret {
             HostRule { hosts: hosts @ HostPattern::One(_), port } => {
                 Ok(HostRule { hosts, port: port.or(Some(DEFAULT_PORT)) })
             }
-            _ => Err(format!("a secret goes to an exact name, and {text:?} is a pattern")),
+            _ => {
+                Err(format!("a secret or a login goes to an exact name, and {text:?} is a pattern"))
+            }
         }
     }
 

@@ -1,4 +1,4 @@
-//! The syntaxes of `network.requests`, `[secrets.NAME]` and `process.ssh_agent`.
+//! The syntaxes of `network.requests`, `network.git_logins`, `[secrets.NAME]` and `process.ssh_agent`.
 
 use std::path::Path;
 
@@ -20,6 +20,21 @@ impl Syntax for RequestRule {
     }
 
     fn write(rule: &Self, _: &Path) -> Json {
+        rule.to_string().into()
+    }
+}
+
+/// One host, on port 443 unless another is given.
+pub struct LoginHost;
+
+impl Syntax for LoginHost {
+    type Value = HostRule;
+
+    fn read(node: &Node) -> Result<HostRule, Problem> {
+        parsed(node, Secret::parse_host)
+    }
+
+    fn write(rule: &HostRule, _: &Path) -> Json {
         rule.to_string().into()
     }
 }

@@ -9,6 +9,7 @@
 
 use serde::Serialize;
 
+use super::credentials::LoginHost;
 use super::key::{Field, Key, Shape, Stored, keys, shape_of};
 use super::values::{
     Assignment, Backends, CommandPrefix, Count, Label, Memory, PathGlob, PlainName,
@@ -63,6 +64,8 @@ keys! {
     // Dropping one may leave its host to a wider rule.
     "requests": AllowRequest(RequestRule) => network.requests, trust::changed,
         "\"METHOD HOST[:PORT]/PATH\": the host is allowed, and takes only such requests.";
+    "git_logins": GitLogin(LoginHost) => network.git_logins, trust::added,
+        "HOST[:PORT]: git uses your login there, and the command never sees it.";
     // A port can be listened on only once, so the later entry for it wins.
     "connect": Connect(PortMap) => network.connect, trust::added,
         "Host loopback ports to reach: PORT or \"INSIDE:HOST\".",
@@ -191,7 +194,7 @@ static HEADING: [Key<Setting>; 6] = [
             "workspaces",
             PathSpec,
             Setting::ListedWorkspace,
-            "Only in personal.toml: the workspaces that get its secrets and ssh agent."
+            "Only in personal.toml: the workspaces that get its secrets, git logins and ssh agent."
         )
     },
 ];

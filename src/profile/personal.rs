@@ -97,7 +97,7 @@ fn gives_a_secret(setting: &Setting) -> bool {
             !name.contains(['*', '?']) && is_secret_variable(name.as_ref(), &value)
         }
         Setting::Set((name, value)) => is_secret_variable(name, value),
-        Setting::Secret(_) => true,
+        Setting::Secret(_) | Setting::GitLogin(_) => true,
         Setting::SshAgent(agent) => *agent != SshAgent::Off,
         _ => false,
     }

@@ -15,6 +15,7 @@ use anyhow::{Context, Result};
 
 use crate::git::config;
 use crate::git::edit::{Edit, Lock, MAX_BYTES};
+use crate::git::logins;
 use crate::git::settings::Settings;
 use crate::host::look::{Host, Machine};
 use crate::plan::{Plan, Reason};
@@ -64,12 +65,13 @@ impl GitConfigs {
                 *cover = Cover::Copy(link.clone());
                 let mode =
                     path.metadata().map_or(0o644, |about| about.permissions().mode() & 0o666);
-                let copy = PrivateCopy { link, version: 0, bytes: text.clone(), mode };
+                let base = logins::leave_out(text);
+                let copy = PrivateCopy { link, version: 0, bytes: base.clone(), mode };
                 copies.push(copy.clone());
                 configs.push(Config {
                     path: path.clone(),
                     copy,
-                    base: text.clone(),
+                    base,
                     earlier: Vec::new(),
                     users: text.clone(),
                     is_staged: !path.parent().is_some_and(|up| plan.view.writes_through(up)),
@@ -122,9 +124,9 @@ impl GitConfigs {
         Ok(std::mem::take(&mut config.earlier))
     }
 
-    /// Makes the copy the same as the user's file again, for the next command.
+    /// Makes the copy the same as the user's file again, less its logins, for the next command.
     pub fn refresh(&self, inside: &Inside, path: &Path, may_have_git: bool) -> Result<()> {
-        let users = Machine::default().read(path, MAX_BYTES)?;
+        let users = Machine::default().read(path, MAX_BYTES)?.map(|text| logins::leave_out(&text));
         let is_fresh = |config: &Config| {
             config.path == path
                 && Some(&config.base) == users.as_ref()
@@ -145,9 +147,10 @@ impl GitConfigs {
         if config.read(inside).is_ok_and(|now| now != config.base) {
             return Ok(());
         }
-        let text = Machine::default().read(path, MAX_BYTES)?.context("it is gone")?;
+        let users = Machine::default().read(path, MAX_BYTES)?.context("it is gone")?;
+        let text = logins::leave_out(&users);
         config.mount(inside, text.clone())?;
-        config.users.clone_from(&text);
+        config.users = users;
         config.base = text;
         Ok(())
     }
@@ -175,14 +178,19 @@ impl Config {
     fn save(
         &mut self,
         inside: &Inside,
-        text: Vec<u8>,
+        mut text: Vec<u8>,
         journal: Option<&PathBuf>,
     ) -> io::Result<()> {
         let users = Machine::default().read(&self.path, MAX_BYTES)?.unwrap_or_default();
         let mut base = self.read(inside)?;
-        if users != self.users {
+        let may_have_its_login = logins::holds_any(&users) && logins::holds_any(&text);
+        if users != self.users || may_have_its_login {
             if distance(&text, &users) < distance(&text, &base) {
-                self.set_aside(std::mem::replace(&mut base, users.clone()), users.clone());
+                let start = logins::leave_out(&users);
+                self.set_aside(std::mem::replace(&mut base, start.clone()), start);
+                if may_have_its_login {
+                    text = logins::leave_out(&text);
+                }
             }
             self.users = users;
         }

@@ -9,6 +9,7 @@
 mod activity;
 mod events;
 mod git_config;
+pub mod git_logins;
 mod guards;
 mod judge;
 mod restore;
@@ -77,7 +78,8 @@ impl Protection {
     /// Call it before the launch. It adds to `layout` what git's private config needs.
     pub fn new(plan: &Arc<Plan>, backend: Backend, layout: &mut Layout) -> Self {
         let configs = Arc::new(GitConfigs::default());
-        layout.copies = configs.add(plan, &mut layout.covers);
+        layout.copies = git_logins::copies(plan, &mut layout.covers);
+        layout.copies.extend(configs.add(plan, &mut layout.covers));
         let mut protection = Self {
             plan: Arc::clone(plan),
             backend,
@@ -216,7 +218,9 @@ impl Protection {
             return Ok(Vec::from_iter(notice));
         }
         supervisor::make_folders(later)?;
-        for copy in self.configs.add(later, &mut covers) {
+        let mut copies = git_logins::copies(later, &mut covers);
+        copies.extend(self.configs.add(later, &mut covers));
+        for copy in copies {
             // Without its copy, a config is covered read-only.
             let _ = copy.plant(inside);
         }

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use crate::git::settings::{Key, Values};
 use crate::notice::GitConfig;
-use crate::secrets::Redactor;
+use crate::output::message::MASKED;
+use crate::secrets::{Redactor, redact};
 
 const MOST_COMMANDS: usize = 6;
 
@@ -12,7 +13,7 @@ pub fn line(path: &Path, event: &GitConfig) -> String {
     let text = String::from_utf8_lossy;
     match event {
         GitConfig::RemoteAdded { name, url } => {
-            format!("the git remote {} was added, at {}", text(name), text(url))
+            format!("the git remote {} was added, at {}", text(name), redact(&text(url)))
         }
         GitConfig::Refused(changes) => format!(
             "a change to git's config is not kept, as sbx cannot rule out that it runs a program or \
@@ -35,7 +36,8 @@ pub fn script(path: &Path, changes: &[(Key, Values)]) -> String {
     if let Some(rest) = first.get_mut(MOST_COMMANDS) {
         *rest = "and more".into();
     }
-    first.join("; ")
+    let script = first.join("; ");
+    if script.contains("***") { format!("{script} # {MASKED}") } else { script }
 }
 
 /// The commands that give `key` these values.

@@ -8,11 +8,21 @@ use super::leftovers;
 use crate::changes::RunsLater;
 use crate::host::Dirs;
 use crate::notice::{Cache, Home, Named, Notice, Protected};
+use crate::output::message;
 use crate::policy::Origin;
 use crate::profile::{LeftOut, Outer, Overruled, Resolved};
 use crate::secrets::Redactor;
 
 pub fn line(notice: &Notice, dirs: &Dirs) -> String {
+    let words = words(notice, dirs);
+    match notice {
+        // It is a list, and has quoted its own names.
+        Notice::Staged(Some(_)) => message::lines(&words),
+        _ => message::line(&words),
+    }
+}
+
+fn words(notice: &Notice, dirs: &Dirs) -> String {
     let clause = |weaker: &Option<String>| match weaker {
         Some(what) => format!(", where {what}"),
         None => String::new(),
@@ -41,6 +51,11 @@ pub fn line(notice: &Notice, dirs: &Dirs) -> String {
         Notice::Protected { path, event } => protected(path, event),
         #[cfg(unix)]
         Notice::GitConfig { path, event } => git_config::line(path, event),
+        Notice::GitLoginReadable { path, backend } => format!(
+            "{} holds a login, and the command can read it: {backend} cannot put a copy in that \
+             file's place here; move the login to a credential helper",
+            path.display()
+        ),
         Notice::WorkTreeNotMarked { error } => format!(
             "a new work tree is hidden ({error}); do not run `git worktree prune` in the sandbox"
         ),
@@ -132,7 +147,7 @@ pub fn of_profile(resolved: &Resolved) -> Vec<String> {
             if beyond_outer.len() > 1 { " and more" } else { "" }
         ));
     }
-    lines
+    lines.iter().map(|line| message::line(line)).collect()
 }
 
 fn outer_profile(outer: &Outer) -> String {

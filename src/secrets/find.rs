@@ -85,6 +85,20 @@ pub fn secrets(text: &[u8]) -> Vec<Range<usize>> {
     }
 }
 
+/// Those that their form gives away. In a sentence, the word after "token" or "-p" is no secret.
+pub fn secrets_in_prose(text: &[u8]) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    let mut at = 0;
+    while let Some(word) = next_word(text, at) {
+        at = word.end;
+        if let Some(secret) = by_shape(text, &word).filter(|secret| !secret.is_empty()) {
+            at = at.max(secret.end);
+            found.push(secret);
+        }
+    }
+    found
+}
+
 /// For a variable's value, where `name: value` and `name value` mean nothing.
 pub fn holds_secret(text: &[u8]) -> bool {
     let mut words = std::iter::successors(next_word(text, 0), |word| next_word(text, word.end));

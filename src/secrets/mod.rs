@@ -9,7 +9,7 @@ mod shapes;
 use std::ffi::OsStr;
 
 pub use paths::{HOME_CREDENTIALS, SYSTEM_CREDENTIALS, is_credential};
-pub use redact::{Redactor, redact};
+pub use redact::{Redactor, redact, redact_prose};
 pub use shapes::token_prefix;
 
 /// These hold paths, which may be named anything, and little works without them.

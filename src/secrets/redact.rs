@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::fmt::Write;
+use std::ops::Range;
 
 use super::{find, is_secret_variable};
 
@@ -15,11 +16,15 @@ const MOST_SOUGHT: usize = 64;
 
 /// `text` with each secret replaced by `***`.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    mask(text, |_| ())
+    mask(text, find::secrets(text.as_bytes()), |_| ())
 }
 
-fn mask<'a>(text: &'a str, mut found: impl FnMut(&str)) -> Cow<'a, str> {
-    let secrets = find::secrets(text.as_bytes());
+/// The same for a sentence, in which only a secret's form can tell it.
+pub fn redact_prose(text: &str) -> Cow<'_, str> {
+    mask(text, find::secrets_in_prose(text.as_bytes()), |_| ())
+}
+
+fn mask(text: &str, secrets: Vec<Range<usize>>, mut found: impl FnMut(&str)) -> Cow<'_, str> {
     if secrets.is_empty() {
         return text.into();
     }
@@ -65,7 +70,7 @@ impl Redactor {
                 self.remember(secret);
             }
         }
-        mask(&masked, |secret| self.remember(secret)).into_owned()
+        mask(&masked, find::secrets(masked.as_bytes()), |secret| self.remember(secret)).into_owned()
     }
 
     /// The arguments as a line that a shell would split the same way.

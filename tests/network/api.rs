@@ -154,7 +154,7 @@ impl State {
     }
 }
 
-fn read_body(head: &str, stream: &mut impl BufRead) -> io::Result<Vec<u8>> {
+pub fn read_body(head: &str, stream: &mut impl BufRead) -> io::Result<Vec<u8>> {
     let mut body = Vec::new();
     if let Some(length) = head.lines().find_map(|line| line.strip_prefix("content-length: ")) {
         stream.take(length.parse().unwrap()).read_to_end(&mut body)?;

@@ -96,7 +96,7 @@ fn git_pushes_to_an_allowed_host_whose_key_is_known() {
     let push = "git push -q work:repository HEAD:refs/heads/pushed";
     let ran = agent.run(&format!("--ssh-agent {allowed}"), &format!("{push} && cat ~/.ssh/*")).ok();
     far.sh("git -C ~/repository rev-parse --verify pushed").ok();
-    for hidden in ["private", "IdentityFile", "PRIVATE KEY", other_key.split(' ').nth(1).unwrap()] {
+    for hidden in ["private", ".ssh/main", "PRIVATE KEY", other_key.split(' ').nth(1).unwrap()] {
         assert!(!ran.stdout.contains(hidden), "{ran:?}");
     }
     agent.run(&format!("--ssh-agent=~/.ssh/spare {allowed}"), push).exits(128);
@@ -108,4 +108,77 @@ fn git_pushes_to_an_allowed_host_whose_key_is_known() {
     agent.run(&connected, login).exits(255).says("for no allowed host");
     near.sbx(["audit", "tail", "--json"]).ran().prints(r#""signatures_refused":1"#);
     assert_eq!(remote.logins(), 2);
+}
+
+/// The server takes both of the agent's keys, and a login prints which one it came with.
+fn tells_keys_apart(remote: &Remote) {
+    let line = |key: &str| {
+        format!("command=\"echo as-{key}\" {}", remote.near.read(format!("../home/.ssh/{key}.pub")))
+    };
+    remote.far.write("../authorized_keys", line("main") + &line("spare"));
+    remote.near.sh("rm ../bin/ssh").ok();
+}
+
+#[test]
+fn ssh_reads_its_config_inside_as_it_does_outside() {
+    let Some(remote) = Remote::start() else { return };
+    let (near, port) = (&remote.near, remote.port);
+    let Some(agent) = Agent::start(near) else { return };
+    tells_keys_apart(&remote);
+    let (ssh, key) = (near.home.join(".ssh"), remote.far.read("../key.pub"));
+    let folder = ssh.display();
+    let config = format!(
+        "Include {folder}/*.d/*.conf\n\
+         Host only\n HostName git.localhost\n IdentityFile ~/.ssh/spare\n IdentitiesOnly yes\n\
+         Host box-*\n HostName %h.localhost\n IdentityFile %d/.ssh/spare\n\
+         Match originalhost matched exec true\n HostName git.localhost\n\
+         Host private\n HostName private.invalid\n\
+         Host *\n User far\n Port {port}\n"
+    );
+    near.write(ssh.join("config"), config);
+    let included = format!(
+        "Host aliased\n HostName other.localhost\n HostKeyAlias pinned\n UserKnownHostsFile {folder}/pins\n"
+    );
+    near.write(ssh.join("work.d/a.conf"), included);
+    near.write(ssh.join("pins"), format!("pinned {key}"));
+    let known = format!("[git.localhost]:{port},[box-1.localhost]:{port} {key}");
+    near.write(ssh.join("known_hosts"), known);
+    near.sh("rm ~/.ssh/spare.pub").ok();
+
+    let exact = ["git", "other", "box-1"].map(|it| format!("--allow-host {it}.localhost:{port} "));
+    let wildcard = format!("--allow-host *.localhost:{port}");
+    for allowed in [exact.concat(), wildcard.clone(), format!("{wildcard} --join one")] {
+        let options = format!("--ssh-agent --allow-host localhost:{port} {allowed}");
+        for (name, key) in [
+            ("only", "spare"),
+            ("box-1", "spare"),
+            ("aliased", "main"),
+            ("matched", "main"),
+            ("git.localhost", "main"),
+        ] {
+            let login = format!("$(git config core.sshCommand) {name} true");
+            assert_eq!(agent.run(&options, &login).ok().stdout, format!("as-{key}\n"), "{name}");
+        }
+        let seen = agent.run(&options, "cat /run/sbx/ssh/* ~/.ssh/*").ok().stdout;
+        assert!(!seen.to_lowercase().contains("private") && !seen.contains("exec"), "{seen}");
+    }
+}
+
+#[test]
+fn a_config_that_a_command_could_have_written_runs_nothing() {
+    let scratch = Scratch::new();
+    let Some(agent) = Agent::start(&scratch) else { return };
+    let mark = scratch.root.join("ran");
+    let text = format!("Match exec \"touch {}\"\n", mark.display());
+    let options = "--ssh-agent --allow-host git.localhost";
+    let include = |file: &str| {
+        let file = scratch.write(file, &text);
+        scratch.write("../home/.ssh/config", format!("Include {}\n", file.display()));
+    };
+    include("in-the-workspace");
+    agent.run(options, "true").exits(125).says("this sandbox can write");
+    assert!(!mark.exists());
+    include("../outside");
+    agent.run(options, "true").ok();
+    assert!(mark.exists());
 }

@@ -22,7 +22,7 @@ use super::shared::Shared;
 use super::slots::Slot;
 use super::stream::{Stream, Tap};
 use crate::net::http::{self, LARGEST_HEAD, MOST_HEADERS, Rejection, Target};
-use crate::net::lock;
+use crate::net::{git_login, lock};
 use crate::policy::Host;
 
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -101,7 +101,7 @@ fn distrusts(shared: &Shared, target: &Target) {
 
 fn explain(shared: &Shared, target: &Target, cause: &str) {
     let line = format!(
-        "sbx reads the requests to {target}, for a secret or a request rule, but {cause}; \
+        "sbx reads the requests to {target}, for a secret, a login or a request rule, but {cause}; \
          with --allow-host in their place it reads nothing"
     );
     shared.dialer.note_problem(&target.host, line);
@@ -285,10 +285,25 @@ impl Session {
         Ok((server?, is_kept))
     }
 
+    fn add_git_login(&self, request: &mut Parts, target: &Target) {
+        let logins = self.shared.credentials.git_logins_for(&target.host, target.port);
+        let Some(logins) = logins else { return };
+        if git_login::is_gits(request) {
+            logins.add_to(request);
+        } else if logins.is_asked_for(request) {
+            let line = format!(
+                "a request to {target} went without your login, which --git-login adds only to \
+                 git's and LFS's own requests; for others, use --secret NAME@{target}"
+            );
+            self.shared.dialer.note_problem(&target.host, line);
+        }
+    }
+
     fn add_secrets(&self, request: &mut Parts, target: &Target, hop: &Hop) {
         let secrets = self.shared.credentials.secrets_for(&target.host, target.port);
         if target.is_tls || *hop == Hop::Loopback {
             secrets.for_each(|secret| secret.add_to(&mut request.headers));
+            self.add_git_login(request, target);
         } else {
             let line = format!("a request to {target} went without its secret; use https://");
             self.shared.dialer.note_problem(&target.host, line);

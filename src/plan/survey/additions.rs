@@ -16,11 +16,14 @@ pub struct Additions {
     pub seeds: Vec<(PathBuf, Vec<u8>)>,
     pub tool_variables: Vec<(OsString, OsString)>,
     pub notices: Vec<crate::notice::Notice>,
+    /// The files of a repository's config that hold a login, each with its text.
+    pub git_login_files: Vec<(PathBuf, Vec<u8>)>,
 }
 
 impl Additions {
     pub fn extend(&mut self, later: Self) {
-        let Self { rules, guards, folders, seeds, tool_variables, notices } = later;
+        let Self { rules, guards, folders, seeds, tool_variables, notices, git_login_files } =
+            later;
         let Rules { mounts, links, pinned, read_only, hidden } = rules;
         self.rules.mounts.extend(mounts);
         self.rules.links.extend(links);
@@ -34,6 +37,7 @@ impl Additions {
         }
         self.tool_variables.extend(tool_variables);
         self.notices.extend(notices);
+        self.git_login_files.extend(git_login_files);
     }
 
     pub fn mount(&mut self, at: impl Into<PathBuf>, kind: Kind, cause: Cause) {

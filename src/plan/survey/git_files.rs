@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use super::inputs::Inputs;
 use super::protector::Protector;
 use crate::git::config::{self, Config};
+use crate::git::logins;
 
 /// More than this refuses the run.
 const MAX_FILES: usize = 1000;
@@ -21,6 +22,8 @@ pub struct GitFiles {
     pub paths: Vec<PathBuf>,
     /// What the first of them holds.
     pub first: Option<Vec<u8>>,
+    /// Those that hold a login, by their real paths and with their text.
+    pub with_logins: Vec<(PathBuf, Vec<u8>)>,
 }
 
 pub fn read(protector: &mut Protector, paths: Vec<PathBuf>) -> Result<GitFiles> {
@@ -54,6 +57,9 @@ pub fn read(protector: &mut Protector, paths: Vec<PathBuf>) -> Result<GitFiles> 
             );
         }
         files.config.sections.extend(config.sections);
+        if logins::holds_any(&text) {
+            files.with_logins.push((identity.0.clone(), text.clone()));
+        }
         if next == 1 {
             files.first = Some(text);
         }

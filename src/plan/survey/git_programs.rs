@@ -70,6 +70,7 @@ fn keep_repository(
     for path in &files.paths {
         protector.keep(path, GIT)?;
     }
+    protector.added.git_login_files.extend(files.with_logins);
     if let Some(text) = files.first
         && !configs.iter().any(|(known, _)| known.parent() == Some(common))
     {

@@ -3,6 +3,7 @@
 
 mod build_files;
 pub mod complaints;
+mod git_login;
 mod left_earlier;
 mod network;
 mod oddities;
@@ -69,7 +70,8 @@ impl Evidence<'_> {
         // Their own lines have a better cure than a grant of these paths.
         let is_told = self.repository_out_of_reach().is_some() || self.says(complaints::SIGNING);
         let paths = paths.filter(|_| !is_told);
-        let mut hints: Vec<_> = paths.chain(self.network()).chain(self.oddity()).collect();
+        let mut hints: Vec<_> =
+            paths.chain(self.network()).chain(self.git_login()).chain(self.oddity()).collect();
         if hints.is_empty() && !is_told && self.stderr.is_none() {
             hints.extend(self.named_by_build_files());
         }

@@ -75,10 +75,11 @@ impl Evidence<'_> {
         let usual = USUAL_PORTS.iter().filter(|(name, _)| self.programs.iter().any(|p| p == name));
         let (open, connected) = (listening_ports(), &self.plan.policy.network.connect);
         // The proxy has answered for these, and --connect would go round its rules.
-        let asked = || self.traffic.reached.iter().chain(&self.traffic.refused);
         let is_judged = |port: &u16| {
-            !self.plan.policy.network.requests.is_empty()
-                && asked().any(|target| target.ends_with(&format!(":{port}")))
+            let is_among =
+                |targets: &[String]| targets.iter().any(|it| it.ends_with(&format!(":{port}")));
+            let has_rules = !self.plan.policy.network.requests.is_empty();
+            is_among(&self.traffic.reached) || (has_rules && is_among(&self.traffic.refused))
         };
         named.chain(usual.map(|(_, port)| *port)).find(|port| {
             open.contains(port)

@@ -11,6 +11,7 @@ const AFTERMATH: Duration = Duration::from_secs(5);
 /// What clients print of a refusal when they leave the host out.
 const OF_THE_NETWORK: &[&str] = &[
     "sbx: ",
+    "401",
     "403",
     "502",
     "proxy",

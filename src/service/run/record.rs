@@ -10,9 +10,10 @@ use super::{Report, Request};
 use crate::audit::{self, Command, End, Entry, Kind, Outcome, Start};
 use crate::host::Place;
 use crate::net::Traffic;
+use crate::output::message;
 use crate::policy::{Policy, Secret, Sourced};
 use crate::scan::Subject;
-use crate::secrets::Redactor;
+use crate::secrets::{Redactor, redact_prose};
 use crate::verdict::{ApprovedBy, Verdict};
 
 pub struct Record<'a> {
@@ -106,15 +107,21 @@ impl<'a> Record<'a> {
         // The caller's shell may have put a secret in the command, which these quote.
         let redactor = Redactor::seeking(&self.secrets);
         let findings = report.verdict.iter_mut().flat_map(|verdict| &mut verdict.findings);
-        let messages = findings.map(|finding| &mut finding.message);
-        for text in messages.chain(&mut report.error).chain(&mut report.hints) {
-            *text = redactor.without_sought(text);
+        for finding in findings {
+            finding.message = redact_prose(&redactor.without_sought(&finding.message)).into();
         }
         report.notices.extend(self.warnings);
+        for text in report.error.iter_mut().chain(&mut report.notices) {
+            *text = message::lines(&redactor.without_sought(text));
+        }
+        for hint in &mut report.hints {
+            *hint = message::line(&redactor.without_sought(hint));
+        }
         report
     }
 
     fn warn(&mut self, warning: String) {
+        let warning = message::line(&warning);
         (self.notify)(&warning);
         self.warnings.push(warning);
     }

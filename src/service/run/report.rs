@@ -7,6 +7,7 @@ use crate::audit::Outcome;
 use crate::changes::{RunsLater, Summary};
 use crate::notice::Notice;
 use crate::output::captured::Captured;
+use crate::output::message;
 use crate::report::denied::{self, Denied};
 #[cfg(target_os = "linux")]
 use crate::sandbox::{
@@ -104,7 +105,7 @@ impl Report {
         Self {
             outcome: Outcome::Error,
             exit_code: FAILED,
-            error: Some(format!("{error:#}")),
+            error: Some(message::lines(&format!("{error:#}"))),
             ..Self::default()
         }
     }

@@ -272,7 +272,8 @@ impl Keeper {
             session.close(&mut report).into_iter().partition(Notice::is_failure);
         let words = |notice: &Notice| notices::line(notice, &dirs);
         lines.extend(rest.iter().map(words));
-        let failures: Vec<_> = failed.iter().map(words).chain(report.error).collect();
+        let error = report.error.as_deref().map(crate::output::message::line);
+        let failures: Vec<_> = failed.iter().map(words).chain(error).collect();
         let failure = Some(failures.join("\n")).filter(|text| !text.is_empty());
         let closed = Reply::Closed { lines: lines.clone(), failure };
         let mut is_told = false;

@@ -2,6 +2,7 @@
 
 use super::command::Running;
 use crate::net::Traffic;
+use crate::output::terminal::escape;
 use crate::policy::Backend;
 use crate::report::hints::{self, Evidence};
 use crate::report::{explain, limits, signs};
@@ -75,6 +76,7 @@ fn not_executed(Running { plan, invocation, .. }: &Running, errno: i32) -> Strin
     let program = invocation.argv.first().map(|it| it.to_string_lossy()).unwrap_or_default();
     let file = plan.view.host_path(&invocation.cwd.join(&*program));
     let is_there = program.contains('/') && file.is_some_and(|path| path.is_file());
+    let program = escape(&program);
     match errno {
         libc::ENOENT if is_there => format!("{program}: its interpreter was not found"),
         libc::ENOENT if invocation.argv.len() == 1 && program.contains(' ') => {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::git::logins;
 use crate::host::Place;
 use crate::host::look::Machine;
 use crate::net::{Credentials, Outside};
@@ -19,8 +20,14 @@ pub fn fetch(policy: &Policy, place: &Place, route: &[Backend]) -> Result<Creden
     if !can_use || !Credentials::are_needed(policy) {
         return Ok(Credentials::default());
     }
-    let writable = plan::plain(policy, place)?.writable_places();
-    Credentials::fetch(policy, &Outside { place, writable: &writable })
+    let plan = plan::plain(policy, place)?;
+    let in_repository: Vec<_> =
+        plan.git_login_files.iter().flat_map(|(_, text)| logins::find(text)).collect();
+    Credentials::fetch(
+        policy,
+        &in_repository,
+        &Outside { place, writable: &plan.writable_places() },
+    )
 }
 
 /// Hands them to the plan's gateway, and adds the files that commands need in order to use them.

@@ -7,7 +7,7 @@ use crate::folders::PrivateFolders;
 use crate::notice::Notice;
 use crate::plan::Plan;
 use crate::policy::{Access, Backend, Level};
-use crate::protection::Protection;
+use crate::protection::{Protection, git_logins};
 use crate::sandbox::backend::{self, Fault, FaultKind};
 use crate::sandbox::supervisor::{Launch, Starter, Supervisor};
 use crate::verdict::matrix::{Capability, enforces};
@@ -62,14 +62,18 @@ impl Launches {
         let early = self.early.take();
         backend::check_capabilities(launch.backend, plan, self.explain)?;
         let mut folders = PrivateFolders::open(plan, launch, &self.label, self.keeps, notices)?;
+        let mut readable_logins = Vec::new();
         let start = || {
             let sandboxer = backend::sandboxer(launch.backend);
             let mut layout = sandboxer.layout(plan, launch.from_outside, folders.on_disk())?;
             folders.follow(&layout);
             let protection = Protection::new(plan, launch.backend, &mut layout);
+            readable_logins = git_logins::still_readable(plan, launch.backend, &layout.covers);
             Ok((Supervisor::launch(plan, launch, layout, early)?, protection))
         };
         let (supervisor, protection) = start().inspect_err(|_: &Fault| folders.abandon())?;
+        readable_logins.retain(|notice| !notices.contains(notice));
+        notices.extend(readable_logins);
         Ok(Parts { supervisor, protection, folders })
     }
 }

@@ -1,0 +1,199 @@
+//! `--git-login`, and the logins in a repository's own config.
+
+use crate::common::{Finish, Ran, Scratch, need};
+use crate::git_server::{GitServer, PASSWORD, login};
+
+const LOOK_AROUND: &str =
+    "env; git config --list; git remote -v; grep -rs '' .git/config* ~ /run/sbx/git
+    cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; true";
+
+/// git's own `store` helper has the login. Before it stands one that notes what it is asked.
+fn store_login(scratch: &Scratch, server: &GitServer) {
+    scratch.write("../home/.git-credentials", format!("https://me:{PASSWORD}@{}\n", server.host));
+    let helpers = "git config --global credential.helper '!echo $PWD >>~/asked'
+        git config --global --add credential.helper store";
+    scratch.sh(helpers).ok();
+}
+
+#[track_caller]
+fn shows_no_login(ran: &Ran) {
+    let all = format!("{ran:?}");
+    assert!(!all.contains(PASSWORD) && !all.contains(&login()), "{all}");
+}
+
+#[test]
+fn git_uses_the_helpers_login_and_never_sees_it() {
+    for join in ["", "--join one"] {
+        let scratch = Scratch::new();
+        let server = GitServer::start(&scratch);
+        store_login(&scratch, &server);
+        scratch.sh("git config credential.helper '!touch ~/of-the-repository'").ok();
+        let options = format!("--git-login {} {join}", server.host);
+        scratch
+            .sh(&format!("sbx check {options} -- true && sbx run {options} --dry-run -- true"))
+            .ok();
+        assert!(!scratch.home.join("asked").exists());
+
+        let script = format!(
+            "set -e; git clone -q $URL /tmp/copy; git push -q origin main:pushed
+             echo url=$URL | git credential fill; set +e; {LOOK_AROUND}"
+        );
+        shows_no_login(&server.run(&scratch, &options, &script).ran().ok().prints("password="));
+        scratch.sh("git -C ../served/r.git rev-parse --verify pushed").ok();
+        assert_eq!(scratch.read("../home/asked"), "/ get\n");
+        assert!(!scratch.home.join("of-the-repository").exists());
+        shows_no_login(&scratch.sbx(["audit", "tail", "--json"]).ran().ok());
+    }
+}
+
+#[test]
+fn only_gits_own_requests_get_it() {
+    let Some(_) = need("curl") else { return };
+    let scratch = Scratch::new();
+    let server = GitServer::start(&scratch);
+    store_login(&scratch, &server);
+    let call = |path: &str| {
+        let script = format!(
+            "eval $(echo url=$URL | git credential fill); curl -fsS -u $username:$password \"$URL/{path}\""
+        );
+        server.run(&scratch, &format!("--git-login {}", server.host), &script).ran()
+    };
+    call("info/refs?service=git-upload-pack").ok().prints("refs/heads/main");
+    call("api/user").exits(22).says("only to git's and LFS's own requests");
+    assert_eq!(server.logged_in().len(), 1);
+}
+
+#[test]
+fn lfs_uploads_and_downloads() {
+    let Some(_) = need("git-lfs") else { return };
+    let scratch = Scratch::new();
+    // Go sends nothing for `localhost` itself to a proxy.
+    let server = GitServer::named(&scratch, "git.localhost");
+    store_login(&scratch, &server);
+    let prepare = "git lfs install && git lfs track big && echo large >big && git add . && git commit -qm big";
+    scratch.sh(prepare).ok();
+    let script = "git push -q origin main && rm -r .git/lfs/objects big && GIT_CURL_VERBOSE=1 \
+        LFS_DEBUG_HTTP=1 git lfs pull && cat big";
+    let options = format!("--git-login {} --allow-host localhost", server.host);
+    shows_no_login(&server.run(&scratch, &options, script).ran().ok().prints("large"));
+    for start in ["PUT /r.git/info/lfs/objects/", "GET /r.git/info/lfs/objects/"] {
+        assert!(server.logged_in().iter().any(|line| line.starts_with(start)), "{start}");
+    }
+}
+
+#[test]
+fn a_line_names_the_flag_and_a_bad_request_is_refused() {
+    let scratch = Scratch::new();
+    let server = GitServer::start(&scratch);
+    let flag = format!("--git-login {}", server.host);
+    let fetch = |options: &str| server.run(&scratch, options, "git fetch $URL").ran();
+    for options in [format!("--allow-host {}", server.host), "--net".into()] {
+        let ran = fetch(&options).exits(128).says(&flag);
+        assert_eq!(ran.stderr.matches("sbx: ").count(), 1, "{ran:?}");
+    }
+    fetch(&flag).exits(125).says("log in once outside");
+    store_login(&scratch, &server);
+    fetch(&flag).ok();
+    fetch(&format!("{flag} --backend landlock")).exits(126);
+    assert_ne!(fetch(&format!("{flag} --net")).says("--git-login").code, Some(0));
+    fetch("--git-login *.localhost").exits(125).says("exact name");
+
+    scratch.write("sbx.toml", format!("[network]\ngit_logins = ['{}']\n", server.host));
+    fetch("").exits(125).says("sbx profile trust");
+    scratch.sh("sbx profile trust --yes || sbx profile trust").ok();
+    fetch("").ok();
+
+    scratch.write("../home/.git-credentials", format!("https://me:outdated-one@{}\n", server.host));
+    fetch("").exits(128).says("did not take your login");
+    assert!(scratch.read("../home/.git-credentials").contains("outdated-one"));
+}
+
+#[test]
+fn no_helper_runs_that_a_command_could_have_written() {
+    let scratch = Scratch::new();
+    let server = GitServer::start(&scratch);
+    let helper = scratch.write_script("helper", "#!/bin/sh\ntouch ~/ran\n");
+    let included = scratch.write("included", "[credential]\nhelper = !touch ~/ran\n");
+    for (key, path) in [("credential.helper", helper), ("include.path", included)] {
+        scratch.sh(&format!("git config --global {key} {}", path.display())).ok();
+        let options = format!("--git-login {}", server.host);
+        server.run(&scratch, &options, "true").ran().exits(125).says("sandbox can write");
+        assert!(!scratch.home.join("ran").exists());
+        scratch.sh(&format!("git config --global --unset {key}")).ok();
+    }
+}
+
+#[test]
+fn a_repositorys_login_stays_outside_and_serves_under_the_flag() {
+    for form in [
+        "git remote set-url origin https://me:$PASSWORD@$HOST/r.git",
+        "git config http.https://$HOST/.extraheader \"AUTHORIZATION: basic $LOGIN\"",
+        "git config url.https://me:$PASSWORD@$HOST/.insteadOf https://$HOST/",
+        "git config -f .git/config.ci http.extraheader \"Authorization: Basic $LOGIN\"
+         git config include.path config.ci",
+        "git config -f ../temp/ci http.https://$HOST/.extraheader \"AUTHORIZATION: basic $LOGIN\"
+         git config includeIf.gitdir:$PWD/.git.path $PWD/../temp/ci",
+    ] {
+        let scratch = Scratch::new();
+        let server = GitServer::start(&scratch);
+        let host = &server.host;
+        scratch.mkdir("../temp");
+        scratch.sh(&format!("PASSWORD={PASSWORD} LOGIN={} HOST={host}; {form}", login())).ok();
+        scratch.write("../read.toml", "[filesystem]\nworkspace = 'read'\n");
+        let before = scratch.read(".git/config");
+        for options in ["", "--read ../temp", "--write ../temp", "-p ../read.toml", "--stage"] {
+            let ran = server.run(&scratch, options, LOOK_AROUND).ran().ok().prints("origin");
+            shows_no_login(&ran);
+            assert!(!ran.stderr.contains("login"), "{ran:?}");
+        }
+        let flag = format!("--git-login {host}");
+        for options in [String::new(), format!("--allow-host {host}")] {
+            server.run(&scratch, &options, "git fetch").ran().exits(128).says(&flag);
+        }
+        assert_eq!(server.logged_in(), [""; 0]);
+        for options in [flag.clone(), format!("{flag} --join one")] {
+            let script = format!("git push -q origin main:pushed && {{ {LOOK_AROUND}; }}");
+            shows_no_login(&server.run(&scratch, &options, &script).ran().ok());
+        }
+        assert_eq!(scratch.read(".git/config"), before);
+    }
+}
+
+#[test]
+fn the_real_config_keeps_its_login_through_merges_refreshes_and_stages() {
+    let scratch = Scratch::new();
+    let server = GitServer::start(&scratch);
+    let logins = format!(
+        "git remote set-url origin https://me:{PASSWORD}@{}/r.git; git config http.extraheader 'A: {}'",
+        server.host,
+        login()
+    );
+    scratch.sh(&logins).ok();
+    let run = |options: &str, script: &str| {
+        let ran = server.run(&scratch, options, script).ran().ok();
+        shows_no_login(&ran);
+        let config = scratch.read(".git/config");
+        assert!(config.contains(PASSWORD) && config.contains(&login()), "{config}");
+        ran
+    };
+    assert_eq!(run("", "git config user.name Plain").stderr, "");
+    run("--stage", "git config user.email staged@a.invalid");
+    shows_no_login(&scratch.sh("sbx changes diff && sbx changes apply").ok());
+
+    // A process that outlives its command looks on while sbx merges.
+    let watch =
+        "(for i in $(seq 200000); do read -rd '' text <.git/config; [ -e /tmp/stop ] && break
+        [[ $text = *@localhost* ]] && echo \"$text\" >/tmp/seen; done) &>/dev/null &";
+    run("--join one", watch);
+    for number in 0..5 {
+        assert_eq!(run("--join one", &format!("git config core.abbrev 1{number}")).stderr, "");
+    }
+    run("--join one", "touch /tmp/stop; ! cat /tmp/seen 2>/dev/null");
+    scratch.sh("git config pull.ff only").ok();
+    run("--join one", "git config --list").prints("pull.ff=only");
+    let listed = scratch.sh("git config --list").prints("name=Plain").prints("staged@a.invalid");
+    listed.prints("abbrev=14").prints(PASSWORD);
+
+    let landlock = server.run(&scratch, "--backend landlock", "cat .git/config").ran();
+    landlock.ok().prints(PASSWORD).says("holds a login, and the command can read it");
+}
