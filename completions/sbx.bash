@@ -391,7 +391,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__check)
-            opts="-c -C -y -p -e -t -h --sql --batch --format --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --sql --batch --format --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -510,6 +510,10 @@ _sbx() {
                     return 0
                     ;;
                 --secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --git-login)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -711,7 +715,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__hook)
-            opts="-p -e -t -h --wrap --print-config --install --uninstall --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help claude codex gemini"
+            opts="-p -e -t -h --wrap --print-config --install --uninstall --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help claude codex gemini"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -780,6 +784,10 @@ _sbx() {
                     return 0
                     ;;
                 --secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --git-login)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -907,7 +915,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__mcp)
-            opts="-C -d -p -e -t -h --database --max-rows --max-output --task --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
+            opts="-C -d -p -e -t -h --database --max-rows --max-output --task --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1003,6 +1011,10 @@ _sbx() {
                     return 0
                     ;;
                 --secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --git-login)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1217,7 +1229,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__profile__subcmd__show)
-            opts="-p -e -t -h --argv --json --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help $(_sbx_profiles)"
+            opts="-p -e -t -h --argv --json --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help $(_sbx_profiles)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1286,6 +1298,10 @@ _sbx() {
                     return 0
                     ;;
                 --secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --git-login)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1447,7 +1463,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__run)
-            opts="-c -C -y -p -e -t -h --stream --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --stream --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1561,6 +1577,10 @@ _sbx() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --git-login)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --ssh-agent)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1613,7 +1633,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__shell)
-            opts="-C -p -e -t -h --stage --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
+            opts="-C -p -e -t -h --stage --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1689,6 +1709,10 @@ _sbx() {
                     return 0
                     ;;
                 --secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --git-login)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1876,7 +1900,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__why)
-            opts="-C -p -e -t -h --method --json --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
+            opts="-C -p -e -t -h --method --json --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1956,6 +1980,10 @@ _sbx() {
                     return 0
                     ;;
                 --secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --git-login)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -68,6 +68,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -s e -l env -d 'Pass a vari
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l git-login -d 'Let git use your login at that host, without seeing it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
@@ -105,6 +106,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand shell" -s e -l env -d 'Pass a va
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l git-login -d 'Let git use your login at that host, without seeing it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
@@ -158,6 +160,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -s e -l env -d 'Pass a va
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l git-login -d 'Let git use your login at that host, without seeing it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
@@ -232,6 +235,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcomm
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l git-login -d 'Let git use your login at that host, without seeing it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
@@ -404,6 +408,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand why" -s e -l env -d 'Pass a vari
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l git-login -d 'Let git use your login at that host, without seeing it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
@@ -450,6 +455,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand hook" -s e -l env -d 'Pass a var
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l git-login -d 'Let git use your login at that host, without seeing it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
@@ -487,6 +493,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s e -l env -d 'Pass a vari
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l git-login -d 'Let git use your login at that host, without seeing it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r

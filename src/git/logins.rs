@@ -148,7 +148,7 @@ mod tests {
                 "[remote \"o\"]\n\turl = https://me:pw@h/r\n",
                 "[remote \"o\"]\n\turl = https://h/r\n",
             ),
-            ("[lfs]\r\nURL=\"HTTPS://me:p\"\\\r\nw@h\"\r\n", "[lfs]\r\nurl = HTTPS://h\n"),
+            ("[lfs]\r\nURL=\"HTTPS://me:p\"\\\r\nw@h\r\n", "[lfs]\r\nurl = HTTPS://h\n"),
             ("[lfs]\nurl = https://0123456789abcdef0123@h", "[lfs]\nurl = https://h\n"),
             ("[url \"https://a:pw@h/\"] insteadOf = x:\n", "[url \"https://h/\"] insteadOf = x:\n"),
             ("[http \"https://h/\"]\nextraHeader = A: pw\n[a]\n", "[http \"https://h/\"]\n\n[a]\n"),

@@ -1,8 +1,8 @@
 //! The one way out for sbx's own words, whether they are printed, returned or stored.
 
+use std::borrow::Cow;
 use std::path::Path;
 
-use super::terminal::escape;
 use crate::secrets::redact_prose;
 
 /// Advice is pasted, so the reader must know that it is no longer what was written.
@@ -22,6 +22,20 @@ pub fn lines(text: &str) -> String {
         }
     }
     text
+}
+
+/// `text` with control characters, newlines among them, and direction overrides spelled out.
+pub fn escape(text: &str) -> Cow<'_, str> {
+    let is_unsafe =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unsafe(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+    }
+    escaped.into()
 }
 
 fn without_secrets(text: &str) -> String {

@@ -1,6 +1,5 @@
 //! Colour, and text that stays text on a terminal.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
@@ -8,6 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use owo_colors::{OwoColorize, Style};
+
+pub use super::message::escape;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum ColorChoice {
@@ -56,20 +57,6 @@ impl Painter {
     pub fn paint(self, text: impl Display, style: Style) -> String {
         if self.enabled { text.style(style).to_string() } else { text.to_string() }
     }
-}
-
-/// `text` with control characters, newlines among them, and direction overrides spelled out.
-pub fn escape(text: &str) -> Cow<'_, str> {
-    let is_unsafe =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(is_unsafe) {
-        return text.into();
-    }
-    let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        if is_unsafe(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
-    }
-    escaped.into()
 }
 
 /// Prints a message of sbx's own on stderr, redacted, with each line escaped and led by `sbx:`.

@@ -159,5 +159,5 @@ impl<'a> Inputs<'a> {
 }
 
 pub fn cannot_read(path: &Path) -> String {
-    format!("cannot read {}", path.display())
+    format!("cannot read {}", crate::output::terminal::escape(&path.to_string_lossy()))
 }
