@@ -90,6 +90,11 @@ fn a_line_names_the_flag_and_a_bad_request_is_refused() {
     for options in [format!("--allow-host {}", server.host), "--net".into()] {
         let ran = fetch(&options).exits(128).says(&flag);
         assert_eq!(ran.stderr.matches("sbx: ").count(), 1, "{ran:?}");
+        // sbx does not read a stderr that shares stdout's pipe.
+        let script = format!(
+            "GIT_SSL_CAINFO=../root.pem GIT_TERMINAL_PROMPT=0 sbx run {options} --read ../root.pem -- git fetch 2>&1"
+        );
+        scratch.sh(&script).exits(128).prints(&flag);
     }
     fetch(&flag).exits(125).says("log in once outside");
     store_login(&scratch, &server);

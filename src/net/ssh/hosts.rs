@@ -112,7 +112,7 @@ impl Gatherer<'_> {
         let mut identities = Vec::new();
         let user = self.ssh.defaults.value("user").unwrap_or_default();
         for file in to.identity_files(self.home, user) {
-            let file = PathSpec::Template(file.into());
+            let file = PathSpec::Template(file);
             let file = file.expand(Some(self.home), &|name| self.outside.variable(name));
             // ssh too passes over a key that it cannot read.
             let Ok(key) = file.and_then(|file| keys::public_half(&self.ssh.locate(&file))) else {

@@ -2,7 +2,9 @@
 
 use super::Evidence;
 use super::complaints::has_any;
+use crate::git::config::Config;
 use crate::git::logins;
+use crate::git::settings::Settings;
 use crate::net::git_login::Scope;
 use crate::policy::{Host, HostPattern, HostRule, NetworkMode};
 use crate::sandbox::Status;
@@ -17,7 +19,8 @@ const WANTS_A_LOGIN: &[&str] = &[
 ];
 /// A host may deny that a private repository exists, and a closed network gives no answer at all.
 const OUT_OF_REACH: &[&str] = &["unable to access '", "fatal: repository '"];
-const USING_A_REMOTE: &[&str] = &["clone", "fetch", "ls-remote", "pull", "push"];
+/// Status 128 from `pull` says that its merge failed, and not its fetch.
+const USING_A_REMOTE: &[&str] = &["clone", "fetch", "ls-remote", "push"];
 
 impl Evidence<'_> {
     pub(super) fn git_login(&self) -> Option<String> {
@@ -55,12 +58,7 @@ impl Evidence<'_> {
     /// With whether git said that it lacked a login.
     fn host_that_wants_a_login(&self) -> Option<(Host, u16, bool)> {
         let Some(stderr) = self.stderr else {
-            let uses_a_remote = self.git_subcommands().iter().any(|it| USING_A_REMOTE.contains(it));
-            let reached = self.traffic.reached.last().filter(|_| uses_a_remote)?;
-            let (host, port) = Host::with_port(reached).ok()?;
-            let may_be_ssh = port == Some(22) || self.traffic.signatures != Default::default();
-            let has_died = self.ending.status == Status::Exited(128);
-            return (has_died && !may_be_ssh).then_some((host, port?, false));
+            return self.likely_host().map(|(host, port)| (host, port, false));
         };
         for (phrases, is_certain) in [(WANTS_A_LOGIN, true), (OUT_OF_REACH, false)] {
             let mut lines = stderr.lines().filter(|line| has_any(line, phrases));
@@ -69,6 +67,29 @@ impl Evidence<'_> {
             }
         }
         None
+    }
+
+    /// With no stderr to read: the host that git seems to have died at.
+    fn likely_host(&self) -> Option<(Host, u16)> {
+        let uses_a_remote = self.git_subcommands().iter().any(|it| USING_A_REMOTE.contains(it));
+        if !uses_a_remote || self.ending.status != Status::Exited(128) {
+            return None;
+        }
+        if let Some(reached) = self.traffic.reached.last() {
+            let (host, port) = Host::with_port(reached).ok()?;
+            let may_be_ssh = port == Some(22) || self.traffic.signatures != Default::default();
+            return Some((host, port?)).filter(|_| !may_be_ssh);
+        }
+        let (host, port) = self.words().find_map(host_in).or_else(|| self.host_of_origin())?;
+        let is_shared = self.plan.policy.network.mode.value == NetworkMode::Host;
+        (is_shared || self.has_login_left_out(&host, port)).then_some((host, port))
+    }
+
+    fn host_of_origin(&self) -> Option<(Host, u16)> {
+        let path = self.plan.repository.as_ref()?.common.join("config");
+        let (_, text) = self.plan.git_configs.iter().find(|(config, _)| *config == path)?;
+        let settings = Settings::readable_part(&Config::parse(text));
+        host_in(str::from_utf8(settings.urls(b"origin").first()?.as_ref()?).ok()?)
     }
 
     fn has_login_left_out(&self, host: &Host, port: u16) -> bool {
