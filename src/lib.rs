@@ -45,6 +45,7 @@ mod sandbox;
 mod scan;
 mod secrets;
 mod service;
+mod settings;
 mod sys;
 mod verdict;
 

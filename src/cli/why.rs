@@ -71,5 +71,7 @@ fn lines(answer: &Answer) -> Vec<String> {
         "read" => format!("  to write to it: {hint}"),
         _ => format!("  {hint}"),
     });
-    [format!("{verdict}: {rule} ({origin})")].into_iter().chain(private).chain(hint).collect()
+    let left_out = answer.left_out.iter().map(|it| format!("  left out: {}: {}", it.key, it.why));
+    let first = format!("{verdict}: {rule} ({origin})");
+    [first].into_iter().chain(private).chain(hint).chain(left_out).collect()
 }

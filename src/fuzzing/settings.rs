@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::{MOST_RENDERED, PLACE, parts, renders_safely};
 use crate::changes::Part;
 use crate::host::decode_text;
-use crate::plan::redacted::{Format, without_secrets};
 use crate::policy::{Origin, Policy, units};
 use crate::profile::{Layer, Listing};
+use crate::settings::{self, Context, Format, tools};
 
 /// Whatever loads is also written out, as by `profile show`, and that must read without a problem.
 pub fn profile(input: &[u8]) {
@@ -40,17 +40,33 @@ pub fn of_tools(input: &[u8]) {
     let secret = "quiet-otter-".repeat(8);
     let text = String::from_utf8_lossy(input);
     let ends = [
-        (Format::Lines, format!("//example.com/:_authToken={secret}")),
-        (Format::Lines, format!("index-url = https://me:{secret}@example.com/")),
-        (Format::Toml, format!("password = '{secret}'")),
-        (Format::Maven, format!("<password>{secret}</password>")),
+        ("npm", Format::Npmrc, format!("//example.com/:_authToken={secret}")),
+        ("npm", Format::Npmrc, format!("registry=https://me:{secret}@example.com/")),
+        ("pip", Format::Ini, format!("[global]\nproxy = me:{secret}@example.com:3128")),
+        ("yarn", Format::Yaml, format!("npmAuthToken: {secret}")),
+        ("yarn", Format::Yarnrc, format!("_authToken \"{secret}\"")),
+        ("cargo", Format::Toml, format!("[registry]\ntoken = '{secret}'")),
+        ("gradle", Format::Properties, format!("\nanything={secret}")),
+        ("maven", Format::Xml, format!("<password>{secret}</password></settings>")),
     ];
-    for (format, end) in ends.into_iter().filter(|_| !text.contains("otter")) {
-        let copy = without_secrets(&format!("{text}\n{end}\n"), format, input.len() % 2 == 1);
-        let copy = copy.unwrap_or_default();
-        assert!(!copy.contains(&secret), "{copy}");
-        assert!(!matches!(format, Format::Toml) || copy.parse::<toml::Table>().is_ok(), "{copy}");
+    let context = Context {
+        named: &[],
+        has_variable: &|_| false,
+        has_own_proxy: false,
+        only_switches: input.len() % 2 == 1,
+    };
+    for (name, format, end) in ends.into_iter().filter(|_| !text.contains("otter")) {
+        let Some(tool) = tools::ALL.iter().find(|tool| tool.name == name) else { continue };
+        let Some(copy) = settings::copy(tool, format, &format!("{text}\n{end}\n"), context) else {
+            continue;
+        };
+        assert!(!copy.text.contains(&secret), "{}", copy.text);
+        let is_readable = settings::copy(tool, format, &copy.text, context).is_some();
+        assert!(copy.text.is_empty() || is_readable, "{}", copy.text);
     }
+    // The reader of commands takes any text.
+    let alias = format!("alias.a = {}", toml::Value::from(format!("!{text}")));
+    assert!(settings::copy(&tools::CARGO, Format::Toml, &alias, context).is_some());
 }
 
 /// A file before and after a command. A new script in it is noticed, with or without comments.

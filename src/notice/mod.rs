@@ -85,6 +85,14 @@ pub enum Notice {
         path: PathBuf,
         is_too_large: bool,
     },
+    /// A file of a tool's settings is not copied in.
+    SettingsUnreadable {
+        path: PathBuf,
+        why: Unreadable,
+        keeps_scripts_off: bool,
+    },
+    /// A file of certificates that a setting names is not shown.
+    AuthorityHoldsKey(PathBuf),
     /// The workspace's profile is no longer as narrow as its record.
     ProfileOverruled(crate::profile::Overruled),
     /// The record of the workspace's profile stays, since it could not be settled.
@@ -111,6 +119,14 @@ pub enum Notice {
     SocketsUnknown {
         error: String,
     },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Unreadable {
+    Syntax,
+    /// The way to it has a symlink that a command could have made.
+    UntrustedLink,
+    Failed(String),
 }
 
 /// What happened to a named sandbox.

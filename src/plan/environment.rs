@@ -10,6 +10,7 @@ use crate::host::programs::STANDARD_PATH;
 use crate::policy::glob::{has_wildcard, wildcards_match};
 use crate::policy::{Access, Env, Inherit};
 use crate::secrets::is_secret_variable;
+use crate::settings::variables;
 
 /// A program that finds one of these expects to reach what it names, and has a default without.
 const POINTERS: &[(&str, Access)] = &[
@@ -59,7 +60,7 @@ impl Variables {
     }
 
     /// What `env` lets through, before its `set`. A command needs a `PATH` whatever else it lacks.
-    pub fn inherited(&self, env: &Env, keep_path: bool) -> Self {
+    pub fn inherited(&self, env: &Env, has_toolchains: bool) -> Self {
         let is_passed = |(name, value): &(&OsString, &OsString)| {
             let rules = || env.pass.iter().map(|rule| rule.value.as_str());
             let by_pattern = || {
@@ -68,13 +69,27 @@ impl Variables {
             };
             env.inherit.value == Inherit::All
                 || rules().any(|rule| *name == rule)
-                || (keep_path && *name == "PATH")
+                || (has_toolchains && *name == "PATH")
                 || ((env.inherit.value == Inherit::Filtered || by_pattern())
                     && !is_secret_variable(name, value))
         };
         let passed = self.0.iter().filter(is_passed);
         let mut inherited =
             Self(passed.map(|(name, value)| (name.clone(), value.clone())).collect());
+        let is_asked_for = |name: &str| {
+            env.inherit.value == Inherit::All || env.pass.iter().any(|rule| rule.value == name)
+        };
+        if has_toolchains {
+            for (name, value) in &self.0 {
+                if let (Some(name), Some(value)) = (name.to_str(), value.to_str())
+                    && !is_asked_for(name)
+                    && let Some(value) = variables::carried(name, value)
+                {
+                    inherited.set(name, value);
+                }
+            }
+        }
+        variables::mend_git_pairs(&mut inherited.0, &is_asked_for);
         inherited.0.entry("PATH".into()).or_insert(STANDARD_PATH.into());
         inherited
     }

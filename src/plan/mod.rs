@@ -31,9 +31,7 @@ pub use invocation::{Invocation, Limits};
 pub use reach::{DEVICES, Reach};
 use survey::Additions;
 pub use survey::LastingHome;
-#[cfg(all(any(fuzzing, test), target_os = "linux"))]
-pub use survey::redacted;
-pub use survey::{ELSEWHERE, GitSettings, REBUILT, Repository};
+pub use survey::{CopiedFile, ELSEWHERE, GitSettings, REBUILT, Repository};
 use view::{Kind, Mount, View};
 
 /// What a plan depends on besides the policy and the host's files.
@@ -74,6 +72,8 @@ pub struct Plan {
     pub lasting_home: Option<LastingHome>,
     /// Files to write in the private folders.
     pub seeds: Vec<(PathBuf, Vec<u8>)>,
+    /// The files of settings that some of those are copies of, with what each copy lacks.
+    pub copied_files: Vec<CopiedFile>,
     /// Variables without which a tool that is shown would not be found.
     pub tool_variables: Vec<(OsString, OsString)>,
     /// The host's sockets that a command may connect to, at their paths inside.
@@ -125,6 +125,7 @@ impl Plan {
             mut guards,
             folders,
             mut seeds,
+            copied_files,
             tool_variables,
             notices,
             git_login_files,
@@ -157,6 +158,7 @@ impl Plan {
             // A `hide` wins over it.
             lasting_home: survey.lasting_home.filter(|_| is_home_shown),
             seeds,
+            copied_files,
             tool_variables,
             sockets: survey.sockets,
             openings,

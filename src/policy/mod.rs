@@ -101,6 +101,9 @@ pub struct Filesystem {
     pub cache: Sourced<bool>,
     /// Also show the user's git settings, downloaded modules and further toolchains.
     pub user_tools: Sourced<bool>,
+    /// `TOOL:KEY` patterns of settings to copy although they are free text.
+    #[serde(default)]
+    pub copy_settings: Vec<Sourced<String>>,
     /// Keep what a run leaves in its private folders.
     pub leftovers: Sourced<bool>,
     /// The name of a private home folder that lasts, for this workspace.
@@ -123,6 +126,7 @@ impl Default for Filesystem {
             toolchains,
             cache,
             user_tools,
+            copy_settings: Vec::new(),
             leftovers,
             home,
         }

@@ -13,7 +13,7 @@ use super::credentials::LoginHost;
 use super::key::{Field, Key, Shape, Stored, keys, shape_of};
 use super::values::{
     Assignment, Backends, CommandPrefix, Count, Label, Memory, PathGlob, PlainName,
-    SandboxedBackends, Size, Syntax, Time, VariableGlob, Version,
+    SandboxedBackends, SettingName, Size, Syntax, Time, VariableGlob, Version,
 };
 use super::widening::{self as trust, Comparison};
 use crate::policy::{
@@ -47,6 +47,8 @@ keys! {
         "Show the toolchains on PATH, and git's identity.", first: drop_user_tools;
     "user_tools": UserTools(bool) => filesystem.user_tools, trust::raised,
         "Also show the user's git settings, downloaded modules and further toolchains.";
+    "copy_settings": CopySetting(SettingName) => filesystem.copy_settings, trust::added,
+        "Only in personal.toml: \"TOOL:KEY\" settings to copy although sbx cannot tell that they are harmless.";
     "cache": Cache(bool) => filesystem.cache, trust::raised,
         "Keep this workspace's downloads between runs.";
     "leftovers": Leftovers(bool) => filesystem.leftovers, trust::raised,

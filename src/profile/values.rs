@@ -155,6 +155,34 @@ impl Syntax for Version {
     }
 }
 
+/// `TOOL:KEY`, where the key may have wildcards.
+pub struct SettingName;
+
+impl Syntax for SettingName {
+    type Value = String;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
+        let text = String::read(node)?;
+        let mut tools: Vec<_> = crate::settings::tools::ALL.iter().map(|tool| tool.name).collect();
+        tools.push(crate::settings::git::GIT.name);
+        match text.split_once(':') {
+            Some((tool, key)) if tools.contains(&tool) && !key.is_empty() => Ok(text),
+            _ => {
+                Err(node
+                    .invalid(format!("write TOOL:KEY, where TOOL is one of {}", tools.join(", "))))
+            }
+        }
+    }
+
+    fn schema() -> serde_json::Value {
+        String::schema()
+    }
+
+    fn write(text: &String, _: &Path) -> Json {
+        json!(text)
+    }
+}
+
 /// A name that goes into messages and the log.
 pub struct Label;
 

@@ -87,6 +87,25 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
         Notice::AgentFileLeftOut { path, .. } => {
             format!("cannot read {}, so it is not copied in", path.display())
         }
+        Notice::SettingsUnreadable { path, why, keeps_scripts_off } => {
+            let why = match why {
+                crate::notice::Unreadable::Syntax => "its syntax is wrong",
+                crate::notice::Unreadable::UntrustedLink => {
+                    "it is a symlink that a command could have made"
+                }
+                crate::notice::Unreadable::Failed(error) => error,
+            };
+            let scripts = if *keeps_scripts_off { ", and install scripts are off" } else { "" };
+            format!(
+                "cannot read {}: {why}; its settings are not copied in{scripts}",
+                path.display()
+            )
+        }
+        Notice::AuthorityHoldsKey(path) => format!(
+            "{} holds a private key, so the sandbox hides it and TLS may fail; keep the \
+             certificates in a file of their own",
+            path.display()
+        ),
         Notice::ProfileOverruled(overruled) => overruled.line(),
         Notice::ProfileUnsettled(error) => {
             format!("{error}; an edit that loosens the profile may need `sbx profile trust`")

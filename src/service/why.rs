@@ -41,6 +41,15 @@ pub struct Answer {
     pub origin: String,
     /// What would give more access.
     pub hint: Option<String>,
+    /// For a file of settings, what its copy lacks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct LeftOut {
+    pub key: String,
+    pub why: String,
 }
 
 impl Question {
@@ -219,7 +228,22 @@ fn of_path(
             (permitted, Cause::own(Reason::NotGranted, "its own permissions"));
         origin = "the file system".into();
     }
+    let real = path.canonicalize().ok();
+    let mut left_out = Vec::new();
+    let is_it =
+        |file: &&crate::plan::CopiedFile| real.is_some() && file.path.canonicalize().ok() == real;
+    // A grant shows the file itself.
+    if plan.view.host_path(&reach.path).is_none()
+        && let Some(file) = plan.copied_files.iter().find(is_it)
+    {
+        reach.cause = Cause::own(Reason::Shown, "the sandbox has a copy of your settings");
+        for setting in &file.left_out {
+            let why = crate::report::differences::why_left_out(file.tool.name, setting);
+            left_out.push(LeftOut { key: setting.key.clone(), why });
+        }
+    }
     Ok(Answer {
+        left_out,
         target: reach.path.display().to_string(),
         access: reach.access.word(),
         private: reach.private,

@@ -10,6 +10,7 @@ mod case;
 #[path = "../common/mod.rs"]
 mod common;
 mod mode;
+mod settings;
 mod walls;
 mod world;
 

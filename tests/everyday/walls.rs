@@ -43,8 +43,10 @@ fn profiles_without_user_tools_see_none_of_it() {
     for profile in ["strict", "agent", "readonly"] {
         assert_eq!(
             world.in_project(&format!("sbx run -p {profile} {list}")).ok().stdout,
-            "./.gitconfig\n./.gitignore\n./bin/go\n./bin/greet\nuser.name=Tester\n\
-             user.email=tester@example.org\ninit.defaultbranch=main\ncore.excludesfile=~/.gitignore\n"
+            "./.config/git/hooks-left-out/pre-commit\n./.gitconfig\n./.gitconfig.2\n./.gitignore\n\
+             ./.npmrc\n./bin/go\n./bin/greet\nuser.name=Tester\nuser.email=tester@example.org\n\
+             init.defaultbranch=main\nincludeif.onbranch:main.path=.gitconfig.2\n\
+             core.hookspath=~/.config/git/hooks-left-out\ncore.excludesfile=~/.gitignore\n"
         );
     }
 }

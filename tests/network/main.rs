@@ -23,6 +23,7 @@ mod protocol;
 mod requests;
 mod secrets;
 mod server;
+mod settings;
 mod ssh_agent;
 mod tools;
 mod upstream;

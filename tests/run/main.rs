@@ -30,6 +30,7 @@ mod passed_files;
 mod policy;
 mod process_ids;
 mod repositories;
+mod settings;
 mod terminal;
 mod toolchains;
 mod transparency;

@@ -92,7 +92,7 @@ fn a_toolchain_in_the_home_folder_is_read_only_and_without_credentials() {
             };
             assert_eq!(
                 run("snake; knot; cat ~/.cargo/config.toml").ok().stdout.replace("\n\n", "\n"),
-                "3\n20\n[build]\njobs = 1\n[registry]\n"
+                "3\n20\n[build]\njobs = 1\n"
             );
             for attempt in [
                 "touch ~/.pyenv/x",

@@ -255,6 +255,10 @@ impl Furnisher {
     fn replace(&self, parent: &OwnedFd, path: &Path, bytes: &[u8]) -> io::Result<()> {
         let mut draft = tempfile::NamedTempFile::new_in(&self.home.folder)?;
         draft.write_all(bytes)?;
+        // A script may be a hook, which git passes over unless it can be run.
+        if bytes.starts_with(b"#!") {
+            fs::fchmod(draft.as_file(), fs::Mode::RWXU)?;
+        }
         Ok(fs::renameat(fs::CWD, draft.path(), parent, name_of(path))?)
     }
 

@@ -14,6 +14,7 @@ pub struct Additions {
     pub guards: Vec<Guard>,
     pub folders: Vec<PathBuf>,
     pub seeds: Vec<(PathBuf, Vec<u8>)>,
+    pub copied_files: Vec<super::CopiedFile>,
     pub tool_variables: Vec<(OsString, OsString)>,
     pub notices: Vec<crate::notice::Notice>,
     /// The files of a repository's config that hold a login, each with its text.
@@ -22,8 +23,16 @@ pub struct Additions {
 
 impl Additions {
     pub fn extend(&mut self, later: Self) {
-        let Self { rules, guards, folders, seeds, tool_variables, notices, git_login_files } =
-            later;
+        let Self {
+            rules,
+            guards,
+            folders,
+            seeds,
+            copied_files,
+            tool_variables,
+            notices,
+            git_login_files,
+        } = later;
         let Rules { mounts, links, pinned, read_only, hidden } = rules;
         self.rules.mounts.extend(mounts);
         self.rules.links.extend(links);
@@ -35,6 +44,7 @@ impl Additions {
         for (path, content) in seeds {
             self.seed(path, content);
         }
+        self.copied_files.extend(copied_files);
         self.tool_variables.extend(tool_variables);
         self.notices.extend(notices);
         self.git_login_files.extend(git_login_files);

@@ -85,7 +85,10 @@ fn pre_commit(inputs: &Inputs, cache: Option<&Path>) -> Additions {
     let named = inputs.variables.path("PRE_COMMIT_HOME");
     let store = named.map_or(users_cache(inputs).join("pre-commit"), Into::into);
     let Ok(Some(index)) = inputs.host.read(&store.join("db.db"), SMALL_FILE) else { return added };
-    if super::redacted::holds_secret(&String::from_utf8_lossy(&index)) {
+    let addresses = String::from_utf8_lossy(&index);
+    if crate::settings::holds_login(&addresses)
+        || crate::secrets::is_secret_variable("".as_ref(), addresses.as_ref().as_ref())
+    {
         return added;
     }
     let revisions =

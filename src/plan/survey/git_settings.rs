@@ -6,22 +6,29 @@ use std::path::{Path, PathBuf};
 
 use super::additions::Additions;
 use super::git_files::{expand_path, of_the_user};
-use super::git_keys;
 use super::inputs::Inputs;
 use super::repository::Repository;
-use super::tool_settings::copy_setting;
+use super::tool_settings::{
+    self, CopiedFile, copy_setting, is_granted, show_authority, with_context,
+};
 use crate::git::config::{self, Config, Entry, Section};
 use crate::host::look::FileKind;
 use crate::net::SSH_CONFIG;
-use crate::plan::view::Kind;
+use crate::notice::{Notice, Unreadable};
+use crate::plan::view::{Kind, Mount};
 use crate::policy::SshAgent;
 use crate::policy::glob::wildcards_match;
+use crate::settings::git::{self, Decision, GIT};
+use crate::settings::{LeftOut, Reason, Rule, Table, holds_login};
 
 /// git's own limit.
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_FILES: usize = 100;
+const FOLDER_CONDITIONS: [&str; 4] = ["gitdir:", "gitdir/i:", "worktree:", "worktree/i:"];
 const SIGNING: &[&str] =
     &["gpg.format", "user.signingkey", "commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated"];
+/// In the home folder. It stands for a folder of hooks that the profile does not show.
+const FAILING_HOOKS: &str = ".config/git/hooks-left-out";
 const WHY: &str = "what your git settings name is read-only";
 
 /// What the user's settings ask of git in this repository, as far as a report may need it.
@@ -33,8 +40,6 @@ pub struct GitSettings {
     pub hooks: Option<PathBuf>,
     /// The user's own list of what to ignore. A relative one starts at the work tree.
     pub excludes: Option<PathBuf>,
-    /// The keys that git does not get inside.
-    pub left_out: Vec<String>,
 }
 
 /// One file of the user's, on the way down the includes.
@@ -55,18 +60,33 @@ struct Progress {
     /// The settings by which git signs, and whether they have it use ssh.
     signing: Vec<u8>,
     signs_with_ssh: bool,
+    /// The filters whose command may fail only because of the sandbox.
+    doubtful_filters: Vec<Vec<u8>>,
 }
 
 struct Copier<'a> {
     inputs: &'a Inputs<'a>,
     repository: Option<&'a Repository>,
+    granted: &'a [(PathBuf, Mount)],
+    table: Table,
     git_settings: GitSettings,
     added: Additions,
 }
 
-pub fn copy(inputs: &Inputs, repository: Option<&Repository>) -> (GitSettings, Additions) {
+pub fn copy(
+    inputs: &Inputs,
+    repository: Option<&Repository>,
+    granted: &[(PathBuf, Mount)],
+) -> (GitSettings, Additions) {
     let git_settings = GitSettings::default();
-    let mut copier = Copier { inputs, repository, git_settings, added: Additions::default() };
+    let mut copier = Copier {
+        inputs,
+        repository,
+        granted,
+        table: Table::new(GIT.rows),
+        git_settings,
+        added: Additions::default(),
+    };
     copier.copy_all();
     (copier.git_settings, copier.added)
 }
@@ -81,15 +101,13 @@ impl Copier<'_> {
             ));
         }
         let (home, usual) = (self.inputs.home.clone(), self.inputs.settings_folder().join("git"));
+        // Attributes say which files a filter is for.
+        let attributes = home.join(".config/git/attributes");
+        copy_setting(self.inputs, &mut self.added, &usual.join("attributes"), attributes);
+        text = with_required_filters(text, &progress.doubtful_filters);
         if self.inputs.has_user_tools() {
-            for name in ["ignore", "attributes"] {
-                copy_setting(
-                    self.inputs,
-                    &mut self.added,
-                    &usual.join(name),
-                    home.join(".config/git").join(name),
-                );
-            }
+            let ignore = home.join(".config/git/ignore");
+            copy_setting(self.inputs, &mut self.added, &usual.join("ignore"), ignore);
         } else {
             // Without the user's ignore list, `git add -A` would take in other files than outside.
             let named = self.git_settings.excludes.as_ref().map(|path| home.join(path));
@@ -118,30 +136,60 @@ impl Copier<'_> {
     fn copy_git_file(&mut self, source: Source, progress: &mut Progress) -> Vec<u8> {
         progress.files += 1;
         let is_in_bounds = source.depth <= MAX_INCLUDE_DEPTH && progress.files <= MAX_FILES;
-        let found = is_in_bounds.then(|| self.inputs.read_setting(source.path)).flatten();
+        if !is_in_bounds {
+            return Vec::new();
+        }
+        let path = source.path.to_owned();
+        let config = match tool_settings::read(self.inputs, source.path) {
+            Ok(None) => return Vec::new(),
+            Ok(Some(bytes)) => Ok(Config::parse(crate::host::without_mark(&bytes))),
+            Err(why) => Err(why),
+        };
+        let config = match config
+            .and_then(|it| if it.is_malformed { Err(Unreadable::Syntax) } else { Ok(it) })
+        {
+            Ok(config) => config,
+            Err(why) => {
+                if source.may_apply {
+                    self.added.notices.push(Notice::SettingsUnreadable {
+                        path,
+                        why,
+                        keeps_scripts_off: false,
+                    });
+                }
+                return Vec::new();
+            }
+        };
         let mut text = Vec::new();
-        for (section, entry) in Config::parse(found.unwrap_or_default().as_bytes()).entries() {
+        let mut left_out = Vec::new();
+        for (section, entry) in config.entries() {
             if section.includes(entry) {
                 text.extend(self.copy_include(section, entry, source, progress));
                 continue;
             }
-            let key = git_keys::key(section, entry);
-            let value = if git_keys::is_identity(section, entry) {
-                Some(entry.value.clone())
-            } else if self.inputs.has_user_tools() && git_keys::is_allowed(section, entry) {
-                Some(self.bring_along(&key, entry, source.may_apply))
-            } else {
-                None
-            };
-            if let Some(value) = &value {
+            let Decision { key, rule, value, lacks } =
+                with_context(self.inputs, !self.inputs.has_user_tools(), |context| {
+                    git::decide(&self.table, section, entry, context)
+                });
+            if let Some(mut value) = value {
+                if lacks.is_none() {
+                    value = self.bring_along(&key, rule, entry, source.may_apply);
+                }
+                // A program that is named by its path may be hidden.
+                let is_doubtful = lacks == Some(Reason::MadeToFail)
+                    || (rule == Some(Rule::Check) && entry.text().contains(&b'/'));
+                if is_doubtful && section.name == "filter" {
+                    progress.doubtful_filters.extend(section.subsection.clone());
+                }
                 text.extend(config::header(&section.name, section.subsection.as_deref()));
                 text.extend(config::line(&entry.name, value.as_deref()));
             }
             if source.applies {
                 self.note_git_setting(&key, entry, progress);
-                self.git_settings.left_out.extend(value.is_none().then_some(key));
             }
+            left_out.extend(lacks.map(|reason| LeftOut { key, reason }));
         }
+        self.added.copied_files.push(CopiedFile { tool: &GIT, path, left_out });
         text
     }
 
@@ -163,13 +211,17 @@ impl Copier<'_> {
         };
         let condition = self.anchored(condition, from.path);
         let applies = from.applies && self.holds(&String::from_utf8_lossy(&condition));
-        if !self.inputs.has_user_tools() || git_keys::holds_secret(&condition) {
+        if holds_login(&String::from_utf8_lossy(&condition)) {
             return if applies { self.copy_git_file(source, progress) } else { Vec::new() };
         }
         let name = format!(".gitconfig.{}", progress.files);
+        let is_about_a_folder =
+            FOLDER_CONDITIONS.iter().any(|kind| condition.starts_with(kind.as_bytes()));
         let may_apply = from.may_apply
-            && (!condition.starts_with(b"gitdir")
-                || self.holds(&String::from_utf8_lossy(&condition)));
+            && (!is_about_a_folder || self.holds(&String::from_utf8_lossy(&condition)));
+        if !may_apply && !self.inputs.has_user_tools() {
+            return Vec::new();
+        }
         let text = self.copy_git_file(Source { applies, may_apply, ..source }, progress);
         if text.is_empty() {
             return text;
@@ -180,15 +232,30 @@ impl Copier<'_> {
     }
 
     /// Copies or shows what `entry` names, and returns the value that leads to it inside.
-    fn bring_along(&mut self, key: &str, entry: &Entry, is_wanted: bool) -> Option<Vec<u8>> {
-        let is_path = git_keys::names_a_file(key) || git_keys::names_a_place(key);
-        let named =
-            is_path.then(|| expand_path(self.inputs, entry.text(), "".as_ref()).ok()?).flatten();
+    fn bring_along(
+        &mut self,
+        key: &str,
+        rule: Option<Rule>,
+        entry: &Entry,
+        is_wanted: bool,
+    ) -> Option<Vec<u8>> {
+        let is_authority = rule == Some(Rule::Authority);
+        let names_hooks = ["core.hookspath", "init.templatedir"].contains(&key);
+        if !(is_authority || names_hooks || git::names_a_file(key)) {
+            return entry.value.clone();
+        }
+        let named = expand_path(self.inputs, entry.text(), "".as_ref()).ok().flatten();
         let Some(path) = named.filter(|path| path.is_absolute()) else {
             return entry.value.clone();
         };
-        if git_keys::names_a_place(key) {
-            if is_wanted && (!key.starts_with("http.") || self.inputs.policy.network.is_open()) {
+        if is_authority {
+            if is_wanted && self.inputs.policy.network.is_open() {
+                show_authority(self.inputs, &mut self.added, &path);
+            }
+        } else if names_hooks {
+            if !self.inputs.has_user_tools() {
+                return Some(self.hooks_or_stand_ins(&path));
+            } else if is_wanted {
                 self.show_with_linked_files(&path);
                 self.show_with_linked_files(&path.join("hooks"));
             }
@@ -203,6 +270,23 @@ impl Copier<'_> {
         }
         // And there `~` would not lead to what is shown at its own path.
         Some(path.as_os_str().as_bytes().into())
+    }
+
+    /// git passes over a hook that it cannot see, so one that could refuse gets a stand-in that does.
+    fn hooks_or_stand_ins(&mut self, folder: &Path) -> Vec<u8> {
+        let inputs = self.inputs;
+        let mut value = folder.as_os_str().as_bytes().to_vec();
+        if inputs.is_writable(folder) || is_granted(self.granted, inputs, folder) {
+            return value;
+        }
+        for name in git::REFUSING_HOOKS {
+            if inputs.optional(&folder.join(name)).is_some_and(|hook| inputs.is_program(&hook)) {
+                let stand_in = git::failing_hook(&folder.to_string_lossy());
+                self.added.seed(inputs.home.join(FAILING_HOOKS).join(name), stand_in);
+                value = format!("~/{FAILING_HOOKS}").into();
+            }
+        }
+        value
     }
 
     /// git passes over a hook that is a broken link, and says nothing.
@@ -242,7 +326,7 @@ impl Copier<'_> {
     /// `condition` without `./` and `~/`, which would mean other folders in the copy.
     fn anchored(&self, condition: &[u8], file: &Path) -> Vec<u8> {
         let real = || self.inputs.optional(file).map_or(file.into(), |found| found.path);
-        let starts = ["gitdir:", "gitdir/i:"].map(str::as_bytes).into_iter();
+        let starts = FOLDER_CONDITIONS.map(str::as_bytes).into_iter();
         let mut patterns = starts.filter_map(|kind| Some((kind, condition.strip_prefix(kind)?)));
         let (kind, folder, rest) = match patterns.next() {
             Some((kind, [b'.', b'/', rest @ ..])) => (kind, real().with_file_name(""), rest),
@@ -267,14 +351,20 @@ impl Copier<'_> {
         let pattern = format!("{}{end}", pattern.replace("**/", "*").replace('\\', ""));
         let from_root = if pattern.starts_with('/') { "" } else { "*/" };
         let (folders, own) = (format!("{from_root}{pattern}"), repository.own.to_string_lossy());
+        let base = self.inputs.place.base().to_string_lossy();
+        let trees = [format!("{base}/"), base.into_owned()];
         let read = |file: PathBuf| self.inputs.optional_text(&file).unwrap_or_default();
         match (kind, pattern.strip_prefix("remote.*.url:")) {
             ("gitdir", _) => wildcards_match(&folders, &own),
             ("gitdir/i", _) => wildcards_match(&folders.to_lowercase(), &own.to_lowercase()),
-            ("onbranch", _) if self.inputs.has_user_tools() => read(repository.own.join("HEAD"))
+            ("worktree", _) => trees.iter().any(|tree| wildcards_match(&folders, tree)),
+            ("worktree/i", _) => trees
+                .iter()
+                .any(|tree| wildcards_match(&folders.to_lowercase(), &tree.to_lowercase())),
+            ("onbranch", _) => read(repository.own.join("HEAD"))
                 .strip_prefix("ref: refs/heads/")
                 .is_some_and(|branch| wildcards_match(&pattern, branch.trim_end())),
-            ("hasconfig", Some(urls)) if self.inputs.has_user_tools() => {
+            ("hasconfig", Some(urls)) => {
                 let config = Config::parse(read(repository.common.join("config")).as_bytes());
                 config.entries().any(|(section, entry)| {
                     (&*section.name, &*entry.name) == ("remote", "url")
@@ -284,4 +374,19 @@ impl Copier<'_> {
             _ => false,
         }
     }
+}
+
+/// When a filter fails, git takes the file as it is, unless the filter is required. A required one
+/// must have both directions, so each starts as `cat`, which the user's own then replaces.
+fn with_required_filters(settings: Vec<u8>, filters: &[Vec<u8>]) -> Vec<u8> {
+    let mut before = Vec::new();
+    let mut after = Vec::new();
+    for name in filters {
+        before.extend(config::header("filter", Some(name)));
+        before.extend(config::line("clean", Some(b"cat")));
+        before.extend(config::line("smudge", Some(b"cat")));
+        after.extend(config::header("filter", Some(name)));
+        after.extend(config::line("required", Some(b"true")));
+    }
+    [before, settings, after].concat()
 }

@@ -101,9 +101,13 @@ impl<'a> Inputs<'a> {
     }
 
     pub fn may_copy(&self, found: &Resolved) -> bool {
+        !self.may_be_planted(found) && !self.is_hidden(&found.path)
+    }
+
+    pub fn is_hidden(&self, path: &Path) -> bool {
         let mut hidden =
             self.policy.filesystem.hide.iter().filter_map(|spec| self.absolute(&spec.value).ok());
-        !self.may_be_planted(found) && !hidden.any(|hidden| found.path.starts_with(hidden))
+        hidden.any(|hidden| path.starts_with(hidden))
     }
 
     pub fn names(&self, folder: &Path) -> Vec<PathBuf> {

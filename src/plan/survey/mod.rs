@@ -8,7 +8,6 @@ mod agent;
 mod cache;
 mod downloads;
 mod git_files;
-mod git_keys;
 mod git_programs;
 mod git_settings;
 mod glob;
@@ -16,12 +15,12 @@ mod grants;
 mod hidden;
 mod home;
 mod inputs;
+mod installed_settings;
 mod linked_programs;
 mod other_repositories;
 mod prefix;
 mod protect;
 mod protector;
-pub mod redacted;
 mod repository;
 mod shell;
 mod system;
@@ -44,6 +43,7 @@ pub use git_settings::GitSettings;
 pub use home::LastingHome;
 use inputs::Inputs;
 pub use repository::{ELSEWHERE, Repository};
+pub use tool_settings::CopiedFile;
 
 /// The kernel takes no more than 4096 instructions of 8 bytes.
 const MAX_FILTER_BYTES: u64 = 4096 * 8;
@@ -85,11 +85,15 @@ pub fn take(policy: &Policy, place: &Place, options: &Options, host: &dyn Host) 
     added.extend(downloads::show(&inputs, cache.as_deref()));
     let mut git_settings = GitSettings::default();
     if policy.filesystem.toolchains.value {
-        let (settings, copies) = git_settings::copy(&inputs, checkout.repository.as_ref());
+        let (settings, copies) =
+            git_settings::copy(&inputs, checkout.repository.as_ref(), &grants.mounts);
         git_settings = settings;
         added.extend(copies);
-        added.extend(toolchains::show(&inputs, &added.rules.mounts, &grants.mounts));
-        added.extend(tool_settings::copy(&inputs));
+        let toolchains = toolchains::show(&inputs, &added.rules.mounts, &grants.mounts);
+        let installed = installed_settings::copy(&inputs, &toolchains.rules.mounts);
+        added.extend(toolchains);
+        added.extend(installed);
+        added.extend(tool_settings::copy(&inputs, &grants.mounts));
     }
     added.extend(system::own_program(&inputs));
     added.extend(shell::files(&inputs));

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use super::additions::Additions;
-use super::inputs::{Inputs, SMALL_FILE};
-use crate::host::look::Host;
+use super::inputs::Inputs;
 use crate::plan::view::Kind;
 
 pub const WHY: &str = "a toolchain on PATH is read-only";
@@ -47,20 +46,10 @@ pub fn show_beside(inputs: &Inputs, bin: &Path) -> Additions {
     }
     for name in names {
         let Some(found) = inputs.optional(&prefix.join(name)) else { continue };
-        let has_passwords = found.path.ends_with("conf")
-            && has_maven_password(inputs.host, &found.path.join("settings.xml"));
         // A link that leads out of the prefix may be a command's.
-        if found.path.starts_with(prefix) && !has_passwords {
+        if found.path.starts_with(prefix) {
             added.show(inputs, found, Kind::Read, WHY);
         }
     }
     added
-}
-
-/// The file as shipped has examples in comments.
-fn has_maven_password(host: &dyn Host, settings: &Path) -> bool {
-    let Ok(text) = host.read(settings, SMALL_FILE) else { return true };
-    String::from_utf8_lossy(&text.unwrap_or_default())
-        .split("-->")
-        .any(|part| part.split("<!--").next().is_some_and(|live| live.contains("<pass")))
 }

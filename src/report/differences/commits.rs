@@ -1,18 +1,17 @@
-//! What git would have done to a commit outside: signed it, run a hook, or applied a filter.
+//! What git would have done to a commit outside: signed it, or run a hook.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use super::history::{History, local_config, read};
-use crate::git::config::{self, Config};
+use super::history::{History, local_config};
+use crate::git::config::Config;
 use crate::report::denial::Denial;
 use crate::report::hints::Evidence;
 
 const COMMIT_HOOKS: &[&str] = &["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 const TAG_LISTING: &[&str] =
     &["-l", "--list", "-d", "--delete", "-v", "--contains", "--points-at", "--no-sign"];
-const NO_USER_TOOLS: &str = "run it outside the sandbox, or set filesystem.user_tools = true";
 
 impl Evidence<'_> {
     pub(super) fn about_commits(&self, history: &History) -> Vec<String> {
@@ -32,7 +31,7 @@ impl Evidence<'_> {
             self.git_subcommands().contains(&"tag") && !called_without("tag", TAG_LISTING);
         let has_tagged = history.has_new_tag && !only_lists_tags;
         let has_pushed = did("push");
-        if !(has_committed || has_tagged || has_pushed || did("add")) {
+        if !(has_committed || has_tagged || has_pushed) {
             return Vec::new();
         }
         let local = local_config(self.plan);
@@ -65,7 +64,6 @@ impl Evidence<'_> {
         if !has_word(&["--no-verify"]) {
             lines.extend(hooks.filter_map(|name| self.skipped_hook(name, &local)).take(1));
         }
-        lines.extend(self.skipped_filter(&local).filter(|_| has_committed || did("add")));
         lines
     }
 
@@ -76,64 +74,16 @@ impl Evidence<'_> {
                 Some(rest) => plan.home.join(OsStr::from_bytes(rest)),
                 None => PathBuf::from(OsStr::from_bytes(text)),
             });
-        let is_left_out =
-            own.is_none() && settings.left_out.iter().any(|key| key == "core.hookspath");
         let usual = || Some(plan.repository.as_ref()?.common.join("hooks"));
         let folder = plan.place.base().join(own.or(settings.hooks.clone()).or_else(usual)?);
         let hook = folder.join(name);
         rustix::fs::access(&hook, rustix::fs::Access::EXEC_OK).ok()?;
-        if is_left_out {
-            let cause = "this profile leaves out your core.hooksPath";
-            return Some(format!(
-                "git skipped the hook {}: {cause}; {NO_USER_TOOLS}",
-                hook.display()
-            ));
-        }
         let denial = Denial::of(plan, &folder, false).or_else(|| Denial::of(plan, &hook, false))?;
         Some(format!(
             "git skipped the hook {}, which the sandbox hides; {}",
             hook.display(),
             denial.cure(plan)
         ))
-    }
-
-    fn skipped_filter(&self, local: &Config) -> Option<String> {
-        let keys = self.plan.git_settings.left_out.iter();
-        let mut names = keys
-            .filter_map(|key| {
-                let (name, kind) = key.strip_prefix("filter.")?.rsplit_once('.')?;
-                ["clean", "process"].contains(&kind).then_some(name)
-            })
-            .peekable();
-        names.peek()?;
-        let attributes = read(&self.plan.place.base().join(".gitattributes"), config::MAX_BYTES)?;
-        let system =
-            Config::parse(&read("/etc/gitconfig".as_ref(), config::MAX_BYTES).unwrap_or_default());
-        let name = names.find(|name| {
-            let mut words = attributes.split(u8::is_ascii_whitespace);
-            let mut known = local.sections.iter().chain(&system.sections);
-            words.any(|word| word.strip_prefix(b"filter=") == Some(name.as_bytes()))
-                && !known.any(|one| {
-                    one.name == "filter" && one.subsection.as_deref() == Some(name.as_bytes())
-                })
-        })?;
-        Some(format!("git took files in without your filter {name}: {}", self.why_left_out()))
-    }
-
-    pub(super) fn left_out_alias(&self) -> Option<String> {
-        let keys = self.plan.git_settings.left_out.iter().filter(|_| !self.has_succeeded());
-        let subcommands = self.git_subcommands();
-        let name = keys
-            .filter_map(|key| key.strip_prefix("alias."))
-            .find(|name| subcommands.contains(name))?;
-        Some(format!("git lacks your alias {name}: {}", self.why_left_out()))
-    }
-
-    fn why_left_out(&self) -> String {
-        match self.plan.policy.filesystem.user_tools.value {
-            true => "it seems to hold a secret, so the sandbox has no copy; run it outside".into(),
-            false => format!("this profile leaves it out; {NO_USER_TOOLS}"),
-        }
     }
 }
 

@@ -3,8 +3,10 @@
 mod checkout;
 mod commits;
 mod history;
+mod mentioned;
 mod named_paths;
 mod repositories;
+mod settings;
 mod variables;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +17,7 @@ use crate::output::terminal::escape;
 use crate::policy::Access;
 use crate::scan::ProgramCall;
 pub use history::Before;
+pub use settings::why_left_out;
 
 const MAX_PROGRAMS: usize = 64;
 
@@ -26,7 +29,8 @@ impl Evidence<'_> {
         lines.extend(self.about_commits(&history));
         lines.extend(self.about_the_checkout(&history));
         lines.extend(self.repository_out_of_reach());
-        lines.extend(self.left_out_alias());
+        lines.extend(self.missed_setting());
+        lines.extend(self.mentioned_by_the_project());
         lines.extend(self.about_a_named_path());
         lines.extend(self.ended_background());
         lines.into_iter().map(|line| escape(&line).into()).collect()

@@ -34,7 +34,7 @@ impl Evidence<'_> {
         Some(escape(&format!("{} {verbs} with {}", names.join(" and "), flags.join(" "))).into())
     }
 
-    fn wants(&self, name: &str) -> bool {
+    pub(super) fn wants(&self, name: &str) -> bool {
         let is_online = self.plan.policy.network.mode.value == NetworkMode::Host;
         let is_text = self.runs_only(TEXT_TOOLS);
         let in_command = |word: &OsStr| {
@@ -53,7 +53,10 @@ impl Evidence<'_> {
 }
 
 /// The text before and after each place where `name` is a whole word.
-fn mentions<'t>(text: &'t str, name: &'t str) -> impl Iterator<Item = (&'t str, &'t str)> {
+pub(super) fn mentions<'t>(
+    text: &'t str,
+    name: &'t str,
+) -> impl Iterator<Item = (&'t str, &'t str)> {
     let is_part = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let places = text.match_indices(name).map(|(at, _)| (&text[..at], &text[at + name.len()..]));
     places.filter(move |(before, after)| !before.ends_with(is_part) && !after.starts_with(is_part))

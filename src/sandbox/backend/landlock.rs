@@ -63,6 +63,17 @@ impl Sandboxer for Landlock {
             let moved = stand_ins.find_map(|(at, folder)| rebase(path.as_ref()?, at, folder));
             variables.0.extend(moved.map(|path| (name.into(), path.into())));
         }
+        // These lead to copies of settings, which lie in the home folder's stand-in.
+        for (name, path) in &plan.tool_variables {
+            let path = Path::new(path);
+            if name.to_str().is_some_and(crate::settings::tools::is_location)
+                && plan.view.is_private(path)
+                && let Some(home) = variables.path("HOME")
+                && let Some(moved) = rebase(path, &plan.home, home)
+            {
+                variables.set(name, moved);
+            }
+        }
         variables.0.extend(plan.policy.env.set.iter().map(|setting| setting.value.clone()));
         variables
     }
@@ -161,7 +172,15 @@ impl<'a> Scratch<'a> {
     }
 
     fn place_of(&self, path: &Path) -> Option<PathBuf> {
-        self.folders.iter().find_map(|(folder, stand_in)| rebase(path, folder, stand_in))
+        let (folder, stand_in) =
+            self.folders.iter().find(|(folder, _)| path.starts_with(folder))?;
+        // What is shown is a symlink in the stand-in, so a place below it would be the host's own.
+        let mut between =
+            path.ancestors().skip(1).take_while(|up| up.starts_with(folder) && up != folder);
+        if between.any(|up| self.plan.view.at(up).is_some_and(|it| it.kind.source(up).is_some())) {
+            return None;
+        }
+        rebase(path, folder, stand_in)
     }
 
     /// The stand-ins, with their files, and a symlink for each thing that bwrap would mount there.

@@ -70,12 +70,12 @@ pub fn command(
 fn create_seed(path: &Path, seed: &Seed) -> std::io::Result<()> {
     let create = || match seed {
         Seed::Folder => std::fs::create_dir_all(path),
-        // Whatever the umask, ssh refuses settings that others could write.
+        // Whatever the umask, ssh refuses settings that others could write. A script may be a hook.
         Seed::File(bytes) => File::options()
             .write(true)
             .create(true)
             .truncate(true)
-            .mode(0o644)
+            .mode(if bytes.starts_with(b"#!") { 0o755 } else { 0o644 })
             .open(path)?
             .write_all(bytes),
         Seed::Link(target) => std::os::unix::fs::symlink(target, path),

@@ -1,0 +1,98 @@
+//! What the copies of the user's settings lack, where that seems to matter.
+
+use super::variables::mentions;
+use crate::plan::CopiedFile;
+use crate::report::hints::Evidence;
+use crate::settings::{LeftOut, Reason};
+
+const PROXY_VARIABLES: [&str; 4] = ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
+
+/// Why a setting was left out, and the cure if there is one. It follows the setting's name.
+pub fn why_left_out(tool: &str, LeftOut { key, reason }: &LeftOut) -> String {
+    let cure = format!("add \"{tool}:{key}\" to filesystem.copy_settings in personal.toml");
+    match reason {
+        Reason::Login => "it holds a login".into(),
+        Reason::LoginInAddress => "the address is copied without its login".into(),
+        Reason::Proxy => "the sandbox takes a proxy from HTTPS_PROXY".into(),
+        Reason::FreeText => format!("it may hold a login; if not, {cure}"),
+        Reason::MadeToFail => format!("it may hold a login, so its use fails; if it holds none, {cure}"),
+        Reason::Unknown => format!("sbx does not know it; if it is no secret, {cure}"),
+        Reason::Unusable => "it cannot work in the sandbox".into(),
+        Reason::Profile => {
+            "this profile leaves it out; run it outside the sandbox, or set filesystem.user_tools = true".into()
+        }
+    }
+}
+
+impl Evidence<'_> {
+    /// The first setting that a command which failed seems to have missed.
+    pub(super) fn missed_setting(&self) -> Option<String> {
+        if self.has_succeeded() {
+            return None;
+        }
+        let files = self.plan.copied_files.iter();
+        let mut used = files.filter(|file| file.tool.programs.iter().any(|name| self.runs(name)));
+        used.find_map(|file| file.left_out.iter().find_map(|setting| self.missed(file, setting)))
+    }
+
+    fn missed(&self, file: &CopiedFile, setting: &LeftOut) -> Option<String> {
+        let tool = file.tool.name;
+        let key = &setting.key;
+        let path = file.path.display();
+        let network = &self.plan.policy.network;
+        let says =
+            |word: &str| self.stderr.is_some_and(|text| mentions(text, word).next().is_some());
+        if let Some(alias) = key.strip_prefix("alias.") {
+            let is_called = match tool {
+                "git" => self.git_subcommands().contains(&alias),
+                _ => self.words().any(|word| word == alias),
+            };
+            return is_called.then(|| {
+                format!("{tool} lacks your alias {alias}: {}", why_left_out(tool, setting))
+            });
+        }
+        match setting.reason {
+            Reason::Proxy if network.is_open() => {
+                // Without an allowlist the tool needs the variable itself. With one, sbx does.
+                let variables = if network.has_allowlist() {
+                    &self.plan.options.variables
+                } else {
+                    self.variables
+                };
+                if PROXY_VARIABLES.iter().any(|name| variables.get(name).is_some()) {
+                    return None;
+                }
+                let cure = if network.has_allowlist() {
+                    ""
+                } else {
+                    " and use --allow-host, which keeps its login outside"
+                };
+                Some(format!(
+                    "{tool} did not use the proxy that {path} names; set HTTPS_PROXY to it{cure}"
+                ))
+            }
+            Reason::Login | Reason::LoginInAddress
+                if tool != "git" && (says("401") || says("E401")) =>
+            {
+                Some(format!(
+                    "the login in {path} stays outside the sandbox; write ${{NAME}} in its place there, \
+                     and add --secret NAME@HOST"
+                ))
+            }
+            Reason::FreeText if says(name_in_projects(key)) => Some(lacks(file, setting)),
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn lacks(file: &CopiedFile, setting: &LeftOut) -> String {
+    let why = why_left_out(file.tool.name, setting);
+    format!("the sandbox's copy of {} lacks {}: {why}", file.path.display(), setting.key)
+}
+
+/// What a project calls a property or a variable that a tool's settings define.
+pub(super) fn name_in_projects(key: &str) -> &str {
+    let tables = ["env.", "settings.profiles.profile.properties.", "systemProp."];
+    let name = tables.iter().find_map(|table| key.strip_prefix(table)).unwrap_or(key);
+    if key.starts_with("env.") { name.trim_end_matches(".value") } else { name }
+}
