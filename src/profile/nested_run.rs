@@ -169,6 +169,7 @@ fn add_options(asked: &mut Policy, outer: &Policy) {
         add(&mut asked.network.allow, &outer.network.allow);
         add(&mut asked.network.requests, &outer.network.requests);
         add(&mut asked.network.secrets, &outer.network.secrets);
+        add(&mut asked.network.git_logins, &outer.network.git_logins);
         add(&mut asked.network.connect, &outer.network.connect);
         add(&mut asked.network.publish, &outer.network.publish);
         if is_option(&outer.network.mode.origin) {

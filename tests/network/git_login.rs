@@ -202,3 +202,16 @@ fn the_real_config_keeps_its_login_through_merges_refreshes_and_stages() {
     let landlock = server.run(&scratch, "--backend landlock", "cat .git/config").ran();
     landlock.ok().prints(PASSWORD).says("holds a login, and the command can read it");
 }
+
+#[test]
+fn a_run_inside_a_job_keeps_the_outer_runs_login() {
+    let scratch = Scratch::new();
+    let server = GitServer::start(&scratch);
+    store_login(&scratch, &server);
+    scratch.write("inner.toml", "[limits]\ntimeout = 60\n");
+    for inner in ["", "-p inner.toml"] {
+        let script = format!("MAKELEVEL=1 sbx run {inner} -- git ls-remote origin");
+        let ran = server.run(&scratch, &format!("--git-login {}", server.host), &script).ran();
+        assert_eq!(ran.ok().prints("refs/heads/main").stderr, "");
+    }
+}
