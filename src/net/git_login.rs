@@ -158,8 +158,9 @@ impl GitLogins {
 
     /// For `GIT_CONFIG_PARAMETERS`: a helper that gives the placeholder, in place of any other.
     pub fn git_parameters(&self) -> String {
-        let answer =
-            format!("echo username={PLACEHOLDER_USER}; echo password={}", self.placeholder);
+        // With `password=` in it, a run inside this one would drop the variable as a secret.
+        let fields = format!("username {PLACEHOLDER_USER} password {}", self.placeholder);
+        let answer = format!(r#"printf "%s=%s\n" {fields}"#);
         let for_scheme = |scheme| {
             let key = format!("credential.{scheme}://{}.helper", self.rule);
             format!("'{key}=' '{key}=!f() {{ cat >/dev/null; {answer}; }}; f'")

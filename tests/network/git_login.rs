@@ -99,6 +99,8 @@ fn a_line_names_the_flag_and_a_bad_request_is_refused() {
     fetch(&flag).exits(125).says("log in once outside");
     store_login(&scratch, &server);
     fetch(&flag).ok();
+    let cleared = "env -u GIT_CONFIG_PARAMETERS git fetch";
+    server.run(&scratch, &flag, cleared).ran().exits(128).says("keep $GIT_CONFIG_PARAMETERS");
     fetch(&format!("{flag} --backend landlock")).exits(126);
     assert_ne!(fetch(&format!("{flag} --net")).says("--git-login").code, Some(0));
     fetch("--git-login *.localhost").exits(125).says("exact name");

@@ -31,6 +31,12 @@ impl Evidence<'_> {
         let is_loopback = host.is_loopback();
         let port = Some(port).filter(|port| *port != 443);
         let host = HostRule { hosts: HostPattern::One(host), port }.to_string();
+        if is_granted && self.says(&["could not read username"]) {
+            return Some(format!(
+                "git was not told of your login for {host}; keep $GIT_CONFIG_PARAMETERS in the \
+                 environment that it starts with"
+            ));
+        }
         if is_granted {
             let line = format!(
                 "{host} did not take your login for this; sbx neither renews nor erases one, so \
