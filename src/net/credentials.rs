@@ -183,7 +183,12 @@ fn roots(outside: &Outside) -> Result<Vec<CertificateDer<'static>>> {
     let file = file.context("the system has none; set SSL_CERT_FILE")?;
     // An authority that a command had added would let it pose as the host.
     outside.check(&file)?;
-    read_certificates(&file)
+    let mut roots = read_certificates(&file)?;
+    // One that is unfit is passed over, and the servers that need it then fail to verify.
+    for file in outside.authorities.iter().filter(|file| outside.check(file).is_ok()) {
+        roots.extend(read_certificates(file).unwrap_or_default());
+    }
+    Ok(roots)
 }
 
 fn read_certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>> {

@@ -22,6 +22,8 @@ pub struct Outside<'a> {
     pub place: &'a Place,
     /// Where this sandbox can write. Another may have written in any checkout.
     pub writable: &'a [PathBuf],
+    /// The files of certificate authorities that the user's settings name.
+    pub authorities: &'a [PathBuf],
 }
 
 impl Outside<'_> {

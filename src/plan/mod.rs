@@ -74,6 +74,7 @@ pub struct Plan {
     pub seeds: Vec<(PathBuf, Vec<u8>)>,
     /// The files of settings that some of those are copies of, with what each copy lacks.
     pub copied_files: Vec<CopiedFile>,
+    pub network_settings: survey::NetworkSettings,
     /// Variables without which a tool that is shown would not be found.
     pub tool_variables: Vec<(OsString, OsString)>,
     /// The host's sockets that a command may connect to, at their paths inside.
@@ -125,6 +126,7 @@ impl Plan {
             mut guards,
             folders,
             mut seeds,
+            network_settings,
             copied_files,
             tool_variables,
             notices,
@@ -158,6 +160,7 @@ impl Plan {
             // A `hide` wins over it.
             lasting_home: survey.lasting_home.filter(|_| is_home_shown),
             seeds,
+            network_settings,
             copied_files,
             tool_variables,
             sockets: survey.sockets,

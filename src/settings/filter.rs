@@ -49,6 +49,8 @@ pub struct Copied {
     /// The paths of certificate authorities, as they are written.
     pub authorities: Vec<String>,
     pub includes: Vec<String>,
+    /// The addresses of the proxies that were left out, with their logins.
+    pub proxies: Vec<String>,
 }
 
 /// `None` if `text` cannot be parsed. A parser's message is not passed on, since it quotes the file.
@@ -186,6 +188,10 @@ impl Filter<'_> {
         let judged = self.context.judge(self.tool.name, rule, key, value);
         let is_wanted =
             !self.context.only_switches || is_switch(key, value) || is_among(self.tool.safety, key);
+        // Maven and Gradle spread an address over several keys.
+        if matches!(judged, Judged::Out(Reason::Proxy)) && is_among("*proxy proxy_servers.*", key) {
+            self.copied.proxies.push(value.into());
+        }
         match judged {
             Judged::Out(reason) => self.leave_out(key, reason),
             _ if !is_wanted => self.leave_out(key, Reason::Profile),

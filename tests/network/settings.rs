@@ -2,17 +2,18 @@
 
 use crate::api::{Api, TOKEN};
 use crate::common::{Scratch, need};
-use crate::server::free_port;
+use crate::server::{Server, free_port, read_head, respond};
 
 #[test]
-fn npm_sends_a_secret_that_its_settings_refer_to() {
+fn npm_sends_the_secret_and_trusts_the_authority_that_its_settings_name() {
     let Some(_) = need("npm") else { return };
     let scratch = Scratch::new();
-    let api = Api::plain(&scratch);
+    let api = Api::tls(&scratch);
+    scratch.write(scratch.home.join("root.pem"), scratch.read(&api.root));
     let host = format!("localhost:{}", api.server.port);
     let settings = format!(
-        "registry=http://{host}/\n//{host}/:_authToken=${{API_TOKEN}}\nupdate-notifier=false\n\
-         proxy=http://127.0.0.1:{}\nfetch-retries=0\n",
+        "registry=https://{host}/\n//{host}/:_authToken=${{API_TOKEN}}\nupdate-notifier=false\n\
+         proxy=http://127.0.0.1:{}\nfetch-retries=0\ncafile=~/root.pem\n",
         free_port()
     );
     scratch.write(scratch.home.join(".npmrc"), settings);
@@ -22,16 +23,24 @@ fn npm_sends_a_secret_that_its_settings_refer_to() {
 }
 
 #[test]
-fn a_proxy_that_is_left_out_is_named_when_its_tool_fails() {
+fn a_host_that_only_the_proxy_in_pips_settings_can_reach_is_reached() {
     let Some(_) = need("pip3") else { return };
     let scratch = Scratch::new();
+    let proxy = Server::new(|client| {
+        let head = read_head(client);
+        respond(client, "404 Not Found", b"");
+        head
+    });
     let host = format!("localhost:{}", free_port());
     let settings = format!(
         "[global]\nindex-url = http://{host}/\nproxy = me:hunter2@127.0.0.1:{}\nretries = 0\n\
          disable-pip-version-check = true\n",
-        free_port()
+        proxy.port
     );
     scratch.write(scratch.home.join(".config/pip/pip.conf"), settings);
-    let ran = scratch.sh(&format!("sbx run -y --allow-host {host} pip3 download example"));
-    assert!(!ran.exits(1).says("set HTTPS_PROXY to it").stderr.contains("hunter2"));
+    scratch.sh(&format!("sbx run -y --allow-host {host} pip3 download example")).exits(1);
+    let heard = &proxy.heard(1)[0];
+    assert!(heard.contains("/example/") && heard.contains("Basic bWU6aHVudGVyMg=="), "{heard}");
+    let ran = scratch.sh("sbx run -y --net pip3 download example").exits(1);
+    assert!(!ran.says("use --allow-host in place of --net").stderr.contains("hunter2"));
 }

@@ -227,3 +227,17 @@ fn an_authority_that_a_setting_names_is_shown_with_a_network() {
     put(&scratch, "certs/pip.pem", "-----BEGIN PRIVATE KEY-----\n");
     scratch.sh(&format!("sbx run -y --net {show}")).exits(1).says("holds a private key");
 }
+
+#[test]
+fn settings_that_a_command_can_write_get_nothing_shown() {
+    let scratch = Scratch::new();
+    put(&scratch, "notes", "private\n");
+    let show = |file: &str| {
+        scratch.write(file, "cafile=~/notes\n");
+        let file = scratch.work.join(file);
+        let mut run = scratch.sbx(["run", "-y", "--net", "-c", "cat ~/notes"]);
+        run.env("NPM_CONFIG_USERCONFIG", file).ran()
+    };
+    show("../home/npmrc").ok().prints("private");
+    show("npmrc").exits(1);
+}

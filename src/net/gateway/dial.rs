@@ -26,6 +26,8 @@ pub struct Dialer {
     channel: Arc<Mutex<OwnedFd>>,
     proxies_loopback: bool,
     upstreams: Upstreams,
+    /// Each `host:port` that only the spare proxy has reached.
+    behind_spare: Mutex<Vec<String>>,
     /// Names that only the upstream proxy can look up. Each failed lookup may take seconds.
     unresolved: Mutex<HashSet<String>>,
     traffic: Mutex<Traffic>,
@@ -68,7 +70,15 @@ impl Dialer {
         let proxies_loopback = decide::names_loopback(&network);
         let (channel, unresolved, traffic) =
             (Arc::new(channel.into()), Mutex::default(), Mutex::default());
-        Self { network, channel, proxies_loopback, upstreams, unresolved, traffic }
+        Self {
+            network,
+            channel,
+            proxies_loopback,
+            upstreams,
+            behind_spare: Mutex::default(),
+            unresolved,
+            traffic,
+        }
     }
 
     pub fn traffic(&self) -> MutexGuard<'_, Traffic> {
@@ -97,16 +107,43 @@ impl Dialer {
     }
 
     pub async fn dial(&self, host: &Host, port: u16, purpose: Purpose) -> Result<Dialled, Failure> {
+        let Some(spare) = &self.upstreams.spare else {
+            return self.dial_by(&self.upstreams, host, port, purpose).await;
+        };
+        // A firewall that drops packets makes each direct attempt slow, so it is made only once.
+        let target = format!("{host}:{port}");
+        if !lock(&self.behind_spare).contains(&target) {
+            match self.dial_by(&self.upstreams, host, port, purpose).await {
+                Err(Failure::Unreachable(_)) => {}
+                other => return other,
+            }
+        }
+        let dialled = self.dial_by(spare, host, port, purpose).await?;
+        let mut known = lock(&self.behind_spare);
+        // A proxy takes any plain request, and a server on this machine may only be starting.
+        if known.len() < MOST_UNRESOLVED && !host.is_loopback() && !known.contains(&target) {
+            known.push(target);
+        }
+        Ok(dialled)
+    }
+
+    async fn dial_by(
+        &self,
+        upstreams: &Upstreams,
+        host: &Host,
+        port: u16,
+        purpose: Purpose,
+    ) -> Result<Dialled, Failure> {
         let unreachable =
             |error| Failure::Unreachable(format!("cannot reach {host}:{port}: {error}"));
         let refused = |why| Failure::Refused(self.refuse(why, host, Some(port)));
         // A lookup carries the name out of the sandbox, so the name is judged first.
         self.permit(host, port)?;
-        let addresses = self.resolve(host, port, purpose).await.map_err(unreachable)?;
+        let addresses = self.resolve(upstreams, host, port, purpose).await.map_err(unreachable)?;
         let addresses = vet(&self.network, &addresses, port).map_err(refused)?;
         for (ruled, rule) in decide::possible_aliases(&self.network, host, port) {
             // A name with no address has no alias.
-            let theirs = self.resolve(ruled, port, purpose).await.unwrap_or_default();
+            let theirs = self.resolve(upstreams, ruled, port, purpose).await.unwrap_or_default();
             if theirs.into_iter().any(|one| addresses.contains(&Host::normal_address(one))) {
                 return Err(refused(Decision::Alias(rule)));
             }
@@ -114,8 +151,7 @@ impl Dialer {
         let is_local = !addresses.is_empty() && addresses.iter().all(IpAddr::is_loopback);
         let has_secret = self.network.has_secret_for(host, port);
         // An upstream proxy would read the secret, or lead it to a loopback of its own.
-        let upstream =
-            self.upstreams.choose(host, port, purpose).filter(|_| !(is_local && has_secret));
+        let upstream = upstreams.choose(host, port, purpose).filter(|_| !(is_local && has_secret));
         let (socket, hop) = match (upstream, purpose) {
             (Some(upstream), Purpose::Tunnel) => (upstream.tunnel(host, port).await, Hop::Remote),
             (Some(upstream), Purpose::PlainHttp) => {
@@ -184,13 +220,19 @@ impl Dialer {
     }
 
     /// Empty for a name that is left to the upstream proxy.
-    async fn resolve(&self, host: &Host, port: u16, purpose: Purpose) -> io::Result<Vec<IpAddr>> {
+    async fn resolve(
+        &self,
+        upstreams: &Upstreams,
+        host: &Host,
+        port: u16,
+        purpose: Purpose,
+    ) -> io::Result<Vec<IpAddr>> {
         let name = match host {
             Host::Address(address) => return Ok(vec![*address]),
             Host::Name(_) if host.is_loopback() => return Ok(LOOPBACKS.into()),
             Host::Name(name) => name,
         };
-        let has_upstream = self.upstreams.choose(host, port, purpose).is_some();
+        let has_upstream = upstreams.choose(host, port, purpose).is_some();
         if has_upstream && lock(&self.unresolved).contains(name) {
             return Ok(Vec::new());
         }

@@ -47,11 +47,17 @@ pub struct Gateway {
 
 impl Gateway {
     /// `channel` is a Unix socket whose other end goes to [`super::inside::open`].
-    pub fn start(policy: &Policy, credentials: Arc<Credentials>, channel: OwnedFd) -> Result<Self> {
+    /// `proxies` are those that the user's settings name.
+    pub fn start(
+        policy: &Policy,
+        proxies: &[String],
+        credentials: Arc<Credentials>,
+        channel: OwnedFd,
+    ) -> Result<Self> {
         crate::host::prepare_lookups();
         let network = &policy.network;
         let upstreams = match network.has_allowlist() {
-            true => Upstreams::from_variables(&|name| std::env::var(name).ok())?,
+            true => Upstreams::from_variables(&|name| std::env::var(name).ok())?.or_spare(proxies),
             false => Upstreams::default(),
         };
         let direct = Openings::of(policy)?.and_then(|openings| openings.direct);
@@ -121,7 +127,7 @@ mod tests {
         let mut policy = Policy::default();
         policy.network.publish.push(Sourced::new(ports, Origin::Unset));
         let (outer, inner) = UnixStream::pair().unwrap();
-        let gateway = Gateway::start(&policy, Arc::default(), outer.into()).unwrap();
+        let gateway = Gateway::start(&policy, &[], Arc::default(), outer.into()).unwrap();
         inside::open(&Openings::of(&policy).unwrap().unwrap(), inner.into()).unwrap();
         let mut client = TcpStream::connect(("127.0.0.1", ports.from)).unwrap();
         let _served = server.accept().unwrap();

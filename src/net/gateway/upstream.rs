@@ -20,6 +20,9 @@ pub struct Upstreams {
     plain: Option<Upstream>,
     tunnel: Option<Upstream>,
     exceptions: Vec<HostRule>,
+    /// A proxy from one tool's settings. Other programs would not use it, so it is only for the
+    /// hosts that cannot be reached without it.
+    pub spare: Option<Box<Upstreams>>,
 }
 
 #[derive(Clone)]
@@ -66,7 +69,22 @@ impl Upstreams {
             plain,
             tunnel,
             exceptions: exceptions.split([',', ' ']).flat_map(parse_exception).collect(),
+            spare: None,
         })
+    }
+
+    /// Takes the first usable one of `proxies` as the spare, unless the variables name a proxy.
+    pub fn or_spare(mut self, proxies: &[String]) -> Self {
+        if self.plain.is_none()
+            && self.tunnel.is_none()
+            && let Some(proxy) = proxies.iter().find_map(|url| Upstream::parse(url))
+        {
+            let exceptions = self.exceptions.clone();
+            let spare =
+                Self { plain: Some(proxy.clone()), tunnel: Some(proxy), exceptions, spare: None };
+            self.spare = Some(spare.into());
+        }
+        self
     }
 
     pub fn choose(&self, host: &Host, port: u16, purpose: Purpose) -> Option<&Upstream> {

@@ -15,6 +15,7 @@ pub struct Additions {
     pub folders: Vec<PathBuf>,
     pub seeds: Vec<(PathBuf, Vec<u8>)>,
     pub copied_files: Vec<super::CopiedFile>,
+    pub network_settings: super::NetworkSettings,
     pub tool_variables: Vec<(OsString, OsString)>,
     pub notices: Vec<crate::notice::Notice>,
     /// The files of a repository's config that hold a login, each with its text.
@@ -29,6 +30,7 @@ impl Additions {
             folders,
             seeds,
             copied_files,
+            network_settings,
             tool_variables,
             notices,
             git_login_files,
@@ -45,6 +47,8 @@ impl Additions {
             self.seed(path, content);
         }
         self.copied_files.extend(copied_files);
+        self.network_settings.authorities.extend(network_settings.authorities);
+        self.network_settings.proxies.extend(network_settings.proxies);
         self.tool_variables.extend(tool_variables);
         self.notices.extend(notices);
         self.git_login_files.extend(git_login_files);

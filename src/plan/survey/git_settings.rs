@@ -19,7 +19,7 @@ use crate::plan::view::{Kind, Mount};
 use crate::policy::SshAgent;
 use crate::policy::glob::wildcards_match;
 use crate::settings::git::{self, Decision, GIT};
-use crate::settings::{LeftOut, Reason, Rule, Table, holds_login};
+use crate::settings::{Copied, LeftOut, Reason, Rule, Table, holds_login};
 
 /// git's own limit.
 const MAX_INCLUDE_DEPTH: usize = 10;
@@ -183,6 +183,16 @@ impl Copier<'_> {
                 }
                 text.extend(config::header(&section.name, section.subsection.as_deref()));
                 text.extend(config::line(&entry.name, value.as_deref()));
+            }
+            if lacks == Some(Reason::Proxy) && key == "http.proxy" && source.depth == 0 {
+                let proxies = vec![String::from_utf8_lossy(entry.text()).into()];
+                let copied = Copied { proxies, ..Copied::default() };
+                tool_settings::follow_network_settings(
+                    self.inputs,
+                    &mut self.added,
+                    &path,
+                    &copied,
+                );
             }
             if source.applies {
                 self.note_git_setting(&key, entry, progress);

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::additions::Additions;
 use super::inputs::Inputs;
 use super::prefix::WHY;
-use super::tool_settings::{Source, filtered, show_authorities};
+use super::tool_settings::{Source, filtered, follow_network_settings};
 use crate::plan::view::{Kind, Mount};
 use crate::plan::{Cause, Reason};
 use crate::settings::Tool;
@@ -90,7 +90,7 @@ fn bring(inputs: &Inputs, added: &mut Additions, tool: &'static Tool, path: &Pat
     let only_switches = !inputs.has_user_tools() && !inputs.policy.network.is_open();
     let Some(copied) = filtered(inputs, added, source(tool, path), only_switches) else { return };
     if inputs.has_user_tools() || !copied.text.is_empty() {
-        show_authorities(inputs, added, &copied.authorities);
+        follow_network_settings(inputs, added, path, &copied);
         added.seed(path.into(), copied.text);
         // Under landlock the copy lies elsewhere, and only the variable leads there.
         let mut folders = inputs.variables.search_path();

@@ -43,7 +43,7 @@ pub use git_settings::GitSettings;
 pub use home::LastingHome;
 use inputs::Inputs;
 pub use repository::{ELSEWHERE, Repository};
-pub use tool_settings::CopiedFile;
+pub use tool_settings::{CopiedFile, NetworkSettings};
 
 /// The kernel takes no more than 4096 instructions of 8 bytes.
 const MAX_FILTER_BYTES: u64 = 4096 * 8;

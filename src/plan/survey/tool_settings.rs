@@ -24,6 +24,15 @@ pub struct CopiedFile {
     pub left_out: Vec<LeftOut>,
 }
 
+/// What the user's settings say about the way to their servers, for the gateway.
+#[derive(Clone, Debug, Default)]
+pub struct NetworkSettings {
+    /// Files of certificate authorities.
+    pub authorities: Vec<PathBuf>,
+    /// Addresses, with their logins.
+    pub proxies: Vec<String>,
+}
+
 /// A file on its way in.
 #[derive(Clone, Copy)]
 pub struct Source<'p> {
@@ -58,7 +67,10 @@ impl Copier<'_> {
             }
         }
         for name in ["config", "config.toml"] {
-            self.copy_cargo_config(&inputs.cargo_home().join(name), None);
+            let home = inputs.cargo_home();
+            let file = home.join(name);
+            let is_writable = inputs.optional(&file).is_some_and(|it| inputs.is_writable(&it.path));
+            self.copy_cargo_config(&file, is_writable.then_some(&home));
         }
         if inputs.has_user_tools() {
             for (path, moved_by) in tools::COPIED_WHOLE {
@@ -84,7 +96,7 @@ impl Copier<'_> {
         let Some(copied) = filtered(self.inputs, &mut self.added, source, only_switches) else {
             return;
         };
-        show_authorities(self.inputs, &mut self.added, &copied.authorities);
+        follow_network_settings(self.inputs, &mut self.added, source.path, &copied);
         if !copied.text.is_empty() || self.inputs.has_user_tools() {
             self.added.seed(to, copied.text);
         }
@@ -153,7 +165,7 @@ impl Copier<'_> {
                 }
             }
             if limit.is_none() {
-                show_authorities(self.inputs, &mut self.added, &copied.authorities);
+                follow_network_settings(self.inputs, &mut self.added, &path, &copied);
             }
             self.added.seed(path, copied.text);
         }
@@ -282,12 +294,20 @@ pub fn filtered(
     }
 }
 
-/// Shows the certificates that a setting names, if there is a network to use them on.
-pub fn show_authorities(inputs: &Inputs, added: &mut Additions, paths: &[String]) {
-    if !inputs.policy.network.is_open() {
+/// Takes note of the proxies that `file` names, and shows its certificates, if there is a network.
+pub fn follow_network_settings(
+    inputs: &Inputs,
+    added: &mut Additions,
+    file: &Path,
+    copied: &Copied,
+) {
+    // A command that wrote the file could have any other shown, or send traffic to any host.
+    let is_users = || inputs.optional(file).is_some_and(|found| !inputs.is_writable(&found.path));
+    if !inputs.policy.network.is_open() || !is_users() {
         return;
     }
-    for text in paths {
+    added.network_settings.proxies.extend(copied.proxies.iter().cloned());
+    for text in &copied.authorities {
         let in_home = ["~/", "${HOME}/"].iter().find_map(|home| text.strip_prefix(home));
         let path = in_home.map_or(text.into(), |rest| inputs.home.join(rest));
         if path.is_absolute() {
@@ -304,6 +324,9 @@ pub fn show_authority(inputs: &Inputs, added: &mut Additions, path: &Path) {
     if holds_key {
         added.notices.push(Notice::AuthorityHoldsKey(path.into()));
     } else {
+        if !found.is_folder() && inputs.is_harmless(&found) {
+            added.network_settings.authorities.push(found.path.clone());
+        }
         added.show(
             inputs,
             found,

@@ -1,7 +1,7 @@
 //! What the copies of the user's settings lack, where that seems to matter.
 
 use super::variables::mentions;
-use crate::plan::CopiedFile;
+use crate::plan::{CopiedFile, Variables};
 use crate::report::hints::Evidence;
 use crate::settings::{LeftOut, Reason};
 
@@ -13,7 +13,7 @@ pub fn why_left_out(tool: &str, LeftOut { key, reason }: &LeftOut) -> String {
     match reason {
         Reason::Login => "it holds a login".into(),
         Reason::LoginInAddress => "the address is copied without its login".into(),
-        Reason::Proxy => "the sandbox takes a proxy from HTTPS_PROXY".into(),
+        Reason::Proxy => "under --allow-host, sbx's own proxy takes its place".into(),
         Reason::FreeText => format!("it may hold a login; if not, {cure}"),
         Reason::MadeToFail => format!("it may hold a login, so its use fails; if it holds none, {cure}"),
         Reason::Unknown => format!("sbx does not know it; if it is no secret, {cure}"),
@@ -52,25 +52,19 @@ impl Evidence<'_> {
             });
         }
         match setting.reason {
-            Reason::Proxy if network.is_open() => {
-                // Without an allowlist the tool needs the variable itself. With one, sbx does.
-                let variables = if network.has_allowlist() {
-                    &self.plan.options.variables
-                } else {
-                    self.variables
-                };
-                if PROXY_VARIABLES.iter().any(|name| variables.get(name).is_some()) {
-                    return None;
-                }
-                let cure = if network.has_allowlist() {
-                    ""
-                } else {
-                    " and use --allow-host, which keeps its login outside"
-                };
-                Some(format!(
-                    "{tool} did not use the proxy that {path} names; set HTTPS_PROXY to it{cure}"
-                ))
+            // sbx's proxy goes through the user's, if one setting holds its whole address.
+            Reason::Proxy if network.has_allowlist() => {
+                let is_known = !self.plan.network_settings.proxies.is_empty()
+                    || names_a_proxy(&self.plan.options.variables);
+                let line = format!(
+                    "{tool} did not use the proxy that {path} names; set HTTPS_PROXY to it"
+                );
+                (!is_known).then_some(line)
             }
+            Reason::Proxy if network.is_open() && !names_a_proxy(self.variables) => Some(format!(
+                "{tool} did not use the proxy that {path} names, since it has a login; use \
+                 --allow-host in place of --net, and sbx logs in to it"
+            )),
             Reason::Login | Reason::LoginInAddress
                 if tool != "git" && (says("401") || says("E401")) =>
             {
@@ -83,6 +77,10 @@ impl Evidence<'_> {
             _ => None,
         }
     }
+}
+
+fn names_a_proxy(variables: &Variables) -> bool {
+    PROXY_VARIABLES.iter().any(|name| variables.get(name).is_some())
 }
 
 pub(super) fn lacks(file: &CopiedFile, setting: &LeftOut) -> String {

@@ -101,7 +101,8 @@ impl Supervisor {
             briefing.give(&backend::sandboxer(backend).briefing(plan, &layout))?;
         }
         let (link, their_link) = starter.gateway.unzip();
-        let start = |link| Gateway::start(&plan.policy, plan.credentials.clone(), link);
+        let proxies = &plan.network_settings.proxies;
+        let start = |link| Gateway::start(&plan.policy, proxies, plan.credentials.clone(), link);
         let gateway = link.map(start).transpose()?;
         let landlock = Landlock::of_kernel();
         // kill(0) would reach the caller's process group, which only a terminal makes worth sharing.

@@ -26,7 +26,11 @@ pub fn fetch(policy: &Policy, place: &Place, route: &[Backend]) -> Result<Creden
     Credentials::fetch(
         policy,
         &in_repository,
-        &Outside { place, writable: &plan.writable_places() },
+        &Outside {
+            place,
+            writable: &plan.writable_places(),
+            authorities: &plan.network_settings.authorities,
+        },
     )
 }
 
