@@ -47,7 +47,7 @@ keys! {
         "Show the toolchains on PATH, and git's identity.", first: drop_user_tools;
     "user_tools": UserTools(bool) => filesystem.user_tools, trust::raised,
         "Also show the user's git settings, downloaded modules and further toolchains.";
-    "copy_settings": CopySetting(SettingName) => filesystem.copy_settings, trust::added,
+    "copy_settings": CopiedKey(SettingName) => filesystem.copy_settings, trust::added,
         "Only in personal.toml: \"TOOL:KEY\" settings to copy although sbx cannot tell that they are harmless.";
     "cache": Cache(bool) => filesystem.cache, trust::raised,
         "Keep this workspace's downloads between runs.";

@@ -48,7 +48,7 @@ pub fn check(layer: &mut Layer, is_personal: bool) {
             layer.problems.extend(refused.map(|message| problem(message).help(help)));
         } else if matches!(setting, Setting::ListedWorkspace(_)) {
             layer.problems.push(problem(format!("`workspaces` belongs in {NAME}")));
-        } else if matches!(setting, Setting::CopySetting(_)) {
+        } else if matches!(setting, Setting::CopiedKey(_)) {
             // Not even trust lets a checkout ask for what may hold a login.
             layer.problems.push(problem(format!("`filesystem.copy_settings` belongs in {NAME}")));
         }

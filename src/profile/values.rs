@@ -164,7 +164,7 @@ impl Syntax for SettingName {
     fn read(node: &Node) -> Result<Self::Value, Problem> {
         let text = String::read(node)?;
         let mut tools: Vec<_> = crate::settings::tools::ALL.iter().map(|tool| tool.name).collect();
-        tools.push(crate::settings::git::GIT.name);
+        tools.push(crate::settings::tools::GIT.name);
         match text.split_once(':') {
             Some((tool, key)) if tools.contains(&tool) && !key.is_empty() => Ok(text),
             _ => {

@@ -209,7 +209,7 @@ fn are_subcommand_words(program: &str, mut words: &[String], depth: usize) -> bo
         match words {
             [option, setting, rest @ ..] if option == "-c" && program == "git" => {
                 let (key, value) = setting.split_once('=').unwrap_or((setting, "true"));
-                let is_safe = match Table::new(super::git::ROWS).rule(key) {
+                let is_safe = match Table::new(super::tools::GIT.rows).rule(key) {
                     Some(Rule::Plain) => true,
                     Some(Rule::Command) => is_script(value, depth + 1),
                     _ => is_small(key, value),

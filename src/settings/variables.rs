@@ -43,7 +43,7 @@ pub fn mend_git_pairs(inside: &mut Variables, is_asked_for: &dyn Fn(&str) -> boo
         numbers.filter_map(|name| name.to_str()?.rsplit('_').next()?.parse().ok()).collect();
     numbers.retain(|number| *number < count);
     numbers.sort_unstable();
-    let table = Table::new(git::ROWS);
+    let table = Table::new(tools::GIT.rows);
     let mut pairs = Vec::new();
     for number in numbers {
         let value_name = format!("GIT_CONFIG_VALUE_{number}");

@@ -7,6 +7,7 @@ use super::inputs::Inputs;
 use crate::host::resolve::Resolved;
 use crate::plan::view::{Exception, Kind, Mount, Rules};
 use crate::plan::{Cause, Guard, Reason};
+use crate::settings::{LeftOut, Tool};
 
 #[derive(Default)]
 pub struct Additions {
@@ -14,12 +15,30 @@ pub struct Additions {
     pub guards: Vec<Guard>,
     pub folders: Vec<PathBuf>,
     pub seeds: Vec<(PathBuf, Vec<u8>)>,
-    pub copied_files: Vec<super::CopiedFile>,
-    pub network_settings: super::NetworkSettings,
+    pub copied_files: Vec<CopiedFile>,
+    pub network_settings: NetworkSettings,
     pub tool_variables: Vec<(OsString, OsString)>,
     pub notices: Vec<crate::notice::Notice>,
     /// The files of a repository's config that hold a login, each with its text.
     pub git_login_files: Vec<(PathBuf, Vec<u8>)>,
+}
+
+/// A file of the user's settings that the sandbox has a copy of.
+#[derive(Clone, Debug)]
+pub struct CopiedFile {
+    pub tool: &'static Tool,
+    /// On the host.
+    pub path: PathBuf,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// What the user's settings say about the way to their servers, for the gateway.
+#[derive(Clone, Debug, Default)]
+pub struct NetworkSettings {
+    /// Files of certificate authorities.
+    pub authorities: Vec<PathBuf>,
+    /// Addresses, with their logins.
+    pub proxies: Vec<String>,
 }
 
 impl Additions {

@@ -4,13 +4,11 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::additions::Additions;
+use super::additions::{Additions, CopiedFile};
 use super::git_files::{expand_path, of_the_user};
 use super::inputs::Inputs;
 use super::repository::Repository;
-use super::tool_settings::{
-    self, CopiedFile, copy_setting, is_granted, show_authority, with_context,
-};
+use super::tool_settings::{self, copy_setting, is_granted, show_authority, with_context};
 use crate::git::config::{self, Config, Entry, Section};
 use crate::host::look::FileKind;
 use crate::net::SSH_CONFIG;
@@ -18,7 +16,8 @@ use crate::notice::{Notice, Unreadable};
 use crate::plan::view::{Kind, Mount};
 use crate::policy::SshAgent;
 use crate::policy::glob::wildcards_match;
-use crate::settings::git::{self, Decision, GIT};
+use crate::settings::git::{self, Decision};
+use crate::settings::tools::GIT;
 use crate::settings::{Copied, LeftOut, Reason, Rule, Table, holds_login};
 
 /// git's own limit.

@@ -37,13 +37,12 @@ use super::Options;
 use crate::host::Place;
 use crate::host::look::Host;
 use crate::policy::{PathSpec, Policy};
-pub use additions::Additions;
+pub use additions::{Additions, CopiedFile, NetworkSettings};
 pub use cache::REBUILT;
 pub use git_settings::GitSettings;
 pub use home::LastingHome;
 use inputs::Inputs;
 pub use repository::{ELSEWHERE, Repository};
-pub use tool_settings::{CopiedFile, NetworkSettings};
 
 /// The kernel takes no more than 4096 instructions of 8 bytes.
 const MAX_FILTER_BYTES: u64 = 4096 * 8;

@@ -4,34 +4,16 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::additions::Additions;
+use super::additions::{Additions, CopiedFile};
 use super::inputs::{Inputs, SMALL_FILE};
 use crate::host::decode_lossy;
 use crate::host::resolve::resolve;
 use crate::notice::{Notice, Unreadable};
 use crate::plan::view::{Kind, Mount};
 use crate::settings::tools::{self, CARGO, JJ, MovedBy};
-use crate::settings::{self, Context, Copied, Format, LeftOut, Tool};
+use crate::settings::{self, Context, Copied, Format, Tool};
 
 const MAX_INCLUDES: usize = 100;
-
-/// A file of the user's settings that the sandbox has a copy of.
-#[derive(Clone, Debug)]
-pub struct CopiedFile {
-    pub tool: &'static Tool,
-    /// On the host.
-    pub path: PathBuf,
-    pub left_out: Vec<LeftOut>,
-}
-
-/// What the user's settings say about the way to their servers, for the gateway.
-#[derive(Clone, Debug, Default)]
-pub struct NetworkSettings {
-    /// Files of certificate authorities.
-    pub authorities: Vec<PathBuf>,
-    /// Addresses, with their logins.
-    pub proxies: Vec<String>,
-}
 
 /// A file on its way in.
 #[derive(Clone, Copy)]

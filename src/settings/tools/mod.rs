@@ -3,6 +3,7 @@
 //! A key whose value is a boolean or a short number needs no row, unless it is a login.
 
 mod builds;
+mod git;
 mod javascript;
 mod others;
 mod python;
@@ -10,6 +11,7 @@ mod python;
 use super::Format;
 use super::rules::Rows;
 pub use builds::{CARGO, MAVEN};
+pub use git::GIT;
 pub use javascript::NPM;
 pub use others::JJ;
 pub use python::{CONDA, PIP};
