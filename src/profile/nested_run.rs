@@ -5,14 +5,13 @@
 //! nothing: it counts only inside a sandbox, whose walls it cannot move.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::keys::{Setting, widenings, wider_keys};
-use super::overrides::Overrides;
+use super::overrides::{Overrides, signature};
 use super::resolve::{Resolved, resolve};
 use crate::host::{Place, is_in_sandbox, read_bytes};
 use crate::policy::{
@@ -32,36 +31,6 @@ struct Note {
     signature: String,
     workspace: OsString,
     policy: Policy,
-}
-
-/// Equal for two requests that must resolve to the same walls.
-pub fn signature(overrides: &Overrides, place: &Place) -> String {
-    let file = overrides
-        .profile
-        .as_ref()
-        .map(Path::new)
-        .filter(|name| name.extension().is_some() || name.iter().count() > 1);
-    let Overrides {
-        profile,
-        settings,
-        backend,
-        bwrap,
-        is_implied: _,
-        join: _,
-        is_remote: _,
-        from_variables: _,
-    } = overrides;
-    let starts_at_cwd = |(_, setting): &(_, Setting)| match setting {
-        Setting::Read(grant) | Setting::Write(grant) => grant.source.starts_at_cwd(),
-        Setting::Hide(path) => path.starts_at_cwd(),
-        _ => false,
-    };
-    let depends_on_cwd = settings.iter().any(starts_at_cwd) || file.is_some_and(Path::is_relative);
-    let cwd = depends_on_cwd.then_some(place.cwd.as_os_str());
-    // A flag and its variable ask for the same, wherever they come among the rest.
-    let mut settings: Vec<_> = settings.iter().collect();
-    settings.sort_by_key(|(flag, _)| *flag);
-    json!([cwd, profile, settings, backend, bwrap.as_deref().map(Path::as_os_str)]).to_string()
 }
 
 /// The file that an outer run leaves.

@@ -1,7 +1,7 @@
 //! Flags and `SBX_*` variables, which outrank every profile.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
@@ -131,6 +131,37 @@ impl Overrides {
         }
         Ok(())
     }
+}
+
+/// Equal for two requests that must resolve to the same walls.
+pub fn signature(overrides: &Overrides, place: &Place) -> String {
+    let file = overrides
+        .profile
+        .as_ref()
+        .map(Path::new)
+        .filter(|name| name.extension().is_some() || name.iter().count() > 1);
+    let Overrides {
+        profile,
+        settings,
+        backend,
+        bwrap,
+        is_implied: _,
+        join: _,
+        is_remote: _,
+        from_variables: _,
+    } = overrides;
+    let starts_at_cwd = |(_, setting): &(_, Setting)| match setting {
+        Setting::Read(grant) | Setting::Write(grant) => grant.source.starts_at_cwd(),
+        Setting::Hide(path) => path.starts_at_cwd(),
+        _ => false,
+    };
+    let depends_on_cwd = settings.iter().any(starts_at_cwd) || file.is_some_and(Path::is_relative);
+    let cwd = depends_on_cwd.then_some(place.cwd.as_os_str());
+    // A flag and its variable ask for the same, wherever they come among the rest.
+    let mut settings: Vec<_> = settings.iter().collect();
+    settings.sort_by_key(|(flag, _)| *flag);
+    serde_json::json!([cwd, profile, settings, backend, bwrap.as_deref().map(Path::as_os_str)])
+        .to_string()
 }
 
 /// The value of `--env`: `NAME` or `NAME=VALUE`.

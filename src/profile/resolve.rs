@@ -7,10 +7,10 @@ use anyhow::{Context, Result, bail};
 
 use super::chain::Chain;
 use super::in_force::{self, InForce, Overruled};
-use super::overrides::{Overrides, Variables};
+use super::overrides::{Overrides, Variables, signature};
 use super::restrictions::{self, LeftOut};
 use super::trust::Discovered;
-use super::{agent, builtin, files, nested_run, outer};
+use super::{agent, builtin, files, outer};
 use crate::host::{Caller, Place};
 use crate::policy::{NetworkMode, Origin, Policy};
 
@@ -81,7 +81,7 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Resolved> {
     let caller = Caller {
         profile_files: files.into_iter().map(Into::into).collect(),
         discovered_files: discovered_files.into_iter().map(Into::into).collect(),
-        signature: nested_run::signature(overrides, place),
+        signature: signature(overrides, place),
         join: overrides.join.clone().filter(|_| !overrides.is_remote),
         ..place.caller.clone()
     };
