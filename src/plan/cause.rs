@@ -24,6 +24,8 @@ pub enum Reason {
     Hidden,
     /// A `hide` whose glob found the path.
     HiddenByGlob,
+    /// What an editor has left beside a hidden file.
+    EditorsCopy,
     /// A `.env` file, which a whole agent does not see unless the user grants it.
     EnvFile,
     /// A private folder of sbx's own, such as /tmp or the home folder.

@@ -29,7 +29,7 @@ use anyhow::{Result, anyhow};
 
 use crate::git::edit::Edit;
 use crate::notice::{GitConfig, Notice};
-use crate::plan::Plan;
+use crate::plan::{Plan, Reason};
 use crate::policy::Backend;
 use crate::sandbox::backend::Layout;
 use crate::sandbox::inside::Inside;
@@ -233,7 +233,9 @@ impl Protection {
         let mut notices = Vec::from_iter(notice);
         if renewal == Renewal::OnlyMasks {
             let causes = covers.keys().filter_map(|at| Some((at, &later.view.at(at)?.cause)));
-            let hidden = causes.filter(|(_, cause)| cause.is_asked()).take(MOST_LINES);
+            let hidden = causes
+                .filter(|(_, cause)| cause.is_asked() && cause.reason != Reason::EditorsCopy)
+                .take(MOST_LINES);
             notices.extend(hidden.map(|(at, cause)| Notice::HiddenFromNow {
                 path: at.clone(),
                 rule: cause.to_string(),

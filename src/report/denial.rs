@@ -54,7 +54,8 @@ impl Denial {
     /// The grant that would allow it, or else what to do.
     pub fn remedy(&self) -> Result<Remedy, &'static str> {
         let Self { write, reach, grant, .. } = self;
-        if matches!(reach.cause.reason, Reason::Hidden | Reason::HiddenByGlob) {
+        if matches!(reach.cause.reason, Reason::Hidden | Reason::HiddenByGlob | Reason::EditorsCopy)
+        {
             Err("remove that rule to allow it")
         } else if matches!(reach.cause.reason, Reason::ProfileInUse | Reason::OwnFiles) {
             Err("no flag allows it")

@@ -96,7 +96,7 @@ fn hide_editors_copies(protector: &mut Protector, named: &Named) -> Result<()> {
         };
         for name in names.iter().filter(|name| !hidden.contains_key(*name)) {
             if let Some(cause) = originals(name).iter().find_map(|it| hidden.get(it)) {
-                let cause = Cause { reason: Reason::HiddenByGlob, ..(*cause).clone() };
+                let cause = Cause { reason: Reason::EditorsCopy, ..(*cause).clone() };
                 protector.hide(&folder.join(name), cause, false)?;
             }
         }
@@ -143,9 +143,8 @@ fn hide_env_files(protector: &mut Protector, hidden: &Named) -> Result<()> {
         return Ok(());
     }
     let lifted = granted_by_the_user(inputs);
-    let is_secret = |name: &OsStr| {
-        Agent::is_env_file(name) || originals(name).iter().any(|it| Agent::is_env_file(it))
-    };
+    let is_copy = |name: &OsStr| originals(name).iter().any(|it| Agent::is_env_file(it));
+    let is_secret = |name: &OsStr| Agent::is_env_file(name) || is_copy(name);
     let is_candidate = |path: &Path| path.file_name().is_some_and(is_secret);
     let mut told = Vec::new();
     let found = glob::expand(inputs.host, workspace, "**/{.env*,..env*,#.env*}");
@@ -167,8 +166,12 @@ fn hide_env_files(protector: &mut Protector, hidden: &Named) -> Result<()> {
         if is_open && !hidden.contains_key(&path) {
             let shown = path.strip_prefix(&inputs.place.cwd).unwrap_or(&path);
             let rule = format!("hide {0}, which --read {0} lifts", shown.display());
-            protector.hide(&path, Cause::asked(Reason::EnvFile, rule, &agent.origin), false)?;
-            told.push(shown.to_owned());
+            let is_copy = path.file_name().is_some_and(is_copy);
+            let reason = if is_copy { Reason::EditorsCopy } else { Reason::EnvFile };
+            protector.hide(&path, Cause::asked(reason, rule, &agent.origin), false)?;
+            if !is_copy {
+                told.push(shown.to_owned());
+            }
         }
     }
     if !told.is_empty() {
