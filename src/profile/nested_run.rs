@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::keys::{Setting, widenings, wider_keys};
+use super::keys::{widenings, wider_keys};
 use super::overrides::{Overrides, signature};
 use super::resolve::{Resolved, resolve};
 use crate::host::{Place, is_in_sandbox, read_bytes};
