@@ -100,6 +100,8 @@ enum Command {
 /// The `sbx` program.
 pub fn main() -> ExitCode {
     crate::api::init();
+    #[cfg(target_os = "linux")]
+    crate::sys::signals::survive_file_size_limit();
     terminal::allow_printing();
     let cli = match parse() {
         Ok(cli) => cli,

@@ -64,11 +64,11 @@ fn bitmap(bytes: &mut &[u8], length: usize) -> Option<Vec<bool>> {
 #[test]
 fn it_reads_what_git_lists_and_no_cut_makes_it_panic() {
     let folder = tempfile::tempdir().unwrap();
-    for version in [2, 4] {
+    for (format, version) in [("sha1", 2), ("sha256", 4)] {
         let script = format!(
-            "rm -rf .git *; git init -q; touch $(seq 300); git add .
+            "rm -rf .git *; git init -q --object-format={format}; touch $(seq 300); git add .
              git config splitIndex.maxPercentChange 100
-             git update-index --index-version {version} --split-index
+             git update-index --index-version {version}; git update-index --split-index
              echo 1 | tee 7 250 new >&2; rm 99 290; git add -A; git ls-files -s | cut -c8- | sort"
         );
         let mut shell = std::process::Command::new("sh");

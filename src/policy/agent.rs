@@ -21,7 +21,9 @@ impl Agent {
         let name = name.to_string_lossy();
         let is_model = |part: &str| MODELS.iter().any(|model| part.eq_ignore_ascii_case(model));
         name == ".env"
-            || name.strip_prefix(".env.").is_some_and(|rest| !rest.split(['.', '~']).any(is_model))
+            || name.strip_prefix(".env.").is_some_and(|rest| {
+                !rest.rsplit('.').next().is_some_and(is_model) && rest != "d.ts"
+            })
     }
 
     pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];

@@ -51,7 +51,10 @@ pub fn note(policy: &Policy, place: &Place) -> Option<(PathBuf, Vec<u8>)> {
     }
     let note =
         Note { signature: place.caller.signature.clone(), workspace: place.base().into(), policy };
-    Some((NOTE.into(), serde_json::to_vec(&note).ok()?))
+    let bytes = serde_json::to_vec(&note).ok()?;
+    // Under a tiny `ulimit -f` the run matters more than its note.
+    let most = rustix::process::getrlimit(rustix::process::Resource::Fsize).current;
+    most.is_none_or(|most| bytes.len() as u64 <= most).then(|| (NOTE.into(), bytes))
 }
 
 /// The policy of a run, which is [`resolve`]'s unless this process is inside a sandbox.

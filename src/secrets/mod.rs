@@ -21,7 +21,13 @@ pub fn is_secret_variable(name: &OsStr, value: &OsStr) -> bool {
     if value.is_empty() || NEVER_SECRET.contains(&&*name) {
         return false;
     }
-    name == "KEY"
+    // A proxy's address may lack its scheme.
+    let has_login = name.to_ascii_lowercase().ends_with("proxy")
+        && value.to_string_lossy().split_once('@').is_some_and(|(login, _)| {
+            login.rsplit("://").next().is_some_and(|it| it.contains(':'))
+        });
+    has_login
+        || name == "KEY"
         || names::is_secret_name(name.as_bytes())
         || find::holds_secret(value.as_encoded_bytes())
 }

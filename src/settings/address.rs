@@ -6,8 +6,12 @@
 use super::rules::referenced_variable;
 
 /// These hosts take a token as the first part of the path, unless that is one of the given words.
-const TOKEN_FIRST: &[(&str, &[&str])] =
-    &[("dl.cloudsmith.io", &["public", "basic"]), ("npm-proxy.fury.io", &[])];
+const TOKEN_FIRST: &[(&str, &[&str])] = &[
+    ("dl.cloudsmith.io", &["public", "basic"]),
+    ("npm-proxy.fury.io", &[]),
+    ("npm.fury.io", &[]),
+    ("pypi.fury.io", &[]),
+];
 
 /// `text` with each URL in it cut down to what is not a login. `has_variable` says which
 /// references may stay.
@@ -77,12 +81,8 @@ fn clean(url: &str, is_ssh: bool, has_variable: &dyn Fn(&str) -> bool) -> String
         }
     }
     let mut parts: Vec<&str> = place.split('/').collect();
-    // conda's token follows `/t/`.
-    if let Some(at) = parts.iter().position(|part| *part == "t")
-        && parts.get(at + 1).is_some_and(|token| !is_reference(token))
-        && !parts[0].is_empty()
-    {
-        parts.drain(at..=at + 1);
+    if parts[0].split('.').any(|label| label == "anaconda") {
+        drop_conda_token(&mut parts, has_variable);
     }
     if let [host, first, _, _, ..] = parts[..]
         && TOKEN_FIRST.iter().any(|(known, words)| host == *known && !words.contains(&first))
@@ -93,6 +93,29 @@ fn clean(url: &str, is_ssh: bool, has_variable: &dyn Fn(&str) -> bool) -> String
     result + &parts.join("/")
 }
 
+/// One of conda's addresses, at any host, without its token.
+pub fn without_conda_token(text: &str, has_variable: &dyn Fn(&str) -> bool) -> String {
+    let of_one = |url: &str| {
+        let mut parts = Vec::from_iter(url.split('/'));
+        if url.contains("://") {
+            drop_conda_token(&mut parts, has_variable);
+        }
+        parts.join("/")
+    };
+    Vec::from_iter(text.split(',').map(of_one)).join(",")
+}
+
+/// It follows `/t/`, which in another tool's address may be an ordinary folder.
+fn drop_conda_token(parts: &mut Vec<&str>, has_variable: &dyn Fn(&str) -> bool) {
+    if let Some(at) = parts.iter().position(|part| *part == "t")
+        && parts
+            .get(at + 1)
+            .is_some_and(|token| !referenced_variable(token).is_some_and(has_variable))
+    {
+        parts.drain(at..=at + 1);
+    }
+}
+
 fn split_login(url: &str) -> (Option<&str>, &str) {
     let authority = url.split('/').next().unwrap_or(url);
     let host = authority.rsplit(['@', ']']).next().unwrap_or(authority);
@@ -101,7 +124,11 @@ fn split_login(url: &str) -> (Option<&str>, &str) {
     let searched = if is_cut_short { url } else { authority };
     // After a slash, `@` starts the name of a scope.
     let mut signs = searched.rmatch_indices('@').map(|(at, _)| at);
-    match signs.find(|at| !searched[..*at].ends_with('/')) {
+    match signs
+        .clone()
+        .find(|at| !searched[..*at].ends_with('/'))
+        .or(signs.next_back().filter(|_| is_cut_short && !host.contains('$')))
+    {
         Some(at) => (Some(&url[..at]), &url[at + 1..]),
         None => (None, url),
     }

@@ -10,14 +10,18 @@ use crate::secrets::is_secret_variable;
 const MAX_DEPTH: usize = 8;
 
 /// These work on local text, and have no option for a login.
-const TAKE_NO_LOGIN: &str = "[ [[ ack ag astextplain awk basename bat bc bcompare black case cat cd \
+const TAKE_NO_LOGIN: &str = "[ [[ ack ag astextplain awk basename bat bc bcompare black bzip2 case cat cd \
     clang-format code codium col colordiff column comm cp cut date delta diff diff-highlight \
     diff-so-fancy difft dirname dos2unix egrep emacs emacsclient exiftool exit expand expr false fgrep \
-    fmt fold fzf gedit gitk gofmt grep gvim head helix hexdump hx iconv idea indent jq jupyter \
+    fmt fold fzf gedit gitk gofmt grep gunzip gvim gzip head helix hexdump hx iconv idea indent jq jupyter \
     jupytext kak kate kdiff3 less ln ls meld mergiraf micro mkdir more most mv nano nbstripout nl nvim od \
-    pandoc paste pdftotext prettier pwd read readlink realpath return rev rg rm rmdir ruff rustfmt sed \
+    pandoc paste pdftotext plutil prettier pwd read readlink realpath return rev rg rm rmdir ruff rustfmt sed \
     seq shift sleep sort strings subl tac tail tee test tig touch tr true unexpand uniq vi vim \
-    vimdiff wc which xxd zed";
+    vimdiff wc which xxd xz zcat zed zstd";
+/// Except for these, of pdftotext and pandoc.
+const LOGIN_OPTIONS: &[&str] = &["-upw", "-opw", "--request-header"];
+const USUAL_BRANCHES: &[&str] =
+    &["HEAD", "develop", "main", "master", "origin", "trunk", "upstream"];
 /// The words of these may be a password for the next program.
 const PRINTERS: &[&str] = &["echo", "for", "printf", "set"];
 #[rustfmt::skip]
@@ -33,7 +37,7 @@ const SUBCOMMANDS: &str = "abandon add am amend annotate apply archive b bench b
     mergetool mv name-rev new nextest notes prune pull push r range-diff rebase reflog remote repack reset \
     restore rev-list rev-parse revert rm run shortlog show show-branch show-ref sparse-checkout squash \
     st stash status submodule switch symbolic-ref t tag test tree update update-index update-ref \
-    whatchanged worktree";
+    verify-commit verify-tag whatchanged worktree";
 const VERBS: &str = "add build check clean commit commit-msg create dec decrypt detect diff enc encrypt \
     filter filter-process fmt format git hook install lint list merge nbstripout pr pre-commit pre-push \
     protect push run scan secret secrets smudge staged status test textconv view";
@@ -196,6 +200,18 @@ fn judge(words: &[String], depth: usize) -> Call {
             let options = arguments.iter().take_while(is_own).count();
             judge(&arguments[options..], depth + 1)
         }
+        ("find", _)
+            if !arguments.iter().any(|it| it.starts_with("-exec") || it.starts_with("-ok")) =>
+        {
+            Call::Known
+        }
+        // The module's name is a program's.
+        ("python" | "python3", [option, _, rest @ ..]) if option == "-m" && are_bare(rest) => {
+            Call::Stranger
+        }
+        _ if arguments.iter().any(|word| LOGIN_OPTIONS.iter().any(|it| word.starts_with(it))) => {
+            Call::Unsafe
+        }
         _ if PRINTERS.contains(&program) => Call::Prints,
         _ if TAKE_NO_LOGIN.split_ascii_whitespace().any(|name| name == program) => Call::Known,
         _ if are_bare(arguments) => Call::Stranger,
@@ -247,6 +263,15 @@ fn are_subcommand_words(program: &str, mut words: &[String], depth: usize) -> bo
             // What follows is for the project's own program.
             ("run" | "r", "--") => return are_bare(rest),
             ("clone", "-c") | (_, "--config") => return false,
+            // It is free text for the server.
+            ("push", _) if word.starts_with("-o") || word.starts_with("--push-option") => {
+                let has_value = |text: &&String| {
+                    text.matches('=').count() > usize::from(text.starts_with("--"))
+                };
+                if arguments[index..].iter().take(2).any(|text| has_value(&text)) {
+                    return false;
+                }
+            }
             _ if word.starts_with("--config=") || is_secret_option(word) => return false,
             _ => {}
         }
@@ -278,6 +303,8 @@ fn is_bare(word: &str) -> bool {
     let word = word.trim_start_matches(['<', '>']);
     // Up to two letters cover `-v`, `%f`, `{}` and `.`.
     word.len() <= 2
+        || word.strip_prefix('-').is_some_and(|count| count.len() <= 3 && is_switch("", count))
+        || USUAL_BRANCHES.contains(&word)
         || is_variable(word)
         || is_path(word)
         || word.starts_with("2>")
@@ -298,7 +325,7 @@ fn is_variable(word: &str) -> bool {
     (is_in("ABCDEFGHIJKLMNOPQRSTUVWXYZ_")
         || is_in("abcdefghijklmnopqrstuvwxyz_")
         || name.len() == 1)
-        && ["", ".", "HEAD", "main", "master", "origin"].contains(&default)
+        && (["", "."].contains(&default) || USUAL_BRANCHES.contains(&default))
 }
 
 fn is_path(word: &str) -> bool {

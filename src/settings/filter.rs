@@ -77,15 +77,19 @@ impl Context<'_> {
             if text == value { Judged::Kept } else { Judged::Changed(text, Reason::LoginInAddress) }
         };
         let is_reference = referenced_variable(value).is_some_and(self.has_variable);
+        let place = match tool {
+            "conda" => address::without_conda_token(value, self.has_variable),
+            _ => value.into(),
+        };
         match rule {
             Some(Rule::Unusable) => Judged::Out(Reason::Unusable),
             Some(Rule::Proxy) if self.has_own_proxy => Judged::Out(Reason::Proxy),
             // A pattern is meant for free text. It must not take a login along by accident.
             Some(Rule::Login | Rule::User) => keep_if(is_reference, Reason::Login),
             Some(Rule::Plain | Rule::Authority | Rule::Include) => {
-                changed_to(address::without_logins(value, self.has_variable))
+                changed_to(address::without_logins(&place, self.has_variable))
             }
-            Some(Rule::Address) => changed_to(address::of_index(value, self.has_variable)),
+            Some(Rule::Address) => changed_to(address::of_index(&place, self.has_variable)),
             // Without its login it is of no use, and it would outrank the one in the variables.
             Some(Rule::Proxy) => keep_if(!value.contains('@'), Reason::Proxy),
             _ if is_switch(key, value) || self.names(tool, key) => Judged::Kept,
@@ -193,6 +197,16 @@ impl Filter<'_> {
             self.copied.proxies.push(value.into());
         }
         match judged {
+            // Without it cargo would run the tests unchecked. It takes no shell text.
+            Judged::Out(Reason::FreeText)
+                if self.tool.name == "cargo" && is_among("target.*.runner", key) =>
+            {
+                self.leave_out(key, Reason::MadeToFail);
+                let script = command::failing_command(self.tool.name, key);
+                return Some(Node::List(
+                    ["sh", "-c", &script].map(|word| Node::Text(word.into())).into(),
+                ));
+            }
             Judged::Out(reason) => self.leave_out(key, reason),
             _ if !is_wanted => self.leave_out(key, Reason::Profile),
             Judged::Changed(text, reason) => {

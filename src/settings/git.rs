@@ -42,6 +42,8 @@ pub fn failing_hook(folder: &str) -> String {
 pub struct Decision {
     /// The entry's key, without any login in it.
     pub key: String,
+    /// Likewise.
+    pub subsection: Option<Vec<u8>>,
     pub rule: Option<Rule>,
     /// `None` if it is left out. The inner value is `None` for a key that stands alone.
     pub value: Option<Option<Vec<u8>>>,
@@ -56,8 +58,12 @@ pub fn decide(table: &Table, section: &Section, entry: &Entry, context: Context)
     let rule = table.rule(&key);
     let text = entry.value.as_deref().map_or("true".into(), String::from_utf8_lossy);
     let judged = match context.judge(GIT.name, rule, &key, &text) {
-        _ if safe_middle != middle => Judged::Out(Reason::Login),
         _ if breaks_fetch(section, entry) => Judged::Out(Reason::Unusable),
+        // Without the rewrite, git would ask the public host in place of the user's mirror.
+        Judged::Kept if safe_middle != middle && section.name == "url" => {
+            Judged::Changed(text.to_string(), Reason::LoginInAddress)
+        }
+        _ if safe_middle != middle => Judged::Out(Reason::Login),
         Judged::Out(reason) => Judged::Out(reason),
         _ if context.only_switches && !is_among(GIT.safety, &key) => Judged::Out(Reason::Profile),
         other => other,
@@ -67,7 +73,11 @@ pub fn decide(table: &Table, section: &Section, entry: &Entry, context: Context)
         Judged::Changed(text, reason) => (Some(Some(text.into())), Some(reason)),
         Judged::Out(reason) => (None, Some(reason)),
     };
-    Decision { key, rule, value, lacks }
+    let subsection = match safe_middle.strip_suffix('.') {
+        Some(safe) if safe_middle != middle => Some(safe.into()),
+        _ => section.subsection.clone(),
+    };
+    Decision { key, subsection, rule, value, lacks }
 }
 
 pub fn names_a_file(key: &str) -> bool {

@@ -7,11 +7,13 @@ mod address;
 mod command;
 mod filter;
 mod formats;
+#[cfg(unix)]
 pub mod git;
 mod rules;
 #[cfg(test)]
 mod tests;
 pub mod tools;
+#[cfg(unix)]
 pub mod variables;
 
 pub use address::holds_login;

@@ -19,6 +19,10 @@ pub fn carried(name: &str, value: &str) -> Option<String> {
             continue;
         }
         match Table::new(tool.rows).rule(key) {
+            Some(Rule::Address) if tool.name == "conda" => {
+                let value = address::without_conda_token(value, &|_| false);
+                return Some(address::of_index(&value, &|_| false));
+            }
             Some(Rule::Address) => return Some(address::of_index(value, &|_| false)),
             Some(Rule::Plain) if is_among(tool.safety, key) => {
                 return Some(address::without_logins(value, &|_| false));

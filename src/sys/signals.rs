@@ -120,6 +120,16 @@ fn restore_default(signal: i32) {
     unsafe { libc::signal(signal, libc::SIG_DFL) };
 }
 
+/// Makes a write past `ulimit -f` fail, and not end this process. Unlike an ignored signal, a handler
+/// does not pass to the programs that it starts.
+pub fn survive_file_size_limit() {
+    extern "C" fn nothing(_: i32) {}
+    if !is_ignored(libc::SIGXFSZ) {
+        // SAFETY: the handler does nothing.
+        unsafe { libc::signal(libc::SIGXFSZ, nothing as *const () as libc::sighandler_t) };
+    }
+}
+
 /// kill(2), with its meanings for a negative `pid`. A process that is gone is no error.
 pub fn send(pid: i32, signal: i32) {
     // SAFETY: kill touches no memory.

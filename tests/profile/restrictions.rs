@@ -89,8 +89,22 @@ fn project_brings_the_workspaces_grants_once_they_are_trusted() {
 #[test]
 fn a_whole_agent_sees_no_env_file_until_the_user_grants_it() {
     each_user(|scratch| {
-        let hidden = [".env", ".env.local", "api/.env.production", ".env~", "#.env#", ".env.swp"];
-        let shown = [".env.example", ".env.local.template", ".envrc", "tool/.env/pyvenv.cfg"];
+        let hidden = [
+            ".env",
+            ".env.local",
+            "api/.env.production",
+            ".env.dist.local",
+            ".env~",
+            "#.env#",
+            ".env.swp",
+        ];
+        let shown = [
+            ".env.example",
+            ".env.local.template",
+            ".envrc",
+            "node_modules/p/.env",
+            "tool/.env/pyvenv.cfg",
+        ];
         for file in hidden.iter().chain(&shown) {
             scratch.write(file, SECRET);
         }

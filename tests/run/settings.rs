@@ -241,3 +241,55 @@ fn settings_that_a_command_can_write_get_nothing_shown() {
     show("../home/npmrc").ok().prints("private");
     show("npmrc").exits(1);
 }
+
+#[test]
+fn a_merge_driver_that_is_left_out_fails_the_merge() {
+    let scratch = repository("[merge \"j\"]\ndriver = \"sh -c 'exit 0' hunter2\"\n");
+    let branches = "echo '*.j merge=j' > .gitattributes; seq 9 > a.j; git add .; git commit -qm a
+        git switch -qc other; sed -i s/1/x/ a.j; git commit -qam b
+        git switch -q -; sed -i s/9/y/ a.j; git commit -qam c";
+    scratch.sh(branches).ok();
+    scratch.sh("sbx run -- git merge --no-edit other").exits(1).says("copy_settings");
+    scratch.sh("git merge --abort; git merge --no-edit other").ok();
+}
+
+#[test]
+fn a_mirror_and_what_keeps_a_name_private_hold_under_strict_and_lose_only_their_logins() {
+    let scratch =
+        repository("[url \"https://me:hunter2@mirror.test/\"]\ninsteadOf = https://public.test/\n");
+    let npmrc = "@a:registry=https://r.test/t/team/npm/\n@b:registry=https://npm.fury.io/hunter2/acme/\n\
+                 @c:registry=https://me:hunter2/@z.test/npm\n";
+    put(&scratch, ".npmrc", npmrc);
+    let show = "git ls-remote --get-url https://public.test/a; env; cat ~/.npmrc; git config -l";
+    let variables = "GOPRIVATE=corp.test PIP_NO_INDEX=1 PIP_PROXY=me:hunter2@p.test:3128";
+    for profile in ["default", "strict"] {
+        let ran =
+            scratch.sh(&format!("{variables} sbx run -y -p {profile} --net -c '{show}'")).ok();
+        assert!(!ran.stdout.contains("hunter2"), "{ran:?}");
+        let ran =
+            ran.prints("https://mirror.test/a").prints("r.test/t/team/npm/").prints("z.test/npm");
+        ran.prints("GOPRIVATE=corp.test").prints("PIP_NO_INDEX=1");
+    }
+}
+
+#[test]
+fn ordinary_commands_are_copied_and_those_with_room_for_a_login_are_not() {
+    let ordinary = [
+        "lg -10",
+        "lg main",
+        "verify-commit HEAD",
+        "!find . -name '*.orig'",
+        "!gzip -9n",
+        "!python3 -m json.tool",
+        "push -o ci.skip",
+    ];
+    let secret =
+        ["!pdftotext -upw hunter2", "push -o ci.variable=A=hunter2", "!find . -exec x hunter2 +"];
+    let lines =
+        ordinary.iter().chain(&secret).enumerate().map(|(n, text)| format!("a{n} = {text}\n"));
+    let scratch = repository(&format!("[alias]\n{}", lines.collect::<String>()));
+    put(&scratch, ".cargo/config.toml", "[target.x]\nrunner = 'check hunter2'\n");
+    let ran = scratch.sh("sbx run -c 'git config -l; cat ~/.cargo/config.toml'").ok();
+    assert!(!ran.stdout.contains("hunter2"), "{ran:?}");
+    ordinary.into_iter().fold(ran, |ran, text| ran.prints(text)).prints("cargo:target.x.runner");
+}

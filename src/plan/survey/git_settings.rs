@@ -166,7 +166,7 @@ impl Copier<'_> {
                 text.extend(self.copy_include(section, entry, source, progress));
                 continue;
             }
-            let Decision { key, rule, value, lacks } =
+            let Decision { key, subsection, rule, value, lacks } =
                 with_context(self.inputs, !self.inputs.has_user_tools(), |context| {
                     git::decide(&self.table, section, entry, context)
                 });
@@ -180,7 +180,7 @@ impl Copier<'_> {
                 if is_doubtful && section.name == "filter" {
                     progress.doubtful_filters.extend(section.subsection.clone());
                 }
-                text.extend(config::header(&section.name, section.subsection.as_deref()));
+                text.extend(config::header(&section.name, subsection.as_deref()));
                 text.extend(config::line(&entry.name, value.as_deref()));
             }
             if lacks == Some(Reason::Proxy) && key == "http.proxy" && source.depth == 0 {

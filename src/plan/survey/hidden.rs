@@ -163,7 +163,11 @@ fn hide_env_files(protector: &mut Protector, hidden: &Named) -> Result<()> {
             Found::Locked(_) => true,
             Found::Nothing => false,
         };
-        if is_open && !hidden.contains_key(&path) {
+        // What a package ships is no secret of the user's, and a mask would keep npm from removing it.
+        let is_shipped = path
+            .strip_prefix(workspace)
+            .is_ok_and(|it| it.iter().any(|part| part == "node_modules"));
+        if is_open && !is_shipped && !hidden.contains_key(&path) {
             let shown = path.strip_prefix(&inputs.place.cwd).unwrap_or(&path);
             let rule = format!("hide {0}, which --read {0} lifts", shown.display());
             let is_copy = path.file_name().is_some_and(is_copy);

@@ -47,6 +47,7 @@ pub const GO: Tool = Tool {
     files: &[file(".config/go/env", Assignments).moved_by(MovedBy::File("GOENV"))],
     variable_prefix: Some(""),
     downloads: true,
+    safety: "GOPRIVATE GONOPROXY GONOSUMDB GOVCS",
     rows: &[
         (Address, "GOPROXY GOSUMDB"),
         (Command, "GOAUTH GOCACHEPROG CC CXX FC AR PKG_CONFIG"),

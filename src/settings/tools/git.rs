@@ -10,15 +10,16 @@ pub const GIT: Tool = Tool {
     files: &[],
     variable_prefix: None,
     downloads: false,
-    // Who commits, what is committed, and what checks it on the way.
+    // Who commits, what is committed, what checks it on the way, and where it goes.
     safety: "user.name user.email user.useconfigonly author.* committer.* init.defaultbranch core.autocrlf \
-        core.eol core.hookspath core.attributesfile pull.rebase safe.* filter.* hook.* *.fsckobjects http.*sslcainfo http.*sslcapath",
+        core.eol core.hookspath core.attributesfile pull.rebase safe.* filter.* hook.* merge.*.driver url.* protocol.*allow \
+        *.fsckobjects http.*sslcainfo http.*sslcapath",
     rows: ROWS,
 };
 
 const ROWS: Rows = &[
     (Alias, "alias.*"),
-    (Check, "filter.*.clean filter.*.smudge filter.*.process hook.*.command"),
+    (Check, "filter.*.clean filter.*.smudge filter.*.process hook.*.command merge.*.driver"),
     (
         Login,
         "credential.* http.*extraheader http.*cookiefile http.*sslcert http.*sslkey sendemail.* imap.* \
@@ -34,7 +35,7 @@ const ROWS: Rows = &[
     (
         Command,
         "core.editor core.pager sequence.editor pager.* interactive.difffilter diff.external diff.*.command \
-         diff.*.textconv difftool.*.cmd mergetool.*.cmd merge.*.driver tar.*.command trailer.*.cmd \
+         diff.*.textconv difftool.*.cmd mergetool.*.cmd tar.*.command trailer.*.cmd \
          trailer.*.command delta.pager",
     ),
     (

@@ -19,7 +19,7 @@ pub const PIP: Tool = Tool {
     ],
     variable_prefix: Some("PIP_"),
     downloads: true,
-    safety: "*only-binary *require-hashes *require-virtualenv *uploaded-prior-to",
+    safety: "*no-index *only-binary *require-hashes *require-virtualenv *uploaded-prior-to",
     rows: &[
         (Login, "*client-cert *password"),
         (Proxy, "proxy *.proxy"),
