@@ -58,7 +58,7 @@ pub fn line(event: &Leftovers, dirs: &Dirs) -> String {
                 }
                 Guard::Kept => "",
             };
-            let cure = match to.starts_with("/tmp") {
+            let cure = match to.starts_with("/tmp") && !to.starts_with(home) {
                 true => {
                     "if a tool only sets it aside there, point TMPDIR at a folder in the workspace"
                 }

@@ -59,7 +59,6 @@ pub const GO: Tool = Tool {
              GOROOT GOTMPDIR GOTOOLCHAIN GOVCS GOWASM GOWORK",
         ),
     ],
-    ..USUAL
 };
 
 pub const MAVEN: Tool = Tool {

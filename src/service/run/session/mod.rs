@@ -25,7 +25,7 @@ use crate::changes::{RunsLater, Watch};
 use crate::folders::{Bound, Summary};
 use crate::host::look::Machine;
 use crate::net::Traffic;
-use crate::notice::{Named, Notice};
+use crate::notice::{Leftovers, Named, Notice};
 use crate::plan::{Invocation, Plan};
 use crate::policy::{Access, Backend};
 use crate::protection::{Occupied, Protection, Renewal};
@@ -292,6 +292,10 @@ impl Session {
             true => folders.save(&running.words()),
             false => folders.settle(&running.words(), !self.occupancy.has_commands()),
         };
+        let is_refusal = |it: &Notice| {
+            matches!(it, Notice::Leftovers(Leftovers::MoveRefused { .. } | Leftovers::Pinned(_)))
+        };
+        let was_refused = outcome.notices.iter().any(is_refusal);
         self.notices.extend(outcome.notices);
         let seen = self.observer.as_ref().map(|it| it.take_seen()).unwrap_or_default();
         if let Some(cause) = seen.missed {
@@ -301,7 +305,8 @@ impl Session {
             attempts.seen.extend(seen.attempts);
         }
         let traffic = self.parts.supervisor.take_traffic(is_last);
-        let mut report = conclude::report(&running, self.backend(), &ending, stderr, &traffic);
+        let mut report =
+            conclude::report(&running, self.backend(), &ending, stderr, &traffic, was_refused);
         report.leftovers = outcome.summary.map(to_json);
         let protected = self.protected_files(&running.plan);
         if !is_last && !self.occupancy.has_commands() && !self.occupancy.is_deserted() {
