@@ -33,8 +33,9 @@ fn main() {
         compare(rounds, &mut [(&format!("{name}, with no monitor"), unwatched), (name, watched)]);
     }
     for (name, script) in [("make", "make -sB"), ("small files", SMALL_FILES)] {
-        let with =
-            |folder: &str| bench.sbx(["run", "-c", &format!("export TMPDIR={folder}; {script}")]);
+        let with = |folder: &str| {
+            bench.sbx(["run", "--level", "2", "-c", &format!("export TMPDIR={folder}; {script}")])
+        };
         let in_memory = (&*format!("{name}, with TMPDIR in memory"), with("/tmp"));
         compare(9, &mut [in_memory, (&format!("{name}, with TMPDIR on disk"), with("$HOME"))]);
     }

@@ -440,7 +440,8 @@ impl Session {
     }
 
     fn tell_what_runs_later(&mut self, watch: &Watch, protected: &[PathBuf]) -> Vec<RunsLater> {
-        let changed = watch.changed();
+        let mut changed = watch.changed();
+        changed.retain(|file| !workspace::is_from_a_template(&self.plan, file.path.as_ref()));
         let untold = watch.untold(&changed, protected.iter().map(AsRef::as_ref));
         if !untold.is_empty() {
             self.notices.push(Notice::RunsLater(untold));

@@ -1,12 +1,15 @@
 //! Where the changes to the workspace go: to the user's files, or to a stage.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 
 use crate::changes::{Stage, Summary, Watch};
 use crate::git::edit::Edit;
-use crate::host::Place;
+use crate::host::{Place, read_bytes};
 use crate::notice::Notice;
-use crate::plan::{Overlay, Plan};
+use crate::plan::view::Kind;
+use crate::plan::{Overlay, Plan, Reason};
 use crate::policy::{Access, Policy};
 use crate::service::run::Staging;
 
@@ -97,4 +100,18 @@ fn open_stage(label: &str, policy: &Policy, place: &Place) -> Result<Stage> {
         Some(onto) => Stage::resume(&place.dirs, workspace, label, &onto.id),
         None => Stage::create(&place.dirs, workspace, label),
     }
+}
+
+/// Whether a file of the workspace is a hook that git has copied from the user's own template.
+pub fn is_from_a_template(plan: &Plan, file: &Path) -> bool {
+    const MAX_HOOK: u64 = 1 << 20;
+    let is_hook = file.parent().is_some_and(|folder| folder.ends_with("hooks"));
+    let Some(name) = file.file_name().filter(|_| is_hook) else { return false };
+    let Ok(hook) = read_bytes(&plan.place.base().join(file), MAX_HOOK) else { return false };
+    plan.view.mounts().any(|(_, mount)| match &mount.kind {
+        Kind::Read(folder) if mount.cause.reason == Reason::Shown => {
+            read_bytes(&folder.join("hooks").join(name), MAX_HOOK).is_ok_and(|users| users == hook)
+        }
+        _ => false,
+    })
 }
