@@ -446,6 +446,8 @@ impl Watcher {
 
 fn role_of_mount(plan: &Plan, path: &Path, mount: &Mount) -> Role {
     match mount.cause.reason {
+        // It comes and goes with each save, and is only covered again.
+        Reason::EditorsCopy => Role::None,
         _ if matches!(mount.kind, Kind::Hidden { .. }) => Role::Data,
         _ if plan.git_configs.iter().any(|(config, _)| config == path) => Role::GitConfig,
         Reason::VersionControl => role_by_reason(path, Reason::VersionControl),

@@ -45,7 +45,8 @@ fn profiles_without_user_tools_see_none_of_it() {
             world.in_project(&format!("sbx run -p {profile} {list}")).ok().stdout,
             "./.config/git/hooks-left-out/pre-commit\n./.gitconfig\n./.gitconfig.2\n./.gitignore\n\
              ./.npmrc\n./bin/go\n./bin/greet\nuser.name=Tester\nuser.email=tester@example.org\n\
-             init.defaultbranch=main\nincludeif.onbranch:main.path=.gitconfig.2\n\
+             init.defaultbranch=main\nprotocol.file.allow=always\n\
+             url.https://example.org/.insteadof=https://example.org/\nincludeif.onbranch:main.path=.gitconfig.2\n\
              core.hookspath=~/.config/git/hooks-left-out\ncore.excludesfile=~/.gitignore\n"
         );
     }

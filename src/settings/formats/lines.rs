@@ -21,7 +21,9 @@ fn parser(delimiters: &[char], multiline: bool) -> Ini {
 
 pub fn parse_ini(text: &str, delimiters: &[char]) -> Option<Node> {
     let mut sections = Vec::new();
-    for (section, keys) in parser(delimiters, true).read(text.into()).ok()? {
+    // Python takes a carriage return by itself for the end of a line.
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    for (section, keys) in parser(delimiters, true).read(text).ok()? {
         let entries =
             keys.into_iter().map(|(key, value)| (key, value.map_or(Node::Bare, Node::Text)));
         if section == NO_SECTION {
@@ -159,4 +161,12 @@ pub fn write_properties(root: &Node) -> Option<String> {
     writer.finish().ok()?;
     drop(writer);
     String::from_utf8(bytes).ok()
+}
+
+#[test]
+fn each_kind_of_line_end_reads_alike() {
+    for end in ["\n", "\r\n", "\r"] {
+        let root = parse_ini(&["[global]", "timeout = 7", ""].join(end), &['=']).unwrap();
+        assert_eq!(write_ini(&root), "[global]\ntimeout = 7\n");
+    }
 }

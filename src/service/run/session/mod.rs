@@ -10,6 +10,7 @@ mod observer;
 mod occupancy;
 mod open;
 mod profile;
+mod upkeep;
 mod workspace;
 
 use std::os::fd::BorrowedFd;
@@ -28,13 +29,11 @@ use crate::net::Traffic;
 use crate::notice::{Leftovers, Named, Notice};
 use crate::plan::{Invocation, Plan};
 use crate::policy::{Access, Backend};
-use crate::protection::{Occupied, Protection, Renewal};
+use crate::protection::{Occupied, Renewal};
 use crate::report::differences::Before;
 use crate::sandbox::backend::Fault;
 use crate::sandbox::inside::Inside;
-use crate::sandbox::supervisor::{
-    Background, Interrupts, Job, Launch, News, NotStarted, Unwatched,
-};
+use crate::sandbox::supervisor::{Interrupts, Job, Launch, News, NotStarted, Unwatched};
 use crate::sandbox::{Ending, Exceeded, Spec};
 use crate::verdict::matrix::{Capability, enforces};
 pub use command::{Command, Guest, Running};
@@ -43,6 +42,7 @@ use observer::Observer;
 use occupancy::{Occupancy, State};
 pub use open::Opening;
 use profile::OwnProfile;
+use upkeep::{Upkeep, plan_again};
 use workspace::Workspace;
 
 pub struct Session {
@@ -72,17 +72,6 @@ pub enum Unopened {
 pub enum End {
     OverLimit(Exceeded),
     InitGone,
-}
-
-/// Looks after the sandbox while something else is waited for.
-struct Upkeep<'a> {
-    protection: &'a mut Protection,
-    bound: Option<&'a mut Bound>,
-    /// For a plain run that hides files by name: its plan, and when to look for new ones.
-    hiding: Option<(&'a Plan, Instant)>,
-    /// Why such a look last failed.
-    told: Option<String>,
-    notify: &'a mut dyn FnMut(Notice),
 }
 
 impl Session {
@@ -261,7 +250,7 @@ impl Session {
             .then(|| (&*self.plan, occupancy::next_look_after(Instant::now())));
         supervisor.run(
             job,
-            &mut Upkeep { protection, bound: self.bound.as_mut(), hiding, told: None, notify },
+            &mut Upkeep { protection, bound: self.bound.as_mut(), hiding, failures: 0, notify },
         )
     }
 
@@ -385,7 +374,7 @@ impl Session {
             protection,
             bound: None,
             hiding: None,
-            told: None,
+            failures: 0,
             notify: &mut |it| self.notices.push(it),
         });
     }
@@ -492,61 +481,6 @@ impl Session {
             name: now.place.caller.join.clone()?,
             event: Named::LacksTool(folder),
         })
-    }
-}
-
-/// The plan of the same policy, for the files as they are now.
-fn plan_again(plan: &Plan) -> Result<Plan> {
-    let Plan { policy, place, options, credentials, .. } = plan;
-    let mut later = Plan::new(policy, place, options.clone(), &Machine::default())?;
-    later.credentials = Arc::clone(credentials);
-    Ok(later)
-}
-
-impl Upkeep<'_> {
-    fn hide_new_files(&mut self) {
-        let start = Instant::now();
-        let Some((plan, due)) = self.hiding.as_mut().filter(|(_, due)| *due <= start) else {
-            return;
-        };
-        match plan_again(plan).and_then(|later| self.protection.renew(&later, Renewal::OnlyMasks)) {
-            Ok(notices) => notices.into_iter().for_each(&mut *self.notify),
-            Err(error) => {
-                let error = format!("{error:#}");
-                if self.told.as_ref() != Some(&error) {
-                    (self.notify)(Notice::CannotHide(self.told.insert(error).clone()));
-                }
-            }
-        }
-        *due = occupancy::next_look_after(start);
-    }
-}
-
-impl Background for Upkeep<'_> {
-    fn sources(&self) -> Vec<BorrowedFd<'_>> {
-        Vec::from_iter(self.protection.source())
-    }
-
-    fn due(&self) -> Option<Instant> {
-        self.protection
-            .due()
-            .into_iter()
-            .chain(self.bound.as_ref().and_then(|it| it.next_look))
-            .chain(self.hiding.map(|(_, due)| due))
-            .min()
-    }
-
-    fn tend(&mut self) {
-        self.protection.tend().into_iter().for_each(&mut *self.notify);
-        self.hide_new_files();
-        if let Some(notice) = self.bound.as_deref_mut().and_then(Bound::enforce) {
-            (self.notify)(notice);
-        }
-    }
-
-    fn while_stopped(&mut self, stop: &mut dyn FnMut()) {
-        self.protection.while_stopped(stop);
-        self.tend();
     }
 }
 

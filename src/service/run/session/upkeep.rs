@@ -1,0 +1,85 @@
+//! What a session does for its sandbox while it waits for a command.
+
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::occupancy;
+use crate::folders::Bound;
+use crate::host::look::Machine;
+use crate::notice::Notice;
+use crate::plan::Plan;
+use crate::protection::{Protection, Renewal};
+use crate::sandbox::supervisor::Background;
+
+/// Looks after the sandbox while something else is waited for.
+pub struct Upkeep<'a> {
+    pub protection: &'a mut Protection,
+    pub bound: Option<&'a mut Bound>,
+    /// For a plain run that hides files by name: its plan, and when to look for new ones.
+    pub hiding: Option<(&'a Plan, Instant)>,
+    /// How many of those looks have failed in a row.
+    pub failures: u64,
+    pub notify: &'a mut dyn FnMut(Notice),
+}
+
+/// The plan of the same policy, for the files as they are now.
+pub fn plan_again(plan: &Plan) -> Result<Plan> {
+    let Plan { policy, place, options, credentials, .. } = plan;
+    let mut later = Plan::new(policy, place, options.clone(), &Machine::default())?;
+    later.credentials = Arc::clone(credentials);
+    Ok(later)
+}
+
+impl Upkeep<'_> {
+    fn hide_new_files(&mut self) {
+        let start = Instant::now();
+        let Some((plan, due)) = self.hiding.as_mut().filter(|(_, due)| *due <= start) else {
+            return;
+        };
+        match plan_again(plan).and_then(|later| self.protection.renew(&later, Renewal::OnlyMasks)) {
+            Ok(notices) => {
+                self.failures = 0;
+                notices.into_iter().for_each(&mut *self.notify);
+            }
+            Err(error) => {
+                self.failures += 1;
+                // One look may come in the middle of a save or a checkout.
+                if self.failures == 2 {
+                    (self.notify)(Notice::CannotHide(format!("{error:#}")));
+                }
+            }
+        }
+        *due = occupancy::next_look_after(start);
+    }
+}
+
+impl Background for Upkeep<'_> {
+    fn sources(&self) -> Vec<BorrowedFd<'_>> {
+        Vec::from_iter(self.protection.source())
+    }
+
+    fn due(&self) -> Option<Instant> {
+        self.protection
+            .due()
+            .into_iter()
+            .chain(self.bound.as_ref().and_then(|it| it.next_look))
+            .chain(self.hiding.map(|(_, due)| due))
+            .min()
+    }
+
+    fn tend(&mut self) {
+        self.protection.tend().into_iter().for_each(&mut *self.notify);
+        self.hide_new_files();
+        if let Some(notice) = self.bound.as_deref_mut().and_then(Bound::enforce) {
+            (self.notify)(notice);
+        }
+    }
+
+    fn while_stopped(&mut self, stop: &mut dyn FnMut()) {
+        self.protection.while_stopped(stop);
+        self.tend();
+    }
+}
