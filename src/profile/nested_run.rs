@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::keys::{widenings, wider_keys};
 use super::overrides::{Overrides, signature};
@@ -69,7 +70,12 @@ pub fn resolve_inside(overrides: &Overrides, place: &Place) -> Result<Resolved> 
         return Ok(Resolved::plain(without_walls(note.policy), place));
     }
     let continues = is_of_a_job && is_same_place;
-    let names_another = overrides.profile.as_ref().is_some_and(|name| *name != *outer.name);
+    // A profile's own `name` says nothing of where it came from.
+    let only_profile = Overrides { profile: overrides.profile.clone(), ..Overrides::default() };
+    let profile_in =
+        |signature: &str| Some(serde_json::from_str::<Value>(signature).ok()?[1].take());
+    let names_another = overrides.profile.is_some()
+        && profile_in(&note.signature) != profile_in(&signature(&only_profile, place));
     let mut resolved = if continues && !names_another {
         let mut policy = outer.clone();
         overrides.apply(&mut policy, place)?;
@@ -89,7 +95,7 @@ pub fn resolve_inside(overrides: &Overrides, place: &Place) -> Result<Resolved> 
 
     let mut narrowed = wider_keys(outer, asked, place);
     narrowed.retain(|key| is_of_walls(key));
-    let wants_walls = overrides.backend == Some(Backend::Landlock);
+    let wants_walls = overrides.backend == Some(Backend::Landlock) || covers_more(asked, outer);
     if continues && narrowed.is_empty() && !wants_walls {
         resolved.policy = without_walls(resolved.policy);
         return Ok(resolved);
@@ -123,6 +129,20 @@ fn is_there(widening: &str, outer: &Policy) -> bool {
     widening.starts_with("filesystem.read")
         || widening.starts_with("filesystem.hide")
         || (widening.starts_with("network.") && outer.network.mode.value == NetworkMode::Host)
+}
+
+/// Whether `asked` has a rule that takes something away though it reads as a grant, as `--read` does
+/// inside a writable folder.
+fn covers_more(asked: &Policy, outer: &Policy) -> bool {
+    let is_new_read = |one: &Sourced<Grant>| {
+        !matches!(one.origin, Origin::BuiltIn { .. })
+            && outer.filesystem.read.iter().all(|it| it.value.source != one.value.source)
+    };
+    let is_new_tmpfs =
+        |one: &Sourced<_>| outer.filesystem.tmpfs.iter().all(|it| it.value != one.value);
+    asked.filesystem.read.iter().any(is_new_read)
+        || asked.filesystem.tmpfs.iter().any(is_new_tmpfs)
+        || (asked.process.seccomp.is_some() && asked.process.seccomp != outer.process.seccomp)
 }
 
 /// Gives `asked` what the outer run's flags have granted.

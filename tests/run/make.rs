@@ -135,6 +135,12 @@ fn what_an_inner_run_narrows_is_enforced_or_refused_and_what_it_adds_gets_a_line
     let refused = run(&open, "--hide key -- cat key").exits(2).says("inside another sbx");
     assert!(!refused.stdout.contains("swordfish") && !refused.stderr.contains("sysctl"));
     run("--hide key", "-p readonly -- true").ok();
+    scratch.mkdir("src");
+    run("", "-t 60 -- touch src/granted").ok();
+    run("", "--read src -- touch src/x").exits(2).says("inside another sbx");
+    scratch.write("../named.toml", "name = 'readonly'");
+    run("-p ../named.toml", "-p readonly -- touch src/x").exits(2).says("Permission denied");
+    assert!(!scratch.work.join("src/x").exists());
     run("", &format!("{open} -- {fetch}")).exits(2).says("inside another sbx, which may not allow");
 }
 
