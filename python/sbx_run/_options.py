@@ -46,6 +46,7 @@ class Options(CommandOptions, total=False):
     memory: int | str | None
     level: int | None
     userns: bool
+    container: bool
     join: str | None
     backend: str | None
     bwrap: Path | None

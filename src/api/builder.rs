@@ -162,6 +162,12 @@ impl Builder {
         self.without("userns").add("userns", Ok(Setting::Userns(allowed)))
     }
 
+    /// Whether the container around this program belongs to the job. Without namespaces, commands
+    /// then share its `/tmp`, `/dev/shm`, pseudo-terminals and loopback.
+    pub fn container(self, is_own: bool) -> Self {
+        self.without("container").add("container", Ok(Setting::Container(is_own)))
+    }
+
     /// Runs all commands in the sandbox of this name. The first starts it, and it lasts until it is
     /// stopped, though this program ends. `None` gives each command a sandbox of its own.
     pub fn join<'a>(mut self, name: impl Into<Option<&'a str>>) -> Self {
@@ -217,7 +223,8 @@ impl Builder {
     }
 
     /// Fills in what has not been set so far from `SBX_PROFILE`, `SBX_LEVEL`, `SBX_TIMEOUT`,
-    /// `SBX_MEMORY`, `SBX_NET`, `SBX_JOIN`, `SBX_BACKEND` and `SBX_BWRAP`. Nothing else reads them.
+    /// `SBX_MEMORY`, `SBX_NET`, `SBX_CONTAINER`, `SBX_JOIN`, `SBX_BACKEND` and `SBX_BWRAP`. Nothing
+    /// else reads them.
     pub fn read_variables(mut self) -> Result<Self, Error> {
         if let Some(error) = self.error {
             return Err(error);

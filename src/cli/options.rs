@@ -86,6 +86,9 @@ pub struct PolicyOptions {
     /// Let the command make user, PID and network namespaces
     #[arg(long, help_heading = LIMITS)]
     pub userns: bool,
+    /// This container is the job's own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]
+    #[arg(long, help_heading = LIMITS)]
+    pub container: bool,
     /// Run in the sandbox of this name, which lasts [env: SBX_JOIN]
     #[arg(long, value_name = "NAME", value_parser = parse_name, help_heading = LIMITS)]
     pub join: Option<String>,
@@ -128,6 +131,9 @@ impl PolicyOptions {
         if self.userns {
             it = it.userns(true);
         }
+        if self.container {
+            it = it.container(true);
+        }
         it = self.backend.into_iter().fold(it, Builder::backend);
         it = self.bwrap.iter().fold(it, Builder::bwrap);
         Ok(it.join(self.join.as_deref()).read_variables()?)
@@ -161,6 +167,7 @@ impl PolicyOptions {
             each("memory", self.memory.map(|it| it.map_or("none".into(), format_size))),
             each("level", self.level.map(Level::word)),
             switch("userns", self.userns),
+            switch("container", self.container),
             each("backend", self.backend.map(Backend::word)),
             each("bwrap", &self.bwrap),
         ];

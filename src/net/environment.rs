@@ -8,7 +8,6 @@ use super::Openings;
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
 const NODE_PRELOAD: &str = "/run/sbx/node-fetch.cjs";
-pub const AGENT_SOCKET: &str = "/run/sbx/ssh-agent.sock";
 pub const SSH_CONFIG: &str = "/run/sbx/ssh/config";
 const LOOPBACK: &str = "localhost,127.0.0.1,::1";
 const PROXY_VARIABLES: [&str; 6] =
@@ -49,8 +48,8 @@ impl Openings {
         let mut all = Vec::new();
         let mut set = |name: &str, value: OsString| all.push((name.into(), value));
         let is_set = |name: &&str| inside(name).is_some();
-        if self.has_agent {
-            set("SSH_AUTH_SOCK", AGENT_SOCKET.into());
+        if let Some(socket) = &self.agent {
+            set("SSH_AUTH_SOCK", socket.into());
         }
         // An inherited proxy is out of reach, and must not capture the connected ports.
         let has_ports = self.publishes || !self.connect.is_empty();
@@ -80,8 +79,8 @@ impl Openings {
         self.proxy.map(preload).into_iter().collect()
     }
 
-    pub fn agent_socket(&self) -> Option<&'static str> {
-        self.has_agent.then_some(AGENT_SOCKET)
+    pub fn agent_socket(&self) -> Option<&str> {
+        self.agent.as_deref()
     }
 
     fn java_options(&self, port: u16) -> String {

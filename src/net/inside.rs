@@ -11,7 +11,6 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
 use super::Openings;
 use super::channel::{self, AGENT, ASK_IPV6, LOOPBACKS, NAMESPACE};
-use super::environment::AGENT_SOCKET;
 use super::link;
 
 /// Listens before the command starts, so that its first connection queues and cannot fail.
@@ -29,7 +28,7 @@ pub fn open(openings: &Openings, channel: OwnedFd) -> Result<()> {
             result => result.with_context(|| format!("cannot connect port {port}"))?,
         });
     }
-    let agent = openings.has_agent.then(listen_as_agent).transpose();
+    let agent = openings.agent_socket().map(listen_as_agent).transpose();
     let agent = agent.context("cannot offer the ssh agent in the sandbox")?;
     let namespaces = openings.direct.as_ref().map(|_| link::prepare_inside()).transpose();
     let namespaces = namespaces.context("cannot set the sandbox's resolver up")?;
@@ -49,9 +48,9 @@ pub fn open(openings: &Openings, channel: OwnedFd) -> Result<()> {
     Ok(())
 }
 
-fn listen_as_agent() -> std::io::Result<UnixListener> {
-    Path::new(AGENT_SOCKET).parent().map(std::fs::create_dir_all).transpose()?;
-    UnixListener::bind(AGENT_SOCKET)
+fn listen_as_agent(socket: &str) -> std::io::Result<UnixListener> {
+    Path::new(socket).parent().map(std::fs::create_dir_all).transpose()?;
+    UnixListener::bind(socket)
 }
 
 /// Serves until the gateway closes the channel.

@@ -1,14 +1,17 @@
 //! Holes in a sandbox that has no network: an allowlist, single ports in and out, and the use of
 //! secrets, of git's logins and of the ssh agent.
 //!
-//! The sandbox keeps its own network namespace. Its init listens on the loopback there and hands
-//! the listeners to the [`Gateway`] outside, which makes every connection on the command's behalf.
+//! The [`Gateway`] outside makes every connection on the command's behalf. A sandbox with a network
+//! namespace listens on its own loopback, and hands the listeners out. For one without, the monitor
+//! takes each `connect`, and leads it through the [`Door`].
 
 #[cfg(target_os = "linux")]
 mod channel;
 #[cfg(target_os = "linux")]
 mod credentials;
 pub mod decide;
+#[cfg(target_os = "linux")]
+pub mod diag;
 mod environment;
 #[cfg(target_os = "linux")]
 mod gateway;
@@ -30,7 +33,11 @@ mod openings;
 #[cfg(target_os = "linux")]
 mod outside;
 #[cfg(target_os = "linux")]
+pub mod route;
+#[cfg(target_os = "linux")]
 mod secret;
+#[cfg(target_os = "linux")]
+mod servers;
 #[cfg(target_os = "linux")]
 pub mod ssh;
 #[cfg(target_os = "linux")]
@@ -44,10 +51,12 @@ pub use credentials::Credentials;
 pub use decide::{Decision, decide};
 pub use environment::{SSH_CONFIG, ca_paths};
 #[cfg(target_os = "linux")]
-pub use gateway::Gateway;
+pub use gateway::{Door, Gateway, OnHostLoopback};
 pub use openings::Openings;
 #[cfg(target_os = "linux")]
 pub use outside::Outside;
+#[cfg(target_os = "linux")]
+pub use servers::Servers;
 pub use traffic::{Problem, Traffic};
 
 /// No update of the gateway's state can be left half done, so a poisoned lock is as good as any.

@@ -11,6 +11,7 @@ use crate::policy::{
     Host, HostPattern, Network, NetworkMode, Policy, PortMap, RequestRule, Sourced, SshAgent,
 };
 
+const AGENT_SOCKET: &str = "/run/sbx/ssh-agent.sock";
 /// Above the ports that the kernel hands out, and none that servers favour.
 const FIRST_PROXY_PORT: u16 = 61080;
 /// For a rule that names none: ssh, HTTP and HTTPS.
@@ -30,7 +31,8 @@ pub struct Openings {
     pub(super) proxies_loopback: bool,
     pub(super) publishes: bool,
     pub(super) direct: Option<Direct>,
-    pub(super) has_agent: bool,
+    /// Where the stand-in for the ssh agent listens.
+    pub(super) agent: Option<String>,
 }
 
 /// Where a client that knows of no proxy may connect, to be judged as any other.
@@ -48,13 +50,13 @@ impl Openings {
 
     /// `None` when there is nothing to open. An error when the rules cannot all be enforced.
     pub fn of(policy: &Policy) -> Result<Option<Self>> {
-        let (network, has_agent) =
-            (&policy.network, policy.process.ssh_agent.value != SshAgent::Off);
+        let network = &policy.network;
+        let agent = (policy.process.ssh_agent.value != SshAgent::Off).then(|| AGENT_SOCKET.into());
         if network.mode.value == NetworkMode::Host {
             check_host_network(network)?;
         }
         if !network.has_holes() {
-            return Ok(has_agent.then(|| Self { has_agent, ..Self::default() }));
+            return Ok(agent.map(Self::only_agent));
         }
         check_ports(network)?;
         let mut connect: Vec<u16> = network.connect.iter().map(|ports| ports.value.from).collect();
@@ -69,8 +71,13 @@ impl Openings {
             publishes: !network.publish.is_empty(),
             direct: Direct::of(network),
             connect,
-            has_agent,
+            agent,
         }))
+    }
+
+    /// For a sandbox that has no network namespace, where the monitor stands in for the listeners.
+    pub fn only_agent(socket: String) -> Self {
+        Self { agent: Some(socket), ..Self::default() }
     }
 
     /// Whether a connection or a query to `address` comes to the gateway.

@@ -6,6 +6,25 @@ use crate::policy::{Access, Agent, NetworkMode, Origin, SshAgent};
 use crate::verdict::matrix::Capability;
 
 impl Plan {
+    /// The rules that take a gateway.
+    pub fn network_holes(&self) -> Vec<String> {
+        let mut rules = Vec::new();
+        if self.openings.is_none() {
+            return rules;
+        }
+        let network = &self.policy.network;
+        let hosts = network.allowed().map(|(_, origin)| origin);
+        let ports = network.connect.iter().chain(&network.publish).map(|rule| &rule.origin);
+        if let Some(origin) = hosts.chain(ports).next() {
+            rules.push(format!("a network allowlist or port ({origin})"));
+        }
+        let agent = &self.policy.process.ssh_agent;
+        if agent.value != SshAgent::Off {
+            rules.push(format!("the ssh agent ({})", agent.origin));
+        }
+        rules
+    }
+
     /// Each capability that the profile or a flag asks for, with the rule that asks.
     ///
     /// A backend that does not `confine` files has been chosen in place of the default walls, so
@@ -17,16 +36,8 @@ impl Plan {
             need(Capability::Stage, "--stage".into());
         }
         let network = &policy.network;
-        if self.openings.is_some() {
-            let hosts = network.allowed().map(|(_, origin)| origin);
-            let ports = network.connect.iter().chain(&network.publish).map(|rule| &rule.origin);
-            for origin in hosts.chain(ports).take(1) {
-                need(Capability::NetworkHoles, format!("a network allowlist or port ({origin})"));
-            }
-            let agent = &policy.process.ssh_agent;
-            if agent.value != SshAgent::Off {
-                need(Capability::NetworkHoles, format!("the ssh agent ({})", agent.origin));
-            }
+        for rule in self.network_holes() {
+            need(Capability::NetworkHoles, rule);
         }
         if network.mode.value == NetworkMode::Off {
             let is_written =

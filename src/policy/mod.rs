@@ -244,6 +244,9 @@ pub struct Process {
     pub seccomp: Option<Sourced<PathSpec>>,
     /// The command may make user, PID and network namespaces.
     pub userns: Sourced<bool>,
+    /// The container around sbx belongs to this job, so a sandbox without namespaces may share it.
+    #[serde(default)]
+    pub container: Sourced<bool>,
     /// The coding agent that the sandbox is made ready for.
     pub agent: Option<Sourced<Agent>>,
     pub ssh_agent: Sourced<SshAgent>,

@@ -108,6 +108,8 @@ keys! {
         "A coding agent to show, and to give its key as a secret and the user's preferences.";
     "userns": Userns(bool) => process.userns, trust::raised,
         "Let the command make user, PID and network namespaces.";
+    "container": Container(bool) => process.container, trust::raised,
+        "This container is the job's own: without namespaces, share its /tmp, /dev/shm, terminals and loopback.";
     "ssh_agent": SshAgent(SshAgent) => process.ssh_agent, other_agent,
         "Let git log in and sign with the ssh agent's keys, or with the one named.";
 

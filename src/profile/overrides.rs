@@ -30,11 +30,12 @@ pub struct Overrides {
 type Parse<T> = fn(&str) -> Result<T, String>;
 
 /// A flag, the variable that stands in for it, and how that is read.
-const SETTING_VARIABLES: [(&str, &str, Parse<Setting>); 4] = [
+const SETTING_VARIABLES: [(&str, &str, Parse<Setting>); 5] = [
     ("level", "SBX_LEVEL", |text| Level::parse(text).map(Setting::Level)),
     ("timeout", "SBX_TIMEOUT", |text| parse_timeout(text).map(Setting::Timeout)),
     ("memory", "SBX_MEMORY", |text| parse_memory(text).map(Setting::Memory)),
     ("net", "SBX_NET", |text| parse_switch(text).map(NetworkMode::shared).map(Setting::Mode)),
+    ("container", "SBX_CONTAINER", |text| parse_switch(text).map(Setting::Container)),
 ];
 
 /// Where variables are looked up.

@@ -189,6 +189,7 @@ mod tests {
             ("filesystem.user_tools = false", "filesystem.user_tools = true"),
             ("filesystem.leftovers = false", "level = 3"),
             ("process.userns = false", "process.userns = true"),
+            ("process.container = false", "process.container = true"),
             ("filesystem.hide = 'a'", "level = 3"),
             ("network.deny = 'example.org'", "level = 3"),
             ("commands.deny = 'a'", "level = 3"),

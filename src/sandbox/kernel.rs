@@ -32,6 +32,11 @@ impl Landlock {
         self.abi >= 3
     }
 
+    /// TCP's `connect` and `bind`.
+    pub fn guards_tcp(self) -> bool {
+        self.abi >= 4
+    }
+
     /// Signals, and abstract Unix sockets.
     pub fn guards_signals(self) -> bool {
         self.abi >= 6

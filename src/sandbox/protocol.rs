@@ -92,8 +92,19 @@ pub enum Walls {
         /// The private folder, which init makes and removes.
         scratch: OsString,
         allowed: Vec<Allowed>,
-        network: bool,
+        network: NetworkWall,
     },
+}
+
+/// How a sandbox without namespaces is kept off the network.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum NetworkWall {
+    /// It shares the host's network.
+    None,
+    /// The monitor makes its sockets, and decides where each may connect.
+    Monitor,
+    /// It gets no socket that could reach the network.
+    NoSockets,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

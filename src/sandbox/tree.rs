@@ -38,6 +38,12 @@ pub fn descendants(root: i32) -> Vec<Process> {
     found
 }
 
+/// Whether `root` is among the ancestors of `pid`.
+pub fn is_below(pid: i32, root: i32) -> bool {
+    let parent = |pid: &i32| Some(read_stat(*pid)?.parent);
+    std::iter::successors(parent(&pid), parent).any(|ancestor| ancestor == root)
+}
+
 pub fn signal_descendants(root: i32, signal: i32) {
     for process in descendants(root) {
         crate::sys::signals::send(process.pid, signal);

@@ -119,7 +119,17 @@ pub fn signal_foreground(master: BorrowedFd, signal: i32) -> io::Result<()> {
     checked(unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCSIG, signal) }).map(drop)
 }
 
-/// The process that listens at the other end, or 0 for one outside this PID namespace.
+/// Lets the socket use only the network interface of this name.
+pub fn tie_to_interface(socket: BorrowedFd, name: &std::ffi::CStr) -> io::Result<()> {
+    let (value, size) = (name.as_ptr().cast(), name.count_bytes() as libc::socklen_t);
+    // SAFETY: the pointer is to a text of that size, which the kernel only reads.
+    checked(unsafe {
+        libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_BINDTODEVICE, value, size)
+    })
+    .map(drop)
+}
+
+/// The process at the other end, or 0 for one outside this PID namespace.
 pub fn peer_pid(socket: &impl AsRawFd) -> io::Result<i32> {
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
     let (fd, mut size) = (socket.as_raw_fd(), size_of_val(&peer) as libc::socklen_t);

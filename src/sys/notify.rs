@@ -75,6 +75,28 @@ impl Listener {
         unsafe { libc::ioctl(self.0.as_raw_fd(), request, &call.id) == 0 }
     }
 
+    /// Makes the call return a new descriptor for what `fd` has open. After a failure, the call has
+    /// yet to be answered.
+    pub fn answer_with(
+        &self,
+        call: &Notification,
+        fd: BorrowedFd,
+        closes_on_exec: bool,
+    ) -> io::Result<()> {
+        let request = libc::seccomp_notif_addfd {
+            id: call.id,
+            flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
+            srcfd: fd.as_raw_fd() as u32,
+            newfd: 0,
+            newfd_flags: if closes_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
+        };
+        // SAFETY: the request's number holds the size of the value that the pointer leads to.
+        checked(unsafe {
+            libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &request)
+        })?;
+        Ok(())
+    }
+
     /// It fails if the caller no longer waits.
     pub fn answer(&self, call: Notification, answer: Answer) -> io::Result<()> {
         let (flags, error) = match answer {

@@ -65,7 +65,7 @@ pub static SYSTEMS: &[System] = &[
             Offer {
                 name: "landlock",
                 backend: Some(Backend::Landlock),
-                enforces: &[Limits, Files, NetworkOff],
+                enforces: &[Limits, Files, NetworkOff, NetworkHoles],
             },
             Offer { name: "direct", backend: Some(Backend::Direct), enforces: &[Limits] },
         ],

@@ -15,7 +15,7 @@ use super::{connect, published};
 use crate::net::channel::{self, ASK_IPV4, ASK_IPV6, LOOPBACKS};
 use crate::net::decide::{self, Decision, filter, vet};
 use crate::net::http::Rejection;
-use crate::net::{Traffic, lock};
+use crate::net::{Servers, Traffic, lock, servers};
 use crate::policy::{Host, Network};
 
 const MOST_UNRESOLVED: usize = 1024;
@@ -24,6 +24,8 @@ pub struct Dialer {
     pub network: Network,
     /// Locked from a question to the sandbox's init until its answer.
     channel: Arc<Mutex<OwnedFd>>,
+    /// Set if the sandbox's servers listen on the host's loopback.
+    servers: Option<Arc<Servers>>,
     proxies_loopback: bool,
     upstreams: Upstreams,
     /// Each `host:port` that only the spare proxy has reached.
@@ -66,13 +68,19 @@ impl From<Failure> for Rejection {
 }
 
 impl Dialer {
-    pub fn new(network: Network, upstreams: Upstreams, channel: OwnedFd) -> Self {
+    pub fn new(
+        network: Network,
+        upstreams: Upstreams,
+        channel: OwnedFd,
+        servers: Option<Arc<Servers>>,
+    ) -> Self {
         let proxies_loopback = decide::names_loopback(&network);
         let (channel, unresolved, traffic) =
             (Arc::new(channel.into()), Mutex::default(), Mutex::default());
         Self {
             network,
             channel,
+            servers,
             proxies_loopback,
             upstreams,
             behind_spare: Mutex::default(),
@@ -166,12 +174,18 @@ impl Dialer {
         // Asked once connected: whoever answered was listening, and so marked, before now.
         if has_secret
             && addresses.iter().any(IpAddr::is_loopback)
-            && published::is_published(port).map_err(unreachable)?
+            && self.leads_into_a_sandbox(port).map_err(unreachable)?
         {
             return Err(refused(Decision::Published));
         }
         self.traffic().note_reached(format!("{host}:{port}"));
         Ok(Dialled { socket, hop })
+    }
+
+    fn leads_into_a_sandbox(&self, port: u16) -> io::Result<bool> {
+        let is_own = self.servers.as_ref().is_some_and(|servers| servers.has_ever_had(port));
+        let [v4, v6] = LOOPBACKS.map(|address| servers::is_sandboxed((address, port).into()));
+        Ok(is_own || published::is_published(port)? || v4? || v6?)
     }
 
     pub async fn host_loopback(&self, port: u16) -> io::Result<TcpStream> {
@@ -189,6 +203,12 @@ impl Dialer {
     }
 
     async fn connect_inside(&self, family: u8, address: SocketAddr) -> io::Result<TcpStream> {
+        if let Some(servers) = &self.servers {
+            return match servers.is_at(address)? {
+                true => connect::to_any(vec![address]).await,
+                false => Err(ErrorKind::ConnectionRefused.into()),
+            };
+        }
         let channel = Arc::clone(&self.channel);
         let socket = tokio::task::spawn_blocking(move || {
             let channel = lock(&channel);

@@ -12,39 +12,30 @@ use rustix::net::SocketFlags;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::net::{TcpStream, UnixStream};
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::oneshot;
 
 use super::shared::Shared;
 use super::slots::{self, Slot};
-use super::{agent, connect, proxy, published};
+use super::{agent, connect, proxy, published, resolver};
 use crate::net::openings::Direct;
-use crate::net::{channel, decide, link};
+use crate::net::route::Service;
+use crate::net::{channel, link};
 use crate::policy::{Network, PortMap};
 
 /// How long to wait for a descriptor to come free.
 const BACK_OFF: Duration = Duration::from_millis(20);
-const LARGEST_QUERY: usize = 1232;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Service {
-    Proxy,
-    Direct,
-    /// To this port of the host's loopback.
-    Connect(u16),
-    /// To this port of the sandbox's loopback.
-    Publish(u16),
-    Agent,
-}
 
 #[derive(Default)]
 pub struct Listeners {
-    all: Vec<(OwnedFd, Service)>,
+    /// One with no service takes clients that know of no proxy, whatever address they dial.
+    all: Vec<(OwnedFd, Option<Service>)>,
     resolver: Option<UdpSocket>,
 }
 
 impl Listeners {
     /// Those on the host's side, and the markers of their ports.
-    pub fn publish(network: &Network) -> Result<(Self, Vec<UnixDatagram>)> {
+    pub fn publish(network: &Network, shares_loopback: bool) -> Result<(Self, Vec<UnixDatagram>)> {
         let (mut listeners, mut markers) = (Self::default(), Vec::new());
         for (index, ports) in network.publish.iter().enumerate() {
             if network.publish[..index].iter().any(|earlier| earlier.value == ports.value) {
@@ -57,12 +48,15 @@ impl Listeners {
                 )
             })?;
             markers.push(marker);
-            listeners.add(bound, Service::Publish(to));
+            // On a shared loopback, the server itself takes a port that keeps its number.
+            if !(shares_loopback && from == to) {
+                listeners.add(bound, Some(Service::Publish(to)));
+            }
         }
         Ok((listeners, markers))
     }
 
-    fn add(&mut self, listeners: Vec<TcpListener>, service: Service) {
+    fn add(&mut self, listeners: Vec<TcpListener>, service: Option<Service>) {
         self.all.extend(listeners.into_iter().map(|listener| (listener.into(), service)));
     }
 
@@ -75,7 +69,7 @@ impl Listeners {
                 continue;
             }
             if tag == channel::AGENT {
-                self.all.push((socket, Service::Agent));
+                self.all.push((socket, Some(Service::Agent)));
                 continue;
             }
             let listener = TcpListener::from(socket);
@@ -84,14 +78,14 @@ impl Listeners {
                 shared.dialer.network.connect.iter().find(|m| m.value.from == address.port());
             self.add(
                 vec![listener],
-                connected.map_or(Service::Proxy, |m| Service::Connect(m.value.to)),
+                Some(connected.map_or(Service::Proxy, |m| Service::Connect(m.value.to))),
             );
         }
         let (Some(direct), [network, mounts]) = (direct, &namespaces[..]) else { return };
         match link::lay(network.as_fd(), mounts.as_fd(), direct) {
             Ok(link) => {
                 self.resolver = Some(link.resolver);
-                self.add(link.listeners, Service::Direct);
+                self.add(link.listeners, None);
             }
             Err(error) => shared.dialer.traffic().no_link = Some(error.to_string()),
         }
@@ -99,7 +93,12 @@ impl Listeners {
         let _ = channel::send(channel, 0, None);
     }
 
-    pub async fn serve(self, shared: &Arc<Shared>, stop: oneshot::Receiver<()>) {
+    pub async fn serve(
+        self,
+        shared: &Arc<Shared>,
+        mut door: UnboundedReceiver<(OwnedFd, Service)>,
+        mut stop: oneshot::Receiver<()>,
+    ) {
         let mut listeners = Vec::new();
         for (socket, service) in self.all {
             // A listener that cannot be watched is closed, which its clients see.
@@ -112,9 +111,19 @@ impl Listeners {
                 tokio::spawn(async move { listener.accept_forever().await });
             }
         }
-        self.resolver.map(|socket| tokio::spawn(resolve(Arc::clone(shared), socket)));
-        let _ = stop.await;
+        if let Some(socket) = self.resolver {
+            tokio::spawn(resolver::serve_udp(Arc::clone(shared), socket));
+        }
+        loop {
+            tokio::select! {
+                Some((client, service)) = door.recv() => admit(shared, client, service),
+                _ = &mut stop => break,
+            }
+        }
         // For a command that connected, wrote and left.
+        while let Ok((client, service)) = door.try_recv() {
+            admit(shared, client, service);
+        }
         for listener in listeners {
             let _ = listener.accept_waiting();
         }
@@ -124,7 +133,7 @@ impl Listeners {
 
 struct Listener {
     socket: AsyncFd<OwnedFd>,
-    service: Service,
+    service: Option<Service>,
     shared: Arc<Shared>,
 }
 
@@ -144,20 +153,28 @@ impl Listener {
                 &self.socket,
                 SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
             )?;
-            let (shared, service) = (Arc::clone(&self.shared), self.service);
-            match shared.slots.admit(&client).map(Arc::new) {
-                // A failure closes this one connection, which the client sees.
-                Some(slot) => drop(tokio::spawn(async move {
-                    tokio::select! {
-                        _ = serve(&shared, &slot, client, service) => {}
-                        () = slot.evicted() => {}
-                    }
-                })),
-                None if service == Service::Proxy => proxy::turn_away(client.as_fd()),
-                None => {}
-            }
+            let service = match self.service {
+                Some(service) => service,
+                None => Service::Direct(rustix::net::getsockname(&client)?.try_into()?),
+            };
+            admit(&self.shared, client, service);
         }
         Ok(())
+    }
+}
+
+fn admit(shared: &Arc<Shared>, client: OwnedFd, service: Service) {
+    let shared = Arc::clone(shared);
+    match shared.slots.admit(&client).map(Arc::new) {
+        // A failure closes this one connection, which the client sees.
+        Some(slot) => drop(tokio::spawn(async move {
+            tokio::select! {
+                _ = serve(&shared, &slot, client, service) => {}
+                () = slot.evicted() => {}
+            }
+        })),
+        None if service == Service::Proxy => proxy::turn_away(client.as_fd()),
+        None => {}
     }
 }
 
@@ -170,7 +187,13 @@ async fn serve(
     let tcp = |client: OwnedFd| TcpStream::from_std(client.into()).and_then(connect::without_delay);
     match service {
         Service::Proxy => proxy::serve(shared, slot, tcp(client)?).await?,
-        Service::Direct => proxy::serve_direct(shared, slot, tcp(client)?).await?,
+        Service::Direct(dialled) => {
+            proxy::serve_direct(shared, slot, tcp(client)?, dialled).await?
+        }
+        Service::Resolver => {
+            slot.set_delivered(true);
+            resolver::serve_tcp(shared, tcp(client)?).await?;
+        }
         Service::Connect(port) => {
             let server = shared.dialer.host_loopback(port).await?;
             shared.relay.both_ways(slot, &tcp(client)?, &server).await;
@@ -181,30 +204,14 @@ async fn serve(
         }
         Service::Agent => {
             let real = shared.credentials.agent.as_ref().ok_or(ErrorKind::NotFound)?;
+            if let Some(is_inside) = &shared.is_inside
+                && !is_inside(crate::sys::peer_pid(&client)?)
+            {
+                return Err(ErrorKind::PermissionDenied.into());
+            }
             slot.set_delivered(true);
             agent::serve(shared, real, UnixStream::from_std(client.into())?).await?;
         }
     }
     Ok(())
-}
-
-async fn resolve(shared: Arc<Shared>, socket: UdpSocket) -> io::Result<()> {
-    socket.set_nonblocking(true)?;
-    let (socket, mut query) = (tokio::net::UdpSocket::from_std(socket)?, [0; LARGEST_QUERY]);
-    loop {
-        let (length, client) = socket.recv_from(&mut query).await?;
-        let reply = shared.names.answer(&query[..length], |host| {
-            let decision = decide::filter(&shared.dialer.network, host, None);
-            if decision.is_reachable() {
-                shared.dialer.traffic().note_lookup(host);
-            } else {
-                shared.dialer.refuse(decision, host, None);
-            }
-            decision.is_reachable()
-        });
-        if let Some(reply) = reply {
-            // A client that misses it asks again.
-            let _ = socket.send_to(&reply, client).await;
-        }
-    }
 }

@@ -3,6 +3,7 @@
 mod agent;
 mod connect;
 mod dial;
+mod door;
 mod forward;
 mod handover;
 mod listen;
@@ -10,6 +11,7 @@ mod proxy;
 mod published;
 mod relay;
 mod reply;
+mod resolver;
 mod server;
 mod shared;
 mod slots;
@@ -23,15 +25,16 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
 use self::dial::Dialer;
+pub use self::door::Door;
 use self::listen::Listeners;
 use self::relay::Relay;
-use self::shared::Shared;
+use self::shared::{IsInside, Shared};
 use self::upstream::Upstreams;
 use super::names::Names;
-use super::{Credentials, Openings, Traffic};
+use super::{Credentials, Openings, Servers, Traffic};
 use crate::policy::Policy;
 
 /// For lookups of names, each of which blocks one.
@@ -42,7 +45,15 @@ pub struct Gateway {
     shared: Arc<Shared>,
     channel: OwnedFd,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    /// Until the monitor takes it.
+    pub door: Option<Door>,
     _published: Vec<UnixDatagram>,
+}
+
+/// For a sandbox that has no network namespace.
+pub struct OnHostLoopback {
+    pub servers: Arc<Servers>,
+    pub is_inside: IsInside,
 }
 
 impl Gateway {
@@ -53,6 +64,7 @@ impl Gateway {
         proxies: &[String],
         credentials: Arc<Credentials>,
         channel: OwnedFd,
+        on_host_loopback: Option<OnHostLoopback>,
     ) -> Result<Self> {
         crate::host::prepare_lookups();
         let network = &policy.network;
@@ -61,9 +73,14 @@ impl Gateway {
             false => Upstreams::default(),
         };
         let direct = Openings::of(policy)?.and_then(|openings| openings.direct);
-        let (mut listeners, _published) = Listeners::publish(network)?;
+        let (servers, is_inside) = on_host_loopback.map(|it| (it.servers, it.is_inside)).unzip();
+        let (mut listeners, _published) = Listeners::publish(network, servers.is_some())?;
+        let (to_gateway, from_door) = mpsc::unbounded_channel();
+        let door = servers.as_ref().map(|_| Door::open(to_gateway)).transpose();
+        let door = door.context("cannot listen on the loopback")?;
         let shared = Arc::new(Shared {
-            dialer: Dialer::new(network.clone(), upstreams, channel.try_clone()?),
+            dialer: Dialer::new(network.clone(), upstreams, channel.try_clone()?, servers),
+            is_inside,
             credentials,
             names: Names::default(),
             relay: Relay::new(),
@@ -75,13 +92,13 @@ impl Gateway {
         let (stop, stopped) = oneshot::channel();
         let serve = move || {
             listeners.receive(&serving, &from_init, direct.as_ref());
-            runtime.block_on(listeners.serve(&serving, stopped));
+            runtime.block_on(listeners.serve(&serving, from_door, stopped));
             // A lookup that is still under way ends when it returns, having sent nothing.
             runtime.shutdown_background();
         };
         let thread =
             std::thread::Builder::new().spawn(serve).context("cannot start the network gateway")?;
-        Ok(Self { shared, channel, running: Some((stop, thread)), _published })
+        Ok(Self { shared, channel, running: Some((stop, thread)), door, _published })
     }
 
     /// What has gone through since the last call.
@@ -127,7 +144,7 @@ mod tests {
         let mut policy = Policy::default();
         policy.network.publish.push(Sourced::new(ports, Origin::Unset));
         let (outer, inner) = UnixStream::pair().unwrap();
-        let gateway = Gateway::start(&policy, &[], Arc::default(), outer.into()).unwrap();
+        let gateway = Gateway::start(&policy, &[], Arc::default(), outer.into(), None).unwrap();
         inside::open(&Openings::of(&policy).unwrap().unwrap(), inner.into()).unwrap();
         let mut client = TcpStream::connect(("127.0.0.1", ports.from)).unwrap();
         let _served = server.accept().unwrap();

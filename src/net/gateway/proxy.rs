@@ -1,6 +1,7 @@
 //! The ways in which a client names a host: an HTTP proxy's, SOCKS5's, or by dialling it.
 
 use std::io;
+use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Duration;
@@ -67,8 +68,8 @@ pub async fn serve_direct(
     shared: &Arc<Shared>,
     slot: &Arc<Slot>,
     client: TcpStream,
+    dialled: SocketAddr,
 ) -> io::Result<()> {
-    let dialled = client.local_addr()?;
     let to = (Host::Address(dialled.ip()), dialled.port());
     tunnel(shared, slot, client, to, Route::Direct, Vec::new()).await
 }

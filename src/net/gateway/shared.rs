@@ -14,4 +14,9 @@ pub struct Shared {
     pub names: Names,
     pub relay: Relay,
     pub slots: Arc<Slots>,
+    /// Set if other processes can reach the ssh agent's socket too.
+    pub is_inside: Option<IsInside>,
 }
+
+/// Whether the process with this id belongs to the sandbox.
+pub type IsInside = Box<dyn Fn(i32) -> bool + Send + Sync>;

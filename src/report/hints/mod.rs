@@ -33,6 +33,8 @@ pub struct Evidence<'a> {
     pub plan: &'a Plan,
     /// The walls were mounts and namespaces, and not only refusals.
     pub has_mounts: bool,
+    /// Without namespaces: the monitor gave the command sockets.
+    pub has_sockets: bool,
     pub ending: &'a Ending,
     pub command: &'a [OsString],
     /// Those that the command got.

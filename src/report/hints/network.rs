@@ -21,13 +21,20 @@ impl Evidence<'_> {
             return None;
         }
         let rule = &network.mode.origin;
-        if !self.has_mounts {
+        if !self.has_mounts && !self.has_sockets {
             let is_socket = self.says(REFUSED)
                 || (self.says(&["socket", "connect"]) && self.says(&["not permitted", "eperm"]));
             let hint = format!(
-                "the network is off ({rule}), under landlock even loopback; allow it with --net"
+                "the network is off ({rule}), and here landlock closes even loopback; allow it with --net"
             );
             return (self.says(NO_ROUTE) || self.says(NO_NAMES) || is_socket).then_some(hint);
+        }
+        if !self.has_mounts && self.says(&["protocol not supported", "eprotonosupport"]) {
+            return Some(
+                "under landlock the command has no UDP or raw sockets, not even on loopback; \
+                 allow them with --net"
+                    .into(),
+            );
         }
         let tried = self.ending.tried_network && (!self.runs_npm_script() || self.says(NO_NAMES));
         if let Some(cause) = self.traffic.no_link.as_ref().filter(|_| tried || self.says(NO_NAMES))
@@ -53,6 +60,12 @@ impl Evidence<'_> {
             ));
         }
         let port = self.ending.was_refused.then(|| self.host_port())??;
+        if !self.has_mounts {
+            return Some(format!(
+                "port {port} is open on the host, but closed to the sandbox ({rule}); reach it \
+                 with --connect {port}, or with --container if this container is the job's own"
+            ));
+        }
         Some(format!(
             "port {port} is open on the host, but the sandbox has its own network ({rule}); \
              reach it with --connect {port}"

@@ -7,15 +7,19 @@ use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
-use super::{Fault, FaultKind, Layout, OnDisk, Sandboxer};
+use super::own_files::{self, OwnFiles};
+use super::{Fault, FaultKind, Layout, OnDisk, Sandboxer, container};
+use crate::net::Openings;
 use crate::plan::view::{Kind, Mount, rebase};
 use crate::plan::{DEVICES, Invocation, Plan, Reason, Variables};
 use crate::policy::NetworkMode;
 use crate::profile::nested_run;
 use crate::sandbox::kernel;
-use crate::sandbox::protocol::{Allowed, Right, Seed, Walls};
+use crate::sandbox::protocol::{Allowed, NetworkWall, Right, Seed, Walls};
 
 const TEMPORARY: &str = "/tmp";
+/// This leaves room for the name of a Unix socket, whose whole path has at most 107 bytes.
+const LONGEST_PARENT: usize = 60;
 
 pub struct Landlock;
 
@@ -30,23 +34,27 @@ impl Sandboxer for Landlock {
                 cure,
             ));
         }
-        if let Some(socket) = plan.sockets.first().filter(|_| !kernel.guards_sockets()) {
-            let cause = format!(
-                "landlock on this kernel cannot let in {} and no other socket",
-                socket.display()
-            );
-            return Err(Fault::new(FaultKind::CannotEnforce, cause, "use bwrap"));
-        }
+        let network = network_wall(plan, kernel)?;
         let scratch = Scratch::new(plan, &on_disk);
+        let own_files = OwnFiles::new(plan, scratch.own_files());
         let mut allowed = allowed(plan);
         allowed.push(allow(&scratch.root, Right::Write));
         allowed.extend(on_disk.values().map(|folder| allow(folder, Right::Write)));
-        let network = plan.policy.network.mode.value == NetworkMode::Host;
-        let seeds = scratch.seeds();
+        if let Some(agent) = plan.openings.as_ref().and_then(Openings::agent_socket) {
+            allowed.push(allow(own_files.respell_word(agent.as_ref()), Right::Connect));
+        }
+        if plan.policy.process.container.value {
+            container::check(plan)?;
+            for folder in container::folders() {
+                allowed.extend([allow(&folder, Right::Write), allow(&folder, Right::Connect)]);
+            }
+            allowed.extend(container::TERMINALS.map(|device| allow(device, Right::Write)));
+        }
+        let seeds = scratch.seeds(&own_files);
         let folders = scratch.folders.iter().map(|(at, folder)| (at.into(), folder.clone()));
         let stand_ins = folders.chain([(TEMPORARY.into(), scratch.temporary())]).collect();
         let walls = Walls::Landlock { scratch: scratch.root.into(), allowed, network };
-        Ok(Layout { seeds, walls, stand_ins, on_disk, ..Layout::default() })
+        Ok(Layout { seeds, walls, stand_ins, own_files, on_disk, ..Layout::default() })
     }
 
     fn variables(&self, plan: &Plan, layout: &Layout, invocation: &Invocation) -> Variables {
@@ -74,7 +82,16 @@ impl Sandboxer for Landlock {
                 variables.set(name, moved);
             }
         }
+        if plan.policy.network.mode.value != NetworkMode::Host {
+            // There is no UDP, so the C library must ask by TCP. The host's search domains would
+            // only add refused names to the log.
+            variables.set("RES_OPTIONS", "use-vc");
+            variables.set("LOCALDOMAIN", ".");
+        }
         variables.0.extend(plan.policy.env.set.iter().map(|setting| setting.value.clone()));
+        for value in variables.0.values_mut() {
+            *value = layout.own_files.respell_word(value);
+        }
         variables
     }
 
@@ -82,7 +99,11 @@ impl Sandboxer for Landlock {
         let kernel = kernel::Landlock::of_kernel();
         let gaps = [
             (!kernel.guards_truncation(), "this kernel's Landlock does not guard truncation"),
-            (!kernel.guards_sockets(), "on this kernel, a profile cannot let a host socket in"),
+            (
+                !kernel.guards_tcp(),
+                "on this kernel it has no sockets, and so no allowed hosts or ports",
+            ),
+            (!kernel.guards_sockets(), "on this kernel, --net leaves it no Unix sockets"),
         ];
         gaps.into_iter().filter_map(|(is_open, gap)| is_open.then_some(gap)).collect()
     }
@@ -98,6 +119,32 @@ impl Sandboxer for Landlock {
              have their mode changed, and other processes are visible{signals}"
         ))
     }
+}
+
+fn network_wall(plan: &Plan, kernel: kernel::Landlock) -> Result<NetworkWall, Fault> {
+    let wall = match plan.policy.network.mode.value {
+        NetworkMode::Host => NetworkWall::None,
+        _ if kernel.guards_tcp() => NetworkWall::Monitor,
+        _ => NetworkWall::NoSockets,
+    };
+    let refusal = |cause| Err(Fault::new(FaultKind::CannotEnforce, cause, "use bwrap"));
+    if wall == NetworkWall::NoSockets
+        && let Some(rule) = plan.network_holes().first()
+    {
+        return refusal(format!("landlock takes Linux 6.7 or later to enforce {rule}"));
+    }
+    let agent = plan.openings.as_ref().and_then(Openings::agent_socket).map(|_| "the ssh agent");
+    let socket = plan.sockets.first().map(|socket| socket.to_string_lossy());
+    if wall != NetworkWall::Monitor
+        && !kernel.guards_sockets()
+        && let Some(socket) = socket.as_deref().or(agent)
+    {
+        let when = if kernel.guards_tcp() { ", while the host's network is shared" } else { "" };
+        return refusal(format!(
+            "landlock on this kernel cannot let in {socket} and no other socket{when}"
+        ));
+    }
+    Ok(wall)
 }
 
 fn allow(path: impl Into<OsString>, right: Right) -> Allowed {
@@ -146,11 +193,19 @@ struct Scratch<'a> {
 impl<'a> Scratch<'a> {
     fn new(plan: &'a Plan, on_disk: &OnDisk) -> Self {
         // Not in the workspace, where it would show up in `git status`.
-        let is_fit = |folder: &&Path| {
+        let is_outside = |folder: &PathBuf| {
             folder.is_dir() && !plan.place.workspace.iter().any(|w| folder.starts_with(w))
         };
-        let parent =
-            plan.options.variables.path("TMPDIR").filter(is_fit).unwrap_or("/tmp".as_ref());
+        // The gateway's files are named in options and settings, which each have a quoting of their own.
+        let is_plain = |folder: &PathBuf| {
+            let bytes = folder.as_os_str().as_encoded_bytes();
+            let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(byte);
+            plan.openings.is_none() || (bytes.len() <= LONGEST_PARENT && bytes.iter().all(is_plain))
+        };
+        let real = |folder: &Path| folder.canonicalize().ok();
+        let named = plan.options.variables.path("TMPDIR").and_then(real);
+        let named = named.filter(is_outside).filter(is_plain);
+        let parent = named.or(real(TEMPORARY.as_ref())).unwrap_or(TEMPORARY.into());
         let root = parent.join(format!("sbx-{:016x}", RandomState::new().hash_one(0)));
         let named = [
             (plan.options.variables.path("CARGO_HOME"), "cargo"),
@@ -171,9 +226,14 @@ impl<'a> Scratch<'a> {
         self.root.join("tmp")
     }
 
+    fn own_files(&self) -> PathBuf {
+        self.root.join("run")
+    }
+
     fn place_of(&self, path: &Path) -> Option<PathBuf> {
+        let own = (Path::new(own_files::FOLDER), self.own_files());
         let (folder, stand_in) =
-            self.folders.iter().find(|(folder, _)| path.starts_with(folder))?;
+            self.folders.iter().chain([&own]).find(|(folder, _)| path.starts_with(folder))?;
         // What is shown is a symlink in the stand-in, so a place below it would be the host's own.
         let mut between =
             path.ancestors().skip(1).take_while(|up| up.starts_with(folder) && up != folder);
@@ -184,7 +244,7 @@ impl<'a> Scratch<'a> {
     }
 
     /// The stand-ins, with their files, and a symlink for each thing that bwrap would mount there.
-    fn seeds(&self) -> Vec<(OsString, Seed)> {
+    fn seeds(&self, own_files: &OwnFiles) -> Vec<(OsString, Seed)> {
         let view = &self.plan.view;
         let folders =
             self.folders.iter().map(|(_, stand_in)| stand_in.clone()).chain([self.temporary()]);
@@ -192,7 +252,9 @@ impl<'a> Scratch<'a> {
         for (path, bytes) in &self.plan.seeds {
             let in_home = self.plan.home.join(nested_run::NOTE_IN_HOME);
             let path = if path == Path::new(nested_run::NOTE) { &in_home } else { path };
-            seeds.extend(self.place_of(path).map(|path| (path.into(), Seed::File(bytes.clone()))));
+            if let Some(place) = self.place_of(path) {
+                seeds.push((place.into(), Seed::File(own_files.respell(bytes))));
+            }
         }
         for (at, mount) in
             view.mounts().filter(|(at, _)| at.parent().is_some_and(|up| view.is_private(up)))

@@ -2,8 +2,10 @@
 
 pub mod bwrap;
 mod bwrap_faults;
+pub mod container;
 mod direct;
 mod landlock;
+mod own_files;
 
 use std::borrow::Cow;
 use std::ffi::OsString;
@@ -18,6 +20,7 @@ use crate::host::Place;
 use crate::plan::{Invocation, Plan, Variables};
 use crate::policy::{Backend, Policy};
 use crate::verdict::matrix::{Capability, enforces};
+use own_files::OwnFiles;
 
 /// Why a backend did not start the command.
 #[derive(Clone, Debug)]
@@ -75,6 +78,7 @@ pub struct Layout {
     pub on_disk: OnDisk,
     /// Without mounts: each private folder, and the folder of the host that stands in for it.
     pub stand_ins: Vec<(PathBuf, PathBuf)>,
+    pub own_files: OwnFiles,
 }
 
 pub trait Sandboxer {

@@ -6,12 +6,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
-    RulesetCreated, RulesetCreatedAttr, Scope,
+    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset,
+    RulesetAttr, RulesetCreated, RulesetCreatedAttr, Scope,
 };
 use rustix::fs::{FileType, Mode, OFlags};
 
-use crate::sandbox::protocol::{Allowed, Right, Setup, Walls};
+use crate::sandbox::protocol::{Allowed, NetworkWall, Right, Setup, Walls};
 
 /// The newest interface whose rights this file has weighed.
 const NEWEST_KNOWN: i32 = 9;
@@ -30,6 +30,13 @@ pub fn ruleset(setup: &Setup, inherited: &[RawFd]) -> Result<Option<OwnedFd>> {
     let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     if !handled.is_empty() {
         ruleset = ruleset.handle_access(handled)?;
+    }
+    if let Walls::Landlock { network, .. } = setup.walls
+        && network != NetworkWall::None
+        && kernel.guards_tcp()
+    {
+        // No rule allows any port, so only the monitor can connect or bind.
+        ruleset = ruleset.handle_access(AccessNet::BindTcp | AccessNet::ConnectTcp)?;
     }
     if kernel.guards_signals() {
         ruleset = ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?;

@@ -22,7 +22,9 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::DumpableBehavior;
 
 use super::channel::Channel;
-use super::protocol::{Ending, Event, Hold, Order, Setup, Spec, Status, Walls};
+use super::monitor::{filter, sockets};
+use super::protocol::{Ending, Event, Hold, NetworkWall, Order, Setup, Spec, Status, Walls};
+use crate::sys::notify::Listener;
 use crate::sys::process::{Restrictions, reap};
 use crate::sys::signals::{Mask, SignalQueue};
 use crate::sys::spawn::{Program, SpawnError};
@@ -71,7 +73,7 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
     rustix::thread::set_name(c"init")?;
     Mask::ALL.block();
     let signals = SignalQueue::new(Mask::ALL)?;
-    let Some(setup) = channel.receive::<Setup>() else { return Ok(None) };
+    let Some(mut setup) = channel.receive::<Setup>() else { return Ok(None) };
     match &setup.walls {
         Walls::Namespaces { .. } => {
             anyhow::ensure!(std::process::id() == 1, "this bwrap made no PID namespace");
@@ -84,8 +86,14 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
     if let Walls::Landlock { scratch: path, .. } = &setup.walls {
         *scratch = Some(Scratch::create(path.into())?);
     }
-    let restrictions = start::set_up_sandbox(&setup)?;
-    announce_open(&setup, channel)?;
+    start::furnish(&setup)?;
+    let listener = install_monitor(&mut setup);
+    let restrictions = start::common_restrictions(&setup)?;
+    match listener {
+        Ok(Some(listener)) => channel.send_with(&Event::Open(None), &[listener.as_fd()])?,
+        Ok(None) => channel.send(&Event::Open(None))?,
+        Err(error) => channel.send(&Event::Open(Some(error.to_string())))?,
+    }
     let Some(Hold(locks)) = channel.receive() else { return Ok(None) };
     for _ in 0..locks {
         // It closes when init ends, which is after every process that could write what it locks.
@@ -107,13 +115,18 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
     run_command(program, restrictions, context).map(Some)
 }
 
-/// Hands the monitor its listener, or says why there is none.
-fn announce_open(setup: &Setup, channel: &Channel) -> std::io::Result<()> {
-    match setup.own_ids.as_deref().map(super::monitor::filter::install) {
-        Some(Ok(listener)) => channel.send_with(&Event::Open(None), &[listener.as_fd()]),
-        Some(Err(error)) => channel.send(&Event::Open(Some(error.to_string()))),
-        None => channel.send(&Event::Open(None)),
+/// Returns the monitor's listener, if there is to be one. If the kernel gives none, nobody would
+/// judge the command's sockets, so it gets none.
+fn install_monitor(setup: &mut Setup) -> std::io::Result<Option<Listener>> {
+    let Some(own_ids) = &setup.own_ids else { return Ok(None) };
+    let Walls::Landlock { network: network @ NetworkWall::Monitor, .. } = &mut setup.walls else {
+        return filter::install(own_ids, &[]).map(Some);
+    };
+    let installed = filter::install(own_ids, &sockets::CALLS);
+    if installed.is_err() {
+        *network = NetworkWall::NoSockets;
     }
+    installed.map(Some)
 }
 
 fn run_command(

@@ -10,7 +10,7 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCondition, SeccompFilter, SeccompRule, sock_filter,
 };
 
-use crate::sandbox::protocol::{Setup, Walls};
+use crate::sandbox::protocol::{NetworkWall, Setup, Walls};
 use crate::sys::{PROBE_ANSWER, PROBE_CALL};
 
 /// These fail with EPERM.
@@ -115,11 +115,13 @@ fn own_filter(setup: &Setup) -> Result<BpfProgram> {
         let of_another = SeccompCondition::new(0, Dword, Ne, 0)?;
         let sets_one = SeccompCondition::new(2, Qword, Ne, 0)?;
         denied.0.insert(SYS_prlimit64, vec![SeccompRule::new(vec![of_another, sets_one])?]);
-        if !network {
-            families.retain(|family| *family == AF_UNIX);
+        match network {
+            NetworkWall::None => {}
+            NetworkWall::Monitor => deny_ways_round_the_monitor(&mut denied)?,
+            NetworkWall::NoSockets => families.retain(|family| *family == AF_UNIX),
         }
         if !setup.landlock.guards_sockets() {
-            families.retain(|family| *family != AF_UNIX);
+            families.retain(|family| *family != AF_UNIX || network == NetworkWall::Monitor);
             // Half of a datagram pair can send anywhere. SOCK_RAW is another name for one.
             for kind in [SOCK_DGRAM, SOCK_RAW] {
                 denied.when(SYS_socketpair, [(1, MaskedEq(SOCKET_TYPE_MASK), kind)])?;
@@ -143,6 +145,25 @@ fn own_filter(setup: &Setup) -> Result<BpfProgram> {
         std::env::consts::ARCH.try_into()?,
     )?;
     Ok([by_number(&never, &absent), filter.try_into()?].concat())
+}
+
+fn deny_ways_round_the_monitor(denied: &mut Denials) -> Result<()> {
+    // TCP Fast Open connects as it sends, with no `connect` or long after it.
+    for (call, flags) in [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)] {
+        denied.when(call, [(flags, MaskedEq(MSG_FASTOPEN as u64), MSG_FASTOPEN)])?;
+    }
+    // The last three can name a route, whose first hop is not the address that was judged.
+    for (level, option) in [
+        (IPPROTO_TCP, TCP_FASTOPEN_CONNECT),
+        (IPPROTO_IP, IP_OPTIONS),
+        (IPPROTO_IPV6, IPV6_RTHDR),
+        (IPPROTO_IPV6, IPV6_2292PKTOPTIONS),
+    ] {
+        denied.when(SYS_setsockopt, [(1, Eq, level), (2, Eq, option)])?;
+    }
+    // Once ours is gone, a listener of the command's own could let its calls continue.
+    let listens = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    denied.when(SYS_seccomp, [(1, MaskedEq(listens), listens as c_int)])
 }
 
 /// Truncation by an open that asks for no write access.

@@ -16,8 +16,8 @@ use crate::sys::adopt;
 use crate::sys::process::Restrictions;
 use crate::sys::spawn::Program;
 
-/// What is done once for the sandbox. Returns the restrictions that every command gets.
-pub fn set_up_sandbox(setup: &Setup) -> Result<Restrictions> {
+/// Opens the sandbox's ways out, and writes its files.
+pub fn furnish(setup: &Setup) -> Result<()> {
     if let Some((openings, fd)) = &setup.openings {
         crate::net::inside::open(openings, adopt(*fd)?)?;
     }
@@ -26,6 +26,11 @@ pub fn set_up_sandbox(setup: &Setup) -> Result<Restrictions> {
         create_seed(path, seed)
             .with_context(|| format!("cannot create {} in the sandbox", path.display()))?;
     }
+    Ok(())
+}
+
+/// The restrictions that every command gets.
+pub fn common_restrictions(setup: &Setup) -> Result<Restrictions> {
     if let Some(cgroup) = setup.cgroup {
         // It stays open for the watchdogs, and no command inherits it.
         std::mem::forget(adopt(cgroup.events)?);

@@ -37,24 +37,24 @@ enum Then {
     Allow,
 }
 
-/// `own_ids` are process ids that need no answer from outside.
-pub fn install(own_ids: &[Range<u32>]) -> io::Result<Listener> {
+/// `own_ids` are process ids that need no answer from outside. `also` are calls that always wait.
+pub fn install(own_ids: &[Range<u32>], also: &[c_long]) -> io::Result<Listener> {
     if !kernel::is_at_least(5, 5) {
         return Err(io::Error::other("Linux before 5.5 cannot let a watched call continue"));
     }
     // A process group whose leader lies outside the PID namespace has no id inside.
     let watches_terminal = group_of(0) == 0 && std::fs::File::open("/dev/tty").is_ok();
     rustix::thread::set_no_new_privs(true)?;
-    Listener::install(&program(own_ids, watches_terminal))
+    Listener::install(&program(own_ids, also, watches_terminal))
 }
 
-fn program(own_ids: &[Range<u32>], watches_terminal: bool) -> Vec<sock_filter> {
+fn program(own_ids: &[Range<u32>], also: &[c_long], watches_terminal: bool) -> Vec<sock_filter> {
     use Then::{Allow, Next, Skip, Watch};
     let load = |offset| (BPF_LD | BPF_W | BPF_ABS, offset, Skip(0), Skip(0));
     let equals = |value, yes, no| (BPF_JMP | BPF_JEQ | BPF_K, value, yes, no);
     let at_least = |value, yes, no| (BPF_JMP | BPF_JGE | BPF_K, value, yes, no);
     let mut steps = vec![load(NUMBER)];
-    steps.extend(RENAMES.iter().map(|call| equals(*call as u32, Watch, Next)));
+    steps.extend(RENAMES.iter().chain(also).map(|call| equals(*call as u32, Watch, Next)));
     if watches_terminal {
         steps.push(equals(SYS_ioctl as u32, Next, Skip(2)));
         steps.push(load(SECOND));

@@ -4,8 +4,10 @@
 //! arguments afterwards. Where it acts, it uses its own copy of them.
 
 pub mod filter;
+pub mod grants;
 mod paths;
 pub mod process_ids;
+pub mod sockets;
 mod terminal;
 
 use std::io::{self, PipeReader, PipeWriter};
@@ -13,6 +15,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags};
 
@@ -21,6 +24,7 @@ pub use crate::sys::notify::Answer;
 use crate::sys::notify::{Listener, Notification};
 use crate::sys::signals::Mask;
 use process_ids::Outsiders;
+use sockets::Sockets;
 
 /// A call of the `rename` family. Its paths are absolute, as the sandbox sees them, and no symlink
 /// is left in their folders.
@@ -39,9 +43,19 @@ pub struct Rename<'a> {
     pub is_awaited: &'a dyn Fn() -> bool,
 }
 
-/// Decides about the calls that concern files.
+/// Why the monitor refused a connection.
+#[derive(Clone, Copy)]
+pub enum Unreached {
+    /// It was to another machine.
+    Network,
+    /// It was to this machine, where no server of the sandbox's own has the port.
+    Port,
+}
+
+/// Decides about the calls that concern files, and hears of the rest.
 pub trait Observer: Send + Sync {
     fn rename(&self, call: &Rename) -> Answer;
+    fn unreached(&self, why: Unreached);
     /// A call's arguments could not be read, and it goes ahead unseen.
     fn missed(&self, error: io::Error);
 }
@@ -55,13 +69,15 @@ impl Monitor {
     pub fn start(
         listener: OwnedFd,
         outsiders: Outsiders,
+        sockets: Option<Sockets>,
         observer: Arc<dyn Observer>,
     ) -> io::Result<Self> {
         let (stopped, stop) = io::pipe()?;
         // The thread inherits the mask, and must take no signal that is meant for the command.
         let before = Mask::ALL.block();
-        let thread = std::thread::Builder::new()
-            .spawn(move || serve(&listener.into(), &stopped, &outsiders, &*observer));
+        let thread = std::thread::Builder::new().spawn(move || {
+            serve(&Arc::new(listener.into()), &stopped, &outsiders, sockets, &*observer)
+        });
         before.install();
         Ok(Self { running: Some((stop, thread?)) })
     }
@@ -77,24 +93,38 @@ impl Drop for Monitor {
 }
 
 fn serve(
-    listener: &Listener,
+    listener: &Arc<Listener>,
     stopped: &PipeReader,
     outsiders: &Outsiders,
+    mut sockets: Option<Sockets>,
     observer: &dyn Observer,
 ) {
     listener.wake_in_turn();
     loop {
         let mut sources =
-            [PollFd::new(listener, PollFlags::IN), PollFd::new(stopped, PollFlags::IN)];
-        wait_for(&mut sources, None);
-        if sources.iter().any(|source| source.revents().contains(PollFlags::HUP)) {
+            vec![PollFd::new(&**listener, PollFlags::IN), PollFd::new(stopped, PollFlags::IN)];
+        let others = sockets.iter().flat_map(Sockets::sources);
+        sources.extend(others.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
+        let due = sockets.as_ref().and_then(Sockets::due);
+        wait_for(&mut sources, due);
+        if sources[..2].iter().any(|source| source.revents().contains(PollFlags::HUP)) {
             return;
         }
-        if !sources[0].revents().contains(PollFlags::IN) {
+        let has_call = sources[0].revents().contains(PollFlags::IN);
+        let has_chores = sources[2..].iter().any(|source| !source.revents().is_empty())
+            || due.is_some_and(|due| due <= Instant::now());
+        if let Some(sockets) = sockets.as_mut().filter(|_| has_chores) {
+            sockets.tend(observer);
+        }
+        if !has_call {
             continue;
         }
         // Receiving and answering fail only if the caller has been interrupted or killed.
         let Ok(call) = listener.receive() else { continue };
+        if let Some(sockets) = sockets.as_mut().filter(|_| sockets::CALLS.contains(&call.number)) {
+            sockets.serve(listener, call, observer);
+            continue;
+        }
         let answer = match call.number {
             libc::SYS_kill => outsiders.answer(call.arguments[0] as i32),
             libc::SYS_ioctl if terminal::hands_back(&call) => Answer::Succeed,

@@ -11,6 +11,7 @@ use rustix::event::{PollFd, PollFlags};
 use super::background::Background;
 use super::interrupts::{Interrupts, ends_a_run};
 use super::job::{Job, NotStarted};
+use super::network::{self, Network};
 use super::starter::{Child, Starter, libraries_to_bring};
 use crate::net::{Gateway, Traffic};
 use crate::plan::view::Kind;
@@ -21,6 +22,7 @@ use crate::sandbox::channel::{Channel, MAX_DESCRIPTORS};
 use crate::sandbox::inside::Inside;
 use crate::sandbox::kernel::Landlock;
 use crate::sandbox::monitor::process_ids::{self, Outsiders};
+use crate::sandbox::monitor::sockets::Sockets;
 use crate::sandbox::monitor::{Monitor, Observer};
 use crate::sandbox::protocol::{Ending, Event, Exceeded, Explain, Hold, Order, Setup, Spec, Walls};
 use crate::sandbox::{mounts, overlay};
@@ -52,6 +54,8 @@ pub struct Supervisor {
     channel: Channel,
     child: Child,
     gateway: Option<Gateway>,
+    /// Until the monitor starts.
+    sockets: Option<Sockets>,
     setup: Setup,
     layout: Layout,
     ready_by: Instant,
@@ -100,10 +104,9 @@ impl Supervisor {
         if let Some(briefing) = starter.briefing.take() {
             briefing.give(&backend::sandboxer(backend).briefing(plan, &layout))?;
         }
-        let (link, their_link) = starter.gateway.unzip();
-        let proxies = &plan.network_settings.proxies;
-        let start = |link| Gateway::start(&plan.policy, proxies, plan.credentials.clone(), link);
-        let gateway = link.map(start).transpose()?;
+        let top = starter.child.pid.context("the backend has gone")?;
+        let Network { gateway, openings, sockets } =
+            network::start(plan, &layout, starter.gateway, top)?;
         let landlock = Landlock::of_kernel();
         // kill(0) would reach the caller's process group, which only a terminal makes worth sharing.
         let must_leave_group = is_confined && !landlock.guards_signals();
@@ -127,7 +130,7 @@ impl Supervisor {
             userns: plan.policy.process.userns.value,
             new_session: launch.detached
                 || (must_leave_group && std::fs::File::open("/dev/tty").is_err()),
-            openings: plan.openings.clone().zip(their_link),
+            openings,
             lasting: launch.lasting,
             cgroup: starter.child.cgroup.as_ref().map(|cgroup| cgroup.handles()),
         };
@@ -140,6 +143,7 @@ impl Supervisor {
             channel,
             child,
             gateway,
+            sockets,
             setup,
             layout,
             ready_by,
@@ -179,6 +183,16 @@ impl Supervisor {
         let Event::Open(failure) = self.next_event(interrupts)? else {
             return Err(NotStarted::Gone);
         };
+        if let Some(cause) = failure.as_ref().filter(|_| self.sockets.is_some())
+            && let Some(rule) = plan.network_holes().first()
+        {
+            let cause = match crate::host::is_in_sandbox() {
+                true => format!("inside another sandbox, landlock cannot enforce {rule}"),
+                false => format!("landlock cannot enforce {rule} without the monitor ({cause})"),
+            };
+            let fault = Fault::new(FaultKind::CannotEnforce, cause, "drop that rule");
+            return Err(NotStarted::Fault(fault));
+        }
         let unwatched = |listener| Unwatched { listener, outsiders };
         Ok(failure.map_or(Ok(self.channel.take_descriptor().map(unwatched)), Err))
     }
@@ -199,7 +213,8 @@ impl Supervisor {
     }
 
     pub fn watch(&mut self, calls: Unwatched, observer: Arc<dyn Observer>) -> anyhow::Result<()> {
-        let monitor = Monitor::start(calls.listener, calls.outsiders, observer);
+        let monitor =
+            Monitor::start(calls.listener, calls.outsiders, self.sockets.take(), observer);
         self.monitor = Some(monitor.context("cannot start the monitor")?);
         Ok(())
     }
@@ -262,7 +277,11 @@ impl Supervisor {
         let on_disk = self.layout.on_disk.keys().chain([&plan.home]);
         let sandboxer = backend::sandboxer(self.launch.backend);
         Spec {
-            command: invocation.argv.clone(),
+            command: invocation
+                .argv
+                .iter()
+                .map(|it| self.layout.own_files.respell_word(it))
+                .collect(),
             cwd: invocation.cwd.clone().into(),
             variables: sandboxer.variables(plan, &self.layout, invocation).0.into_iter().collect(),
             limits: invocation.limits,

@@ -6,6 +6,7 @@ mod interrupts;
 mod job;
 mod joined;
 mod launch;
+mod network;
 mod read_only;
 mod starter;
 mod streams;

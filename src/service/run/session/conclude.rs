@@ -6,6 +6,7 @@ use crate::output::terminal::escape;
 use crate::policy::Backend;
 use crate::report::hints::{self, Evidence};
 use crate::report::{explain, limits, signs};
+use crate::sandbox::kernel::Landlock;
 use crate::sandbox::{Ending, Status};
 use crate::scan::PathUse;
 use crate::service::run::Report;
@@ -36,6 +37,7 @@ pub fn report(
         traffic,
         plan,
         has_mounts: enforces(backend, Capability::Mounts),
+        has_sockets: Landlock::of_kernel().guards_tcp() && !crate::host::is_in_sandbox(),
         ending,
         command: &invocation.argv,
         variables: &invocation.variables,

@@ -290,6 +290,8 @@ impl Session {
         if let Some(cause) = seen.missed {
             self.tell_unwatched(cause);
         }
+        ending.tried_network |= seen.tried_network;
+        ending.was_refused |= seen.was_refused;
         if let Some(attempts) = &mut ending.attempts {
             attempts.seen.extend(seen.attempts);
         }

@@ -11,7 +11,7 @@ use crate::policy::Access;
 use crate::protection::GitConfigs;
 use crate::sandbox::attempt::{Attempt, Use};
 use crate::sandbox::inside::Inside;
-use crate::sandbox::monitor::{self, Answer, Rename};
+use crate::sandbox::monitor::{self, Answer, Rename, Unreached};
 
 const MOST_ATTEMPTS: usize = 10_000;
 
@@ -30,6 +30,8 @@ pub struct Seen {
     /// Why a call could not be read.
     pub missed: Option<String>,
     pub attempts: BTreeSet<Attempt>,
+    pub tried_network: bool,
+    pub was_refused: bool,
 }
 
 impl Observer {
@@ -67,6 +69,13 @@ impl monitor::Observer for Observer {
             self.note_attempt(call);
         }
         self.moves.judge(call)
+    }
+
+    fn unreached(&self, why: Unreached) {
+        match why {
+            Unreached::Network => self.lock().tried_network = true,
+            Unreached::Port => self.lock().was_refused = true,
+        }
     }
 
     fn missed(&self, error: io::Error) {
