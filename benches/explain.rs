@@ -13,9 +13,9 @@ fn main() {
         ("20,000 stats", 5, "for n in {1..20000}; do [ -e Makefile ]; done"),
         ("true", 40, "true"),
     ] {
-        let mut traced = bench.sbx(["run", "--explain", "-c", script]);
-        traced.stderr(std::process::Stdio::null());
+        let mut explained = bench.sbx(["run", "--explain", "-c", script]);
+        explained.stderr(std::process::Stdio::null());
         let plain = bench.sbx(["run", "-c", script]);
-        compare(rounds, &mut [(name, plain), (&format!("{name}, with --explain"), traced)]);
+        compare(rounds, &mut [(name, plain), (&format!("{name}, with --explain"), explained)]);
     }
 }

@@ -53,7 +53,7 @@ impl Bench {
         let write = |name: &str, text: &str| std::fs::write(self.work.join(name), text).unwrap();
         write("Makefile", MAKEFILE);
         write("main.c", "int main(void) { return 0; }\n");
-        // Small files with many headers: the worst kind of build for a tracer.
+        // Small files with many headers: the worst kind of build for `--explain`.
         let headers = ["stdio", "stdlib", "string", "unistd", "errno", "math", "pthread"];
         let includes: String =
             headers.iter().map(|name| format!("#include <{name}.h>\n")).collect();

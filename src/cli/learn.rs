@@ -10,6 +10,7 @@ use crate::policy::HostRule;
 const EXAMPLES: &str = "\
 The command runs several times, with no input, and its changes to the workspace are thrown
 away. What it writes to a path granted outside the workspace is real. Exits 1 if it never passes.
+Under landlock the changes to the workspace are real too, which takes a yes or `--write .`.
 
 Examples:
   sbx profile learn -o sbx.toml -- make test
@@ -54,6 +55,9 @@ pub struct Args {
     /// Agree beforehand to the whole network [env: SBX_NET]
     #[arg(long, conflicts_with = "allow_host")]
     net: bool,
+    /// Agree beforehand to sharing the container, where there are no namespaces
+    #[arg(long)]
+    container: bool,
     /// Stop each run after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]
     #[arg(short, long, value_name = "DURATION", value_parser = crate::policy::units::parse_timeout)]
     timeout: Option<super::options::Limit<std::time::Duration>>,
@@ -106,7 +110,11 @@ mod linux {
         destination.spare(&place.caller.discovered_files)?;
 
         let yes = args.yes || Variables::PROCESS.switch("SBX_AUTO_APPROVE")?.unwrap_or(false);
+        let given = given(&args, net, &place)?;
+        let workspace = Remedy::Write(place.base().into());
         let learner = Learner {
+            may_change_workspace: given.contains(&workspace),
+            is_unstaged: false.into(),
             subject: &args.text.clone().map_or(Subject::Argv(args.command.clone()), Subject::Shell),
             base: &base,
             place: &place,
@@ -116,7 +124,8 @@ mod linux {
             notify: &|line| say(line),
         };
         let mut agreed = Grants::default();
-        for remedy in given(&args, net, &place)? {
+        let is_writable = base.filesystem.workspace.value == crate::policy::Access::Write;
+        for remedy in given.into_iter().filter(|remedy| !(is_writable && *remedy == workspace)) {
             let failed = format!("a learned profile cannot hold {remedy}; leave it out");
             agreed.add(learner.grant_for(remedy).context(failed)?);
         }
@@ -134,6 +143,7 @@ mod linux {
     /// What the flags agree to.
     fn given(args: &Args, net: bool, place: &Place) -> Result<Vec<Remedy>> {
         let mut given: Vec<_> = args.allow_host.iter().cloned().map(Remedy::Host).collect();
+        given.extend(args.container.then_some(Remedy::Container));
         given.extend(net.then_some(Remedy::Network));
         for (paths, write) in [(&args.read, false), (&args.write, true)] {
             for path in paths {

@@ -40,6 +40,8 @@ pub enum Notice {
     /// A joined command ended without reading what was typed into its terminal.
     TypedLineUnread,
     ExplainIsPartial,
+    /// Why the monitor could not read the calls of some process.
+    ExplainCannotRead(String),
     Named {
         name: String,
         event: Named,

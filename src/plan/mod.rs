@@ -28,7 +28,7 @@ use crate::profile::nested_run;
 pub use cause::{Cause, Reason};
 pub use environment::Variables;
 pub use invocation::{Invocation, Limits};
-pub use reach::{DEVICES, Reach};
+pub use reach::{DEVICES, Reach, is_stream};
 use survey::Additions;
 pub use survey::LastingHome;
 pub use survey::{CopiedFile, ELSEWHERE, GitSettings, REBUILT, Repository};

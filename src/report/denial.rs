@@ -42,6 +42,22 @@ impl Denial {
         Some(Self { path: tidy(path), write, reach, is_guarded, grant })
     }
 
+    /// The same under Landlock, which has refused it. That has no private folders, so it also
+    /// refuses what the plan has only as an empty folder.
+    pub fn without_mounts(plan: &Plan, path: &Path, write: bool) -> Option<Self> {
+        let mut reach = plan.without_mounts(plan.reach(path));
+        if reach.access >= if write { Access::Write } else { Access::Read } {
+            // The right to list a folder would pass to the hidden folders in it.
+            let mut below = plan.view.below(&reach.path).map(|(_, mount)| mount);
+            let hidden = below.find(|it| it.kind == Kind::Hidden { folder: true } && !write)?;
+            reach.cause = hidden.cause.clone();
+        }
+        let mut candidates = reach.path.ancestors().take(if write { usize::MAX } else { 1 });
+        let grant = candidates.find(|path| path.exists())?.to_owned();
+        let is_guarded = plan.guard_at(&reach.path).is_some();
+        user_may(&grant, write).then(|| Self { path: tidy(path), write, reach, is_guarded, grant })
+    }
+
     pub fn hint(&self, plan: &Plan) -> String {
         let state = match self.reach.access {
             Access::Read => "is read-only in the sandbox",

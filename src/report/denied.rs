@@ -42,6 +42,8 @@ pub enum Remedy {
     /// Of the host's loopback.
     Port(u16),
     Network,
+    /// What a sandbox without namespaces can only share with the container around it.
+    Container,
 }
 
 impl Remedy {
@@ -51,6 +53,7 @@ impl Remedy {
             Self::Write(path) | Self::Socket(path) => ("--write", path.display().to_string()),
             Self::Host(rule) => ("--allow-host", rule.to_string()),
             Self::Port(port) => ("--connect", port.to_string()),
+            Self::Container => return vec!["--container".into()],
             Self::Network => return vec!["--net".into()],
         };
         vec![flag.into(), value]

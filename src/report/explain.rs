@@ -1,4 +1,4 @@
-//! From what a traced command tried in vain, to the denials that mattered.
+//! From what a command tried in vain, to the denials that mattered.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
@@ -13,6 +13,7 @@ use crate::output::terminal::escape;
 use crate::plan::Plan;
 use crate::policy::{Host, HostPattern, HostRule, NetworkMode};
 use crate::sandbox::attempt::{Attempt, Attempts, NAME_SERVICE_PORT, Use, listening_ports};
+use crate::sandbox::backend::container;
 use crate::scan::PathUse;
 
 const MOST_EXAMPLES: usize = 3;
@@ -29,6 +30,7 @@ const ROUTINE: &[&str] = &[
     "/var/cache/nscd",
     "/var/lib/sss",
 ];
+const CONTAINER: &str = "--container if this container is the job's own";
 const ROUTINE_IN_HOME: &[&str] = &[".terminfo", ".inputrc"];
 
 /// `named` is what the sanitizer saw the command name.
@@ -42,20 +44,24 @@ pub fn denials(
     let mut addresses = Vec::new();
     for attempt in &attempts.seen {
         let (path, used) = match attempt {
-            Attempt::Path(path, used) => (Path::new(path), *used),
+            Attempt::Path(path, used) => (path.as_path(), *used),
             Attempt::Address(address) => {
                 addresses.push(*address);
                 continue;
             }
+            Attempt::Datagrams => continue,
         };
+        // bash looks whether the folder that its caller came from is still there.
+        if used == Use::Look && plan.options.variables.path("OLDPWD") == Some(path) {
+            continue;
+        }
         // cp looks at the folder that it would write to, and gives up.
         let is_written =
             |one: &PathUse| one.write && one.path.ancestors().take(2).any(|at| at == path);
         let used =
             if used == Use::Look && named.iter().any(is_written) { Use::Change } else { used };
-        let Some(denial) = denial(plan, path, used).filter(|one| !is_routine(one, plan)) else {
-            continue;
-        };
+        let denial = denial(plan, path, used, attempts.has_mounts);
+        let Some(denial) = denial.filter(|one| !is_routine(one, plan)) else { continue };
         let access = match used {
             Use::Discarded => "discarded",
             Use::Connect => "connect",
@@ -72,27 +78,33 @@ pub fn denials(
         fold.denial.grant = common_ancestor(&fold.denial.grant, &grant).into();
         fold.paths.insert(path);
     }
-    let paths = folds.into_values().map(|fold| fold.describe(plan));
+    let paths = folds.into_values().map(|fold| fold.describe(plan, attempts.has_mounts));
     let hosts = traffic.refused.iter().filter_map(|target| refused_host(plan, target));
-    paths.chain(hosts).chain(connections(plan, addresses)).collect()
+    let datagrams = attempts.seen.contains(&Attempt::Datagrams).then(|| datagrams(plan));
+    paths
+        .chain(hosts)
+        .chain(connections(plan, addresses, attempts.has_mounts))
+        .chain(datagrams)
+        .collect()
 }
 
 /// The denial, if the same call would have worked outside.
-fn denial(plan: &Plan, path: &Path, used: Use) -> Option<Denial> {
+fn denial(plan: &Plan, path: &Path, used: Use, has_mounts: bool) -> Option<Denial> {
+    let of = if has_mounts { Denial::of } else { Denial::without_mounts };
     let reach = plan.reach(path);
-    let (exists, folder) = (reach.path.exists(), reach.path.parent()?);
+    let (exists, folder) = (reach.path.exists(), reach.path.parent().unwrap_or(&reach.path));
     let by_folder =
         |denial: Denial| user_may(folder, true).then(|| Denial { grant: folder.into(), ..denial });
     match used {
-        Use::Look | Use::Read => Denial::of(plan, path, false),
-        Use::Run => Denial::of(plan, path, false)
-            .or_else(|| Denial::of(plan, &interpreter(&plan.view.host_path(&reach.path)?)?, false)),
-        Use::MakeFolder if exists => Denial::of(plan, path, false),
+        Use::Look | Use::Read => of(plan, path, false),
+        Use::Run => of(plan, path, false)
+            .or_else(|| of(plan, &interpreter(&plan.view.host_path(&reach.path)?)?, false)),
+        Use::MakeFolder if exists => of(plan, path, false),
         Use::Change | Use::Remove if !exists => None,
         _ if !folder.is_dir() => None,
-        Use::Change | Use::Create | Use::MakeFolder => Denial::of(plan, path, true),
+        Use::Change | Use::Create | Use::MakeFolder => of(plan, path, true),
         // A file that is granted alone is a mount point, and its name cannot change.
-        Use::Remove | Use::Replace => match Denial::of(plan, path, true)? {
+        Use::Remove | Use::Replace => match of(plan, path, true)? {
             denial if denial.remedy().is_err() => Some(denial),
             denial => by_folder(denial),
         },
@@ -141,13 +153,22 @@ struct Fold {
 }
 
 impl Fold {
-    fn describe(self, plan: &Plan) -> Denied {
+    fn describe(self, plan: &Plan, has_mounts: bool) -> Denied {
         let paths = || self.paths.iter().map(PathBuf::as_path);
         let target = paths().reduce(common_ancestor).unwrap_or(&self.denial.path);
         let is_shown = |path: &&Path| *path != target || self.paths.len() == 1;
         let examples = paths().filter(is_shown).map(|path| path.display().to_string()).collect();
         let (rule, cure) = (self.denial.reach.cause.to_string(), self.denial.cure(plan));
         let denied = Denied::new(self.access, target.display().to_string(), examples, rule);
+        if !has_mounts && self.access != "discarded" && container::is_needed_for(&self.denial.grant)
+        {
+            let denied = Denied { rule: "landlock cannot make a private one".into(), ..denied };
+            if container::check(plan).is_err() {
+                return denied.cured_by(None, "use bwrap, or $TMPDIR for temporary files");
+            }
+            let cure = format!("allow it with {CONTAINER}");
+            return denied.cured_by(Some(Remedy::Container), &cure);
+        }
         if self.access == "discarded" && is_wide(&self.denial.grant, &plan.place) {
             return denied.cured_by(None, "to keep it, write it in the workspace");
         }
@@ -180,8 +201,18 @@ fn refused_host(plan: &Plan, target: &str) -> Option<Denied> {
     })
 }
 
+fn datagrams(plan: &Plan) -> Denied {
+    // It may have been a program's own resolver, which a proxy makes needless.
+    let cure = match plan.policy.network.has_allowlist() {
+        true => "allow it with --net",
+        false => "allow one host with --allow-host HOST, or all with --net",
+    };
+    Denied::new("connect", "UDP".into(), vec!["UDP".into()], "landlock cannot confine it".into())
+        .cured_by(Some(Remedy::Network), cure)
+}
+
 /// Those that did not ask the proxy.
-fn connections(plan: &Plan, addresses: Vec<SocketAddr>) -> Vec<Denied> {
+fn connections(plan: &Plan, addresses: Vec<SocketAddr>, has_mounts: bool) -> Vec<Denied> {
     let network = &plan.policy.network;
     if network.mode.value == NetworkMode::Host || addresses.is_empty() {
         return Vec::new();
@@ -200,7 +231,10 @@ fn connections(plan: &Plan, addresses: Vec<SocketAddr>) -> Vec<Denied> {
     let ports: BTreeSet<u16> = local.iter().map(SocketAddr::port).filter(is_denied).collect();
     let on_loopback = |port| {
         let (target, remedy) = (format!("localhost:{port}"), Remedy::Port(port));
-        let cure = format!("allow it with {remedy}");
+        let mut cure = format!("allow it with {remedy}");
+        if !has_mounts && container::check(plan).is_ok() {
+            cure += &format!(", or with {CONTAINER}");
+        }
         Denied::new("connect", target.clone(), vec![target], rule.clone())
             .cured_by(Some(remedy), &cure)
     };

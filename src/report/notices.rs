@@ -44,6 +44,9 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
         Notice::TypedLineUnread => {
             "a line that you typed went to the command, which did not read it; type it again".into()
         }
+        Notice::ExplainCannotRead(cause) => format!(
+            "--explain could not read the calls of a process, so its denials are left out: {cause}"
+        ),
         Notice::ExplainIsPartial => {
             "too many calls failed for --explain to keep; the later ones are left out".into()
         }

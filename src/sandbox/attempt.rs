@@ -1,26 +1,30 @@
-//! What init saw a traced command try in vain.
+//! What the monitor saw a command try in vain, under `--explain`.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ffi::OsString;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Attempts {
     pub seen: BTreeSet<Attempt>,
-    /// There were more than init keeps.
+    /// The walls were mounts, and not only refusals.
+    pub has_mounts: bool,
+    /// There were more than the journal keeps.
     pub is_partial: bool,
+    /// Why some calls could not be read.
+    pub unread: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Attempt {
     /// The path is absolute.
-    Path(OsString, Use),
+    Path(PathBuf, Use),
     Address(SocketAddr),
+    /// A socket for UDP or raw packets, which a sandbox without namespaces cannot have.
+    Datagrams,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {
     /// Ask whether it is there.
     Look,
@@ -44,8 +48,13 @@ pub const NAME_SERVICE_PORT: u16 = 53;
 
 /// The TCP ports that something listens on, in this process's network.
 pub fn listening_ports() -> HashSet<u16> {
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"]
-        .map(|table| std::fs::read_to_string(table).unwrap_or_default());
+    listening_ports_of("self")
+}
+
+/// The same in the network of `process`, as /proc names it.
+pub fn listening_ports_of(process: impl std::fmt::Display) -> HashSet<u16> {
+    let read = |table| std::fs::read_to_string(format!("/proc/{process}/net/{table}"));
+    let tables = ["tcp", "tcp6"].map(|table| read(table).unwrap_or_default());
     let port = |row: &str| match row.split_whitespace().collect::<Vec<_>>()[..] {
         [_, local, _, "0A", ..] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
         _ => None,

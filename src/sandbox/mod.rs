@@ -9,6 +9,7 @@ pub mod channel;
 mod inherited;
 pub mod init;
 pub mod inside;
+pub mod journal;
 pub mod kernel;
 pub mod monitor;
 pub mod mounts;

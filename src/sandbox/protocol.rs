@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::attempt::Attempts;
 use super::inherited::Inherited;
 use super::kernel::Landlock;
 use crate::net::Openings;
@@ -34,6 +33,8 @@ pub struct Setup {
     pub cgroup: Option<super::cgroup::Handles>,
     /// Set if there is to be a monitor: the process ids that it need not answer for.
     pub own_ids: Option<Vec<std::ops::Range<u32>>>,
+    /// Each command installs the monitor's filter for itself, and init stays without one.
+    pub watches_apart: bool,
 }
 
 /// The answer to `Event::Open`. With it come this many locks for init to hold, on the private
@@ -52,22 +53,14 @@ pub struct Spec {
     pub streams: [RawFd; 3],
     pub keep_fds: Vec<RawFd>,
     pub signal_mask: Mask,
-    pub explain: Option<Explain>,
+    /// Under `--explain`: the number, above 0, of the journal that its calls go to.
+    pub journal: Option<u64>,
     /// In a named sandbox a terminal may come with this message. In any, a descriptor then comes
     /// for each of these numbers.
     pub has_terminal: bool,
     pub passed: Vec<RawFd>,
     /// In a named sandbox: what the command would have inherited from its caller.
     pub inherited: Option<Inherited>,
-}
-
-/// What the tracer of `--explain` goes by.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Explain {
-    /// Those of the command, as the sanitizer read it.
-    pub words: Vec<OsString>,
-    /// The private folders that may not be tmpfs.
-    pub on_disk: Vec<OsString>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -107,7 +100,7 @@ pub enum NetworkWall {
     NoSockets,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Allowed {
     pub path: OsString,
     pub right: Right,
@@ -138,7 +131,7 @@ pub enum Order {
 pub enum Event {
     /// In namespaces, init's first word. With it come its mount namespace, its root and its PID namespace.
     Ready,
-    /// The sandbox is set up. With this comes the monitor's listener, or else it says why not.
+    /// The sandbox is set up. With this comes the monitor's listener or its mailbox, or else it says why not.
     Open(Option<String>),
     /// Sent before the fork, so without it the command has certainly not run.
     Starting,
@@ -170,8 +163,6 @@ pub struct Ending {
     pub tried_network: bool,
     /// After a failure: a connection on the sandbox's own loopback found nobody listening.
     pub was_refused: bool,
-    /// Under `--explain`.
-    pub attempts: Option<Attempts>,
     /// The most memory seen, in bytes, and the processor time of all its processes.
     pub usage: Option<(u64, Duration)>,
     /// Init did not report it, and may still be there.
@@ -187,7 +178,6 @@ impl Ending {
             exceeded: None,
             tried_network: false,
             was_refused: false,
-            attempts: None,
             usage: None,
             is_forced: false,
             left_nothing: false,

@@ -43,7 +43,7 @@ pub fn enter(namespace: BorrowedFd) -> io::Result<()> {
     Ok(move_into_link_name_space(namespace, None)?)
 }
 
-/// For the same task: runs `step` in a process of the PID namespace that it has entered. That
+/// Runs `step` in a child, which for the same task is in the PID namespace that it has entered. That
 /// process shares our memory, so call this only while no command is there.
 pub fn in_child(step: &mut dyn FnMut() -> io::Result<()>) -> io::Result<()> {
     let mut result = Err(io::ErrorKind::Interrupted.into());

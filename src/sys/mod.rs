@@ -16,8 +16,6 @@ pub mod process;
 pub mod signals;
 #[cfg(target_os = "linux")]
 pub mod spawn;
-#[cfg(target_os = "linux")]
-pub mod trace;
 
 #[cfg(target_os = "linux")]
 pub use linux::*;

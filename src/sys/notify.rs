@@ -1,8 +1,13 @@
 //! seccomp's user notification: a system call waits until another process has answered it.
 
-use std::io;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
 use seccompiler::sock_filter;
 
 use super::checked;
@@ -119,8 +124,60 @@ impl From<OwnedFd> for Listener {
     }
 }
 
+impl From<Listener> for OwnedFd {
+    fn from(listener: Listener) -> Self {
+        listener.0
+    }
+}
+
 impl AsFd for Listener {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
+}
+
+/// A filter that a command installs for itself, between its fork and its exec.
+pub struct OwnFilter {
+    pub program: Vec<sock_filter>,
+    /// The datagram socket that takes the listener to the monitor.
+    pub mailbox: OwnedFd,
+    /// It goes with the listener.
+    pub label: u64,
+}
+
+impl OwnFilter {
+    /// It makes system calls only, and does not allocate.
+    pub(super) fn install(&self) -> io::Result<()> {
+        rustix::thread::set_no_new_privs(true)?;
+        let listener = Listener::install(&self.program)?;
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        let descriptors = [listener.as_fd()];
+        control.push(SendAncillaryMessage::ScmRights(&descriptors));
+        let label = self.label.to_ne_bytes();
+        sendmsg(&self.mailbox, &[IoSlice::new(&label)], &mut control, SendFlags::NOSIGNAL)?;
+        Ok(())
+    }
+}
+
+/// Takes what [`OwnFilter`] has sent to the other end of `mailbox`: a listener and its label.
+pub fn collect(mailbox: BorrowedFd) -> Option<(Listener, u64)> {
+    let mut label = [0; size_of::<u64>()];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let flags = RecvFlags::CMSG_CLOEXEC | RecvFlags::DONTWAIT;
+    recvmsg(mailbox, &mut [IoSliceMut::new(&mut label)], &mut control, flags).ok()?;
+    let Some(RecvAncillaryMessage::ScmRights(mut descriptors)) = control.drain().next() else {
+        return None;
+    };
+    Some((Listener(descriptors.next()?), u64::from_ne_bytes(label)))
+}
+
+/// Copies a thread's memory into `buffer`, as far as it is mapped.
+pub fn read_memory(thread: i32, address: u64, buffer: &mut [u8]) -> &[u8] {
+    let ours = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let theirs = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: buffer.len() };
+    // SAFETY: the kernel writes only to `buffer`, and checks the other process's address itself.
+    let length = unsafe { libc::process_vm_readv(thread, &ours, 1, &theirs, 1, 0) };
+    &buffer[..length.max(0) as usize]
 }

@@ -11,6 +11,7 @@ use rustix::thread::{
 use seccompiler::BpfProgram;
 
 use super::checked;
+use super::notify::OwnFilter;
 use super::signals::{Mask, restore_default_if_ignored};
 use super::spawn::{Program, SpawnError};
 
@@ -48,6 +49,8 @@ pub struct Restrictions {
     pub unprivileged: bool,
     pub landlock: Option<OwnedFd>,
     pub filters: Vec<BpfProgram>,
+    /// For the monitor, where the command does not inherit one from init.
+    pub watched_by: Option<OwnFilter>,
     /// Each gets the number beside it, which none of them has now.
     pub descriptors: Vec<(OwnedFd, RawFd)>,
     /// Start a process group, which becomes the foreground of this terminal, if there is one.
@@ -60,7 +63,11 @@ impl Restrictions {
     }
 
     /// It makes system calls only, and does not allocate.
-    pub(super) fn apply(&self) -> io::Result<()> {
+    fn apply(&self) -> io::Result<()> {
+        // First, before a limit, a filter or the command's descriptors get in its way.
+        if let Some(filter) = &self.watched_by {
+            filter.install()?;
+        }
         self.cgroup.iter().try_for_each(|procs| rustix::io::write(procs, b"0").map(drop))?;
         if let Some(terminal) = &self.own_group {
             rustix::process::setpgid(None, None)?;

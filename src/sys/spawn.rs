@@ -62,7 +62,7 @@ impl Program {
     }
 
     /// As execvp, which would search our own `PATH`. It returns only if it fails.
-    pub(super) fn exec(&mut self) -> io::Error {
+    fn exec(&mut self) -> io::Error {
         let mut failure = libc::ENOENT;
         for candidate in &self.candidates {
             let execve = |path: *const c_char, argv: &[*const c_char]| {

@@ -65,7 +65,7 @@ pub static SYSTEMS: &[System] = &[
             Offer {
                 name: "landlock",
                 backend: Some(Backend::Landlock),
-                enforces: &[Limits, Files, NetworkOff, NetworkHoles],
+                enforces: &[Limits, Files, NetworkOff, NetworkHoles, Explain],
             },
             Offer { name: "direct", backend: Some(Backend::Direct), enforces: &[Limits] },
         ],

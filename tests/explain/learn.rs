@@ -142,3 +142,21 @@ fn a_command_that_cannot_pass_or_may_not_run_gives_no_profile() {
     let endless = "for n in {0..39}; do cat ~/f$n || exit; done";
     learn(&scratch, &["--yes"], endless).exits(1).says("giving up after 16 runs");
 }
+
+#[test]
+fn under_landlock_the_workspace_changes_only_with_agreement() {
+    each_user(|scratch| {
+        scratch.write(scratch.home.join("data/f"), "");
+        scratch.write("../out/old", "");
+        let learn = |flags: &[&str]| {
+            let script = "echo > made && cat ~/data/f && echo > ../out/new";
+            let mut learn = scratch.sbx(["profile", "learn", "--yes", "-c", script]);
+            learn.args(flags).env("SBX_BACKEND", "landlock").ran()
+        };
+        learn(&[]).exits(2).says("cannot stage").says("--write .");
+        assert!(!scratch.work.join("made").exists());
+        let out = scratch.root.join("out");
+        let grants = format!("read = [\"~/data/f\"]\nwrite = [\"{}\"]\n", out.display());
+        assert_eq!(learn(&["--write", "."]).ok().stdout, format!("{HEAD}\n[filesystem]\n{grants}"));
+    });
+}

@@ -4,8 +4,10 @@
 mod common;
 mod denials;
 mod hints;
+mod landlock;
 mod learn;
 mod transparency;
+mod way;
 mod why;
 
 use std::io::{Read, Write};

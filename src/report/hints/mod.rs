@@ -1,4 +1,4 @@
-//! After a failed run that was not traced: what the sandbox seems to have denied, by which rule,
+//! After a failed run without `--explain`: what the sandbox seems to have denied, by which rule,
 //! and what would allow it.
 
 mod build_files;

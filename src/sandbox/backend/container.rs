@@ -16,6 +16,11 @@ pub fn folders() -> impl Iterator<Item = PathBuf> {
     FOLDERS.into_iter().filter_map(|folder| Path::new(folder).canonicalize().ok())
 }
 
+/// Whether a grant of `path` is one that only sharing should give.
+pub fn is_needed_for(path: &Path) -> bool {
+    TERMINALS.iter().any(|device| path.starts_with(device)) || folders().any(|it| it == path)
+}
+
 /// Landlock cannot leave anything out of a writable folder, so nothing that needs a wall may be there.
 pub fn check(plan: &Plan) -> Result<(), Fault> {
     let shared: Vec<_> = folders().collect();

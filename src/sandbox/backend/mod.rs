@@ -28,6 +28,8 @@ pub struct Fault {
     pub kind: FaultKind,
     pub cause: String,
     pub cure: Cure,
+    /// The capability that the backend lacks, if that is the cause.
+    pub lacks: Option<Capability>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,9 +147,10 @@ pub fn check_capabilities(backend: Backend, plan: &Plan, explain: bool) -> Resul
     let mut needs = plan.needs(enforces(backend, Capability::Files));
     needs.splice(0..0, explain.then(|| (Capability::Explain, "--explain".into())));
     match needs.into_iter().find(|(capability, _)| !enforces(backend, *capability)) {
-        Some((_, rule)) => {
+        Some((capability, rule)) => {
             let cause = format!("{backend} cannot enforce {rule}");
-            Err(Fault::new(FaultKind::CannotEnforce, cause, "use bwrap, or drop that rule"))
+            let fault = Fault::new(FaultKind::CannotEnforce, cause, "use bwrap, or drop that rule");
+            Err(Fault { lacks: Some(capability), ..fault })
         }
         None => Ok(()),
     }
@@ -170,7 +173,7 @@ impl Init {
 
 impl Fault {
     pub fn new(kind: FaultKind, cause: impl Into<String>, cure: impl Into<Cure>) -> Self {
-        Self { kind, cause: cause.into(), cure: cure.into() }
+        Self { kind, cause: cause.into(), cure: cure.into(), lacks: None }
     }
 }
 

@@ -15,7 +15,7 @@ use crate::plan::Limits;
 use crate::sandbox::channel::{Channel, wait_for};
 use crate::sandbox::protocol::{Ending, Event, Exceeded, Order, Setup, Spec, Status, Walls};
 use crate::sandbox::tree;
-use crate::sys::process::{Reaped, foreground_group, group_of, usage_of_children};
+use crate::sys::process::{Reaped, foreground_group, group_of, reap, usage_of_children};
 use crate::sys::signals::{SignalQueue, send};
 
 /// Between TERM and KILL.
@@ -25,15 +25,12 @@ const SAME_SIGNAL_WITHIN: Duration = Duration::from_secs(1);
 /// Outside a namespace, a process that sudo started cannot be killed. It is left after this time.
 const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
-type Reap<'a> = &'a mut dyn FnMut() -> std::io::Result<Option<Reaped>>;
-
 struct CommandLoop<'a> {
     command: i32,
     setup: &'a Setup,
     spec: &'a Spec,
     signals: &'a SignalQueue,
     channel: &'a mut Channel,
-    reap: Reap<'a>,
     /// Signals that came to init itself, and so to its whole process group.
     group_signals: Vec<(i32, Instant)>,
     ended: Option<Reaped>,
@@ -67,7 +64,7 @@ impl Joined {
 }
 
 /// Waits for the process `command`, passes signals on to it, and holds it to its limits.
-pub fn wait(command: i32, context: CommandContext, reap: Reap) -> Ending {
+pub fn wait(command: i32, context: CommandContext) -> Ending {
     let CommandContext { setup, spec, signals, channel, joined } = context;
     let counters_before = joined.as_ref().map(|joined| joined.counters).unwrap_or_default();
     let mut state = CommandLoop {
@@ -76,7 +73,6 @@ pub fn wait(command: i32, context: CommandContext, reap: Reap) -> Ending {
         spec,
         signals,
         channel,
-        reap,
         group_signals: Vec::new(),
         ended: None,
         has_children: true,
@@ -182,7 +178,7 @@ impl CommandLoop<'_> {
                 self.group_signals.push((signal, Instant::now()));
             }
         }
-        // Reap only once, or busy traced children would keep init from checking the time.
+        // Reap only once, or children that keep ending would keep init from checking the time.
         if has_child_changed {
             self.reap_children();
         }
@@ -191,7 +187,7 @@ impl CommandLoop<'_> {
 
     fn reap_children(&mut self) {
         loop {
-            match (self.reap)() {
+            match reap() {
                 Ok(Some(child)) if child.pid == self.command => match child.status.stopped_signal()
                 {
                     Some(signal) => drop(self.channel.send(&Event::Stopped(signal))),

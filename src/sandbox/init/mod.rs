@@ -10,11 +10,11 @@ mod lasting;
 mod network;
 mod seccomp;
 mod start;
-mod trace;
 mod watchdog;
 
 use std::fs::File;
-use std::os::fd::{AsFd, RawFd};
+use std::os::fd::{AsFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixDatagram;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -22,10 +22,10 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::DumpableBehavior;
 
 use super::channel::Channel;
-use super::monitor::{filter, sockets};
+use super::monitor::filter;
 use super::protocol::{Ending, Event, Hold, NetworkWall, Order, Setup, Spec, Status, Walls};
-use crate::sys::notify::Listener;
-use crate::sys::process::{Restrictions, reap};
+use crate::sys::notify::OwnFilter;
+use crate::sys::process::Restrictions;
 use crate::sys::signals::{Mask, SignalQueue};
 use crate::sys::spawn::{Program, SpawnError};
 use command::CommandContext;
@@ -87,10 +87,19 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
         *scratch = Some(Scratch::create(path.into())?);
     }
     start::furnish(&setup)?;
-    let listener = install_monitor(&mut setup);
-    let restrictions = start::common_restrictions(&setup)?;
-    match listener {
-        Ok(Some(listener)) => channel.send_with(&Event::Open(None), &[listener.as_fd()])?,
+    let watched = install_monitor(&setup);
+    if let (Err(_), Walls::Landlock { network: network @ NetworkWall::Monitor, .. }) =
+        (&watched, &mut setup.walls)
+    {
+        // Nobody would judge the command's sockets, so it gets none.
+        *network = NetworkWall::NoSockets;
+    }
+    let mut restrictions = start::common_restrictions(&setup)?;
+    match watched {
+        Ok(Some((for_monitor, own_filter))) => {
+            restrictions.watched_by = own_filter;
+            channel.send_with(&Event::Open(None), &[for_monitor.as_fd()])?;
+        }
         Ok(None) => channel.send(&Event::Open(None))?,
         Err(error) => channel.send(&Event::Open(Some(error.to_string())))?,
     }
@@ -115,33 +124,38 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
     run_command(program, restrictions, context).map(Some)
 }
 
-/// Returns the monitor's listener, if there is to be one. If the kernel gives none, nobody would
-/// judge the command's sockets, so it gets none.
-fn install_monitor(setup: &mut Setup) -> std::io::Result<Option<Listener>> {
-    let Some(own_ids) = &setup.own_ids else { return Ok(None) };
-    let Walls::Landlock { network: network @ NetworkWall::Monitor, .. } = &mut setup.walls else {
-        return filter::install(own_ids, &[]).map(Some);
-    };
-    let installed = filter::install(own_ids, &sockets::CALLS);
-    if installed.is_err() {
-        *network = NetworkWall::NoSockets;
+/// If there is to be a monitor, returns its listener. Or it returns its mailbox, and the filter that
+/// each command has to fill in and install.
+fn install_monitor(setup: &Setup) -> std::io::Result<Option<(OwnedFd, Option<OwnFilter>)>> {
+    if setup.own_ids.is_none() {
+        return Ok(None);
     }
-    installed.map(Some)
+    if !setup.watches_apart {
+        return Ok(Some((filter::install(setup)?.into(), None)));
+    }
+    filter::try_apart()?;
+    let (ours, theirs) = UnixDatagram::pair()?;
+    let own = OwnFilter { program: Vec::new(), mailbox: ours.into(), label: 0 };
+    Ok(Some((theirs.into(), Some(own))))
 }
 
 fn run_command(
     program: Program,
-    restrictions: Restrictions,
+    mut restrictions: Restrictions,
     context: CommandContext,
 ) -> Result<Ending> {
-    if let Some(explain) = &context.spec.explain {
-        return trace::run(program, restrictions, explain, context);
+    if context.spec.journal.is_some() {
+        seccomp::refuse_what_needs_a_tracer(&mut restrictions.filters);
+    }
+    if let Some(own) = &mut restrictions.watched_by {
+        own.program = filter::for_command(context.setup, context.spec.journal.is_some());
+        own.label = context.spec.journal.unwrap_or(0);
     }
     match restrictions.spawn(program) {
         Ok(pid) => {
             // They hold the command's descriptors open.
             drop(restrictions);
-            Ok(command::wait(pid, context, &mut reap))
+            Ok(command::wait(pid, context))
         }
         Err(error) => not_started(error),
     }

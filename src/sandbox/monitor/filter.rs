@@ -1,7 +1,7 @@
-//! Which calls wait for the monitor. Init installs this filter once, and every command inherits it.
+//! Which calls wait for the monitor.
 //!
-//! A watched call can fail with EINTR if a handler runs before the monitor has taken it. So only
-//! rare calls are watched, and none that a shell makes for its own children.
+//! A watched call can fail with EINTR if a handler runs before the monitor has taken it. So without
+//! `--explain` only rare calls are watched, and none that a shell makes for its own children.
 
 use std::io;
 use std::ops::Range;
@@ -9,14 +9,15 @@ use std::ops::Range;
 use libc::*;
 use seccompiler::sock_filter;
 
+use super::calls::{self, RENAMEAT};
+use super::sockets;
 use crate::sandbox::kernel;
+use crate::sandbox::protocol::{NetworkWall, Setup, Walls};
+use crate::sys::join;
 use crate::sys::notify::Listener;
 use crate::sys::process::group_of;
 
-/// The `libc` crate names it for only some of aarch64's C libraries.
-pub const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
-
-const RENAMES: &[c_long] = &[
+pub const RENAMES: &[c_long] = &[
     SYS_renameat2,
     RENAMEAT,
     #[cfg(target_arch = "x86_64")]
@@ -37,17 +38,41 @@ enum Then {
     Allow,
 }
 
-/// `own_ids` are process ids that need no answer from outside. `also` are calls that always wait.
-pub fn install(own_ids: &[Range<u32>], also: &[c_long]) -> io::Result<Listener> {
+/// Installs the filter in init, from which a command inherits it.
+pub fn install(setup: &Setup) -> io::Result<Listener> {
     if !kernel::is_at_least(5, 5) {
         return Err(io::Error::other("Linux before 5.5 cannot let a watched call continue"));
     }
-    // A process group whose leader lies outside the PID namespace has no id inside.
-    let watches_terminal = group_of(0) == 0 && std::fs::File::open("/dev/tty").is_ok();
     rustix::thread::set_no_new_privs(true)?;
-    Listener::install(&program(own_ids, also, watches_terminal))
+    Listener::install(&for_command(setup, false))
 }
 
+/// Whether a command could install a filter of its own. It leaves this process as it was.
+pub fn try_apart() -> io::Result<()> {
+    if !kernel::is_at_least(5, 9) {
+        return Err(io::Error::other("Linux before 5.9 does not tell when a listener is done"));
+    }
+    let allow = sock_filter { code: (BPF_RET | BPF_K) as u16, jt: 0, jf: 0, k: SECCOMP_RET_ALLOW };
+    let program = [allow];
+    join::in_child(&mut || {
+        rustix::thread::set_no_new_privs(true)?;
+        Listener::install(&program).map(drop)
+    })
+}
+
+/// The filter for a command that this process will start.
+pub fn for_command(setup: &Setup, explains: bool) -> Vec<sock_filter> {
+    // A process group whose leader lies outside the PID namespace has no id inside.
+    let watches_terminal = group_of(0) == 0 && std::fs::File::open("/dev/tty").is_ok();
+    let mut whole = if explains { calls::instructions() } else { Vec::new() };
+    let makes_sockets =
+        matches!(setup.walls, Walls::Landlock { network: NetworkWall::Monitor, .. });
+    let also: &[c_long] = if makes_sockets { &sockets::CALLS } else { &[] };
+    whole.extend(program(setup.own_ids.as_deref().unwrap_or_default(), also, watches_terminal));
+    whole
+}
+
+/// `own_ids` are process ids that need no answer from outside. `also` are calls that always wait.
 fn program(own_ids: &[Range<u32>], also: &[c_long], watches_terminal: bool) -> Vec<sock_filter> {
     use Then::{Allow, Next, Skip, Watch};
     let load = |offset| (BPF_LD | BPF_W | BPF_ABS, offset, Skip(0), Skip(0));

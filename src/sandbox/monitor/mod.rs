@@ -3,26 +3,27 @@
 //! Where it lets a call continue, it is a witness and not a wall, since a command can change the
 //! arguments afterwards. Where it acts, it uses its own copy of them.
 
+pub mod calls;
 pub mod filter;
 pub mod grants;
+mod listeners;
 mod paths;
 pub mod process_ids;
+mod shells;
 pub mod sockets;
 mod terminal;
 
-use std::io::{self, PipeReader, PipeWriter};
-use std::os::fd::OwnedFd;
+use std::io::{self, PipeWriter};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Instant;
 
-use rustix::event::{PollFd, PollFlags};
-
-use super::channel::wait_for;
 pub use crate::sys::notify::Answer;
 use crate::sys::notify::{Listener, Notification};
 use crate::sys::signals::Mask;
+use calls::Target;
+pub use listeners::Source;
+use listeners::{Listeners, Turn, Waiting};
 use process_ids::Outsiders;
 use sockets::Sockets;
 
@@ -37,8 +38,6 @@ pub struct Rename<'a> {
     pub is_exchange: bool,
     /// It has no flag, so it replaces whatever is at `to`.
     pub is_plain: bool,
-    /// Both folders exist. Otherwise the kernel will refuse the call.
-    pub has_folders: bool,
     /// False once the caller has been killed, so that long work can stop.
     pub is_awaited: &'a dyn Fn() -> bool,
 }
@@ -58,6 +57,8 @@ pub trait Observer: Send + Sync {
     fn unreached(&self, why: Unreached);
     /// A call's arguments could not be read, and it goes ahead unseen.
     fn missed(&self, error: io::Error);
+    /// Under `--explain`: what a call of the command with this `journal` is about to try.
+    fn witness(&self, journal: u64, targets: io::Result<Vec<Target>>);
 }
 
 /// Dropping it ends its thread. The watched calls fail from then on.
@@ -67,7 +68,7 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn start(
-        listener: OwnedFd,
+        source: Source,
         outsiders: Outsiders,
         sockets: Option<Sockets>,
         observer: Arc<dyn Observer>,
@@ -75,9 +76,8 @@ impl Monitor {
         let (stopped, stop) = io::pipe()?;
         // The thread inherits the mask, and must take no signal that is meant for the command.
         let before = Mask::ALL.block();
-        let thread = std::thread::Builder::new().spawn(move || {
-            serve(&Arc::new(listener.into()), &stopped, &outsiders, sockets, &*observer)
-        });
+        let thread = std::thread::Builder::new()
+            .spawn(move || serve(Listeners::new(source, stopped), &outsiders, sockets, &*observer));
         before.install();
         Ok(Self { running: Some((stop, thread?)) })
     }
@@ -93,45 +93,53 @@ impl Drop for Monitor {
 }
 
 fn serve(
-    listener: &Arc<Listener>,
-    stopped: &PipeReader,
+    mut listeners: Listeners,
     outsiders: &Outsiders,
     mut sockets: Option<Sockets>,
     observer: &dyn Observer,
 ) {
-    listener.wake_in_turn();
     loop {
-        let mut sources =
-            vec![PollFd::new(&**listener, PollFlags::IN), PollFd::new(stopped, PollFlags::IN)];
-        let others = sockets.iter().flat_map(Sockets::sources);
-        sources.extend(others.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
+        let others: Vec<_> = sockets.iter().flat_map(Sockets::sources).collect();
         let due = sockets.as_ref().and_then(Sockets::due);
-        wait_for(&mut sources, due);
-        if sources[..2].iter().any(|source| source.revents().contains(PollFlags::HUP)) {
-            return;
-        }
-        let has_call = sources[0].revents().contains(PollFlags::IN);
-        let has_chores = sources[2..].iter().any(|source| !source.revents().is_empty())
-            || due.is_some_and(|due| due <= Instant::now());
+        let Some(Turn { waiting, has_chores }) = listeners.next(&others, due) else { return };
         if let Some(sockets) = sockets.as_mut().filter(|_| has_chores) {
             sockets.tend(observer);
         }
-        if !has_call {
-            continue;
+        let Some(Waiting { call, listener, journal }) = waiting else { continue };
+        let is_rename = filter::RENAMES.contains(&call.number);
+        if !is_rename {
+            witness(&call, journal, observer);
         }
-        // Receiving and answering fail only if the caller has been interrupted or killed.
-        let Ok(call) = listener.receive() else { continue };
         if let Some(sockets) = sockets.as_mut().filter(|_| sockets::CALLS.contains(&call.number)) {
-            sockets.serve(listener, call, observer);
+            sockets.serve(&listener, call, observer);
             continue;
         }
         let answer = match call.number {
             libc::SYS_kill => outsiders.answer(call.arguments[0] as i32),
             libc::SYS_ioctl if terminal::hands_back(&call) => Answer::Succeed,
-            libc::SYS_ioctl => Answer::Continue,
-            _ => rename(listener, &call, observer),
+            libc::SYS_rt_sigaction => {
+                // A process that cannot be read is told of at its next call.
+                let _ = shells::add_restart(&listener, &call);
+                Answer::Continue
+            }
+            _ if is_rename => rename(&listener, &call, observer),
+            _ => Answer::Continue,
         };
+        // A rename that was made on the command's behalf was not denied.
+        if is_rename && !matches!(answer, Answer::Succeed) {
+            witness(&call, journal, observer);
+        }
+        // This fails only if the caller has been killed.
         let _ = listener.answer(call, answer);
+    }
+}
+
+fn witness(call: &Notification, journal: Option<u64>, observer: &dyn Observer) {
+    let Some(journal) = journal else { return };
+    match calls::targets(call) {
+        // Until its first exec a command is a copy of init, which lets nobody read it.
+        Err(_) if call.number == libc::SYS_execve => {}
+        targets => observer.witness(journal, targets),
     }
 }
 
@@ -140,7 +148,7 @@ fn rename(listener: &Listener, call: &Notification, observer: &dyn Observer) -> 
     let cwd = libc::AT_FDCWD;
     let (from, to, flags) = match call.number {
         libc::SYS_renameat2 => ((first as i32, second), (third as i32, fourth), fifth as u32),
-        filter::RENAMEAT => ((first as i32, second), (third as i32, fourth), 0),
+        calls::RENAMEAT => ((first as i32, second), (third as i32, fourth), 0),
         _ => ((cwd, first), (cwd, second), 0),
     };
     let resolve = |(folder, address)| paths::resolve(call.thread, folder, address);
@@ -149,9 +157,8 @@ fn rename(listener: &Listener, call: &Notification, observer: &dyn Observer) -> 
         _ if !is_awaited() => Answer::Continue,
         (Ok(Some(from)), Ok(Some(to))) => observer.rename(&Rename {
             thread: call.thread,
-            has_folders: from.has_folder && to.has_folder,
-            from: from.path,
-            to: to.path,
+            from,
+            to,
             is_exchange: flags & libc::RENAME_EXCHANGE != 0,
             is_plain: flags == 0,
             is_awaited: &is_awaited,

@@ -10,20 +10,15 @@ use rustix::fs::{self, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
 use crate::host::resolve::{MAX_LINKS, steps};
-use crate::sys::trace::read_memory;
+use crate::sys::notify::read_memory;
 
 const PAGE: u64 = 4096;
 const PATH_MAX: usize = libc::PATH_MAX as usize;
 const PLACE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 
-pub struct Resolved {
-    pub path: PathBuf,
-    pub has_folder: bool,
-}
-
 /// `address` holds a path, which starts at the descriptor `folder` if it is relative. `None` if the
 /// kernel will reject these arguments before it looks at any file.
-pub fn resolve(thread: i32, folder: i32, address: u64) -> io::Result<Option<Resolved>> {
+pub fn resolve(thread: i32, folder: i32, address: u64) -> io::Result<Option<PathBuf>> {
     let process = PathBuf::from(format!("/proc/{thread}"));
     let Some(path) = read_path(thread, address)? else { return Ok(None) };
     let start = match folder {
@@ -56,10 +51,10 @@ pub fn resolve(thread: i32, folder: i32, address: u64) -> io::Result<Option<Reso
         }
     }
     path.extend(name);
-    Ok(Some(Resolved { path, has_folder: missing.is_empty() }))
+    Ok(Some(path))
 }
 
-fn read_path(thread: i32, mut address: u64) -> io::Result<Option<PathBuf>> {
+pub fn read_path(thread: i32, mut address: u64) -> io::Result<Option<PathBuf>> {
     let mut bytes = Vec::new();
     let mut page = [0; PAGE as usize];
     while bytes.len() < PATH_MAX {

@@ -9,9 +9,8 @@ use std::fs::File;
 
 use libc::SIGTTOU;
 
-use crate::sys::notify::Notification;
+use crate::sys::notify::{Notification, read_memory};
 use crate::sys::process::{foreground_group, group_of, session_of, take_terminal};
-use crate::sys::trace::read_memory;
 
 /// Whether the call names the caller's group, and that now has the terminal. The kernel deals with
 /// every other call, and so gives the usual error or signal.

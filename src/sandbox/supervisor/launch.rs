@@ -1,9 +1,8 @@
 //! A live sandbox, from outside: from the backend's start until nothing is left of it.
 
-use std::ffi::OsString;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, anyhow};
 use rustix::event::{PollFd, PollFlags};
@@ -13,18 +12,19 @@ use super::interrupts::{Interrupts, ends_a_run};
 use super::job::{Job, NotStarted};
 use super::network::{self, Network};
 use super::starter::{Child, Starter, libraries_to_bring};
-use crate::net::{Gateway, Traffic};
+use crate::net::{Gateway, Servers, Traffic};
 use crate::plan::view::Kind;
 use crate::plan::{Invocation, Limits, Plan};
 use crate::policy::Backend;
 use crate::sandbox::backend::{self, Cure, Fault, FaultKind, Layout};
 use crate::sandbox::channel::{Channel, MAX_DESCRIPTORS};
 use crate::sandbox::inside::Inside;
+use crate::sandbox::journal::{self, Raised};
 use crate::sandbox::kernel::Landlock;
 use crate::sandbox::monitor::process_ids::{self, Outsiders};
 use crate::sandbox::monitor::sockets::Sockets;
-use crate::sandbox::monitor::{Monitor, Observer};
-use crate::sandbox::protocol::{Ending, Event, Exceeded, Explain, Hold, Order, Setup, Spec, Walls};
+use crate::sandbox::monitor::{Monitor, Observer, Source};
+use crate::sandbox::protocol::{Ending, Event, Exceeded, Hold, Order, Setup, Spec, Walls};
 use crate::sandbox::{mounts, overlay};
 use crate::verdict::matrix::{Capability, enforces};
 
@@ -44,6 +44,8 @@ pub struct Launch {
     pub from_outside: bool,
     /// For a named sandbox: the limits on all its commands together.
     pub lasting: Option<Limits>,
+    /// Its one command runs under `--explain`.
+    pub explains: bool,
     /// The descriptors that init inherits, for the streams of its one command.
     pub streams: [RawFd; 3],
 }
@@ -56,8 +58,11 @@ pub struct Supervisor {
     gateway: Option<Gateway>,
     /// Until the monitor starts.
     sockets: Option<Sockets>,
+    /// Without namespaces: what listens inside.
+    servers: Arc<Servers>,
     setup: Setup,
     layout: Layout,
+    launched: SystemTime,
     ready_by: Instant,
     inside: Option<Arc<Inside>>,
     monitor: Option<Monitor>,
@@ -67,7 +72,7 @@ pub struct Supervisor {
 
 /// What the monitor needs, once the sandbox is open.
 pub struct Unwatched {
-    listener: OwnedFd,
+    source: Source,
     outsiders: Outsiders,
 }
 
@@ -105,7 +110,7 @@ impl Supervisor {
             briefing.give(&backend::sandboxer(backend).briefing(plan, &layout))?;
         }
         let top = starter.child.pid.context("the backend has gone")?;
-        let Network { gateway, openings, sockets } =
+        let Network { gateway, openings, sockets, servers } =
             network::start(plan, &layout, starter.gateway, top)?;
         let landlock = Landlock::of_kernel();
         // kill(0) would reach the caller's process group, which only a terminal makes worth sharing.
@@ -123,6 +128,8 @@ impl Supervisor {
         let own_ids = own_ids.map(|ids| ids.unwrap_or(vec![process_ids::ALL]));
         let setup = Setup {
             own_ids,
+            // Init must go on reading /proc when the monitor has gone, or it could not end the tree.
+            watches_apart: launch.explains || launch.lasting.is_some(),
             walls: std::mem::take(&mut layout.walls),
             seeds: std::mem::take(&mut layout.seeds),
             filter: plan.filter.clone(),
@@ -144,8 +151,10 @@ impl Supervisor {
             child,
             gateway,
             sockets,
+            servers,
             setup,
             layout,
+            launched: SystemTime::now(),
             ready_by,
             inside: None,
             monitor: None,
@@ -193,7 +202,8 @@ impl Supervisor {
             let fault = Fault::new(FaultKind::CannotEnforce, cause, "drop that rule");
             return Err(NotStarted::Fault(fault));
         }
-        let unwatched = |listener| Unwatched { listener, outsiders };
+        let source = if self.setup.watches_apart { Source::Mailbox } else { Source::Listener };
+        let unwatched = |fd| Unwatched { source: source(fd), outsiders };
         Ok(failure.map_or(Ok(self.channel.take_descriptor().map(unwatched)), Err))
     }
 
@@ -213,8 +223,7 @@ impl Supervisor {
     }
 
     pub fn watch(&mut self, calls: Unwatched, observer: Arc<dyn Observer>) -> anyhow::Result<()> {
-        let monitor =
-            Monitor::start(calls.listener, calls.outsiders, self.sockets.take(), observer);
+        let monitor = Monitor::start(calls.source, calls.outsiders, self.sockets.take(), observer);
         self.monitor = Some(monitor.context("cannot start the monitor")?);
         Ok(())
     }
@@ -271,10 +280,32 @@ impl Supervisor {
         self.inside.as_ref()
     }
 
-    /// Describes a command to init, apart from what its caller's streams and signals add. It is
-    /// traced if its `words` are given.
-    pub fn spec(&self, plan: &Plan, invocation: &Invocation, words: Option<Vec<OsString>>) -> Spec {
-        let on_disk = self.layout.on_disk.keys().chain([&plan.home]);
+    /// The walls of the open sandbox, for `--explain`. `None` if no monitor sees its calls.
+    pub fn raised(&self) -> Option<Raised> {
+        self.monitor.as_ref()?;
+        let kind = match &self.setup.walls {
+            Walls::None => return None,
+            Walls::Namespaces { sockets, .. } => journal::Kind::Mounts {
+                inside: self.inside.clone()?,
+                sockets: sockets.iter().map(Into::into).collect(),
+            },
+            Walls::Landlock { allowed, .. } => {
+                let mut stand_ins = self.layout.stand_ins.clone();
+                // No grant makes a file of the host's show in this one.
+                stand_ins.retain(|(folder, _)| folder != "/tmp");
+                journal::Kind::Rules {
+                    allowed: allowed.clone(),
+                    stand_ins,
+                    servers: Arc::clone(&self.servers),
+                }
+            }
+        };
+        let guards_sockets = self.setup.landlock.guards_sockets();
+        Some(Raised { kind, guards_sockets, opened: self.launched })
+    }
+
+    /// Describes a command to init, apart from what its caller's streams and signals add.
+    pub fn spec(&self, plan: &Plan, invocation: &Invocation) -> Spec {
         let sandboxer = backend::sandboxer(self.launch.backend);
         Spec {
             command: invocation
@@ -285,8 +316,6 @@ impl Supervisor {
             cwd: invocation.cwd.clone().into(),
             variables: sandboxer.variables(plan, &self.layout, invocation).0.into_iter().collect(),
             limits: invocation.limits,
-            explain: words
-                .map(|words| Explain { words, on_disk: on_disk.map(Into::into).collect() }),
             ..Spec::default()
         }
     }

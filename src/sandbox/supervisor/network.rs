@@ -21,6 +21,8 @@ pub struct Network {
     pub openings: Option<(Openings, RawFd)>,
     /// Set if the monitor is to make the sandbox's sockets.
     pub sockets: Option<Sockets>,
+    /// Those that listen on these sockets.
+    pub servers: Arc<Servers>,
 }
 
 /// `link` is a socket pair for the gateway and init, and `top` the process that the backend began with.
@@ -37,11 +39,11 @@ pub fn start(
             |link| Gateway::start(&plan.policy, proxies, credentials, link, on_host_loopback);
         link.map(start).transpose()
     };
+    let servers = Arc::<Servers>::default();
     let Walls::Landlock { allowed, network, .. } = &layout.walls else {
         let openings = plan.openings.clone().zip(their_link);
-        return Ok(Network { gateway: start_gateway(None)?, openings, sockets: None });
+        return Ok(Network { gateway: start_gateway(None)?, openings, sockets: None, servers });
     };
-    let servers = Arc::<Servers>::default();
     // On an older kernel it is the monitor that connects to the agent's socket.
     let is_inside = Box::new(move |pid| pid == tree::own_pid() || tree::is_below(pid, top));
     let mut gateway = start_gateway(Some(OnHostLoopback { servers: servers.clone(), is_inside }))?;
@@ -55,7 +57,8 @@ pub fn start(
         let door = gateway.as_mut().and_then(|gateway| gateway.door.take());
         let is_guarded = Landlock::of_kernel().guards_sockets();
         let unix_grants = (!is_guarded).then(|| Arc::new(Grants::new(allowed)));
-        sockets = Some(Sockets::new(top, Tcp { routes, servers, door }, unix_grants));
+        sockets =
+            Some(Sockets::new(top, Tcp { routes, servers: servers.clone(), door }, unix_grants));
     }
-    Ok(Network { gateway, openings, sockets })
+    Ok(Network { gateway, openings, sockets, servers })
 }

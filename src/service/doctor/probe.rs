@@ -76,6 +76,7 @@ fn run(plan: &Plan, backend: Backend) -> Result<bool, Fault> {
     let mut streams = streams.context("cannot set the streams up")?;
     let limits = Limits { timeout: Some(PATIENCE), ..Limits::of(&plan.policy, true) };
     let launch = Launch {
+        explains: false,
         backend,
         detached: true,
         from_outside: true,
@@ -86,13 +87,13 @@ fn run(plan: &Plan, backend: Backend) -> Result<bool, Fault> {
         |mut faults: Vec<Fault>| faults.pop().unwrap_or(anyhow!("it was interrupted").into());
     let mut session = Session::trial(plan.clone(), launch).map_err(last)?;
     let command = session::Command { argv: vec!["true".into()], limits, ..Default::default() };
-    let running = session.admit(command, None)?;
+    let mut running = session.admit(command, None)?;
     let mut interrupts = Interrupts::None;
     session.wait_until_open(&mut interrupts).map_err(|reason| match reason {
         Unopened::Faults(faults) => last(faults),
         Unopened::Interrupted(_) => last(Vec::new()),
     })?;
-    let spec = session.spec(&running);
+    let spec = session.spec(&mut running)?;
     let network = &plan.policy.network;
     let mut job = Job::new(spec, &[], true, &mut streams, &mut interrupts, network, &drop);
     let ending = session.run(&mut job, &mut drop)?;

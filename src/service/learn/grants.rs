@@ -51,6 +51,7 @@ impl Grant {
             Self::Other(Read(path)) => ("filesystem", "read", spelled(path)),
             Self::Other(WriteTo(path)) => ("filesystem", "write", spelled(path)),
             Self::Other(Socket(path)) => ("filesystem", "sockets", spelled(path)),
+            Self::Other(Remedy::Container) => ("process", "container", json!(true)),
             Self::Other(Network) => ("network", "mode", json!("host")),
             Self::Other(Remedy::Host(rule)) => ("network", "allow", json!(rule.to_string())),
             Self::Other(Port(port)) => ("network", "connect", json!(port)),
@@ -120,13 +121,14 @@ impl Grants {
             learned(policy::Grant { source, target: None, optional: false })
         };
         let mut policy = base.clone();
-        let Policy { filesystem, network, .. } = &mut policy;
+        let Policy { filesystem, network, process, .. } = &mut policy;
         for grant in &self.0 {
             match grant {
                 Grant::Workspace => filesystem.workspace = learned(Access::Write),
                 Grant::Other(Read(path)) => filesystem.read.push(at(path)),
                 Grant::Other(WriteTo(path)) => filesystem.write.push(at(path)),
                 Grant::Other(Socket(path)) => filesystem.sockets.push(at(path)),
+                Grant::Other(Remedy::Container) => process.container = learned(true),
                 Grant::Other(Network) => network.mode = learned(NetworkMode::Host),
                 Grant::Other(Remedy::Host(rule)) => network.allow.push(learned(rule.clone())),
                 Grant::Other(Port(port)) => {
@@ -152,7 +154,7 @@ impl Grants {
                 let values: Vec<_> = entries.iter().map(|entry| toml_value(&entry.2)).collect();
                 let (key, list) = (entries[0].1, values.join(", "));
                 let _ = match key {
-                    "workspace" | "mode" => writeln!(text, "{key} = {list}"),
+                    "workspace" | "mode" | "container" => writeln!(text, "{key} = {list}"),
                     _ if list.len() < LONGEST_LINE - 12 => writeln!(text, "{key} = [{list}]"),
                     _ => writeln!(text, "{key} = [\n  {},\n]", values.join(",\n  ")),
                 };

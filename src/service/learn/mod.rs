@@ -4,6 +4,7 @@ mod destination;
 mod grants;
 mod risk;
 
+use std::cell::Cell;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -39,6 +40,10 @@ pub struct Learner<'a> {
     pub task: Option<String>,
     pub agrees: &'a dyn Fn(&Proposal) -> bool,
     pub notify: &'a dyn Fn(&str),
+    /// The user has agreed that where no backend can stage, each run changes the workspace.
+    pub may_change_workspace: bool,
+    /// It has come to that.
+    pub is_unstaged: Cell<bool>,
 }
 
 pub enum Lesson {
@@ -149,15 +154,13 @@ impl Learner<'_> {
     }
 
     /// One run, by the path that every run takes.
-    fn attempt(&self, grants: &Grants, with_proxy: bool, history: &mut History) -> Result<Report> {
-        let policy = grants.policy(self.base, with_proxy);
-        let is_writable = policy.filesystem.workspace.value == Access::Write;
+    fn run(&self, policy: &Policy, staging: Staging) -> Result<Report> {
         let request = Request {
             subject: self.subject.clone(),
             task: self.task.clone(),
             approval: self.approval,
             keep_fds: Vec::new(),
-            staging: if is_writable { Staging::Discard } else { Staging::Off },
+            staging,
             explain: true,
             wiring: Wiring {
                 input: Input::Pipe(std::io::pipe()?.0),
@@ -169,8 +172,30 @@ impl Learner<'_> {
         };
         // A run leaves the signals blocked, and Ctrl-C must work at the next question.
         let mask = Mask::default().block();
-        let report = run::run(request, &policy, self.place);
+        let report = run::run(request, policy, self.place);
         mask.install();
+        Ok(report)
+    }
+
+    fn agree_to_real_changes(&self) -> Result<()> {
+        let risk = Some("this backend cannot stage, so each run changes the workspace for real");
+        let proposal = Proposal { grant: &Grant::Workspace, risk };
+        if !self.may_change_workspace && !(self.agrees)(&proposal) {
+            bail!("nothing ran; to let each run change the workspace, add `--write .`");
+        }
+        self.is_unstaged.set(true);
+        Ok(())
+    }
+
+    fn attempt(&self, grants: &Grants, with_proxy: bool, history: &mut History) -> Result<Report> {
+        let policy = grants.policy(self.base, with_proxy);
+        let is_writable = policy.filesystem.workspace.value == Access::Write;
+        let stages = is_writable && !self.is_unstaged.get();
+        let mut report = self.run(&policy, if stages { Staging::Discard } else { Staging::Off })?;
+        if report.cannot_stage {
+            self.agree_to_real_changes()?;
+            report = self.run(&policy, Staging::Off)?;
+        }
         history.push(grants.clone());
         if report.denials.is_none() || report.outcome == Outcome::Refused {
             bail!("{}", report.error.as_deref().unwrap_or("the run was cut short"));

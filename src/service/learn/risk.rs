@@ -25,6 +25,7 @@ pub fn of(grant: &Grant, place: &Place) -> Option<&'static str> {
     match remedy {
         Remedy::Network => Some("it opens the whole network"),
         Remedy::Socket(_) => Some("whoever connects to it may act outside the sandbox"),
+        Remedy::Container => Some("it opens this machine's /tmp, terminals and loopback"),
         Remedy::Port(_) => None,
         Remedy::Host(rule) => match &rule.hosts {
             HostPattern::One(host @ Host::Address(_)) if !host.is_loopback() => {

@@ -37,11 +37,12 @@ pub fn execute(
 
     let run = |session: &mut Session, streams: &mut Streams, interrupts: &mut Interrupts| {
         // The backend sets up meanwhile.
-        let running = session.admit(command, None)?;
+        let mut running = session.admit(command, None)?;
         let begun = record.begin(Some(session.launched().backend.name()));
         begun.map_err(|error| Report::refused(format!("{error:#}")))?;
         session.wait_until_open(interrupts)?;
-        let spec = session.spec(&running);
+        let spec =
+            session.spec(&mut running).map_err(|error| Report::refused(error.to_string()))?;
         let tell = |notice| messages.tell(notice);
         let network = &policy.network;
         let mut job =

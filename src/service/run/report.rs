@@ -72,6 +72,9 @@ pub struct Report {
     pub peak_memory: Option<u64>,
     /// The processor time of all its processes, in milliseconds.
     pub cpu_ms: Option<u64>,
+    /// It was refused, and a backend that cannot stage might have taken it unstaged.
+    #[serde(skip)]
+    pub(crate) cannot_stage: bool,
 }
 
 /// What was kept of the files that a command left in its private folders.
@@ -204,7 +207,9 @@ impl Report {
     pub(crate) fn of_faults(faults: &[Fault]) -> Self {
         let message = faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("\n");
         let is_refused = faults.iter().any(|fault| fault.kind == FaultKind::CannotEnforce);
-        if is_refused { Self::refused(message) } else { Self::failed(message) }
+        let report = if is_refused { Self::refused(message) } else { Self::failed(message) };
+        let stage = Some(crate::verdict::matrix::Capability::Stage);
+        Self { cannot_stage: faults.iter().any(|fault| fault.lacks == stage), ..report }
     }
 }
 

@@ -6,8 +6,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use crate::sys::notify::Notification;
-use crate::sys::trace::read_memory;
+use crate::sys::notify::{Notification, read_memory};
 
 /// The size of a `struct sockaddr_storage`.
 const LARGEST: usize = 128;

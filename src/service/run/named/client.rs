@@ -107,9 +107,6 @@ fn connect(
         let cure = "use bwrap, or drop --join and SBX_JOIN";
         return Err(Report::refused(format!("{first} cannot keep a named sandbox; {cure}")).into());
     }
-    if request.explain {
-        return Err(anyhow!("--explain needs a sandbox to itself; drop --join and SBX_JOIN").into());
-    }
     let briefing = Briefing {
         name: name.into(),
         policy: policy.clone(),

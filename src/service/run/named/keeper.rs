@@ -216,9 +216,9 @@ impl Keeper {
     fn admit(&mut self, at: usize, (command, guest): (Command, Guest)) -> Result<Reply> {
         let socket = self.clients[at].channel.take_descriptor().context("no socket came")?;
         anyhow::ensure!(!self.is_ending, "the sandbox has just been stopped; try again");
-        let running = self.session.admit(command, Some(guest))?;
+        let mut running = self.session.admit(command, Some(guest))?;
+        let spec = self.session.spec(&mut running)?;
         self.session.enter(socket.as_fd())?;
-        let spec = self.session.spec(&running);
         self.clients[at].running = Some(running);
         let secrets = self.session.plan().credentials.values().map(Into::into).collect();
         Ok(Reply::Admitted { spec: spec.into(), secrets })

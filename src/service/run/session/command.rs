@@ -48,6 +48,8 @@ pub struct Running {
     pub(super) invocation: Invocation,
     pub(super) before: Before,
     pub(super) runs_later: Option<Watch>,
+    /// Under `--explain`, its number with the observer.
+    pub(super) journal: Option<u64>,
 }
 
 impl Command {

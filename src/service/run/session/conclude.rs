@@ -4,8 +4,10 @@ use super::command::Running;
 use crate::net::Traffic;
 use crate::output::terminal::escape;
 use crate::policy::Backend;
+use crate::report::denied::Denied;
 use crate::report::hints::{self, Evidence};
 use crate::report::{explain, limits, signs};
+use crate::sandbox::attempt::Attempts;
 use crate::sandbox::kernel::Landlock;
 use crate::sandbox::{Ending, Status};
 use crate::scan::PathUse;
@@ -25,11 +27,7 @@ pub fn report(
     if let Status::NotExecuted(errno) = ending.status {
         report.error = Some(not_executed(running, errno));
     }
-    let paths = command.paths.iter();
-    let paths: Vec<_> =
-        paths.map(|(path, write)| PathUse { path: path.into(), write: *write }).collect();
-    report.denials =
-        ending.attempts.as_ref().map(|seen| explain::denials(plan, seen, traffic, &paths));
+    let paths = named_paths(running);
 
     let whole_stderr = stderr;
     let stderr = stderr.filter(|_| !report.success);
@@ -68,11 +66,20 @@ pub fn report(
         report.hints.extend(signs::of_the_filter(report.exit_code, stderr, plan));
     }
     report.hints.extend(hints::traffic::hints(traffic, stderr));
-    let is_unexplained = report.hints.is_empty() && report.denials.is_none() && !was_refused_a_move;
+    let is_unexplained = report.hints.is_empty() && !command.explain && !was_refused_a_move;
     if is_confined && command.is_watched && stderr.is_none() && is_unexplained {
         report.hints.extend(evidence.pointer_to_explain());
     }
     report
+}
+
+pub fn denials(running: &Running, attempts: &Attempts, traffic: &Traffic) -> Vec<Denied> {
+    explain::denials(&running.plan, attempts, traffic, &named_paths(running))
+}
+
+fn named_paths(running: &Running) -> Vec<PathUse> {
+    let paths = running.command.paths.iter();
+    paths.map(|(path, write)| PathUse { path: path.into(), write: *write }).collect()
 }
 
 fn not_executed(Running { plan, invocation, .. }: &Running, errno: i32) -> String {

@@ -23,8 +23,6 @@ pub struct Parts {
 pub struct Launches {
     pub left: VecDeque<Launch>,
     pub faults: Vec<Fault>,
-    /// The first command is to be traced, which not every backend can do.
-    pub explain: bool,
     /// What the leftovers are listed under, and whether any are kept.
     pub label: String,
     pub keeps: bool,
@@ -60,7 +58,7 @@ impl Launches {
         notices: &mut Vec<Notice>,
     ) -> Result<Parts, Fault> {
         let early = self.early.take();
-        backend::check_capabilities(launch.backend, plan, self.explain)?;
+        backend::check_capabilities(launch.backend, plan, launch.explains)?;
         let mut folders = PrivateFolders::open(plan, launch, &self.label, self.keeps, notices)?;
         let mut readable_logins = Vec::new();
         let start = || {

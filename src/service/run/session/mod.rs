@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::Report;
@@ -31,8 +31,10 @@ use crate::plan::{Invocation, Plan};
 use crate::policy::{Access, Backend};
 use crate::protection::{Occupied, Renewal};
 use crate::report::differences::Before;
+use crate::sandbox::attempt::Attempt;
 use crate::sandbox::backend::Fault;
 use crate::sandbox::inside::Inside;
+use crate::sandbox::journal::Journal;
 use crate::sandbox::supervisor::{Interrupts, Job, Launch, News, NotStarted, Unwatched};
 use crate::sandbox::{Ending, Exceeded, Spec};
 use crate::verdict::matrix::{Capability, enforces};
@@ -53,6 +55,8 @@ pub struct Session {
     workspace: Workspace,
     launches: Launches,
     observer: Option<Arc<Observer>>,
+    /// Why the kernel gave the monitor no listener.
+    unwatched: Option<String>,
     bound: Option<Bound>,
     occupancy: Occupancy,
     /// For what processes in the background write while no command is there to be settled, with
@@ -96,6 +100,7 @@ impl Session {
             workspace,
             launches,
             observer: None,
+            unwatched: None,
             bound: None,
             occupancy,
             background_watch: None,
@@ -108,7 +113,6 @@ impl Session {
         let launches = Launches {
             left: [launch].into(),
             faults: Vec::new(),
-            explain: false,
             early: None,
             label: String::new(),
             keeps: false,
@@ -154,12 +158,11 @@ impl Session {
             protection.git_configs().keep_journal_in(folder);
         }
         let observer = Arc::new(Observer {
-            plan: Arc::clone(&self.plan),
             configs: protection.git_configs(),
             moves: folders.attach(inside.as_ref())?,
             inside,
-            explains: self.launches.explain,
             seen: Default::default(),
+            journals: Default::default(),
         });
         let is_plain = supervisor.launch.lasting.is_none();
         let record = self.profile.lock().filter(|_| is_plain);
@@ -169,6 +172,7 @@ impl Session {
         {
             self.notices.push(Notice::IdsNotApart(cause));
         }
+        self.unwatched = calls.as_ref().err().cloned();
         match calls {
             Ok(Some(calls)) => supervisor.watch(calls, observer.clone())?,
             Ok(None) => {}
@@ -229,15 +233,37 @@ impl Session {
         credentials::stand_in(&plan, &mut invocation)?;
         let runs_later = self.workspace.watch(&plan);
         self.end_background_watch();
-        Ok(Running { runs_later, before: Before::take(&plan), command, plan, invocation })
+        let before = Before::take(&plan);
+        Ok(Running { runs_later, before, command, plan, invocation, journal: None })
     }
 
     /// Describes an admitted command to init. The sandbox must be open.
-    pub fn spec(&mut self, running: &Running) -> Spec {
+    pub fn spec(&mut self, running: &mut Running) -> Result<Spec> {
+        let mut spec = self.parts.supervisor.spec(&running.plan, &running.invocation);
+        if running.command.explain {
+            running.journal = Some(self.open_journal(running, &spec)?);
+            spec.journal = running.journal;
+        }
         let faults = &self.launches.faults;
         self.notices.extend(launches::announcement(&running.plan, self.backend(), faults));
-        let words = running.command.explain.then(|| running.words());
-        self.parts.supervisor.spec(&running.plan, &running.invocation, words)
+        Ok(spec)
+    }
+
+    fn open_journal(&self, running: &Running, spec: &Spec) -> Result<u64> {
+        let Some((walls, observer)) = self.parts.supervisor.raised().zip(self.observer.as_ref())
+        else {
+            if crate::host::is_in_sandbox() {
+                bail!(
+                    "--explain cannot work inside another sbx, since Linux lets only one monitor \
+                     watch a process; give --explain to the outer run"
+                );
+            }
+            let cause = self.unwatched.as_deref().unwrap_or("this backend has none");
+            bail!("--explain needs the monitor, which cannot watch this sandbox: {cause}");
+        };
+        let mut journal = Journal::new(Arc::clone(&running.plan), walls, &running.words());
+        journal.note_start(spec);
+        Ok(observer.open_journal(journal))
     }
 
     /// Runs the one command of a session that does not last, and tells `notify` what happens.
@@ -270,6 +296,7 @@ impl Session {
         mut ending: Ending,
         stderr: Option<&str>,
     ) -> (Report, Traffic) {
+        let attempts = running.journal.and_then(|it| self.observer.as_ref()?.close_journal(it));
         self.occupancy.leave(ending.left_nothing);
         if self.occupancy.is_deserted() {
             self.notices.extend(self.profile.release());
@@ -292,12 +319,18 @@ impl Session {
         }
         ending.tried_network |= seen.tried_network;
         ending.was_refused |= seen.was_refused;
-        if let Some(attempts) = &mut ending.attempts {
-            attempts.seen.extend(seen.attempts);
-        }
         let traffic = self.parts.supervisor.take_traffic(is_last);
         let mut report =
             conclude::report(&running, self.backend(), &ending, stderr, &traffic, was_refused);
+        if let Some(mut attempts) = attempts {
+            if report.success {
+                // It has done without them, as a resolver does that only wanted to sort addresses.
+                attempts.seen.remove(&Attempt::Datagrams);
+            }
+            report.denials = Some(conclude::denials(&running, &attempts, &traffic));
+            self.notices.extend(attempts.is_partial.then_some(Notice::ExplainIsPartial));
+            self.notices.extend(attempts.unread.map(Notice::ExplainCannotRead));
+        }
         report.leftovers = outcome.summary.map(to_json);
         let protected = self.protected_files(&running.plan);
         if !is_last && !self.occupancy.has_commands() && !self.occupancy.is_deserted() {
@@ -306,9 +339,6 @@ impl Session {
         }
         if let Some(watch) = &running.runs_later {
             report.runs_later = self.tell_what_runs_later(watch, &protected);
-        }
-        if ending.attempts.as_ref().is_some_and(|seen| seen.is_partial) {
-            self.notices.push(Notice::ExplainIsPartial);
         }
         (report, traffic)
     }

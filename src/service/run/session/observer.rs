@@ -1,37 +1,38 @@
 //! What a session does with the calls that the monitor sees.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::io;
-use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::folders::Moves;
-use crate::plan::Plan;
-use crate::policy::Access;
 use crate::protection::GitConfigs;
-use crate::sandbox::attempt::{Attempt, Use};
+use crate::sandbox::attempt::Attempts;
 use crate::sandbox::inside::Inside;
+use crate::sandbox::journal::Journal;
+use crate::sandbox::monitor::calls::Target;
 use crate::sandbox::monitor::{self, Answer, Rename, Unreached};
 
-const MOST_ATTEMPTS: usize = 10_000;
-
 pub struct Observer {
-    pub plan: Arc<Plan>,
     pub inside: Option<Arc<Inside>>,
     pub configs: Arc<GitConfigs>,
     pub moves: Arc<Moves>,
-    /// A call that waits for the monitor never reaches the tracer of `--explain`.
-    pub explains: bool,
     pub seen: Mutex<Seen>,
+    pub journals: Mutex<Journals>,
 }
 
 #[derive(Default)]
 pub struct Seen {
     /// Why a call could not be read.
     pub missed: Option<String>,
-    pub attempts: BTreeSet<Attempt>,
     pub tried_network: bool,
     pub was_refused: bool,
+}
+
+/// Those of the commands that run under `--explain`.
+#[derive(Default)]
+pub struct Journals {
+    by_number: HashMap<u64, Journal>,
+    last_number: u64,
 }
 
 impl Observer {
@@ -39,20 +40,21 @@ impl Observer {
         std::mem::take(&mut self.lock())
     }
 
-    /// Notes a rename that the walls will make fail.
-    fn note_attempt(&self, call: &Rename) {
-        let view = &self.plan.view;
-        let mount_of = |path: &Path| view.above(path).map(|(at, _)| at);
-        let is_free = |path: &Path| view.access(path) == Access::Write && view.at(path).is_none();
-        let works = call.has_folders
-            && is_free(&call.from)
-            && is_free(&call.to)
-            && mount_of(&call.from) == mount_of(&call.to);
-        let attempts = &mut self.lock().attempts;
-        if !works && attempts.len() < MOST_ATTEMPTS {
-            attempts.insert(Attempt::Path(call.from.clone().into(), Use::Remove));
-            attempts.insert(Attempt::Path(call.to.clone().into(), Use::Replace));
-        }
+    /// Returns its number.
+    pub fn open_journal(&self, journal: Journal) -> u64 {
+        let journals = &mut *self.journals();
+        journals.last_number += 1;
+        journals.by_number.insert(journals.last_number, journal);
+        journals.last_number
+    }
+
+    pub fn close_journal(&self, number: u64) -> Option<Attempts> {
+        let journal = self.journals().by_number.remove(&number);
+        journal.map(Journal::close)
+    }
+
+    fn journals(&self) -> MutexGuard<'_, Journals> {
+        self.journals.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn lock(&self) -> MutexGuard<'_, Seen> {
@@ -64,9 +66,6 @@ impl monitor::Observer for Observer {
     fn rename(&self, call: &Rename) -> Answer {
         if let Some(answer) = self.inside.as_ref().and_then(|it| self.configs.save(it, call)) {
             return answer;
-        }
-        if self.explains {
-            self.note_attempt(call);
         }
         self.moves.judge(call)
     }
@@ -80,5 +79,15 @@ impl monitor::Observer for Observer {
 
     fn missed(&self, error: io::Error) {
         self.lock().missed = Some(format!("it cannot read a process's arguments: {error}"));
+    }
+
+    fn witness(&self, journal: u64, targets: io::Result<Vec<Target>>) {
+        let mut journals = self.journals();
+        // What a joined command has left in the background outlives its journal.
+        let Some(journal) = journals.by_number.get_mut(&journal) else { return };
+        match targets {
+            Ok(targets) => targets.into_iter().for_each(|target| journal.note(target)),
+            Err(error) => journal.missed(error.to_string()),
+        }
     }
 }

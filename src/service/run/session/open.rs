@@ -81,12 +81,18 @@ impl Opening<'_> {
                 return Err(report);
             }
         };
-        let launch = |&backend| Launch { backend, detached, from_outside: true, lasting, streams };
+        let launch = |&backend| Launch {
+            backend,
+            detached,
+            from_outside: true,
+            lasting,
+            explains: explain,
+            streams,
+        };
         let left = route.iter().map(launch).collect();
         let launches = Launches {
             left,
             faults: Vec::new(),
-            explain,
             early,
             label: self.label,
             keeps: workspace.keeps_leftovers(),
