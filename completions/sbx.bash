@@ -391,7 +391,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__check)
-            opts="-c -C -y -p -e -t -h --sql --batch --format --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --sql --batch --format --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -715,7 +715,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__hook)
-            opts="-p -e -t -h --wrap --print-config --install --uninstall --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help claude codex gemini"
+            opts="-p -e -t -h --wrap --print-config --install --uninstall --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help claude codex gemini"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -915,7 +915,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__mcp)
-            opts="-C -d -p -e -t -h --database --max-rows --max-output --task --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
+            opts="-C -d -p -e -t -h --database --max-rows --max-output --task --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1106,7 +1106,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__profile__subcmd__learn)
-            opts="-c -o -y -p -t -C -h --output --force --yes --profile --read --write --allow-host --net --timeout --color --help"
+            opts="-c -o -y -p -t -C -h --output --force --yes --profile --read --write --allow-host --net --container --timeout --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1229,7 +1229,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__profile__subcmd__show)
-            opts="-p -e -t -h --argv --json --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help $(_sbx_profiles)"
+            opts="-p -e -t -h --argv --json --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help $(_sbx_profiles)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1463,7 +1463,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__run)
-            opts="-c -C -y -p -e -t -h --stream --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --stream --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1633,7 +1633,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__shell)
-            opts="-C -p -e -t -h --stage --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
+            opts="-C -p -e -t -h --stage --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1900,7 +1900,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__why)
-            opts="-C -p -e -t -h --method --json --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --join --backend --bwrap --color --help"
+            opts="-C -p -e -t -h --method --json --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -95,6 +95,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -s y -l yes -d 'Approve any
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l dry-run -d 'Print the verdict; run nothing and log nothing'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l userns -d 'Let the command make user, PID and network namespaces'
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -s C -d 'Start in this folder' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
@@ -126,6 +127,7 @@ never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l stage -d 'Hold the workspace\'s changes for review'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l userns -d 'Let the command make user, PID and network namespaces'
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand ps" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
@@ -187,6 +189,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -s y -l yes -d 'Approve a
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l dry-run -d 'Print the verdict; run nothing and log nothing'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l userns -d 'Let the command make user, PID and network namespaces'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand sql" -s f -l file -d 'Run this file\'s statements in one transaction; - is stdin' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand sql" -l param -d 'The value of $1, and then of $2 and so on; it is not logged' -r
@@ -256,6 +259,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcomm
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l json -d 'Print JSON, without the origins'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l userns -d 'Let the command make user, PID and network namespaces'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from list" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
@@ -279,6 +283,7 @@ never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -l force -d 'Replace FILE if it exists'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -s y -l yes -d 'Agree to each grant that is not risky, and approve any finding that asks'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -l net -d 'Agree beforehand to the whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -l container -d 'Agree beforehand to sharing the container, where there are no namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from trust" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
@@ -428,6 +433,7 @@ never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l json -d 'Print the answer as one JSON object'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l userns -d 'Let the command make user, PID and network namespaces'
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand rules" -s p -l profile -d 'List this profile\'s own rules too [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
 complete -c sbx -n "__fish_sbx_using_subcommand rules" -l color -d 'When to use colour' -r -f -a "auto\t''
@@ -478,6 +484,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand hook" -l install -d 'Merge those
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l uninstall -d 'Take them out again'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l userns -d 'Let the command make user, PID and network namespaces'
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s C -d 'Serve this folder\'s workspace' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s d -l database -d 'Offer the sql tool, on this database [env: SBX_DATABASE_URL]' -r
@@ -512,6 +519,7 @@ always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l userns -d 'Let the command make user, PID and network namespaces'
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand completions" -l man -d 'Write the man pages instead, into DIR/man1 and DIR/man5' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand completions" -l color -d 'When to use colour' -r -f -a "auto\t''
