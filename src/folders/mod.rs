@@ -115,6 +115,13 @@ impl PrivateFolders {
 
     pub fn follow(&mut self, layout: &Layout) {
         self.stand_ins.clone_from(&layout.stand_ins);
+        // A file that sbx wrote is known by its content.
+        for index in 0..self.plan.seeds.len() {
+            let written = layout.own_files.respell(&self.plan.seeds[index].1);
+            if written != self.plan.seeds[index].1 {
+                Arc::make_mut(&mut self.plan).seeds[index].1 = written;
+            }
+        }
     }
 
     /// Call it once the sandbox is open. What it returns is for the monitor.

@@ -31,6 +31,8 @@ pub enum Route {
     Shared,
     /// To a server of the sandbox's own, if one listens there.
     OwnServer,
+    /// Its address is allowed, but not on this port.
+    ClosedPort,
     /// It asks for a name, and the sandbox has no resolver.
     NoResolver,
 }
@@ -66,7 +68,9 @@ impl Routes {
                 None => Route::NoResolver,
             };
         }
-        if is_localhost && self.shares_loopback && !self.is_ruled(ip, port) {
+        if self.openings.takes((ip, 0).into()) {
+            Route::ClosedPort
+        } else if is_localhost && self.shares_loopback && !self.is_ruled(ip, port) {
             Route::Shared
         } else {
             Route::OwnServer
@@ -109,7 +113,8 @@ mod tests {
         assert_eq!(of("[::ffff:192.0.2.1]:443"), Route::Gateway(direct));
         assert_eq!(of("192.0.2.53:53"), Route::Gateway(Service::Resolver));
         assert_eq!(of("127.0.0.1:61080"), Route::Gateway(Service::Proxy));
-        for other in ["192.0.2.1:80", "192.0.2.2:443", "[2001:db8::1]:443", "127.0.0.1:443"] {
+        assert_eq!(of("192.0.2.1:80"), Route::ClosedPort);
+        for other in ["192.0.2.2:443", "[2001:db8::1]:443", "127.0.0.1:443"] {
             assert_eq!(of(other), Route::OwnServer, "{other}");
         }
     }

@@ -38,10 +38,10 @@ pub fn descendants(root: i32) -> Vec<Process> {
     found
 }
 
-/// Whether `root` is among the ancestors of `pid`.
-pub fn is_below(pid: i32, root: i32) -> bool {
+/// The parent comes first, and 0 last.
+pub fn ancestors(pid: i32) -> impl Iterator<Item = i32> {
     let parent = |pid: &i32| Some(read_stat(*pid)?.parent);
-    std::iter::successors(parent(&pid), parent).any(|ancestor| ancestor == root)
+    std::iter::successors(parent(&pid), parent)
 }
 
 pub fn signal_descendants(root: i32, signal: i32) {

@@ -2,6 +2,9 @@
 
 #![allow(dead_code, reason = "each test file uses its own part")]
 
+#[cfg(target_os = "linux")]
+pub mod container;
+
 use std::ffi::OsStr;
 use std::os::unix::fs::{PermissionsExt, lchown};
 use std::os::unix::process::CommandExt;
@@ -11,6 +14,8 @@ use std::time::{Duration, Instant};
 
 pub const SBX: &str = env!("CARGO_BIN_EXE_sbx");
 const NOBODY: u32 = 65534;
+/// The suite of that name runs other suites' topics again, as in a default Docker container.
+pub const IN_CONTAINER: bool = matches!(env!("CARGO_CRATE_NAME").as_bytes(), b"container");
 
 pub struct Scratch {
     _folder: tempfile::TempDir,
@@ -50,6 +55,14 @@ pub fn processes_with(mark: &str) -> usize {
     lines.flatten().filter(|line| String::from_utf8_lossy(line).contains(mark)).count()
 }
 
+/// Not before a test runs something, since it may first need namespaces for a server.
+fn enter_container() {
+    #[cfg(target_os = "linux")]
+    if IN_CONTAINER {
+        container::enter();
+    }
+}
+
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
@@ -64,7 +77,9 @@ impl Scratch {
     }
 
     fn owned_by(user: Option<u32>) -> Self {
-        let folder = tempfile::Builder::new().prefix("sbx-test-").tempdir().unwrap();
+        // `--container` refuses a home folder in /tmp.
+        let parent = if IN_CONTAINER { "/var/tmp".into() } else { std::env::temp_dir() };
+        let folder = tempfile::Builder::new().prefix("sbx-test-").tempdir_in(parent).unwrap();
         let root = folder.path().canonicalize().unwrap();
         lchown(&root, user, user).unwrap();
         let [home, work, bin] = ["home", "work", "bin"].map(|name| root.join(name));
@@ -120,6 +135,9 @@ impl Scratch {
         command.env_clear().current_dir(&self.work).stdin(Stdio::null());
         command.env("HOME", &self.home).env("LANG", "C.UTF-8");
         command.env("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", self.bin.display()));
+        if IN_CONTAINER {
+            command.env("SBX_BACKEND", "landlock");
+        }
         if let Some(user) = self.user {
             command.uid(user).gid(user);
         }
@@ -127,6 +145,7 @@ impl Scratch {
     }
 
     pub fn sbx<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Command {
+        enter_container();
         let mut command = self.command(self.bin.join("sbx"));
         command.args(args);
         command
@@ -134,6 +153,7 @@ impl Scratch {
 
     /// Runs `script` with bash, outside any sandbox.
     pub fn sh(&self, script: &str) -> Ran {
+        enter_container();
         self.command("bash").args(["-c", script]).ran()
     }
 }

@@ -31,7 +31,9 @@ impl Remote {
         let (shell, bwrap) = (need(shell)?, need("bwrap")?);
         let (near, far) = (Scratch::new(), Scratch::ordinary());
         let keygen = "ssh-keygen -q -t ed25519 -N '' -C scratch -f ../key";
-        [&near, &far].iter().for_each(|side| drop(side.sh(keygen).ok()));
+        for side in [&near, &far] {
+            side.command("sh").args(["-c", keygen]).ran().ok();
+        }
         far.write("../authorized_keys", near.read("../key.pub"));
         near.write("../known_hosts", format!("scratch {}", far.read("../key.pub")));
         let owner = far.root.metadata().unwrap();

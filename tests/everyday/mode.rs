@@ -13,10 +13,12 @@ pub enum Mode {
     Joined,
     /// With a terminal, which takes stderr. Stdin and stdout stay as they are.
     Terminal,
+    /// Under the restrictions of a default Docker container, and so without namespaces.
+    Container,
 }
 
 impl Mode {
-    const ALL: [Self; 3] = [Self::Plain, Self::Joined, Self::Terminal];
+    const ALL: [Self; 4] = [Self::Plain, Self::Joined, Self::Terminal, Self::Container];
 
     /// All of them, or the one that `SBX_TEST_MODE` names.
     pub fn wanted() -> Vec<Self> {
@@ -30,6 +32,7 @@ impl Mode {
     pub fn start(self) -> &'static str {
         match self {
             Self::Plain | Self::Terminal => "sbx run -y",
+            Self::Container => "SBX_BACKEND=landlock sbx run -y",
             Self::Joined => "sbx run -y --join everyday",
         }
     }
@@ -37,7 +40,7 @@ impl Mode {
     /// The shell text around `script`, which ends with the run.
     pub fn around(self, script: &str) -> String {
         match self {
-            Self::Plain => script.into(),
+            Self::Plain | Self::Container => script.into(),
             Self::Joined => format!(
                 "{script}\nstatus=$?; set -o pipefail\n\
                  sbx stop --all 2>&1 | sed 's/^/{ON_STOP}/' >&2 && exit $status"

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::case::Case;
-use crate::common::{Finish, Ran, Scratch};
+use crate::common::{Finish, Ran, Scratch, container};
 use crate::mode::{Mode, ON_STOP, on_a_terminal};
 
 const PROJECT: &str = "src/app";
@@ -78,7 +78,10 @@ impl World {
         if let Some((mode, _)) = under {
             script = mode.around(&script);
         }
-        let ran = self.sh(&script);
+        let ran = match under {
+            Some((Mode::Container, _)) => container::inside(|| self.sh(&script)),
+            _ => self.sh(&script),
+        };
         let mut files = BTreeMap::new();
         list(&self.scratch.home, false, &mut files);
         let git = self

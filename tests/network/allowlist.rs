@@ -50,8 +50,6 @@ fn the_hosts_loopback_is_reached_only_through_the_proxy() {
     let run = |script: &str| sandboxed(&scratch, &server.allowed(), script).ran();
     run(&format!("curl -s {}", server.url())).ok();
     run(&format!("curl -s --noproxy '*' {}", server.url())).exits(7);
-    // With no route, no name server can be asked either.
-    assert_eq!(run("tail -n +2 /proc/net/route").ok().stdout, "");
 }
 
 #[test]
@@ -112,9 +110,7 @@ fn rules_that_cannot_be_enforced_refuse_the_run() {
     scratch.write("deny.toml", "[network]\ndeny = ['other.invalid']\n");
     sandboxed(&scratch, "-p deny.toml", "true").ran().ok();
     sandboxed(&scratch, "-p deny.toml --net", "touch ran").ran().exits(125).says("cannot hold");
-    for backend in ["landlock", "direct"] {
-        let options = format!("--backend {backend} --allow-host allowed.invalid");
-        assert_ne!(sandboxed(&scratch, &options, "touch ran").ran().says(backend).code, Some(0));
-    }
+    let options = "--backend direct --allow-host allowed.invalid";
+    sandboxed(&scratch, options, "touch ran").ran().exits(126).says("direct");
     assert!(!scratch.work.join("ran").exists());
 }

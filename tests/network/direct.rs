@@ -3,10 +3,10 @@
 
 use crate::common::{Finish, Scratch, each_user, need};
 use crate::postgres::Postgres;
+use crate::sandboxed;
 use crate::server::Server;
-use crate::{python, sandboxed};
 
-fn allowed(port: u16) -> String {
+pub fn allowed(port: u16) -> String {
     format!("--allow-host db.localhost:{port} --allow-host localhost:{port}")
 }
 
@@ -24,22 +24,6 @@ fn psql_needs_only_an_allowed_host() {
         psql("other.localhost").exits(2).says("allow it with --allow-host other.localhost");
         let log = scratch.sbx(["audit", "tail", "--json"]).ran();
         log.prints(&format!("[\"db.localhost:{}\"]", server.port)).prints("[\"other.localhost\"]");
-    });
-}
-
-#[test]
-fn a_server_inside_can_still_have_the_port() {
-    let Some(_) = need("python3") else { return };
-    let server = Server::greeter();
-    let script = format!(
-        "own = socket.create_server(('', {0}), family=socket.AF_INET6, dualstack_ipv6=True)
-print(socket.create_connection(('db.localhost', {0}), timeout=60).recv(5))
-dial({0}).sendall(b'inside')
-print(own.accept()[0].recv(6))",
-        server.port
-    );
-    each_user(|scratch| {
-        python(scratch, &allowed(server.port), &script).ran().ok().prints("b'ready'\nb'inside'");
     });
 }
 
@@ -71,18 +55,4 @@ fn an_address_and_the_usual_ports_go_through_the_upstream_too() {
     let mut command = sandboxed(&scratch, "--allow-host 192.0.2.7", script);
     let ran = command.env("HTTPS_PROXY", format!("127.0.0.1:{}", upstream.port)).ran().ok();
     assert_eq!(ran.stdout, "ready\n".repeat(3));
-}
-
-#[test]
-fn where_sbx_cannot_join_the_sandbox_the_proxy_still_works() {
-    let Some(_) = need("curl") else { return };
-    let (scratch, server) = (Scratch::new(), Server::hello());
-    let script =
-        format!("curl -s http://db.localhost:{0}; head -1 </dev/tcp/db.localhost/{0}", server.port);
-    let mut command = sandboxed(&scratch, &allowed(server.port), &script);
-    command
-        .env("SBX_TEST_NO_JOIN", "1")
-        .ran()
-        .prints("hello")
-        .says("the only way out on this machine");
 }

@@ -3,9 +3,9 @@
 use crate::common::{Finish, Ran, Scratch, need};
 use crate::git_server::{GitServer, PASSWORD, login};
 
-const LOOK_AROUND: &str =
+pub const LOOK_AROUND: &str =
     "env; git config --list; git remote -v; grep -rs '' .git/config* ~ /run/sbx/git
-    cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; true";
+    cat /proc/{$$,$PPID}/{environ,cmdline}; true";
 
 /// git's own `store` helper has the login. Before it stands one that notes what it is asked.
 fn store_login(scratch: &Scratch, server: &GitServer) {
@@ -16,7 +16,7 @@ fn store_login(scratch: &Scratch, server: &GitServer) {
 }
 
 #[track_caller]
-fn shows_no_login(ran: &Ran) {
+pub fn shows_no_login(ran: &Ran) {
     let all = format!("{ran:?}");
     assert!(!all.contains(PASSWORD) && !all.contains(&login()), "{all}");
 }
@@ -35,7 +35,7 @@ fn git_uses_the_helpers_login_and_never_sees_it() {
         assert!(!scratch.home.join("asked").exists());
 
         let script = format!(
-            "set -e; git clone -q $URL /tmp/copy; git push -q origin main:pushed
+            "set -e; git clone -q $URL $(mktemp -d); git push -q origin main:pushed
              echo url=$URL | git credential fill; set +e; {LOOK_AROUND}"
         );
         shows_no_login(&server.run(&scratch, &options, &script).ran().ok().prints("password="));
@@ -101,7 +101,7 @@ fn a_line_names_the_flag_and_a_bad_request_is_refused() {
     fetch(&flag).ok();
     let cleared = "env -u GIT_CONFIG_PARAMETERS git fetch";
     server.run(&scratch, &flag, cleared).ran().exits(128).says("keep $GIT_CONFIG_PARAMETERS");
-    fetch(&format!("{flag} --backend landlock")).exits(126);
+    fetch(&format!("{flag} --backend direct")).exits(126);
     assert_ne!(fetch(&format!("{flag} --net")).says("--git-login").code, Some(0));
     fetch("--git-login *.localhost").exits(125).says("exact name");
 
@@ -128,81 +128,6 @@ fn no_helper_runs_that_a_command_could_have_written() {
         assert!(!scratch.home.join("ran").exists());
         scratch.sh(&format!("git config --global --unset {key}")).ok();
     }
-}
-
-#[test]
-fn a_repositorys_login_stays_outside_and_serves_under_the_flag() {
-    for form in [
-        "git remote set-url origin https://me:$PASSWORD@$HOST/r.git",
-        "git config http.https://$HOST/.extraheader \"AUTHORIZATION: basic $LOGIN\"",
-        "git config url.https://me:$PASSWORD@$HOST/.insteadOf https://$HOST/",
-        "git config -f .git/config.ci http.extraheader \"Authorization: Basic $LOGIN\"
-         git config include.path config.ci",
-        "git config -f ../temp/ci http.https://$HOST/.extraheader \"AUTHORIZATION: basic $LOGIN\"
-         git config includeIf.gitdir:$PWD/.git.path $PWD/../temp/ci",
-    ] {
-        let scratch = Scratch::new();
-        let server = GitServer::start(&scratch);
-        let host = &server.host;
-        scratch.mkdir("../temp");
-        scratch.sh(&format!("PASSWORD={PASSWORD} LOGIN={} HOST={host}; {form}", login())).ok();
-        scratch.write("../read.toml", "[filesystem]\nworkspace = 'read'\n");
-        let before = scratch.read(".git/config");
-        for options in ["", "--read ../temp", "--write ../temp", "-p ../read.toml", "--stage"] {
-            let ran = server.run(&scratch, options, LOOK_AROUND).ran().ok().prints("origin");
-            shows_no_login(&ran);
-            assert!(!ran.stderr.contains("login"), "{ran:?}");
-        }
-        let flag = format!("--git-login {host}");
-        for options in [String::new(), format!("--allow-host {host}")] {
-            server.run(&scratch, &options, "git fetch").ran().exits(128).says(&flag);
-        }
-        assert_eq!(server.logged_in(), [""; 0]);
-        for options in [flag.clone(), format!("{flag} --join one")] {
-            let script = format!("git push -q origin main:pushed && {{ {LOOK_AROUND}; }}");
-            shows_no_login(&server.run(&scratch, &options, &script).ran().ok());
-        }
-        assert_eq!(scratch.read(".git/config"), before);
-    }
-}
-
-#[test]
-fn the_real_config_keeps_its_login_through_merges_refreshes_and_stages() {
-    let scratch = Scratch::new();
-    let server = GitServer::start(&scratch);
-    let logins = format!(
-        "git remote set-url origin https://me:{PASSWORD}@{}/r.git; git config http.extraheader 'A: {}'",
-        server.host,
-        login()
-    );
-    scratch.sh(&logins).ok();
-    let run = |options: &str, script: &str| {
-        let ran = server.run(&scratch, options, script).ran().ok();
-        shows_no_login(&ran);
-        let config = scratch.read(".git/config");
-        assert!(config.contains(PASSWORD) && config.contains(&login()), "{config}");
-        ran
-    };
-    assert_eq!(run("", "git config user.name Plain").stderr, "");
-    run("--stage", "git config user.email staged@a.invalid");
-    shows_no_login(&scratch.sh("sbx changes diff && sbx changes apply").ok());
-
-    // A process that outlives its command looks on while sbx merges.
-    let watch =
-        "(for i in $(seq 200000); do read -rd '' text <.git/config; [ -e /tmp/stop ] && break
-        [[ $text = *@localhost* ]] && echo \"$text\" >/tmp/seen; done) &>/dev/null &";
-    run("--join one", watch);
-    for number in 0..5 {
-        assert_eq!(run("--join one", &format!("git config core.abbrev 1{number}")).stderr, "");
-    }
-    run("--join one", "touch /tmp/stop; ! cat /tmp/seen 2>/dev/null");
-    scratch.sh("git config pull.ff only").ok();
-    run("--join one", "git config --list").prints("pull.ff=only");
-    let listed = scratch.sh("git config --list").prints("name=Plain").prints("staged@a.invalid");
-    listed.prints("abbrev=14").prints(PASSWORD);
-
-    let landlock = server.run(&scratch, "--backend landlock", "cat .git/config").ran();
-    landlock.ok().prints(PASSWORD).says("holds a login, and the command can read it");
 }
 
 #[test]

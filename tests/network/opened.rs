@@ -5,7 +5,7 @@ use crate::common::{Finish, Scratch, need};
 use crate::tools::{CARGO_REGISTRY, GIT_REPOSITORY, cargo_fetch};
 
 /// `script` prints `hello`, and its requests carry the secret.
-fn sends_the_secret(scratch: &Scratch, api: &Api, options: &str, script: &str) {
+pub fn sends_the_secret(scratch: &Scratch, api: &Api, options: &str, script: &str) {
     api.run(scratch, &format!("{} {options}", api.secret()), script).ran().ok().prints("hello");
     assert!(api.requests().iter().any(|request| request.contains(TOKEN)), "{script}");
 }
@@ -59,28 +59,6 @@ fn the_jvm_trusts_the_authority() {
             connection.getInputStream().transferTo(System.out); } }"#,
     );
     sends_the_secret(&scratch, &Api::tls(&scratch), "", "java Get.java $URL");
-}
-
-#[test]
-fn go_trusts_the_authority_with_no_proxy_at_all() {
-    let Some(_) = need("go") else { return };
-    let scratch = Scratch::new();
-    scratch.write(
-        "get.go",
-        r#"package main
-        import ("io"; "net/http"; "os")
-        func main() {
-            request, _ := http.NewRequest("GET", os.Args[1], nil)
-            request.Header.Set("x-api-key", os.Getenv("TOKEN"))
-            response, err := (&http.Transport{ForceAttemptHTTP2: true}).RoundTrip(request)
-            if err != nil { panic(err) }
-            io.Copy(os.Stdout, response.Body)
-        }"#,
-    );
-    scratch.sh("CGO_ENABLED=0 go build -o get get.go").ok();
-    let api = Api::tls(&scratch);
-    let options = format!("--secret TOKEN@api.localhost:{}", api.server.port);
-    sends_the_secret(&scratch, &api, &options, "./get https://api.localhost:$PORT");
 }
 
 #[test]

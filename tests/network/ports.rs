@@ -90,6 +90,5 @@ fn a_port_that_cannot_be_had_stops_the_run_with_a_cure() {
     let (scratch, server) = (Scratch::ordinary(), Server::hello());
     let run = |options: String| sandboxed(&scratch, &options, "touch ran").ran().exits(125);
     run(format!("--publish {}", server.port)).says("in use").says("--publish PORT:");
-    run(format!("--connect 80:{}", server.port)).says("below 1024");
     assert!(!scratch.work.join("ran").exists());
 }

@@ -25,7 +25,10 @@ fn the_value_reaches_its_host_and_is_nowhere_inside() {
             scratch.write("../home/.gitconfig", format!("[user]\nname = {TOKEN}\n"));
             let script = format!(
                 "{CALL}/echo -i; echo given {TOKEN}; env
-                 cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /run/sbx/* ~/.gitconfig; echo mine $TOKEN"
+                 for ((p = $$; p > 0; p = $(sed -n 's/^PPid:.//p' /proc/$p/status))); do
+                     cat /proc/$p/environ /proc/$p/cmdline
+                 done
+                 cat ${{SSL_CERT_FILE%/*}}/* ~/.gitconfig; echo mine $TOKEN"
             );
             let mut command =
                 api.run(scratch, &format!("{} -e TOKEN -e COPY", api.secret()), &script);
@@ -142,11 +145,7 @@ fn a_secret_that_cannot_be_kept_or_had_refuses_the_run() {
     let scratch = Scratch::new();
     let api = Api::plain(&scratch);
     let run = |options: &str| api.run(&scratch, options, "touch ran");
-    for (options, cause) in [
-        ("--net", "cannot hold"),
-        ("--backend landlock", "landlock"),
-        ("--backend direct", "direct"),
-    ] {
+    for (options, cause) in [("--net", "cannot hold"), ("--backend direct", "direct")] {
         assert_ne!(run(&format!("{} {options}", api.secret())).ran().says(cause).code, Some(0));
     }
     run(&api.secret()).env_remove("TOKEN").ran().exits(125).says("not set");
@@ -183,7 +182,9 @@ fn a_server_in_a_sandbox_never_gets_it() {
     let api = Api::plain(&scratch);
     let script = format!(
         "python3 -m http.server --bind 127.0.0.1 $PORT 2>/dev/null >&2 &
-         for _ in $(seq 600); do curl -s --noproxy '*' $URL >/dev/null && break; sleep 0.1; done
+         for _ in $(seq 600); do
+             curl -s --noproxy '*' $URL >/dev/null || ! kill -0 $! && break; sleep 0.1
+         done
          {CALL}; {CALL} -p"
     );
     assert_eq!(api.run(&scratch, &api.secret(), &script).ran().stdout, "hellohello");
@@ -234,15 +235,4 @@ fn each_command_of_a_named_sandbox_gets_the_placeholder_and_its_own_record() {
     }
     let log = scratch.sbx(["audit", "tail", "--json"]).ran().stdout;
     assert!(!log.contains(TOKEN) && log.matches("\"requests\":1").count() == 2, "{log}");
-}
-
-#[test]
-fn neither_the_list_of_stages_nor_a_finding_shows_it() {
-    let scratch = Scratch::new();
-    let mut command = scratch.sbx(["run", "--stage", "--secret", "WORD@localhost", "-c"]);
-    command.arg("echo plain0value0here >file").env("WORD", "plain0value0here").ran().ok();
-    scratch.sbx(["changes", "list"]).ran().ok().prints("echo *** >file");
-    let mut command = scratch.sbx(["run", "--json", "--secret", "WORD@localhost", "-c"]);
-    let ran = command.arg("rm -r ~/plain0value0here").env("WORD", "plain0value0here").ran();
-    assert!(!format!("{:?}", ran.prints("delete-outside")).contains("plain0value0here"));
 }

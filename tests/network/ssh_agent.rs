@@ -66,7 +66,7 @@ fn it_signs_commits_and_nothing_else() {
         listed.stdout
     );
 
-    agent.run("--ssh-agent --backend landlock", "true").exits(126).says("the ssh agent");
+    agent.run("--ssh-agent --backend direct", "true").exits(126).says("the ssh agent");
     sandboxed(&scratch, "--ssh-agent", "true").ran().exits(125).says("SSH_AUTH_SOCK is not set");
 }
 

@@ -24,8 +24,8 @@ pub fn cargo_fetch(scratch: &Scratch) -> (String, String) {
     scratch.write("Cargo.toml", manifest);
     let toolchain = Path::new(env!("CARGO")).ancestors().nth(2).unwrap().display();
     let script = format!(
-        "export PATH={toolchain}/bin:$PATH CARGO_HOME=/tmp/cargo CARGO_NET_RETRY=0
-         CARGO_REGISTRIES_OWN_INDEX=sparse+$URL/ cargo fetch && cat /tmp/cargo/registry/src/*/tiny-*/src/lib.rs"
+        "export PATH={toolchain}/bin:$PATH CARGO_HOME=$(mktemp -d) CARGO_NET_RETRY=0
+         CARGO_REGISTRIES_OWN_INDEX=sparse+$URL/ cargo fetch && cat $CARGO_HOME/registry/src/*/tiny-*/src/lib.rs"
     );
     (format!("--read {toolchain}"), script)
 }

@@ -70,3 +70,16 @@ fn a_result_has_the_memory_and_the_processor_time() {
     assert!(result["peak_memory"].as_u64().unwrap() > 40 << 20, "{result}");
     assert!(result["cpu_ms"].as_u64().unwrap() > 0);
 }
+
+#[test]
+fn root_cannot_remount_a_read_only_folder() {
+    let scratch = Scratch::new();
+    let folder = scratch.mkdir("../folder").display().to_string();
+    let script = format!("mount -o remount,bind,rw {folder} && touch {folder}/x");
+    let bare = format!(
+        "bwrap --unshare-user --uid 0 --cap-add ALL --ro-bind / / --proc /proc --ro-bind {folder} {folder} sh -c '{script}'"
+    );
+    scratch.sh(&bare).ok();
+    let ran = scratch.sbx(["run", "--level", "2", "--read", &folder, "-c", &script]).ran();
+    assert!(ran.code != Some(0) && ran.stderr.contains("mount:"), "{ran:?}");
+}

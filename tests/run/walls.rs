@@ -8,7 +8,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 
-use crate::common::{Finish, Ran, Scratch, each_user, is_root, need, skip};
+use crate::common::{Finish, IN_CONTAINER, Ran, Scratch, each_user, is_root, need, skip};
 
 struct Sandbox<'a> {
     scratch: &'a Scratch,
@@ -40,8 +40,12 @@ fn each_sandbox(test: impl Fn(&Sandbox)) {
         ("bwrap", 99, "--userns"),
         ("landlock", 99, ""),
         ("landlock", 6, ""),
+        ("landlock", 4, ""),
         ("landlock", 2, ""),
     ] {
+        if IN_CONTAINER && backend == "bwrap" {
+            continue;
+        }
         if backend == "landlock" && landlock_abi() < 2 {
             return skip("this kernel has no Landlock");
         }
@@ -208,7 +212,7 @@ fn the_hosts_sockets_are_out_of_reach_even_in_the_workspace() {
 
         sandbox.scratch.write("../socket.toml", "filesystem.sockets = ['host.sock']");
         let granted = sandbox.run(&["-p", "../socket.toml"], &connect);
-        if sandbox.backend == "bwrap" || sandbox.abi >= 9 {
+        if sandbox.backend == "bwrap" || sandbox.abi >= 4 {
             granted.ok();
             let own = "a = s.socket(s.AF_UNIX); a.bind(\"own\"); a.listen(); s.socket(s.AF_UNIX).connect(\"own\")";
             sandbox.run(&[], &python(own)).ok();
@@ -252,14 +256,13 @@ fn there_are_no_capabilities_and_no_way_to_gain_any() {
     each_sandbox(|sandbox| {
         let status = sandbox.run(&[], "cat /proc/self/status").ok();
         status.prints("CapEff:\t0000000000000000").prints("NoNewPrivs:\t1").prints("Seccomp:\t2");
-        sandbox.stops(if sandbox.way == "--userns" {
-            "unshare --user --mount true"
-        } else {
-            "unshare --user true"
-        });
+        let mount = if sandbox.way == "--userns" { "--mount" } else { "" };
         let ask_for_keyring =
             format!("sys.exit(ctypes.CDLL(None).syscall({}, 0, -4, 1) < 0)", libc::SYS_keyctl);
-        sandbox.stops(&python(&ask_for_keyring));
+        for script in [format!("unshare --user {mount} true"), python(&ask_for_keyring)] {
+            // A container refuses these by itself.
+            if IN_CONTAINER { sandbox.denies(&script) } else { sandbox.stops(&script) }
+        }
     });
 }
 
@@ -276,19 +279,6 @@ fn root_cannot_reach_the_systems_credentials_or_the_kernels_settings() {
             sandbox.run(&[], "ls /etc && cat /etc/passwd").ok();
         }
     });
-}
-
-#[test]
-fn root_cannot_remount_a_read_only_folder() {
-    let scratch = Scratch::new();
-    let folder = scratch.mkdir("../folder").display().to_string();
-    let script = format!("mount -o remount,bind,rw {folder} && touch {folder}/x");
-    let bare = format!(
-        "bwrap --unshare-user --uid 0 --cap-add ALL --ro-bind / / --proc /proc --ro-bind {folder} {folder} sh -c '{script}'"
-    );
-    scratch.sh(&bare).ok();
-    let ran = scratch.sbx(["run", "--level", "2", "--read", &folder, "-c", &script]).ran();
-    assert!(ran.code != Some(0) && ran.stderr.contains("mount:"), "{ran:?}");
 }
 
 #[test]

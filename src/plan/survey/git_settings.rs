@@ -314,7 +314,11 @@ impl Copier<'_> {
     fn note_git_setting(&mut self, key: &str, entry: &Entry, progress: &mut Progress) {
         if let Some((section, _)) = key.split_once('.').filter(|_| SIGNING.contains(&key)) {
             progress.signing.extend(config::header(section, None));
-            progress.signing.extend(config::line(&entry.name, entry.value.as_deref()));
+            // Under landlock the copy of a public key is in another home folder.
+            let in_home = entry.text().strip_prefix(self.inputs.home.as_os_str().as_bytes());
+            let in_home = in_home.filter(|rest| key == "user.signingkey" && rest.starts_with(b"/"));
+            let value = in_home.map(|rest| [b"~", rest].concat()).or(entry.value.clone());
+            progress.signing.extend(config::line(&entry.name, value.as_deref()));
         }
         match key {
             "gpg.format" => progress.signs_with_ssh = entry.text() == b"ssh",

@@ -3,6 +3,7 @@
 
 mod build_files;
 pub mod complaints;
+mod container;
 mod git_login;
 mod left_earlier;
 mod network;
@@ -74,6 +75,7 @@ impl Evidence<'_> {
         let paths = paths.filter(|_| !is_told);
         let mut hints: Vec<_> =
             paths.chain(self.network()).chain(self.git_login()).chain(self.oddity()).collect();
+        hints.extend(self.container());
         if hints.is_empty() && !is_told && self.stderr.is_none() {
             hints.extend(self.named_by_build_files());
         }

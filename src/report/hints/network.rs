@@ -31,8 +31,8 @@ impl Evidence<'_> {
         }
         if !self.has_mounts && self.says(&["protocol not supported", "eprotonosupport"]) {
             return Some(
-                "under landlock the command has no UDP or raw sockets, not even on loopback; \
-                 allow them with --net"
+                "under landlock the command has no UDP or raw sockets, so a program with a resolver \
+                 of its own needs the proxy in $HTTPS_PROXY; --net allows all"
                     .into(),
             );
         }

@@ -28,14 +28,12 @@ pub fn check(plan: &Plan) -> Result<(), Fault> {
         let real = real_place(&path);
         if let Some(folder) = shared.iter().find(|it| real.starts_with(it) || path.starts_with(it))
         {
-            let origin = &plan.policy.process.container.origin;
             let (folder, path) = (folder.display(), path.display());
-            let cause =
-                format!("sharing the container's {folder} ({origin}) would open {path}, {what}");
+            let cause = format!("sharing the container's {folder} would open {path}, {what}");
             return Err(Fault::new(
                 FaultKind::CannotEnforce,
                 cause,
-                "move it, or drop that option",
+                "move it, or drop --container",
             ));
         }
     }

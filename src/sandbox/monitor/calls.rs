@@ -16,7 +16,7 @@ use crate::sys::notify::{Notification, read_memory};
 /// The `libc` crate names it for only some of aarch64's C libraries.
 pub const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 /// Newer than the C library's tables, and the same on every architecture.
-const FCHMODAT2: c_long = 452;
+pub const FCHMODAT2: c_long = 452;
 
 /// What a waiting call is about to try.
 pub enum Target {
@@ -39,7 +39,7 @@ pub struct Manner {
     pub follows: bool,
     /// What it does if something is there already, where that differs. `None` if it then fails.
     pub if_there: Option<Use>,
-    /// Landlock has a right for it. It has none for a look, a mode or a time.
+    /// The `landlock` backend can refuse it. It cannot refuse a look or a change of times.
     pub needs_right: bool,
 }
 
@@ -50,7 +50,8 @@ const fn plain(used: Use) -> Manner {
 pub const RUN: Manner = plain(Use::Run);
 const LOOK: Manner = Manner { needs_right: false, ..plain(Use::Look) };
 const ENTER: Manner = Manner { needs_right: false, ..plain(Use::Read) };
-const TOUCH: Manner = Manner { needs_right: false, ..plain(Use::Change) };
+const CHANGE: Manner = plain(Use::Change);
+const TOUCH: Manner = Manner { needs_right: false, ..CHANGE };
 const REMOVE: Manner = Manner { follows: false, ..plain(Use::Remove) };
 const REPLACE: Manner = Manner { follows: false, ..plain(Use::Replace) };
 const MAKE: Manner = Manner { if_there: None, ..REPLACE };
@@ -93,10 +94,10 @@ const CALLS: &[(c_long, Operand, Purpose)] = &[
     (SYS_chdir, Name(0), Is(ENTER)),
     (SYS_execve, Name(0), Is(RUN)),
     (SYS_execveat, At(0), Is(RUN)),
-    (SYS_truncate, Name(0), Is(plain(Use::Change))),
-    (SYS_fchmodat, At(0), Is(TOUCH)),
-    (FCHMODAT2, At(0), Flagged(TOUCH, 3)),
-    (SYS_fchownat, At(0), Flagged(TOUCH, 4)),
+    (SYS_truncate, Name(0), Is(CHANGE)),
+    (SYS_fchmodat, At(0), Is(CHANGE)),
+    (FCHMODAT2, At(0), Flagged(CHANGE, 3)),
+    (SYS_fchownat, At(0), Flagged(CHANGE, 4)),
     (SYS_utimensat, At(0), Flagged(TOUCH, 3)),
     (SYS_mkdirat, At(0), Is(MAKE_FOLDER)),
     (SYS_mknodat, At(0), Is(MAKE)),
@@ -118,9 +119,9 @@ const OLDER_CALLS: &[(c_long, Operand, Purpose)] = &[
     (SYS_stat, Name(0), Is(LOOK)),
     (SYS_lstat, Name(0), Is(Manner { follows: false, ..LOOK })),
     (SYS_access, Name(0), Access),
-    (SYS_chmod, Name(0), Is(TOUCH)),
-    (SYS_chown, Name(0), Is(TOUCH)),
-    (SYS_lchown, Name(0), Is(Manner { follows: false, ..TOUCH })),
+    (SYS_chmod, Name(0), Is(CHANGE)),
+    (SYS_chown, Name(0), Is(CHANGE)),
+    (SYS_lchown, Name(0), Is(Manner { follows: false, ..CHANGE })),
     (SYS_mkdir, Name(0), Is(MAKE_FOLDER)),
     (SYS_mknod, Name(0), Is(MAKE)),
     (SYS_symlink, Name(1), Is(MAKE)),

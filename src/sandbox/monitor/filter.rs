@@ -10,7 +10,7 @@ use libc::*;
 use seccompiler::sock_filter;
 
 use super::calls::{self, RENAMEAT};
-use super::sockets;
+use super::{modes, sockets};
 use crate::sandbox::kernel;
 use crate::sandbox::protocol::{NetworkWall, Setup, Walls};
 use crate::sys::join;
@@ -65,10 +65,14 @@ pub fn for_command(setup: &Setup, explains: bool) -> Vec<sock_filter> {
     // A process group whose leader lies outside the PID namespace has no id inside.
     let watches_terminal = group_of(0) == 0 && std::fs::File::open("/dev/tty").is_ok();
     let mut whole = if explains { calls::instructions() } else { Vec::new() };
-    let makes_sockets =
-        matches!(setup.walls, Walls::Landlock { network: NetworkWall::Monitor, .. });
-    let also: &[c_long] = if makes_sockets { &sockets::CALLS } else { &[] };
-    whole.extend(program(setup.own_ids.as_deref().unwrap_or_default(), also, watches_terminal));
+    let mut also = Vec::new();
+    if let Walls::Landlock { network, .. } = setup.walls {
+        also.extend(modes::CALLS);
+        if network == NetworkWall::Monitor {
+            also.extend(sockets::CALLS);
+        }
+    }
+    whole.extend(program(setup.own_ids.as_deref().unwrap_or_default(), &also, watches_terminal));
     whole
 }
 

@@ -7,10 +7,12 @@ pub mod calls;
 pub mod filter;
 pub mod grants;
 mod listeners;
+mod modes;
 mod paths;
 pub mod process_ids;
 mod shells;
 pub mod sockets;
+mod target;
 mod terminal;
 
 use std::io::{self, PipeWriter};
@@ -22,6 +24,7 @@ pub use crate::sys::notify::Answer;
 use crate::sys::notify::{Listener, Notification};
 use crate::sys::signals::Mask;
 use calls::Target;
+use grants::Grants;
 pub use listeners::Source;
 use listeners::{Listeners, Turn, Waiting};
 use process_ids::Outsiders;
@@ -61,6 +64,14 @@ pub trait Observer: Send + Sync {
     fn witness(&self, journal: u64, targets: io::Result<Vec<Target>>);
 }
 
+/// What the monitor enforces in a sandbox that has no namespaces. In any other, both are `None`.
+#[derive(Default)]
+pub struct Enforced {
+    pub sockets: Option<Sockets>,
+    /// Where a file's mode may change.
+    pub grants: Option<Arc<Grants>>,
+}
+
 /// Dropping it ends its thread. The watched calls fail from then on.
 pub struct Monitor {
     running: Option<(PipeWriter, JoinHandle<()>)>,
@@ -70,14 +81,15 @@ impl Monitor {
     pub fn start(
         source: Source,
         outsiders: Outsiders,
-        sockets: Option<Sockets>,
+        enforced: Enforced,
         observer: Arc<dyn Observer>,
     ) -> io::Result<Self> {
         let (stopped, stop) = io::pipe()?;
         // The thread inherits the mask, and must take no signal that is meant for the command.
         let before = Mask::ALL.block();
-        let thread = std::thread::Builder::new()
-            .spawn(move || serve(Listeners::new(source, stopped), &outsiders, sockets, &*observer));
+        let thread = std::thread::Builder::new().spawn(move || {
+            serve(Listeners::new(source, stopped), &outsiders, enforced, &*observer)
+        });
         before.install();
         Ok(Self { running: Some((stop, thread?)) })
     }
@@ -95,7 +107,7 @@ impl Drop for Monitor {
 fn serve(
     mut listeners: Listeners,
     outsiders: &Outsiders,
-    mut sockets: Option<Sockets>,
+    Enforced { mut sockets, grants }: Enforced,
     observer: &dyn Observer,
 ) {
     loop {
@@ -121,6 +133,12 @@ fn serve(
                 // A process that cannot be read is told of at its next call.
                 let _ = shells::add_restart(&listener, &call);
                 Answer::Continue
+            }
+            number
+                if let Some(grants) = &grants
+                    && modes::CALLS.contains(&number) =>
+            {
+                modes::answer(&call, grants, &|| listener.is_waiting(&call))
             }
             _ if is_rename => rename(&listener, &call, observer),
             _ => Answer::Continue,

@@ -22,8 +22,7 @@ use crate::sandbox::inside::Inside;
 use crate::sandbox::journal::{self, Raised};
 use crate::sandbox::kernel::Landlock;
 use crate::sandbox::monitor::process_ids::{self, Outsiders};
-use crate::sandbox::monitor::sockets::Sockets;
-use crate::sandbox::monitor::{Monitor, Observer, Source};
+use crate::sandbox::monitor::{Enforced, Monitor, Observer, Source};
 use crate::sandbox::protocol::{Ending, Event, Exceeded, Hold, Order, Setup, Spec, Walls};
 use crate::sandbox::{mounts, overlay};
 use crate::verdict::matrix::{Capability, enforces};
@@ -57,7 +56,7 @@ pub struct Supervisor {
     child: Child,
     gateway: Option<Gateway>,
     /// Until the monitor starts.
-    sockets: Option<Sockets>,
+    enforced: Enforced,
     /// Without namespaces: what listens inside.
     servers: Arc<Servers>,
     setup: Setup,
@@ -110,7 +109,7 @@ impl Supervisor {
             briefing.give(&backend::sandboxer(backend).briefing(plan, &layout))?;
         }
         let top = starter.child.pid.context("the backend has gone")?;
-        let Network { gateway, openings, sockets, servers } =
+        let Network { gateway, openings, enforced, servers } =
             network::start(plan, &layout, starter.gateway, top)?;
         let landlock = Landlock::of_kernel();
         // kill(0) would reach the caller's process group, which only a terminal makes worth sharing.
@@ -150,7 +149,7 @@ impl Supervisor {
             channel,
             child,
             gateway,
-            sockets,
+            enforced,
             servers,
             setup,
             layout,
@@ -192,7 +191,7 @@ impl Supervisor {
         let Event::Open(failure) = self.next_event(interrupts)? else {
             return Err(NotStarted::Gone);
         };
-        if let Some(cause) = failure.as_ref().filter(|_| self.sockets.is_some())
+        if let Some(cause) = failure.as_ref().filter(|_| self.enforced.sockets.is_some())
             && let Some(rule) = plan.network_holes().first()
         {
             let cause = match crate::host::is_in_sandbox() {
@@ -223,7 +222,8 @@ impl Supervisor {
     }
 
     pub fn watch(&mut self, calls: Unwatched, observer: Arc<dyn Observer>) -> anyhow::Result<()> {
-        let monitor = Monitor::start(calls.source, calls.outsiders, self.sockets.take(), observer);
+        let enforced = std::mem::take(&mut self.enforced);
+        let monitor = Monitor::start(calls.source, calls.outsiders, enforced, observer);
         self.monitor = Some(monitor.context("cannot start the monitor")?);
         Ok(())
     }

@@ -10,6 +10,7 @@ use crate::net::{Gateway, OnHostLoopback, Openings, Servers};
 use crate::plan::Plan;
 use crate::sandbox::backend::Layout;
 use crate::sandbox::kernel::Landlock;
+use crate::sandbox::monitor::Enforced;
 use crate::sandbox::monitor::grants::Grants;
 use crate::sandbox::monitor::sockets::{Sockets, Tcp};
 use crate::sandbox::protocol::{NetworkWall, Walls};
@@ -19,9 +20,8 @@ pub struct Network {
     pub gateway: Option<Gateway>,
     /// What init is to open, with its descriptor that leads to the gateway.
     pub openings: Option<(Openings, RawFd)>,
-    /// Set if the monitor is to make the sandbox's sockets.
-    pub sockets: Option<Sockets>,
-    /// Those that listen on these sockets.
+    pub enforced: Enforced,
+    /// Without namespaces: what listens inside.
     pub servers: Arc<Servers>,
 }
 
@@ -42,23 +42,27 @@ pub fn start(
     let servers = Arc::<Servers>::default();
     let Walls::Landlock { allowed, network, .. } = &layout.walls else {
         let openings = plan.openings.clone().zip(their_link);
-        return Ok(Network { gateway: start_gateway(None)?, openings, sockets: None, servers });
+        let enforced = Enforced::default();
+        return Ok(Network { gateway: start_gateway(None)?, openings, enforced, servers });
     };
     // On an older kernel it is the monitor that connects to the agent's socket.
-    let is_inside = Box::new(move |pid| pid == tree::own_pid() || tree::is_below(pid, top));
+    let is_inside =
+        Box::new(move |pid| pid == tree::own_pid() || tree::ancestors(pid).any(|up| up == top));
     let mut gateway = start_gateway(Some(OnHostLoopback { servers: servers.clone(), is_inside }))?;
     let agent = plan.openings.as_ref().and_then(Openings::agent_socket);
     let agent =
         agent.map(|path| layout.own_files.respell_word(path.as_ref()).display().to_string());
     let openings = Some(agent.map(Openings::only_agent).unwrap_or_default()).zip(their_link);
+    let grants = Arc::new(Grants::new(allowed));
     let mut sockets = None;
     if *network == NetworkWall::Monitor {
         let routes = Routes::new(&plan.policy, plan.openings.as_ref());
         let door = gateway.as_mut().and_then(|gateway| gateway.door.take());
         let is_guarded = Landlock::of_kernel().guards_sockets();
-        let unix_grants = (!is_guarded).then(|| Arc::new(Grants::new(allowed)));
+        let unix_grants = (!is_guarded).then(|| Arc::clone(&grants));
         sockets =
             Some(Sockets::new(top, Tcp { routes, servers: servers.clone(), door }, unix_grants));
     }
-    Ok(Network { gateway, openings, sockets, servers })
+    let enforced = Enforced { sockets, grants: Some(grants) };
+    Ok(Network { gateway, openings, enforced, servers })
 }

@@ -52,6 +52,10 @@ impl Tcp {
                 note(Unreached::Port);
                 Err(Errno::CONNREFUSED.into())
             }
+            (Route::ClosedPort, _) => {
+                note(Unreached::Port);
+                Err(Errno::CONNREFUSED.into())
+            }
             _ => {
                 note(Unreached::Network);
                 Err(Errno::NETUNREACH.into())

@@ -5,15 +5,15 @@
 //! kernel says which file it is bound to.
 
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::Path;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use rustix::fs::{AtFlags, Mode, OFlags, StatxFlags};
+use rustix::fs::{AtFlags, StatxFlags};
 use rustix::io::Errno;
 use rustix::net::SocketAddrUnix;
 
 use super::super::grants::Grants;
+use super::super::target::Target;
 use super::address::Address;
 use super::{Progress, start_connecting};
 use crate::net::diag;
@@ -69,16 +69,15 @@ impl Unix {
             }
             Address::Abstract(_) => Err(Errno::CONNREFUSED.into()),
             Address::Path(path) => {
-                let file = open_as(thread, path)?;
-                // The kernel is given this very file, and does not look the path up again.
-                let link = format!("/proc/self/fd/{}", file.as_raw_fd());
-                let real = std::fs::read_link(&link)?;
-                let is_own = self.grants.may_write(&real) && self.has_listener(&name_of(&file)?)?;
+                let file = Target::at(thread, libc::AT_FDCWD, path, true)?;
+                let real = file.real_path()?;
+                let is_own =
+                    self.grants.may_write(&real) && self.has_listener(&name_of(&file.0)?)?;
                 if !is_own && !self.grants.may_connect(&real) {
                     // A client takes this for a socket that its server left behind, as it may be.
                     return Err(Errno::CONNREFUSED.into());
                 }
-                start_connecting(socket, &SocketAddrUnix::new(link)?)
+                start_connecting(socket, &SocketAddrUnix::new(file.link())?)
             }
             _ => Err(Errno::INVAL.into()),
         }
@@ -99,16 +98,6 @@ impl OwnListener {
     fn is_open(&self) -> io::Result<bool> {
         Ok(diag::unix_socket(self.inode)?.is_some_and(|found| found.cookie == self.cookie))
     }
-}
-
-fn open_as(thread: i32, path: &Path) -> io::Result<OwnedFd> {
-    let process = Path::new("/proc").join(thread.to_string());
-    let path = match (path.strip_prefix("/proc/self"), path.strip_prefix("/")) {
-        (Ok(own), _) => process.join(own),
-        (_, Ok(from_root)) => process.join("root").join(from_root),
-        _ => process.join("cwd").join(path),
-    };
-    Ok(rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?)
 }
 
 /// On btrfs and overlayfs, `stat` gives a file another device than that of its filesystem.

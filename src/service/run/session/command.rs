@@ -93,6 +93,11 @@ impl Guest {
         Self { policy: policy.clone(), cwd: place.cwd.clone().into(), variables, profile_files }
     }
 
+    /// What its caller wrote: the command's words, and the values that it gave variables.
+    pub(super) fn words<'a>(&'a self, command: &'a Command) -> impl Iterator<Item = &'a OsString> {
+        command.argv.iter().chain(self.policy.env.set.iter().map(|setting| &setting.value.1))
+    }
+
     /// The sandbox's own place and options, with what this command adds to the paths to protect: its
     /// profile's files, and the variables that point git at a repository, a config or hooks. `None`
     /// if it adds nothing.

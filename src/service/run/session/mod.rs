@@ -3,6 +3,7 @@
 //! A plain run is a session of one command. A named sandbox is the same session in a keeper.
 
 mod command;
+mod command_lines;
 mod conclude;
 pub mod credentials;
 mod launches;
@@ -164,6 +165,9 @@ impl Session {
             seen: Default::default(),
             journals: Default::default(),
         });
+        if observer.inside.is_none() {
+            command_lines::conceal(&self.plan.credentials)?;
+        }
         let is_plain = supervisor.launch.lasting.is_none();
         let record = self.profile.lock().filter(|_| is_plain);
         supervisor.release(&Vec::from_iter(folders.lock().into_iter().chain(record)));
@@ -214,6 +218,9 @@ impl Session {
     pub fn admit(&mut self, command: Command, guest: Option<Guest>) -> Result<Running> {
         let mut plan = Arc::clone(&self.plan);
         if let Some(guest) = guest {
+            if self.inside().is_none() {
+                command_lines::check_guest(&plan.credentials, guest.words(&command))?;
+            }
             if !self.occupancy.has_commands() {
                 self.settle_git_config(false);
             }
