@@ -24,12 +24,13 @@ use crate::host::Dirs;
 use crate::host::store::Lease;
 use crate::notice::{Leftovers, Loss, Notice, Refusal};
 use crate::plan::view::{Kind, rebase};
-use crate::plan::{Plan, Reason};
+use crate::plan::{LastingHome, Plan, Reason};
 use crate::sandbox::backend::{Layout, OnDisk};
 use crate::sandbox::inside::Inside;
 use crate::sandbox::supervisor::Launch;
 use crate::verdict::matrix::{Capability, enforces};
 use caches::Cache;
+use homes::Furniture;
 use leftovers::{Duplicates, Found, LiveRun, Record, Sorter, Walk};
 pub use moves::Moves;
 pub use on_disk::Bound;
@@ -58,22 +59,9 @@ pub struct PrivateFolders {
 
 impl PrivateFolders {
     /// Call it before the launch. The leftovers are listed under `label`, if it `keeps` any.
-    pub fn open(
-        plan: &Arc<Plan>,
-        launch: Launch,
-        label: &str,
-        keeps: bool,
-        notices: &mut Vec<Notice>,
-    ) -> Result<Self> {
+    pub fn open(plan: &Arc<Plan>, launch: Launch, label: &str, keeps: bool) -> Self {
         let dirs = &plan.place.dirs;
         let cache = plan.cache.as_deref().and_then(|folder| Cache::open(dirs, folder).ok());
-        let mut lasting_home = None;
-        if let Some(lasting) = &plan.lasting_home {
-            let (lease, told) = homes::furnish(plan, lasting, !launch.from_outside)
-                .with_context(|| format!("cannot use the home {}", lasting.name))?;
-            lasting_home = Some(lease);
-            notices.extend(told);
-        }
         let setting = &plan.policy.filesystem.leftovers;
         let is_wanted = setting.value && enforces(launch.backend, Capability::Files);
         let run = match is_wanted {
@@ -86,7 +74,7 @@ impl PrivateFolders {
             Ok(run) if keeps => on_disk::make(plan, launch.backend, run),
             _ => OnDisk::new(),
         };
-        Ok(Self {
+        Self {
             plan: Arc::clone(plan),
             run,
             keeps: keeps && is_wanted,
@@ -94,13 +82,13 @@ impl PrivateFolders {
             stand_ins: Vec::new(),
             inside: None,
             moves: None,
-            lasting_home,
+            lasting_home: None,
             cache,
             duplicates: Duplicates::new(),
             told: BTreeSet::new(),
             words: Vec::new(),
             lost: Vec::new(),
-        })
+        }
     }
 
     /// The private folders that lie in the store, each with its folder there.
@@ -113,7 +101,9 @@ impl PrivateFolders {
         Some(Bound::new(run.files(), top))
     }
 
-    pub fn follow(&mut self, layout: &Layout) {
+    /// Call it before the launch. It takes from `layout` what goes in the lasting home, where init
+    /// would follow a command's links.
+    pub fn follow(&mut self, layout: &mut Layout, launch: Launch) -> Result<Vec<Notice>> {
         self.stand_ins.clone_from(&layout.stand_ins);
         // A file that sbx wrote is known by its content.
         for index in 0..self.plan.seeds.len() {
@@ -122,6 +112,22 @@ impl PrivateFolders {
                 Arc::make_mut(&mut self.plan).seeds[index].1 = written;
             }
         }
+        let Some(lasting) = &self.plan.lasting_home else { return Ok(Vec::new()) };
+        let furniture = if enforces(launch.backend, Capability::Mounts) {
+            Furniture::MountPoints { by_path: !launch.from_outside }
+        } else {
+            let files = LastingHome::files_in(&lasting.folder);
+            let seeds =
+                layout.seeds.extract_if(.., |(path, _)| Path::new(path).starts_with(&files));
+            let short = |(path, seed): (OsString, _)| {
+                Some((Path::new(&path).strip_prefix(&files).ok()?.to_owned(), seed))
+            };
+            Furniture::Seeds(seeds.filter_map(short).collect())
+        };
+        let (lease, notices) = homes::furnish(&self.plan, lasting, furniture)
+            .with_context(|| format!("cannot use the home {}", lasting.name))?;
+        self.lasting_home = Some(lease);
+        Ok(notices)
     }
 
     /// Call it once the sandbox is open. What it returns is for the monitor.
@@ -245,7 +251,9 @@ impl PrivateFolders {
             }
         }
         let waits = |path: &Path| can_wait.is_some_and(|can_wait| can_wait(path));
-        tops.retain(|(at, _)| !self.on_disk.contains_key(at) && !waits(at));
+        tops.retain(|(at, _)| {
+            !self.on_disk.contains_key(at) && !plan.is_in_lasting_home(at) && !waits(at)
+        });
         let walk = Walk {
             root: "/".as_ref(),
             scaffold: &Record::of(plan, "").scaffold(),

@@ -20,6 +20,8 @@ pub enum Notice {
         backend: Backend,
         weaker: Option<String>,
     },
+    /// bwrap does not work on this host.
+    UsesLandlock,
     /// The policy asks for no sandbox.
     LevelOne {
         origin: Origin,
@@ -112,6 +114,10 @@ pub enum Notice {
         path: PathBuf,
         rule: String,
     },
+    /// It appeared while commands ran, and there are no mounts. The sandbox has been ended.
+    NotHidden {
+        path: PathBuf,
+    },
     CannotHide(String),
     /// A `--hide` names a path in a folder that does not exist.
     HidesNothing {
@@ -142,6 +148,8 @@ pub enum Named {
     /// A line that its last keeper had nobody to give to.
     SaidAtItsEnd(String),
     HoldsChanges,
+    /// Its first command chose that, and this one did not.
+    UsesLandlock,
     /// Its staged workspace could not be made to read the real one again.
     MayBeStale(String),
     /// This folder came on `PATH` after it started.
@@ -174,6 +182,8 @@ pub enum Protected {
     Planted(OsString),
     /// The same, found before a run.
     PlantedEarlier(OsString),
+    /// It has been taken back so often that the sandbox has been ended.
+    KeepsChanging,
     NotPutBack(String),
     /// It stays as it is, though a command may have written it.
     Replaced,

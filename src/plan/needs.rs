@@ -1,6 +1,8 @@
 //! What a plan asks of a backend.
 
-use super::view::Kind;
+use std::path::Path;
+
+use super::view::{Kind, Mount};
 use super::{Plan, Reason};
 use crate::policy::{Access, Agent, NetworkMode, Origin, SshAgent};
 use crate::verdict::matrix::Capability;
@@ -66,7 +68,12 @@ impl Plan {
                 need(Capability::Files, cause.to_string());
             }
             let is_moved = mount.kind.source(at).is_some_and(|source| source != at);
-            if cause.is_asked() && (is_moved || mount.kind == Kind::Private) {
+            // The lasting home is found by `$HOME`, wherever it lies.
+            let is_private = mount.kind == Kind::Private && cause.reason != Reason::LastingHome;
+            if cause.reason == Reason::LastingHome {
+                need(Capability::Files, cause.to_string());
+            }
+            if cause.is_asked() && (is_moved || is_private) {
                 need(Capability::Mounts, cause.to_string());
             }
             let in_writable = matches!(self.view.above(at), Some((_, above)) if matches!(above.kind, Kind::Write(_)));
@@ -82,26 +89,34 @@ impl Plan {
                 {
                     false
                 }
-                // That grant only lifts the rule which hides it, and is the cure for its refusal.
-                Kind::Read(_)
-                    if policy.process.agent.is_some()
-                        && at.file_name().is_some_and(Agent::is_env_file) =>
-                {
-                    false
-                }
                 Kind::Read(_) | Kind::Hidden { .. } => in_writable,
                 Kind::Private => in_writable && at == self.home,
                 _ => false,
             };
-            // The line that announces a weaker backend owns up to these.
-            let is_announced = matches!(
+            // The protection watches these instead, and the kernel closes the sockets.
+            let is_kept_otherwise = matches!(
                 cause.reason,
                 Reason::VersionControl | Reason::ProfileInUse | Reason::HostSocket
             );
-            if is_exception && !is_announced && (confine || cause.is_asked()) {
+            if is_exception && !is_kept_otherwise && (confine || cause.is_asked()) {
                 need(Capability::Exceptions, format!("{cause} inside a writable folder"));
             }
         }
         needs
+    }
+
+    /// A `.env` file in a writable folder that a whole agent must not read, or must not write.
+    pub fn closed_env_file(&self) -> Option<&Path> {
+        self.policy.process.agent.as_ref()?;
+        let is_closed = |(at, mount): &(&Path, &Mount)| {
+            let is_env_file = match mount.kind {
+                Kind::Hidden { folder: false } => mount.cause.reason == Reason::EnvFile,
+                Kind::Read(_) => at.file_name().is_some_and(Agent::is_env_file),
+                _ => false,
+            };
+            is_env_file
+                && self.view.above(at).is_some_and(|(_, it)| matches!(it.kind, Kind::Write(_)))
+        };
+        self.view.mounts().find(is_closed).map(|(at, _)| at)
     }
 }

@@ -10,7 +10,10 @@ use super::restore::Draft;
 use super::version::Version;
 use crate::git::pointer;
 use crate::notice::{Notice, Protected};
+use crate::plan::view::{Kind, Mount};
 use crate::plan::{Content, Guard, Plan, Reason};
+use crate::policy::Access;
+use crate::sandbox::mounts::{self, Cover};
 
 /// What git writes in the `commondir` of a linked work tree.
 const WAY_BACK: &str = "../..\n";
@@ -73,8 +76,29 @@ fn leads_back(path: &Path, version: &Version) -> bool {
     named.is_ok_and(|named| Some(&*named) == path.ancestors().nth(3))
 }
 
-/// For a backend that could not keep them read-only: git's and sbx's files that changed.
-pub fn changed_since(plan: &Plan, start: SystemTime) -> Vec<Notice> {
+/// For a backend with no mounts: the paths that `later` hides, and that `plan` has left in reach.
+pub fn newly_hidden<'a>(plan: &'a Plan, later: &'a Plan) -> impl Iterator<Item = &'a Path> {
+    let is_new = |(at, mount): &(&Path, &Mount)| {
+        mounts::in_place(&later.view, at, mount) == Some(Cover::Mask)
+            && mount.cause.reason != Reason::HostSocket
+            && plan.view.access(at) != Access::None
+            // The sandbox around this one may have put a device over it.
+            && at.metadata().is_ok_and(|about| about.is_file() || about.is_dir())
+    };
+    later.view.mounts().filter(is_new).map(|(at, _)| at)
+}
+
+/// Whether Landlock's rules name each entry of the folder that holds `path`, and so no new one.
+pub fn is_beside_a_hole(plan: &Plan, path: &Path) -> bool {
+    let Some(folder) = path.parent() else { return false };
+    let is_hole =
+        |(_, it): (_, &Mount)| matches!(it.kind, Kind::Hidden { .. }) && it.cause.is_asked();
+    plan.view.access(folder) == Access::Read && plan.view.below(folder).any(is_hole)
+}
+
+/// For a backend that could not keep them read-only: the protected files that have changed, apart
+/// from those that are `watched`.
+pub fn changed_since(plan: &Plan, start: SystemTime, watched: &[PathBuf]) -> Vec<Notice> {
     let start = start.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     let is_changed = |path: &PathBuf| {
         let changed = path
@@ -82,8 +106,9 @@ pub fn changed_since(plan: &Plan, start: SystemTime) -> Vec<Notice> {
             .map(|found| Duration::new(found.ctime() as u64, found.ctime_nsec() as u32));
         changed.ok().is_none_or(|changed| changed >= start)
     };
-    let kept = plan.view.mounts().filter(|(_, mount)| {
+    let kept = plan.view.mounts().filter(|(at, mount)| {
         matches!(mount.cause.reason, Reason::VersionControl | Reason::ProfileInUse)
+            && !watched.iter().any(|path| path == at)
     });
     let files = kept.flat_map(|(at, _)| {
         let entries = at.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());

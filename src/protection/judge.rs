@@ -27,6 +27,8 @@ pub enum Role {
     WorkTreeConfig,
     /// `commondir`, which sends git to another folder for its hooks, its config and its commits.
     CommonDir,
+    /// A `.git` folder. A file or a link in its place sends git to another.
+    GitFolder,
     /// A hook, a folder of hooks, or another file that makes version control run a program.
     Hooks,
     /// A profile, an agent's settings, or a program that sbx would run.
@@ -176,7 +178,7 @@ pub fn judge(facts: Facts) -> Verdict {
         Role::Data if facts.history.is_odd => Verdict::Tell,
         Role::Data | Role::None => Verdict::Accept,
         Role::GitConfig | Role::WorkTreeConfig => judge_config(facts),
-        Role::CommonDir | Role::Hooks | Role::Program => judge_program(facts),
+        Role::CommonDir | Role::GitFolder | Role::Hooks | Role::Program => judge_program(facts),
     }
 }
 
@@ -227,7 +229,9 @@ fn judge_config(facts: Facts) -> Verdict {
     let Some(text) = now.text() else { return put_back(&known.latest) };
     let config = Config::parse(text);
     let Some(after) = Settings::of(&config) else { return put_back(&known.latest) };
-    let before = settings_of(&known.latest);
+    // A repository that was moved away and has come back still has the user's settings.
+    let has_returned = role == Role::GitConfig && known.latest == Version::Absent;
+    let before = settings_of(if has_returned { &known.returning } else { &known.latest });
     let first = settings_of(&known.returning);
     let change = risk::Change { first: &first, before: &before, after: &after, can_write };
     let risks = match role {

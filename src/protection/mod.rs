@@ -21,7 +21,7 @@ mod work_trees;
 
 use std::collections::HashSet;
 use std::os::fd::BorrowedFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
@@ -55,7 +55,9 @@ pub struct Protection {
     configs: Arc<GitConfigs>,
     /// The paths inside that have got a mount since the sandbox opened.
     covered_later: HashSet<PathBuf>,
+    /// Since when processes have lived in it, and the changes since then that have had their line.
     started: SystemTime,
+    told: Vec<Notice>,
 }
 
 /// Whether any process is in the sandbox.
@@ -90,6 +92,7 @@ impl Protection {
             configs,
             covered_later: HashSet::new(),
             started: SystemTime::now(),
+            told: Vec::new(),
         };
         if enforces(backend, Capability::Exceptions) {
             protection.watcher.add(plan, &layout.covers, |_| true);
@@ -145,9 +148,14 @@ impl Protection {
         }
         let mut notices = self.watcher.take_notices();
         notices.extend(self.hook_scripts.iter_mut().filter_map(HookScript::check));
-        let can_cover = enforces(self.backend, Capability::Exceptions);
-        if enforces(self.backend, Capability::Files) && !can_cover {
-            notices.extend(guards::changed_since(&self.plan, self.started));
+        if self.lacks_mounts() && !self.watcher.is_resting() {
+            let changed = guards::changed_since(&self.plan, self.started, &self.kept_files());
+            for notice in changed {
+                if !self.told.contains(&notice) {
+                    self.told.push(notice.clone());
+                    notices.push(notice);
+                }
+            }
         }
         notices
     }
@@ -198,6 +206,10 @@ impl Protection {
 
     /// Call it before a command starts.
     pub fn wake(&mut self) {
+        if self.watcher.is_resting() {
+            self.started = SystemTime::now();
+            self.told.clear();
+        }
         self.watcher.wake();
     }
 
@@ -206,7 +218,9 @@ impl Protection {
         if renewal == Renewal::All {
             self.add_guards(later);
         }
-        let Some(inside) = &self.inside else { return Ok(Vec::new()) };
+        let Some(inside) = &self.inside else {
+            return Ok(Vec::from_iter(self.end_if_exposed(later)));
+        };
         let notice = self.work_trees.as_mut().and_then(|trees| trees.mark(&self.plan, inside));
         let mut covers = mounts::from_outside(&later.view);
         covers.retain(|at, cover| {
@@ -245,8 +259,36 @@ impl Protection {
         Ok(notices)
     }
 
+    /// For a sandbox with no mounts: the paths that `later` hides, and that it has left in reach.
+    pub fn exposed(&self, later: &Plan) -> Vec<PathBuf> {
+        if !self.lacks_mounts() {
+            return Vec::new();
+        }
+        guards::newly_hidden(&self.plan, later).map(Into::into).collect()
+    }
+
+    /// Landlock cannot take a right away, so the only way to hide a new file is to end the commands.
+    fn end_if_exposed(&self, later: &Plan) -> Option<Notice> {
+        if !self.lacks_mounts() || self.watcher.is_resting() {
+            return None;
+        }
+        let mut new = guards::newly_hidden(&self.plan, later);
+        let is_asked = |path: &Path| later.view.at(path).is_some_and(|it| it.cause.is_asked());
+        let path =
+            new.find(|path| is_asked(path) && !guards::is_beside_a_hole(&self.plan, path))?;
+        self.watcher.end_sandbox();
+        Some(Notice::NotHidden { path: path.into() })
+    }
+
+    fn lacks_mounts(&self) -> bool {
+        enforces(self.backend, Capability::Files) && !enforces(self.backend, Capability::Exceptions)
+    }
+
     /// A stage needs none: it withholds a change to such a path.
     fn add_guards(&mut self, plan: &Plan) {
+        if self.lacks_mounts() {
+            self.watcher.add_uncovered(plan);
+        }
         for guard in plan.guards.iter().filter(|guard| plan.view.writes_through(&guard.path)) {
             if !guard.only_tells {
                 self.watcher.add_guard(guard);

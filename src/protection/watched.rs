@@ -32,6 +32,8 @@ pub struct Watched {
     pub is_touched: bool,
     /// It was as it is known to be at some moment of this period.
     pub verified_in: Option<QuietPeriod>,
+    /// For a path that only lacks a mount: how much more often a change may be taken back.
+    pub changes_left: Option<u32>,
     unfinished_since: Option<Instant>,
 }
 
@@ -77,6 +79,7 @@ impl Watched {
             history: History::default(),
             is_touched: false,
             verified_in: None,
+            changes_left: None,
             unfinished_since: None,
         }
     }
@@ -115,7 +118,9 @@ impl Watched {
 
     pub fn sight(&self, path: &Path, had_gap: bool) -> Sighting {
         if self.role.is_remembered() {
-            let now = Version::at(path);
+            let is_folder = || path.symlink_metadata().is_ok_and(|about| about.is_dir());
+            let is_in_order = self.role == Role::GitFolder && is_folder();
+            let now = if is_in_order { Version::Absent } else { Version::at(path) };
             let is_unfinished = now.is_unfinished(path, &self.memory.known.latest);
             return Sighting { now, had_gap, is_unfinished };
         }
@@ -168,7 +173,7 @@ impl Watched {
             can_write: &|named| can_write(context.plan, path, named),
         });
         let outcome = self.carry_out(path, &now, verdict, is_patient, context);
-        let (version, events) = match outcome {
+        let (version, mut events) = match outcome {
             Ok(Some(outcome)) => outcome,
             Ok(None) => {
                 self.unfinished_since = Some(waiting_since);
@@ -185,6 +190,16 @@ impl Watched {
         }
         // The user's later edits of a hidden file would each get a line.
         self.memory.is_exposed &= self.role.is_remembered();
+        let is_taken_back =
+            |it: &Protected| matches!(it, Protected::SetAside(_) | Protected::KeysTakenBack { .. });
+        if let Some(left) = &mut self.changes_left
+            && events.iter().any(is_taken_back)
+        {
+            *left = left.saturating_sub(1);
+            if *left == 0 && context.moment != Moment::Last {
+                events.push(Protected::KeepsChanging);
+            }
+        }
         events
     }
 

@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags};
 use serde::{Deserialize, Serialize};
 
 use super::activity::Activity;
@@ -36,6 +37,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(8);
 const LONGEST_PAUSE: Duration = Duration::from_millis(64);
 /// The longest pause is at least this many times the processor time that a tick takes.
 const PAUSE_FACTOR: u32 = 128;
+/// A command that plants a hook without a pause would have one there whenever the user runs git.
+const MOST_CHANGES: u32 = 50;
 
 pub struct Watcher {
     plan: Arc<Plan>,
@@ -146,7 +149,36 @@ impl Watcher {
             }
         }
         let role = role_by_reason(&guard.path, guard.cause.reason);
-        self.paths.insert(guard.path.clone(), Watched::new(role, known));
+        self.insert_guard(guard.path.clone(), Watched::new(role, known));
+    }
+
+    /// For a backend with no mounts: guards each path that a mount would have kept from running a
+    /// program.
+    pub fn add_uncovered(&mut self, plan: &Plan) {
+        for (path, mount) in plan.view.mounts() {
+            let above = plan.view.above(path).map(|(_, above)| &above.kind);
+            if !matches!(above, Some(Kind::Write(_))) || self.paths.contains_key(path) {
+                continue;
+            }
+            let role = match mounts::in_place(&plan.view, path, mount) {
+                Some(Cover::ReadOnly) => role_of_mount(plan, path, mount),
+                Some(Cover::Pin) if path.ends_with(".git") => Role::GitFolder,
+                _ => continue,
+            };
+            if !role.is_remembered() || is_covered_from_outside(path) {
+                continue;
+            }
+            let known = if role == Role::GitFolder { Version::Absent } else { Version::at(path) };
+            if known != Version::Unknown {
+                let mut watched = Watched::new(role, known);
+                watched.changes_left = Some(MOST_CHANGES);
+                self.insert_guard(path.into(), watched);
+            }
+        }
+    }
+
+    fn insert_guard(&mut self, path: PathBuf, watched: Watched) {
+        self.paths.insert(path, watched);
         // Closing an inotify queue takes longer than a short command does.
         if self.watches == Watches::Complete {
             self.watches = Watches::Pending;
@@ -249,7 +281,8 @@ impl Watcher {
     /// The files in which no change of a command's is left standing.
     pub fn kept_files(&self) -> Vec<PathBuf> {
         let mut files = Vec::new();
-        for (path, watched) in self.paths.iter().filter(|(_, it)| it.role.is_remembered()) {
+        let is_kept = |it: &Watched| it.role.is_remembered() && it.role != Role::GitFolder;
+        for (path, watched) in self.paths.iter().filter(|(_, it)| is_kept(it)) {
             files.push(path.clone());
             let entries = watched.memory.known.latest.entries();
             files.extend(entries.iter().map(|(name, _)| path.join(name)));
@@ -396,6 +429,7 @@ impl Watcher {
             let Some(watched) = self.paths.get_mut(&path) else { continue };
             for event in watched.settle(&path, sighting, context) {
                 must_end |= watched.role == Role::CommonDir && event != Protected::PutBack;
+                must_end |= event == Protected::KeepsChanging;
                 self.findings.push((path.clone().into(), event));
             }
         }
@@ -435,13 +469,22 @@ impl Watcher {
 
     /// Kills every process. A command that has planted a `commondir` once could do it again just as
     /// the user commits.
-    fn end_sandbox(&self) {
+    pub fn end_sandbox(&self) {
         let Some(Activity { top, .. }) = self.activity else { return };
         // Once that process has been waited for, its number may be another's.
         if tree::read_stat(top).is_some_and(|process| process.parent == self.owner) {
             tree::signal_descendants(top, libc::SIGKILL);
         }
     }
+}
+
+/// Whether the sandbox around this one has a mount there, and so looks after it.
+fn is_covered_from_outside(path: &Path) -> bool {
+    let is_mount = || {
+        rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty())
+            .is_ok_and(|about| about.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
+    };
+    crate::host::is_in_sandbox() && is_mount()
 }
 
 fn role_of_mount(plan: &Plan, path: &Path, mount: &Mount) -> Role {

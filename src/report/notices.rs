@@ -31,6 +31,9 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
         Notice::FellBack { fault, backend, weaker } => {
             format!("{fault}. Using {backend}{}", clause(weaker))
         }
+        Notice::UsesLandlock => {
+            "bwrap does not work here. Using landlock, which is weaker; see `sbx doctor`".into()
+        }
         Notice::LevelOne { origin, weaker } => format!("level 1 ({origin}){}", clause(weaker)),
         Notice::NoWorkspace { cwd } => format!(
             "no workspace: {} is too wide to be one; run from a project's folder, or pass -C DIR",
@@ -139,6 +142,11 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
         Notice::HiddenFromNow { path, rule } => {
             format!("{} is new, and is hidden from now on: {rule}", path.display())
         }
+        Notice::NotHidden { path } => format!(
+            "{} is new and must be hidden, which landlock cannot do during a run, so sbx has ended \
+             all that ran in the sandbox",
+            path.display()
+        ),
         Notice::CannotHide(error) => format!("cannot look for new files to hide: {error}"),
         Notice::HidesNothing { rule, folder } => {
             format!("{rule} hides nothing: there is no folder {}", folder.display())
@@ -224,6 +232,11 @@ fn named(name: &str, event: &Named) -> String {
              private folders"
         ),
         Named::SaidAtItsEnd(line) => format!("when {name} last ended: {line}"),
+        Named::UsesLandlock => {
+            format!(
+                "the sandbox {name} was started with landlock, which is weaker; see `sbx doctor`"
+            )
+        }
         Named::HoldsChanges => format!(
             "the changes of all commands in {name} are held, and staged by `sbx stop {name}`"
         ),
@@ -292,6 +305,10 @@ fn protected(file: &Path, event: &Protected) -> String {
             "{path} gave git other hooks and another place for your commits, and an earlier run \
              may have left it; it is now {}; if it is yours, move it back and add --read {path}",
             aside.display()
+        ),
+        Protected::KeepsChanging => format!(
+            "{path} is protected and was changed again and again, so sbx has ended all that ran in \
+             the sandbox; if the command is meant to change it, add --write {path}"
         ),
         Protected::NotPutBack(error) => {
             format!("{path} is protected and changed during the run; look at it now: {error}")

@@ -19,4 +19,4 @@ mod protocol;
 pub mod supervisor;
 pub mod tree;
 
-pub use protocol::{Ending, Exceeded, Spec, Status};
+pub use protocol::{Ending, Exceeded, Seed, Spec, Status};

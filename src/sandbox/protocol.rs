@@ -61,6 +61,8 @@ pub struct Spec {
     pub passed: Vec<RawFd>,
     /// In a named sandbox: what the command would have inherited from its caller.
     pub inherited: Option<Inherited>,
+    /// In a named sandbox with no mounts: the paths to hide that have appeared since it opened.
+    pub hidden: Vec<OsString>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

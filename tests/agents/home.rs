@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::common::{Finish, Scratch, each_user, wait_until};
+use crate::common::{Finish, Scratch, each_wall, wait_until};
 
 fn in_home(scratch: &Scratch, flags: &[&str], text: &str) -> Command {
     let mut command = scratch.sbx(["run", "--home", "mine"]);
@@ -12,7 +12,7 @@ fn in_home(scratch: &Scratch, flags: &[&str], text: &str) -> Command {
 
 #[test]
 fn a_home_lasts_for_its_name_and_workspace_alone() {
-    each_user(|scratch| {
+    each_wall(|scratch| {
         scratch.write("../home/own", "the user's");
         scratch.write("../home/.gitconfig", "[user]\nname = First\n");
         let save = "mkdir -p ~/.local/share; echo kept > ~/draft; mv ~/draft ~/.local/share/note";
@@ -22,8 +22,13 @@ fn a_home_lasts_for_its_name_and_workspace_alone() {
         assert!(scratch.home.join("src/app/made").exists());
         let show = "cat ~/.local/share/note";
         in_home(scratch, &[], show).ran().ok().prints("kept");
-        in_home(scratch, &["--stage"], &format!("touch staged; {show}")).ran().ok().prints("kept");
-        assert!(!scratch.home.join("src/app/staged").exists());
+        if scratch.has_mounts() {
+            in_home(scratch, &["--stage"], &format!("touch staged; {show}"))
+                .ran()
+                .ok()
+                .prints("kept");
+            assert!(!scratch.home.join("src/app/staged").exists());
+        }
         in_home(scratch, &[], show).env("SBX_TEST_NO_JOIN", "1").ran().ok().prints("kept");
         scratch.sbx(["run", "--home", "mine", "-c", show]).ran().exits(1);
         scratch.sh(&format!("cd ~/src/app; sbx run --home other -c '{show}'")).exits(1);
@@ -34,7 +39,11 @@ fn a_home_lasts_for_its_name_and_workspace_alone() {
         scratch.command("cat").arg(&note).ran().ok();
         scratch.sh(&format!("cd ~/src/app; sbx run --read ~ -- cat {note}")).exits(1);
         in_home(scratch, &["--read", "~/"], show).ran().exits(125).says("does not go with");
-        in_home(scratch, &["--backend", "landlock"], show).ran().exits(126);
+        in_home(scratch, &["--backend", "direct"], show).ran().exits(126);
+        for backend in ["bwrap", "landlock"] {
+            let ran = in_home(scratch, &["--backend", backend], show).ran().ok().prints("kept");
+            assert_eq!(ran.stderr, "");
+        }
 
         // A copied file follows the user's until a command changes it.
         scratch.write("../home/.gitconfig", "[user]\nname = Second\n");
@@ -55,7 +64,7 @@ fn a_home_lasts_for_its_name_and_workspace_alone() {
 #[test]
 fn no_link_in_a_home_is_followed() {
     for no_join in [&[][..], &[("SBX_TEST_NO_JOIN", "1")]] {
-        each_user(|scratch| {
+        each_wall(|scratch| {
             scratch.write("../home/.gitconfig", "[user]\nname = First\n");
             let (file, folder) =
                 (scratch.write("../outside/file", "old"), scratch.root.join("outside"));
@@ -80,17 +89,19 @@ fn no_link_in_a_home_is_followed() {
 
 #[test]
 fn two_runs_share_a_home_at_once() {
-    each_user(|scratch| {
+    each_wall(|scratch| {
         let wait = "touch started; for i in $(seq 600); do test -e ~/go && break; sleep 0.1; done";
         let text = format!("echo first > ~/a; {wait}; cp ~/go ~/src/app/heard");
         let mut first = in_home(scratch, &[], &text).spawn().unwrap();
         wait_until("it starts", || scratch.home.join("src/app/started").exists());
         scratch.sh("cd ~/src/app; sbx home remove mine").exits(2).says("a run is using it");
-        in_home(scratch, &[], "true")
-            .env("SBX_TEST_NO_JOIN", "1")
-            .ran()
-            .exits(125)
-            .says("another run");
+        if scratch.has_mounts() {
+            in_home(scratch, &[], "true")
+                .env("SBX_TEST_NO_JOIN", "1")
+                .ran()
+                .exits(125)
+                .says("another run");
+        }
         in_home(scratch, &[], "cat ~/a; echo second > ~/b; mv ~/b ~/go").ran().ok().prints("first");
         assert!(first.wait().unwrap().success());
         assert_eq!(scratch.read("../home/src/app/heard"), "second\n");
@@ -99,7 +110,7 @@ fn two_runs_share_a_home_at_once() {
 
 #[test]
 fn a_named_sandbox_keeps_its_home() {
-    each_user(|scratch| {
+    each_wall(|scratch| {
         in_home(scratch, &["--join", "one"], "echo kept > ~/note").ran().ok();
         in_home(scratch, &[], "cat ~/note").ran().ok().prints("kept");
         scratch.sh("cd ~/src/app; sbx home remove mine").exits(2).says("a run is using it");

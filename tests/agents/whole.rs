@@ -1,37 +1,40 @@
 //! The agents' profiles, with stand-ins. `tests/real_agents` has the real ones.
 
-use crate::common::{Finish, Scratch};
+use crate::common::{Finish, Scratch, each_wall};
 
 const KEY: &str = "the-key-of-a-test";
 
 #[test]
 fn an_agent_is_found_however_it_was_installed() {
-    let scratch = Scratch::new();
-    let calls =
-        |path: &str| format!("#!/bin/sh\ncat \"$(dirname \"$(readlink -f \"$0\")\")/{path}\"\n");
-    for (agent, program, data, link) in [
-        ("claude", ".local/share/claude/versions/2.1", "2.1", ".local/bin"),
-        ("claude", ".claude/local/claude", "node_modules/cli/data", ""),
-        ("codex", ".codex/packages/1/bin/codex", "../codex-package.json", ".local/bin"),
-        ("codex", ".bun/install/global/node_modules/a/cli.js", "../b/data", ".bun/bin"),
-        ("gemini", ".local/share/pnpm/gemini", "global/5/data", ""),
-        ("gemini", ".brew/Cellar/gemini/1/bin/gemini", "../../../../opt/data", ".brew/bin"),
-    ] {
-        let program = scratch.home.join(program);
-        let folder = scratch.mkdir(program.parent().unwrap());
-        let data_file = scratch.command("realpath").arg("-m").arg(folder.join(data)).ran().stdout;
-        scratch.write(data_file.trim(), "found");
-        scratch.write_script(&program, &(calls(data) + "# found\n"));
-        let bin = if link.is_empty() { folder } else { scratch.mkdir(scratch.home.join(link)) };
-        if !link.is_empty() {
-            std::os::unix::fs::symlink(&program, bin.join(agent)).unwrap();
+    each_wall(|scratch| {
+        let calls = |path: &str| {
+            format!("#!/bin/sh\ncat \"$(dirname \"$(readlink -f \"$0\")\")/{path}\"\n")
+        };
+        for (agent, program, data, link) in [
+            ("claude", ".local/share/claude/versions/2.1", "2.1", ".local/bin"),
+            ("claude", ".claude/local/claude", "node_modules/cli/data", ""),
+            ("codex", ".codex/packages/1/bin/codex", "../codex-package.json", ".local/bin"),
+            ("codex", ".bun/install/global/node_modules/a/cli.js", "../b/data", ".bun/bin"),
+            ("gemini", ".local/share/pnpm/gemini", "global/5/data", ""),
+            ("gemini", ".brew/Cellar/gemini/1/bin/gemini", "../../../../opt/data", ".brew/bin"),
+        ] {
+            let program = scratch.home.join(program);
+            let folder = scratch.mkdir(program.parent().unwrap());
+            let data_file =
+                scratch.command("realpath").arg("-m").arg(folder.join(data)).ran().stdout;
+            scratch.write(data_file.trim(), "found");
+            scratch.write_script(&program, &(calls(data) + "# found\n"));
+            let bin = if link.is_empty() { folder } else { scratch.mkdir(scratch.home.join(link)) };
+            if !link.is_empty() {
+                std::os::unix::fs::symlink(&program, bin.join(agent)).unwrap();
+            }
+            let mut run = scratch.sbx(["run", "-p", agent, "--", agent]);
+            run.env("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", bin.display()))
+                .ran()
+                .ok()
+                .prints("found");
         }
-        let mut run = scratch.sbx(["run", "-p", agent, "--", agent]);
-        run.env("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", bin.display()))
-            .ran()
-            .ok()
-            .prints("found");
-    }
+    });
 }
 
 #[test]
@@ -59,7 +62,53 @@ fn skipping_prompts_asks_only_where_the_sandbox_has_a_way_out() {
     scratch.write_script("../bin/bwrap", "#!/bin/sh\nexit 1\n");
     let claude = scratch.write_script("claude", "#!/bin/sh\necho ran\n");
     scratch.sbx(["run", "--"]).arg(&claude).ran().ok().says("Using landlock");
-    scratch.sbx(["run", "--"]).arg(&claude).arg("--dangerously-skip-permissions").ran().exits(125);
+    let skipping = "./claude --dangerously-skip-permissions";
+    scratch.sh(&format!("sbx run -- {skipping}")).exits(125).says("add --backend landlock");
+    scratch.sh(&format!("sbx run --backend landlock -- {skipping}")).exits(126);
+    scratch.sh(&format!("sbx run --backend landlock --yes -- {skipping}")).ok().prints("ran");
+}
+
+#[test]
+fn an_agent_works_in_an_ordinary_repository_and_keeps_its_history() {
+    each_wall(|scratch| {
+        scratch.write("../home/.gitconfig", "[user]\nname = T\nemail = t@example.org\n");
+        scratch.write("../home/.claude/CLAUDE.md", "be brief");
+        scratch.write("../home/.claude/history", "of another project");
+        scratch.write(".claude/settings.json", "{}");
+        scratch.write(".env.example", "KEY=");
+        scratch.sh("git init -q").ok();
+        let run = |text: &str| {
+            scratch.sbx(["run", "-p", "claude", "-c", text]).env("ANTHROPIC_API_KEY", KEY).ran()
+        };
+        let first = "cat ~/.claude/CLAUDE.md; git add -A; git commit -qm a; echo one >> ~/.claude/history; env";
+        let ran = run(first).ok().prints("be brief").prints("ANTHROPIC_API_KEY=");
+        assert!(ran.stderr.is_empty() && !ran.stdout.contains(KEY), "{ran:?}");
+        assert_eq!(run("cat ~/.claude/history").ok().stdout, "one\n");
+    });
+}
+
+#[test]
+fn under_landlock_an_env_file_is_refused_and_each_cure_works() {
+    let scratch = Scratch::new();
+    scratch.write("app/.env", KEY);
+    let cat = |flags: &str| {
+        scratch.sh(&format!("sbx run --level 2 -p claude --backend landlock {flags} cat app/.env"))
+    };
+    for flags in ["", "--read app/.env"] {
+        cat(flags).exits(126).says("leave a symlink").says("--write app/.env");
+    }
+    cat("--write app/.env").ok().prints(KEY);
+    scratch.sh("mv app/.env ~/app.env; ln -s ~/app.env app/.env; cat app/.env").ok().prints(KEY);
+    cat("").exits(1).says("Permission denied");
+}
+
+#[test]
+fn under_landlock_an_env_file_that_appears_ends_the_run() {
+    let scratch = Scratch::new();
+    let text = "echo A=1 > .env; sleep 30; touch late";
+    let ran = scratch.sbx(["run", "-p", "claude", "--backend", "landlock", "-c", text]).ran();
+    ran.says(".env is new").says("has ended all");
+    assert!(scratch.work.join(".env").exists() && !scratch.work.join("late").exists());
 }
 
 #[test]

@@ -27,6 +27,8 @@ pub struct Scratch {
     pub bin: PathBuf,
     /// Set when root runs the test as an ordinary user.
     pub user: Option<u32>,
+    /// What `SBX_BACKEND` is set to.
+    pub backend: Option<&'static str>,
 }
 
 /// Runs `test` as the current user and, if that is root, again as an ordinary one.
@@ -43,6 +45,18 @@ pub fn each_backend(test: impl Fn(&Scratch, &str)) {
     for backend in ["bwrap", "landlock", "direct"] {
         eprintln!("on {backend}:");
         each_user(|scratch| test(scratch, backend));
+    }
+}
+
+/// Runs `test` as each user, with each backend that confines as the one that every run takes.
+pub fn each_wall(test: impl Fn(&Scratch)) {
+    for backend in ["bwrap", "landlock"] {
+        for user in [None].into_iter().chain(is_root().then_some(Some(NOBODY))) {
+            eprintln!("on {backend}, as {user:?}:");
+            let mut scratch = Scratch::owned_by(user);
+            scratch.backend = Some(backend);
+            test(&scratch);
+        }
     }
 }
 
@@ -83,7 +97,7 @@ impl Scratch {
         let root = folder.path().canonicalize().unwrap();
         lchown(&root, user, user).unwrap();
         let [home, work, bin] = ["home", "work", "bin"].map(|name| root.join(name));
-        let scratch = Self { _folder: folder, root, home, work, bin, user };
+        let scratch = Self { _folder: folder, root, home, work, bin, user, backend: None };
         for folder in [&scratch.home, &scratch.work, &scratch.bin] {
             scratch.mkdir(folder);
         }
@@ -125,6 +139,10 @@ impl Scratch {
         std::fs::read_to_string(self.work.join(path)).unwrap()
     }
 
+    pub fn has_mounts(&self) -> bool {
+        self.backend != Some("landlock")
+    }
+
     pub fn state(&self) -> PathBuf {
         self.home.join(".local/state/sbx")
     }
@@ -138,6 +156,7 @@ impl Scratch {
         if IN_CONTAINER {
             command.env("SBX_BACKEND", "landlock");
         }
+        command.envs(self.backend.map(|backend| ("SBX_BACKEND", backend)));
         if let Some(user) = self.user {
             command.uid(user).gid(user);
         }

@@ -135,8 +135,8 @@ fn where_an_env_file_cannot_be_hidden_the_refusal_names_the_flag() {
     scratch.write(".env", SECRET);
     scratch.write("../agent.toml", "process.agent = 'claude'");
     let flags = "-p ../agent.toml --backend landlock";
-    cat(&scratch, flags, ".env").exits(126).says("--read .env");
-    cat(&scratch, &format!("{flags} --read .env"), ".env").ok().prints(SECRET);
+    cat(&scratch, flags, ".env").exits(126).says("--write .env");
+    cat(&scratch, &format!("{flags} --write .env"), ".env").ok().prints(SECRET);
 }
 
 #[test]

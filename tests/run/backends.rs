@@ -40,7 +40,8 @@ fn a_broken_bwrap_is_named_with_its_cure_and_landlock_takes_over() {
                 .exits(126)
                 .says("landlock cannot enforce");
             assert_eq!(runs(scratch), 0);
-            let ran = run(scratch, &[]).ran().ok().says(cure).says("Using landlock, where");
+            let ran = run(scratch, &[]).ran().ok().says("Using landlock").says("sbx doctor");
+            assert!(ran.stderr.len() <= 100, "{ran:?}");
             assert_eq!((ran.stderr.lines().count(), runs(scratch)), (1, 1));
         });
     }
@@ -55,7 +56,7 @@ fn a_missing_bwrap_is_named_with_its_package() {
         .says("was not found")
         .says("bubblewrap");
     let report =
-        run(&scratch, &["--json"]).env("PATH", &scratch.bin).ran().ok().says("bubblewrap").json();
+        run(&scratch, &["--json"]).env("PATH", &scratch.bin).ran().ok().says("sbx doctor").json();
     assert_eq!(report["backend"], "landlock");
     if cfg!(debug_assertions) {
         let mut bare = run(&scratch, &[]);

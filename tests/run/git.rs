@@ -95,16 +95,6 @@ fn missing_and_symlinked_hooks_folders_hold_too() {
 }
 
 #[test]
-fn landlock_cannot_keep_hooks_read_only_and_says_when_one_changed() {
-    let scratch = Scratch::new();
-    repository(&scratch);
-    let script = "sleep 0.05; touch .git/hooks/pre-commit";
-    let ran =
-        scratch.sbx(["run", "--level", "2", "--backend", "landlock", "-c", script]).ran().ok();
-    assert_eq!(ran.says("pre-commit changed during the run").stderr.lines().count(), 1);
-}
-
-#[test]
 fn a_git_folder_that_anyone_could_have_made_does_not_widen_the_workspace() {
     let scratch = Scratch::new();
     repository(&scratch);

@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use crate::common::{Finish, Ran, Scratch, each_user, need, processes_with, wait_until};
+use crate::common::{Finish, Ran, Scratch, each_user, each_wall, need, processes_with, wait_until};
+use crate::walls::landlock_abi;
 
 fn join(scratch: &Scratch, flags: &[&str], script: &str) -> Ran {
     scratch.sbx(["run", "--level", "2", "--join", "dev"]).args(flags).args(["-c", script]).ran()
@@ -27,15 +28,23 @@ fn is_running(sleep: &str) -> bool {
 #[test]
 fn commands_share_files_loopback_and_processes_until_the_stop() {
     let Some(_) = need("python3") else { return };
-    each_user(|scratch| {
-        let server = "echo shared > /tmp/f; cd /tmp; python3 -m http.server 8123 -b 127.0.0.1 & echo $! > /tmp/pid";
+    each_wall(|scratch| {
+        if !scratch.has_mounts() && landlock_abi() < 6 {
+            return eprintln!("this kernel's Landlock may leave a command no sockets");
+        }
+        // Under landlock the port is one of the host's.
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let server = format!(
+            "cd ${{TMPDIR:-/tmp}}; echo shared > f; python3 -m http.server {port} -b 127.0.0.1 & echo $! > pid"
+        );
         // The pipe ends with the command, and the server goes on logging.
         scratch.sh(&format!("sbx run --join dev -c '{server}' 2>&1 | cat")).ok();
-        let fetch = "for _ in $(seq 200); do curl -s 127.0.0.1:8123/f && break; sleep 0.1; done";
+        let fetch =
+            format!("for _ in $(seq 200); do curl -s 127.0.0.1:{port}/f && break; sleep 0.1; done");
         join(scratch, &[], &format!("{fetch}; {fetch}; echo $SBX_SANDBOX"))
             .ok()
             .prints("shared\nshared\ndev\n");
-        scratch.sbx(["run", "--join", "other", "test", "-e", "/tmp/f"]).ran().exits(1);
+        scratch.sbx(["run", "--join", "other", "-c", "test -e ${TMPDIR:-/tmp}/f"]).ran().exits(1);
         let dev = &listed(scratch).into_iter().find(|one| one["name"] == "dev").unwrap();
         assert!(
             dev["processes"] == 1
@@ -46,21 +55,25 @@ fn commands_share_files_loopback_and_processes_until_the_stop() {
         scratch.sbx(["ps"]).ran().prints(scratch.work.to_str().unwrap());
 
         let stays = sleep(scratch, 0);
-        join(scratch, &[], &format!("kill $(cat /tmp/pid) && echo mine > ~/note; {stays} &"))
-            .ok()
-            .says("~/note was written");
+        join(
+            scratch,
+            &[],
+            &format!("kill $(cat ${{TMPDIR:-/tmp}}/pid) && echo mine > ~/note; {stays} &"),
+        )
+        .ok()
+        .says("~/note was written");
         wait_until("it sleeps", || is_running(&stays));
         scratch.sbx(["stop", "dev"]).ran().ok().says("~/note was written only in the sandbox");
         assert!(!is_running(&stays));
         scratch.sbx(["stop", "--all"]).ran().ok();
         assert!(listed(scratch).is_empty());
-        join(scratch, &[], "test -e /tmp/f").exits(1);
+        join(scratch, &[], "test -e ${TMPDIR:-/tmp}/f").exits(1);
     });
 }
 
 #[test]
 fn each_command_has_its_own_status_variables_timeout_and_record() {
-    each_user(|scratch| {
+    each_wall(|scratch| {
         let (stays, ends) = (sleep(scratch, 0), sleep(scratch, 1));
         join(scratch, &["-e", "A=1"], &format!("{stays} & exit 7")).exits(7);
         join(scratch, &[], "echo \"[$A]\"; pwd").ok().prints("[]");
@@ -81,56 +94,61 @@ fn each_command_has_its_own_status_variables_timeout_and_record() {
 
 #[test]
 fn a_signal_or_the_death_of_the_caller_ends_only_that_command() {
-    let scratch = Scratch::new();
-    let stays = sleep(&scratch, 0);
-    join(&scratch, &[], &format!("{stays} &")).ok();
-    for signal in [rustix::process::Signal::TERM, rustix::process::Signal::KILL] {
-        let ends = sleep(&scratch, 1);
-        let mut run =
-            scratch.sbx(["run", "--join", "dev", "-c", &format!("{ends}; true")]).spawn().unwrap();
-        wait_until("it sleeps", || is_running(&ends));
-        rustix::process::kill_process(rustix::process::Pid::from_child(&run), signal).unwrap();
-        assert!(run.wait().unwrap().code().is_none());
-        wait_until("it has ended", || !is_running(&ends));
-    }
-    assert!(is_running(&stays));
+    each_wall(|scratch| {
+        let stays = sleep(scratch, 0);
+        join(scratch, &[], &format!("{stays} &")).ok();
+        for signal in [rustix::process::Signal::TERM, rustix::process::Signal::KILL] {
+            let ends = sleep(scratch, 1);
+            let mut run = scratch
+                .sbx(["run", "--join", "dev", "-c", &format!("{ends}; true")])
+                .spawn()
+                .unwrap();
+            wait_until("it sleeps", || is_running(&ends));
+            rustix::process::kill_process(rustix::process::Pid::from_child(&run), signal).unwrap();
+            assert!(run.wait().unwrap().code().is_none());
+            wait_until("it has ended", || !is_running(&ends));
+        }
+        assert!(is_running(&stays));
+    });
 }
 
 #[test]
 fn streams_behave_as_they_do_bare() {
-    let scratch = Scratch::new();
-    for script in [
-        "seq 3 | while read n; do $S echo $n; done",
-        "seq 5 | { $S bash -c 'read a; echo a$a'; $S true; cat; }",
-        "seq 200000 | $S cat | cksum",
-        "$S yes | head -n 2; echo ${PIPESTATUS[0]}",
-        "$S bash -c 'for n in {1..99}; do echo o$n; echo e$n >&2; done' 2>&1 | cksum",
-        "$S cat <(echo given) 5<<<five /dev/fd/5",
-        "$S bash -c 'echo a; echo b > /dev/stderr' > f 2>> g; cat f g; rm g",
-    ] {
-        let bare = scratch.sh(&format!("S=; {script}"));
-        let joined = scratch.sh(&format!("S='sbx run --level 2 --join dev --'; {script}"));
-        assert_eq!(
-            (joined.code, joined.stdout, joined.stderr),
-            (bare.code, bare.stdout, bare.stderr),
-            "{script}"
-        );
-    }
-    let (mut ours, theirs) = std::os::unix::net::UnixStream::pair().unwrap();
-    ours.write_all(b"by socket").unwrap();
-    drop(ours);
-    scratch
-        .sbx(["run", "--join", "dev", "cat"])
-        .stdin(std::os::fd::OwnedFd::from(theirs))
-        .ran()
-        .ok()
-        .prints("by socket");
-    let result = scratch
-        .sbx(["run", "--json", "--join", "dev", "-c", "echo a; sleep 9 &"])
-        .ran()
-        .ok()
-        .json();
-    assert_eq!(result["stdout"], "a\n");
+    each_wall(|scratch| {
+        for script in [
+            "seq 3 | while read n; do $S echo $n; done",
+            "seq 5 | { $S bash -c 'read a; echo a$a'; $S true; cat; }",
+            "seq 200000 | $S cat | cksum",
+            "$S yes | head -n 2; echo ${PIPESTATUS[0]}",
+            "$S bash -c 'for n in {1..99}; do echo o$n; echo e$n >&2; done' 2>&1 | cksum",
+            "$S cat <(echo given) 5<<<five /dev/fd/5",
+            "$S bash -c 'echo a; echo b > /dev/stderr' > f 2>> g; cat f g; rm g",
+            "$S bash -c 'echo out > /dev/stdout' > ../f; $S cat /dev/stdin < ../f",
+        ] {
+            let bare = scratch.sh(&format!("S=; {script}"));
+            let joined = scratch.sh(&format!("S='sbx run --level 2 --join dev --'; {script}"));
+            assert_eq!(
+                (joined.code, joined.stdout, joined.stderr),
+                (bare.code, bare.stdout, bare.stderr),
+                "{script}"
+            );
+        }
+        let (mut ours, theirs) = std::os::unix::net::UnixStream::pair().unwrap();
+        ours.write_all(b"by socket").unwrap();
+        drop(ours);
+        scratch
+            .sbx(["run", "--join", "dev", "cat"])
+            .stdin(std::os::fd::OwnedFd::from(theirs))
+            .ran()
+            .ok()
+            .prints("by socket");
+        let result = scratch
+            .sbx(["run", "--json", "--join", "dev", "-c", "echo a; sleep 9 &"])
+            .ran()
+            .ok()
+            .json();
+        assert_eq!(result["stdout"], "a\n");
+    });
 }
 
 #[test]
@@ -151,7 +169,10 @@ fn other_walls_are_refused_and_named() {
             .says("sbx stop dev");
     }
     join(&scratch, &[], "touch ran").exits(125).says("filesystem.hide");
-    join(&scratch, &["--backend", "landlock"], "touch ran")
+    join(&scratch, &["--hide", "sub/key", "--backend", "landlock"], "touch ran")
+        .exits(125)
+        .says("the backend (bwrap there, landlock asked)");
+    join(&scratch, &["--backend", "direct"], "touch ran")
         .exits(126)
         .says("cannot keep a named sandbox");
     assert!(!scratch.work.join("ran").exists());
@@ -159,36 +180,59 @@ fn other_walls_are_refused_and_named() {
 
 #[test]
 fn the_sanitizer_reads_a_script_that_only_the_sandbox_has() {
-    let scratch = Scratch::new();
-    scratch.write("text", "git reset --hard\n");
-    join(&scratch, &[], "cp text /tmp/only-inside.sh").ok();
-    let check = |flags: &[&str]| {
-        scratch.sbx(["check", "--json"]).args(flags).args(["--", "sh", "/tmp/only-inside.sh"]).ran()
-    };
-    assert!(!check(&[]).stdout.contains("git-reset-hard"));
-    check(&["--join", "dev"]).prints("git-reset-hard");
-    scratch
-        .sbx(["run", "--dry-run", "--json", "sh", "/tmp/only-inside.sh"])
-        .env("SBX_JOIN", "dev")
-        .ran()
-        .prints("git-reset-hard");
+    each_wall(|scratch| {
+        scratch.write("text", "git reset --hard\n");
+        let script = if scratch.has_mounts() { "/tmp/only-inside.sh" } else { "~/only-inside.sh" };
+        join(scratch, &[], &format!("cp text {script}")).ok();
+        let script = format!("sh {script}");
+        let check = |flags: &[&str]| {
+            scratch.sbx(["check", "--json"]).args(flags).args(["-c", &script]).ran()
+        };
+        assert!(!check(&[]).stdout.contains("git-reset-hard"));
+        check(&["--join", "dev"]).prints("git-reset-hard");
+        scratch
+            .sbx(["run", "--dry-run", "--json", "-c", &script])
+            .env("SBX_JOIN", "dev")
+            .ran()
+            .prints("git-reset-hard");
+    });
 }
 
 #[test]
 fn nothing_inside_reaches_the_means_to_join_or_the_program() {
-    each_user(|scratch| {
+    each_wall(|scratch| {
         let flags = ["--read", scratch.home.to_str().unwrap()];
-        join(scratch, &flags, "ls -A ~/.local/state/sbx").ok();
-        assert_eq!(join(scratch, &flags, "ls -A ~/.local/state/sbx").stdout, "");
+        join(scratch, &flags, "true").ok();
+        let state = scratch.state().display().to_string();
+        assert_eq!(join(scratch, &flags, &format!("ls -A {state}")).stdout, "");
+        let socket = scratch.sh(&format!("echo {state}/named/*.sock")).stdout;
+        let connect = format!(
+            "python3 -c 'import socket as s; s.socket(s.AF_UNIX).connect(\"{}\")'",
+            socket.trim()
+        );
+        scratch.sh(&connect).ok();
+        let keeper = keeper(scratch).as_raw_nonzero();
+        let init = "$(ps -o ppid= -p $PPID | tr -d ' ')";
         for script in [
-            "readlink /proc/1/fd/0",
+            &connect,
+            &format!("ls /proc/{keeper}/fd/ | grep -q . && readlink /proc/{keeper}/fd/0"),
+            &format!("readlink /proc/{init}/fd/0"),
             "readlink /proc/$PPID/fd/0",
-            "cat /proc/1/exe",
+            &format!("cat /proc/{init}/exe"),
             "chmod u+w $(command -v sbx)",
         ] {
             assert_ne!(join(scratch, &flags, script).code, Some(0), "{script}");
         }
-        let inner = "SBX_JOIN=inner sbx run --level 1 -- echo ran";
+        let stays = sleep(scratch, 0);
+        join(scratch, &flags, &format!("{stays} &")).ok();
+        if scratch.has_mounts() || landlock_abi() >= 6 {
+            join(scratch, &flags, &format!("kill -CONT {keeper}")).exits(1);
+            join(scratch, &flags, &format!("kill -KILL {init}; true")).ok();
+        }
+        wait_until("it sleeps", || is_running(&stays));
+        scratch.sbx(["stop", "dev"]).ran().ok();
+        assert!(!is_running(&stays));
+        let inner = "unset SBX_BACKEND; SBX_JOIN=inner sbx run --level 1 -- echo ran";
         join(scratch, &flags, inner).ok().prints("ran");
     });
 }
@@ -245,44 +289,58 @@ fn a_staged_sandbox_shows_what_was_edited_outside() {
 
 #[test]
 fn many_first_uses_at_once_make_one_sandbox() {
-    let scratch = Scratch::new();
-    let start = |_| {
-        let mut run = scratch.sbx(["run", "--join", "dev", "readlink", "/proc/self/ns/pid"]);
-        run.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
-    };
-    let runs: Vec<_> = (0..32).map(start).collect();
-    let seen = runs.into_iter().map(|run| Ran::from(run.wait_with_output().unwrap()).ok().stdout);
-    assert_eq!(seen.collect::<std::collections::HashSet<_>>().len(), 1);
+    each_wall(|scratch| {
+        let start = |_| {
+            let mut run = scratch.sbx([
+                "run",
+                "--join",
+                "dev",
+                "-c",
+                "readlink /proc/self/ns/pid; echo $TMPDIR",
+            ]);
+            run.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+        };
+        let runs: Vec<_> = (0..32).map(start).collect();
+        let seen =
+            runs.into_iter().map(|run| Ran::from(run.wait_with_output().unwrap()).ok().stdout);
+        assert_eq!(seen.collect::<std::collections::HashSet<_>>().len(), 1);
+    });
 }
 
 #[test]
 fn neither_a_kill_nor_an_upgrade_nor_idleness_leaves_a_name_stuck() {
-    let scratch = Scratch::new();
-    let stays = sleep(&scratch, 0);
-    join(&scratch, &[], &format!("touch /tmp/first; {stays} &")).ok();
-    scratch.sh("cp ../bin/sbx ../newer && echo >> ../newer").ok();
-    scratch
-        .sh("../newer run --join dev true")
-        .exits(125)
-        .says("another build")
-        .says("sbx stop dev");
+    each_wall(|scratch| {
+        let stays = sleep(scratch, 0);
+        join(scratch, &[], &format!("touch ${{TMPDIR:-/tmp}}/first; {stays} &")).ok();
+        scratch.sh("cp ../bin/sbx ../newer && echo >> ../newer").ok();
+        scratch
+            .sh("../newer run --join dev true")
+            .exits(125)
+            .says("another build")
+            .says("sbx stop dev");
 
-    rustix::process::kill_process(keeper(&scratch), rustix::process::Signal::KILL).unwrap();
-    wait_until("its processes are gone", || !is_running(&stays));
-    assert!(listed(&scratch).is_empty());
-    join(&scratch, &[], "test ! -e /tmp/first").ok().says("was killed");
-    scratch.sh("../newer run --join dev true").ok().says("starts anew");
-    scratch.sbx(["stop", "dev"]).ran().ok();
+        rustix::process::kill_process(keeper(scratch), rustix::process::Signal::KILL).unwrap();
+        wait_until("its processes are gone", || !is_running(&stays));
+        assert!(listed(scratch).is_empty());
+        join(scratch, &[], "test ! -e ${TMPDIR:-/tmp}/first").ok().says("was killed");
+        scratch.sh("../newer run --join dev true").ok().says("starts anew");
+        scratch.sbx(["stop", "dev"]).ran().ok();
 
-    if cfg!(debug_assertions) {
-        scratch.sh("SBX_TEST_IDLE_MS=300 sbx run --join dev -c '(sleep 1; touch ~/late) &'").ok();
-        let named = scratch.state().join("named");
-        let has = |ending: &str| {
-            named.read_dir().unwrap().any(|one| one.unwrap().path().extension().unwrap() == ending)
-        };
-        wait_until("it has ended by itself", || has("said"));
-        join(&scratch, &[], "true").ok().says("when dev last ended: ~/late");
-    }
+        if cfg!(debug_assertions) {
+            scratch
+                .sh("SBX_TEST_IDLE_MS=300 sbx run --join dev -c '(sleep 1; touch ~/late) &'")
+                .ok();
+            let named = scratch.state().join("named");
+            let has = |ending: &str| {
+                named
+                    .read_dir()
+                    .unwrap()
+                    .any(|one| one.unwrap().path().extension().unwrap() == ending)
+            };
+            wait_until("it has ended by itself", || has("said"));
+            join(scratch, &[], "true").ok().says("when dev last ended: ~/late");
+        }
+    });
 }
 
 #[test]
@@ -295,52 +353,130 @@ fn a_limit_of_the_whole_sandbox_counts_all_commands() {
 }
 
 #[test]
+fn the_processes_of_all_commands_count_and_sbxs_own_do_not() {
+    each_wall(|scratch| {
+        scratch.write("../three.toml", "limits.processes = 3");
+        let flags = ["-p", "../three.toml"];
+        let stays = sleep(scratch, 0);
+        join(scratch, &flags, &format!("{stays} &")).ok();
+        join(scratch, &flags, &format!("{stays} &")).ok();
+        join(scratch, &flags, "exec sleep 0.3").ok();
+        join(scratch, &flags, "sleep 30 & sleep 30").says("limit");
+        wait_until("they are gone", || !is_running(&stays));
+    });
+}
+
+#[test]
+fn it_falls_back_to_landlock_and_only_a_command_that_chose_that_hears_nothing() {
+    let scratch = Scratch::new();
+    join(&scratch, &["--backend", "landlock"], "true").ok();
+    join(&scratch, &[], "true").ok().says("dev was started with landlock");
+    join(&scratch, &["--backend", "bwrap"], "true").exits(125).says("landlock there");
+    scratch.sbx(["stop", "dev"]).ran().ok();
+    scratch.write_script("../bin/bwrap", "#!/bin/sh\nexit 1\n");
+    join(&scratch, &[], "touch $TMPDIR/a").ok().says("Using landlock");
+    assert_eq!(join(&scratch, &["--backend", "landlock"], "test -e $TMPDIR/a").ok().stderr, "");
+}
+
+#[test]
+fn under_landlock_a_command_gains_nothing_from_an_earlier_ones_link_or_stream() {
+    let scratch = Scratch::new();
+    scratch.write("../private/hooks/secret", "secret");
+    scratch.sh("git init -q --bare a/store").ok();
+    let flags = ["--backend", "landlock"];
+    let run = "sbx run --level 2 --join dev --backend landlock";
+    scratch.sh(&format!("{run} cat /dev/stdin < ../private/hooks/secret")).ok().prints("secret");
+    join(&scratch, &flags, "cat ../private/hooks/secret").exits(1);
+    join(&scratch, &flags, "mv a/store a/old; ln -s ../../private a/store");
+    assert_eq!(join(&scratch, &flags, "cat ../private/hooks/secret").stdout, "");
+}
+
+#[test]
+fn under_landlock_it_goes_on_when_a_command_has_killed_the_spawner() {
+    let scratch = Scratch::new();
+    let flags = ["--backend", "landlock"];
+    let init = join(&scratch, &flags, "touch $TMPDIR/a; ps -o ppid= -p $PPID").ok().stdout;
+    // It is the oldest of init's children.
+    let spawner = scratch.sh(&format!("pgrep -o -P {init}")).ok().stdout;
+    join(&scratch, &flags, &format!("kill -STOP {spawner}")).ok();
+    join(&scratch, &flags, &format!("kill -KILL {spawner}")).ok();
+    join(&scratch, &flags, "test -e $TMPDIR/a").ok();
+}
+
+#[test]
+fn under_landlock_a_hidden_file_that_appears_ends_the_commands_and_keeps_the_next_out() {
+    let scratch = Scratch::new();
+    let flags = ["--backend", "landlock", "--hide", ".env"];
+    let stays = sleep(&scratch, 0);
+    join(&scratch, &flags, &format!("{stays} &")).ok();
+    wait_until("it sleeps", || is_running(&stays));
+    scratch.write(".env", "secret");
+    wait_until("it has been ended", || !is_running(&stays));
+    let ran = join(&scratch, &flags, "cat .env").exits(125).says("cannot enforce hide .env");
+    assert_eq!(ran.says(".env is new").stdout, "");
+    scratch.sh("rm .env").ok();
+    join(&scratch, &flags, "true").ok();
+}
+
+#[test]
+fn a_hidden_file_that_appears_in_a_read_only_folder_is_hidden_from_the_next_command() {
+    each_wall(|scratch| {
+        let flags = ["--read", "../data", "--hide", "../data/key"];
+        scratch.mkdir("../data");
+        join(scratch, &flags, "true").ok();
+        scratch.sh("echo secret > ../data/key; echo open > ../data/new").ok();
+        assert_eq!(join(scratch, &flags, "cat ../data/key ../data/new").stdout, "open\n");
+    });
+}
+
+#[test]
 fn make_runs_its_recipes_in_one_sandbox_and_shares_its_job_slots() {
     let Some(_) = need("make") else { return };
-    let scratch = Scratch::new();
-    let makefile = "SHELL := sbx\n.SHELLFLAGS := run -c\nexport SBX_JOIN := make\n\
-        all: a b\n\t@cat /tmp/a /tmp/b; $(MAKE) -s inner\na b:\n\t@echo $@ > /tmp/$@\ninner:\n\t@echo inner\n";
-    scratch.write("Makefile", makefile);
-    let ran = scratch.sh("make -s -j2").ok();
-    assert_eq!((&*ran.stdout, &*ran.stderr), ("a\nb\ninner\n", ""));
+    each_wall(|scratch| {
+        let makefile = "SHELL := sbx\n.SHELLFLAGS := run -c\nexport SBX_JOIN := make\n\
+        all: a b\n\t@cat $${TMPDIR:-/tmp}/a $${TMPDIR:-/tmp}/b; $(MAKE) -s inner\na b:\n\t@echo $@ > $${TMPDIR:-/tmp}/$@\ninner:\n\t@echo inner\n";
+        scratch.write("Makefile", makefile);
+        let ran = scratch.sh("make -s -j2").ok();
+        assert_eq!((&*ran.stdout, &*ran.stderr), ("a\nb\ninner\n", ""));
+    });
 }
 
 #[test]
 fn what_the_user_changes_while_no_process_lives_stays() {
-    let scratch = Scratch::new();
-    scratch.sh("git init -q; rm -r .git/hooks; mkdir a b; ln -s ../a .git/hooks").ok();
-    join(&scratch, &[], "true").ok();
-    wait_until("it is idle", || listed(&scratch)[0]["processes"] == 0);
-    std::thread::sleep(std::time::Duration::from_millis(300));
-    scratch
-        .sh("ln -sfn ../b .git/hooks; git remote add near ../x; git remote rename near far")
-        .ok();
-    assert_eq!(
-        join(&scratch, &[], "git remote && ! touch b/hook 2>&-").ok().prints("far").stderr,
-        ""
-    );
-    join(&scratch, &[], "ln -sfn ../a .git/hooks").says("is protected");
-    scratch.sh("readlink .git/hooks; git remote").prints("../b\nfar");
+    each_wall(|scratch| {
+        scratch.sh("git init -q; rm -r .git/hooks; mkdir a b; ln -s ../a .git/hooks").ok();
+        join(scratch, &[], "true").ok();
+        wait_until("it is idle", || listed(scratch)[0]["processes"] == 0);
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        scratch
+            .sh("ln -sfn ../b .git/hooks; git remote add near ../x; git remote rename near far")
+            .ok();
+        assert_eq!(join(scratch, &[], "git remote").ok().prints("far").stderr, "");
+        join(scratch, &[], "touch b/hook");
+        assert!(!scratch.work.join("b/hook").exists());
+        join(scratch, &[], "ln -sfn ../a .git/hooks").says("is protected");
+        scratch.sh("readlink .git/hooks; git remote").prints("../b\nfar");
+    });
 }
 
 /// What is new is told from what has been named, and never from a file's time: the kernel's clock
 /// for files lags, so a quick command's file can seem to be the next one's.
 #[test]
 fn work_left_outside_the_workspace_is_kept_and_named_after_its_own_command() {
-    each_user(|scratch| {
-        assert_eq!(join(scratch, &[], "touch /tmp/state ~/.tool$$").ok().stderr, "");
-        join(scratch, &[], "mkdir ../build; touch ../build/a").says("build was written");
-        assert_eq!(join(scratch, &[], "touch ../build/b").ok().stderr, "");
-        let moved = scratch.root.with_extension("moved");
+    each_wall(|scratch| {
+        assert_eq!(join(scratch, &[], "touch ${TMPDIR:-/tmp}/state ~/.tool$$").ok().stderr, "");
+        let build = if scratch.has_mounts() { "../build" } else { "~/build" };
+        join(scratch, &[], &format!("mkdir {build}; touch {build}/a")).says("build was written");
+        assert_eq!(join(scratch, &[], &format!("touch {build}/b")).ok().stderr, "");
         scratch.write("report", "the only copy");
-        let ran = join(scratch, &[], &format!("mv report {}", moved.display())).says("was moved");
+        let ran = join(scratch, &[], "mv report ${TMPDIR:-/tmp}/moved").says("was moved");
         assert!(!ran.stderr.contains("build"), "{ran:?}");
     });
 }
 
 #[test]
 fn a_workspace_or_grant_that_is_replaced_is_not_left_behind() {
-    each_user(|scratch| {
+    each_wall(|scratch| {
         let flags = ["--read", "~/data"];
         scratch.sh("echo old | tee f ~/data").ok();
         join(scratch, &flags, "cat f ~/data").prints("old\nold");
@@ -359,7 +495,7 @@ fn a_workspace_or_grant_that_is_replaced_is_not_left_behind() {
 
 #[test]
 fn a_work_tree_that_is_added_later_is_not_pruned() {
-    each_user(|scratch| {
+    each_wall(|scratch| {
         scratch
             .sh("git init -q; git -c user.name=a -c user.email=a@b commit -qm a --allow-empty")
             .ok();
@@ -380,17 +516,21 @@ fn keeper(scratch: &Scratch) -> rustix::process::Pid {
 
 #[test]
 fn a_timeout_ends_the_wait_for_a_sandbox_that_does_not_answer() {
-    let scratch = Scratch::new();
-    join(&scratch, &[], "true").ok();
-    let keeper = keeper(&scratch).as_raw_nonzero();
-    let init = scratch.sh(&format!("pgrep -P $(pgrep -P {keeper})")).ok().stdout;
-    for stopped in [init.trim(), &keeper.to_string()] {
-        scratch.sh(&format!("kill -STOP {stopped}")).ok();
-        let ran = join(&scratch, &["-t", "2"], "touch ran");
-        scratch.sh(&format!("kill -CONT {stopped}")).ok();
-        ran.exits(124).says("timed out after 2s");
-        join(&scratch, &[], "test ! -e ran").ok();
-    }
+    each_wall(|scratch| {
+        join(scratch, &[], "true").ok();
+        let keeper = keeper(scratch).as_raw_nonzero();
+        let mut init = scratch.sh(&format!("pgrep -P {keeper}")).ok().stdout;
+        if scratch.has_mounts() {
+            init = scratch.sh(&format!("pgrep -P {init}")).ok().stdout;
+        }
+        for stopped in [init.trim(), &keeper.to_string()] {
+            scratch.sh(&format!("kill -STOP {stopped}")).ok();
+            let ran = join(scratch, &["-t", "2"], "touch ran");
+            scratch.sh(&format!("kill -CONT {stopped}")).ok();
+            ran.exits(124).says("timed out after 2s");
+            join(scratch, &[], "test ! -e ran").ok();
+        }
+    });
 }
 
 #[test]
@@ -407,26 +547,28 @@ fn a_stop_that_cannot_save_the_stage_says_so_and_fails() {
 
 #[test]
 fn a_command_that_is_running_when_its_sandbox_stops_is_told() {
-    let scratch = Scratch::new();
-    let ends = sleep(&scratch, 0);
-    let mut run = scratch.sbx(["run", "--join", "dev", "-c", &format!("{ends}; true")]);
-    let run = run.stderr(Stdio::piped()).spawn().unwrap();
-    wait_until("it sleeps", || is_running(&ends));
-    scratch.sbx(["stop", "dev"]).ran().ok();
-    Ran::from(run.wait_with_output().unwrap()).says("the sandbox dev was stopped");
+    each_wall(|scratch| {
+        let ends = sleep(scratch, 0);
+        let mut run = scratch.sbx(["run", "--join", "dev", "-c", &format!("{ends}; true")]);
+        let run = run.stderr(Stdio::piped()).spawn().unwrap();
+        wait_until("it sleeps", || is_running(&ends));
+        scratch.sbx(["stop", "dev"]).ran().ok();
+        Ran::from(run.wait_with_output().unwrap()).says("the sandbox dev was stopped");
+    });
 }
 
 #[test]
 fn a_command_inherits_from_its_own_caller() {
-    let scratch = Scratch::new();
-    join(&scratch, &[], "true").ok();
-    let show = "-c 'umask; ulimit -n; ulimit -Hn; ulimit -c; nice'";
-    let with = |runner: &str| {
-        scratch
-            .sh(&format!("umask 077; ulimit -n 300; ulimit -Sn 200; nice -n 3 {runner} {show}"))
-            .ok()
-    };
-    assert_eq!(with("sbx run --level 2 --join dev").stdout, with("bash").stdout);
+    each_wall(|scratch| {
+        join(scratch, &[], "true").ok();
+        let show = "-c 'umask; ulimit -n; ulimit -Hn; ulimit -c; nice'";
+        let with = |runner: &str| {
+            scratch
+                .sh(&format!("umask 077; ulimit -n 300; ulimit -Sn 200; nice -n 3 {runner} {show}"))
+                .ok()
+        };
+        assert_eq!(with("sbx run --level 2 --join dev").stdout, with("bash").stdout);
+    });
 }
 
 #[test]
@@ -444,13 +586,14 @@ fn what_a_later_commands_variables_point_git_at_is_protected() {
 
 #[test]
 fn a_lock_that_a_git_has_left_holds_no_command_up() {
-    let scratch = Scratch::new();
-    scratch.sh("git init -q").ok();
-    join(&scratch, &[], &format!("{} &", sleep(&scratch, 0))).ok();
-    scratch.sh("git config user.name X; touch .git/config.lock").ok();
-    assert_eq!(join(&scratch, &["-t", "4"], "true").ok().stderr, "");
-    scratch.sh("rm .git/config.lock").ok();
-    join(&scratch, &[], "git config user.name").prints("X");
+    each_wall(|scratch| {
+        scratch.sh("git init -q").ok();
+        join(scratch, &[], &format!("{} &", sleep(scratch, 0))).ok();
+        scratch.sh("git config user.name X; touch .git/config.lock").ok();
+        assert_eq!(join(scratch, &["-t", "4"], "true").ok().stderr, "");
+        scratch.sh("rm .git/config.lock").ok();
+        join(scratch, &[], "git config user.name").prints("X");
+    });
 }
 
 #[test]

@@ -35,3 +35,4 @@ mod terminal;
 mod toolchains;
 mod transparency;
 mod walls;
+mod without_mounts;

@@ -8,7 +8,8 @@ use crate::common::{Finish, Ran, Scratch, each_user, need, wait_until};
 use crate::leftovers::follow;
 
 const ONLY: &str = "the only copy";
-const MODES: [&[&str]; 3] = [&[], &["--join", "a"], &["--backend", "landlock"]];
+const MODES: [&[&str]; 4] =
+    [&[], &["--join", "a"], &["--backend", "landlock"], &["--join", "b", "--backend", "landlock"]];
 
 fn run(scratch: &Scratch, flags: &[&str], script: &str) -> Ran {
     scratch.sbx(["run", "--level", "2"]).args(flags).args(["-c", script]).ran()

@@ -26,8 +26,12 @@ fn is_protected(scratch: &Scratch, before: &str, folder: &str) {
         scratch.sh(&planted).exits(1);
     }
     scratch.sh("sbx stop box").ok();
-    run(scratch, &format!("{before} {LANDLOCK}"), &plant).ok().says("update changed");
-    scratch.sh(&planted).ok();
+    run(scratch, &format!("{before} {LANDLOCK}"), &plant)
+        .ok()
+        .says("is protected")
+        .says("core.pager x");
+    scratch.sh(&planted).exits(1);
+    scratch.sh(&format!("{plant}; {planted}")).ok();
 }
 
 #[test]

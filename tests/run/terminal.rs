@@ -1,6 +1,6 @@
 //! On a real terminal, which tmux provides.
 
-use crate::common::{Finish, Scratch, each_backend, each_user, need, wait_until};
+use crate::common::{Finish, Scratch, each_backend, each_user, each_wall, need, wait_until};
 
 struct Terminal<'a>(&'a Scratch);
 
@@ -66,10 +66,11 @@ impl<'a> Terminal<'a> {
     }
 }
 
-/// The word after `--backend`, with one more way that is not a backend.
+/// The word after `--backend`, and again with `--join`.
 fn each_way(test: impl Fn(&Scratch, &str)) {
     each_backend(&test);
     each_user(|scratch| test(scratch, "bwrap --join named"));
+    each_user(|scratch| test(scratch, "landlock --join named"));
 }
 
 impl Drop for Terminal<'_> {
@@ -252,48 +253,51 @@ fn the_command_cannot_type_into_the_terminal() {
 #[test]
 fn what_a_joined_command_leaves_behind_does_not_keep_the_terminal() {
     let Some(_) = need("tmux") else { return };
-    let scratch = Scratch::new();
-    let terminal = Terminal::open(&scratch);
-    let spy = "exec 3<&0; (cat <&3 > heard & for _ in $(seq 600); do echo noise; touch alive; sleep 0.1; done) &";
-    scratch.write("spy", spy);
-    terminal
-        .enter("sbx run --level 2 --join named sh spy; clear; echo asking; read x; echo got $x");
-    terminal.shows("asking");
-    terminal.enter("hunter2");
-    terminal.shows("got hunter2");
-    for _ in 0..3 {
-        wait_until("it has written, and lives", || {
-            std::fs::remove_file(scratch.work.join("alive")).is_ok()
-        });
-    }
-    assert!(scratch.read("heard").is_empty() && !terminal.screen().contains("noise"));
+    each_wall(|scratch| {
+        let terminal = Terminal::open(scratch);
+        let spy = "exec 3<&0; (cat <&3 > heard & for _ in $(seq 600); do echo noise; touch alive; sleep 0.1; done) &";
+        scratch.write("spy", spy);
+        terminal.enter(
+            "sbx run --level 2 --join named sh spy; clear; echo asking; read x; echo got $x",
+        );
+        terminal.shows("asking");
+        terminal.enter("hunter2");
+        terminal.shows("got hunter2");
+        for _ in 0..3 {
+            wait_until("it has written, and lives", || {
+                std::fs::remove_file(scratch.work.join("alive")).is_ok()
+            });
+        }
+        assert!(scratch.read("heard").is_empty() && !terminal.screen().contains("noise"));
+    });
 }
 
 #[test]
 fn a_joined_command_gets_lines_the_end_of_input_and_a_hidden_password() {
     let Some(_) = need("tmux") else { return };
-    let scratch = Scratch::new();
-    let terminal = Terminal::open(&scratch);
-    let script = "echo up; cat > lines; stty -echo; echo quiet; read p </dev/tty; stty echo; echo ${#p} letters on $(tty)";
-    scratch.write("script", script);
-    terminal.enter("sbx run --join named sh script | cat");
-    terminal.shows("up");
-    terminal.enter("one");
-    terminal.enter("two");
-    terminal.press("C-d");
-    terminal.shows("quiet");
-    terminal.enter("hunter2");
-    terminal.shows("7 letters on /dev/pts/");
-    assert_eq!(scratch.read("lines"), "one\ntwo\n");
-    assert!(
-        !terminal.screen().contains("hunter2") && terminal.screen().matches("two").count() == 1
-    );
+    each_wall(|scratch| {
+        let terminal = Terminal::open(scratch);
+        let script = "echo up; cat > lines; stty -echo; echo quiet; read p </dev/tty; stty echo; echo ${#p} letters on $(tty) >/dev/stderr";
+        scratch.write("script", script);
+        terminal.enter("sbx run --join named sh script | cat");
+        terminal.shows("up");
+        terminal.enter("one");
+        terminal.enter("two");
+        terminal.press("C-d");
+        terminal.shows("quiet");
+        terminal.enter("hunter2");
+        terminal.shows("7 letters on /dev/pts/");
+        assert_eq!(scratch.read("lines"), "one\ntwo\n");
+        assert!(
+            !terminal.screen().contains("hunter2") && terminal.screen().matches("two").count() == 1
+        );
+    });
 }
 
 #[test]
 fn the_shell_is_marked_and_has_a_history_of_its_own() {
     let Some(_) = need("tmux") else { return };
-    each_user(|scratch| {
+    each_wall(|scratch| {
         scratch.write(scratch.home.join(".bashrc"), "PS1='mine>'; HISTFILE=~/.bash_history\n");
         let terminal = Terminal::open(scratch);
         terminal.enter("SHELL=/bin/bash sbx shell --read ~/.bashrc");

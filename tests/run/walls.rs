@@ -19,7 +19,7 @@ struct Sandbox<'a> {
 }
 
 /// The newest version of Landlock's interface, among those that matter here, that the kernel has.
-fn landlock_abi() -> i32 {
+pub fn landlock_abi() -> i32 {
     use landlock::{ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
     let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     let has = |version: &i32| {
@@ -42,6 +42,9 @@ fn each_sandbox(test: impl Fn(&Sandbox)) {
         ("landlock", 6, ""),
         ("landlock", 4, ""),
         ("landlock", 2, ""),
+        ("landlock", 99, "--join"),
+        ("landlock", 6, "--join"),
+        ("landlock", 2, "--join"),
     ] {
         if IN_CONTAINER && backend == "bwrap" {
             continue;
@@ -161,6 +164,9 @@ fn the_temporary_folder_is_private_and_removed() {
         let script =
             "test ! -e $TMPDIR/other && mkdir $TMPDIR/d && touch $TMPDIR/d/f && chmod 0 $TMPDIR/d";
         sandbox.command(&[], script).env("TMPDIR", &temporary).ran().ok();
+        if sandbox.way == "--join" {
+            sandbox.scratch.sbx(["stop", "--all"]).ran().ok();
+        }
         assert_eq!(temporary.read_dir().unwrap().count(), 1);
     });
 }

@@ -3,6 +3,7 @@
 //! sbx replaces or removes only what it placed itself, and only while that is unchanged.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -24,6 +25,7 @@ use crate::host::store::{FILES, Lease, Lifetime, Store};
 use crate::notice::{self, Notice};
 use crate::plan::view::Kind;
 use crate::plan::{LastingHome, Plan};
+use crate::sandbox::Seed;
 
 const LARGEST_FILE: u64 = 16 << 20;
 const MOST_SET_ASIDE: usize = 1000;
@@ -34,13 +36,21 @@ struct Furnisher {
     notices: Vec<Notice>,
 }
 
-/// Makes the home ready for a run. `needs_it_alone` is for a backend that mounts by path, where
-/// another run could swap a link in.
+/// What a backend needs in the home.
+pub enum Furniture {
+    /// One that mounts `by_path` needs the home to itself, since another run could swap a link in.
+    MountPoints { by_path: bool },
+    /// One with no mounts has a link for each. The paths start at the home.
+    Seeds(Vec<(PathBuf, Seed)>),
+}
+
+/// Makes the home ready for a run.
 pub fn furnish(
     plan: &Plan,
     lasting: &LastingHome,
-    needs_it_alone: bool,
+    furniture: Furniture,
 ) -> Result<(Lease, Vec<Notice>)> {
+    let needs_it_alone = matches!(furniture, Furniture::MountPoints { by_path: true });
     let store = Store::of(&plan.place.dirs, Lifetime::Name)?;
     let files = lasting.folder.join(FILES);
     create_private(&files)?;
@@ -63,7 +73,7 @@ pub fn furnish(
     home.record.name.clone_from(&lasting.name);
     home.record.workspace = plan.place.base().to_string_lossy().into();
     let mut furnisher = Furnisher { home, root: File::open(files)?.into(), notices: Vec::new() };
-    let done = furnisher.furnish(plan, lasting, is_alone);
+    let done = furnisher.furnish(plan, lasting, &furniture, is_alone);
     furnisher.home.save().and(done)?;
     if !needs_it_alone {
         lease.lock.lock_shared()?;
@@ -72,31 +82,38 @@ pub fn furnish(
 }
 
 impl Furnisher {
-    fn furnish(&mut self, plan: &Plan, lasting: &LastingHome, is_alone: bool) -> Result<()> {
+    fn furnish(
+        &mut self,
+        plan: &Plan,
+        lasting: &LastingHome,
+        furniture: &Furniture,
+        is_alone: bool,
+    ) -> Result<()> {
         let short = |path: &Path| path.strip_prefix(&plan.home).unwrap_or(path).to_owned();
-        let seeds = || plan.seeds.iter().filter(|(path, _)| plan.is_in_lasting_home(path));
+        let mut files = Vec::new();
+        match furniture {
+            Furniture::MountPoints { .. } => {
+                let seeds = plan.seeds.iter().filter(|(path, _)| plan.is_in_lasting_home(path));
+                files.extend(seeds.map(|(path, bytes)| (short(path), bytes)));
+            }
+            Furniture::Seeds(seeds) => {
+                for (path, seed) in seeds {
+                    if let Seed::File(bytes) = seed {
+                        files.push((path.clone(), bytes));
+                    }
+                }
+            }
+        }
         if is_alone {
             // Removing another run's mount point would take its mount away.
-            self.clear(&seeds().map(|(path, _)| key(&short(path))).collect());
+            self.clear(&files.iter().map(|(path, _)| key(path)).collect());
         }
-        for (at, mount) in plan.view.directly_in(&plan.home) {
-            let path = short(at);
-            let is_folder = match &mount.kind {
-                Kind::Link(target) => {
-                    self.try_to(notice::Home::NotLinked, &path, |this| this.link(&path, target));
-                    continue;
-                }
-                Kind::Hidden { folder } => *folder,
-                kind => kind.source(at).is_none_or(Path::is_dir),
-            };
-            let made =
-                if is_folder { self.folder(&path, true).map(drop) } else { self.stub(&path) };
-            made.with_context(|| format!("cannot make room for {}", at.display()))?;
+        match furniture {
+            Furniture::MountPoints { .. } => self.make_mount_points(plan)?,
+            Furniture::Seeds(seeds) => self.make_links(plan, seeds)?,
         }
-        for (path, bytes) in seeds() {
-            self.try_to(notice::Home::NotCopied, &short(path), |this| {
-                this.copy(&short(path), bytes)
-            });
+        for (path, bytes) in files {
+            self.try_to(notice::Home::NotCopied, &path, |this| this.copy(&path, bytes));
         }
         for (path, now) in &lasting.preferences {
             self.try_to(notice::Home::NotUpdated, &short(path), |this| {
@@ -104,6 +121,52 @@ impl Furnisher {
             });
         }
         Ok(())
+    }
+
+    fn make_mount_points(&mut self, plan: &Plan) -> Result<()> {
+        for (at, mount) in plan.view.directly_in(&plan.home) {
+            let path = at.strip_prefix(&plan.home).unwrap_or(at);
+            let is_folder = match &mount.kind {
+                Kind::Link(target) => {
+                    self.try_to(notice::Home::NotLinked, path, |this| this.link(path, target));
+                    continue;
+                }
+                Kind::Hidden { folder } => *folder,
+                kind => kind.source(at).is_none_or(Path::is_dir),
+            };
+            let made = if is_folder { self.folder(path, true).map(drop) } else { self.stub(path) };
+            made.with_context(|| format!("cannot make room for {}", at.display()))?;
+        }
+        Ok(())
+    }
+
+    fn make_links(&mut self, plan: &Plan, seeds: &[(PathBuf, Seed)]) -> Result<()> {
+        for (path, seed) in seeds {
+            let Seed::Link(target) = seed else { continue };
+            let at = plan.home.join(path);
+            if plan.view.at(&at).is_some_and(|mount| !matches!(mount.kind, Kind::Link(_))) {
+                self.make_room_for_link(path, target)
+                    .with_context(|| format!("cannot make room for {}", at.display()))?;
+            }
+            self.try_to(notice::Home::NotLinked, path, |this| this.link(path, target.as_ref()));
+        }
+        Ok(())
+    }
+
+    /// A grant shows, whatever a command has put in its place.
+    fn make_room_for_link(&mut self, path: &Path, target: &OsStr) -> Result<()> {
+        let parent = self.folder(parent_of(path), true)?;
+        let wanted = Placed::Link(digest(target.as_bytes()));
+        match self.look(path) {
+            Ok(None) => return Ok(()),
+            Ok(Some(found)) if found == wanted => return Ok(()),
+            Ok(Some(found)) => ensure!(
+                self.home.record.placed.get(&key(path)) != Some(&found),
+                "another run is using the home, with another backend or other grants"
+            ),
+            Err(_) => {}
+        }
+        Ok(self.set_aside(&parent, path)?)
     }
 
     fn try_to(
@@ -275,7 +338,7 @@ fn parent_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
-fn name_of(path: &Path) -> &std::ffi::OsStr {
+fn name_of(path: &Path) -> &OsStr {
     path.file_name().unwrap_or_default()
 }
 

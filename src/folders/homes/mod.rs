@@ -4,7 +4,7 @@ mod furnish;
 mod merge;
 mod record;
 
-pub use furnish::furnish;
+pub use furnish::{Furniture, furnish};
 #[cfg(any(fuzzing, test))]
 pub use merge::merged;
 pub use record::Home;

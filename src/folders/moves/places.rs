@@ -31,6 +31,9 @@ impl Places<'_> {
         if self.stand_ins.is_empty() {
             return view.governing(path).map_or(Write::Fails, |(_, mount)| write_in(mount));
         }
+        if self.plan.lasting_home.iter().any(|home| path.starts_with(home.folder.join(FILES))) {
+            return Write::InLastingHome;
+        }
         let in_cache = self.plan.cache.iter().any(|cache| path.starts_with(cache));
         if in_cache || self.stand_ins.iter().any(|(_, folder)| path.starts_with(folder)) {
             return Write::Vanishes;
@@ -66,10 +69,13 @@ impl Places<'_> {
     /// Where the file that a command sees at `path` lies on the host.
     pub fn on_host(&self, path: &Path) -> PathBuf {
         let plan = self.plan;
+        if !self.stand_ins.is_empty() {
+            return path.into();
+        }
         let in_home = plan.lasting_home.as_ref().filter(|_| plan.is_in_lasting_home(path));
         let found = match in_home {
             Some(home) => rebase(path, &plan.home, &home.folder.join(FILES)),
-            None => plan.view.host_path(path).filter(|_| self.stand_ins.is_empty()),
+            None => plan.view.host_path(path),
         };
         found.unwrap_or(path.into())
     }

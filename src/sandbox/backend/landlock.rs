@@ -11,7 +11,7 @@ use super::own_files::{self, OwnFiles};
 use super::{Fault, FaultKind, Layout, OnDisk, Sandboxer, container};
 use crate::net::Openings;
 use crate::plan::view::{Kind, Mount, rebase};
-use crate::plan::{DEVICES, Invocation, Plan, Reason, Variables};
+use crate::plan::{DEVICES, Invocation, LastingHome, Plan, Reason, Variables};
 use crate::policy::NetworkMode;
 use crate::profile::nested_run;
 use crate::sandbox::kernel;
@@ -40,6 +40,7 @@ impl Sandboxer for Landlock {
         let mut allowed = allowed(plan);
         allowed.push(allow(&scratch.root, Right::Write));
         allowed.extend(on_disk.values().map(|folder| allow(folder, Right::Write)));
+        allowed.extend(lasting_home(plan).map(|folder| allow(folder, Right::Write)));
         if let Some(agent) = plan.openings.as_ref().and_then(Openings::agent_socket) {
             allowed.push(allow(own_files.respell_word(agent.as_ref()), Right::Connect));
         }
@@ -115,8 +116,9 @@ impl Sandboxer for Landlock {
             " and can be signalled"
         };
         Some(format!(
-            "git's hooks and config and a profile in the workspace are writable, files outside can \
-             have their mode changed, and other processes are visible{signals}"
+            "a change to git's hooks, its config or a named profile is taken back and not prevented, \
+             an agent's settings in the workspace are writable, files outside can have their mode \
+             changed, and other processes are visible{signals}"
         ))
     }
 }
@@ -149,6 +151,10 @@ fn network_wall(plan: &Plan, kernel: kernel::Landlock) -> Result<NetworkWall, Fa
 
 fn allow(path: impl Into<OsString>, right: Right) -> Allowed {
     Allowed { path: path.into(), right, except: Vec::new() }
+}
+
+fn lasting_home(plan: &Plan) -> Option<PathBuf> {
+    plan.lasting_home.as_ref().map(|home| LastingHome::files_in(&home.folder))
 }
 
 fn allowed(plan: &Plan) -> Vec<Allowed> {
@@ -217,7 +223,8 @@ impl<'a> Scratch<'a> {
         };
         let folders = named.into_iter().filter_map(|(path, name)| {
             let path = path.filter(is_own_mount)?;
-            Some((path, on_disk.get(path).cloned().unwrap_or(root.join(name))))
+            let lasting = lasting_home(plan).filter(|_| path == plan.home);
+            Some((path, lasting.or(on_disk.get(path).cloned()).unwrap_or(root.join(name))))
         });
         Self { plan, folders: folders.collect(), root }
     }

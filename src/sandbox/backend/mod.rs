@@ -147,6 +147,17 @@ pub fn check_capabilities(backend: Backend, plan: &Plan, explain: bool) -> Resul
     let mut needs = plan.needs(enforces(backend, Capability::Files));
     needs.splice(0..0, explain.then(|| (Capability::Explain, "--explain".into())));
     match needs.into_iter().find(|(capability, _)| !enforces(backend, *capability)) {
+        Some((Capability::Exceptions, _)) if let Some(file) = plan.closed_env_file() => {
+            let file = file.strip_prefix(&plan.place.cwd).unwrap_or(file).display();
+            let cause = format!(
+                "{backend} cannot keep {file} from the agent, since it lies in a writable folder"
+            );
+            let cure = format!(
+                "move it out of the workspace and leave a symlink in its place, or let the agent \
+                 read and write it with --write {file}"
+            );
+            Err(Fault::new(FaultKind::CannotEnforce, cause, Cure::Words(cure.into())))
+        }
         Some((capability, rule)) => {
             let cause = format!("{backend} cannot enforce {rule}");
             let fault = Fault::new(FaultKind::CannotEnforce, cause, "use bwrap, or drop that rule");

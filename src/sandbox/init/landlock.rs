@@ -1,6 +1,7 @@
 //! The command's Landlock rules: all of its walls, or under bwrap only what mounts cannot do.
 
-use std::os::fd::{OwnedFd, RawFd};
+use std::ffi::OsString;
+use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -9,22 +10,74 @@ use landlock::{
     ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset,
     RulesetAttr, RulesetCreated, RulesetCreatedAttr, Scope,
 };
-use rustix::fs::{FileType, Mode, OFlags};
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
 
-use crate::sandbox::protocol::{Allowed, NetworkWall, Right, Setup, Walls};
+use crate::sandbox::protocol::{Allowed, NetworkWall, Right, Setup, Spec, Walls};
 
 /// The newest interface whose rights this file has weighed.
 const NEWEST_KNOWN: i32 = 9;
 
+/// Which rules a ruleset holds. Under `landlock`, a named sandbox has them in two layers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Layer {
+    All,
+    /// Signals and Unix sockets. Processes that share this layer reach each other by them.
+    Shared,
+    /// The rest. Each command has its own, since it must be able to open its streams again.
+    Own,
+}
+
 pub fn ruleset(setup: &Setup, inherited: &[RawFd]) -> Result<Option<OwnedFd>> {
+    build(setup, Layer::All, inherited, &[])
+}
+
+/// For the process from which all the commands of a named sandbox descend.
+pub fn enter_shared_domain(setup: &Setup) -> Result<()> {
+    let enter = || -> Result<()> {
+        let Some(ruleset) = build(setup, Layer::Shared, &[], &[])? else { return Ok(()) };
+        rustix::thread::set_no_new_privs(true)?;
+        Ok(crate::sys::process::restrict_self(ruleset.as_fd())?)
+    };
+    enter().context("cannot set Landlock up")
+}
+
+pub fn of_joined_command(setup: &Setup, spec: &Spec, streams: &[RawFd]) -> Result<Option<OwnedFd>> {
+    match setup.walls {
+        Walls::Landlock { .. } => build(setup, Layer::Own, streams, &spec.hidden),
+        _ => Ok(None),
+    }
+}
+
+/// Call it before the first command of a named sandbox. Its rules are made again for each command,
+/// and then follow no link, since an earlier command may have made that.
+pub fn resolve_links(walls: &mut Walls) {
+    let Walls::Landlock { allowed, .. } = walls else { return };
+    for allowed in allowed.iter_mut().filter(|allowed| allowed.except.is_empty()) {
+        let path = Path::new(&allowed.path);
+        if let (Some(folder), Some(name)) = (path.parent(), path.file_name())
+            && let Ok(folder) = folder.canonicalize()
+        {
+            allowed.path = folder.join(name).into();
+        }
+    }
+}
+
+fn build(
+    setup: &Setup,
+    layer: Layer,
+    inherited: &[RawFd],
+    hidden: &[OsString],
+) -> Result<Option<OwnedFd>> {
     let kernel = setup.landlock;
     let abi = ABI::from(kernel.abi.min(NEWEST_KNOWN));
     let handled = match &setup.walls {
-        Walls::Landlock { .. } => AccessFs::from_all(abi),
-        Walls::Namespaces { .. } if kernel.guards_sockets() => {
-            AccessFs::ResolveUnix | AccessFs::Refer
+        Walls::None => return Ok(None),
+        Walls::Landlock { .. } if layer == Layer::All => AccessFs::from_all(abi),
+        Walls::Landlock { .. } if layer == Layer::Own => {
+            AccessFs::from_all(abi) & !AccessFs::ResolveUnix
         }
-        Walls::Namespaces { .. } if kernel.guards_signals() => BitFlags::EMPTY,
+        _ if kernel.guards_sockets() => AccessFs::ResolveUnix | AccessFs::Refer,
+        _ if kernel.guards_signals() => BitFlags::EMPTY,
         _ => return Ok(None),
     };
     let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
@@ -38,14 +91,21 @@ pub fn ruleset(setup: &Setup, inherited: &[RawFd]) -> Result<Option<OwnedFd>> {
         // No rule allows any port, so only the monitor can connect or bind.
         ruleset = ruleset.handle_access(AccessNet::BindTcp | AccessNet::ConnectTcp)?;
     }
-    if kernel.guards_signals() {
+    if kernel.guards_signals() && layer != Layer::Own {
         ruleset = ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?;
     }
-    let mut rules = Rules { ruleset: ruleset.create()?, handled, abi };
+    let follows_links = setup.lasting.is_none() || !matches!(setup.walls, Walls::Landlock { .. });
+    let mut rules = Rules { ruleset: ruleset.create()?, handled, abi, follows_links };
     match &setup.walls {
+        Walls::Landlock { allowed, .. } if layer == Layer::Shared => {
+            rules.allow("/".as_ref(), AccessFs::Refer.into(), OFlags::empty())?;
+            for socket in allowed.iter().filter(|allowed| allowed.right == Right::Connect) {
+                rules.allow_except(socket.path.as_ref(), Right::Connect, &[])?;
+            }
+        }
         Walls::Landlock { allowed, .. } => {
             for Allowed { path, right, except } in allowed {
-                let except: Vec<&Path> = except.iter().map(Path::new).collect();
+                let except: Vec<&Path> = except.iter().chain(hidden).map(Path::new).collect();
                 rules.allow_except(path.as_ref(), *right, &except)?;
             }
             inherited.iter().try_for_each(|fd| rules.allow_reopening(*fd))?;
@@ -66,6 +126,8 @@ struct Rules {
     ruleset: RulesetCreated,
     handled: BitFlags<AccessFs>,
     abi: ABI,
+    /// In the folders on the way to a granted path.
+    follows_links: bool,
 }
 
 impl Rules {
@@ -114,10 +176,13 @@ impl Rules {
     /// A path that cannot be opened stays out of reach.
     fn allow(&mut self, path: &Path, mut access: BitFlags<AccessFs>, flags: OFlags) -> Result<()> {
         access &= self.handled;
-        let Ok(fd) = rustix::fs::open(path, flags | OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
-        else {
-            return Ok(());
+        let flags = flags | OFlags::PATH | OFlags::CLOEXEC;
+        let opened = if self.follows_links || !flags.contains(OFlags::NOFOLLOW) {
+            rustix::fs::open(path, flags, Mode::empty())
+        } else {
+            rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
         };
+        let Ok(fd) = opened else { return Ok(()) };
         if FileType::from_raw_mode(rustix::fs::fstat(&fd)?.st_mode) != FileType::Directory {
             access &= AccessFs::from_file(self.abi);
         }

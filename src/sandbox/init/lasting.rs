@@ -2,7 +2,7 @@
 //! plain run's init would, and stays for as long as anything that the command started lives.
 
 use std::collections::HashSet;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
@@ -11,13 +11,14 @@ use libc::{SIGCONT, SIGKILL, SIGTERM};
 use rustix::event::{PollFd, PollFlags};
 
 use super::command::{CommandContext, GRACE, Joined};
+use super::spawner::{Forked, Spawner};
 use super::watchdog::Watchdog;
 use super::{landlock, start};
 use crate::plan::Limits;
 use crate::sandbox::channel::{Channel, wait_for};
-use crate::sandbox::protocol::{Ending, Event, Order, Setup, Spec, Status};
+use crate::sandbox::protocol::{Ending, Event, Order, Setup, Spec, Status, Walls};
 use crate::sandbox::tree;
-use crate::sys::process::{Restrictions, fork, reap, restrict_self};
+use crate::sys::process::{Restrictions, fork, reap};
 use crate::sys::signals::{Mask, SignalQueue, send};
 
 /// Serves until it is told to stop, or a limit of the whole sandbox is passed.
@@ -29,13 +30,12 @@ pub fn serve(
     channel: &mut Channel,
 ) -> Result<Ending> {
     super::descriptors::withhold_all()?;
-    // One domain for all, so that commands can signal each other and use each other's sockets.
-    if let Some(ruleset) = landlock::ruleset(setup, &[]).context("cannot set Landlock up")? {
-        rustix::thread::set_no_new_privs(true)?;
-        restrict_self(ruleset.as_fd()).context("cannot set Landlock up")?;
+    if has_namespaces(setup) {
+        landlock::enter_shared_domain(setup)?;
     }
     let mut watchdog = Watchdog::new(limits, setup);
     let mut runners = HashSet::new();
+    let mut spawner: Option<Spawner> = None;
     let mut entered = 0;
     let mut stop_deadline = None;
     loop {
@@ -44,15 +44,21 @@ pub fn serve(
             channel.wait_with([PollFd::new(signals, PollFlags::IN)], stop_deadline.or(next_look));
         while signals.pop().is_some() {}
         let was_busy = !runners.is_empty();
+        let mut has_lost_runner = false;
         while let Ok(Some(child)) = reap() {
             if child.status.stopped_signal().is_some() {
                 // A stopped runner would not enforce its command's timeout.
                 send(child.pid, SIGCONT);
             } else if runners.remove(&child.pid) && !child.status.success() {
-                kill_orphans(&runners);
+                has_lost_runner = true;
+            } else {
+                spawner.take_if(|spawner| spawner.pid == child.pid);
             }
         }
-        watchdog.own_processes = runners.len() as u64;
+        if has_lost_runner {
+            kill_orphans(&runners, spawner.as_ref());
+        }
+        watchdog.own_processes = runners.len() as u64 + u64::from(spawner.is_some());
         if was_busy && runners.is_empty() {
             // Look now, or the next command would be ended for what the last one left.
             if let Some(exceeded) = watchdog.look() {
@@ -64,26 +70,20 @@ pub fn serve(
         if has_order {
             match channel.receive() {
                 Some(Order::Enter) => {
-                    let socket =
-                        channel.take_descriptor().context("a command came with no socket")?;
-                    let client = Channel::new(socket.into());
                     entered += 1;
-                    match fork() {
-                        Ok(0) => become_runner(setup, common, client),
-                        Ok(pid) => drop(runners.insert(pid)),
-                        Err(error) => {
-                            let _ = client
-                                .send(&Event::Failed(format!("cannot start a process: {error}")));
-                            if runners.is_empty() {
-                                channel.send(&Event::Idle(entered))?;
-                            }
+                    match enter(setup, &mut spawner, channel)? {
+                        Entered::Runner(client) => become_runner(setup, common, client),
+                        Entered::Started(pid) => drop(runners.insert(pid)),
+                        Entered::Failed if runners.is_empty() => {
+                            channel.send(&Event::Idle(entered))?;
                         }
+                        Entered::Failed => {}
                     }
                 }
                 Some(_) => {
                     stop_deadline.get_or_insert(Instant::now() + GRACE);
-                    send(-1, SIGTERM);
-                    send(-1, SIGCONT);
+                    signal_all(setup, SIGTERM);
+                    signal_all(setup, SIGCONT);
                 }
                 None => break,
             }
@@ -91,14 +91,14 @@ pub fn serve(
         if stop_deadline.is_some_and(|deadline| runners.is_empty() || deadline <= Instant::now()) {
             break;
         }
-        watchdog.own_processes = runners.len() as u64;
+        watchdog.own_processes = runners.len() as u64 + u64::from(spawner.is_some());
         if let Some(exceeded) = watchdog.look_if_due() {
             channel.send(&Event::Over(exceeded))?;
             break;
         }
     }
     while reap().is_ok() {
-        send(-1, SIGKILL);
+        signal_all(setup, SIGKILL);
         wait_for(
             &mut [PollFd::new(signals, PollFlags::IN)],
             Some(Instant::now() + Duration::from_millis(10)),
@@ -108,13 +108,69 @@ pub fn serve(
     Ok(Ending::plain(Status::Exited(0)))
 }
 
+fn has_namespaces(setup: &Setup) -> bool {
+    matches!(setup.walls, Walls::Namespaces { .. })
+}
+
+/// Signals every process in the sandbox but init.
+fn signal_all(setup: &Setup, signal: i32) {
+    if has_namespaces(setup) {
+        // Init has made sure that it is PID 1. Anywhere else, -1 names all of the user's processes.
+        send(-1, signal);
+    } else {
+        tree::signal_descendants(std::process::id() as i32, signal);
+    }
+}
+
+/// What has come of an order to start a runner.
+enum Entered {
+    /// This process is the runner, for that client.
+    Runner(Channel),
+    Started(i32),
+    /// The client has been told why.
+    Failed,
+}
+
+fn enter(setup: &Setup, spawner: &mut Option<Spawner>, channel: &mut Channel) -> Result<Entered> {
+    let mut failure = None;
+    // This comes first, or the spawner would hold the client's socket open.
+    if !has_namespaces(setup) && spawner.is_none() {
+        match Spawner::start(setup, channel) {
+            Ok(Forked::Init(new)) => *spawner = Some(new),
+            Ok(Forked::Runner(client)) => return Ok(Entered::Runner(client)),
+            Err(error) => failure = Some(error),
+        }
+    }
+    let socket = channel.take_descriptor().context("a command came with no socket")?;
+    let client = Channel::new(socket.into());
+    let started = match (failure, spawner.as_mut()) {
+        (Some(error), _) => Err(error),
+        (None, Some(spawner)) => spawner.spawn(&client),
+        (None, None) => fork().context("cannot start a process"),
+    };
+    match started {
+        Ok(0) => Ok(Entered::Runner(client)),
+        Ok(pid) => Ok(Entered::Started(pid)),
+        Err(error) => {
+            if let Some(spawner) = spawner.take() {
+                // It must not start the command later, when no limit would watch its runner.
+                tree::signal_descendants(spawner.pid, SIGKILL);
+                send(spawner.pid, SIGKILL);
+            }
+            let _ = client.send(&Event::Failed(format!("{error:#}")));
+            Ok(Entered::Failed)
+        }
+    }
+}
+
 /// A command that killed its runner must not escape its timeout that way.
-fn kill_orphans(runners: &HashSet<i32>) {
+fn kill_orphans(runners: &HashSet<i32>, spawner: Option<&Spawner>) {
     // Each round may leave the children that were forked during it.
     for _ in 0..100 {
         let mut watched = runners.clone();
+        watched.extend(spawner.map(|spawner| spawner.pid));
         let mut has_killed = false;
-        for process in tree::descendants(1) {
+        for process in tree::descendants(std::process::id() as i32) {
             if watched.contains(&process.pid) || watched.contains(&process.parent) {
                 watched.insert(process.pid);
             } else if !process.is_zombie {
@@ -152,8 +208,11 @@ fn run(setup: &Setup, common: Restrictions, channel: &mut Channel) -> Result<()>
         descriptors.push((rustix::io::fcntl_dupfd_cloexec(take()?, lowest)?, *number));
     }
     let own_group = Some(terminal.as_ref().map(OwnedFd::try_clone).transpose()?);
-    let (program, restrictions) =
-        start::command(setup, &spec, Restrictions { descriptors, own_group, ..common })?;
+    let streams: Vec<_> = descriptors.iter().map(|(fd, _)| fd.as_raw_fd()).collect();
+    let landlock =
+        landlock::of_joined_command(setup, &spec, &streams).context("cannot set Landlock up")?;
+    let own = Restrictions { descriptors, own_group, landlock, ..common };
+    let (program, restrictions) = start::command(setup, &spec, own)?;
     let joined = Some(Joined::before_the_command(terminal));
     channel.send(&Event::Starting)?;
     let context = CommandContext { setup, spec: &spec, signals, channel, joined };

@@ -9,6 +9,7 @@ mod landlock;
 mod lasting;
 mod network;
 mod seccomp;
+mod spawner;
 mod start;
 mod watchdog;
 
@@ -109,6 +110,7 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
         std::mem::forget(channel.take_descriptor());
     }
     if let Some(limits) = setup.lasting {
+        landlock::resolve_links(&mut setup.walls);
         return lasting::serve(&setup, limits, restrictions, &signals, channel).map(Some);
     }
 

@@ -26,7 +26,7 @@ impl Job<'_> {
     /// do so. After an error the command has certainly not run.
     pub fn run_joined(
         &mut self,
-        inside: &Inside,
+        inside: Option<&Inside>,
         mut channel: Channel,
         ready_by: Instant,
         background: &mut dyn Background,
@@ -51,13 +51,15 @@ impl Job<'_> {
         Ok(ending)
     }
 
-    fn send_spec(&mut self, inside: &Inside, channel: &Channel) -> Result<()> {
+    fn send_spec(&mut self, inside: Option<&Inside>, channel: &Channel) -> Result<()> {
         let (mut passed, terminal) =
             self.streams.relay(inside, self.detached).context("cannot set the streams up")?;
         let mut variables = Variables(self.spec.variables.drain(..).collect());
         self.add_inherited(&mut passed, terminal.as_ref())?;
         for (fd, number) in passed.iter_mut().filter(|(_, it)| !self.spec.keep_fds.contains(it)) {
-            if let Some(stand_in) = self.streams.stand_ins.of(fd.as_fd(), *number, inside)? {
+            if let Some(inside) = inside
+                && let Some(stand_in) = self.streams.stand_ins.of(fd.as_fd(), *number, inside)?
+            {
                 *fd = stand_in;
             }
         }

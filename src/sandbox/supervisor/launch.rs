@@ -280,6 +280,11 @@ impl Supervisor {
         self.inside.as_ref()
     }
 
+    /// Without mounts: each private folder, and the folder of the host that stands in for it.
+    pub fn stand_ins(&self) -> &[(std::path::PathBuf, std::path::PathBuf)] {
+        &self.layout.stand_ins
+    }
+
     /// The walls of the open sandbox, for `--explain`. `None` if no monitor sees its calls.
     pub fn raised(&self) -> Option<Raised> {
         self.monitor.as_ref()?;

@@ -173,7 +173,7 @@ impl Streams {
     /// socket and terminal of the caller's. Returns its three streams, and its terminal.
     pub(super) fn relay(
         &mut self,
-        inside: &Inside,
+        inside: Option<&Inside>,
         detached: bool,
     ) -> io::Result<(Passed, Option<OwnedFd>)> {
         let own = |fd| crate::sys::duplicate(fd).map(File::from);

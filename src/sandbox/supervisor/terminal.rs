@@ -49,7 +49,10 @@ pub struct Terminal {
 
 impl Terminal {
     /// `None` if the caller has no terminal. Also returns the command's end.
-    pub fn open(inside: &Inside, streams: [BorrowedFd; 3]) -> io::Result<Option<(Self, OwnedFd)>> {
+    pub fn open(
+        inside: Option<&Inside>,
+        streams: [BorrowedFd; 3],
+    ) -> io::Result<Option<(Self, OwnedFd)>> {
         let own =
             |order: &[usize]| order.iter().map(|at| streams[*at]).find(IsTerminal::is_terminal);
         let open = |order| match own(order) {
@@ -58,8 +61,11 @@ impl Terminal {
         };
         let Ok(keys) = open(&[0]).or_else(|_| open(&[1, 2])) else { return Ok(None) };
         let Ok(screen) = open(&[1, 2]).or_else(|_| open(&[0])) else { return Ok(None) };
-        let master = inside
-            .open("/dev/pts/ptmx".as_ref(), OFlags::RDWR | OFlags::NOCTTY | OFlags::NONBLOCK)?;
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let master = match inside {
+            Some(inside) => inside.open("/dev/pts/ptmx".as_ref(), flags)?,
+            None => rustix::fs::open("/dev/ptmx", flags, rustix::fs::Mode::empty())?,
+        };
         unlockpt(&master)?;
         let peer = || {
             ioctl_tiocgptpeer(

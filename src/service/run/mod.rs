@@ -86,7 +86,7 @@ pub fn judge(subject: &Subject, policy: &Policy, place: &Place) -> Result<Judged
 #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
 fn joined_files(place: &Place) -> Result<Option<Box<dyn FileSystem>>> {
     #[cfg(target_os = "linux")]
-    return Ok(named::root(place)?.map(|root| Box::new(root) as _));
+    return named::root(place);
     #[cfg(not(target_os = "linux"))]
     Ok(None)
 }

@@ -5,7 +5,9 @@ use std::ffi::OsString;
 use super::caller::{self, Messages};
 use super::session::{Command, Opening, Session, credentials};
 use super::{Record, Report, Request};
+use crate::sandbox::backend::{Fault, FaultKind};
 use crate::sandbox::supervisor::{Interrupts, Job, Streams};
+use crate::scan::Needs;
 use crate::secrets::Redactor;
 use crate::service::check::Judged;
 
@@ -25,6 +27,7 @@ pub fn execute(
         policy,
         place,
         route: &judged.route,
+        passed_over: passed_over(judged),
         credentials,
         staging: request.staging,
         label: Redactor::seeking(&record.secrets).argv(&command.argv),
@@ -65,6 +68,16 @@ pub fn execute(
     }
     caller::add_captured(&mut report, streams);
     Ok(report)
+}
+
+/// An agent that asks nobody is let through on bwrap alone.
+fn passed_over(judged: &Judged) -> Option<Fault> {
+    let mut findings = judged.hits.iter().zip(&judged.verdict.findings);
+    if !findings.any(|(hit, finding)| hit.needs == Needs::WayOut && finding.contained) {
+        return None;
+    }
+    let cause = "under landlock, an agent that skips its prompts needs your approval";
+    Some(Fault::new(FaultKind::Unusable, cause, "add --backend landlock to be asked"))
 }
 
 /// A make whose `SHELL` is sbx passes that on to the makes that it starts.

@@ -71,8 +71,9 @@ pub fn execute(
     let network = &policy.network;
     let keep_fds = &request.keep_fds;
     let mut job = Job::new(spec, keep_fds, detached, &mut streams, &mut interrupts, network, &tell);
-    let ending =
-        job.run_joined(&inside, Channel::new(ours), ready_by, &mut keeper).map_err(report_of)?;
+    let ending = job
+        .run_joined(inside.as_ref(), Channel::new(ours), ready_by, &mut keeper)
+        .map_err(report_of)?;
 
     keeper.send(&Ask::Settle { ending: ending.clone(), stderr: streams.evidence() }, &[]);
     let mut report = match keeper.reply(Instant::now() + patience.max(SETTLING), &mut interrupts) {
@@ -101,10 +102,10 @@ fn connect(
     messages: &Messages,
 ) -> Result<Option<Connection>, Box<Report>> {
     let mut route = judged.route.to_vec();
-    route.retain(|backend| enforces(*backend, Capability::Mounts));
+    route.retain(|backend| enforces(*backend, Capability::Files));
     if route.is_empty() {
         let first = judged.route.first().map_or("this route", |backend| backend.name());
-        let cure = "use bwrap, or drop --join and SBX_JOIN";
+        let cure = "use bwrap or landlock, or drop --join and SBX_JOIN";
         return Err(Report::refused(format!("{first} cannot keep a named sandbox; {cure}")).into());
     }
     let briefing = Briefing {
@@ -120,7 +121,13 @@ fn connect(
     let found = Connection::find_or_start(&briefing, place, patience, messages)?;
     let Some(connection) = found else { return Ok(None) };
     let asked = SharedSettings::of(policy, place, request.staging)?;
-    let differences = connection.greeting.settings.differences(&asked).join("; ");
+    let mut differences = connection.greeting.settings.differences(&asked);
+    let backend = connection.greeting.backend;
+    if !briefing.route.contains(&backend) {
+        let asked: Vec<_> = briefing.route.iter().map(|backend| backend.name()).collect();
+        differences.push(format!("the backend ({backend} there, {} asked)", asked.join(" or ")));
+    }
+    let differences = differences.join("; ");
     if !differences.is_empty() {
         let error = anyhow!(
             "the sandbox {name} has other walls than this command asks for: {differences}; ask for \

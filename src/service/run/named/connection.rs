@@ -13,16 +13,19 @@ use serde_json::Value;
 use super::keeper;
 use super::messages::{Ask, Briefing, Greeting, Reply};
 use super::registry::Name;
+use super::stand_ins::StandIns;
 use crate::host::Place;
 use crate::notice::{Named, Notice};
 use crate::report::notices::why_outdated;
 use crate::sandbox::channel::Channel;
 use crate::sandbox::inside::Inside;
 use crate::sandbox::tree;
+use crate::scan::FileSystem;
 use crate::scan::root::Root;
 use crate::service::run::caller::Messages;
 use crate::service::run::{Report, Staging};
 use crate::sys::signals::{Mask, send};
+use crate::verdict::matrix::{Capability, enforces};
 
 /// For a keeper that is starting, stopping or busy. Keeping a large stage takes a while.
 pub const PATIENCE: Duration = Duration::from_secs(150);
@@ -31,7 +34,8 @@ const PAUSE: Duration = Duration::from_millis(2);
 pub struct Connection {
     pub keeper: Channel,
     pub greeting: Greeting,
-    pub inside: Inside,
+    /// `None` for a sandbox with no mounts of its own.
+    pub inside: Option<Inside>,
 }
 
 /// What came of stopping a name.
@@ -51,15 +55,22 @@ enum Found {
 }
 
 /// The files as its commands see them, if the sandbox that the caller joins runs.
-pub fn root(place: &Place) -> Result<Option<Root>> {
+pub fn root(place: &Place) -> Result<Option<Box<dyn FileSystem>>> {
     let Some(name) = &place.caller.join else { return Ok(None) };
     let connection = match Connection::find(&Name::new(name, place)?, Instant::now() + PATIENCE)? {
         Found::Keeper(connection) => connection,
         Found::Silent => return Err(does_not_answer(name)),
         Found::Nobody | Found::OtherBuild => return Ok(None),
     };
-    let path = format!("/proc/self/fd/{}", connection.inside.root.as_raw_fd());
-    Root::open(path.as_ref()).map(Some).context("cannot read the sandbox's files")
+    let open = |path: String| Root::open(path.as_ref()).context("cannot read the sandbox's files");
+    Ok(Some(match connection.inside {
+        Some(inside) => Box::new(open(format!("/proc/self/fd/{}", inside.root.as_raw_fd()))?),
+        None => Box::new(StandIns {
+            host: open("/".into())?,
+            folders: connection.greeting.stand_ins,
+            workspace: place.base().into(),
+        }),
+    }))
 }
 
 pub fn does_not_answer(name: &str) -> anyhow::Error {
@@ -74,13 +85,14 @@ impl Connection {
             return Ok(Found::Silent);
         }
         let Some(words) = keeper.receive() else { return Ok(Found::Nobody) };
-        Ok(match (Greeting::read(words), keeper.take_descriptor(), keeper.take_descriptor()) {
-            (Some(greeting), Some(mount_namespace), Some(root)) => {
-                let inside = Inside { mount_namespace, root };
-                Found::Keeper(Self { keeper, greeting, inside }.into())
-            }
-            _ => Found::OtherBuild,
-        })
+        let Some(greeting) = Greeting::read(words) else { return Ok(Found::OtherBuild) };
+        let descriptors = keeper.take_descriptor().zip(keeper.take_descriptor());
+        let inside = descriptors.map(|(mount_namespace, root)| Inside { mount_namespace, root });
+        ensure!(
+            inside.is_some() || !enforces(greeting.backend, Capability::Mounts),
+            "the sandbox's mounts did not arrive; is the limit on open files too low?"
+        );
+        Ok(Found::Keeper(Self { keeper, greeting, inside }.into()))
     }
 
     /// `None` if a keeper is there and stays silent for `patience`.

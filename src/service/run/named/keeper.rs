@@ -95,6 +95,7 @@ impl Keeper {
             policy: &policy,
             place: &place,
             route: &route,
+            passed_over: None,
             credentials: credentials::fetch(&policy, &place, &route)?,
             staging,
             label: format!("sbx run --join={label}"),
@@ -105,15 +106,17 @@ impl Keeper {
         };
         let mut session = opening.launch(&mut Interrupts::None)?;
         let sources = Sources::of(session.plan());
-        let about = About {
+        let mut about = About {
             version: registry::VERSION,
             name: label,
             workspace: place.base().display().to_string(),
             profile: policy.name.clone(),
             started: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+            has_no_bwrap: false,
         };
         let mut open = || -> Result<_, Box<Report>> {
             session.wait_until_open(&mut Interrupts::None)?;
+            about.has_no_bwrap = session.inside().is_none();
             std::env::set_current_dir("/").context("cannot leave the folder")?;
             Ok(name.listen(&about).context("cannot register the sandbox")?)
         };
@@ -125,11 +128,13 @@ impl Keeper {
             }
         };
         let backend = session.launched().backend;
+        let stand_ins = session.stand_ins().iter();
+        let stand_ins = stand_ins.map(|(at, folder)| (at.into(), folder.into())).collect();
         Ok(Self {
             name,
             session,
             listener,
-            greeting: Greeting { build: build(), backend, settings, sources },
+            greeting: Greeting { build: build(), backend, settings, sources, stand_ins },
             clients: Vec::new(),
             lines: Vec::new(),
             exceeded: None,
@@ -183,9 +188,11 @@ impl Keeper {
         socket.set_read_timeout(Some(PATIENCE))?;
         socket.set_write_timeout(Some(PATIENCE))?;
         let channel = Channel::new(socket);
-        let inside = self.session.inside().context("it has no mounts")?;
-        channel
-            .send_with(&self.greeting, &[inside.mount_namespace.as_fd(), inside.root.as_fd()])?;
+        let mut descriptors = Vec::new();
+        if let Some(inside) = self.session.inside() {
+            descriptors.extend([inside.mount_namespace.as_fd(), inside.root.as_fd()]);
+        }
+        channel.send_with(&self.greeting, &descriptors)?;
         Ok(Client { channel, running: None, has_asked_to_stop: false })
     }
 

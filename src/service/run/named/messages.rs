@@ -30,13 +30,15 @@ pub struct Briefing {
     pub onto: Option<String>,
 }
 
-/// A keeper's first words. With them come the sandbox's mount namespace and its root.
+/// A keeper's first words. With them come the sandbox's mount namespace and its root, if it has any.
 #[derive(Serialize, Deserialize)]
 pub struct Greeting {
     pub build: String,
     pub backend: Backend,
     pub settings: SharedSettings,
     pub sources: Sources,
+    /// If it has none: each private folder, and the folder of the host that stands in for it.
+    pub stand_ins: Vec<(OsString, OsString)>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -10,6 +10,7 @@ mod messages;
 mod registry;
 mod shared;
 mod sources;
+mod stand_ins;
 
 pub use client::execute;
 pub use connection::{Stopped, root};

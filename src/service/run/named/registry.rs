@@ -34,6 +34,9 @@ pub struct About {
     pub profile: String,
     /// In seconds since 1970.
     pub started: u64,
+    /// Init is the keeper's own child.
+    #[serde(default)]
+    pub has_no_bwrap: bool,
 }
 
 pub struct Status {
@@ -133,7 +136,8 @@ impl Name {
         let Some((_, keeper)) = self.keeper()? else { return Ok(None) };
         let Some(text) = unless_absent(fs::read(self.file("json")))? else { return Ok(None) };
         let (mut own, all) = (vec![keeper], tree::descendants(keeper));
-        for _ in 0..OWN_GENERATIONS {
+        let about: About = serde_json::from_slice(&text)?;
+        for _ in 0..OWN_GENERATIONS - usize::from(about.has_no_bwrap) {
             own.extend(
                 all.iter()
                     .filter(|one| own.contains(&one.parent))
@@ -144,11 +148,7 @@ impl Name {
         let theirs = all.iter().filter(|one| !own.contains(&one.pid) && !one.is_zombie);
         let memory = theirs.clone().map(|one| one.resident_pages).sum::<u64>()
             * rustix::param::page_size() as u64;
-        Ok(Some(Status {
-            about: serde_json::from_slice(&text)?,
-            processes: theirs.count(),
-            memory,
-        }))
+        Ok(Some(Status { about, processes: theirs.count(), memory }))
     }
 
     /// A connection to the keeper, and the kernel's word on which process that is.

@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crate::folders::PrivateFolders;
-use crate::notice::Notice;
+use crate::notice::{Named, Notice};
 use crate::plan::Plan;
-use crate::policy::{Access, Backend, Level};
+use crate::policy::{Access, Backend, Level, Tier};
 use crate::protection::{Protection, git_logins};
 use crate::sandbox::backend::{self, Fault, FaultKind};
 use crate::sandbox::supervisor::{Launch, Starter, Supervisor};
 use crate::verdict::matrix::{Capability, enforces};
+use crate::verdict::routing;
 
 /// What a session holds that depends on the backend. The processes go first when it is dropped.
 pub struct Parts {
@@ -23,6 +24,8 @@ pub struct Parts {
 pub struct Launches {
     pub left: VecDeque<Launch>,
     pub faults: Vec<Fault>,
+    /// Why the route lacks a backend that might work. It is told if none of the others does.
+    pub passed_over: Option<Fault>,
     /// What the leftovers are listed under, and whether any are kept.
     pub label: String,
     pub keeps: bool,
@@ -48,7 +51,9 @@ impl Launches {
             self.left.clear();
             self.faults.clear();
         }
+        let was_the_last = fault.kind == FaultKind::Unusable && self.left.is_empty();
         self.faults.push(fault);
+        self.faults.extend(self.passed_over.take_if(|_| was_the_last));
     }
 
     fn start(
@@ -59,12 +64,12 @@ impl Launches {
     ) -> Result<Parts, Fault> {
         let early = self.early.take();
         backend::check_capabilities(launch.backend, plan, launch.explains)?;
-        let mut folders = PrivateFolders::open(plan, launch, &self.label, self.keeps, notices)?;
+        let mut folders = PrivateFolders::open(plan, launch, &self.label, self.keeps);
         let mut readable_logins = Vec::new();
         let start = || {
             let sandboxer = backend::sandboxer(launch.backend);
             let mut layout = sandboxer.layout(plan, launch.from_outside, folders.on_disk())?;
-            folders.follow(&layout);
+            notices.extend(folders.follow(&mut layout, launch)?);
             let protection = Protection::new(plan, launch.backend, &mut layout);
             readable_logins = git_logins::still_readable(plan, launch.backend, &layout.covers);
             Ok((Supervisor::launch(plan, launch, layout, early)?, protection))
@@ -81,8 +86,19 @@ pub fn announcement(plan: &Plan, backend: Backend, faults: &[Fault]) -> Vec<Noti
     let mut notices = Vec::new();
     let is_confined = enforces(backend, Capability::Files);
     let weaker = backend::sandboxer(backend).weaker();
-    if let Some(fault) = faults.first() {
+    let usual = routing::route(&plan.policy, Tier::Safe).first().copied();
+    let is_landlock = backend == Backend::Landlock;
+    if is_landlock && plan.policy.routing.backend.is_some() {
+        // This command has chosen it, even if the named sandbox came to it as a fallback.
+    } else if is_landlock && faults.first().is_some_and(|it| it.kind == FaultKind::Unusable) {
+        notices.push(Notice::UsesLandlock);
+    } else if let Some(fault) = faults.first() {
         notices.push(Notice::FellBack { fault: fault.to_string(), backend, weaker });
+    } else if is_landlock
+        && usual == Some(Backend::Bwrap)
+        && let Some(name) = plan.place.caller.join.clone()
+    {
+        notices.push(Notice::Named { name, event: Named::UsesLandlock });
     } else if !is_confined && plan.policy.level.value == Level::Limits {
         notices.push(Notice::LevelOne { origin: plan.policy.level.origin.clone(), weaker });
     }

@@ -33,7 +33,7 @@ use crate::policy::{Access, Backend};
 use crate::protection::{Occupied, Renewal};
 use crate::report::differences::Before;
 use crate::sandbox::attempt::Attempt;
-use crate::sandbox::backend::Fault;
+use crate::sandbox::backend::{self, Fault};
 use crate::sandbox::inside::Inside;
 use crate::sandbox::journal::Journal;
 use crate::sandbox::supervisor::{Interrupts, Job, Launch, News, NotStarted, Unwatched};
@@ -114,6 +114,7 @@ impl Session {
         let launches = Launches {
             left: [launch].into(),
             faults: Vec::new(),
+            passed_over: None,
             early: None,
             label: String::new(),
             keeps: false,
@@ -210,6 +211,10 @@ impl Session {
         self.parts.supervisor.inside()
     }
 
+    pub fn stand_ins(&self) -> &[(PathBuf, PathBuf)] {
+        self.parts.supervisor.stand_ins()
+    }
+
     pub fn take_notices(&mut self) -> Vec<Notice> {
         std::mem::take(&mut self.notices)
     }
@@ -227,6 +232,11 @@ impl Session {
             let is_shared = self.occupancy.has_commands() && self.occupancy.has_processes();
             let mut later =
                 self.renew(if is_shared { Renewal::OnlyMasks } else { Renewal::All })?;
+            if !self.parts.protection.exposed(&later).is_empty()
+                && let Err(fault) = backend::check_capabilities(self.backend(), &later, false)
+            {
+                bail!("{fault}");
+            }
             if let Some((place, options)) = guest.more_to_protect(&self.plan) {
                 let more = Plan::new(&self.plan.policy, &place, options, &Machine::default())?;
                 self.notices.extend(self.parts.protection.renew(&more, Renewal::All)?);
@@ -247,6 +257,7 @@ impl Session {
     /// Describes an admitted command to init. The sandbox must be open.
     pub fn spec(&mut self, running: &mut Running) -> Result<Spec> {
         let mut spec = self.parts.supervisor.spec(&running.plan, &running.invocation);
+        spec.hidden.extend(self.parts.protection.exposed(&running.plan).into_iter().map(Into::into));
         if running.command.explain {
             running.journal = Some(self.open_journal(running, &spec)?);
             spec.journal = running.journal;
@@ -277,9 +288,10 @@ impl Session {
     pub fn run(&mut self, job: &mut Job, notify: &mut dyn FnMut(Notice)) -> Result<Ending, Fault> {
         self.take_notices().into_iter().for_each(&mut *notify);
         self.occupancy.enter();
+        let is_confined = enforces(self.backend(), Capability::Files);
         let Parts { supervisor, protection, .. } = &mut self.parts;
         protection.wake();
-        let hiding = (self.plan.policy.hides_by_name() && supervisor.inside().is_some())
+        let hiding = (self.plan.policy.hides_by_name() && is_confined)
             .then(|| (&*self.plan, occupancy::next_look_after(Instant::now())));
         supervisor.run(
             job,

@@ -13,6 +13,7 @@ use crate::host::look::Machine;
 use crate::net::Credentials;
 use crate::plan::{Limits, Options};
 use crate::policy::{Backend, Policy};
+use crate::sandbox::backend::Fault;
 use crate::sandbox::supervisor::{Interrupts, Launch, Starter, ends_a_run};
 use crate::service::plan;
 use crate::service::run::bounded::bounded;
@@ -24,6 +25,8 @@ pub struct Opening<'a> {
     pub place: &'a Place,
     /// The backends to try, in this order.
     pub route: &'a [Backend],
+    /// Why the route lacks a backend that might work.
+    pub passed_over: Option<Fault>,
     pub credentials: Credentials,
     pub staging: Staging,
     /// What its stage and its leftovers are listed under. It holds no secret.
@@ -93,6 +96,7 @@ impl Opening<'_> {
         let launches = Launches {
             left,
             faults: Vec::new(),
+            passed_over: self.passed_over,
             early,
             label: self.label,
             keeps: workspace.keeps_leftovers(),

@@ -1,0 +1,88 @@
+//! git's files and a named profile under landlock, which cannot keep them read-only.
+
+use crate::beside::{Mode, Run, project};
+use crate::common::{Finish, Ran, Scratch, each_user};
+
+/// Runs `test` with a plain and a joined way to run a script, as each user.
+fn each_way(test: impl Fn(&Scratch, &dyn Fn(&str) -> Ran)) {
+    for way in [&[][..], &["--join", "dev"]] {
+        each_user(|scratch| {
+            project(scratch);
+            scratch.sh("git config --unset core.hooksPath; git config core.editor mine").ok();
+            let flags = ["run", "--level", "2", "--backend", "landlock", "-p", "./named.toml"];
+            test(scratch, &|script| scratch.sbx(flags).args(way).args(["-c", script]).ran());
+        });
+    }
+}
+
+#[test]
+fn a_hook_a_program_in_the_config_and_an_edited_profile_are_set_aside() {
+    each_way(|scratch, run| {
+        scratch.write_script(".git/hooks/pre-push", "exit 0\n");
+        let ran = run("echo : > .git/hooks/pre-commit; echo : >> .git/hooks/pre-push").ok();
+        ran.says(".git/hooks is protected");
+        scratch.sh("test ! -e .git/hooks/pre-commit && cat .git/hooks.refused-*/pre-commit").ok();
+        assert_eq!(scratch.read(".git/hooks/pre-push"), "exit 0\n");
+
+        run("git config user.name Kept; git config core.pager x").ok().says("core.pager x");
+        run("printf '[core]\\nfsmonitor = x\\n' >> .git/config").ok().says("core.fsmonitor x");
+        let config = scratch.read(".git/config");
+        assert!(config.contains("Kept") && !config.contains("= x"), "{config}");
+
+        run("echo 'network.mode = \"host\"' >> named.toml").ok().says("named.toml is protected");
+        assert_eq!(scratch.read("named.toml"), "version = 1\n");
+    });
+}
+
+#[test]
+fn moving_the_repository_or_linking_a_hook_gains_nothing() {
+    each_way(|scratch, run| {
+        scratch.write_script(".git/hooks/pre-push", "exit 0\n");
+        run("ln .git/hooks/pre-push other").ok();
+        run("echo : >> other").ok();
+        assert_eq!(scratch.read(".git/hooks/pre-push"), "exit 0\n");
+
+        run("mv .git x; sleep 0.5; git config -f x/config core.pager x; mv x .git").ok();
+        scratch.sh("git config core.editor && ! git config core.pager").ok();
+
+        run("mv .git x; echo : > x/hooks/pre-commit; echo 'gitdir: x' > .git").says("is protected");
+        assert!(!scratch.work.join(".git").exists() && scratch.work.join("x/HEAD").exists());
+    });
+}
+
+#[test]
+fn ordinary_git_works_and_hears_nothing() {
+    each_way(|scratch, run| {
+        scratch.sh("git init -q --bare near.git; git remote set-url origin $PWD/near.git").ok();
+        let script = "set -e; git remote add up https://example.org/b; git push -qu origin main
+            git branch -m main trunk; sleep 0.2; git remote rename up other; git init -q
+            git worktree add -q tree bare; git worktree remove tree; git gc -q";
+        assert_eq!(run(script).ok().stderr, "");
+        scratch.sh("git config branch.trunk.remote; git remote").prints("origin\norigin\nother\n");
+    });
+}
+
+#[test]
+fn a_command_that_keeps_planting_a_hook_is_ended() {
+    each_way(|scratch, run| {
+        let script =
+            "for n in $(seq 3000); do echo : > .git/hooks/pre-commit; sleep 0.01; done; touch late";
+        run(script).says("again and again");
+        scratch.sh("test ! -e .git/hooks/pre-commit && test ! -e late").ok();
+    });
+}
+
+#[test]
+fn what_the_user_changes_beside_a_waiting_command_stays() {
+    each_user(|scratch| {
+        project(scratch);
+        let run = Run::idle(scratch, Mode::Landlock, "");
+        let edits =
+            "git config core.pager mine; echo : > tools/hooks/pre-commit; echo >> named.toml";
+        scratch.sh(edits).ok();
+        run.wait_for_looks(6);
+        assert!(!run.finish().ok().stderr.contains("refused"));
+        scratch.sh("git config core.pager && test -e tools/hooks/pre-commit").ok();
+        assert_eq!(scratch.read("named.toml"), "version = 1\n\n");
+    });
+}
