@@ -75,7 +75,8 @@ impl Outcome {
         }
         for path in repositories {
             let copy = copies.join(path.strip_prefix("/").unwrap_or(path));
-            self.tell(Leftovers::Repository { path: path.clone(), copy });
+            let is_work_tree = work().any(|file| file == path.join(".git"));
+            self.tell(Leftovers::Repository { is_work_tree, path: path.clone(), copy });
         }
         if self.summary.is_none() && !kept.is_empty() {
             self.summary = Some(Summary {

@@ -65,6 +65,12 @@ pub struct Caller {
     pub agent_folders: Vec<OsString>,
     /// How the policy was asked for. By it, a run inside this one knows that it asks for the same.
     pub signature: String,
+    /// A digest of what the user has trusted in this workspace, for a run inside this one.
+    #[serde(default)]
+    pub trusted: Option<String>,
+    /// Inside a sandbox, which hides the trust records: that digest of the run around this one.
+    #[serde(default)]
+    pub trusted_outside: Option<String>,
     /// The named sandbox to run in.
     pub join: Option<String>,
     /// The command is `sbx shell`'s, and gets its start-up files and history.

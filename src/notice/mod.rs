@@ -234,6 +234,8 @@ pub enum Leftovers {
     },
     /// It holds a repository, which `restore` does not bring out. `copy` is where it lies.
     Repository {
+        /// It is a linked work tree, which its repository may know by a stand-in's path.
+        is_work_tree: bool,
         path: PathBuf,
         copy: PathBuf,
     },

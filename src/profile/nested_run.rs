@@ -32,6 +32,9 @@ struct Note {
     signature: String,
     workspace: OsString,
     policy: Policy,
+    /// A digest of the profile that the user has trusted in that workspace.
+    #[serde(default)]
+    trusted: Option<String>,
 }
 
 /// The file that an outer run leaves.
@@ -50,8 +53,12 @@ pub fn note(policy: &Policy, place: &Place) -> Option<(PathBuf, Vec<u8>)> {
     for hidden in &mut files.hide {
         hidden.value = hidden.value.clone().starting_at(&place.cwd);
     }
-    let note =
-        Note { signature: place.caller.signature.clone(), workspace: place.base().into(), policy };
+    let note = Note {
+        signature: place.caller.signature.clone(),
+        workspace: place.base().into(),
+        policy,
+        trusted: place.caller.trusted.clone().or(place.caller.trusted_outside.clone()),
+    };
     let bytes = serde_json::to_vec(&note).ok()?;
     // Under a tiny `ulimit -f` the run matters more than its note.
     let most = rustix::process::getrlimit(rustix::process::Resource::Fsize).current;
@@ -61,6 +68,9 @@ pub fn note(policy: &Policy, place: &Place) -> Option<(PathBuf, Vec<u8>)> {
 /// The policy of a run, which is [`resolve`]'s unless this process is inside a sandbox.
 pub fn resolve_inside(overrides: &Overrides, place: &Place) -> Result<Resolved> {
     let Some(note) = read_note(place) else { return resolve(overrides, place) };
+    let mut place = place.clone();
+    place.caller.trusted_outside.clone_from(&note.trusted);
+    let place = &place;
     let outer = &note.policy;
     let is_of_a_job = JOB_VARIABLES.iter().any(|name| std::env::var_os(name).is_some());
     // Outside a repository, each folder that make enters would be a workspace of its own.

@@ -9,7 +9,7 @@ use super::chain::Chain;
 use super::in_force::{self, InForce, Overruled};
 use super::overrides::{Overrides, Variables, signature};
 use super::restrictions::{self, LeftOut};
-use super::trust::Discovered;
+use super::trust::{self, Discovered};
 use super::{agent, builtin, files, outer};
 use crate::host::{Caller, Place};
 use crate::policy::{NetworkMode, Origin, Policy};
@@ -82,6 +82,7 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Resolved> {
         profile_files: files.into_iter().map(Into::into).collect(),
         discovered_files: discovered_files.into_iter().map(Into::into).collect(),
         signature: signature(overrides, place),
+        trusted: trust::digest_of_trusted(place),
         join: overrides.join.clone().filter(|_| !overrides.is_remote),
         ..place.caller.clone()
     };

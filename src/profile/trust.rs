@@ -32,6 +32,19 @@ struct Record {
     meaning: Option<Vec<Entry>>,
 }
 
+impl Record {
+    fn stored(place: &Place) -> Option<Self> {
+        let path = record_path(place.dirs.state.as_ref()?, place);
+        serde_json::from_slice(&read_bytes(&path, MAX_RECORD).ok()?).ok()
+    }
+
+    /// Of the workspace and the meaning, whose values a command must not learn.
+    fn digest(&self) -> Option<String> {
+        let text = serde_json::to_vec(&(self.version, &self.workspace, self.meaning.as_ref()?));
+        Some(digest([&text.ok()?[..]]))
+    }
+}
+
 /// A key, and one of its values as a profile spells it.
 type Entry = (String, String);
 
@@ -109,7 +122,13 @@ impl<'a> Discovered<'a> {
     }
 
     pub fn is_trusted(&self) -> bool {
-        self.stored().is_some_and(|stored| self.matches(&stored))
+        self.stored().is_some_and(|stored| self.matches(&stored)) || self.is_trusted_outside()
+    }
+
+    /// A sandbox hides the records, so the run that made it says what they hold.
+    fn is_trusted_outside(&self) -> bool {
+        let trusted = &self.place.caller.trusted_outside;
+        trusted.is_some() && *trusted == self.record().digest()
     }
 
     /// How it differs from what was trusted, a line each. `all` is as for `grants`.
@@ -148,7 +167,7 @@ impl<'a> Discovered<'a> {
     /// Whether it is trusted. A record of 0.1.0 gains the meaning, so a comment may change later.
     fn accept_record(&self) -> bool {
         let Some(stored) = self.stored().filter(|stored| self.matches(stored)) else {
-            return false;
+            return self.is_trusted_outside();
         };
         if stored.meaning.is_none() {
             // If it cannot be written, the old record still holds.
@@ -201,8 +220,7 @@ impl<'a> Discovered<'a> {
     }
 
     fn stored(&self) -> Option<Record> {
-        let path = record_path(self.place.dirs.state.as_ref()?, self.place);
-        serde_json::from_slice(&read_bytes(&path, MAX_RECORD).ok()?).ok()
+        Record::stored(self.place)
     }
 
     fn matches(&self, stored: &Record) -> bool {
@@ -252,6 +270,11 @@ fn had_outside(meaning: &[Entry]) -> bool {
 pub(super) fn is_on_record(place: &Place) -> bool {
     let path = place.dirs.state.as_ref().map(|state| record_path(state, place));
     path.is_some_and(|path| !matches!(path.try_exists(), Ok(false)))
+}
+
+/// What a run inside this one is told, so that it knows the profile that the user has trusted.
+pub(super) fn digest_of_trusted(place: &Place) -> Option<String> {
+    Record::stored(place)?.digest()
 }
 
 /// Forgets the workspace's record, and says whether there was one.

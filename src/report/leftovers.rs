@@ -21,7 +21,14 @@ pub fn line(event: &Leftovers, dirs: &Dirs) -> String {
                 restore_command(id, paths, home)
             )
         }
-        Leftovers::Repository { path, copy } => format!(
+        Leftovers::Repository { is_work_tree: true, path, copy } => format!(
+            "{0} was written only in the sandbox. It is a work tree, which `sbx leftovers restore` \
+             leaves; for 7 days, if you trust it, get it with: cp -aT {1} {0} && git -C {0} worktree \
+             repair",
+            word(path, home),
+            word(copy, home)
+        ),
+        Leftovers::Repository { path, copy, .. } => format!(
             "{0} was written only in the sandbox. It holds a repository, whose hooks and config a \
              command wrote, so `sbx leftovers restore` leaves it; for 7 days, if you trust it, get \
              it with: cp -aT {1} {0}",

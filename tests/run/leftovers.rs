@@ -227,3 +227,14 @@ fn an_empty_folder_is_not_kept_and_a_line_says_so() {
     scratch.sbx(["run", "mkdir", "../next"]).ran().ok().says("was made only in the sandbox");
     assert_eq!(scratch.sbx(["run", "mkdir", "-p", "next", "/tmp/next"]).ran().ok().stderr, "");
 }
+
+#[test]
+fn the_advice_for_a_work_tree_gives_one_that_git_knows() {
+    crate::common::each_wall(|scratch| {
+        let commit = "git -c user.name=a -c user.email=a@b commit -qm a --allow-empty";
+        scratch.sh(&format!("git init -q; {commit}")).ok();
+        let ran = scratch.sbx(["run", "-c", "git worktree add -q ~/tree"]).ran().ok();
+        scratch.sh(ran.stderr.split_once("get it with: ").unwrap().1).ok();
+        scratch.sh(&format!("git worktree prune; cd ~/tree && {commit}")).ok();
+    });
+}

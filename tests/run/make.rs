@@ -1,6 +1,6 @@
 //! Two lines put every recipe of a Makefile in the sandbox.
 
-use crate::common::{Finish, Scratch, each_user, need};
+use crate::common::{Finish, Scratch, each_user, each_wall, need};
 
 const TWO_LINES: &str = "SHELL := sbx\n.SHELLFLAGS := run -- /bin/sh -c\n";
 
@@ -72,6 +72,23 @@ fn the_outer_runs_note_counts_only_inside_and_only_for_the_same_request() {
     assert_eq!(backend("sbx run -- sbx run --json -t 9 true"), "landlock");
     scratch.sbx(["run", "-c", "cp /run/sbx/enclosure note"]).ran().ok();
     assert_eq!(backend("cp note ~/.sbx-outer-run; sbx run --json true"), "bwrap");
+}
+
+#[test]
+fn an_inner_run_knows_the_profile_that_the_user_has_trusted_and_no_other() {
+    each_wall(|scratch| {
+        scratch.write("../data/f", "granted");
+        scratch.write("sbx.toml", "filesystem.read = ['../data']\n");
+        let inner = "unset SBX_BACKEND; sbx run -t 9 cat ../data/f";
+        let run = |flags: &str, script: &str| scratch.sh(&format!("sbx run {flags} -c '{script}'"));
+        let by_flags = "--level 2 -p default --read ../data";
+        run(by_flags, inner).exits(125).says("is not trusted");
+        scratch.sbx(["profile", "trust"]).ran().ok();
+        run("--level 2", inner).ok().prints("granted");
+        run(by_flags, inner).ok().prints("granted");
+        let edit = format!("echo network.mode = \\\"host\\\" >> sbx.toml; {inner}");
+        run("--level 2", &edit).exits(125).says("is not trusted");
+    });
 }
 
 /// A server on the loopback that answers a bounded number of requests with "served".

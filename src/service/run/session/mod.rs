@@ -257,7 +257,8 @@ impl Session {
     /// Describes an admitted command to init. The sandbox must be open.
     pub fn spec(&mut self, running: &mut Running) -> Result<Spec> {
         let mut spec = self.parts.supervisor.spec(&running.plan, &running.invocation);
-        spec.hidden.extend(self.parts.protection.exposed(&running.plan).into_iter().map(Into::into));
+        spec.hidden
+            .extend(self.parts.protection.exposed(&running.plan).into_iter().map(Into::into));
         if running.command.explain {
             running.journal = Some(self.open_journal(running, &spec)?);
             spec.journal = running.journal;
