@@ -4,6 +4,7 @@
 
 use std::ffi::OsString;
 use std::os::fd::RawFd;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -108,6 +109,19 @@ pub struct Allowed {
     pub right: Right,
     /// Paths below it that are left out.
     pub except: Vec<OsString>,
+}
+
+impl Allowed {
+    /// Call it before any command has run. Links may lead to sbx's own folders, and the plan has
+    /// resolved only the grants.
+    pub fn real_path(&self) -> PathBuf {
+        let path = Path::new(&self.path);
+        let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+        match (folder, path.file_name()) {
+            (Some(folder), Some(name)) if self.except.is_empty() => folder.join(name),
+            _ => path.into(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

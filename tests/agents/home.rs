@@ -117,3 +117,14 @@ fn a_named_sandbox_keeps_its_home() {
         scratch.sh("cd ~/src/app; sbx stop one && sbx home remove mine").ok();
     });
 }
+
+#[test]
+fn it_works_where_a_link_leads_to_the_state_folder() {
+    each_wall(|scratch| {
+        scratch.sh("mkdir ../disk; ln -s ../disk ~/.local").ok();
+        for flags in [&[][..], &["--join", "one"]] {
+            let text = "echo echo kept > ~/tool; chmod +x ~/tool; mv ~/tool ~/moved; ~/moved";
+            assert_eq!(in_home(scratch, flags, text).ran().ok().prints("kept").stderr, "");
+        }
+    });
+}

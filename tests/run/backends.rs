@@ -35,10 +35,7 @@ fn a_broken_bwrap_is_named_with_its_cure_and_landlock_takes_over() {
             let bwrap = with_bwrap(scratch, &format!("echo bwrap: {complaint} >&2; exit 1"));
             run(scratch, &["--bwrap", &bwrap]).ran().exits(125).says(cure);
             run(scratch, &["--backend", "bwrap"]).ran().exits(125).says(cure);
-            run(scratch, &["--allow-host", "example.org"])
-                .ran()
-                .exits(126)
-                .says("landlock cannot enforce");
+            run(scratch, &["--stage"]).ran().exits(126).says("landlock cannot enforce");
             assert_eq!(runs(scratch), 0);
             let ran = run(scratch, &[]).ran().ok().says("Using landlock").says("sbx doctor");
             assert!(ran.stderr.len() <= 100, "{ran:?}");
@@ -113,13 +110,9 @@ fn a_backend_refuses_what_it_cannot_enforce() {
     let scratch = Scratch::new();
     scratch.write(".env", "");
     scratch.write("../tmpfs.toml", "filesystem.tmpfs = ['/var/cache/app']");
-    for flags in [
-        &["--hide", ".env"][..],
-        &["--read", ".env"],
-        &["--connect", "5000"],
-        &["--stage"],
-        &["-p", "../tmpfs.toml"],
-    ] {
+    for flags in
+        [&["--hide", ".env"][..], &["--read", ".env"], &["--stage"], &["-p", "../tmpfs.toml"]]
+    {
         run(&scratch, &[flags, &["--backend", "bwrap"]].concat()).ran().ok();
         for backend in ["landlock", "direct"] {
             run(&scratch, &[flags, &["--backend", backend]].concat())
@@ -131,7 +124,7 @@ fn a_backend_refuses_what_it_cannot_enforce() {
     run(&scratch, &["-p", "tiered", "--read", "."]).ran().exits(126).says("cannot enforce");
     run(&scratch, &["--dry-run", "--backend", "landlock", "--hide", ".env"]).ran().exits(1);
     run(&scratch, &["-p", "readonly", "--level", "1"]).ran().exits(126).says("cannot enforce");
-    assert_eq!(runs(&scratch), 4);
+    assert_eq!(runs(&scratch), 3);
 }
 
 #[test]

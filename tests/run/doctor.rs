@@ -72,7 +72,7 @@ fn direct_alone_is_no_sandbox() {
     bwrap_that_says(&scratch, "broken");
     let found = scratch.sbx(["doctor", "--json", "-p", "tiered"]).ran().exits(1).json();
     assert_eq!(column(&found["routes"], "backend"), json!(["direct", "direct", null, null]));
-    let profile = scratch.write("../p.toml", "[network]\nallow = [\"example.org\"]\n");
+    let profile = scratch.write("../p.toml", "process.hostname = 'box'");
     let found = scratch.sbx(["doctor", "--json", "-p"]).arg(profile).ran().exits(1).json();
     assert_eq!(column(&found["backends"], "status"), json!(["fails", "unfit", "unfit"]));
 }

@@ -116,9 +116,9 @@ impl Sandboxer for Landlock {
             " and can be signalled"
         };
         Some(format!(
-            "a change to git's hooks, its config or a named profile is taken back and not prevented, \
-             an agent's settings in the workspace are writable, files outside can have their mode \
-             changed, and other processes are visible{signals}"
+            "git's hooks and config and a named profile are put back and not read-only, an agent's \
+             settings in the workspace are writable, files outside can have their mode changed, and \
+             other processes are visible{signals}"
         ))
     }
 }

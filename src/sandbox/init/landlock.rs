@@ -52,13 +52,8 @@ pub fn of_joined_command(setup: &Setup, spec: &Spec, streams: &[RawFd]) -> Resul
 /// and then follow no link, since an earlier command may have made that.
 pub fn resolve_links(walls: &mut Walls) {
     let Walls::Landlock { allowed, .. } = walls else { return };
-    for allowed in allowed.iter_mut().filter(|allowed| allowed.except.is_empty()) {
-        let path = Path::new(&allowed.path);
-        if let (Some(folder), Some(name)) = (path.parent(), path.file_name())
-            && let Ok(folder) = folder.canonicalize()
-        {
-            allowed.path = folder.join(name).into();
-        }
+    for allowed in allowed {
+        allowed.path = allowed.real_path().into();
     }
 }
 

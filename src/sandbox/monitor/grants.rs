@@ -12,7 +12,7 @@ pub struct Grants {
 impl Grants {
     pub fn new(allowed: &[Allowed]) -> Self {
         let with = |right| {
-            allowed.iter().filter(|one| one.right == right).map(|one| (&one.path).into()).collect()
+            allowed.iter().filter(|one| one.right == right).map(Allowed::real_path).collect()
         };
         Self { writable: with(Right::Write), sockets: with(Right::Connect) }
     }
