@@ -24,6 +24,7 @@ mod agent;
 mod api;
 mod audit;
 mod changes;
+mod checkpoints;
 mod cli;
 #[cfg(feature = "postgres")]
 mod database;
@@ -54,10 +55,10 @@ mod verdict;
 pub use api::{
     Assessment, Builder, Cancel, Checker, Command, Error, ErrorKind, Sandbox, Stream, init,
 };
+#[cfg(all(target_os = "linux", not(fuzzing)))]
+pub use api::{Checkpoint, Home, Named, Rewind, Rewound, Stopped};
 #[cfg(all(unix, not(fuzzing)))]
 pub use api::{DiffOptions, Stage, StageEntry, StageList};
-#[cfg(all(target_os = "linux", not(fuzzing)))]
-pub use api::{Home, Named, Stopped};
 pub use audit::Outcome;
 pub use changes::{RunsLater, Summary as Staged};
 #[cfg(not(fuzzing))]

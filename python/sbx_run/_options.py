@@ -21,6 +21,7 @@ class CommandOptions(_Shared, total=False):
     """What may differ among the commands of one named sandbox. `cwd` is `--start-in` there."""
 
     cwd: Path | None
+    checkpoint: bool | float | str | None
     env: Words | Mapping[str, str]
     max_output: int | str | None
     keep_fd: Sequence[int]

@@ -110,6 +110,7 @@ class Result:
     staged: Staged | None
     runs_later: list[RunsLater]
     leftovers: Leftovers | None
+    checkpoint: str | None
     peak_memory: int | None
     cpu_ms: int | None
 

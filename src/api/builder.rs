@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::error::{Error, ErrorKind, classify, place_of};
 use super::sandbox::Sandbox;
 use crate::policy::units::{format_duration, parse_memory, parse_name, parse_ports, parse_timeout};
-use crate::policy::{Backend, Grant, Level, NetworkMode, PathSpec, Secret, SshAgent};
+use crate::policy::{Backend, Checkpoints, Grant, Level, NetworkMode, PathSpec, Secret, SshAgent};
 use crate::profile::{self, Overrides, Resolved, Setting, Variables, variable_setting};
 use crate::remote::Target;
 
@@ -68,6 +68,18 @@ impl Builder {
     /// Gives commands the private home folder of this name, which lasts, for this workspace.
     pub fn home(self, name: &str) -> Self {
         self.without("home").add("home", parse_name(name).map(Setting::Home))
+    }
+
+    /// Whether the workspace is recorded before each command, for a [`Rewind`](crate::Rewind).
+    pub fn checkpoint(self, is_on: bool) -> Self {
+        let when = if is_on { Checkpoints::Once } else { Checkpoints::Off };
+        self.without("checkpoint").add("checkpoint", Ok(Setting::Checkpoint(when)))
+    }
+
+    /// Records the workspace before each command, and at this interval while it runs.
+    pub fn checkpoint_every(self, interval: Duration) -> Self {
+        let checked = format_duration(interval).parse().map(Setting::Checkpoint);
+        self.without("checkpoint").add("checkpoint", checked)
     }
 
     /// Passes the variable `NAME` in, or sets it if given as `NAME=VALUE`.

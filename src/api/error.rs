@@ -26,7 +26,7 @@ pub enum ErrorKind {
     Profile,
     /// No verdict could be reached, as when a file cannot be read.
     Check,
-    /// There is no such stage or home.
+    /// There is no such stage, checkpoint or home.
     NotFound,
     /// An edit is in the way of an `apply` or an `undo`.
     Conflict,

@@ -13,6 +13,8 @@ mod internals;
 #[cfg(target_os = "linux")]
 mod named;
 mod output;
+#[cfg(target_os = "linux")]
+mod rewind;
 mod sandbox;
 #[cfg(unix)]
 mod stage;
@@ -29,6 +31,8 @@ pub use home::Home;
 #[cfg(target_os = "linux")]
 pub use named::{Named, Stopped};
 pub use output::Stream;
+#[cfg(target_os = "linux")]
+pub use rewind::{Checkpoint, Rewind, Rewound};
 pub use sandbox::Sandbox;
 #[cfg(unix)]
 pub use stage::{DiffOptions, Stage, StageEntry, StageList};

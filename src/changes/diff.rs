@@ -120,7 +120,9 @@ impl Review {
     ) -> Result<(Vec<String>, Vec<String>)> {
         let mut chosen = standing::judge(&self.workspace, &self.shown(paths)?, false)?;
         chosen.retain(|(_, standing)| *standing != Standing::Done);
-        self.verify(&chosen.iter().map(|(step, _)| *step).collect::<Vec<_>>())?;
+        if !self.is_running {
+            self.verify(&chosen.iter().map(|(step, _)| *step).collect::<Vec<_>>())?;
+        }
         let holders: HashSet<&Path> =
             chosen.iter().filter_map(|(step, _)| step.change.path.parent()).collect();
         let runs_later: HashSet<&str> =
@@ -135,8 +137,11 @@ impl Review {
             if standing == Standing::Edited {
                 edited.push(format!("{} has been edited since the run began", quoted(path)));
             }
-            let blobs =
-                self.blobs(change).with_context(|| format!("cannot read {}", quoted(path)))?;
+            let blobs = match self.blobs(change) {
+                // The command has just replaced or removed it.
+                Err(_) if self.is_running => None,
+                blobs => blobs.with_context(|| format!("cannot read {}", quoted(path)))?,
+            };
             let is_shown = match blobs {
                 Some([old, new]) if old != new => {
                     show(Patch { path, old: old.as_ref(), new: new.as_ref(), uses_sha256 })?;
@@ -151,7 +156,14 @@ impl Review {
             unshown.extend((!is_shown).then_some(change));
         }
         let withheld = self.changes.withheld.iter().map(ToString::to_string).collect();
-        Ok((folded(unshown.into_iter()), [shortened(edited), shortened(withheld)].concat()))
+        let mut notes = [shortened(edited), shortened(withheld)].concat();
+        if self.is_running {
+            notes.push(format!(
+                "stage {} is still running; these are its changes so far",
+                self.stored.id
+            ));
+        }
+        Ok((folded(unshown.into_iter()), notes))
     }
 
     /// `None` for git's own files, which git refuses to patch, and for huge ones.

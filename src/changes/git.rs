@@ -12,7 +12,11 @@ use crate::host::read_bytes;
 const LARGEST_CONFIG: u64 = 1 << 20;
 
 pub fn is_index(path: &Path) -> bool {
-    path.ends_with("index") && within_git(path) == Some(Path::new("index"))
+    let is_a_work_trees = |inside: &Path| match inside.strip_prefix("worktrees") {
+        Ok(rest) => rest.iter().count() == 2,
+        Err(_) => inside == Path::new("index"),
+    };
+    path.ends_with("index") && within_git(path).is_some_and(is_a_work_trees)
 }
 
 /// The git folder that `path` is an object, a pack or a file of git-lfs in, or a folder for those.

@@ -1,4 +1,4 @@
-//! Builds a stage from changes that were made to a copy of the workspace elsewhere.
+//! Builds a stage from changes that were made to a copy of the workspace elsewhere, or from a checkpoint.
 //!
 //! They are a command's work, told by a machine that it may have misled. So each path is checked,
 //! each file is hashed here, and what a path held before is known only from this side's own list.
@@ -16,7 +16,7 @@ use super::change::{
 };
 use super::content::fingerprint;
 use super::review::open_tree;
-use super::store::{Header, Stored};
+use super::store::{GitFolder, Header, Stored};
 use super::tree::Tree;
 use super::{Summary, guard, later};
 use crate::host::Dirs;
@@ -35,6 +35,8 @@ pub struct Import<'a> {
     after: BTreeMap<PathBuf, Option<Node>>,
     /// Those that `upper` has.
     folders: BTreeSet<PathBuf>,
+    /// What the guard is not asked about.
+    vouched: BTreeSet<PathBuf>,
     is_saved: bool,
     _lock: File,
 }
@@ -54,19 +56,45 @@ impl<'a> Import<'a> {
         std::fs::set_permissions(stored.upper(), workspace.metadata()?.permissions())?;
         let (header, upper) = (stored.header()?, open_tree(&stored.upper())?);
         let (after, folders) = (BTreeMap::new(), [PathBuf::new()].into());
-        Ok(Self { stored, header, upper, sent, after, folders, is_saved: false, _lock })
+        let vouched = BTreeSet::new();
+        Ok(Self { stored, header, upper, sent, after, folders, vouched, is_saved: false, _lock })
     }
 
     /// `content` is a file's bytes or a link's target. A folder comes before what it holds.
     pub fn put(&mut self, path: &Path, node: Node, content: &mut dyn Read) -> Result<()> {
         let node =
             Node { mode: if node.kind == Kind::Link { 0o777 } else { node.mode & 0o777 }, ..node };
+        self.put_back(path, node, None, content)
+    }
+
+    /// The same for what the workspace once held, which keeps its whole mode and, for root, its owner.
+    pub fn put_back(
+        &mut self,
+        path: &Path,
+        node: Node,
+        owner: Option<(u32, u32)>,
+        content: &mut dyn Read,
+    ) -> Result<()> {
         self.note(path, Some(node))?;
         let open = if node.kind == Kind::Folder { OWNER_ALL } else { 0o400 };
-        (self.upper.create(path, Node { mode: node.mode | open, ..node }, content))
-            .with_context(|| format!("cannot stage {}", quoted(path)))?;
+        let made = self.upper.create(path, Node { mode: node.mode | open, ..node }, content);
+        let file = made.with_context(|| format!("cannot stage {}", quoted(path)))?;
+        if let Some((file, (user, group))) = file.zip(owner) {
+            // As with `cp -a`, an owner that may not be set is no failure.
+            let _ = std::os::unix::fs::fchown(file, Some(user), Some(group));
+        }
         self.folders.extend((node.kind == Kind::Folder).then(|| path.into()));
         Ok(())
+    }
+
+    /// For a path that is the user's own work, and so is not withheld even if it decides what git runs.
+    pub fn vouch_for(&mut self, path: &Path) {
+        self.vouched.insert(path.into());
+    }
+
+    /// Says where the paths below `.git` lie, if that is not in the workspace.
+    pub fn use_git_folder(&mut self, folder: Option<&Path>) {
+        self.header.git_folder = folder.map(|folder| GitFolder(folder.into()));
     }
 
     /// Call it after every `put`. What was never sent is never deleted.
@@ -144,13 +172,21 @@ impl<'a> Import<'a> {
             };
             changes.withheld.push(Withheld { path: path.clone(), reason: reason.into() });
         }
+        let vouched: Vec<_> =
+            changes.all.extract_if(.., |it| self.vouched.contains(&it.path)).collect();
         let mut changes =
             guard::withhold(changes, &protected.iter().map(PathBuf::as_path).collect::<Vec<_>>());
+        changes.all.extend(vouched);
+        changes.all.sort_by(|one, other| one.path.cmp(&other.path));
+        self.header
+            .git_folder
+            .take_if(|_| changes.all.iter().all(|it| !it.path.starts_with(".git")));
         if changes.is_empty() {
             return Ok(None);
         }
         let root = &self.header.workspace;
-        changes.runs_later = later::in_stage(root, [&open_tree(root)?, &self.upper], &changes);
+        changes.runs_later =
+            later::in_stage(root, [&self.header.open_workspace()?, &self.upper], &changes);
         self.header.protected =
             Some(protected.iter().chain(left_out).cloned().map(Protected).collect());
         self.stored.save_header(&self.header)?;

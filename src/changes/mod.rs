@@ -65,15 +65,15 @@ pub use {
 #[cfg(target_os = "linux")]
 pub use {later::Watch, stage::Stage};
 
-/// The parts with which a workspace is copied to a target.
+/// The parts with which a workspace is copied to a target, or recorded in a checkpoint.
 #[cfg(unix)]
 pub mod files {
-    pub use super::change::{Kind, Node, any_path, quoted, within_git};
+    pub use super::change::{Kind, Node, Protected, any_path, quoted, within_git};
     pub use super::content::{fingerprint, is_stamp};
     pub use super::git;
     pub use super::guard::steers_git;
     pub use super::import::is_plain;
-    pub use super::summary::shortened;
+    pub use super::summary::{counted, shortened};
     pub use super::tree::{Stat, Tree};
 }
 

@@ -24,6 +24,8 @@ pub struct Review {
     pub(super) kept: Tree,
     pub(super) root: PathBuf,
     pub(super) locks: Vec<File>,
+    /// Its run goes on, so its files may change at any moment.
+    pub(super) is_running: bool,
 }
 
 pub fn open_tree(path: &Path) -> Result<Tree> {
@@ -33,10 +35,20 @@ pub fn open_tree(path: &Path) -> Result<Tree> {
 impl Review {
     pub fn to_read(stored: Stored) -> Result<Self> {
         let lock = match stored.is_listed() {
-            true => stored.lock_with(File::try_lock_shared)?,
-            false => stored.lock()?,
+            true => stored.lock_with(File::try_lock_shared),
+            false => stored.lock(),
         };
-        Self::open(stored, vec![lock])
+        #[cfg(target_os = "linux")]
+        if lock.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(Fault::InUse(_))))
+            && stored.is_running()
+            && let header = stored.header()?
+            && header.protected.is_some()
+        {
+            let changes = stored.list_so_far(&header)?;
+            let review = Self::with(stored, header, changes, Vec::new())?;
+            return Ok(Self { is_running: true, ..review });
+        }
+        Self::open(stored, vec![lock?])
     }
 
     /// It waits for any other `apply` or `undo` to end, so that each sees all of the other's work.
@@ -57,12 +69,26 @@ impl Review {
                 stored.id
             ),
         };
+        Self::with(stored, header, changes, locks)
+    }
+
+    fn with(stored: Stored, header: Header, changes: Changes, locks: Vec<File>) -> Result<Self> {
+        let (workspace, upper) = (header.open_workspace()?, open_tree(&stored.upper())?);
         let (root, journal) = (header.workspace, stored.journal()?);
-        let (workspace, upper) = (open_tree(&root)?, open_tree(&stored.upper())?);
         crate::host::create_private(&stored.kept())
             .with_context(|| format!("cannot create {}", stored.kept().display()))?;
         let kept = open_tree(&stored.kept())?;
-        let mut review = Self { stored, changes, journal, workspace, upper, kept, root, locks };
+        let mut review = Self {
+            stored,
+            changes,
+            journal,
+            workspace,
+            upper,
+            kept,
+            root,
+            locks,
+            is_running: false,
+        };
         review.add_digests()?;
         Ok(review)
     }

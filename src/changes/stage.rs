@@ -11,6 +11,7 @@ use super::baseline::{Baseline, Taking};
 use super::change::{Changes, Kind, Protected, quoted};
 use super::review::{Review, open_tree};
 use super::store::{Header, Stored};
+use super::tree::Tree;
 use super::{Summary, guard, later, survey};
 use crate::host::Dirs;
 
@@ -160,19 +161,33 @@ impl Stage {
     }
 }
 
+/// Strikes out what may never be applied, and notes what will run later.
+fn judge(found: Changes, header: &Header, trees: [&Tree; 2]) -> Changes {
+    let protected = header.protected.iter().flatten().map(|path| path.0.as_path());
+    let mut changes = guard::withhold(found, &protected.collect::<Vec<_>>());
+    changes.runs_later = later::in_stage(&header.workspace, trees, &changes);
+    changes
+}
+
 impl Stored {
     /// Lists what the upper layer changes, and saves that unless it is nothing.
     fn list(&self, header: &Header, baseline: &Baseline) -> Result<Changes> {
         let (workspace, upper) = (open_tree(&header.workspace)?, open_tree(&self.upper())?);
         let found = survey::survey(&workspace, &upper, baseline, &self.earlier_changes()?);
-        let protected = header.protected.iter().flatten().map(|path| path.0.as_path());
-        let mut changes = guard::withhold(found, &protected.collect::<Vec<_>>());
-        changes.runs_later = later::in_stage(&header.workspace, [&workspace, &upper], &changes);
+        let changes = judge(found, header, [&workspace, &upper]);
         if !changes.is_empty() || self.has_git_config() {
             // The next survey must find the true modes.
             self.save(&changes).inspect_err(|_| _ = survey::lock_again(&upper, &changes))?;
         }
         Ok(changes)
+    }
+
+    /// What a run that goes on has changed so far. Nothing is saved.
+    pub(super) fn list_so_far(&self, header: &Header) -> Result<Changes> {
+        let (workspace, upper) = (open_tree(&header.workspace)?, open_tree(&self.upper())?);
+        let baseline = Baseline::by_time(header.started);
+        let found = survey::glance(&workspace, &upper, &baseline, &self.earlier_changes()?);
+        Ok(judge(found, header, [&workspace, &upper]))
     }
 
     /// For a stage whose run ended, but whose list was not saved. The caller holds the lock.

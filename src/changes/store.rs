@@ -22,6 +22,7 @@ use super::change::{Changes, Protected, any_path, quoted};
 use super::fault::Fault;
 use super::git_config;
 use super::journal::Journal;
+use super::tree::Tree;
 use crate::host::{Dirs, create_private};
 
 /// Of all the files. Format 1 has no digests and no journal.
@@ -48,9 +49,21 @@ pub struct Header {
     /// `None` until the run's plan is known.
     #[serde(default)]
     pub(super) protected: Option<BTreeSet<Protected>>,
+    /// In the rewind of a linked work tree: the folder that the paths below `.git` lie in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) git_folder: Option<GitFolder>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub struct GitFolder(#[serde(with = "any_path")] pub PathBuf);
+
 impl Header {
+    pub(super) fn open_workspace(&self) -> Result<Tree> {
+        let git = self.git_folder.as_ref().map(|folder| folder.0.as_path());
+        Tree::open_with_git(&self.workspace, git)
+            .with_context(|| format!("cannot open {}", self.workspace.display()))
+    }
+
     pub(super) fn rank(&self) -> SystemTime {
         self.rank.unwrap_or(self.started)
     }
@@ -102,6 +115,7 @@ impl Stored {
             started: SystemTime::now(),
             rank: Some(stored.next_rank()),
             protected: None,
+            git_folder: None,
         };
         (stored.save_header(&header))
             .and_then(|()| fs::create_dir(stored.upper()).with_context(failed))
@@ -168,7 +182,11 @@ impl Stored {
     /// The stage that `--onto` names.
     pub fn to_go_on_from(dirs: &Dirs, workspace: &Path, id: &str) -> Result<Self> {
         let stored = Self::find(dirs, id)?;
-        let own = stored.header()?.workspace;
+        let Header { workspace: own, git_folder, .. } = stored.header()?;
+        ensure!(
+            git_folder.is_none(),
+            "stage {id} changes git's folder outside the workspace, so no run can go on from it"
+        );
         ensure!(own == workspace, "stage {id} belongs to another workspace, {}", quoted(&own));
         stored.refuse_applied().map(|()| stored)
     }

@@ -20,6 +20,7 @@ struct Survey<'a> {
     earlier: HashMap<&'a Path, &'a Change>,
     /// The true modes, by inode, of what was made readable.
     modes: HashMap<u64, u32>,
+    may_unlock: bool,
     waiting: Vec<Visit>,
 }
 
@@ -34,13 +35,25 @@ struct Visit {
 
 /// Leaves everything in `upper` readable by its owner, so the modes are only in the result.
 pub fn survey(workspace: &Tree, upper: &Tree, baseline: &Baseline, earlier: &Changes) -> Changes {
+    walk([workspace, upper], baseline, earlier, true)
+}
+
+/// For a stage whose run goes on. It changes nothing, so what its owner cannot read is withheld.
+pub fn glance(workspace: &Tree, upper: &Tree, baseline: &Baseline, earlier: &Changes) -> Changes {
+    walk([workspace, upper], baseline, earlier, false)
+}
+
+fn walk(trees: [&Tree; 2], baseline: &Baseline, earlier: &Changes, may_unlock: bool) -> Changes {
+    let [workspace, upper] = trees;
     let earlier = earlier.all.iter().map(|change| (change.path.as_path(), change)).collect();
     let (modes, waiting) = (HashMap::new(), vec![Visit::default()]);
-    let mut survey = Survey { workspace, upper, baseline, earlier, modes, waiting };
+    let mut survey = Survey { workspace, upper, baseline, earlier, modes, may_unlock, waiting };
     let mut changes = Changes::default();
     while let Some(visit) = survey.waiting.pop() {
         match survey.visit(&visit) {
             Ok(change) => changes.all.extend(change),
+            // The command has just removed it.
+            Err(error) if !may_unlock && error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => {
                 let reason = format!("cannot read it: {error}");
                 changes.withheld.push(Withheld { path: visit.path, reason });
@@ -173,7 +186,7 @@ impl Survey<'_> {
     fn unlock(&mut self, path: &Path) -> io::Result<Option<Stat>> {
         let Some(mut stat) = self.upper.stat(path)? else { return Ok(None) };
         let Node { kind, mode } = stat.node;
-        if mode & needed(kind) != needed(kind) {
+        if self.may_unlock && mode & needed(kind) != needed(kind) {
             self.upper.set_mode(path, mode | needed(kind))?;
             self.modes.insert(stat.inode, mode);
         }

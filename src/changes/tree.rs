@@ -12,7 +12,11 @@ use rustix::io::Errno;
 
 use super::change::{Kind, Node};
 
-pub struct Tree(OwnedFd);
+pub struct Tree {
+    root: OwnedFd,
+    /// A folder elsewhere that stands in the place of `.git`, for a linked work tree.
+    git: Option<OwnedFd>,
+}
 
 /// Seconds and nanoseconds.
 pub type Time = (i64, i64);
@@ -59,6 +63,25 @@ fn or_dot(path: &Path) -> &Path {
 }
 
 impl Tree {
+    pub fn open_with_git(root: &Path, git: Option<&Path>) -> io::Result<Self> {
+        let git = git.map(Self::open).transpose()?.map(|git| git.root);
+        Ok(Self { git, ..Self::open(root)? })
+    }
+
+    /// The folder that `path` starts at, and the way from there.
+    fn start_of<'a>(&self, path: &'a Path) -> (&OwnedFd, &'a Path) {
+        if let Some(git) = &self.git
+            && let Ok(inside) = path.strip_prefix(".git")
+        {
+            return (git, inside);
+        }
+        (&self.root, path)
+    }
+
+    pub fn open_folder(&self, folder: &Path) -> rustix::io::Result<OwnedFd> {
+        self.at(folder, OFlags::RDONLY | OFlags::DIRECTORY)
+    }
+
     /// `None` too where a link or a file stands in place of a parent.
     pub fn stat(&self, path: &Path) -> io::Result<Option<Stat>> {
         match self.stat_at(path) {
@@ -97,7 +120,7 @@ impl Tree {
 
     pub fn names(&self, folder: &Path) -> io::Result<Vec<OsString>> {
         let mut names = Vec::new();
-        for entry in Dir::new(self.at(folder, OFlags::RDONLY | OFlags::DIRECTORY)?)? {
+        for entry in Dir::new(self.open_folder(folder)?)? {
             match entry?.file_name().to_bytes() {
                 b"." | b".." => {}
                 name => names.push(OsStr::from_bytes(name).into()),
@@ -156,16 +179,18 @@ mod system {
         /// No part of `root` may be a link.
         pub fn open(root: &Path) -> io::Result<Self> {
             let flags = SEARCH | OFlags::CLOEXEC;
-            Ok(Self(openat2(CWD, root, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?))
+            let root = openat2(CWD, root, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
+            Ok(Self { root, git: None })
         }
 
         pub(super) fn at(&self, path: &Path, flags: OFlags) -> rustix::io::Result<OwnedFd> {
+            let (start, path) = self.start_of(path);
             if path.as_os_str().is_empty() && flags == OFlags::PATH {
-                return rustix::io::fcntl_dupfd_cloexec(&self.0, 0);
+                return rustix::io::fcntl_dupfd_cloexec(start, 0);
             }
             let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV;
             let flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-            openat2(&self.0, or_dot(path), flags, Mode::empty(), resolve)
+            openat2(start, or_dot(path), flags, Mode::empty(), resolve)
         }
 
         pub(super) fn stat_at(&self, path: &Path) -> rustix::io::Result<rustix::fs::Stat> {
@@ -180,6 +205,9 @@ mod system {
 
         /// Waits until all that was written to this file system is on the disk.
         pub fn flush(&self) -> io::Result<()> {
+            if self.git.is_some() {
+                rustix::fs::syncfs(self.read(Path::new(".git"))?)?;
+            }
             Ok(rustix::fs::syncfs(self.read(Path::new(""))?)?)
         }
     }
@@ -198,7 +226,7 @@ mod system {
 
     impl Tree {
         pub fn open(root: &Path) -> io::Result<Self> {
-            Ok(Self(rustix::fs::open(root, SEARCH | ALWAYS, Mode::empty())?))
+            Ok(Self { root: rustix::fs::open(root, SEARCH | ALWAYS, Mode::empty())?, git: None })
         }
 
         /// The folder that holds `path`, reached one name at a time, and the last name.
@@ -206,7 +234,8 @@ mod system {
             if !path.components().all(|part| matches!(part, Component::Normal(_))) {
                 return Err(Errno::INVAL);
             }
-            let mut folder = rustix::io::fcntl_dupfd_cloexec(&self.0, 0)?;
+            let (start, path) = self.start_of(path);
+            let mut folder = rustix::io::fcntl_dupfd_cloexec(start, 0)?;
             for name in path.parent().unwrap_or(path) {
                 folder = openat(&folder, name, SEARCH | ALWAYS, Mode::empty())?;
             }
@@ -214,7 +243,7 @@ mod system {
         }
 
         fn within(&self, stat: rustix::fs::Stat) -> rustix::io::Result<rustix::fs::Stat> {
-            if stat.st_dev == fstat(&self.0)?.st_dev { Ok(stat) } else { Err(Errno::XDEV) }
+            if stat.st_dev == fstat(&self.root)?.st_dev { Ok(stat) } else { Err(Errno::XDEV) }
         }
 
         pub(super) fn at(&self, path: &Path, flags: OFlags) -> rustix::io::Result<OwnedFd> {

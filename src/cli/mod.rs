@@ -15,6 +15,7 @@ mod mcp;
 mod named;
 mod options;
 mod profile;
+mod rewind;
 mod rules;
 mod run;
 mod shell;
@@ -70,6 +71,8 @@ enum Command {
     Audit(audit::Args),
     /// Review and apply what a staged run changed
     Changes(changes::Args),
+    /// Stage the way back to what the workspace held before a run
+    Rewind(rewind::Args),
     /// List and restore what a run left outside the workspace
     Leftovers(leftovers::Args),
     /// List and remove the home folders that --home keeps
@@ -115,6 +118,7 @@ pub fn main() -> ExitCode {
         Command::Profile(args) => profile::main(args),
         Command::Audit(args) => audit::main(args),
         Command::Changes(args) => changes::main(args),
+        Command::Rewind(args) => rewind::main(args),
         Command::Leftovers(args) => leftovers::main(args),
         Command::Home(args) => home::main(args),
         Command::Shell(args) => shell::main(args),

@@ -13,7 +13,7 @@ use crate::host::Place;
 use crate::policy::units::{
     format_duration, format_size, parse_memory, parse_name, parse_ports, parse_size, parse_timeout,
 };
-use crate::policy::{Backend, HostRule, Level, PortMap, RequestRule};
+use crate::policy::{Backend, Checkpoints, HostRule, Level, PortMap, RequestRule};
 use crate::profile::{self, Choice, Variables};
 
 /// `None` is "none". The alias keeps clap from reading `Option<Option<T>>` as an optional value.
@@ -43,6 +43,10 @@ pub struct PolicyOptions {
     /// Use a private home folder that lasts, for this workspace
     #[arg(long, value_name = "NAME", value_parser = parse_name, help_heading = ACCESS)]
     pub home: Option<String>,
+    /// Record the workspace first, for `sbx rewind`; =5m at that interval too; =off
+    #[arg(long, value_name = "EVERY", require_equals = true, help_heading = ACCESS)]
+    #[arg(num_args = 0..=1, default_missing_value = "on")]
+    pub checkpoint: Option<Checkpoints>,
     /// Pass a variable in, or set it
     #[arg(short, long, value_name = "NAME[=VALUE]", help_heading = ACCESS)]
     pub env: Vec<OsString>,
@@ -114,6 +118,11 @@ impl PolicyOptions {
         it = self.write.iter().fold(it, Builder::write);
         it = self.hide.iter().fold(it, Builder::hide);
         it = self.home.as_deref().into_iter().fold(it, Builder::home);
+        it = match self.checkpoint {
+            Some(Checkpoints::Every(interval)) => it.checkpoint_every(interval),
+            Some(when) => it.checkpoint(when == Checkpoints::Once),
+            None => it,
+        };
         it = self.env.iter().fold(it, Builder::env);
         if self.net {
             it = it.net(true);
@@ -153,6 +162,7 @@ impl PolicyOptions {
             each("write", &self.write),
             each("hide", &self.hide),
             each("home", &self.home),
+            each("checkpoint", self.checkpoint.map(|when| when.to_string())),
             each("env", &self.env),
             switch("net", self.net),
             each("allow-host", self.allow_host.iter().map(HostRule::to_string)),

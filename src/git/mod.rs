@@ -8,6 +8,7 @@ pub mod edit;
 pub mod index;
 pub mod logins;
 pub mod merge;
+pub mod patterns;
 pub mod pointer;
 pub mod reftable;
 pub mod risk;

@@ -6,6 +6,7 @@
 //! | a while after the run | its leftovers | `STATE/leftovers` |
 //! | a name | a home that `--home` names | `STATE/homes` |
 //! | a repository | its cache | `CACHE` |
+//! | a week | a workspace's checkpoints | `STATE/checkpoints` |
 //!
 //! Whoever uses a folder holds a shared lock for it, and whoever removes one holds that lock alone.
 
@@ -27,6 +28,7 @@ pub enum Lifetime {
     AfterRun,
     Name,
     Repository,
+    Checkpoints,
 }
 
 /// The private folders of one lifetime.
@@ -62,6 +64,7 @@ impl Store {
             Lifetime::Run => dirs.state.as_ref().map(|state| state.join("running")),
             Lifetime::AfterRun => dirs.state.as_ref().map(|state| state.join("leftovers")),
             Lifetime::Name => dirs.state.as_ref().map(|state| state.join("homes")),
+            Lifetime::Checkpoints => dirs.state.as_ref().map(|state| state.join("checkpoints")),
             Lifetime::Repository => dirs.cache.clone(),
         };
         let root = root.context("there is no state folder; set HOME or XDG_STATE_HOME")?;
@@ -135,7 +138,7 @@ impl Store {
             Lifetime::Repository => file(folder.with_extension("size"))?,
             // The sandbox's init holds it too, and must have no way to the folder.
             Lifetime::Run => file(folder.join(RUN_RECORD))?,
-            Lifetime::AfterRun | Lifetime::Name => File::open(folder)?,
+            Lifetime::AfterRun | Lifetime::Name | Lifetime::Checkpoints => File::open(folder)?,
         };
         Ok(Lease { folder: folder.into(), lock })
     }

@@ -82,6 +82,8 @@ pub enum Notice {
     IdsNotApart(String),
     /// What a staged run changed, if anything.
     Staged(Option<Summary>),
+    #[cfg(target_os = "linux")]
+    Checkpoint(Checkpoint),
     /// Changed files that will run outside the sandbox.
     RunsLater(Vec<RunsLater>),
     /// A file of an agent's settings is not copied in. Either it cannot be read, or it is too large.
@@ -135,6 +137,18 @@ pub enum Unreadable {
     /// The way to it has a symlink that a command could have made.
     UntrustedLink,
     Failed(String),
+}
+
+#[cfg(target_os = "linux")]
+#[derive(Clone, Debug, PartialEq)]
+pub enum Checkpoint {
+    /// The one before the command.
+    NotMade(String),
+    LeftOut(crate::checkpoints::LeftOut),
+    /// One during the command, or at its end.
+    LaterFailed(String),
+    /// So many files changed during an agent's run.
+    Changed(usize),
 }
 
 /// What happened to a named sandbox.

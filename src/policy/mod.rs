@@ -3,6 +3,7 @@
 //! Paths stay unexpanded, so the same policy can be enforced on another machine.
 
 mod agent;
+mod checkpoint;
 pub mod glob;
 mod host_rule;
 mod origin;
@@ -19,6 +20,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use agent::Agent;
+pub use checkpoint::Checkpoints;
 pub use host_rule::{Host, HostPattern, HostRule};
 pub use origin::{Origin, Sourced};
 pub use path::{Grant, PathSpec};
@@ -108,6 +110,8 @@ pub struct Filesystem {
     pub leftovers: Sourced<bool>,
     /// The name of a private home folder that lasts, for this workspace.
     pub home: Option<Sourced<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Sourced<Checkpoints>>,
 }
 
 impl Default for Filesystem {
@@ -129,6 +133,7 @@ impl Default for Filesystem {
             copy_settings: Vec::new(),
             leftovers,
             home,
+            checkpoint: None,
         }
     }
 }

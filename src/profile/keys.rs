@@ -17,8 +17,8 @@ use super::values::{
 };
 use super::widening::{self as trust, Comparison};
 use crate::policy::{
-    Access, Agent, Grant, HostRule, Inherit, Level, NetworkMode, Origin, PathSpec, Policy, PortMap,
-    RequestRule, ScanRule, Secret, Sourced, SshAgent,
+    Access, Agent, Checkpoints, Grant, HostRule, Inherit, Level, NetworkMode, Origin, PathSpec,
+    Policy, PortMap, RequestRule, ScanRule, Secret, Sourced, SshAgent,
 };
 
 keys! {
@@ -55,6 +55,8 @@ keys! {
         "Keep what a run leaves in its private folders, for `sbx leftovers`.";
     "home": Home(PlainName) => filesystem.home, trust::added,
         "The name of a private home folder that lasts, for this workspace.";
+    "checkpoint": Checkpoint(Checkpoints) => filesystem.checkpoint, no_checkpoints,
+        "Record the workspace for `sbx rewind`: true before the command, \"5m\" at that interval too.";
 
     ["network"]
     "mode": Mode(NetworkMode) => network.mode, trust::raised,
@@ -148,6 +150,11 @@ fn drop_user_tools(policy: &mut Policy, toolchains: &bool) {
     if !toolchains {
         policy.filesystem.user_tools = Sourced::default();
     }
+}
+
+/// A command could otherwise write a profile that lets the next run go unrecorded.
+fn no_checkpoints(key: &Comparison<Checkpoints>) -> trust::Wider {
+    key.those(|new| *new == Checkpoints::Off && !key.had(|old| old == new))
 }
 
 fn other_agent(key: &Comparison<SshAgent>) -> trust::Wider {

@@ -126,7 +126,8 @@ fn read_note(place: &Place) -> Option<Note> {
 
 /// Whether a key, or a line that starts with one, is about what only a sandbox can enforce.
 fn is_of_walls(key: &str) -> bool {
-    ["filesystem.", "process."].iter().any(|table| key.starts_with(table)) || is_of_network(key)
+    let is_in_table = ["filesystem.", "process."].iter().any(|table| key.starts_with(table));
+    is_in_table && !key.starts_with("filesystem.checkpoint") || is_of_network(key)
 }
 
 fn is_of_network(key: &str) -> bool {
@@ -194,6 +195,7 @@ fn leave_to_outer_walls(
         let files = &mut asked.filesystem;
         files.hide.retain(|one| outer.filesystem.hide.iter().all(|it| it.value != one.value));
         files.tmpfs.retain(|one| outer.filesystem.tmpfs.iter().all(|it| it.value != one.value));
+        files.checkpoint.take_if(|_| outer.filesystem.checkpoint.is_some());
         drop_same(&mut files.home, &outer.filesystem.home);
         drop_same(&mut asked.process.agent, &outer.process.agent);
     }

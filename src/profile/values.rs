@@ -13,7 +13,7 @@ use crate::policy::units::{
     format_duration, format_size, parse_limit, parse_memory, parse_name, parse_ports, parse_size,
     parse_timeout,
 };
-use crate::policy::{Backend, Grant, HostRule, PathSpec, PortMap, Route};
+use crate::policy::{Backend, Checkpoints, Grant, HostRule, PathSpec, PortMap, Route};
 
 pub const VERSION: u64 = 1;
 const MAX_STRING: usize = 4096;
@@ -101,6 +101,30 @@ impl Syntax for bool {
 
     fn schema() -> Json {
         json!({ "type": "boolean" })
+    }
+}
+
+impl Syntax for Checkpoints {
+    type Value = Self;
+
+    fn read(node: &Node) -> Result<Self::Value, Problem> {
+        match node.value {
+            Value::Bool(true) => Ok(Self::Once),
+            Value::Bool(false) => Ok(Self::Off),
+            Value::Text(_) | Value::Number(_) => scalar(node, str::parse),
+            _ => Err(node.expected("true, false or an interval")),
+        }
+    }
+
+    fn write(when: &Self, _: &Path) -> Json {
+        match when {
+            Self::Every(_) => json!(when.to_string()),
+            _ => json!(*when == Self::Once),
+        }
+    }
+
+    fn schema() -> Json {
+        json!({ "type": ["boolean", "string", "number"], "minimum": 1 })
     }
 }
 

@@ -72,6 +72,7 @@ impl RemoteVerdict {
             programs: Vec::new(),
             calls: Vec::new(),
             blocked_by,
+            can_be_rewound: false,
         })
     }
 }

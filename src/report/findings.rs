@@ -16,6 +16,9 @@ use crate::verdict::{Decision, Judged};
 /// A refusal or a prompt shows the gravest, so that its last line stays on the screen.
 const MOST_SHOWN: usize = 10;
 
+pub const WAY_BACK: &str = "`sbx rewind` can take back what this does to the workspace, except to \
+    ignored folders and large ignored files";
+
 /// The findings that `is_shown` picks by their index, each under its source text.
 pub fn diagnostics(judged: &Judged, is_shown: impl Fn(usize) -> bool) -> Vec<Diagnostic> {
     let index = |source: &'_ crate::scan::Source| source.file.clone().unwrap_or("command".into());
@@ -80,7 +83,8 @@ pub fn question(judged: &Judged) -> String {
     let findings = gravest(judged, Painter::for_stream(&std::io::stderr()));
     let sandboxed =
         if judged.verdict.backend == "direct" { "with no sandbox" } else { "in the same sandbox" };
-    format!("{findings}sbx: run it anyway, {sandboxed}? [y/N] ")
+    let way_back = if judged.can_be_rewound { format!("sbx: {WAY_BACK}\n") } else { String::new() };
+    format!("{findings}{way_back}sbx: run it anyway, {sandboxed}? [y/N] ")
 }
 
 /// The last line of `check`: the tier, the decision and what follows from it.

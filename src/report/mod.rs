@@ -1,6 +1,8 @@
 //! Verdicts, denials and hints, in words.
 
 #[cfg(target_os = "linux")]
+pub mod checkpoints;
+#[cfg(target_os = "linux")]
 pub mod denial;
 pub mod denied;
 #[cfg(target_os = "linux")]

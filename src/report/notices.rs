@@ -85,6 +85,8 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
              outside looks dead; sbx says this once for each workspace"
         ),
         Notice::Staged(Some(summary)) => summary.to_string(),
+        #[cfg(target_os = "linux")]
+        Notice::Checkpoint(event) => super::checkpoints::line(event),
         Notice::Staged(None) => "nothing changed, so nothing is staged".into(),
         Notice::RunsLater(files) => runs_later(files),
         Notice::AgentFileLeftOut { path, is_too_large: true } => {

@@ -6,6 +6,17 @@ use serde::Serialize;
 
 use crate::policy::Tier;
 
+const LOSSES_IN_WORKSPACE: [&str; 8] = [
+    "git-reset-hard",
+    "git-discard",
+    "git-clean",
+    "git-drop-work",
+    "git-rewrite-history",
+    "delete-workspace",
+    "delete-repository",
+    "delete-empty-variable",
+];
+
 #[derive(Debug, Serialize)]
 pub struct Rule {
     pub id: &'static str,
@@ -24,6 +35,11 @@ impl Rule {
     /// Whether it reports on `[commands]`. Such a rule holds at every level, and nothing silences it.
     pub fn enforces_commands(&self) -> bool {
         self.id.starts_with("command-")
+    }
+
+    /// Whether what it finds destroys files or history in the workspace, which a checkpoint holds.
+    pub fn is_loss_in_workspace(&self) -> bool {
+        LOSSES_IN_WORKSPACE.contains(&self.id)
     }
 }
 

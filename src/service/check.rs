@@ -91,7 +91,17 @@ impl<'a> Judge<'a> {
             findings,
         };
         let scan::Scan { hits, sources, paths, programs, calls, .. } = scan;
-        Ok(Judged { verdict, route, hits, sources, paths, programs, calls, blocked_by })
+        Ok(Judged {
+            verdict,
+            route,
+            hits,
+            sources,
+            paths,
+            programs,
+            calls,
+            blocked_by,
+            can_be_rewound: false,
+        })
     }
 
     #[cfg(unix)]

@@ -8,6 +8,8 @@ pub mod doctor;
 pub mod learn;
 #[cfg(unix)]
 pub mod plan;
+#[cfg(target_os = "linux")]
+pub mod rewind;
 pub mod run;
 #[cfg(feature = "postgres")]
 pub mod sql;

@@ -61,6 +61,8 @@ pub struct Judged {
     pub calls: Vec<crate::scan::ProgramCall>,
     /// When `[routing]` is what blocks: the setting, and where it was made.
     pub blocked_by: Option<String>,
+    /// It asks about a loss in the workspace, and a run would take a checkpoint first.
+    pub can_be_rewound: bool,
 }
 
 /// How an `ask` was approved.

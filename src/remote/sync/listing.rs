@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::gitignore::Gitignore;
 use serde::{Deserialize, Serialize};
 
 use crate::changes::files::{
@@ -204,13 +204,6 @@ impl Lister<'_> {
     }
 
     fn parse(&self, folder: &Path, text: &str) -> Result<Gitignore> {
-        let mut rules = GitignoreBuilder::new(self.root.join(folder));
-        rules.case_insensitive(self.excludes.ignores_case)?;
-        for line in text.lines() {
-            // git has no {a,b}, and passes over a line that is no pattern.
-            let line = line.replace("\\{", "{").replace("\\}", "}");
-            let _ = rules.add_line(None, &line.replace('{', "\\{").replace('}', "\\}"));
-        }
-        Ok(rules.build()?)
+        Ok(crate::git::patterns::parse(&self.root.join(folder), text, self.excludes.ignores_case)?)
     }
 }

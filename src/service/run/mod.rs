@@ -4,6 +4,8 @@ mod bounded;
 #[cfg(target_os = "linux")]
 mod caller;
 #[cfg(target_os = "linux")]
+mod checkpoint;
+#[cfg(target_os = "linux")]
 pub mod named;
 #[cfg(target_os = "linux")]
 mod plain;
@@ -50,6 +52,7 @@ pub fn run_with(
             Ok(Err(error)) => return record.close(Report::refused(format!("{error:#}")), None),
             Err(report) => return record.close(*report, None),
         };
+    let judged = foresee_checkpoint(judged, policy, place, request.staging);
     record.verdict = Some(judged.verdict.clone());
     match admit(&judged, request.approval) {
         Ok(approved_by) => record.approved_by = approved_by,
@@ -64,11 +67,14 @@ pub fn run_with(
 #[cfg(target_os = "linux")]
 fn execute(request: Request, judged: &Judged, record: &mut Record) -> Report {
     let messages = caller::Messages::new(&record.place.dirs, request.notify);
-    let result = match &record.place.caller.join {
-        Some(name) => named::execute(name, request, judged, record, &messages),
-        None => plain::execute(request, judged, record, &messages),
-    };
-    Report { notices: messages.into_lines(), ..result.unwrap_or_else(|report| *report) }
+    let report = checkpoint::around(request, judged, record, &messages, |request, record| {
+        let result = match &record.place.caller.join {
+            Some(name) => named::execute(name, request, judged, record, &messages),
+            None => plain::execute(request, judged, record, &messages),
+        };
+        result.unwrap_or_else(|report| *report)
+    });
+    Report { notices: messages.into_lines(), ..report }
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -94,6 +100,23 @@ fn joined_files(place: &Place) -> Result<Option<Box<dyn FileSystem>>> {
 /// `judged`, with the backend that a run would take, as far as that shows without starting one.
 pub fn foresee_backend(judged: Judged, policy: &Policy, place: &Place) -> Judged {
     route::foresee_backend(judged, policy, place)
+}
+
+/// `judged`, with whether a run would take a checkpoint for what it asks about.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub fn foresee_checkpoint(
+    judged: Judged,
+    policy: &Policy,
+    place: &Place,
+    staging: Staging,
+) -> Judged {
+    #[cfg(target_os = "linux")]
+    return Judged {
+        can_be_rewound: checkpoint::covers_a_loss(&judged, policy, place, staging),
+        ..judged
+    };
+    #[cfg(not(target_os = "linux"))]
+    judged
 }
 
 /// The bwrap command line of a run, up to the `--` before sbx's init.

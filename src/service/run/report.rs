@@ -68,6 +68,8 @@ pub struct Report {
     pub runs_later: Vec<RunsLater>,
     /// What was kept of its private folders, as JSON. [`leftovers()`](Self::leftovers()) gives it a type.
     pub leftovers: Option<Value>,
+    /// The id of the checkpoint from before the command, if one was taken.
+    pub checkpoint: Option<String>,
     /// The most memory that one of its processes held, in bytes.
     pub peak_memory: Option<u64>,
     /// The processor time of all its processes, in milliseconds.

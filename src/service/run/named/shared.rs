@@ -19,6 +19,7 @@ const OF_A_COMMAND: &[&str] = &[
     "scan",
     "routing",
     "audit_required",
+    "filesystem.checkpoint",
     "process.chdir",
     "limits.timeout",
     "limits.cpu",
