@@ -293,6 +293,19 @@ fn reviews_applies_and_undoes_a_stage() {
     assert_eq!(Stage::latest(".").unwrap_err().kind(), ErrorKind::NotFound);
 }
 
+fn rewinds_a_run() {
+    std::fs::write("draft", "mine").unwrap();
+    let sandbox = Sandbox::builder().checkpoint_every(Duration::from_secs(60)).load().unwrap();
+    let id = sandbox.run(Command::new(["rm", "draft"])).checkpoint.unwrap();
+    let listed = sbx::Checkpoint::list(".").unwrap();
+    assert_eq!((&listed[1].id, &listed[0].deleted[..]), (&id, &["draft".into()][..]));
+    let rewound = sbx::Rewind::new(".").to(id).only(["draft"]).stage().unwrap();
+    Stage::open(&rewound.staged.unwrap().id).unwrap().apply().unwrap();
+    assert_eq!(std::fs::read_to_string("draft").unwrap(), "mine");
+    assert!(sbx::Checkpoint::forget_all(".").unwrap());
+    assert_eq!(sbx::Rewind::new(".").stage().unwrap_err().kind(), ErrorKind::NotFound);
+}
+
 fn tells_why_a_stage_fails() {
     let stage = stage("echo staged >notes");
     std::fs::write("notes", "mine").unwrap();

@@ -78,6 +78,14 @@ class Blocking(InProject):
         self.assertEqual(result.runs_later[0].path, ".envrc")
         self.assertFalse(Path(".envrc").exists())
 
+    def test_a_run_with_a_checkpoint_can_be_rewound(self) -> None:
+        for checkpoint in (True, 300, "5m"):
+            Path("draft").write_text("mine")
+            result = sbx_run.run("rm draft", checkpoint=checkpoint)
+            rewound = json.loads(sbx("rewind", "--json", "--to", str(result.checkpoint)))
+            sbx_run.apply(rewound["staged"]["id"])
+            self.assertEqual(Path("draft").read_text(), "mine")
+
     def test_the_options_are_those_of_the_program(self) -> None:
         for command, options in [("run", sbx_run.Options), ("sql", sbx_run.SqlOptions)]:
             flags = re.findall(r"^ +(?:-\w, )?--([a-z-]+)", sbx(command, "--help"), re.MULTILINE)

@@ -125,17 +125,17 @@ impl Walk<'_> {
             let mut path = OsString::with_capacity(prefix.len() + name.count_bytes());
             path.push(&prefix);
             path.push(OsStr::from_bytes(name.to_bytes()));
-            let stat = match &self.run.git {
-                Some(_) if path == ".git" => {
-                    rustix::fs::fstat(self.tree.open_folder(path.as_ref())?)
-                }
-                _ => rustix::fs::statat(&handle, name, AtFlags::SYMLINK_NOFOLLOW),
-            };
-            match stat {
+            match rustix::fs::statat(&handle, name, AtFlags::SYMLINK_NOFOLLOW) {
                 Ok(stat) => found.push(describe(path.into(), stat)),
                 Err(Errno::NOENT) => {}
                 Err(error) => return Err(error.into()),
             }
+        }
+        if self.run.git.is_some() && prefix.is_empty() {
+            // git's folder takes the place of the file that points to it, even if that is gone.
+            let stat = rustix::fs::fstat(self.tree.open_folder(".git".as_ref())?)?;
+            found.retain(|entry| !is_named(entry, ".git"));
+            found.push(describe(".git".into(), stat));
         }
         found.sort_unstable_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
         Ok(Some(found))

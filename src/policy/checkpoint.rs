@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Sourced;
 use super::units::{format_duration, parse_duration};
 
 const SHORTEST: Duration = Duration::from_secs(1);
@@ -39,6 +40,28 @@ impl std::fmt::Display for Checkpoints {
             Self::Off => f.write_str("off"),
             Self::Once => f.write_str("on"),
             Self::Every(interval) => f.write_str(&format_duration(*interval)),
+        }
+    }
+}
+
+/// The policy's field, which merges in a way of its own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct CheckpointSetting(pub Option<Sourced<Checkpoints>>);
+
+impl CheckpointSetting {
+    pub fn is_unset(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn value(&self) -> Option<Checkpoints> {
+        self.0.as_ref().map(|set| set.value)
+    }
+
+    /// Turning them on again keeps the interval that they have.
+    pub fn set(&mut self, new: Sourced<Checkpoints>) {
+        if new.value != Checkpoints::Once || !matches!(self.value(), Some(Checkpoints::Every(_))) {
+            self.0 = Some(new);
         }
     }
 }

@@ -20,7 +20,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use agent::Agent;
-pub use checkpoint::Checkpoints;
+pub use checkpoint::{CheckpointSetting, Checkpoints};
 pub use host_rule::{Host, HostPattern, HostRule};
 pub use origin::{Origin, Sourced};
 pub use path::{Grant, PathSpec};
@@ -110,8 +110,8 @@ pub struct Filesystem {
     pub leftovers: Sourced<bool>,
     /// The name of a private home folder that lasts, for this workspace.
     pub home: Option<Sourced<String>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub checkpoint: Option<Sourced<Checkpoints>>,
+    #[serde(default, skip_serializing_if = "CheckpointSetting::is_unset")]
+    pub checkpoint: CheckpointSetting,
 }
 
 impl Default for Filesystem {
@@ -133,7 +133,7 @@ impl Default for Filesystem {
             copy_settings: Vec::new(),
             leftovers,
             home,
-            checkpoint: None,
+            checkpoint: CheckpointSetting::default(),
         }
     }
 }

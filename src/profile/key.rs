@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::document::{Node, Problem};
 use super::values::Syntax;
 use crate::host::Place;
-use crate::policy::{Policy, Sourced};
+use crate::policy::{CheckpointSetting, Checkpoints, Policy, Sourced};
 
 pub struct Key<Setting> {
     /// Empty at the top level.
@@ -109,6 +109,19 @@ impl<T> Field for Option<Vec<Sourced<T>>> {
 
     fn items(&self) -> Option<&[Sourced<T>]> {
         self.as_deref()
+    }
+}
+
+impl Field for CheckpointSetting {
+    type Item = Checkpoints;
+    const SHAPE: Shape = Shape::One;
+
+    fn merge(&mut self, item: Sourced<Checkpoints>) {
+        self.set(item);
+    }
+
+    fn items(&self) -> Option<&[Sourced<Checkpoints>]> {
+        self.0.items()
     }
 }
 

@@ -16,8 +16,8 @@ use super::overrides::{Overrides, signature};
 use super::resolve::{Resolved, resolve};
 use crate::host::{Place, is_in_sandbox, read_bytes};
 use crate::policy::{
-    Access, Backend, Grant, Inherit, Level, Network, NetworkMode, Origin, Policy, SecretSource,
-    Sourced,
+    Access, Backend, Checkpoints, Grant, Inherit, Level, Network, NetworkMode, Origin, Policy,
+    SecretSource, Sourced,
 };
 
 pub const NOTE: &str = "/run/sbx/enclosure";
@@ -103,11 +103,17 @@ pub fn resolve_inside(overrides: &Overrides, place: &Place) -> Result<Resolved> 
     let beyond = beyond.filter(|it| is_asked_for(it) && !is_there(&it.value, outer));
     resolved.beyond_outer = beyond.map(|it| format!("{} ({})", it.value, it.origin)).collect();
 
+    // The outer run's checkpoints hold this command's changes too.
+    let is_recorded = outer.filesystem.checkpoint.value().is_some_and(|it| it != Checkpoints::Off);
+    asked.filesystem.checkpoint.0.take_if(|_| is_recorded && is_same_place);
+
     let mut narrowed = wider_keys(outer, asked, place);
     narrowed.retain(|key| is_of_walls(key));
     let wants_walls = overrides.backend == Some(Backend::Landlock) || covers_more(asked, outer);
     if continues && narrowed.is_empty() && !wants_walls {
+        let checkpoint = asked.filesystem.checkpoint.clone();
         resolved.policy = without_walls(resolved.policy);
+        resolved.policy.filesystem.checkpoint = checkpoint;
         return Ok(resolved);
     }
     let narrows_network = narrowed.iter().any(|key| is_of_network(key));
@@ -195,7 +201,6 @@ fn leave_to_outer_walls(
         let files = &mut asked.filesystem;
         files.hide.retain(|one| outer.filesystem.hide.iter().all(|it| it.value != one.value));
         files.tmpfs.retain(|one| outer.filesystem.tmpfs.iter().all(|it| it.value != one.value));
-        files.checkpoint.take_if(|_| outer.filesystem.checkpoint.is_some());
         drop_same(&mut files.home, &outer.filesystem.home);
         drop_same(&mut asked.process.agent, &outer.process.agent);
     }

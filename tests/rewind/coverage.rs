@@ -112,11 +112,12 @@ fn without_git_the_folder_is_covered_up_to_a_size_and_the_rest_is_said_first() {
 fn what_cannot_be_read_is_said_and_stays() {
     let scratch = &Scratch::ordinary();
     sh(scratch, "mkdir shut open; echo a | tee shut/a open/a locked; chmod 0 shut locked");
+    sh(scratch, "git init -q");
     run(scratch, "chmod 700 shut; chmod 600 locked; echo b >open/a; chmod 0 open")
         .says("leaves out locked, shut/ (unreadable");
     take_back(scratch, "");
     take_back(scratch, "open");
-    assert_eq!(sh(scratch, "cat shut/a locked open/a"), "a\na\na\n");
+    assert_eq!(sh(scratch, "chmod 700 shut; cat shut/a locked open/a"), "a\na\na\n");
 }
 
 #[test]

@@ -112,7 +112,9 @@ fn an_agents_run_has_checkpoints_and_ends_with_a_line_only_if_files_changed() {
     let scratch = &Scratch::new();
     repository(scratch);
     for agent in ["claude", "codex", "gemini"] {
-        sbx(scratch, &format!("profile show -p {agent}")).ok().prints("checkpoint = \"3m\"");
+        sbx(scratch, &format!("profile show -p {agent} --checkpoint"))
+            .ok()
+            .prints("checkpoint = \"3m\"");
     }
     let quiet =
         command(scratch, &["-p", "claude"], "touch file; git status; mkdir build; touch build/x");

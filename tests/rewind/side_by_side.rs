@@ -54,6 +54,24 @@ fn one_of_three_agents_is_rewound_and_the_others_are_unharmed() {
 }
 
 #[test]
+fn the_submodules_of_another_work_tree_are_not_touched() {
+    let scratch = &Scratch::new();
+    repository(scratch);
+    sh(
+        scratch,
+        "git clone -q . ../other; git -c protocol.file.allow=always submodule -q add ../other sub
+        git commit -qm sub; git worktree add -q ../a",
+    );
+    let mut agent = command(scratch, &[], "rm file; echo; cat");
+    agent.current_dir(scratch.root.join("a"));
+    let agent = start(agent);
+    let head = sh(scratch, "cd sub; git commit -q --allow-empty -m mine; git rev-parse HEAD");
+    sh(scratch, "cd ../a; sbx rewind . .git; sbx changes apply; test -e file");
+    assert_eq!(sh(scratch, "git -C sub rev-parse HEAD"), head);
+    finish(agent).ok();
+}
+
+#[test]
 fn a_work_tree_inside_the_workspace_is_not_touched() {
     let scratch = &Scratch::new();
     repository(scratch);

@@ -108,6 +108,12 @@ impl Rewind<'_> {
         let steps = plan(&sides, &tree, record, &later);
 
         let is_chosen = |entry: &&Entry| sides.is_chosen(&entry.path);
+        // Nothing is known of what lies in a folder that cannot be listed now.
+        let is_closed = |entry: &&Entry| {
+            matches!(entry.held, Held::LeftOut(why) if why.is_surprising())
+                && target.files.get(&entry.path).is_some_and(|then| then.held == Held::Folder)
+        };
+        let entries = target.files.values().chain(now.files.values().filter(is_closed));
         Ok(Rewound {
             workspace: record.run.workspace.clone(),
             damaged: self.history.damaged.clone(),
@@ -119,7 +125,7 @@ impl Rewind<'_> {
             is_later_than_asked: matches!(self.target, Target::Ago(ago) if record.time.elapsed().is_ok_and(|age| age < *ago)),
             is_running: gaps.last().is_none_or(|gap| gap.to.is_some()),
             was_cut_off: gaps.iter().any(|gap| gap.was_cut_off),
-            left_out: manifest::left_out(target.files.values().filter(is_chosen)),
+            left_out: manifest::left_out(entries.filter(is_chosen)),
             left_alone: steps.left_alone,
             blocked: steps.blocked,
             unmoved: steps.unmoved,
@@ -220,17 +226,23 @@ impl Rewind<'_> {
 fn plan(sides: &Sides, tree: &Tree, record: &Record, later: &Files) -> Steps {
     let mut steps = Steps::default();
     steps.add_work_tree(sides);
-    // A repository that the run made stays whole, since none of its objects may be deleted.
+    // Each comes after those that hold it, as the repository of a submodule does.
+    let mut earlier: Vec<Repository> = Vec::new();
     for top in &sides.git_folders {
+        // A repository that the run made stays whole, since none of its objects may be deleted.
         let had_it = |side: &Snapshot| side.files.contains_key(&top.join("HEAD"));
-        if had_it(sides.target) || had_it(sides.wanted) {
-            let own = match &record.run.git {
-                Some(git) if top == Path::new(".git") => top.join(&git.own),
-                _ => top.clone(),
-            };
-            let packed = read_small(tree, &top.join("packed-refs"), u64::MAX).unwrap_or_default();
-            Repository::new(sides, top, own).add_to(&mut steps, &packed, later);
+        let is_new = !had_it(sides.target) && !had_it(sides.wanted);
+        if is_new || earlier.iter().any(|outer| outer.leaves_alone(top)) {
+            continue;
         }
+        let own = match &record.run.git {
+            Some(git) if top == Path::new(".git") => top.join(&git.own),
+            _ => top.clone(),
+        };
+        let packed = read_small(tree, &top.join("packed-refs"), u64::MAX).unwrap_or_default();
+        let repository = Repository::new(sides, top, own);
+        repository.add_to(&mut steps, &packed, later);
+        earlier.push(repository);
     }
     steps.make_possible(sides);
     steps

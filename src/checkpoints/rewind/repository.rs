@@ -79,6 +79,7 @@ impl<'a> Repository<'a> {
                 continue;
             }
             if inside.iter().any(|name| name == "objects")
+                && !self.leaves_alone(path)
                 && !is_among(inside, &["refs", "logs"])
                 && !is_among(inside, &CONTROLS)
             {
@@ -136,11 +137,8 @@ impl<'a> Repository<'a> {
     fn add_file(&self, steps: &mut Steps, path: &Path, inside: &Path, has_refs: bool) {
         let Self { sides, top, own, .. } = self;
         let goal = sides.goal_for(path);
-        let is_shared = is_among(inside, &SHARED) && !is_among(inside, &REFS_OF_A_WORK_TREE);
-        let in_own = path.strip_prefix(own).ok();
-        let in_own = in_own.filter(|rest| !is_shared && !rest.starts_with("worktrees"));
-        let is_anothers = !is_shared && in_own.is_none() || self.is_of_their_branch(inside);
-        if goal.is_like_at(sides.now, path) || is_anothers && !self.is_lost {
+        let in_own = self.in_own(path);
+        if goal.is_like_at(sides.now, path) || self.leaves_alone(path) {
             return;
         }
         let name = in_own.unwrap_or(inside);
@@ -176,6 +174,20 @@ impl<'a> Repository<'a> {
         {
             steps.restore_if_missing(sides, path);
         }
+    }
+
+    /// The way from this work tree's own folder to `path`, if that is its alone.
+    fn in_own<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        let rest = path.strip_prefix(&self.own).ok()?;
+        (!is_shared(path.strip_prefix(self.top).ok()?) && !rest.starts_with("worktrees"))
+            .then_some(rest)
+    }
+
+    /// Whether `path` lies in this git folder, and is another work tree's.
+    pub fn leaves_alone(&self, path: &Path) -> bool {
+        let Ok(inside) = path.strip_prefix(self.top) else { return false };
+        let is_ours = is_shared(inside) || self.in_own(path).is_some();
+        !self.is_lost && (!is_ours || self.is_of_their_branch(inside))
     }
 
     fn is_of_their_branch(&self, inside: &Path) -> bool {
@@ -293,6 +305,10 @@ impl<'a> Repository<'a> {
         self.put_text(steps, path, [&last.commit, &b"\n"[..]].concat());
         self.put_text(steps, top.join(STASH_LOG), refs::stash_log(&all));
     }
+}
+
+fn is_shared(inside: &Path) -> bool {
+    is_among(inside, &SHARED) && !is_among(inside, &REFS_OF_A_WORK_TREE)
 }
 
 fn is_shared_index(name: &Path) -> bool {

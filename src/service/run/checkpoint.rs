@@ -32,7 +32,7 @@ fn can_do_harm(policy: &Policy, place: &Place, staging: Staging) -> bool {
 pub fn covers_a_loss(judged: &Judged, policy: &Policy, place: &Place, staging: Staging) -> bool {
     let mut findings = judged.verdict.findings.iter().zip(&judged.hits);
     findings.any(|(finding, hit)| finding.asks() && hit.rule.is_loss_in_workspace())
-        && policy.filesystem.checkpoint.as_ref().is_none_or(|it| it.value != Checkpoints::Off)
+        && policy.filesystem.checkpoint.value() != Some(Checkpoints::Off)
         && can_do_harm(policy, place, staging)
         && !is_in_sandbox()
 }
@@ -46,7 +46,7 @@ pub fn around(
     execute: impl FnOnce(Request, &mut Record) -> Report,
 ) -> Report {
     let Record { policy, place, .. } = *record;
-    let interval = match policy.filesystem.checkpoint.as_ref().map(|it| it.value) {
+    let interval = match policy.filesystem.checkpoint.value() {
         _ if !can_do_harm(policy, place, request.staging) => return execute(request, record),
         Some(Checkpoints::Every(interval)) => Some(interval),
         Some(Checkpoints::Once) => None,
