@@ -7,6 +7,7 @@ mod finding;
 mod language;
 mod lists;
 mod location;
+mod migration;
 mod names;
 mod note_call;
 mod options;

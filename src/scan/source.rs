@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use super::Source;
 use super::language::Language;
 use super::location::{self, Zone};
+use super::migration;
 use super::rules::reading;
 use super::scanner::Scanner;
 use super::value::{self, DECODED, DOWNLOADED, FILE};
@@ -35,7 +36,7 @@ impl Scanner<'_> {
         let name = path.display().to_string();
         let full = self.place.cwd.join(path);
         let limit = Language::size_limit(Language::of_extension(path));
-        let bytes = File::open(full)
+        let bytes = File::open(&full)
             .and_then(|file| read_script(file, limit))
             .with_context(|| format!("cannot read {name}"))?;
         let text = decode_lossy(&bytes);
@@ -48,16 +49,26 @@ impl Scanner<'_> {
         let language = Language::of_first_line(&text).or(Language::of_extension(path));
         self.reads_files = false;
         self.is_other_shell = Language::is_other_shell(path, &text);
-        self.keeps_all = text.contains(super::lists::IGNORE_MARKER);
         self.shell.script.clone_from(&name);
         let is_too_large = bytes.len() > limit;
         let text = if is_too_large { "" } else { &text };
-        self.frame =
-            self.add_source(Source { file: Some(name), raw: Some(bytes), ..Source::typed(text) });
+        let source = Source { file: Some(name), raw: Some(bytes), ..Source::typed(text) };
+        let text = source.text.clone();
+        let down = match language {
+            Some(Language::Sql) => migration::down_sections(&full, &text),
+            _ => Vec::new(),
+        };
+        self.keeps_all = text.contains(super::lists::IGNORE_MARKER) || !down.is_empty();
+        self.frame = self.add_source(source);
         if is_too_large {
             self.too_large(limit);
         }
         self.subshell(|scanner| scanner.read_frame(Language::of_file(language), ""));
+        self.found.hits.retain(|hit| {
+            let section = down.get(down.partition_point(|section| section.end <= hit.span.start));
+            !(section.is_some_and(|it| it.contains(&hit.span.start))
+                && migration::is_undoing(hit, &text))
+        });
         Ok(())
     }
 

@@ -5,6 +5,7 @@ mod common;
 
 mod approval;
 mod cli;
+mod migrations;
 mod profile_rules;
 mod scan_id;
 mod tiers;
