@@ -4,6 +4,7 @@
 mod common;
 
 mod hooks;
+mod mcp_server;
 mod real;
 mod recipes;
 mod whole;

@@ -158,3 +158,24 @@ fn a_line_does_not_depend_on_how_the_shell_text_is_spelt() {
         }
     }
 }
+
+#[test]
+fn the_grant_for_a_program_of_many_files_is_its_whole_installation() {
+    let scratch = Scratch::new();
+    let at = |path: &str| scratch.home.join(path);
+    scratch.write(at("project/pyproject.toml"), "");
+    scratch.write(at("package.json"), "{}");
+    scratch.write(at("env/pyvenv.cfg"), "");
+    for (program, other, grant) in [
+        ("a/node_modules/b/node_modules/c/main", "a/node_modules/d/part", "a/node_modules"),
+        ("env/bin/server", "env/lib/part", "env"),
+        ("project/src/server.py", "project/part", "project"),
+        ("alone/server.js", "alone/server.js", "alone/server.js"),
+    ] {
+        scratch.write(at(other), "");
+        let program = scratch.write(at(program), format!("test -e {}", at(other).display()));
+        let (program, grant) = (program.display(), at(grant).display().to_string());
+        scratch.sh(&format!("sbx run -- sh {program}")).says(&format!("with --read {grant}\n"));
+        scratch.sh(&format!("sbx run --read {grant} -- sh {program}")).ok();
+    }
+}

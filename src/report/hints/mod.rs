@@ -5,6 +5,7 @@ mod build_files;
 pub mod complaints;
 mod container;
 mod git_login;
+mod installation;
 mod left_earlier;
 mod network;
 mod oddities;
@@ -17,7 +18,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::denial::{Denial, interpreter};
-use crate::plan::{Plan, Variables};
+use crate::plan::{Plan, Reason, Variables};
 use crate::policy::Access;
 use crate::sandbox::{Ending, Status};
 use crate::scan::{PathUse, ProgramCall};
@@ -56,7 +57,14 @@ impl Evidence<'_> {
         let pushes = self.git_subcommands() == ["push"];
         for PathUse { path, write } in paths.take(MAX_CANDIDATES) {
             let write = write || (pushes && path.join("objects").is_dir());
-            let Some(denial) = Denial::of(self.plan, &path, write) else { continue };
+            let Some(mut denial) = Denial::of(self.plan, &path, write) else { continue };
+            if !write
+                && let Some(folder) = installation::of(&denial.grant, &self.plan.home)
+                && !self.plan.place.base().starts_with(folder)
+                && denial.reach.cause.reason != Reason::EnvFile
+            {
+                denial.grant = folder.into();
+            }
             match denials.iter_mut().find(|earlier| denial.grant.starts_with(&earlier.grant)) {
                 Some(earlier) if write && !earlier.write => *earlier = denial,
                 Some(_) => {}
