@@ -51,6 +51,9 @@ _sbx() {
             sbx,ps)
                 cmd="sbx__subcmd__ps"
                 ;;
+            sbx,rewind)
+                cmd="sbx__subcmd__rewind"
+                ;;
             sbx,rules)
                 cmd="sbx__subcmd__rules"
                 ;;
@@ -139,7 +142,7 @@ _sbx() {
 
     case "${cmd}" in
         sbx)
-            opts="-h -V --color --help --version run shell ps stop check sql profile audit changes leftovers home why rules doctor hook mcp completions"
+            opts="-h -V --color --help --version run shell ps stop check sql profile audit changes rewind leftovers home why rules doctor hook mcp completions"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -391,7 +394,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__check)
-            opts="-c -C -y -p -e -t -h --sql --batch --format --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --sql --batch --format --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --checkpoint --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -490,6 +493,10 @@ _sbx() {
                     return 0
                     ;;
                 --home)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --checkpoint)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -715,7 +722,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__hook)
-            opts="-p -e -t -h --wrap --print-config --install --uninstall --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help claude codex gemini"
+            opts="-p -e -t -h --wrap --print-config --install --uninstall --profile --read --write --hide --home --checkpoint --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help claude codex gemini"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -764,6 +771,10 @@ _sbx() {
                     return 0
                     ;;
                 --home)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --checkpoint)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -915,7 +926,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__mcp)
-            opts="-C -d -p -e -t -h --database --max-rows --max-output --task --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
+            opts="-C -d -p -e -t -h --database --max-rows --max-output --task --profile --read --write --hide --home --checkpoint --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -991,6 +1002,10 @@ _sbx() {
                     return 0
                     ;;
                 --home)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --checkpoint)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1106,7 +1121,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__profile__subcmd__learn)
-            opts="-c -o -y -p -t -C -h --output --force --yes --profile --read --write --allow-host --net --container --timeout --color --help"
+            opts="-c -o -y -p -t -C -h --output --force --yes --profile --read --write --allow-host --net --timeout --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1229,7 +1244,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__profile__subcmd__show)
-            opts="-p -e -t -h --argv --json --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help $(_sbx_profiles)"
+            opts="-p -e -t -h --argv --json --profile --read --write --hide --home --checkpoint --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help $(_sbx_profiles)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1278,6 +1293,10 @@ _sbx() {
                     return 0
                     ;;
                 --home)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --checkpoint)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1414,6 +1433,28 @@ _sbx() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        sbx__subcmd__rewind)
+            opts="-h --to --list --forget --json --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --to)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         sbx__subcmd__rules)
             opts="-p -h --profile --json --self-test --color --help unparsed too-complex unseen-code run-downloaded run-decoded disguised-program command-denied command-unseen delete-system delete-outside delete-workspace delete-repository delete-empty-variable delete-computed permissions-system permissions write-system overwrite-key overwrite-disk change-disk delete-windows fill-disk git-reset-hard git-discard git-clean git-force-push git-delete-remote git-drop-work git-rewrite-history fork-bomb privilege account-change service-change power-change firewall-change network-change system-setting kill-processes schedule-change delete-machine read-credentials fetch-secrets self-approval send-credentials reverse-shell listener start-up-file set-user-id weaken-defences erase-traces delete-keys loosen-guard attack-tool publish-package unpublish-package remove-system-package docker-remove docker-delete-volumes docker-host-access kubernetes-delete kubernetes-disrupt infrastructure-destroy infrastructure-state aws-destroy gcloud-destroy azure-destroy cloud-destroy hosting-destroy forge-destroy http-delete database-drop scratch-database redis-destroy mongo-destroy queue-destroy storage-delete backup-delete sql-drop sql-truncate sql-delete-all sql-update-all sql-copy-program sql-drop-object sql-alter-destructive sql-role sql-grant sql-server-file sql-copy-file sql-alter-system sql-server-control sql-do-block sql-routine sql-unseen-code sql-stacked sql-unreadable sql-too-complex"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
@@ -1463,7 +1504,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__run)
-            opts="-c -C -y -p -e -t -h --stream --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --stream --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --checkpoint --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1557,6 +1598,10 @@ _sbx() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --checkpoint)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --env)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1633,7 +1678,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__shell)
-            opts="-C -p -e -t -h --stage --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
+            opts="-C -p -e -t -h --stage --profile --read --write --hide --home --checkpoint --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1689,6 +1734,10 @@ _sbx() {
                     return 0
                     ;;
                 --home)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --checkpoint)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1900,7 +1949,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__why)
-            opts="-C -p -e -t -h --method --json --profile --read --write --hide --home --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
+            opts="-C -p -e -t -h --method --json --profile --read --write --hide --home --checkpoint --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1960,6 +2009,10 @@ _sbx() {
                     return 0
                     ;;
                 --home)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --checkpoint)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -42,6 +42,7 @@ complete -c sbx -n "__fish_sbx_needs_command" -f -a "sql" -d 'Run SQL on Postgre
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "profile" -d 'Validate, show, create and trust profiles'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "audit" -d 'Read, verify, prune and ship the log of runs'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "changes" -d 'Review and apply what a staged run changed'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "rewind" -d 'Stage the way back to what the workspace held before a run'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "leftovers" -d 'List and restore what a run left outside the workspace'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "home" -d 'List and remove the home folders that --home keeps'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "why" -d 'Say whether a path or host is within reach, and which rule decides'
@@ -64,6 +65,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -l read -d 'Let the command
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l hide -d 'Hide PATH, whatever else grants it' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l home -d 'Use a private home folder that lasts, for this workspace' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l checkpoint -d 'Record the workspace first, for `sbx rewind`; =5m at that interval too; =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
@@ -103,6 +105,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand shell" -l read -d 'Let the comma
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l hide -d 'Hide PATH, whatever else grants it' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l home -d 'Use a private home folder that lasts, for this workspace' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l checkpoint -d 'Record the workspace first, for `sbx rewind`; =5m at that interval too; =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
@@ -158,6 +161,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -l read -d 'Let the comma
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l hide -d 'Hide PATH, whatever else grants it' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l home -d 'Use a private home folder that lasts, for this workspace' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l checkpoint -d 'Record the workspace first, for `sbx rewind`; =5m at that interval too; =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
@@ -234,6 +238,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcomm
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l hide -d 'Hide PATH, whatever else grants it' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l home -d 'Use a private home folder that lasts, for this workspace' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l checkpoint -d 'Record the workspace first, for `sbx rewind`; =5m at that interval too; =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
@@ -364,6 +369,14 @@ complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcomm
 always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand changes; and __fish_seen_subcommand_from discard" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand rewind" -l to -d 'A checkpoint, or how long ago: 20m, 1h [default: the start of the last run]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand rewind" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand rewind" -l list -d 'List this workspace\'s checkpoints, the latest first'
+complete -c sbx -n "__fish_sbx_using_subcommand rewind" -l forget -d 'Remove all of this workspace\'s checkpoints'
+complete -c sbx -n "__fish_sbx_using_subcommand rewind" -l json -d 'Print a line of JSON: the result, or with --list each checkpoint'
+complete -c sbx -n "__fish_sbx_using_subcommand rewind" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand leftovers; and not __fish_seen_subcommand_from list restore discard" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -409,6 +422,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand why" -l read -d 'Let the command
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l hide -d 'Hide PATH, whatever else grants it' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l home -d 'Use a private home folder that lasts, for this workspace' -r
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l checkpoint -d 'Record the workspace first, for `sbx rewind`; =5m at that interval too; =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
@@ -457,6 +471,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand hook" -l read -d 'Let the comman
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l hide -d 'Hide PATH, whatever else grants it' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l home -d 'Use a private home folder that lasts, for this workspace' -r
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l checkpoint -d 'Record the workspace first, for `sbx rewind`; =5m at that interval too; =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
@@ -496,6 +511,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l read -d 'Let the command
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l hide -d 'Hide PATH, whatever else grants it' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l home -d 'Use a private home folder that lasts, for this workspace' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l checkpoint -d 'Record the workspace first, for `sbx rewind`; =5m at that interval too; =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r

@@ -21,6 +21,7 @@ const CASES: &[(&str, fn())] = &[
     ("uses_a_secret_without_showing_it", uses_a_secret_without_showing_it),
     ("keeps_lists_and_removes_a_home", keeps_lists_and_removes_a_home),
     ("reviews_applies_and_undoes_a_stage", reviews_applies_and_undoes_a_stage),
+    ("rewinds_a_run", rewinds_a_run),
     ("tells_why_a_stage_fails", tells_why_a_stage_fails),
     ("gives_leftovers_a_type", gives_leftovers_a_type),
     ("passes_output_on_as_it_comes", passes_output_on_as_it_comes),

@@ -19,9 +19,9 @@ use crate::api::Assessment;
 /// For a model, in place of the cure that a user would get: it must not be told to approve itself.
 fn nobody_to_ask(assessment: &Assessment) -> String {
     format!(
-        "{}needs a person's approval: {}\nsbx cannot ask for it here; \
+        "{}needs a person's approval: {}; sbx cannot ask for it here; \
          do this in a safer way, or ask the user to run it",
-        assessment.gravest_findings(),
+        assessment.brief_findings(),
         assessment.cause()
     )
 }

@@ -14,7 +14,7 @@ use crate::remote;
 use crate::report::findings;
 use crate::scan::Subject;
 use crate::service::check::{self, Approval, Judge, Judged};
-use crate::service::run;
+use crate::service::run::{self, Staging};
 use crate::verdict::{Decision, Verdict};
 
 /// A verdict, with the text that it is about, so that it can be shown to a person.
@@ -40,7 +40,10 @@ impl Sandbox {
     pub fn assess(&self, command: &Command) -> Result<Assessment, Error> {
         let mut assessment = self.checker()?.command(command)?;
         if self.target.is_none() {
-            assessment.judged = run::foresee_backend(assessment.judged, &self.policy, &self.place);
+            let Self { policy, place, .. } = self;
+            let staging = if place.onto.is_some() { Staging::Hold } else { command.staging };
+            let judged = run::foresee_backend(assessment.judged, policy, place);
+            assessment.judged = run::foresee_checkpoint(judged, policy, place, staging);
         }
         Ok(assessment)
     }
@@ -161,6 +164,16 @@ impl Assessment {
     /// The findings that led to it, each under its source text, without colour or secrets.
     pub fn gravest_findings(&self) -> String {
         findings::render(&self.judged)
+    }
+
+    /// The same in a line each, as a refusal starts.
+    pub fn brief_findings(&self) -> String {
+        findings::brief(&self.judged)
+    }
+
+    /// For a question: that an approved run could be taken back, if it would get a checkpoint.
+    pub fn way_back(&self) -> Option<&'static str> {
+        self.judged.can_be_rewound.then_some(findings::WAY_BACK)
     }
 
     /// What a run that nobody approves would be refused with. `None` if it is allowed.

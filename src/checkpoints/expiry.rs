@@ -13,8 +13,7 @@ use anyhow::{Context, Result, bail};
 
 use super::manifest::{Digest, Held};
 use super::packs::{Pack, Packs, Writer};
-use super::store::{History, Moment, Record, folder_of, stores};
-use super::take::LARGEST_STORE;
+use super::store::{History, LARGEST_STORE, Moment, Record, folder_of, stores};
 use crate::changes::Fault;
 use crate::host::look::unless_absent;
 use crate::host::{Dirs, remove_tree};

@@ -19,6 +19,6 @@ pub use difference::{Listed, list};
 pub use expiry::forget;
 pub use manifest::{LeftOut, Why};
 pub use rewind::{Rewind, Rewound, Target, no_checkpoint};
-pub use store::{GitPlace, History, Moment, Run};
-pub use take::{LARGEST_STORE, LARGEST_WITHOUT_GIT, Recorder};
+pub use store::{GitPlace, History, LARGEST_STORE, Moment, Run};
+pub use take::{LARGEST_WITHOUT_GIT, Recorder};
 pub use walk::Coverage;

@@ -29,6 +29,8 @@ use crate::host::{Dirs, create_private};
 
 /// Of the records, the packs and the manifests.
 pub const VERSION: u32 = 1;
+/// Of the packs of one workspace.
+pub const LARGEST_STORE: u64 = 8 << 30;
 const EXTENSION: &str = "json";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

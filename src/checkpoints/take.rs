@@ -13,15 +13,12 @@ use super::difference::Difference;
 use super::expiry;
 use super::manifest::{self, Entry, Held, LeftOut, Why};
 use super::packs::{Failure, Writer};
-use super::store::{History, Moment, Record, Run, VERSION, new_id};
+use super::store::{History, LARGEST_STORE, Moment, Record, Run, VERSION, new_id};
 use super::walk::{self, Coverage, Walk};
 use crate::changes::files::Tree;
 use crate::host::Dirs;
 use crate::output::progress::Progress;
 
-/// Of one workspace's checkpoints. Each adds at most half of the room that is left, so a command
-/// that writes large files still leaves room for the small ones.
-pub const LARGEST_STORE: u64 = 8 << 30;
 /// Of all the files of a workspace that git does not manage.
 pub const LARGEST_WITHOUT_GIT: u64 = 1 << 30;
 
@@ -209,7 +206,8 @@ fn are_same(ours: &[Entry], theirs: &[Entry]) -> bool {
         })
 }
 
-/// How many bytes one checkpoint may add.
+/// How many bytes one checkpoint may add: half of what is left, so that a command that writes large
+/// files still leaves room for the small ones.
 fn room(history: &History) -> io::Result<u64> {
     let disk = rustix::fs::statvfs(history.folder())?;
     let free = disk.f_bavail.saturating_mul(disk.f_frsize);

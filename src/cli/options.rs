@@ -43,7 +43,7 @@ pub struct PolicyOptions {
     /// Use a private home folder that lasts, for this workspace
     #[arg(long, value_name = "NAME", value_parser = parse_name, help_heading = ACCESS)]
     pub home: Option<String>,
-    /// Record the workspace first, for `sbx rewind`; =5m at that interval too; =off
+    /// Record the workspace for `sbx rewind`; =5m at intervals too, or =off
     #[arg(long, value_name = "EVERY", require_equals = true, help_heading = ACCESS)]
     #[arg(num_args = 0..=1, default_missing_value = "on")]
     pub checkpoint: Option<Checkpoints>,

@@ -19,6 +19,7 @@ pub fn messages(input: &[u8]) {
             && let Ok(judged) = verdict.into_judged()
         {
             prints_safely(&findings::render(&judged));
+            prints_safely(&findings::brief(&judged));
         }
     }
 }

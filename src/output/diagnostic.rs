@@ -111,6 +111,11 @@ impl Diagnostic {
         Self { file: source.name.into(), line, column, quote, ..self }
     }
 
+    /// The text that it is about, as far as that is quoted.
+    pub fn marked(&self) -> Option<&str> {
+        self.quote.as_ref().and_then(|(text, span)| text.get(span.clone()))
+    }
+
     /// As a compiler would print it, without a final newline.
     pub fn render(&self, painter: Painter) -> String {
         let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };

@@ -110,7 +110,7 @@ pub fn listed(it: &Listed) -> Vec<String> {
 pub fn rewound(it: &Rewound, needs_id: bool) -> Vec<String> {
     let Rewound { id, time, command, .. } = it;
     let which = format!(
-        "checkpoint {id} ({} {} `{}`)",
+        "checkpoint {id} of {} ({} `{}`)",
         local_time(*time),
         moment(it.moment),
         short(command)

@@ -7,7 +7,7 @@ use std::fmt::Write;
 use owo_colors::Style;
 
 use crate::output::diagnostic::{self, Diagnostic, Severity};
-use crate::output::terminal::Painter;
+use crate::output::terminal::{Painter, escape};
 use crate::policy::Tier;
 use crate::scan::{Finding, Hit};
 use crate::secrets::redact;
@@ -45,21 +45,52 @@ pub fn diagnostics(judged: &Judged, is_shown: impl Fn(usize) -> bool) -> Vec<Dia
     all.filter(|(index, _)| is_shown(*index)).map(|(_, pair)| diagnostic(pair)).collect()
 }
 
-/// The findings that led to an `ask` or a `block`.
-fn gravest(judged: &Judged, painter: Painter) -> String {
+/// The indexes of the findings that led to an `ask` or a `block`, and a line about any more.
+fn most_grave(judged: &Judged) -> (Vec<usize>, String) {
     let findings = &judged.verdict.findings;
     let mut shown: Vec<usize> =
         (0..findings.len()).filter(|index| findings[*index].asks()).collect();
     shown.sort_by_key(|index| Reverse(findings[*index].tier));
-    let hidden = shown.split_off(MOST_SHOWN.min(shown.len())).len();
+    let more = match shown.split_off(MOST_SHOWN.min(shown.len())).len() {
+        0 => String::new(),
+        hidden => format!("and {hidden} more; --dry-run lists them all\n"),
+    };
+    shown.sort_unstable();
+    (shown, more)
+}
+
+fn gravest(judged: &Judged, painter: Painter) -> String {
+    let (shown, more) = most_grave(judged);
     let mut text = String::new();
     for diagnostic in diagnostics(judged, |index| shown.contains(&index)) {
         let _ = writeln!(text, "{}", diagnostic.render(painter));
     }
-    if hidden > 0 {
-        let _ = writeln!(text, "and {hidden} more; --dry-run lists them all");
+    text + &more
+}
+
+/// The same findings for a refusal: a line each, without secrets.
+pub fn brief(judged: &Judged) -> String {
+    let (shown, more) = most_grave(judged);
+    let mut text = String::new();
+    for (index, diagnostic) in shown.iter().zip(diagnostics(judged, |it| shown.contains(&it))) {
+        let (finding, hit) = (&judged.verdict.findings[*index], &judged.hits[*index]);
+        if let Some(file) = &finding.file {
+            let _ = write!(text, "{}:{}: ", escape(&redact(file)), finding.line);
+        }
+        if let Some(marked) = diagnostic.marked().filter(|marked| !marked.is_empty()) {
+            let _ = write!(text, "`{}`: ", redact(marked));
+        }
+        // A rule's own words, such as "reads credentials: ", would pass for the name of a secret.
+        let (own, rest) = match finding.message.strip_prefix(hit.rule.reason) {
+            Some(rest) => (hit.rule.reason, rest),
+            None => ("", finding.message.as_str()),
+        };
+        // Most rules add only the program's name, which the quote has.
+        let program = diagnostic.marked().and_then(|marked| marked.split(' ').next());
+        let rest = if program.is_some() && rest.strip_prefix(": ") == program { "" } else { rest };
+        let _ = writeln!(text, "{own}{}; {}", escape(&redact(rest)), hit.rule.safer);
     }
-    text
+    text + &more
 }
 
 /// Plain and without secrets, since it may end up in a log or with an agent.

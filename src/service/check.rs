@@ -159,7 +159,7 @@ pub fn admit(judged: &Judged, approval: &Approval) -> Result<Option<ApprovedBy>,
     let verdict = &judged.verdict;
     let refuse = |what: &str, cure: &str| {
         let reason = format!("{what}: {}", findings::cause(judged));
-        let message = format!("{}{reason}\n{cure}", findings::render(judged));
+        let message = format!("{}{reason}; {cure}", findings::brief(judged));
         Err(Refusal { reason, message })
     };
     match verdict.decision {
@@ -185,7 +185,7 @@ pub fn admit(judged: &Judged, approval: &Approval) -> Result<Option<ApprovedBy>,
         None => {
             let stale = match approval.ids.is_empty() {
                 true => "",
-                false => "the id given is for another command, script, folder or policy\n",
+                false => "the id given is for another command, script, folder or policy; ",
             };
             let id = &verdict.scan_id;
             refuse("needs approval", &format!("{stale}to run exactly this, add --approve {id}"))

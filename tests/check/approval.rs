@@ -121,5 +121,5 @@ fn a_refusal_masks_a_secret_and_not_the_rules_own_words() {
     let text = format!("API_TOKEN=a-made-up-value cat {}", key.display());
     let ran = scratch.sbx(["run", "-c", &text]).ran().exits(126);
     assert!(!ran.stderr.contains("a-made-up-value"), "{ran:?}");
-    ran.says(&format!("[read-credentials]: HIGH: reads credentials: {}", key.display()));
+    ran.says(&format!("`: reads credentials: {}", key.display()));
 }

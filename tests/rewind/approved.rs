@@ -21,7 +21,14 @@ fn an_approved_loss_can_be_taken_back() {
     let scratch = &Scratch::new();
     repository(scratch);
     sh(scratch, "echo edit >file; echo new >new");
-    sbx(scratch, "run -- git reset --hard").exits(126);
+    let refused = sbx(scratch, "run -- git reset --hard").exits(126).stderr;
+    let lines: Vec<_> = refused.lines().collect();
+    assert_eq!(lines.len(), 2, "{refused}");
+    assert!(
+        lines[0]
+            .starts_with("sbx: `git reset --hard`: discards uncommitted changes; run `git stash`")
+    );
+    assert!(lines[1].contains("HIGH (git-reset-hard); to run exactly this, add --approve "));
     assert_eq!(checkpoints(scratch).len(), 0);
     for loss in ["git reset -q --hard", "git clean -qfd", "git checkout -q -- ."] {
         assert_eq!(sbx(scratch, &format!("run --yes -- {loss}")).ok().stderr, "");

@@ -67,7 +67,8 @@ impl Job {
             }));
             let text = text.join("\n");
             let findings = self.assessment.gravest_findings();
-            let message = format!("Run this {place}?\n\n{text}\n\n{findings}");
+            let way_back = self.assessment.way_back().unwrap_or_default();
+            let message = format!("Run this {place}?\n\n{text}\n\n{findings}{way_back}");
             Question { message, scan_id: verdict.scan_id.clone() }
         })
     }
