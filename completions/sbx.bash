@@ -1121,7 +1121,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__profile__subcmd__learn)
-            opts="-c -o -y -p -t -C -h --output --force --yes --profile --read --write --allow-host --net --timeout --color --help"
+            opts="-c -o -y -p -t -C -h --output --force --yes --profile --read --write --allow-host --net --container --timeout --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

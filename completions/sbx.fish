@@ -65,7 +65,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -l read -d 'Let the command
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l hide -d 'Hide PATH, whatever else grants it' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l home -d 'Use a private home folder that lasts, for this workspace' -r
-complete -c sbx -n "__fish_sbx_using_subcommand run" -l checkpoint -d 'Record the workspace first, for `sbx rewind`; =5m at that interval too; =off' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
@@ -105,7 +105,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand shell" -l read -d 'Let the comma
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l hide -d 'Hide PATH, whatever else grants it' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l home -d 'Use a private home folder that lasts, for this workspace' -r
-complete -c sbx -n "__fish_sbx_using_subcommand shell" -l checkpoint -d 'Record the workspace first, for `sbx rewind`; =5m at that interval too; =off' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
@@ -161,7 +161,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -l read -d 'Let the comma
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l hide -d 'Hide PATH, whatever else grants it' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l home -d 'Use a private home folder that lasts, for this workspace' -r
-complete -c sbx -n "__fish_sbx_using_subcommand check" -l checkpoint -d 'Record the workspace first, for `sbx rewind`; =5m at that interval too; =off' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
@@ -238,7 +238,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcomm
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l hide -d 'Hide PATH, whatever else grants it' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l home -d 'Use a private home folder that lasts, for this workspace' -r
-complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l checkpoint -d 'Record the workspace first, for `sbx rewind`; =5m at that interval too; =off' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
@@ -422,7 +422,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand why" -l read -d 'Let the command
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l hide -d 'Hide PATH, whatever else grants it' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l home -d 'Use a private home folder that lasts, for this workspace' -r
-complete -c sbx -n "__fish_sbx_using_subcommand why" -l checkpoint -d 'Record the workspace first, for `sbx rewind`; =5m at that interval too; =off' -r
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
@@ -471,7 +471,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand hook" -l read -d 'Let the comman
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l hide -d 'Hide PATH, whatever else grants it' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l home -d 'Use a private home folder that lasts, for this workspace' -r
-complete -c sbx -n "__fish_sbx_using_subcommand hook" -l checkpoint -d 'Record the workspace first, for `sbx rewind`; =5m at that interval too; =off' -r
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
@@ -511,7 +511,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l read -d 'Let the command
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l write -d 'Let the command read and write PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l hide -d 'Hide PATH, whatever else grants it' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l home -d 'Use a private home folder that lasts, for this workspace' -r
-complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l checkpoint -d 'Record the workspace first, for `sbx rewind`; =5m at that interval too; =off' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s e -l env -d 'Pass a variable in, or set it' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
