@@ -47,6 +47,7 @@ mod upstream;
 #[path = "../run/walls.rs"]
 mod walls;
 
+mod fallback;
 mod modes;
 mod sharing;
 mod sockets;

@@ -72,13 +72,12 @@ fn build(
             AccessFs::from_all(abi) & !AccessFs::ResolveUnix
         }
         _ if kernel.guards_sockets() => AccessFs::ResolveUnix | AccessFs::Refer,
-        _ if kernel.guards_signals() => BitFlags::EMPTY,
+        // A later layer that handles files makes this one forbid moves, unless it allows them.
+        _ if kernel.guards_signals() => AccessFs::Refer.into(),
         _ => return Ok(None),
     };
-    let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    if !handled.is_empty() {
-        ruleset = ruleset.handle_access(handled)?;
-    }
+    let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    let mut ruleset = strict.handle_access(handled)?;
     if let Walls::Landlock { network, .. } = setup.walls
         && network != NetworkWall::None
         && kernel.guards_tcp()
