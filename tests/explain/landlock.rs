@@ -62,3 +62,15 @@ fn udp_and_a_folder_above_the_grants_are_denied() {
         way.cured(&["--read", "../data/shown"], "ls ../data", "read");
     });
 }
+
+#[test]
+fn a_process_that_cannot_be_read_is_owned_up_to() {
+    let Some(_) = need("/usr/bin/python3") else { return };
+    let scratch = Scratch::ordinary();
+    for (is_dumpable, is_told) in [(1, false), (0, true)] {
+        let script = format!("import ctypes; ctypes.CDLL(None).prctl(4, {is_dumpable}, 0, 0, 0)");
+        scratch.write("job.py", script + "; open('job.py')");
+        let ran = under_landlock(&scratch).run(&["--explain", "/usr/bin/python3", "job.py"]).ok();
+        assert_eq!(ran.stderr.contains("could not read the calls"), is_told, "{ran:?}");
+    }
+}
