@@ -103,7 +103,7 @@ pub enum NetworkWall {
     NoSockets,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Allowed {
     pub path: OsString,
     pub right: Right,

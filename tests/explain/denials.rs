@@ -37,12 +37,10 @@ fn each_kind_of_denial_names_a_flag_that_cures_it() {
             "mkdir ../data/d",
             "rm ../data/gone",
             "mv ../data/old ../data/moved",
+            "chmod 600 ../data/f",
             "ln -s f ../data/l",
         ] {
             way.cured(&["-p", "../p.toml"], script, "write");
-        }
-        if !way.is_landlock {
-            way.cured(&["-p", "../p.toml"], "chmod 600 ../data/f", "write");
         }
     });
 }
@@ -181,21 +179,44 @@ fn a_flood_of_denials_is_bounded_and_probes_for_missing_files_do_not_count() {
 
 #[test]
 fn each_joined_command_hears_only_of_its_own_denials() {
-    let scratch = Scratch::new();
-    scratch.write("../one/f", "");
-    scratch.write("../two/f", "");
-    let join = |flags: &[&str], script: &str| {
-        scratch.sbx(["run", "--join=dev", "-t", "60"]).args(flags).args(["-c", script]).ran()
-    };
-    // These go on while the last command runs, and that waits for a round of each.
-    for (flags, name) in [(&[][..], "plain"), (&["--explain"], "explained")] {
-        let busy = format!("while ((SECONDS < 60)); do cat ../one/f; : > {name}; sleep 0.05; done");
-        join(flags, &format!("({busy}) &>/dev/null &")).ok();
-    }
-    let script = "for n in 1 2; do rm -f plain explained; \
+    for backend in ["--backend=bwrap", "--backend=landlock"] {
+        let scratch = Scratch::new();
+        scratch.write("../one/f", "");
+        scratch.write("../two/f", "");
+        let join = |flags: &[&str], script: &str| {
+            scratch
+                .sbx(["run", backend, "--join=dev", "-t", "60"])
+                .args(flags)
+                .args(["-c", script])
+                .ran()
+        };
+        // These go on while the last command runs, and that waits for a round of each.
+        for (flags, name) in [(&[][..], "plain"), (&["--explain"], "explained")] {
+            let busy =
+                format!("while ((SECONDS < 60)); do cat ../one/f; : > {name}; sleep 0.05; done");
+            join(flags, &format!("({busy}) &>/dev/null &")).ok();
+        }
+        let script = "for n in 1 2; do rm -f plain explained; \
         until [ -e plain -a -e explained ]; do sleep 0.02; done; done; cat ../two/f";
-    let report = join(&["--json", "--explain"], script).json();
-    let [denied] = &report["denials"].as_array().unwrap()[..] else { panic!("{report}") };
-    assert_eq!(denied["target"], scratch.root.join("two/f").to_str().unwrap());
-    assert_eq!(join(&["--json"], "cat ../two/f").json()["denials"], Value::Null);
+        let report = join(&["--json", "--explain"], script).json();
+        let [denied] = &report["denials"].as_array().unwrap()[..] else { panic!("{report}") };
+        assert_eq!(denied["target"], scratch.root.join("two/f").to_str().unwrap());
+        assert_eq!(join(&["--json"], "cat ../two/f").json()["denials"], Value::Null);
+    }
+}
+
+#[test]
+fn a_file_that_is_hidden_after_a_named_sandbox_opened_is_listed() {
+    for backend in ["--backend=bwrap", "--backend=landlock"] {
+        let scratch = Scratch::new();
+        scratch.write("../data/open", "");
+        let hide = format!("{}/data/*.key", scratch.root.display());
+        let cat = |file| {
+            let mut run = scratch.sbx(["run", backend, "--join=dev", "--read", "../data"]);
+            run.args(["--hide", &hide, "--explain", "cat", file]).ran()
+        };
+        cat("../data/open").ok().says("denied nothing");
+        scratch.write("../data/new.key", "");
+        cat("../data/new.key").exits(1).says("new.key: hide").says("remove that rule");
+    }
 }

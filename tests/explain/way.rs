@@ -12,7 +12,7 @@ pub struct Way<'a> {
 
 /// Runs `test` on both backends, plain and joined, as each user.
 pub fn each_way(test: impl Fn(&Way)) {
-    for (is_landlock, is_joined) in [(false, false), (false, true), (true, false)] {
+    for (is_landlock, is_joined) in [(false, false), (false, true), (true, false), (true, true)] {
         eprintln!("landlock: {is_landlock}, joined: {is_joined}");
         each_user(|scratch| test(&Way { scratch, is_landlock, is_joined }));
     }

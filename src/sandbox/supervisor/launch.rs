@@ -23,7 +23,7 @@ use crate::sandbox::journal::{self, Raised};
 use crate::sandbox::kernel::Landlock;
 use crate::sandbox::monitor::process_ids::{self, Outsiders};
 use crate::sandbox::monitor::{Enforced, Monitor, Observer, Source};
-use crate::sandbox::protocol::{Ending, Event, Exceeded, Hold, Order, Setup, Spec, Walls};
+use crate::sandbox::protocol::{Allowed, Ending, Event, Exceeded, Hold, Order, Setup, Spec, Walls};
 use crate::sandbox::{mounts, overlay};
 use crate::verdict::matrix::{Capability, enforces};
 
@@ -285,8 +285,8 @@ impl Supervisor {
         &self.layout.stand_ins
     }
 
-    /// The walls of the open sandbox, for `--explain`. `None` if no monitor sees its calls.
-    pub fn raised(&self) -> Option<Raised> {
+    /// The walls of the open sandbox around this command. `None` if no monitor sees its calls.
+    pub fn raised(&self, spec: &Spec) -> Option<Raised> {
         self.monitor.as_ref()?;
         let kind = match &self.setup.walls {
             Walls::None => return None,
@@ -298,8 +298,13 @@ impl Supervisor {
                 let mut stand_ins = self.layout.stand_ins.clone();
                 // No grant makes a file of the host's show in this one.
                 stand_ins.retain(|(folder, _)| folder != "/tmp");
+                let as_applied = |rule: &Allowed| Allowed {
+                    path: rule.real_path().into(),
+                    right: rule.right,
+                    except: [&rule.except[..], &spec.hidden].concat(),
+                };
                 journal::Kind::Rules {
-                    allowed: allowed.clone(),
+                    allowed: allowed.iter().map(as_applied).collect(),
                     stand_ins,
                     servers: Arc::clone(&self.servers),
                 }

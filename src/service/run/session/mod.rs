@@ -269,7 +269,8 @@ impl Session {
     }
 
     fn open_journal(&self, running: &Running, spec: &Spec) -> Result<u64> {
-        let Some((walls, observer)) = self.parts.supervisor.raised().zip(self.observer.as_ref())
+        let Some((walls, observer)) =
+            self.parts.supervisor.raised(spec).zip(self.observer.as_ref())
         else {
             if crate::host::is_in_sandbox() {
                 bail!(
