@@ -99,3 +99,27 @@ fn a_login_inside_lasts_and_the_agents_own_sandbox_is_off() {
     assert!(real.scratch.work.join("made").exists(), "{:#?}", talk.ran);
     assert!(!real.scratch.home.join(".codex/auth.json").exists());
 }
+
+#[test]
+fn an_agent_works_under_landlock_and_resumes() {
+    for real in AGENTS.into_iter().filter_map(of_a_user) {
+        let agent = real.agent;
+        let (start, again) = match agent {
+            "claude" => ("--dangerously-skip-permissions -p", "--continue -p"),
+            "codex" => ("exec --dangerously-bypass-approvals-and-sandbox", "exec resume --last"),
+            _ => ("--yolo -p", "--resume latest -p"),
+        };
+        let run = format!("sbx run -p {agent} --backend landlock --yes -- {agent}");
+        let steps = [real.shell("env; touch made")];
+        let talk = real.talk(&steps, &format!("{run} {start} first-words"));
+        talk.returned(0, "API_KEY=");
+        for request in &talk.requests {
+            assert!(request["headers"].to_string().contains(KEY), "{}", request["headers"]);
+            assert!(!request["body"].to_string().contains(KEY));
+        }
+        assert!(real.scratch.work.join("made").exists());
+        assert!(json!(talk.requests).to_string().contains("Always rhyme."));
+        let talk = real.talk(&steps, &format!("{run} {again} more"));
+        assert!(json!(talk.requests).to_string().contains("first-words"), "{:#?}", talk.ran);
+    }
+}
