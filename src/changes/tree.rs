@@ -78,6 +78,10 @@ impl Tree {
         (&self.root, path)
     }
 
+    pub fn has_git_elsewhere(&self) -> bool {
+        self.git.is_some()
+    }
+
     pub fn open_folder(&self, folder: &Path) -> rustix::io::Result<OwnedFd> {
         self.at(folder, OFlags::RDONLY | OFlags::DIRECTORY)
     }

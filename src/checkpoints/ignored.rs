@@ -83,8 +83,13 @@ impl Rules {
         let paths = index.paths.get_or_init(|| {
             let read =
                 |name: &str| read_small(tree, &index.git_folder.join(name), index::MAX_BYTES);
-            let entries = read("index").and_then(|own| split_index::entries(&own, read));
-            let mut paths: Vec<_> = entries.into_iter().flatten().map(|(path, _)| path).collect();
+            let own = read("index").unwrap_or_default();
+            let mut paths = Vec::new();
+            if index::read(&own, |entry| paths.push(entry.path.to_vec())) == Some(true) {
+                return paths;
+            }
+            let entries = split_index::entries(&own, read).unwrap_or_default();
+            paths = entries.into_iter().map(|(path, _)| path).collect();
             paths.sort();
             paths
         });

@@ -7,6 +7,7 @@
 
 mod difference;
 mod expiry;
+mod folders;
 mod ignored;
 mod manifest;
 mod packs;

@@ -93,7 +93,11 @@ impl Pack {
 
     fn find(&self, digest: &Digest) -> Option<&[u8; ROW]> {
         let rows: &[[u8; ROW]] = self.index.as_chunks().0;
-        rows.get(rows.binary_search_by(|row| row[..32].cmp(digest)).ok()?)
+        // Comparing the starts as numbers is several times as fast as comparing bytes.
+        let start = |bytes: &[u8]| bytes.first_chunk().map_or(0, |it| u64::from_be_bytes(*it));
+        let wanted = start(digest);
+        let alike = &rows[rows.partition_point(|row| start(row) < wanted)..];
+        alike.iter().take_while(|row| start(*row) == wanted).find(|row| row.starts_with(digest))
     }
 
     pub fn reader(&self, digest: &Digest) -> io::Result<Reader> {

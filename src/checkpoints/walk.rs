@@ -1,15 +1,13 @@
 //! Lists the workspace and decides what is covered. It follows no link and enters no mount.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rustix::fs::{AtFlags, RawDir};
-use rustix::io::Errno;
-
+use super::folders;
 use super::ignored::{Rules, read_small};
 use super::manifest::{Digest, Entry, Held, Why};
 use super::store::Run;
@@ -20,6 +18,7 @@ use crate::git::pointer;
 const LARGEST_IGNORED: u64 = 1 << 20;
 const MOST_PATHS: usize = 2_000_000;
 const MOST_PATHS_WITHOUT_GIT: usize = 100_000;
+const FOLDERS_AT_ONCE: usize = 256;
 const LARGEST_POINTER: u64 = 8192;
 
 /// A file that changed so shortly before it was read could change again with no sign in its times.
@@ -61,84 +60,53 @@ impl Walk<'_> {
         let (folder, rules) = Default::default();
         let top = Visit { folder, entry: None, rules, is_ignored: false, is_in_git: false };
         let mut waiting = VecDeque::from([top]);
-        let mut buffer = Vec::with_capacity(64 << 10);
-        while let Some(mut visit) = waiting.pop_front() {
-            let found = match self.read_folder(&visit.folder, most - entries.len(), &mut buffer) {
-                Ok(Some(found)) if self.is_other_work_tree(&visit, &found) => {
-                    Err(Why::OtherWorkTree)
-                }
-                Ok(Some(found)) => Ok(found),
-                Ok(None) => Err(Why::TooManyPaths),
-                Err(error) if visit.entry.is_none() => return Err(error),
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Why::Transient),
-                Err(_) => Err(Why::Unreadable),
-            };
-            let found = match (found, visit.entry) {
-                (Ok(found), _) => found,
-                (Err(why), Some(own)) => {
-                    entries[own].held = Held::LeftOut(why);
-                    continue;
-                }
-                (Err(_), None) => {
-                    return Err(io::Error::other(format!("it has over {most} paths")));
-                }
-            };
-            self.learn_rules(&mut visit, &found);
-            for mut entry in found {
-                let Some(held) = self.judge(&visit, &entry) else { continue };
-                entry.held = held;
-                if matches!(held, Held::Folder | Held::PartOfFolder) {
-                    waiting.push_back(Visit {
-                        folder: entry.path.clone(),
-                        entry: Some(entries.len()),
-                        rules: visit.rules.clone(),
-                        is_ignored: held == Held::PartOfFolder,
-                        is_in_git: visit.is_in_git || is_named(&entry, ".git"),
-                    });
-                }
-                entries.push(entry);
+        while !waiting.is_empty() {
+            let visits: Vec<_> = waiting.drain(..waiting.len().min(FOLDERS_AT_ONCE)).collect();
+            let paths: Vec<_> = visits.iter().map(|visit| visit.folder.as_path()).collect();
+            let listings = folders::read_all(self.tree, &paths, most.saturating_sub(entries.len()));
+            for (visit, listing) in visits.into_iter().zip(listings) {
+                let why = match listing {
+                    Ok(Some(found)) if self.is_other_work_tree(&visit, &found) => {
+                        Why::OtherWorkTree
+                    }
+                    Ok(Some(found)) if entries.len() + found.len() <= most => {
+                        self.add(visit, found, &mut entries, &mut waiting);
+                        continue;
+                    }
+                    Ok(_) => Why::TooManyPaths,
+                    Err(error) if visit.entry.is_none() => return Err(error),
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => Why::Transient,
+                    Err(_) => Why::Unreadable,
+                };
+                let too_many = || io::Error::other(format!("it has over {most} paths"));
+                entries[visit.entry.ok_or_else(too_many)?].held = Held::LeftOut(why);
             }
         }
         Ok(entries)
     }
 
-    /// Sorted. `None` if it has more than `most` names.
-    fn read_folder(
+    fn add(
         &self,
-        folder: &Path,
-        most: usize,
-        buffer: &mut Vec<u8>,
-    ) -> io::Result<Option<Vec<Entry>>> {
-        let handle = self.tree.open_folder(folder)?;
-        let mut names = RawDir::new(&handle, buffer.spare_capacity_mut());
-        let prefix = folder.join("").into_os_string();
-        let mut found = Vec::new();
-        while let Some(name) = names.next() {
-            let name = name?;
-            let name = name.file_name();
-            if matches!(name.to_bytes(), b"." | b"..") {
-                continue;
+        mut visit: Visit,
+        found: Vec<Entry>,
+        entries: &mut Vec<Entry>,
+        waiting: &mut VecDeque<Visit>,
+    ) {
+        self.learn_rules(&mut visit, &found);
+        for mut entry in found {
+            let Some(held) = self.judge(&visit, &entry) else { continue };
+            entry.held = held;
+            if matches!(held, Held::Folder | Held::PartOfFolder) {
+                waiting.push_back(Visit {
+                    folder: entry.path.clone(),
+                    entry: Some(entries.len()),
+                    rules: visit.rules.clone(),
+                    is_ignored: held == Held::PartOfFolder,
+                    is_in_git: visit.is_in_git || is_named(&entry, ".git"),
+                });
             }
-            if found.len() == most {
-                return Ok(None);
-            }
-            let mut path = OsString::with_capacity(prefix.len() + name.count_bytes());
-            path.push(&prefix);
-            path.push(OsStr::from_bytes(name.to_bytes()));
-            match rustix::fs::statat(&handle, name, AtFlags::SYMLINK_NOFOLLOW) {
-                Ok(stat) => found.push(describe(path.into(), stat)),
-                Err(Errno::NOENT) => {}
-                Err(error) => return Err(error.into()),
-            }
+            entries.push(entry);
         }
-        if self.run.git.is_some() && prefix.is_empty() {
-            // git's folder takes the place of the file that points to it, even if that is gone.
-            let stat = rustix::fs::fstat(self.tree.open_folder(".git".as_ref())?)?;
-            found.retain(|entry| !is_named(entry, ".git"));
-            found.push(describe(".git".into(), stat));
-        }
-        found.sort_unstable_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
-        Ok(Some(found))
     }
 
     /// What the `.git` file in `folder` names, by its spelling alone.
@@ -230,17 +198,6 @@ fn is_gits_draft(entry: &Entry) -> bool {
     let name = path.rsplit(|byte| *byte == b'/').next().unwrap_or(path);
     let is_draft = name.starts_with(b"tmp_") && entry.path.iter().any(|name| name == "objects");
     name.ends_with(b".lock") || name == b"gc.pid" || is_draft
-}
-
-fn describe(path: PathBuf, raw: rustix::fs::Stat) -> Entry {
-    let owner = (raw.st_uid, raw.st_gid);
-    let mut stat = Stat::from(raw);
-    // A folder's times change with each draft that passes through it, and say nothing more.
-    if stat.node.kind == Kind::Folder {
-        let (inode, names, size, modified, changed) = Default::default();
-        stat = Stat { node: stat.node, inode, names, size, modified, changed };
-    }
-    Entry { path, stat, owner, held: Held::Unread }
 }
 
 /// Gives each unread entry the digest that it has among the `earlier` ones, which began to be

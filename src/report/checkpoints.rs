@@ -130,6 +130,14 @@ pub fn rewound(it: &Rewound, needs_id: bool) -> Vec<String> {
             lines.push(format!("back to {which}"));
             lines.push(format!("staged {total} as {}; the workspace is untouched", staged.id));
             lines.extend(staged.lines().iter().map(|line| format!("  {line}")));
+            let refs = [
+                ("deletes", &it.refs.deleted),
+                ("moves back", &it.refs.moved),
+                ("brings back", &it.refs.restored),
+            ];
+            for (verb, paths) in refs.iter().filter(|(_, paths)| !paths.is_empty()) {
+                lines.push(format!("  {verb} {}", names(paths)));
+            }
             lines.push(match it.is_running {
                 true => {
                     "your own edits during the run are included, and the run still goes on".into()

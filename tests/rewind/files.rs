@@ -129,6 +129,16 @@ fn an_agents_run_has_checkpoints_and_ends_with_a_line_only_if_files_changed() {
 }
 
 #[test]
+fn a_tree_of_many_folders_goes_back() {
+    let scratch = &Scratch::new();
+    sh(scratch, "mkdir -p {1..20}/{1..20}; for d in */*; do echo $d >$d/file; done");
+    let before = tree(scratch, ".");
+    run(scratch, "rm -r ./*/1?");
+    take_back(scratch, "");
+    assert_eq!(tree(scratch, "."), before);
+}
+
+#[test]
 fn bad_input_gets_a_clear_error() {
     let scratch = &Scratch::new();
     repository(scratch);

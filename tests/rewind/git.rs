@@ -31,7 +31,9 @@ fn a_dropped_stash_a_deleted_branch_and_the_index_come_back_after_a_prune() {
                 ),
             );
             sh(scratch, "git status; git gc -q --prune=now");
-            take_back(scratch, "");
+            take_back(scratch, "")
+                .says("brings back .git/refs/heads/loose, ")
+                .says(".git/refs/stash");
             assert_eq!(sh(scratch, STATE), before, "{loss}");
             assert_eq!(sh(scratch, "git show 'stash@{1}:file' 2>&1"), "2\n");
         });
@@ -71,11 +73,24 @@ fn a_ref_moves_or_goes_only_when_git_is_named_and_no_object_ever_goes() {
         .ok()
         .says("refs that differ stay unless you name them: .git/refs/heads/main");
     assert_eq!(sh(scratch, "git for-each-ref"), refs);
-    take_back(scratch, ". .git");
+    take_back(scratch, ". .git")
+        .says("deletes .git/refs/heads/new, .git/refs/heads/packed\n")
+        .says("moves back .git/refs/heads/main\n");
+    sh(scratch, "git branch new/below; git branch -qd new/below");
     assert_eq!(sh(scratch, objects), had);
     assert_eq!(sh(scratch, &format!("rm -rf sub; {STATE}")), before);
     sbx(scratch, "changes undo").ok();
     assert_eq!(sh(scratch, "git for-each-ref"), refs);
+}
+
+#[test]
+fn the_only_branch_comes_back_from_the_packed_refs() {
+    let scratch = &Scratch::new();
+    repository(scratch);
+    let before = sh(scratch, &format!("git pack-refs --all; {STATE}"));
+    run(scratch, "git update-ref -d refs/heads/main");
+    take_back(scratch, "").says("brings back .git/refs/heads/main");
+    assert_eq!(sh(scratch, STATE), before);
 }
 
 #[test]

@@ -26,7 +26,7 @@ use crate::changes::{Import, Summary};
 use crate::host::Dirs;
 use repository::Repository;
 use snapshot::{Files, Seen, Snapshot, by_path, git_folders};
-use steps::{Content, Sides, Steps};
+use steps::{Content, RefChanges, Sides, Steps};
 pub use timeline::{Target, none as no_checkpoint};
 
 pub struct Rewind<'a> {
@@ -54,6 +54,7 @@ pub struct Rewound {
     pub left_alone: Vec<PathBuf>,
     pub blocked: Vec<PathBuf>,
     pub unmoved: Vec<PathBuf>,
+    pub refs: RefChanges,
     pub left_out: LeftOut,
     /// The files of the checkpoints that cannot be read.
     pub damaged: Vec<PathBuf>,
@@ -129,6 +130,7 @@ impl Rewind<'_> {
             left_alone: steps.left_alone,
             blocked: steps.blocked,
             unmoved: steps.unmoved,
+            refs: steps.refs,
         })
     }
 

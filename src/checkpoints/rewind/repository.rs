@@ -67,10 +67,16 @@ impl<'a> Repository<'a> {
     pub fn add_to(&self, steps: &mut Steps, packed: &[u8], later: &Files) {
         let Self { sides, top, .. } = self;
         let before = steps.all.len();
-        let has_refs = below(&sides.now.refs, &top.join("refs")).next().is_some();
+        let has_refs = below(&sides.now.refs, &top.join("refs")).next().is_some()
+            || sides.now.files.contains_key(&top.join("packed-refs"))
+            || !sides.named.is_empty() && !sides.is_chosen(top);
         if has_refs {
             self.add_refs(steps, packed);
             self.add_stashes(steps);
+        } else {
+            let all = below(&sides.goal_for(top).refs, &top.join("refs")).map(|(path, _)| path);
+            let is_wanted = |path: &&PathBuf| sides.is_chosen(path) && !self.leaves_alone(path);
+            steps.refs.restored.extend(all.filter(is_wanted).cloned());
         }
         let mut objects = Vec::new();
         for path in sides.paths(top) {
@@ -251,7 +257,10 @@ impl<'a> Repository<'a> {
                 Some(value) if !now.refs.contains_key(path) => missing.push((path, value)),
                 _ if !is_ours && !sides.is_named(path) => {}
                 _ if !is_ours || !sides.is_named(path) => steps.unmoved.push(path.clone()),
-                Some(value) => self.put_text(steps, path.clone(), [value, &b"\n"[..]].concat()),
+                Some(value) => {
+                    self.put_text(steps, path.clone(), [value, &b"\n"[..]].concat());
+                    steps.refs.moved.push(path.clone());
+                }
                 None => drop(deleted.insert(path.clone())),
             }
         }
@@ -267,9 +276,15 @@ impl<'a> Repository<'a> {
                 steps.all.insert(emptied.clone(), None);
             }
             self.put_text(steps, path.clone(), [value, &b"\n"[..]].concat());
+            steps.refs.restored.push(path.clone());
         }
-        for path in deleted.iter().filter(|path| now.files.contains_key(*path)) {
-            steps.all.entry(path.clone()).or_insert(None);
+        for path in &deleted {
+            // A log that stayed would keep git from making a branch below that name.
+            let log = top.join("logs").join(path.strip_prefix(top).unwrap_or(path));
+            for file in [path.clone(), log].into_iter().filter(|it| now.files.contains_key(it)) {
+                steps.all.entry(file).or_insert(None);
+            }
+            steps.refs.deleted.push(path.clone());
         }
         let kept = refs::packed_without(packed, |name| deleted.contains(&top.join(name)));
         if kept != packed {
@@ -295,6 +310,8 @@ impl<'a> Repository<'a> {
         if !sides.is_chosen(&path) || all == now && is_whole {
             return;
         }
+        steps.refs.restored.extend(all.iter().filter(|it| !now.contains(it)).map(|_| path.clone()));
+        steps.refs.deleted.extend(now.iter().filter(|it| !all.contains(it)).map(|_| path.clone()));
         let Some(last) = all.last() else {
             let files = [path, top.join(STASH_LOG)].into_iter();
             steps

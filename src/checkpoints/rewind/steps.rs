@@ -34,6 +34,15 @@ pub struct Steps {
     pub blocked: Vec<PathBuf>,
     /// Refs that differ, and stay as they are.
     pub unmoved: Vec<PathBuf>,
+    pub refs: RefChanges,
+}
+
+/// What the steps do to git's refs, which no patch shows. A stash is there once for each entry.
+#[derive(Default)]
+pub struct RefChanges {
+    pub restored: Vec<PathBuf>,
+    pub moved: Vec<PathBuf>,
+    pub deleted: Vec<PathBuf>,
 }
 
 /// What a rewind goes by.
