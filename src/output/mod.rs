@@ -4,4 +4,6 @@ pub mod captured;
 pub mod diagnostic;
 pub mod message;
 pub mod progress;
+#[cfg(target_os = "linux")]
+pub mod tail;
 pub mod terminal;

@@ -36,6 +36,8 @@ pub struct Setup {
     pub own_ids: Option<Vec<std::ops::Range<u32>>>,
     /// Each command installs the monitor's filter for itself, and init stays without one.
     pub watches_apart: bool,
+    /// The monitor sees each write to stderr, which is a terminal.
+    pub watches_stderr: bool,
 }
 
 /// The answer to `Event::Open`. With it come this many locks for init to hold, on the private

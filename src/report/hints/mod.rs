@@ -9,7 +9,6 @@ mod installation;
 mod left_earlier;
 mod network;
 mod oddities;
-mod pointer;
 mod staged;
 pub mod traffic;
 
@@ -45,7 +44,7 @@ pub struct Evidence<'a> {
     pub paths: &'a [PathUse],
     pub programs: &'a [String],
     pub calls: &'a [ProgramCall],
-    /// The end of it, unless it went to a terminal or shared stdout's pipe.
+    /// The end of it, where sbx could see that. It may have stdout's lines among its own.
     pub stderr: Option<&'a str>,
     pub traffic: &'a crate::net::Traffic,
 }

@@ -1,7 +1,8 @@
 //! Which calls wait for the monitor.
 //!
 //! A watched call can fail with EINTR if a handler runs before the monitor has taken it. So without
-//! `--explain` only rare calls are watched, and none that a shell makes for its own children.
+//! `--explain` only rare calls are watched, and none that a shell makes for its own children. A write
+//! to a terminal's stderr is watched too, which a signal can interrupt in any case.
 
 use std::io;
 use std::ops::Range;
@@ -65,6 +66,9 @@ pub fn for_command(setup: &Setup, explains: bool) -> Vec<sock_filter> {
     // A process group whose leader lies outside the PID namespace has no id inside.
     let watches_terminal = group_of(0) == 0 && std::fs::File::open("/dev/tty").is_ok();
     let mut whole = if explains { calls::instructions() } else { Vec::new() };
+    if setup.watches_stderr {
+        whole.extend(stderr_instructions());
+    }
     let mut also = Vec::new();
     if let Walls::Landlock { network, .. } = setup.walls {
         also.extend(modes::CALLS);
@@ -74,6 +78,25 @@ pub fn for_command(setup: &Setup, explains: bool) -> Vec<sock_filter> {
     }
     whole.extend(program(setup.own_ids.as_deref().unwrap_or_default(), &also, watches_terminal));
     whole
+}
+
+/// Sends the calls that `errors` answers to the monitor, and leaves the rest to what follows.
+fn stderr_instructions() -> [sock_filter; 9] {
+    let instruction = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
+    let load = |offset| instruction(BPF_LD | BPF_W | BPF_ABS, offset, 0, 0);
+    let equals = |value, yes, no| instruction(BPF_JMP | BPF_JEQ | BPF_K, value, yes, no);
+    // The number comes first, so that the kernel can still cache its verdict on all other calls.
+    [
+        load(NUMBER),
+        equals(SYS_write as u32, 4, 0),
+        equals(SYS_writev as u32, 3, 0),
+        equals(SYS_ioctl as u32, 0, 5),
+        load(SECOND),
+        equals(TIOCGPTN as u32, 0, 3),
+        load(FIRST),
+        equals(STDERR_FILENO as u32, 0, 1),
+        instruction(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF, 0, 0),
+    ]
 }
 
 /// `own_ids` are process ids that need no answer from outside. `also` are calls that always wait.

@@ -4,6 +4,7 @@
 //! arguments afterwards. Where it acts, it uses its own copy of them.
 
 pub mod calls;
+pub mod errors;
 pub mod filter;
 pub mod grants;
 mod listeners;
@@ -24,6 +25,7 @@ pub use crate::sys::notify::Answer;
 use crate::sys::notify::{Listener, Notification};
 use crate::sys::signals::Mask;
 use calls::Target;
+use errors::Errors;
 use grants::Grants;
 pub use listeners::Source;
 use listeners::{Listeners, Turn, Waiting};
@@ -70,6 +72,8 @@ pub struct Enforced {
     pub sockets: Option<Sockets>,
     /// Where a file's mode may change.
     pub grants: Option<Arc<Grants>>,
+    /// Where stderr is a terminal, with or without namespaces.
+    pub errors: Option<Arc<Errors>>,
 }
 
 /// Dropping it ends its thread. The watched calls fail from then on.
@@ -107,7 +111,7 @@ impl Drop for Monitor {
 fn serve(
     mut listeners: Listeners,
     outsiders: &Outsiders,
-    Enforced { mut sockets, grants }: Enforced,
+    Enforced { mut sockets, grants, errors }: Enforced,
     observer: &dyn Observer,
 ) {
     loop {
@@ -118,6 +122,10 @@ fn serve(
             sockets.tend(observer);
         }
         let Some(Waiting { call, listener, journal }) = waiting else { continue };
+        if let Some(answer) = errors.as_ref().and_then(|errors| errors.answer(&call)) {
+            let _ = listener.answer(call, answer);
+            continue;
+        }
         let is_rename = filter::RENAMES.contains(&call.number);
         if !is_rename {
             witness(&call, journal, observer);

@@ -15,6 +15,9 @@ use crate::sys::process::{foreground_group, group_of, session_of, take_terminal}
 /// Whether the call names the caller's group, and that now has the terminal. The kernel deals with
 /// every other call, and so gives the usual error or signal.
 pub fn hands_back(call: &Notification) -> bool {
+    if call.arguments[1] as u32 != libc::TIOCSPGRP as u32 {
+        return false;
+    }
     let mut group = [0xff; size_of::<libc::pid_t>()];
     let _ = read_memory(call.thread, call.arguments[2], &mut group);
     if libc::pid_t::from_ne_bytes(group) != 0 || session_of(call.thread) != session_of(0) {

@@ -9,6 +9,7 @@ use rustix::event::{PollFd, PollFlags};
 
 use super::background::Background;
 use super::interrupts::{self, Interrupts, ends_a_run};
+use super::live_lines::{LiveLines, Speaker};
 use super::streams::Streams;
 use crate::notice::Notice;
 use crate::policy::Network;
@@ -25,6 +26,7 @@ pub struct Job<'a> {
     pub(super) spec: Spec,
     /// The command gets no terminal, whatever sbx has.
     pub(super) detached: bool,
+    live_lines: Option<LiveLines<'a>>,
     pub(super) streams: &'a mut Streams,
     pub(super) interrupts: &'a mut Interrupts,
     pub(super) notify: &'a dyn Fn(Notice),
@@ -59,7 +61,21 @@ impl<'a> Job<'a> {
             signal_mask: interrupts.callers_mask(),
             ..spec
         };
-        Self { spec, detached, streams, interrupts, notify, network, has_told_of_network: false }
+        Self {
+            spec,
+            detached,
+            live_lines: None,
+            streams,
+            interrupts,
+            notify,
+            network,
+            has_told_of_network: false,
+        }
+    }
+
+    /// For a command whose stderr is where `speaker` prints.
+    pub fn share_stderr_with(&mut self, speaker: &'a dyn Speaker) {
+        self.live_lines = Some(LiveLines::begin(speaker));
     }
 
     /// From the sending of the spec to the command's end.
@@ -83,10 +99,15 @@ impl<'a> Job<'a> {
             }
             let readable = self.interrupts.source().into_iter().chain(background.sources());
             let sources = readable.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-            let until = due.into_iter().chain(background.due()).chain(self.streams.due()).min();
+            let lines_due = self.live_lines.as_ref().and_then(LiveLines::due);
+            let until = [due, background.due(), self.streams.due(), lines_due];
+            let until = until.into_iter().flatten().min();
             let has_event = channel.wait_with(sources.chain(self.streams.sources()), until);
             background.tend();
             self.streams.pump();
+            if let Some(lines) = &self.live_lines {
+                lines.tend(self.streams);
+            }
             // An event that is waiting may be the start, after which a signal is the command's.
             if has_event {
                 match channel.receive() {
@@ -168,6 +189,9 @@ impl<'a> Job<'a> {
         // Without sbx between them, the command would still be waiting for its reader.
         if !is_whole && deadline.is_some_and(|at| at < Instant::now()) {
             ending.exceeded.get_or_insert(Exceeded::Timeout);
+        }
+        if let Some(lines) = self.live_lines.take() {
+            lines.speak(self.streams);
         }
         // They were meant for the command.
         while self.interrupts.next().is_some() {}

@@ -21,6 +21,7 @@ use crate::sandbox::channel::{Channel, MAX_DESCRIPTORS};
 use crate::sandbox::inside::Inside;
 use crate::sandbox::journal::{self, Raised};
 use crate::sandbox::kernel::Landlock;
+use crate::sandbox::monitor::errors::Errors;
 use crate::sandbox::monitor::process_ids::{self, Outsiders};
 use crate::sandbox::monitor::{Enforced, Monitor, Observer, Source};
 use crate::sandbox::protocol::{Allowed, Ending, Event, Exceeded, Hold, Order, Setup, Spec, Walls};
@@ -65,6 +66,7 @@ pub struct Supervisor {
     ready_by: Instant,
     inside: Option<Arc<Inside>>,
     monitor: Option<Monitor>,
+    errors: Option<Arc<Errors>>,
     /// Why the monitor cannot answer for the processes outside.
     pub ids_failure: Option<String>,
 }
@@ -125,8 +127,10 @@ impl Supervisor {
         };
         let ids_failure = own_ids.as_ref().and_then(|ids| Some(ids.as_ref().err()?.to_string()));
         let own_ids = own_ids.map(|ids| ids.unwrap_or(vec![process_ids::ALL]));
+        let errors = Errors::on(launch.streams[2]).filter(|_| launch.lasting.is_none());
         let setup = Setup {
             own_ids,
+            watches_stderr: errors.is_some(),
             // Init must go on reading /proc when the monitor has gone, or it could not end the tree.
             watches_apart: launch.explains || launch.lasting.is_some(),
             walls: std::mem::take(&mut layout.walls),
@@ -157,6 +161,7 @@ impl Supervisor {
             ready_by,
             inside: None,
             monitor: None,
+            errors,
             ids_failure,
         })
     }
@@ -222,7 +227,8 @@ impl Supervisor {
     }
 
     pub fn watch(&mut self, calls: Unwatched, observer: Arc<dyn Observer>) -> anyhow::Result<()> {
-        let enforced = std::mem::take(&mut self.enforced);
+        let mut enforced = std::mem::take(&mut self.enforced);
+        enforced.errors = self.errors.clone();
         let monitor = Monitor::start(calls.source, calls.outsiders, enforced, observer);
         self.monitor = Some(monitor.context("cannot start the monitor")?);
         Ok(())
@@ -332,6 +338,7 @@ impl Supervisor {
 
     /// Runs the sandbox's one command. After a fault it has certainly not run.
     pub fn run(&mut self, job: &mut Job, background: &mut dyn Background) -> Result<Ending, Fault> {
+        job.streams.errors = self.errors.clone();
         self.send_spec(job)?;
         let mut ending = match job.attend(&mut self.channel, Instant::now() + SET_UP, background) {
             Ok(ending) => ending,

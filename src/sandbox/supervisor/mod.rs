@@ -6,15 +6,18 @@ mod interrupts;
 mod job;
 mod joined;
 mod launch;
+mod live_lines;
 mod network;
 mod read_only;
 mod starter;
 mod streams;
+mod tap;
 mod terminal;
 
 pub use background::Background;
 pub use interrupts::{Interrupts, ends_a_run};
 pub use job::{Job, NotStarted};
 pub use launch::{Launch, News, Supervisor, Unwatched, make_folders};
+pub use live_lines::Speaker;
 pub use starter::Starter;
 pub use streams::Streams;

@@ -63,6 +63,6 @@ pub fn start(
         sockets =
             Some(Sockets::new(top, Tcp { routes, servers: servers.clone(), door }, unix_grants));
     }
-    let enforced = Enforced { sockets, grants: Some(grants) };
+    let enforced = Enforced { sockets, grants: Some(grants), errors: None };
     Ok(Network { gateway, openings, enforced, servers })
 }

@@ -1,26 +1,23 @@
 //! The command's standard streams: its caller's own, or pipes that sbx reads.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, PipeReader, Read};
+use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags};
+use rustix::event::PollFd;
 
 use super::feed::Feed;
 use super::read_only::StandIns;
+use super::tap::Tap;
 use super::terminal::Terminal;
 use crate::output::captured::Captured;
-use crate::sandbox::channel::wait_for;
+use crate::output::tail::{KEPT, Tail};
 use crate::sandbox::inside::Inside;
+use crate::sandbox::monitor::errors::Errors;
 
-/// How much of stderr's end is kept as evidence for hints.
-const EVIDENCE: usize = 8 << 10;
-/// A write of no more than this to a pipe that polls ready does not block.
-const PIPE_BUF: usize = 4096;
-/// The most that a pipe can be made to hold. Reading all of it cuts no write in two.
-const CHUNK: usize = 1 << 20;
 /// It bounds the last reads against a writer that could not be killed.
 const LAST_CHUNKS: usize = 4;
 const GLANCE: Duration = Duration::from_millis(100);
@@ -28,6 +25,7 @@ const GLANCE: Duration = Duration::from_millis(100);
 /// Descriptors for a command, each with the number that it gets.
 pub type Passed = Vec<(OwnedFd, RawFd)>;
 
+#[derive(Default)]
 pub struct Streams {
     /// `None` leaves the command ours.
     given: [Option<OwnedFd>; 3],
@@ -35,7 +33,11 @@ pub struct Streams {
     stderr: Option<Tap>,
     /// If stderr is a file, its length before the run.
     log_start: Option<u64>,
-    is_captured: bool,
+    /// If it is the caller's own terminal, what the monitor has seen go there.
+    pub(super) errors: Option<Arc<Errors>>,
+    /// What a joined command's terminal showed, once that has been let go.
+    last_shown: Option<String>,
+    stdout_takes_stderr: bool,
     /// When the command's time is up.
     pub(super) deadline: Option<Instant>,
     /// For a joined command.
@@ -44,16 +46,8 @@ pub struct Streams {
     pub(super) stand_ins: StandIns,
 }
 
-struct Tap {
-    /// `None` once there is nobody left to pass it on to.
-    pipe: Option<PipeReader>,
-    seen: Captured,
-    /// Where it goes on to, and what has not gone yet.
-    relay: Option<(File, Vec<u8>)>,
-}
-
 impl Streams {
-    /// A pipe that takes only stderr is passed through sbx, for the hints.
+    /// A pipe that takes stderr is passed through sbx, for the hints.
     pub fn given(
         stdin: Option<OwnedFd>,
         stdout: Option<OwnedFd>,
@@ -61,58 +55,105 @@ impl Streams {
     ) -> io::Result<Self> {
         let stderr = File::from(stderr);
         let about = stderr.metadata()?;
-        let other = rustix::fs::fstat(stdout.as_ref().map_or(io::stdout().as_fd(), AsFd::as_fd))?;
-        let is_pipe = about.file_type().is_fifo() || about.file_type().is_socket();
-        // A relay would change the order of two streams that share a pipe.
-        let (tap, stderr) = match is_pipe && other.st_ino != about.ino() {
-            true => Tap::new(EVIDENCE, Some(stderr)).map(|(tap, end)| (Some(tap), end))?,
-            false => (None, stderr.into()),
+        let is_stderr = |fd: BorrowedFd| {
+            let other = fd.try_clone_to_owned().and_then(|fd| File::from(fd).metadata());
+            other.is_ok_and(|it| (it.dev(), it.ino()) == (about.dev(), about.ino()))
         };
-        let log_start = about.is_file().then_some(about.len());
-        Ok(Self {
-            given: [stdin, stdout, Some(stderr)],
-            stdout: None,
-            stderr: tap,
-            log_start,
-            is_captured: false,
-            deadline: None,
-            feed: None,
-            terminal: None,
-            stand_ins: StandIns::default(),
-        })
+        let mut streams = Self { given: [stdin, stdout, None], ..Self::default() };
+        let [stdin, stdout, _] = &streams.given;
+        let is_shared = is_stderr(stdout.as_ref().map_or(io::stdout().as_fd(), AsFd::as_fd));
+        // Any other way into the same pipe would overtake the relay.
+        let has_other_way = || {
+            let others = crate::sys::inherited_descriptors().unwrap_or_default().into_iter();
+            let mut others = others.filter(|fd| *fd > 2).flat_map(crate::sys::duplicate);
+            is_stderr(stdin.as_ref().map_or(io::stdin().as_fd(), AsFd::as_fd))
+                || others.any(|fd| is_stderr(fd.as_fd()))
+        };
+        let is_pipe = about.file_type().is_fifo() || about.file_type().is_socket();
+        if !is_pipe || (is_shared && has_other_way()) {
+            streams.log_start = about.is_file().then_some(about.len());
+            streams.given[2] = Some(stderr.into());
+            return Ok(streams);
+        }
+        let (tap, end) = Tap::relaying(stderr)?;
+        if is_shared {
+            // One pipe takes both, so that they keep their order.
+            streams.given[1] = Some(end.try_clone()?);
+        }
+        streams.stderr = Some(tap);
+        streams.given[2] = Some(end);
+        Ok(streams)
     }
 
     pub fn captured(stdin: Option<OwnedFd>, limit: usize) -> io::Result<Self> {
-        let ((stdout, out), (stderr, err)) = (Tap::new(limit, None)?, Tap::new(limit, None)?);
+        let (stdout, out) = Tap::capturing(limit)?;
+        let (stderr, err) = Tap::capturing(limit)?;
         Ok(Self {
             given: [stdin, Some(out), Some(err)],
             stdout: Some(stdout),
             stderr: Some(stderr),
-            log_start: None,
-            is_captured: true,
-            deadline: None,
-            feed: None,
-            terminal: None,
-            stand_ins: StandIns::default(),
+            ..Self::default()
         })
     }
 
     /// The end of what the command wrote to stderr, if sbx could see it.
     pub fn evidence(&self) -> Option<String> {
-        if let Some(tap) = &self.stderr {
-            return Some(String::from_utf8_lossy(&tap.seen.last(EVIDENCE)).into());
+        if let Some(errors) = &self.errors {
+            // The monitor misses some writes, so silence proves nothing.
+            return Some(errors.heard().text()).filter(|text| !text.trim().is_empty());
         }
+        match (self.stderr_tap(), self.stderr_terminal()) {
+            (Some(tap), _) => Some(tap.tail.text()),
+            (_, Some(terminal)) => Some(terminal.shown.text()),
+            _ => self.last_shown.clone().or_else(|| Some(self.end_of_log()?.text())),
+        }
+    }
+
+    /// Evidence starts anew from here.
+    pub(super) fn forget_evidence(&mut self) {
+        if let Some(errors) = &self.errors {
+            errors.heard().clear();
+        }
+        for tap in self.stdout.iter_mut().chain(&mut self.stderr) {
+            tap.tail.clear();
+        }
+        if let Some(terminal) = &mut self.terminal {
+            terminal.shown.clear();
+        }
+    }
+
+    /// Whether the command has left a line of stderr unfinished, as far as sbx can see.
+    pub(super) fn is_within_a_line(&self) -> bool {
+        match (&self.errors, self.stderr_tap(), self.stderr_terminal()) {
+            (Some(errors), ..) => errors.heard().is_within_a_line(),
+            (_, Some(tap), _) => tap.is_within_a_line(),
+            (.., Some(terminal)) => terminal.shown.is_within_a_line(),
+            _ => self.end_of_log().is_some_and(|tail| tail.is_within_a_line()),
+        }
+    }
+
+    fn stderr_tap(&self) -> Option<&Tap> {
+        self.stderr.as_ref().or(self.stdout.as_ref().filter(|_| self.stdout_takes_stderr))
+    }
+
+    fn stderr_terminal(&self) -> Option<&Terminal> {
+        self.terminal.as_ref().filter(|_| self.given[2].as_ref().is_some_and(OwnedFd::is_terminal))
+    }
+
+    fn end_of_log(&self) -> Option<Tail> {
         let start = self.log_start?;
         let file = File::open(format!("/proc/self/fd/{}", self.for_command()[2])).ok()?;
-        let from = file.metadata().ok()?.len().saturating_sub(EVIDENCE as u64).max(start);
-        let mut bytes = vec![0; EVIDENCE];
+        let from = file.metadata().ok()?.len().saturating_sub(KEPT as u64).max(start);
+        let mut bytes = vec![0; KEPT];
         let length = file.read_at(&mut bytes, from).ok()?;
-        Some(String::from_utf8_lossy(&bytes[..length]).into())
+        let mut tail = Tail::default();
+        tail.push(&bytes[..length]);
+        Some(tail)
     }
 
     /// Stdout and stderr, if they were captured.
     pub fn into_captured(self) -> Option<(Captured, Captured)> {
-        Some((self.stdout?.seen, self.stderr?.seen)).filter(|_| self.is_captured)
+        self.stdout?.captured.zip(self.stderr?.captured)
     }
 
     pub fn for_command(&self) -> [RawFd; 3] {
@@ -143,13 +184,7 @@ impl Streams {
             .iter()
             .filter_map(Feed::source)
             .chain(self.terminal.iter().flat_map(Terminal::sources));
-        let taps = self.stdout.iter().chain(&self.stderr).filter_map(|tap| match &tap.relay {
-            Some((target, unsent)) if !unsent.is_empty() => {
-                Some(PollFd::new(target, PollFlags::OUT))
-            }
-            _ => Some(PollFd::new(tap.pipe.as_ref()?, PollFlags::IN)),
-        });
-        taps.chain(others)
+        self.stdout.iter().chain(&self.stderr).flat_map(Tap::sources).chain(others)
     }
 
     pub(super) fn pump(&mut self) {
@@ -184,6 +219,8 @@ impl Streams {
             has_terminal.then(|| Terminal::open(inside, callers.each_ref().map(AsFd::as_fd)));
         let (terminal, theirs) = opened.transpose()?.flatten().unzip();
         self.terminal = terminal;
+        let stderr = callers[2].metadata()?;
+        let relayed = self.stderr.as_ref().map(|_| (stderr.dev(), stderr.ino()));
         let (mut passed, mut stdout_is) = (Passed::new(), None);
         for (stream, number) in callers.into_iter().zip(0..) {
             let about = stream.metadata()?;
@@ -197,12 +234,13 @@ impl Streams {
                 _ if !kind.is_fifo() && !kind.is_socket() => stream.into(),
                 _ if number == 0 => Feed::new(stream.into(), kind.is_fifo())
                     .map(|(feed, end)| (self.feed = Some(feed), end).1)?,
-                _ if tap.is_some() => stream.into(),
+                _ if tap.is_some() || (number == 1 && identity == relayed) => stream.into(),
                 // Two relays would change the order of what shares one pipe.
-                _ if identity == stdout_is => passed[1].0.try_clone()?,
-                _ => {
-                    Tap::new(EVIDENCE, Some(stream)).map(|(new, end)| (*tap = Some(new), end).1)?
+                _ if identity == stdout_is => {
+                    self.stdout_takes_stderr = true;
+                    passed[1].0.try_clone()?
                 }
+                _ => Tap::relaying(stream).map(|(new, end)| (*tap = Some(new), end).1)?,
             };
             if number == 1 {
                 stdout_is = identity;
@@ -216,11 +254,12 @@ impl Streams {
 
     /// Where a joined command's output comes out.
     pub(super) fn read_ends(&self) -> Vec<BorrowedFd<'_>> {
-        let pipes = self.stdout.iter().chain(&self.stderr).filter_map(|tap| tap.pipe.as_ref());
-        pipes.map(AsFd::as_fd).chain(self.terminal.iter().map(Terminal::master)).collect()
+        let pipes = self.stdout.iter().chain(&self.stderr).filter_map(Tap::read_end);
+        pipes.chain(self.terminal.iter().map(Terminal::master)).collect()
     }
 
     pub(super) fn let_go(&mut self) {
+        self.last_shown = self.stderr_terminal().map(|terminal| terminal.shown.text());
         (self.feed, self.terminal) = (None, None);
     }
 
@@ -246,58 +285,4 @@ impl Streams {
         }
         true
     }
-}
-
-impl Tap {
-    fn new(limit: usize, relay: Option<File>) -> io::Result<(Self, OwnedFd)> {
-        let (pipe, end) = io::pipe()?;
-        rustix::io::ioctl_fionbio(&pipe, true)?;
-        let relay = relay.map(|target| (target, Vec::new()));
-        Ok((Self { pipe: Some(pipe), seen: Captured::new(limit), relay }, end.into()))
-    }
-
-    /// Moves one chunk, without waiting for the relay's reader. False if none came.
-    fn pump(&mut self) -> bool {
-        let until = Instant::now();
-        if !self.flush(until) {
-            return false;
-        }
-        let waiting = self.pipe.as_ref().and_then(|pipe| rustix::io::ioctl_fionread(pipe).ok());
-        let mut chunk = vec![0; (waiting.unwrap_or(0) as usize).min(CHUNK)];
-        let Some(pipe) = self.pipe.as_mut().filter(|_| !chunk.is_empty()) else { return false };
-        let length = pipe.read(&mut chunk).unwrap_or(0);
-        chunk.truncate(length);
-        self.seen.push(&chunk);
-        if let Some((_, unsent)) = &mut self.relay {
-            *unsent = chunk;
-        }
-        self.flush(until);
-        true
-    }
-
-    fn flush(&mut self, until: Instant) -> bool {
-        while let Some((target, unsent)) =
-            self.relay.as_mut().filter(|(_, unsent)| !unsent.is_empty())
-        {
-            let mut source = [PollFd::new(&*target, PollFlags::OUT)];
-            wait_for(&mut source, Some(until));
-            if source[0].revents().is_empty() {
-                return false;
-            }
-            match rustix::io::write(&*target, whole_lines(unsent)) {
-                Ok(sent) => drop(unsent.drain(..sent)),
-                Err(rustix::io::Errno::INTR | rustix::io::Errno::AGAIN) => {}
-                // The command's next write then fails, as it would have without sbx.
-                Err(_) => (self.pipe, self.relay) = (None, None),
-            }
-        }
-        true
-    }
-}
-
-/// As much as one write takes whole. It ends with a line where it can, so that no other writer to
-/// the same pipe comes in the middle of one.
-fn whole_lines(bytes: &[u8]) -> &[u8] {
-    let Some(part) = bytes.get(..PIPE_BUF).filter(|_| bytes.len() > PIPE_BUF) else { return bytes };
-    part.iter().rposition(|byte| *byte == b'\n').map_or(part, |end| &part[..=end])
 }

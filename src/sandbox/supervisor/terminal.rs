@@ -17,6 +17,7 @@ use rustix::termios::{
     tcgetwinsize, tcsetattr, tcsetwinsize,
 };
 
+use crate::output::tail::Tail;
 use crate::sandbox::channel::wait_for;
 use crate::sandbox::inside::Inside;
 use crate::sys::process::{foreground_group, group_of};
@@ -45,6 +46,7 @@ pub struct Terminal {
     is_interactive: bool,
     /// Ctrl-C went to the command alone.
     pub has_interrupted: bool,
+    pub shown: Tail,
 }
 
 impl Terminal {
@@ -92,6 +94,7 @@ impl Terminal {
             is_hung_up: false,
             is_interactive: false,
             has_interrupted: false,
+            shown: Tail::default(),
         };
         Ok(Some((terminal, theirs)))
     }
@@ -203,6 +206,7 @@ impl Terminal {
             let mut next = packet[1..length].iter().skip(1);
             text.retain(|byte| (next.next(), *byte) != (Some(&b'\n'), b'\r'));
         }
+        self.shown.push(&text);
         // A terminal that is gone takes no more, and its hangup ends the command.
         let _ = self.screen.write_all(&text);
         true

@@ -9,18 +9,20 @@ use super::{Control, Input, Output, Report, Wiring};
 use crate::host::Dirs;
 use crate::notice::Notice;
 use crate::report::notices;
-use crate::sandbox::supervisor::{Interrupts, Streams};
+use crate::sandbox::supervisor::{Interrupts, Speaker, Streams};
 
 /// Passes each line on as it arises, and remembers it for the report.
 pub struct Messages<'a> {
     dirs: &'a Dirs,
     notify: &'a dyn Fn(&str),
     lines: RefCell<Vec<String>>,
+    /// While a command runs: those that wait for a gap in its output.
+    held: RefCell<Option<Vec<String>>>,
 }
 
 impl<'a> Messages<'a> {
     pub fn new(dirs: &'a Dirs, notify: &'a dyn Fn(&str)) -> Self {
-        Self { dirs, notify, lines: RefCell::default() }
+        Self { dirs, notify, lines: RefCell::default(), held: RefCell::default() }
     }
 
     pub fn tell(&self, notice: Notice) {
@@ -29,13 +31,38 @@ impl<'a> Messages<'a> {
 
     /// For a notice that a keeper has put into words.
     pub fn pass_on(&self, line: String) {
-        (self.notify)(&line);
+        match &mut *self.held.borrow_mut() {
+            Some(held) => held.push(line.clone()),
+            None => (self.notify)(&line),
+        }
         self.lines.borrow_mut().push(line);
     }
 
     pub fn into_lines(self) -> Vec<String> {
         self.lines.into_inner()
     }
+}
+
+impl Speaker for Messages<'_> {
+    fn hold(&self, holds: bool) {
+        self.held.replace(holds.then(Vec::new));
+    }
+
+    fn has_lines(&self) -> bool {
+        self.held.borrow().as_ref().is_some_and(|held| !held.is_empty())
+    }
+
+    fn speak(&self) {
+        let held = self.held.borrow_mut().as_mut().map(std::mem::take);
+        for line in held.unwrap_or_default() {
+            (self.notify)(&line);
+        }
+    }
+}
+
+/// Whether sbx's lines come out among the command's.
+pub fn shares_stderr(wiring: &Wiring) -> bool {
+    matches!(wiring.output, Output::Inherit) && crate::output::terminal::may_print()
 }
 
 /// With [`Control::Signals`], this process's signals are blocked from here on.

@@ -22,6 +22,7 @@ pub fn execute(
     let credentials = credentials::fetch(policy, place, &judged.route)?;
     record.secrets.extend(credentials.values().map(String::from));
     let detached = request.wiring.detached;
+    let shares_stderr = caller::shares_stderr(&request.wiring);
     let (mut streams, mut interrupts) = caller::wire(request.wiring)?;
     let opening = Opening {
         policy,
@@ -46,11 +47,16 @@ pub fn execute(
         session.wait_until_open(interrupts)?;
         let spec =
             session.spec(&mut running).map_err(|error| Report::refused(error.to_string()))?;
+        session.take_notices().into_iter().for_each(|notice| messages.tell(notice));
         let tell = |notice| messages.tell(notice);
         let network = &policy.network;
         let mut job =
             Job::new(spec, &request.keep_fds, detached, streams, interrupts, network, &tell);
+        if shares_stderr {
+            job.share_stderr_with(messages);
+        }
         let ending = session.run(&mut job, &mut |notice| messages.tell(notice));
+        drop(job);
         let ending = ending.map_err(|fault| Report::of_faults(&[fault]))?;
         let (report, traffic) = session.settle(running, ending, streams.evidence().as_deref());
         record.traffic = traffic;

@@ -51,6 +51,7 @@ pub fn execute(
     let mut keeper = Keeper { channel: keeper, messages, has_gone: false };
 
     let detached = request.wiring.detached;
+    let shares_stderr = caller::shares_stderr(&request.wiring);
     let (mut streams, mut interrupts) = caller::wire(request.wiring)?;
     let (ours, theirs) = UnixStream::pair().context("cannot make a socket")?;
     let ready_by = Instant::now() + patience;
@@ -71,9 +72,13 @@ pub fn execute(
     let network = &policy.network;
     let keep_fds = &request.keep_fds;
     let mut job = Job::new(spec, keep_fds, detached, &mut streams, &mut interrupts, network, &tell);
+    if shares_stderr {
+        job.share_stderr_with(messages);
+    }
     let ending = job
         .run_joined(inside.as_ref(), Channel::new(ours), ready_by, &mut keeper)
         .map_err(report_of)?;
+    drop(job);
 
     keeper.send(&Ask::Settle { ending: ending.clone(), stderr: streams.evidence() }, &[]);
     let mut report = match keeper.reply(Instant::now() + patience.max(SETTLING), &mut interrupts) {

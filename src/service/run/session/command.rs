@@ -22,8 +22,6 @@ pub struct Command {
     pub argv: Vec<OsString>,
     pub limits: Limits,
     pub explain: bool,
-    /// A person reads its stderr, on a terminal.
-    pub is_watched: bool,
     /// The paths that the sanitizer saw it name, each with whether it is written.
     pub paths: Vec<(OsString, bool)>,
     pub programs: Vec<String>,
@@ -68,7 +66,6 @@ impl Command {
             argv,
             limits: Limits::of(policy, !(is_attached && std::io::stdin().is_terminal())),
             explain: request.explain,
-            is_watched: is_attached && std::io::stderr().is_terminal(),
             paths: judged.paths.iter().map(|used| (used.path.clone().into(), used.write)).collect(),
             programs: judged.programs.clone(),
             calls: judged.calls.clone(),

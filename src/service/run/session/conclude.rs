@@ -20,7 +20,6 @@ pub fn report(
     ending: &Ending,
     stderr: Option<&str>,
     traffic: &Traffic,
-    was_refused_a_move: bool,
 ) -> Report {
     let Running { command, plan, invocation, before, .. } = running;
     let mut report = Report::of_ending(ending, backend);
@@ -66,10 +65,6 @@ pub fn report(
         report.hints.extend(signs::of_the_filter(report.exit_code, stderr, plan));
     }
     report.hints.extend(hints::traffic::hints(traffic, stderr));
-    let is_unexplained = report.hints.is_empty() && !command.explain && !was_refused_a_move;
-    if is_confined && command.is_watched && stderr.is_none() && is_unexplained {
-        report.hints.extend(evidence.pointer_to_explain());
-    }
     report
 }
 

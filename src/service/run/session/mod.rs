@@ -27,7 +27,7 @@ use crate::changes::{RunsLater, Watch};
 use crate::folders::{Bound, Summary};
 use crate::host::look::Machine;
 use crate::net::Traffic;
-use crate::notice::{Leftovers, Named, Notice};
+use crate::notice::{Named, Notice};
 use crate::plan::{Invocation, Plan};
 use crate::policy::{Access, Backend};
 use crate::protection::{Occupied, Renewal};
@@ -288,7 +288,6 @@ impl Session {
 
     /// Runs the one command of a session that does not last, and tells `notify` what happens.
     pub fn run(&mut self, job: &mut Job, notify: &mut dyn FnMut(Notice)) -> Result<Ending, Fault> {
-        self.take_notices().into_iter().for_each(&mut *notify);
         self.occupancy.enter();
         let is_confined = enforces(self.backend(), Capability::Files);
         let Parts { supervisor, protection, .. } = &mut self.parts;
@@ -329,10 +328,6 @@ impl Session {
             true => folders.save(&running.words()),
             false => folders.settle(&running.words(), !self.occupancy.has_commands()),
         };
-        let is_refusal = |it: &Notice| {
-            matches!(it, Notice::Leftovers(Leftovers::MoveRefused { .. } | Leftovers::Pinned(_)))
-        };
-        let was_refused = outcome.notices.iter().any(is_refusal);
         self.notices.extend(outcome.notices);
         let seen = self.observer.as_ref().map(|it| it.take_seen()).unwrap_or_default();
         if let Some(cause) = seen.missed {
@@ -341,8 +336,7 @@ impl Session {
         ending.tried_network |= seen.tried_network;
         ending.was_refused |= seen.was_refused;
         let traffic = self.parts.supervisor.take_traffic(is_last);
-        let mut report =
-            conclude::report(&running, self.backend(), &ending, stderr, &traffic, was_refused);
+        let mut report = conclude::report(&running, self.backend(), &ending, stderr, &traffic);
         if let Some(mut attempts) = attempts {
             if report.success {
                 // It has done without them, as a resolver does that only wanted to sort addresses.
