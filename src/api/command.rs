@@ -12,9 +12,6 @@ use crate::scan::Subject;
 use crate::service::run::{DEFAULT_CAPTURE, Staging};
 use crate::verdict::{Approval, Ask, Verdict};
 
-const FISH: &str = "set -e XDG_DATA_HOME; functions -c fish_prompt sbx_prompt; \
-                    function fish_prompt; echo -n '(sbx) '; sbx_prompt; end";
-
 /// A command for [`Sandbox::check`](crate::Sandbox::check) or [`Sandbox::run`](crate::Sandbox::run).
 ///
 /// Unless told otherwise it gets an empty stdin and no terminal, its output is captured, and it is
@@ -65,7 +62,7 @@ impl Command {
             Some("zsh") => variables.push(format!("ZDOTDIR={SHELL_FILES}")),
             Some("fish") => {
                 variables.push(format!("XDG_DATA_HOME={SHELL_HISTORY}"));
-                options.extend(["-C".into(), FISH.into()]);
+                options.extend(["-C".into(), format!("source {SHELL_FILES}/config.fish")]);
             }
             _ => variables.extend(["PS1=(sbx) $ ".into(), format!("HISTFILE={SHELL_HISTORY}/sh")]),
         }

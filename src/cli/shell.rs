@@ -39,7 +39,7 @@ fn execute(args: Args) -> Result<Report> {
     let shell = std::env::var_os("SHELL").filter(|shell| Path::new(shell).is_absolute());
     let command = Command::interactive_shell(shell.unwrap_or("/bin/sh".into()));
     let command = command.ask_on_terminal().on_notice(|line| say(line));
-    // Its status is that of whatever was typed last, about which sbx could only guess.
+    // Its status is that of whatever was typed last, which has had its hints.
     let report = sandbox.run(if args.stage { command.stage() } else { command });
     Ok(if report.limit.is_some() || report.error.is_some() {
         report

@@ -34,6 +34,8 @@ pub const UNATTENDED_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// Inside the sandbox: the start-up files of `sbx shell`, and its history.
 pub const SHELL_FILES: &str = "/run/sbx/shell";
+/// On this descriptor, `sbx shell`'s start-up files tell sbx of each command that is typed.
+pub const SHELL_LINK: i32 = 99;
 pub const SHELL_HISTORY: &str = "/run/sbx/history";
 
 /// `Policy::default()` is `extends = []`: it grants nothing.

@@ -85,16 +85,6 @@ fn pre_commits_store_shows_no_patch_and_no_git_settings() {
 }
 
 #[test]
-fn the_pointer_to_explain_comes_once() {
-    let Some(_) = need("script").and(need("make")) else { return };
-    let world =
-        World::new("put Makefile 'all: ; false' 'install: ; cp x $(HOME)/Documents'", false);
-    let fail = || world.in_project("script -qec 'sbx run make' /dev/null").exits(2).stdout;
-    assert!(fail().contains("--explain lists"));
-    assert!(!fail().contains("sbx"));
-}
-
-#[test]
 fn the_cures_for_a_half_switched_tree_and_a_hidden_folder_work() {
     let given = "put sbx.toml 'version = 1'; put 'my keys/a' a; commit; git branch old
         put sbx.toml 'version = 1' '# new'; commit; git branch new; git branch bare main~2";

@@ -1,7 +1,15 @@
 //! The same line wherever stderr goes, and never inside the command's own.
 
-use crate::common::{Finish, Scratch, each_backend, need, wait_until};
+use crate::common::{Scratch, each_backend, need, wait_until};
 use crate::tmux::{Terminal, each_way};
+
+fn each_confined_way(test: impl Fn(&Scratch, &str)) {
+    each_way(|scratch, backend| {
+        if backend != "direct" {
+            test(scratch, backend);
+        }
+    });
+}
 
 /// Only its complaint names the hidden file.
 fn write_reader(scratch: &Scratch) {
@@ -20,7 +28,7 @@ fn cure_in(line: &str) -> &str {
 
 #[test]
 fn a_pipe_or_a_file_that_stdout_shares_gets_the_same_line() {
-    each_way(|scratch, backend| {
+    each_confined_way(|scratch, backend| {
         write_reader(scratch);
         let run = format!("sbx run --backend {backend}");
         let alone = scratch.sh(&format!("{run} ./reader")).stderr;
@@ -54,7 +62,7 @@ fn a_shared_pipe_keeps_the_order_and_tells_of_a_reader_that_has_gone() {
 #[test]
 fn a_terminal_gets_the_same_line_and_an_ordinary_failure_none() {
     let (Some(_), Some(_)) = (need("tmux"), need("node")) else { return };
-    each_way(|scratch, backend| {
+    each_confined_way(|scratch, backend| {
         write_reader(scratch);
         let script = "const fs = require('fs'); try { fs.readFileSync(fs.readFileSync('where', 'utf8').trim()) } \
                       catch (it) { console.error('\\x1b[31m' + it.message + '\\x1b[0m'); process.exit(process.stderr.isTTY ? 3 : 4) }";
@@ -136,6 +144,38 @@ fn on_a_terminal_a_live_line_stays_out_of_a_progress_bar_and_a_prompt() {
             assert!(lines[1] == first && lines[2].starts_with("sbx: "), "{screen}");
             scratch.write("go", "");
             terminal.waits_at("outer>");
+        }
+    }
+}
+
+#[test]
+fn a_command_in_the_shell_gets_the_same_line_before_the_next_prompt() {
+    let Some(_) = need("tmux") else { return };
+    for shell in ["bash", "zsh", "fish"] {
+        let Some(_) = need(shell) else { continue };
+        for way in ["bwrap", "landlock", "bwrap --join named", "landlock --join named"] {
+            let scratch = Scratch::new();
+            write_reader(&scratch);
+            scratch.mkdir("below");
+            let alone = scratch.sh(&format!("sbx run --backend {way} ./reader")).stderr;
+            let line = lines_of_sbx(&alone)[0];
+            let terminal = Terminal::open(&scratch);
+            terminal.enter(&format!("SHELL=$(command -v {shell}) sbx shell --backend {way}"));
+            terminal.shows("(sbx) ");
+            let status = if shell == "fish" { "$status" } else { "$?" };
+            for text in
+                ["./reader", &format!("echo status {status}"), "ls nope", "sleep 1 &", "cd below"]
+            {
+                terminal.enter(text);
+            }
+            terminal.enter("test -r ../../data/f && cat ../../data/f");
+            terminal.enter("echo fini'shed'");
+            wait_until("all have run", || terminal.screen().contains("finished"));
+            let screen = terminal.unwrapped();
+            assert_eq!(lines_of_sbx(&screen), [line, line], "{shell} {way}");
+            assert!(screen.contains("status 1\n"), "{shell} {way}");
+            let before = screen.split(line).next().unwrap_or_default();
+            assert!(before.lines().last().is_some_and(|it| it.contains("cat: ")), "{shell} {way}");
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Job control, signals and prompts, on a real terminal.
 
-use crate::common::{Finish, Scratch, each_backend, each_user, each_wall, need, wait_until};
+use crate::common::{Scratch, each_backend, each_user, each_wall, need, wait_until};
 use crate::tmux::{Terminal, each_way};
 
 #[test]

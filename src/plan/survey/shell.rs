@@ -1,4 +1,5 @@
-//! What `sbx shell` needs inside: a history that lasts, and start-up files that mark the prompt.
+//! What `sbx shell` needs inside: a history that lasts, and start-up files that mark the prompt
+//! and tell sbx of each command.
 
 use std::path::Path;
 
@@ -7,19 +8,13 @@ use super::cache;
 use super::inputs::Inputs;
 use crate::plan::view::Kind;
 use crate::plan::{Cause, Reason};
-use crate::policy::{SHELL_FILES, SHELL_HISTORY};
+use crate::policy::{SHELL_FILES, SHELL_HISTORY, SHELL_LINK};
 
 /// Each reads the user's own file first, if that was granted, and then has the last word.
-const START_UP: [(&str, &str); 2] = [
-    (
-        "bashrc",
-        "[ -r ~/.bashrc ] && . ~/.bashrc\nPS1=\"(sbx) $PS1\"\nHISTFILE=/run/sbx/history/bash\nshopt -s histappend\n",
-    ),
-    (
-        ".zshrc",
-        "unset ZDOTDIR\n[ -r ~/.zshrc ] && . ~/.zshrc\nPROMPT=\"(sbx) $PROMPT\"\nHISTFILE=/run/sbx/history/zsh\n\
-         (( SAVEHIST )) || HISTSIZE=5000 SAVEHIST=5000\n",
-    ),
+const START_UP: [(&str, &str); 3] = [
+    ("bashrc", include_str!("shell/start.bash")),
+    (".zshrc", include_str!("shell/start.zsh")),
+    ("config.fish", include_str!("shell/start.fish")),
 ];
 
 pub fn files(inputs: &Inputs) -> Additions {
@@ -28,8 +23,9 @@ pub fn files(inputs: &Inputs) -> Additions {
     if !inputs.place.caller.is_shell && inputs.place.caller.join.is_none() {
         return added;
     }
+    let link = SHELL_LINK.to_string();
     for (name, text) in START_UP {
-        added.seed(Path::new(SHELL_FILES).join(name), text);
+        added.seed(Path::new(SHELL_FILES).join(name), text.replace("@LINK@", &link).as_str());
     }
     if inputs.policy.filesystem.toolchains.value
         && let Some(folder) = cache::folder(inputs, ".history")

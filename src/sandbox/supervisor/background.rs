@@ -3,11 +3,15 @@
 use std::os::fd::BorrowedFd;
 use std::time::Instant;
 
+use super::shell_link::Typed;
+
 pub trait Background {
     /// Each is readable when there is work.
     fn sources(&self) -> Vec<BorrowedFd<'_>>;
     fn due(&self) -> Option<Instant>;
     fn tend(&mut self);
+    /// In `sbx shell`: returns the hints for a typed command that has ended.
+    fn follow(&mut self, typed: Typed) -> Vec<String>;
     /// `stop` stops this process, and returns when it is continued.
     fn while_stopped(&mut self, stop: &mut dyn FnMut()) {
         stop();

@@ -10,9 +10,10 @@ use rustix::event::{PollFd, PollFlags};
 use super::background::Background;
 use super::interrupts::{self, Interrupts, ends_a_run};
 use super::live_lines::{LiveLines, Speaker};
-use super::streams::Streams;
+use super::shell_link::{ShellLink, Typed};
+use super::streams::{Passed, Streams};
 use crate::notice::Notice;
-use crate::policy::Network;
+use crate::policy::{Network, SHELL_LINK};
 use crate::sandbox::backend::Fault;
 use crate::sandbox::channel::Channel;
 use crate::sandbox::protocol::{Ending, Event, Exceeded, Sign, Spec};
@@ -27,6 +28,7 @@ pub struct Job<'a> {
     /// The command gets no terminal, whatever sbx has.
     pub(super) detached: bool,
     live_lines: Option<LiveLines<'a>>,
+    shell: Option<ShellLink>,
     pub(super) streams: &'a mut Streams,
     pub(super) interrupts: &'a mut Interrupts,
     pub(super) notify: &'a dyn Fn(Notice),
@@ -65,6 +67,7 @@ impl<'a> Job<'a> {
             spec,
             detached,
             live_lines: None,
+            shell: None,
             streams,
             interrupts,
             notify,
@@ -74,8 +77,32 @@ impl<'a> Job<'a> {
     }
 
     /// For a command whose stderr is where `speaker` prints.
-    pub fn share_stderr_with(&mut self, speaker: &'a dyn Speaker) {
+    pub fn share_stderr_with(&mut self, speaker: &'a dyn Speaker, is_shell: bool) {
         self.live_lines = Some(LiveLines::begin(speaker));
+        if is_shell && !crate::sys::is_inheritable(SHELL_LINK) {
+            // Without it, the shell only lacks its hints.
+            self.shell = ShellLink::new().ok();
+        }
+    }
+
+    pub(super) fn add_shell_link(&mut self, passed: &mut Passed) {
+        let theirs = self.shell.as_mut().and_then(|shell| shell.theirs.take());
+        passed.extend(theirs.map(|fd| (fd, SHELL_LINK)));
+    }
+
+    /// Gives a command that was typed in the shell its hints, before the next prompt.
+    fn follow_shell(&mut self, background: &mut dyn Background) {
+        let (Some(shell), Some(lines)) = (&mut self.shell, &self.live_lines) else { return };
+        let Some(mut typed) = shell.receive() else { return };
+        self.streams.catch_up();
+        let has_ended = matches!(typed, Typed::Ended { .. });
+        if let Typed::Ended { stderr, .. } = &mut typed {
+            *stderr = self.streams.evidence();
+        }
+        background.follow(typed).into_iter().for_each(|line| lines.add(line));
+        lines.speak(self.streams);
+        self.streams.forget_evidence();
+        shell.answer(has_ended);
     }
 
     /// From the sending of the spec to the command's end.
@@ -98,6 +125,7 @@ impl<'a> Job<'a> {
                 due = due.map(|due| due.max(Instant::now() + BACKSTOP));
             }
             let readable = self.interrupts.source().into_iter().chain(background.sources());
+            let readable = readable.chain(self.shell.iter().filter_map(ShellLink::source));
             let sources = readable.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
             let lines_due = self.live_lines.as_ref().and_then(LiveLines::due);
             let until = [due, background.due(), self.streams.due(), lines_due];
@@ -105,6 +133,7 @@ impl<'a> Job<'a> {
             let has_event = channel.wait_with(sources.chain(self.streams.sources()), until);
             background.tend();
             self.streams.pump();
+            self.follow_shell(background);
             if let Some(lines) = &self.live_lines {
                 lines.tend(self.streams);
             }

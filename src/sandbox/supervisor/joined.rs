@@ -64,6 +64,7 @@ impl Job<'_> {
             }
         }
         add_jobserver(&mut passed, &mut variables)?;
+        self.add_shell_link(&mut passed);
         ensure!(
             passed.len() < MAX_DESCRIPTORS,
             "a joined command takes fewer than {MAX_DESCRIPTORS} descriptors"

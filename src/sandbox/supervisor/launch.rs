@@ -353,10 +353,11 @@ impl Supervisor {
     }
 
     fn send_spec(&mut self, job: &mut Job) -> anyhow::Result<()> {
-        let passed = match &self.inside {
+        let mut passed = match &self.inside {
             Some(inside) => job.streams.replacements(&job.spec.keep_fds, inside)?,
             None => Vec::new(),
         };
+        job.add_shell_link(&mut passed);
         if passed.is_empty() {
             return self.channel.post(&job.spec).context("cannot describe the command");
         }

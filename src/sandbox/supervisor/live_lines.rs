@@ -14,6 +14,7 @@ const RECHECK: Duration = Duration::from_millis(100);
 pub trait Speaker {
     /// From here on, lines wait for [`speak`](Self::speak). Without `holds`, they come at once again.
     fn hold(&self, holds: bool);
+    fn add(&self, line: String);
     fn has_lines(&self) -> bool;
     fn speak(&self);
 }
@@ -27,14 +28,19 @@ impl<'a> LiveLines<'a> {
         Self(speaker)
     }
 
+    pub fn add(&self, line: String) {
+        self.0.add(line);
+    }
+
     pub fn due(&self) -> Option<Instant> {
         self.0.has_lines().then(|| Instant::now() + RECHECK)
     }
 
-    pub fn tend(&self, streams: &Streams) {
+    pub fn tend(&self, streams: &mut Streams) {
         if !self.0.has_lines() {
             return;
         }
+        streams.catch_up();
         let may_speak = match tcgetattr(std::io::stderr()) {
             // An editor, a pager, a line editor and a password prompt all switch one of these off.
             Ok(modes) => modes.local_modes.contains(LocalModes::ICANON | LocalModes::ECHO),

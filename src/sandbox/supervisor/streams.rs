@@ -195,6 +195,12 @@ impl Streams {
         self.terminal.iter_mut().for_each(Terminal::pump);
     }
 
+    /// Passes on what the command has written so far.
+    pub(super) fn catch_up(&mut self) {
+        self.pump();
+        self.terminal.iter_mut().for_each(Terminal::show_rest);
+    }
+
     pub(super) fn due(&self) -> Option<Instant> {
         self.terminal.as_ref()?.due()
     }

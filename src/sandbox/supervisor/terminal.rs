@@ -212,13 +212,17 @@ impl Terminal {
         true
     }
 
-    /// Shows what is left, and gives the caller's terminal its own modes again.
-    pub fn step_aside(&mut self) {
+    pub fn show_rest(&mut self) {
         for _ in 0..LAST_READS {
             if !self.show() {
                 break;
             }
         }
+    }
+
+    /// Shows what is left, and gives the caller's terminal its own modes again.
+    pub fn step_aside(&mut self) {
+        self.show_rest();
         if self.mirrored.take().is_some() {
             let _ = tcsetattr(&self.keys, OptionalActions::Now, &self.original);
         }

@@ -96,7 +96,7 @@ fn run(plan: &Plan, backend: Backend) -> Result<bool, Fault> {
     let spec = session.spec(&mut running)?;
     let network = &plan.policy.network;
     let mut job = Job::new(spec, &[], true, &mut streams, &mut interrupts, network, &drop);
-    let ending = session.run(&mut job, &mut drop)?;
+    let ending = session.run(&mut job, &mut running, &mut drop)?;
     drop(job);
     session.settle(running, ending.clone(), None);
     let from_outside = session.launched().from_outside;

@@ -48,6 +48,10 @@ impl Speaker for Messages<'_> {
         self.held.replace(holds.then(Vec::new));
     }
 
+    fn add(&self, line: String) {
+        self.pass_on(line);
+    }
+
     fn has_lines(&self) -> bool {
         self.held.borrow().as_ref().is_some_and(|held| !held.is_empty())
     }

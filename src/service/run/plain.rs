@@ -53,9 +53,9 @@ pub fn execute(
         let mut job =
             Job::new(spec, &request.keep_fds, detached, streams, interrupts, network, &tell);
         if shares_stderr {
-            job.share_stderr_with(messages);
+            job.share_stderr_with(messages, place.caller.is_shell);
         }
-        let ending = session.run(&mut job, &mut |notice| messages.tell(notice));
+        let ending = session.run(&mut job, &mut running, &mut |notice| messages.tell(notice));
         drop(job);
         let ending = ending.map_err(|fault| Report::of_faults(&[fault]))?;
         let (report, traffic) = session.settle(running, ending, streams.evidence().as_deref());

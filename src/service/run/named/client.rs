@@ -13,7 +13,7 @@ use super::shared::SharedSettings;
 use crate::notice::{Named, Notice};
 use crate::policy::units::format_duration;
 use crate::sandbox::channel::Channel;
-use crate::sandbox::supervisor::{Background, Interrupts, Job, NotStarted, ends_a_run};
+use crate::sandbox::supervisor::{Background, Interrupts, Job, NotStarted, Typed, ends_a_run};
 use crate::service::check::Judged;
 use crate::service::run::caller::{self, Messages};
 use crate::service::run::session::{Command, Guest};
@@ -73,7 +73,7 @@ pub fn execute(
     let keep_fds = &request.keep_fds;
     let mut job = Job::new(spec, keep_fds, detached, &mut streams, &mut interrupts, network, &tell);
     if shares_stderr {
-        job.share_stderr_with(messages);
+        job.share_stderr_with(messages, place.caller.is_shell);
     }
     let ending = job
         .run_joined(inside.as_ref(), Channel::new(ours), ready_by, &mut keeper)
@@ -190,10 +190,21 @@ impl Background for Keeper<'_> {
         self.channel.has_message().then(Instant::now)
     }
 
+    fn follow(&mut self, typed: Typed) -> Vec<String> {
+        self.send(&Ask::Follow(typed), &[]);
+        match self.reply(Instant::now() + LEAST_PATIENCE, &mut Interrupts::None) {
+            Ok(Reply::Hints(hints)) => hints,
+            _ => Vec::new(),
+        }
+    }
+
     fn tend(&mut self) {
         while !self.has_gone && self.channel.wait_until(Instant::now()) {
             match self.channel.receive() {
                 Some(Reply::Line(line)) => self.messages.pass_on(line),
+                Some(Reply::Hints(late)) => {
+                    late.into_iter().for_each(|it| self.messages.pass_on(it))
+                }
                 Some(_) => {}
                 None => self.has_gone = true,
             }

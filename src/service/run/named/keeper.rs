@@ -212,6 +212,10 @@ impl Keeper {
                 }
                 Reply::Settled(self.session.settle(running, ending, stderr.as_deref()).into())
             }
+            Some(Ask::Follow(typed)) => {
+                let Some(running) = &mut self.clients[at].running else { return };
+                Reply::Hints(self.session.follow(running, typed))
+            }
             Some(Ask::Stop) => return self.clients[at].has_asked_to_stop = true,
             None => return self.forget(at),
         };

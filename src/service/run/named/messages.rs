@@ -13,6 +13,7 @@ use super::sources::Sources;
 use crate::host::Caller;
 use crate::net::Traffic;
 use crate::policy::{Backend, Policy};
+use crate::sandbox::supervisor::Typed;
 use crate::sandbox::{Ending, Spec};
 use crate::service::run::session::{Command, Guest};
 use crate::service::run::{Report, Staging};
@@ -49,6 +50,8 @@ pub enum Ask {
         ending: Ending,
         stderr: Option<String>,
     },
+    /// From `sbx shell`, while it runs.
+    Follow(Typed),
     Stop,
 }
 
@@ -62,6 +65,7 @@ pub enum Reply {
         secrets: Vec<String>,
     },
     NotAdmitted(String),
+    Hints(Vec<String>),
     Settled(Box<(Report, Traffic)>),
     /// `failure` says that something of the commands' work could not be saved.
     Closed {

@@ -48,6 +48,8 @@ pub struct Running {
     pub(super) runs_later: Option<Watch>,
     /// Under `--explain`, its number with the observer.
     pub(super) journal: Option<u64>,
+    /// In `sbx shell`, the command that was typed last, until it ends.
+    pub(super) typed: Option<Box<Running>>,
 }
 
 impl Command {
@@ -62,14 +64,19 @@ impl Command {
             _ => bail!("there is no command to run"),
         };
         let is_attached = !request.wiring.detached;
-        Ok(Self {
+        let limits = Limits::of(policy, !(is_attached && std::io::stdin().is_terminal()));
+        Ok(Self { explain: request.explain, ..Self::of(argv, limits, judged) })
+    }
+
+    pub(super) fn of(argv: Vec<OsString>, limits: Limits, judged: &Judged) -> Self {
+        Self {
             argv,
-            limits: Limits::of(policy, !(is_attached && std::io::stdin().is_terminal())),
-            explain: request.explain,
+            limits,
+            explain: false,
             paths: judged.paths.iter().map(|used| (used.path.clone().into(), used.write)).collect(),
             programs: judged.programs.clone(),
             calls: judged.calls.clone(),
-        })
+        }
     }
 }
 

@@ -11,6 +11,7 @@ mod observer;
 mod occupancy;
 mod open;
 mod profile;
+mod typed;
 mod upkeep;
 mod workspace;
 
@@ -36,7 +37,7 @@ use crate::sandbox::attempt::Attempt;
 use crate::sandbox::backend::{self, Fault};
 use crate::sandbox::inside::Inside;
 use crate::sandbox::journal::Journal;
-use crate::sandbox::supervisor::{Interrupts, Job, Launch, News, NotStarted, Unwatched};
+use crate::sandbox::supervisor::{Interrupts, Job, Launch, News, NotStarted, Typed, Unwatched};
 use crate::sandbox::{Ending, Exceeded, Spec};
 use crate::verdict::matrix::{Capability, enforces};
 pub use command::{Command, Guest, Running};
@@ -251,7 +252,7 @@ impl Session {
         let runs_later = self.workspace.watch(&plan);
         self.end_background_watch();
         let before = Before::take(&plan);
-        Ok(Running { runs_later, before, command, plan, invocation, journal: None })
+        Ok(Running { runs_later, before, command, plan, invocation, journal: None, typed: None })
     }
 
     /// Describes an admitted command to init. The sandbox must be open.
@@ -287,16 +288,30 @@ impl Session {
     }
 
     /// Runs the one command of a session that does not last, and tells `notify` what happens.
-    pub fn run(&mut self, job: &mut Job, notify: &mut dyn FnMut(Notice)) -> Result<Ending, Fault> {
+    pub fn run(
+        &mut self,
+        job: &mut Job,
+        running: &mut Running,
+        notify: &mut dyn FnMut(Notice),
+    ) -> Result<Ending, Fault> {
         self.occupancy.enter();
-        let is_confined = enforces(self.backend(), Capability::Files);
+        let backend = self.backend();
+        let follow = &mut |typed| running.follow(typed, backend, Traffic::default());
+        let is_confined = enforces(backend, Capability::Files);
         let Parts { supervisor, protection, .. } = &mut self.parts;
         protection.wake();
         let hiding = (self.plan.policy.hides_by_name() && is_confined)
             .then(|| (&*self.plan, occupancy::next_look_after(Instant::now())));
         supervisor.run(
             job,
-            &mut Upkeep { protection, bound: self.bound.as_mut(), hiding, failures: 0, notify },
+            &mut Upkeep {
+                protection,
+                bound: self.bound.as_mut(),
+                hiding,
+                failures: 0,
+                notify,
+                follow,
+            },
         )
     }
 
@@ -307,6 +322,11 @@ impl Session {
         self.parts.supervisor.enter(socket).context("cannot reach the sandbox's init")?;
         self.occupancy.enter();
         Ok(())
+    }
+
+    /// In a session that lasts: the hints for a command that was typed in the shell `running`.
+    pub fn follow(&self, running: &mut Running, typed: Typed) -> Vec<String> {
+        running.follow(typed, self.backend(), Traffic::default())
     }
 
     /// Deals with what a command has left. `stderr` is the end of that, where sbx could see it.
@@ -423,6 +443,7 @@ impl Session {
             hiding: None,
             failures: 0,
             notify: &mut |it| self.notices.push(it),
+            follow: &mut |_| Vec::new(),
         });
     }
 

@@ -12,7 +12,7 @@ use crate::host::look::Machine;
 use crate::notice::Notice;
 use crate::plan::Plan;
 use crate::protection::{Protection, Renewal};
-use crate::sandbox::supervisor::Background;
+use crate::sandbox::supervisor::{Background, Typed};
 
 /// Looks after the sandbox while something else is waited for.
 pub struct Upkeep<'a> {
@@ -23,6 +23,7 @@ pub struct Upkeep<'a> {
     /// How many of those looks have failed in a row.
     pub failures: u64,
     pub notify: &'a mut dyn FnMut(Notice),
+    pub follow: &'a mut dyn FnMut(Typed) -> Vec<String>,
 }
 
 /// The plan of the same policy, for the files as they are now.
@@ -76,6 +77,10 @@ impl Background for Upkeep<'_> {
         if let Some(notice) = self.bound.as_deref_mut().and_then(Bound::enforce) {
             (self.notify)(notice);
         }
+    }
+
+    fn follow(&mut self, typed: Typed) -> Vec<String> {
+        (self.follow)(typed)
     }
 
     fn while_stopped(&mut self, stop: &mut dyn FnMut()) {
