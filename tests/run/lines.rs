@@ -163,14 +163,14 @@ fn a_command_in_the_shell_gets_the_same_line_before_the_next_prompt() {
             terminal.enter(&format!("SHELL=$(command -v {shell}) sbx shell --backend {way}"));
             terminal.shows("(sbx) ");
             let status = if shell == "fish" { "$status" } else { "$?" };
-            for text in
-                ["./reader", &format!("echo status {status}"), "ls nope", "sleep 1 &", "cd below"]
-            {
+            let status = format!("echo status {status}");
+            let silent = "test -r ../../data/f && cat ../../data/f";
+            let texts = ["./reader", &status, "ls nope", "sleep 1 &", "cd below", silent];
+            for (done, text) in texts.iter().enumerate() {
                 terminal.enter(text);
+                let prompts = || terminal.screen().matches("(sbx) ").count();
+                wait_until("the next prompt is there", || prompts() > done + 1);
             }
-            terminal.enter("test -r ../../data/f && cat ../../data/f");
-            terminal.enter("echo fini'shed'");
-            wait_until("all have run", || terminal.screen().contains("finished"));
             let screen = terminal.unwrapped();
             assert_eq!(lines_of_sbx(&screen), [line, line], "{shell} {way}");
             assert!(screen.contains("status 1\n"), "{shell} {way}");
