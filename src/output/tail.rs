@@ -26,6 +26,9 @@ impl Tail {
     pub fn text(&self) -> String {
         let bytes = Vec::from(self.0.clone());
         let plain = anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string();
+        // zsh leaves a mark and goes back over it, as a progress bar does.
+        let finished = plain.rfind('\n').map_or(0, |last| last + 1);
+        let plain = if plain.ends_with('\r') { &plain[..finished] } else { &plain };
         plain.replace("\r\n", "\n").replace('\r', "\n")
     }
 }
