@@ -12,7 +12,9 @@ use crate::common::{Finish, Scratch, skip};
 fn recipe(scratch: &Scratch) -> Option<Vec<String>> {
     let programs = PathBuf::from(std::env::var_os("SBX_TEST_AGENTS")?);
     let packages = scratch.mkdir(scratch.home.join("mcp"));
-    scratch.command("cp").arg("-al").arg(programs.parent()?).arg(&packages).ran().ok();
+    // Hard links are quicker, and fail from one file system to another.
+    let copy = ["-c", r#"cp -al "$0" "$1" || cp -a "$0" "$1""#];
+    scratch.command("sh").args(copy).arg(programs.parent()?).arg(&packages).ran().ok();
     let page = include_str!("../../docs/agents.md");
     let section = page.split_once("## Another program's MCP server").unwrap().1;
     let block = section.split_once("```json\n").unwrap().1.split_once("```").unwrap().0;

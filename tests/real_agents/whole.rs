@@ -55,7 +55,8 @@ fn an_agent_works_without_prompts_sees_no_key_and_resumes() {
         }
         assert!(json!(talk.requests).to_string().contains("Always rhyme."));
         assert!(scratch.work.join("made").exists());
-        assert!(!talk.ran.stderr.contains("sbx:"), "{:#?}", talk.ran);
+        let said: Vec<_> = talk.ran.stderr.lines().filter(|line| line.contains("sbx:")).collect();
+        assert!(matches!(said[..], [line] if line.contains("files changed")), "{:#?}", talk.ran);
 
         let talk =
             real.talk(&steps, &format!("sbx run -p {agent} --stage -- {agent} {again} more"));
