@@ -18,6 +18,9 @@ _sbx() {
             ",$1")
                 cmd="sbx"
                 ;;
+            sbx,allow)
+                cmd="sbx__subcmd__allow"
+                ;;
             sbx,audit)
                 cmd="sbx__subcmd__audit"
                 ;;
@@ -50,6 +53,9 @@ _sbx() {
                 ;;
             sbx,ps)
                 cmd="sbx__subcmd__ps"
+                ;;
+            sbx,revoke)
+                cmd="sbx__subcmd__revoke"
                 ;;
             sbx,rewind)
                 cmd="sbx__subcmd__rewind"
@@ -142,12 +148,87 @@ _sbx() {
 
     case "${cmd}" in
         sbx)
-            opts="-h -V --color --help --version run shell ps stop check sql profile audit changes rewind leftovers home why rules doctor hook mcp completions"
+            opts="-h -V --color --help --version run shell allow revoke ps stop check sql profile audit changes rewind leftovers home why rules doctor hook mcp completions"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__allow)
+            opts="-p -C -y -h --host --read --write --connect --publish --profile --last --yes --once --list --json --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --connect)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --publish)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --profile)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f -W "$(_sbx_profiles)" -- "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                -p)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f -W "$(_sbx_profiles)" -- "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                -C)
+                    COMPREPLY=()
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o plusdirs
+                    fi
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -394,7 +475,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__check)
-            opts="-c -C -y -p -e -t -h --sql --batch --format --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --checkpoint --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --sql --batch --format --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --checkpoint --env --net --allow-host --ask --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -722,7 +803,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__hook)
-            opts="-p -e -t -h --wrap --print-config --install --uninstall --profile --read --write --hide --home --checkpoint --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help claude codex gemini"
+            opts="-p -e -t -h --wrap --print-config --install --uninstall --profile --read --write --hide --home --checkpoint --env --net --allow-host --ask --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help claude codex gemini"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -926,7 +1007,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__mcp)
-            opts="-C -d -p -e -t -h --database --max-rows --max-output --task --profile --read --write --hide --home --checkpoint --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
+            opts="-C -d -p -e -t -h --database --max-rows --max-output --task --profile --read --write --hide --home --checkpoint --env --net --allow-host --ask --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1244,7 +1325,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__profile__subcmd__show)
-            opts="-p -e -t -h --argv --json --profile --read --write --hide --home --checkpoint --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help $(_sbx_profiles)"
+            opts="-p -e -t -h --argv --json --profile --read --write --hide --home --checkpoint --env --net --allow-host --ask --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help $(_sbx_profiles)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1433,6 +1514,81 @@ _sbx() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        sbx__subcmd__revoke)
+            opts="-p -C -h --host --read --write --connect --publish --profile --all --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --connect)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --publish)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --profile)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f -W "$(_sbx_profiles)" -- "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                -p)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f -W "$(_sbx_profiles)" -- "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                -C)
+                    COMPREPLY=()
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o plusdirs
+                    fi
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         sbx__subcmd__rewind)
             opts="-h --to --list --forget --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
@@ -1504,7 +1660,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__run)
-            opts="-c -C -y -p -e -t -h --stream --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --checkpoint --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
+            opts="-c -C -y -p -e -t -h --stream --start-in --target --tty --sync --json --max-output --task --keep-fd --stage --onto --explain --approve --yes --dry-run --profile --read --write --hide --home --checkpoint --env --net --allow-host --ask --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1678,7 +1834,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__shell)
-            opts="-C -p -e -t -h --stage --profile --read --write --hide --home --checkpoint --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
+            opts="-C -p -e -t -h --stage --profile --read --write --hide --home --checkpoint --env --net --allow-host --ask --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1949,7 +2105,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__why)
-            opts="-C -p -e -t -h --method --json --profile --read --write --hide --home --checkpoint --env --net --allow-host --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
+            opts="-C -p -e -t -h --method --json --profile --read --write --hide --home --checkpoint --env --net --allow-host --ask --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -35,6 +35,8 @@ complete -c sbx -n "__fish_sbx_needs_command" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_needs_command" -s V -l version -d 'Print version'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "run" -d 'Run a command in the sandbox'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "shell" -d 'Start your shell in the sandbox'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "allow" -d 'Grant a host, a path or a port to this repository, at once and for good'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "revoke" -d 'Take back what allow has granted'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "ps" -d 'List the named sandboxes that run'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "stop" -d 'End a named sandbox'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "check" -d 'Say what run would decide about a command, a script or SQL'
@@ -96,6 +98,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -l explain -d 'List what th
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s y -l yes -d 'Approve any finding that asks [env: SBX_AUTO_APPROVE]'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l dry-run -d 'Print the verdict; run nothing and log nothing'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l ask -d 'Hold a connection to any other host, and ask'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s h -l help -d 'Print help'
@@ -129,9 +132,38 @@ always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l stage -d 'Hold the workspace\'s changes for review'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l ask -d 'Hold a connection to any other host, and ask'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -l host -d 'A name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -l read -d 'A path to read' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -l write -d 'A path to read and write' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -l connect -d 'A port of the host\'s loopback to reach; also INSIDE:HOST' -r
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -l publish -d 'A port to offer on the host\'s loopback; also HOST:INSIDE' -r
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -s p -l profile -d 'For runs under this profile [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -s C -d 'For the repository at this folder' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -l last -d 'Offer what the last or the current run was refused'
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -s y -l yes -d 'With --last: grant, without asking, what a finished run\'s line has named and is not risky'
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -l once -d 'Grant it only to the sandboxes that are running'
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -l list -d 'List this repository\'s grants'
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -l json -d 'With --list: print a line of JSON for each'
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l host -d 'A name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l read -d 'A path to read' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l write -d 'A path to read and write' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l connect -d 'A port of the host\'s loopback to reach; also INSIDE:HOST' -r
+complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l publish -d 'A port to offer on the host\'s loopback; also HOST:INSIDE' -r
+complete -c sbx -n "__fish_sbx_using_subcommand revoke" -s p -l profile -d 'For runs under this profile [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand revoke" -s C -d 'For the repository at this folder' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l all -d 'Every grant of the profile that -p names, or else of the whole repository'
+complete -c sbx -n "__fish_sbx_using_subcommand revoke" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand ps" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -192,6 +224,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -l explain -d 'List what 
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s y -l yes -d 'Approve any finding that asks [env: SBX_AUTO_APPROVE]'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l dry-run -d 'Print the verdict; run nothing and log nothing'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l ask -d 'Hold a connection to any other host, and ask'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s h -l help -d 'Print help'
@@ -263,6 +296,7 @@ never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l argv -d 'Print the bubblewrap command line instead'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l json -d 'Print JSON, without the origins'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l ask -d 'Hold a connection to any other host, and ask'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
@@ -446,6 +480,7 @@ always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l json -d 'Print the answer as one JSON object'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l ask -d 'Hold a connection to any other host, and ask'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s h -l help -d 'Print help'
@@ -498,6 +533,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand hook" -l print-config -d 'Print 
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l install -d 'Merge those settings into the agent\'s file'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l uninstall -d 'Take them out again'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l ask -d 'Hold a connection to any other host, and ask'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -s h -l help -d 'Print help'
@@ -534,6 +570,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l color -d 'When to use co
 always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l ask -d 'Hold a connection to any other host, and ask'
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s h -l help -d 'Print help'

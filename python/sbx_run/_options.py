@@ -38,6 +38,7 @@ class Options(CommandOptions, total=False):
     home: str | None
     net: bool
     allow_host: Words
+    ask: bool
     allow_request: Words
     secret: Words
     git_login: Words

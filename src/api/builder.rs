@@ -174,6 +174,12 @@ impl Builder {
         self.without("userns").add("userns", Ok(Setting::Userns(allowed)))
     }
 
+    /// Whether a connection to a host that no rule names waits for `sbx allow`, and is not refused
+    /// at once.
+    pub fn ask(self, asks: bool) -> Self {
+        self.without("ask").add("ask", Ok(Setting::Ask(asks)))
+    }
+
     /// Whether the container around this program belongs to the job. Without namespaces, commands
     /// then share its `/tmp`, `/dev/shm`, pseudo-terminals and loopback.
     pub fn container(self, is_own: bool) -> Self {

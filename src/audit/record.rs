@@ -17,6 +17,8 @@ pub enum Kind {
     Sql,
     /// `sbx changes apply` or `undo`.
     Changes,
+    /// `sbx allow` or `sbx revoke`.
+    Grants,
 }
 
 /// How a run ended.

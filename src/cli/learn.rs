@@ -105,7 +105,10 @@ mod linux {
         overrides.settings.retain(|setting| *setting != shared);
         let destination = Destination::new(args.output.as_deref(), args.force, &place)?;
         let extends = destination.parent(&mut overrides)?;
-        let profile::Resolved { policy: base, place, .. } = profile::resolve(&overrides, &place)?;
+        let profile::Resolved { policy, mut place, .. } = profile::resolve(&overrides, &place)?;
+        // The profile must do for someone who lacks what `sbx allow` has granted here.
+        let base = policy.with_user_grants([]);
+        place.caller.grantee = None;
         destination.spare(&place.caller.profile_files)?;
         destination.spare(&place.caller.discovered_files)?;
 

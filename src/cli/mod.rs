@@ -1,5 +1,6 @@
 //! The command line: a file for each subcommand, and no policy.
 
+mod allow;
 mod audit;
 mod changes;
 mod check;
@@ -57,6 +58,10 @@ enum Command {
     Run(run::Args),
     /// Start your shell in the sandbox
     Shell(shell::Args),
+    /// Grant a host, a path or a port to this repository, at once and for good
+    Allow(allow::Allow),
+    /// Take back what allow has granted
+    Revoke(allow::Revoke),
     /// List the named sandboxes that run
     Ps(named::Ps),
     /// End a named sandbox
@@ -122,6 +127,8 @@ pub fn main() -> ExitCode {
         Command::Leftovers(args) => leftovers::main(args),
         Command::Home(args) => home::main(args),
         Command::Shell(args) => shell::main(args),
+        Command::Allow(args) => allow::allow(args),
+        Command::Revoke(args) => allow::revoke(args),
         Command::Ps(args) => named::ps(args),
         Command::Stop(args) => named::stop(args),
         Command::Why(args) => why::main(args),

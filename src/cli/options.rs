@@ -57,6 +57,9 @@ pub struct PolicyOptions {
     /// Reach this host: a name, *.name, address or range
     #[arg(long, value_name = "HOST[:PORT]", help_heading = NETWORK)]
     pub allow_host: Vec<HostRule>,
+    /// Hold a connection to any other host, and ask
+    #[arg(long, help_heading = NETWORK, conflicts_with = "net")]
+    pub ask: bool,
     /// Allow a host for such requests only: 'GET example.org/docs/**'
     #[arg(long, value_name = "REQUEST", help_heading = NETWORK)]
     pub allow_request: Vec<RequestRule>,
@@ -128,6 +131,9 @@ impl PolicyOptions {
             it = it.net(true);
         }
         it = self.allow_host.iter().map(HostRule::to_string).fold(it, Builder::allow_host);
+        if self.ask {
+            it = it.ask(true);
+        }
         it = self.allow_request.iter().map(RequestRule::to_string).fold(it, Builder::allow_request);
         it = self.secret.iter().fold(it, Builder::secret);
         it = self.git_login.iter().fold(it, Builder::git_login);
@@ -165,6 +171,7 @@ impl PolicyOptions {
             each("checkpoint", self.checkpoint.map(|when| when.to_string())),
             each("env", &self.env),
             switch("net", self.net),
+            switch("ask", self.ask),
             each("allow-host", self.allow_host.iter().map(HostRule::to_string)),
             each("allow-request", self.allow_request.iter().map(RequestRule::to_string)),
             each("secret", &self.secret),

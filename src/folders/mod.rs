@@ -130,6 +130,11 @@ impl PrivateFolders {
         Ok(notices)
     }
 
+    /// For a sandbox with mounts, which has been granted more paths since it opened.
+    pub fn follow_grants(&mut self, plan: &Arc<Plan>) {
+        self.plan = Arc::clone(plan);
+    }
+
     /// Call it once the sandbox is open. What it returns is for the monitor.
     pub fn attach(&mut self, inside: Option<&Arc<Inside>>) -> std::io::Result<Arc<Moves>> {
         self.inside = inside.cloned();

@@ -71,6 +71,9 @@ pub struct Caller {
     /// Inside a sandbox, which hides the trust records: that digest of the run around this one.
     #[serde(default)]
     pub trusted_outside: Option<String>,
+    /// What the user's grants are kept under. `None` for a run that takes none.
+    #[serde(default)]
+    pub grantee: Option<Grantee>,
     /// The named sandbox to run in.
     pub join: Option<String>,
     /// The command is `sbx shell`'s, and gets its start-up files and history.
@@ -79,6 +82,29 @@ pub struct Caller {
     /// judged as a stage, and nobody runs git or reads a profile in it.
     #[serde(default)]
     pub is_copy: bool,
+}
+
+/// One profile in one repository, to which `sbx allow` grants things.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grantee {
+    /// The git folder that the work trees share, or else where a `.git` would be.
+    pub repository: OsString,
+    /// Where the profile comes from: the name of a built-in one, or a file.
+    pub profile: String,
+    /// What `-p` takes to name it again, unless the run named none.
+    pub option: Option<String>,
+}
+
+impl Grantee {
+    /// The command that gives it what `flags` name.
+    pub fn command(&self, flags: &impl std::fmt::Display) -> String {
+        match &self.option {
+            Some(name) => {
+                format!("sbx allow -p {} {flags}", shlex::try_quote(name).unwrap_or_default())
+            }
+            None => format!("sbx allow {flags}"),
+        }
+    }
 }
 
 impl Place {

@@ -1,8 +1,7 @@
 //! Sockets on either loopback, and their passage between the sandbox's init and the gateway.
 //!
-//! Init sends its listeners and then an empty message, which the gateway answers if it has a link
-//! to lay first. After that the gateway may ask, by a byte that names the address family, for a new
-//! socket: one made inside connects inside, whoever holds it.
+//! Init sends its listeners and then an empty message. After that the gateway may ask, by a byte that
+//! names the address family, for a new socket: one made inside connects inside, whoever holds it.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -11,8 +10,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::io::retry_on_intr;
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags,
+    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
 };
 
 pub const LOOPBACKS: [IpAddr; 2] =
@@ -21,8 +20,6 @@ pub const ASK_IPV4: u8 = 4;
 pub const ASK_IPV6: u8 = 6;
 /// Tags a listener as the ssh agent's.
 pub const AGENT: u8 = 1;
-/// Tags the sandbox's network namespace, and then its mount namespace.
-pub const NAMESPACE: u8 = 2;
 const BACKLOG: i32 = 4096;
 
 pub fn listen(address: IpAddr, port: u16) -> io::Result<TcpListener> {
@@ -41,6 +38,12 @@ pub fn listen_on_localhost(port: u16) -> io::Result<Vec<TcpListener>> {
         result => listeners.extend(result),
     }
     Ok(listeners)
+}
+
+/// `asked` names the address family.
+pub fn new_socket(asked: u8) -> io::Result<OwnedFd> {
+    let family = if asked == ASK_IPV6 { AddressFamily::INET6 } else { AddressFamily::INET };
+    Ok(rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None)?)
 }
 
 pub fn send(channel: impl AsFd, tag: u8, socket: Option<BorrowedFd>) -> io::Result<()> {

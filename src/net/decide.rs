@@ -68,14 +68,19 @@ impl<'a> Decision<'a> {
 
     /// The flag that would let `host` be reached, where one would.
     pub fn cure(self, host: &Host, port: Option<u16>) -> Option<String> {
+        let rule = self.missing_rule(host, port)?.to_string();
+        let quote = if rule.contains('[') { "'" } else { "" };
+        Some(format!("--allow-host {quote}{rule}{quote}"))
+    }
+
+    /// The rule that would let `host` be reached, where one would.
+    pub fn missing_rule(self, host: &Host, port: Option<u16>) -> Option<HostRule> {
         let host = match self {
             Self::NotPublic(address) => Host::Address(address),
             Self::Unlisted | Self::OtherPort(_) => host.clone(),
             _ => return None,
         };
-        let rule = HostRule { hosts: HostPattern::One(host), port }.to_string();
-        let quote = if rule.contains('[') { "'" } else { "" };
-        Some(format!("--allow-host {quote}{rule}{quote}"))
+        Some(HostRule { hosts: HostPattern::One(host), port })
     }
 }
 

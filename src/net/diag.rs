@@ -2,9 +2,13 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::os::fd::OwnedFd;
 
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
+
+use super::channel::LOOPBACKS;
+use super::netlink::LOOPBACK;
 
 const HEADER: usize = 16;
 const BY_FAMILY: u16 = 20;
@@ -20,9 +24,38 @@ pub struct UnixSocket {
     pub file: Option<(u64, u32)>,
 }
 
+/// It speaks of the network namespace that it was opened in.
+pub struct Diag(OwnedFd);
+
+impl Diag {
+    pub fn open() -> io::Result<Self> {
+        let (family, flags) = (AddressFamily::NETLINK, SocketFlags::CLOEXEC);
+        Ok(Self(rustix::net::socket_with(
+            family,
+            SocketType::RAW,
+            flags,
+            Some(netlink::SOCK_DIAG),
+        )?))
+    }
+
+    /// Whether a client on the loopback would find a server on this port.
+    pub fn has_server_on(&self, port: u16) -> io::Result<bool> {
+        for ip in LOOPBACKS {
+            if listener_in(self, (ip, port).into(), LOOPBACK)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
 /// The cookie of the listener that would take a connection to `address` from the interface with
 /// this index. With 0, a listener that is tied to an interface is not found.
 pub fn tcp_listener(address: SocketAddr, interface: u32) -> io::Result<Option<u64>> {
+    listener_in(&Diag::open()?, address, interface)
+}
+
+fn listener_in(kernel: &Diag, address: SocketAddr, interface: u32) -> io::Result<Option<u64>> {
     let mut local = [0; 16];
     let family = match address.ip().to_canonical() {
         IpAddr::V4(ip) => {
@@ -45,7 +78,7 @@ pub fn tcp_listener(address: SocketAddr, interface: u32) -> io::Result<Option<u6
         &interface.to_ne_bytes(),
         &ANY_COOKIE,
     ];
-    ask(&request.concat())?.map(|answer| cookie_at(&answer, 44)).transpose()
+    ask(kernel, &request.concat())?.map(|answer| cookie_at(&answer, 44)).transpose()
 }
 
 /// The socket with this inode, unless it has been closed.
@@ -58,7 +91,7 @@ pub fn unix_socket(inode: u32) -> io::Result<Option<UnixSocket>> {
         &SHOW_FILE.to_ne_bytes(),
         &ANY_COOKIE,
     ];
-    let Some(answer) = ask(&request.concat())? else { return Ok(None) };
+    let Some(answer) = ask(&Diag::open()?, &request.concat())? else { return Ok(None) };
     // The attribute that was asked for comes first, after a `struct unix_diag_msg`.
     let mut file = None;
     if answer.get(18..20) == Some(&FILE_ATTRIBUTE.to_ne_bytes()) {
@@ -69,17 +102,13 @@ pub fn unix_socket(inode: u32) -> io::Result<Option<UnixSocket>> {
 }
 
 /// The body of the answer, or `None` if there is no such socket.
-fn ask(request: &[u8]) -> io::Result<Option<Vec<u8>>> {
-    let (family, flags) = (AddressFamily::NETLINK, SocketFlags::CLOEXEC);
-    let kernel =
-        rustix::net::socket_with(family, SocketType::RAW, flags, Some(netlink::SOCK_DIAG))?;
+fn ask(Diag(kernel): &Diag, request: &[u8]) -> io::Result<Option<Vec<u8>>> {
     let length = ((HEADER + request.len()) as u32).to_ne_bytes();
     let flags = (libc::NLM_F_REQUEST as u16).to_ne_bytes();
     let message = [&length[..], &BY_FAMILY.to_ne_bytes(), &flags, &[0; 8], request].concat();
-    rustix::net::send(&kernel, &message, SendFlags::empty())?;
+    rustix::net::send(kernel, &message, SendFlags::empty())?;
     let mut answer = [0; 256];
-    let (length, _) =
-        retry_on_intr(|| rustix::net::recv(&kernel, &mut answer, RecvFlags::empty()))?;
+    let (length, _) = retry_on_intr(|| rustix::net::recv(kernel, &mut answer, RecvFlags::empty()))?;
     let body = answer.get(HEADER..length).ok_or(io::ErrorKind::InvalidData)?;
     if answer[4..6] == BY_FAMILY.to_ne_bytes() {
         return Ok(Some(body.into()));

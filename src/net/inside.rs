@@ -7,11 +7,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use rustix::io::FdFlags;
-use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
 use super::Openings;
-use super::channel::{self, AGENT, ASK_IPV6, LOOPBACKS, NAMESPACE};
-use super::link;
+use super::channel::{self, AGENT, LOOPBACKS};
 
 /// Listens before the command starts, so that its first connection queues and cannot fail.
 pub fn open(openings: &Openings, channel: OwnedFd) -> Result<()> {
@@ -30,18 +28,12 @@ pub fn open(openings: &Openings, channel: OwnedFd) -> Result<()> {
     }
     let agent = openings.agent_socket().map(listen_as_agent).transpose();
     let agent = agent.context("cannot offer the ssh agent in the sandbox")?;
-    let namespaces = openings.direct.as_ref().map(|_| link::prepare_inside()).transpose();
-    let namespaces = namespaces.context("cannot set the sandbox's resolver up")?;
-    let namespaces = namespaces.iter().flatten().map(|one| (NAMESPACE, Some(one.as_fd())));
     let tagged = listeners.iter().map(|listener| (0, Some(listener.as_fd())));
     let agent = agent.iter().map(|agent| (AGENT, Some(agent.as_fd())));
-    for (tag, listener) in tagged.chain(agent).chain(namespaces).chain([(0, None)]) {
+    for (tag, listener) in tagged.chain(agent).chain([(0, None)]) {
         channel::send(&channel, tag, listener).context("cannot reach the network gateway")?;
     }
-    if openings.direct.is_some() {
-        channel::receive(&channel).context("the network gateway did not get ready")?;
-    }
-    if openings.publishes || openings.proxies_loopback {
+    if openings.supplies_sockets() {
         let thread = std::thread::Builder::new().spawn(move || supply_sockets(&channel));
         thread.context("cannot start a thread in the sandbox")?;
     }
@@ -57,9 +49,7 @@ fn listen_as_agent(socket: &str) -> std::io::Result<UnixListener> {
 fn supply_sockets(channel: &OwnedFd) -> std::io::Result<()> {
     loop {
         let (asked, _) = channel::receive(channel)?;
-        let family = if asked == ASK_IPV6 { AddressFamily::INET6 } else { AddressFamily::INET };
-        let socket =
-            rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None);
+        let socket = channel::new_socket(asked);
         channel::send(channel, asked, socket.as_ref().ok().map(AsFd::as_fd))?;
     }
 }

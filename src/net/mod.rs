@@ -1,9 +1,10 @@
 //! Holes in a sandbox that has no network: an allowlist, single ports in and out, and the use of
 //! secrets, of git's logins and of the ssh agent.
 //!
-//! The [`Gateway`] outside makes every connection on the command's behalf. A sandbox with a network
+//! The gateway outside makes every connection on the command's behalf. A sandbox with a network
 //! namespace listens on its own loopback, and hands the listeners out. For one without, the monitor
-//! takes each `connect`, and leads it through the [`Door`].
+//! takes each `connect`, and leads it through the gateway's door. [`LiveNetwork`] starts each part when it
+//! is first needed.
 
 #[cfg(target_os = "linux")]
 mod channel;
@@ -26,12 +27,22 @@ pub mod inside;
 #[cfg(target_os = "linux")]
 mod link;
 #[cfg(target_os = "linux")]
+mod live;
+#[cfg(target_os = "linux")]
 pub mod mask;
 #[cfg(target_os = "linux")]
 pub mod names;
+#[cfg(target_os = "linux")]
+mod namespace;
+#[cfg(target_os = "linux")]
+mod netlink;
 mod openings;
 #[cfg(target_os = "linux")]
 mod outside;
+#[cfg(target_os = "linux")]
+mod published;
+#[cfg(target_os = "linux")]
+mod questions;
 #[cfg(target_os = "linux")]
 pub mod route;
 #[cfg(target_os = "linux")]
@@ -51,8 +62,10 @@ pub use credentials::Credentials;
 pub use decide::{Decision, decide};
 pub use environment::{SSH_CONFIG, ca_paths};
 #[cfg(target_os = "linux")]
-pub use gateway::{Door, Gateway, OnHostLoopback};
-pub use openings::Openings;
+pub use live::{LiveNetwork, News, Site};
+#[cfg(target_os = "linux")]
+pub use namespace::Namespace;
+pub use openings::{MADE_UP, NAME_SERVICE_PORT, Openings};
 #[cfg(target_os = "linux")]
 pub use outside::Outside;
 #[cfg(target_os = "linux")]

@@ -1,6 +1,6 @@
 //! What the sandbox's init must open. Pure.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr};
 
 use anyhow::{Result, bail};
 use ipnet::{IpNet, Ipv4Net};
@@ -17,7 +17,8 @@ const FIRST_PROXY_PORT: u16 = 61080;
 /// For a rule that names none: ssh, HTTP and HTTPS.
 const USUAL_PORTS: [u16; 3] = [22, 80, 443];
 /// The addresses that allowed names get inside. 198.18.0.0/15 is set aside for benchmarks.
-const MADE_UP: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(198, 18, 0, 0), 16);
+pub const MADE_UP: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(198, 18, 0, 0), 16);
+pub const NAME_SERVICE_PORT: u16 = 53;
 pub const RESOLVER: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
 pub const SANDBOX_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 0, 1);
 
@@ -30,16 +31,15 @@ pub struct Openings {
     /// The allowlist names the host's loopback, so requests for `localhost` must use the proxy.
     pub(super) proxies_loopback: bool,
     pub(super) publishes: bool,
-    pub(super) direct: Option<Direct>,
     /// Where the stand-in for the ssh agent listens.
     pub(super) agent: Option<String>,
 }
 
-/// Where a client that knows of no proxy may connect, to be judged as any other.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Where a client that knows of no proxy may connect, if there is no monitor to say where it does.
+#[cfg(target_os = "linux")]
 pub struct Direct {
     pub ports: Vec<u16>,
-    pub ranges: Vec<(Ipv4Addr, u8)>,
+    pub ranges: Vec<Ipv4Net>,
 }
 
 impl Openings {
@@ -66,35 +66,28 @@ impl Openings {
             !connect.contains(port) && network.publish.iter().all(|ports| ports.value.to != *port)
         };
         Ok(Some(Self {
-            proxy: (FIRST_PROXY_PORT..=u16::MAX).find(is_free).filter(|_| network.has_allowlist()),
+            proxy: (FIRST_PROXY_PORT..=u16::MAX).find(is_free).filter(|_| network.has_proxy()),
             proxies_loopback: names_loopback(network),
             publishes: !network.publish.is_empty(),
-            direct: Direct::of(network),
             connect,
             agent,
         }))
+    }
+
+    /// Whether init makes the sockets by which the gateway reaches servers inside.
+    pub(super) fn supplies_sockets(&self) -> bool {
+        self.publishes || self.proxies_loopback
     }
 
     /// For a sandbox that has no network namespace, where the monitor stands in for the listeners.
     pub fn only_agent(socket: String) -> Self {
         Self { agent: Some(socket), ..Self::default() }
     }
-
-    /// Whether a connection or a query to `address` comes to the gateway.
-    pub fn takes(&self, address: SocketAddr) -> bool {
-        let (Some(direct), IpAddr::V4(ip)) = (&self.direct, address.ip().to_canonical()) else {
-            return false;
-        };
-        let holds =
-            |&(start, length)| Ipv4Net::new(start, length).is_ok_and(|net| net.contains(&ip));
-        // A C library tries each address with port 0, to sort them.
-        let is_open = address.port() == 0 || direct.ports.contains(&address.port());
-        ip == RESOLVER || (is_open && direct.ranges.iter().any(holds))
-    }
 }
 
+#[cfg(target_os = "linux")]
 impl Direct {
-    fn of(network: &Network) -> Option<Self> {
+    pub fn of(network: &Network) -> Option<Self> {
         let (mut ports, mut ranges) = (Vec::new(), vec![MADE_UP]);
         for (rule, _) in network.allowed().filter(|(rule, _)| !rule.is_localhost()) {
             let range = match rule.hosts {
@@ -115,9 +108,7 @@ impl Direct {
         }
         ports.sort_unstable();
         ports.dedup();
-        let ranges =
-            Ipv4Net::aggregate(&ranges).into_iter().map(|net| (net.addr(), net.prefix_len()));
-        (!ports.is_empty()).then(|| Self { ports, ranges: ranges.collect() })
+        (!ports.is_empty()).then(|| Self { ports, ranges: Ipv4Net::aggregate(&ranges) })
     }
 }
 
@@ -188,15 +179,16 @@ mod tests {
         Openings::of(&Policy { network: network.clone(), ..Policy::default() })
     }
 
+    #[cfg(target_os = "linux")]
     #[test]
     fn direct_connections_have_the_ports_and_addresses_that_rules_name() {
-        let direct = |allow| of(&network(allow, &[])).unwrap().unwrap().direct;
+        let direct = |allow| Direct::of(&network(allow, &[]));
         let rules =
             ["a.example", "b.example:5432", "10.0.0.0/8:6379", "10.0.0.1:22", "0.0.0.0/0:1"];
         let Direct { ports, ranges } = direct(&rules).unwrap();
         assert_eq!(ports, [22, 80, 443, 5432, 6379]);
-        assert_eq!(ranges, [([10, 0, 0, 0].into(), 8), (MADE_UP.addr(), 16)]);
-        assert_eq!(direct(&["localhost:80", "127.0.0.1", "::1"]), None);
+        assert_eq!(ranges, ["10.0.0.0/8".parse().unwrap(), MADE_UP]);
+        assert!(direct(&["localhost:80", "127.0.0.1", "::1"]).is_none());
     }
 
     fn shared(mut network: Network) -> Network {

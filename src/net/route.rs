@@ -1,14 +1,11 @@
-//! Where a connection goes from a sandbox that has no network namespace. Pure.
+//! Where a connection goes, by the address that a command dials. Pure.
 
 use std::net::{IpAddr, SocketAddr};
 
-use super::Openings;
 use super::channel::LOOPBACKS;
 use super::decide::{Decision, Scrutiny, filter, scrutiny};
-use super::openings::RESOLVER;
-use crate::policy::{Host, Network, Policy};
-
-const NAME_SERVICE_PORT: u16 = 53;
+use super::openings::{MADE_UP, NAME_SERVICE_PORT, SANDBOX_ADDRESS};
+use crate::policy::{Host, Network};
 
 /// What the gateway does with a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,55 +28,48 @@ pub enum Route {
     Shared,
     /// To a server of the sandbox's own, if one listens there.
     OwnServer,
-    /// Its address is allowed, but not on this port.
-    ClosedPort,
-    /// It asks for a name, and the sandbox has no resolver.
-    NoResolver,
+    /// No rule allows that address.
+    Nowhere,
 }
 
-pub struct Routes {
-    network: Network,
-    openings: Openings,
-    shares_loopback: bool,
+pub struct Routes<'a> {
+    pub network: &'a Network,
+    /// The proxy's port.
+    pub proxy: Option<u16>,
+    /// Under `--container`.
+    pub shares_loopback: bool,
 }
 
-impl Routes {
-    pub fn new(policy: &Policy, openings: Option<&Openings>) -> Self {
-        Self {
-            network: policy.network.clone(),
-            openings: openings.cloned().unwrap_or_default(),
-            shares_loopback: policy.process.container.value,
-        }
-    }
-
+impl Routes<'_> {
     pub fn of(&self, address: SocketAddr) -> Route {
         let (ip, port) = (address.ip().to_canonical(), address.port());
         let is_localhost = LOOPBACKS.contains(&ip);
         if is_localhost && let Some(service) = self.service_on(port) {
             return Route::Gateway(service);
         }
-        if ip != RESOLVER && self.openings.takes(address) {
-            return Route::Gateway(Service::Direct((ip, port).into()));
-        }
+        let is_own = ip.is_loopback() || ip.is_unspecified() || ip == SANDBOX_ADDRESS;
+        let decision = filter(self.network, &Host::Address(ip), Some(port));
         // The host's resolver would carry a name out, even from the loopback.
-        if port == NAME_SERVICE_PORT {
-            return match self.openings.direct {
-                Some(_) => Route::Gateway(Service::Resolver),
-                None => Route::NoResolver,
-            };
+        if port == NAME_SERVICE_PORT && (is_own || !decision.is_reachable()) {
+            return Route::Gateway(Service::Resolver);
         }
-        if self.openings.takes((ip, 0).into()) {
-            Route::ClosedPort
-        } else if is_localhost && self.shares_loopback && !self.is_ruled(ip, port) {
-            Route::Shared
+        if is_own {
+            let is_shared = is_localhost && self.shares_loopback && !self.is_ruled(ip, port);
+            return if is_shared { Route::Shared } else { Route::OwnServer };
+        }
+        // The gateway knows the name behind such an address, and judges that.
+        let is_made_up = matches!(ip, IpAddr::V4(ip) if MADE_UP.contains(&ip));
+        let is_question = self.network.ask.value && decision == Decision::Unlisted;
+        if is_made_up || is_question || decision.is_reachable() {
+            Route::Gateway(Service::Direct((ip, port).into()))
         } else {
-            Route::OwnServer
+            Route::Nowhere
         }
     }
 
     /// What takes this port of the loopback, as the sandbox sees it.
     pub fn service_on(&self, port: u16) -> Option<Service> {
-        if self.openings.proxy == Some(port) {
+        if self.proxy == Some(port) {
             return Some(Service::Proxy);
         }
         let connected = self.network.connect.iter().find(|ports| ports.value.from == port);
@@ -87,10 +77,10 @@ impl Routes {
     }
 
     /// A straight connection would go round a rule that denies this port or reads its requests.
-    fn is_ruled(&self, ip: IpAddr, port: u16) -> bool {
+    pub fn is_ruled(&self, ip: IpAddr, port: u16) -> bool {
         [Host::Name("localhost".into()), Host::Address(ip)].iter().any(|host| {
-            matches!(filter(&self.network, host, Some(port)), Decision::Denied(_))
-                || scrutiny(&self.network, host, port) == Scrutiny::Rules
+            matches!(filter(self.network, host, Some(port)), Decision::Denied(_))
+                || scrutiny(self.network, host, port) == Scrutiny::Rules
         })
     }
 }
@@ -100,10 +90,9 @@ mod tests {
     use super::*;
     use crate::net::decide::tests::network;
 
-    fn route(allow: &[&str], deny: &[&str], container: bool, address: &str) -> Route {
-        let mut policy = Policy { network: network(allow, deny), ..Policy::default() };
-        policy.process.container.value = container;
-        Routes::new(&policy, Openings::of(&policy).unwrap().as_ref()).of(address.parse().unwrap())
+    fn route(allow: &[&str], deny: &[&str], shares_loopback: bool, address: &str) -> Route {
+        let network = &network(allow, deny);
+        Routes { network, proxy: Some(61080), shares_loopback }.of(address.parse().unwrap())
     }
 
     #[test]
@@ -113,9 +102,9 @@ mod tests {
         assert_eq!(of("[::ffff:192.0.2.1]:443"), Route::Gateway(direct));
         assert_eq!(of("192.0.2.53:53"), Route::Gateway(Service::Resolver));
         assert_eq!(of("127.0.0.1:61080"), Route::Gateway(Service::Proxy));
-        assert_eq!(of("192.0.2.1:80"), Route::ClosedPort);
-        for other in ["192.0.2.2:443", "[2001:db8::1]:443", "127.0.0.1:443"] {
-            assert_eq!(of(other), Route::OwnServer, "{other}");
+        assert_eq!(of("127.0.0.1:443"), Route::OwnServer);
+        for other in ["192.0.2.1:80", "192.0.2.2:443", "[2001:db8::1]:443"] {
+            assert_eq!(of(other), Route::Nowhere, "{other}");
         }
     }
 
@@ -124,7 +113,7 @@ mod tests {
         let of = |address| route(&[], &["localhost:81"], true, address);
         assert_eq!(of("127.0.0.1:80"), Route::Shared);
         assert_eq!(of("[::1]:80"), Route::Shared);
-        assert_eq!(of("127.0.0.1:53"), Route::NoResolver);
+        assert_eq!(of("127.0.0.1:53"), Route::Gateway(Service::Resolver));
         // Docker's resolver listens on a port of its own choice at this address.
         assert_eq!(of("127.0.0.11:40000"), Route::OwnServer);
         assert_eq!(of("127.0.0.1:81"), Route::OwnServer);

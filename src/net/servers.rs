@@ -7,9 +7,9 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Mutex;
 
+use super::netlink::LOOPBACK;
 use super::{diag, lock};
 
-const LOOPBACK_INTERFACE: u32 = 1;
 const NO_INTERFACE: u32 = 0;
 /// Each worker of a server may listen on the port by itself.
 const MOST_ON_A_PORT: usize = 256;
@@ -22,10 +22,10 @@ pub struct Servers {
 
 /// Whether the server at `address` seems to be that of such a sandbox, this one or any other.
 pub fn is_sandboxed(address: SocketAddr) -> io::Result<bool> {
-    let tied = diag::tcp_listener(address, LOOPBACK_INTERFACE)?;
+    let tied = diag::tcp_listener(address, LOOPBACK)?;
     Ok(tied.is_some()
         && diag::tcp_listener(address, NO_INTERFACE)?.is_none()
-        && diag::tcp_listener(address, LOOPBACK_INTERFACE)? == tied)
+        && diag::tcp_listener(address, LOOPBACK)? == tied)
 }
 
 impl Servers {
@@ -54,13 +54,13 @@ impl Servers {
         {
             return Ok(false);
         }
-        let found = diag::tcp_listener(address, LOOPBACK_INTERFACE)?;
+        let found = diag::tcp_listener(address, LOOPBACK)?;
         Ok(found.is_some_and(|cookie| self.owns(address.port(), cookie)))
     }
 
     /// Whether a server outside the sandbox listens at `address`.
     pub fn is_another_at(&self, address: SocketAddr) -> io::Result<bool> {
-        let found = diag::tcp_listener(address, LOOPBACK_INTERFACE)?;
+        let found = diag::tcp_listener(address, LOOPBACK)?;
         Ok(found.is_some_and(|cookie| !self.owns(address.port(), cookie)))
     }
 

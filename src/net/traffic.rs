@@ -4,10 +4,12 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::policy::Host;
+use crate::policy::{Host, HostRule};
 
 /// A command can ask for any number of names, so each list stops here.
 const MOST_RECORDED: usize = 256;
+/// Tries that come closer together count as one.
+const APART: Duration = Duration::from_millis(900);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Traffic {
@@ -19,8 +21,8 @@ pub struct Traffic {
     pub requests: Count,
     pub signatures: Count,
     pub problems: Vec<Problem>,
-    /// Names that were looked up inside, and not dialled since.
-    pub undialled: Vec<Host>,
+    /// The ports of the loopback that a command dialled in vain, while the host has a server there.
+    pub closed_ports: Vec<u16>,
     /// Why clients that ignore the proxy could reach nothing, if so.
     pub no_link: Option<String>,
 }
@@ -38,6 +40,12 @@ pub struct Problem {
     pub host: Option<Host>,
     /// With the cure.
     pub explanation: String,
+    /// The rule that would end it.
+    pub cure: Option<HostRule>,
+    /// How often it has happened.
+    pub times: u32,
+    /// The user has heard of it while the command ran.
+    pub was_told: bool,
     /// When it last happened.
     #[serde(serialize_with = "as_age", deserialize_with = "from_age")]
     pub last: Instant,
@@ -48,29 +56,44 @@ impl Traffic {
         add(&mut self.reached, target);
     }
 
-    pub(super) fn note_refused(&mut self, host: &Host, target: String, explanation: String) {
+    pub(super) fn note_refused(
+        &mut self,
+        host: &Host,
+        target: String,
+        explanation: String,
+        cure: Option<HostRule>,
+    ) {
         add(&mut self.refused, target);
-        self.note_problem(host, explanation);
+        self.note(Some(host.clone()), explanation, cure);
     }
 
     pub(super) fn note_problem(&mut self, host: &Host, explanation: String) {
-        self.note(Some(host.clone()), explanation);
+        self.note(Some(host.clone()), explanation, None);
     }
 
     pub(super) fn note_unsigned(&mut self, reason: &str) {
         self.signatures.refused += 1;
-        self.note(None, format!("refused an ssh signature: {reason}"));
+        self.note(None, format!("refused an ssh signature: {reason}"), None);
     }
 
-    pub(super) fn note_lookup(&mut self, host: &Host) {
-        add(&mut self.undialled, host.clone());
+    pub(super) fn note_closed_port(&mut self, port: u16) {
+        add(&mut self.closed_ports, port);
     }
 
-    fn note(&mut self, host: Option<Host>, explanation: String) {
+    /// Forgets the problems that `is_cured`, so that no line blames them.
+    pub(super) fn forget(&mut self, is_cured: impl Fn(&HostRule) -> bool) {
+        self.problems.retain(|problem| !problem.cure.as_ref().is_some_and(&is_cured));
+    }
+
+    fn note(&mut self, host: Option<Host>, explanation: String, cure: Option<HostRule>) {
         let last = Instant::now();
         match self.problems.iter_mut().find(|known| known.explanation == explanation) {
-            Some(known) => known.last = last,
-            None => add(&mut self.problems, Problem { host, explanation, last }),
+            Some(known) if last - known.last < APART => {}
+            Some(known) => (known.last, known.times) = (last, known.times + 1),
+            None => {
+                let new = Problem { host, explanation, cure, times: 1, was_told: false, last };
+                add(&mut self.problems, new);
+            }
         }
     }
 }
@@ -98,7 +121,7 @@ mod tests {
     fn the_record_is_bounded() {
         let (mut traffic, host) = (Traffic::default(), Host::Name("host".into()));
         for number in 0..1000 {
-            traffic.note_refused(&host, format!("host:{}", number / 2), number.to_string());
+            traffic.note_refused(&host, format!("host:{}", number / 2), number.to_string(), None);
         }
         assert_eq!((traffic.refused.len(), traffic.problems.len()), (MOST_RECORDED, MOST_RECORDED));
         assert_eq!(traffic.refused[..2], ["host:0", "host:1"]);

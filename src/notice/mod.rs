@@ -10,7 +10,8 @@ use crate::changes::{RunsLater, Summary};
 use crate::git::merge::Merged;
 #[cfg(unix)]
 use crate::git::settings::{Key, Values};
-use crate::policy::{Backend, Origin};
+use crate::host::Grantee;
+use crate::policy::{Backend, HostRule, Origin, PortMap, UserGrant};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
@@ -30,10 +31,17 @@ pub enum Notice {
     NoWorkspace {
         cwd: PathBuf,
     },
-    /// The command keeps trying a network that it does not have.
-    NetworkIsOff {
-        origin: Origin,
-        has_allowlist: bool,
+    /// The command keeps trying a network that it does not have. With the gateway's refusal.
+    KeepsTrying(String),
+    /// Under `--ask`, a connection waits for the user's word.
+    Asks {
+        question: HostRule,
+        grantee: Grantee,
+    },
+    /// A server inside has taken a port that cannot be offered on the host.
+    CannotPublish {
+        ports: PortMap,
+        cause: String,
     },
     /// The command waits for connections on a port of the sandbox's own network.
     Listens {
@@ -154,6 +162,8 @@ pub enum Checkpoint {
 /// What happened to a named sandbox.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Named {
+    /// It could not take this while it ran.
+    LacksGrant(UserGrant),
     /// It starts anew, since this granted path is no longer the one that it shows.
     SourceReplaced(PathBuf),
     /// It starts anew.

@@ -20,6 +20,11 @@ impl Plan {
         if let Some(origin) = hosts.chain(ports).next() {
             rules.push(format!("a network allowlist or port ({origin})"));
         }
+        // In a file it is a wish for wherever it can be met.
+        if network.has_proxy() && network.ask.value && matches!(network.ask.origin, Origin::Flag(_))
+        {
+            rules.push("--ask".into());
+        }
         let agent = &self.policy.process.ssh_agent;
         if agent.value != SshAgent::Off {
             rules.push(format!("the ssh agent ({})", agent.origin));

@@ -13,6 +13,7 @@ mod routing;
 mod secret;
 mod ssh_agent;
 pub mod units;
+mod user_grant;
 
 use std::ffi::OsString;
 use std::time::Duration;
@@ -28,9 +29,13 @@ pub use request_rule::{RequestPath, RequestRule};
 pub use routing::{Backend, Route, Routing, Tier};
 pub use secret::{Secret, SecretSource};
 pub use ssh_agent::SshAgent;
+pub use user_grant::UserGrant;
 
 /// The timeout when none is set and nobody is at the keyboard to end a run that hangs.
 pub const UNATTENDED_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// How long `--ask` holds a connection.
+pub const ASK_PATIENCE: Duration = Duration::from_secs(120);
 
 /// Inside the sandbox: the start-up files of `sbx shell`, and its history.
 pub const SHELL_FILES: &str = "/run/sbx/shell";
@@ -167,6 +172,9 @@ pub struct Network {
     /// Each is one host and one port.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub git_logins: Vec<Sourced<HostRule>>,
+    /// Hold a connection to a host that no rule names, and ask the user.
+    #[serde(default)]
+    pub ask: Sourced<bool>,
 }
 
 impl Network {
@@ -184,6 +192,11 @@ impl Network {
         self.allowed().next().is_some()
     }
 
+    /// Whether some host is allowed, or may be while a command waits.
+    pub fn has_proxy(&self) -> bool {
+        self.has_allowlist() || (self.ask.value && self.mode.value == NetworkMode::Off)
+    }
+
     pub fn has_secret_for(&self, host: &Host, port: u16) -> bool {
         self.secrets.iter().any(|secret| secret.value.goes_to(host, port))
             || self.git_logins.iter().any(|rule| rule.value.covers(host, port))
@@ -191,13 +204,13 @@ impl Network {
 
     /// Whether the sandbox has a network of its own, with ways through to the host's.
     pub fn has_holes(&self) -> bool {
-        let is_closed = !self.has_allowlist() && self.connect.is_empty() && self.publish.is_empty();
+        let is_closed = !self.has_proxy() && self.connect.is_empty() && self.publish.is_empty();
         self.mode.value == NetworkMode::Off && !is_closed
     }
 
     /// Whether anything can be downloaded.
     pub fn is_open(&self) -> bool {
-        self.mode.value == NetworkMode::Host || self.has_allowlist() || !self.connect.is_empty()
+        self.mode.value == NetworkMode::Host || self.has_proxy() || !self.connect.is_empty()
     }
 }
 
@@ -206,6 +219,13 @@ impl Network {
 pub struct PortMap {
     pub from: u16,
     pub to: u16,
+}
+
+impl std::fmt::Display for PortMap {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self { from, to } = self;
+        if from == to { write!(f, "{from}") } else { write!(f, "{from}:{to}") }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -22,6 +22,8 @@ pub enum Origin {
     Variable(String),
     /// Such as `--read`.
     Flag(String),
+    /// `sbx allow`.
+    UserGrant,
 }
 
 impl fmt::Display for Origin {
@@ -31,6 +33,7 @@ impl fmt::Display for Origin {
             Self::BuiltIn { name, line } => write!(f, "built-in profile {name}:{line}"),
             Self::File { path, line } => write!(f, "{path}:{line}"),
             Self::Variable(name) | Self::Flag(name) => f.write_str(name),
+            Self::UserGrant => f.write_str("sbx allow"),
         }
     }
 }

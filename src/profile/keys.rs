@@ -70,6 +70,8 @@ keys! {
         "\"METHOD HOST[:PORT]/PATH\": the host is allowed, and takes only such requests.";
     "git_logins": GitLogin(LoginHost) => network.git_logins, trust::added,
         "HOST[:PORT]: git uses your login there, and the command never sees it.";
+    "ask": Ask(bool) => network.ask, trust::raised,
+        "Hold a connection to a host that no rule names, and ask.";
     // A port can be listened on only once, so the later entry for it wins.
     "connect": Connect(PortMap) => network.connect, trust::added,
         "Host loopback ports to reach: PORT or \"INSIDE:HOST\".",

@@ -7,6 +7,7 @@ mod choice;
 mod credentials;
 mod document;
 mod files;
+pub mod grants;
 mod in_force;
 mod init;
 mod key;
@@ -48,3 +49,6 @@ pub use schema::schema;
 pub use trust::{Discovered, revoke};
 pub use validate::validate;
 pub use writer::{Listing, toml_value};
+
+/// In a list of names, it stands for the workspace's own profile.
+const PROJECT: &str = "project";

@@ -168,7 +168,7 @@ fn add_options(asked: &mut Policy, outer: &Policy) {
         list.extend(from.iter().filter(|it| is_option(&it.origin)).cloned());
     }
     fn is_option(origin: &Origin) -> bool {
-        matches!(origin, Origin::Flag(_) | Origin::Variable(_))
+        matches!(origin, Origin::Flag(_) | Origin::Variable(_) | Origin::UserGrant)
     }
     add(&mut asked.filesystem.read, &outer.filesystem.read);
     add(&mut asked.filesystem.write, &outer.filesystem.write);

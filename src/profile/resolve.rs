@@ -10,12 +10,9 @@ use super::in_force::{self, InForce, Overruled};
 use super::overrides::{Overrides, Variables, signature};
 use super::restrictions::{self, LeftOut};
 use super::trust::{self, Discovered};
-use super::{agent, builtin, files, outer};
+use super::{PROJECT, agent, builtin, files, grants, outer};
 use crate::host::{Caller, Place};
 use crate::policy::{NetworkMode, Origin, Policy};
-
-/// In a list of names, it stands for the workspace's own profile.
-const PROJECT: &str = "project";
 
 /// A request's policy, and what came of reading it.
 pub struct Resolved {
@@ -53,7 +50,8 @@ struct Read {
 }
 
 /// The policy of a run at `place`: the named profile, else the workspace's own over the personal
-/// file over the default; then the restrictions of those two files; and then the overrides.
+/// file over the default; then the restrictions of those two files; the overrides; and
+/// what `sbx allow` has granted.
 pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Resolved> {
     let mut read = match &overrides.profile {
         Some(name) => match overrides.origin("profile") {
@@ -78,7 +76,17 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Resolved> {
         None => outer::lost_restrictions(&policy, place),
         Some(_) => Vec::new(),
     };
+    // They are this machine's, and must not go to another.
+    let mut grantee = None;
+    if !overrides.is_remote {
+        let found = grants::grantee(overrides.profile.as_deref(), place)?;
+        for grant in grants::of(&place.dirs, &found)? {
+            grant.apply(&mut policy);
+        }
+        grantee = Some(found);
+    }
     let caller = Caller {
+        grantee,
         profile_files: files.into_iter().map(Into::into).collect(),
         discovered_files: discovered_files.into_iter().map(Into::into).collect(),
         signature: signature(overrides, place),

@@ -188,6 +188,7 @@ mod tests {
             ("filesystem.toolchains = false", "filesystem.toolchains = true"),
             ("filesystem.user_tools = false", "filesystem.user_tools = true"),
             ("filesystem.leftovers = false", "level = 3"),
+            ("network.ask = false", "network.ask = true"),
             ("process.userns = false", "process.userns = true"),
             ("process.container = false", "process.container = true"),
             ("filesystem.hide = 'a'", "level = 3"),

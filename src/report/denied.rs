@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::policy::HostRule;
 
-const MOST_LINES: usize = 20;
+pub const MOST_LINES: usize = 20;
 
 /// Something that the sandbox denied, as `--explain` lists it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -8,11 +8,11 @@ use super::denial::{Denial, interpreter, is_socket, user_may};
 use super::denied::{Denied, Remedy};
 use super::folders::{common_ancestor, is_wide, neighbourhood};
 use crate::net::decide::Scrutiny;
-use crate::net::{self, Decision, Traffic};
+use crate::net::{self, Decision, MADE_UP, NAME_SERVICE_PORT, Traffic};
 use crate::output::terminal::escape;
 use crate::plan::Plan;
 use crate::policy::{Host, HostPattern, HostRule, NetworkMode};
-use crate::sandbox::attempt::{Attempt, Attempts, NAME_SERVICE_PORT, Use, listening_ports};
+use crate::sandbox::attempt::{Attempt, Attempts, Use, listening_ports};
 use crate::sandbox::backend::container;
 use crate::scan::PathUse;
 
@@ -83,7 +83,7 @@ pub fn denials(
     let datagrams = attempts.seen.contains(&Attempt::Datagrams).then(|| datagrams(plan));
     paths
         .chain(hosts)
-        .chain(connections(plan, addresses, attempts.has_mounts))
+        .chain(connections(plan, addresses, traffic, attempts.has_mounts))
         .chain(datagrams)
         .collect()
 }
@@ -212,14 +212,26 @@ fn datagrams(plan: &Plan) -> Denied {
 }
 
 /// Those that did not ask the proxy.
-fn connections(plan: &Plan, addresses: Vec<SocketAddr>, has_mounts: bool) -> Vec<Denied> {
+fn connections(
+    plan: &Plan,
+    addresses: Vec<SocketAddr>,
+    traffic: &Traffic,
+    has_mounts: bool,
+) -> Vec<Denied> {
     let network = &plan.policy.network;
     if network.mode.value == NetworkMode::Host || addresses.is_empty() {
         return Vec::new();
     }
     let is_lookup = |address: &SocketAddr| address.port() == NAME_SERVICE_PORT;
     // The gateway has judged these itself.
-    let is_unjudged = |one: &SocketAddr| !plan.openings.as_ref().is_some_and(|all| all.takes(*one));
+    let is_unjudged = |one: &SocketAddr| {
+        let one = SocketAddr::new(one.ip().to_canonical(), one.port());
+        let is_made_up = matches!(one, SocketAddr::V4(it) if MADE_UP.contains(it.ip()));
+        let mut judged = traffic.refused.iter().chain(&traffic.reached);
+        let is_answered = traffic.no_link.is_none() && (is_lookup(&one) || is_made_up);
+        one.ip().is_loopback() && !is_lookup(&one)
+            || !(is_answered || judged.any(|target| *target == one.to_string()))
+    };
     let (local, remote): (Vec<_>, Vec<_>) = addresses
         .into_iter()
         .filter(is_unjudged)

@@ -9,7 +9,8 @@ use crate::changes::RunsLater;
 use crate::host::Dirs;
 use crate::notice::{Cache, Home, Named, Notice, Protected};
 use crate::output::message;
-use crate::policy::Origin;
+use crate::policy::units::format_duration;
+use crate::policy::{ASK_PATIENCE, PortMap, UserGrant};
 use crate::profile::{LeftOut, Outer, Overruled, Resolved};
 use crate::secrets::Redactor;
 
@@ -39,7 +40,17 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
             "no workspace: {} is too wide to be one; run from a project's folder, or pass -C DIR",
             cwd.display()
         ),
-        Notice::NetworkIsOff { origin, has_allowlist } => network_is_off(origin, *has_allowlist),
+        Notice::KeepsTrying(refusal) => refusal.clone(),
+        Notice::Asks { question, grantee } => format!(
+            "a connection to {question} waits {} for your answer; in another terminal, allow it \
+             with `{}`, and add --once for this run alone",
+            format_duration(ASK_PATIENCE),
+            grantee.command(&UserGrant::Host(question.clone())),
+        ),
+        Notice::CannotPublish { ports: PortMap { from, to }, cause } => format!(
+            "the server on port {to} cannot be reached from outside, since port {from} of the host \
+             cannot be had ({cause}); choose another with --publish PORT:{to}"
+        ),
         Notice::Listens { port } => format!(
             "the command listens on port {port} of the sandbox's own network; to reach it from \
              here, add --publish {port}"
@@ -212,20 +223,12 @@ fn runs_later(files: &[RunsLater]) -> String {
     format!("{path}{also} changed during the run: {when}; read it first")
 }
 
-pub fn network_is_off(origin: &Origin, has_allowlist: bool) -> String {
-    if has_allowlist {
-        return "the command tried the network without the proxy in $HTTPS_PROXY, at an address \
-                that is not open; allow one with --allow-host ADDRESS:PORT, or all with --net"
-            .into();
-    }
-    format!(
-        "the command tried the network, which is off ({origin}); allow one host with \
-         --allow-host HOST, or all with --net"
-    )
-}
-
 fn named(name: &str, event: &Named) -> String {
     match event {
+        Named::LacksGrant(grant) => format!(
+            "the sandbox {name} was running when you allowed {grant}, and lacks it; `sbx stop {name}` \
+             lets it start anew"
+        ),
         Named::SourceReplaced(_) | Named::OtherBuild => {
             format!("{}, so it starts anew", why_outdated(name, event))
         }

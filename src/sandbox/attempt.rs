@@ -44,8 +44,6 @@ pub enum Use {
     Discarded,
 }
 
-pub const NAME_SERVICE_PORT: u16 = 53;
-
 /// The TCP ports that something listens on, in this process's network.
 pub fn listening_ports() -> HashSet<u16> {
     listening_ports_of("self")

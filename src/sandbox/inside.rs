@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
 use rustix::fs::{AtFlags, OFlags, StatxAttributes, StatxFlags};
@@ -42,7 +42,7 @@ impl Inside {
 
     /// Makes a new file, and the folders above it.
     pub fn create(&self, path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
-        let (folder, name) = self.make_parent(path)?;
+        let (folder, name) = make_parent(self.root.as_fd(), path)?;
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
         let file = open_under(folder.as_fd(), name.as_ref(), flags)?;
         rustix::fs::fchmod(&file, mode.into())?;
@@ -51,7 +51,7 @@ impl Inside {
 
     /// Puts a symlink in the place of whatever file is at `path`.
     pub fn symlink(&self, target: &Path, path: &Path) -> io::Result<()> {
-        let (folder, name) = self.make_parent(path)?;
+        let (folder, name) = make_parent(self.root.as_fd(), path)?;
         match rustix::fs::symlinkat(target, &folder, name) {
             Err(rustix::io::Errno::EXIST) => {
                 rustix::fs::symlinkat(target, &folder, ".draft")?;
@@ -62,18 +62,20 @@ impl Inside {
     }
 
     pub fn remove(&self, path: &Path) -> io::Result<()> {
-        let (folder, name) = self.make_parent(path)?;
+        let (folder, name) = make_parent(self.root.as_fd(), path)?;
         Ok(rustix::fs::unlinkat(folder, name, AtFlags::empty())?)
     }
+}
 
-    /// The folder that holds `path`, made if it is missing, and the name in it.
-    fn make_parent<'a>(&self, path: &'a Path) -> io::Result<(OwnedFd, &'a OsStr)> {
-        let (folder, name) =
-            path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
-        if unless_absent(self.open(folder, OFlags::PATH))?.is_none() {
-            let (above, name) = self.make_parent(folder)?;
-            rustix::fs::mkdirat(above, name, rustix::fs::Mode::RWXU)?;
-        }
-        Ok((self.open(folder, OFlags::PATH)?, name))
+/// The folder below `root` that holds `path`, made if it is missing, and the name in it.
+pub(super) fn make_parent<'a>(
+    root: BorrowedFd,
+    path: &'a Path,
+) -> io::Result<(OwnedFd, &'a OsStr)> {
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    if unless_absent(open_under(root, folder, OFlags::PATH))?.is_none() {
+        let (above, name) = make_parent(root, folder)?;
+        rustix::fs::mkdirat(above, name, rustix::fs::Mode::RWXU)?;
     }
+    Ok((open_under(root, folder, OFlags::PATH)?, name))
 }

@@ -11,6 +11,7 @@ pub mod init;
 pub mod inside;
 pub mod journal;
 pub mod kernel;
+pub mod late_mount;
 pub mod monitor;
 pub mod mounts;
 pub mod overlay;

@@ -141,7 +141,7 @@ fn clone_host_folders(covers: &Covers) -> io::Result<BTreeMap<&Path, OwnedFd>> {
     Ok(folders)
 }
 
-fn mount(
+pub(super) fn mount(
     root: BorrowedFd,
     place: BorrowedFd,
     cover: &Cover,
@@ -179,7 +179,7 @@ pub(super) fn clone(place: BorrowedFd) -> io::Result<OwnedFd> {
 
 fn closed_clone(place: BorrowedFd) -> io::Result<OwnedFd> {
     let mount = clone(place)?;
-    join::close_mount(mount.as_fd()).map(|()| mount)
+    join::change_mount(mount.as_fd(), join::MountAttributes::Closed).map(|()| mount)
 }
 
 fn empty_folder() -> io::Result<OwnedFd> {

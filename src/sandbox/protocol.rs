@@ -147,7 +147,8 @@ pub enum Order {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
-    /// In namespaces, init's first word. With it come its mount namespace, its root and its PID namespace.
+    /// In namespaces, init's first word. With it come its mount namespace, its root, and its PID and
+    /// network namespaces.
     Ready,
     /// The sandbox is set up. With this comes the monitor's listener or its mailbox, or else it says why not.
     Open(Option<String>),
@@ -167,8 +168,6 @@ pub enum Event {
 /// What is worth a word while the command still runs.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Sign {
-    /// It keeps trying a network that it does not have.
-    TriesNetwork,
     /// It waits for connections on this port.
     Listens(u16),
 }
@@ -179,8 +178,6 @@ pub struct Ending {
     pub exceeded: Option<Exceeded>,
     /// After a failure: something tried to send where there is no route.
     pub tried_network: bool,
-    /// After a failure: a connection on the sandbox's own loopback found nobody listening.
-    pub was_refused: bool,
     /// The most memory seen, in bytes, and the processor time of all its processes.
     pub usage: Option<(u64, Duration)>,
     /// Init did not report it, and may still be there.
@@ -195,7 +192,6 @@ impl Ending {
             status,
             exceeded: None,
             tried_network: false,
-            was_refused: false,
             usage: None,
             is_forced: false,
             left_nothing: false,

@@ -1,5 +1,7 @@
 //! The one path that every request takes: resolve, scan, decide, plan, execute, audit.
 
+#[cfg(target_os = "linux")]
+pub mod allow;
 #[cfg(unix)]
 pub mod changes;
 pub mod check;

@@ -57,12 +57,28 @@ pub fn copy_host_mounts() -> io::Result<()> {
     checked(unsafe { libc::unshare(libc::CLONE_NEWNS) }).map(drop)
 }
 
-/// Makes a detached mount, and all below it, read-only and closed to devices and set-id programs.
-pub fn close_mount(mount: BorrowedFd) -> io::Result<()> {
+pub enum MountAttributes {
+    /// It and all below it are closed to devices and set-id programs.
+    Plain,
+    /// They are read-only too.
+    Closed,
+    /// It alone is no longer read-only.
+    Writable,
+}
+
+/// Changes a detached mount.
+pub fn change_mount(mount: BorrowedFd, wanted: MountAttributes) -> io::Result<()> {
     const AT_RECURSIVE: libc::c_int = 0x8000;
-    // The fields of `struct mount_attr`: set RDONLY, NOSUID and NODEV, and clear nothing.
-    let attributes: [u64; 4] = [0b111, 0, 0, 0];
-    let (fd, flags) = (mount.as_raw_fd(), libc::AT_EMPTY_PATH | AT_RECURSIVE);
+    const READ_ONLY: u64 = 1;
+    const NO_SET_ID_OR_DEVICES: u64 = 0b110;
+    let (set, clear, depth) = match wanted {
+        MountAttributes::Plain => (NO_SET_ID_OR_DEVICES, 0, AT_RECURSIVE),
+        MountAttributes::Closed => (NO_SET_ID_OR_DEVICES | READ_ONLY, 0, AT_RECURSIVE),
+        MountAttributes::Writable => (0, READ_ONLY, 0),
+    };
+    // The fields of `struct mount_attr`.
+    let attributes: [u64; 4] = [set, clear, 0, 0];
+    let (fd, flags) = (mount.as_raw_fd(), libc::AT_EMPTY_PATH | depth);
     // SAFETY: the path is a C string, and the attributes have the size given.
     let result = unsafe {
         libc::syscall(

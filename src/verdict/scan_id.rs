@@ -22,6 +22,8 @@ impl ScanIds {
     pub fn new(policy: &Policy, place: &Place) -> Result<Self> {
         let mut ids = Self(Sha256::new());
         let mut granted = Granted::default();
+        // What `sbx allow` has granted is one user's, and the id holds for a team.
+        let policy = &policy.with_user_grants([]);
         let unset = Policy { name: policy.name.clone(), ..Policy::default() };
         granted.add("", &serde_json::to_value(policy)?, &serde_json::to_value(unset)?, place);
         ids.add(&serde_json::to_vec(&(granted.built_in_profiles, granted.settings))?);

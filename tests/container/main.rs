@@ -24,6 +24,10 @@ mod direct;
 mod git_login;
 #[path = "../network/git_server.rs"]
 mod git_server;
+#[path = "../network/grants.rs"]
+mod grants;
+#[path = "../network/held.rs"]
+mod held;
 #[path = "../network/opened.rs"]
 mod opened;
 #[path = "../network/ports.rs"]

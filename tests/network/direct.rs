@@ -42,7 +42,7 @@ fn each_connection_is_judged_by_its_own_name_and_port() {
     greet("db.localhost", other.port)
         .exits(1)
         .says(&format!("refused db.localhost:{}", other.port));
-    greet("db.localhost", 9).exits(1).says("add --allow-host db.localhost:PORT");
+    greet("db.localhost", 9).exits(1).says("--allow-host db.localhost:9");
     assert_eq!(other.heard(1).len(), 1);
 }
 

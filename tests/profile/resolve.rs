@@ -184,7 +184,7 @@ fn a_profile_of_shannot_is_recognised_and_converted() {
     assert_eq!(all["env"], json!({ "inherit": "none", "set": { "A": "1" } }));
     assert_eq!(
         all["process"],
-        json!({ "hostname": "box", "chdir": "/data", "userns": false, "ssh_agent": false })
+        json!({ "hostname": "box", "chdir": "/data", "userns": false, "container": false, "ssh_agent": false })
     );
     assert_eq!((&all["network"]["mode"], &all["commands"]), (&json!("host"), &Value::Null));
     scratch.sh("sbx profile validate conf/old.json").ok().prints("change the host's /proc");

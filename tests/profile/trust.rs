@@ -42,6 +42,8 @@ fn every_way_to_widen_is_refused_until_it_is_trusted() {
         "filesystem.cache = true",
         "filesystem.home = 'work'",
         "process.userns = true",
+        "process.container = true",
+        "network.ask = true",
         "network.mode = 'host'",
         "network.allow = 'example.org'",
         "network.connect = 5432",

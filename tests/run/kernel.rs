@@ -1,7 +1,4 @@
-//! What the seccomp filter refuses, and what sbx says about it and about the network.
-
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
+//! What the seccomp filter refuses, and what sbx says about it.
 
 use crate::common::{Finish, Scratch, each_user, need};
 
@@ -46,21 +43,6 @@ fn a_32_bit_call_is_explained() {
         // This kernel runs no such call, so the signal is sent by hand.
         scratch.sbx(["run", "-c", "kill -SYS $$"]).ran().says("32-bit");
     }
-}
-
-#[test]
-fn a_command_that_keeps_trying_the_network_hears_of_it_while_it_runs() {
-    let scratch = Scratch::new();
-    // It stands for a resolver on the host's loopback, which the sandbox's own loopback lacks.
-    let resolver = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
-    let ask = format!("echo >/dev/udp/127.0.0.1/{}", resolver.local_addr().unwrap().port());
-    let script = &format!("for _ in $(seq 60); do {ask}; read -t 1; [ $? = 1 ] && exit 3; done");
-    let mut run = scratch.sbx(["run", "--level", "2", "-c", script]);
-    let mut child = run.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
-    assert!(lines.next().unwrap().unwrap().contains("--allow-host"));
-    assert_eq!(child.wait().unwrap().code(), Some(3));
-    assert_eq!(lines.count(), 0);
 }
 
 #[test]

@@ -42,7 +42,7 @@ const NOTE: &str = "move.json";
 
 /// The session and the monitor's thread share this.
 pub struct Moves {
-    plan: Arc<Plan>,
+    plan: Mutex<Arc<Plan>>,
     inside: Option<Arc<Inside>>,
     host: File,
     stand_ins: Vec<(PathBuf, PathBuf)>,
@@ -91,7 +91,19 @@ impl Moves {
         run: Result<Arc<LiveRun>, Refusal>,
     ) -> io::Result<Self> {
         let host = rustix::fs::open("/", OFlags::PATH | OFlags::CLOEXEC, 0.into())?.into();
-        Ok(Self { plan: Arc::clone(plan), inside, host, stand_ins, run, state: Mutex::default() })
+        Ok(Self {
+            plan: Arc::clone(plan).into(),
+            inside,
+            host,
+            stand_ins,
+            run,
+            state: Mutex::default(),
+        })
+    }
+
+    /// Call it before the sandbox shows the paths that `plan` has besides.
+    pub fn use_plan(&self, plan: &Arc<Plan>) {
+        *self.plan.lock().unwrap_or_else(PoisonError::into_inner) = Arc::clone(plan);
     }
 
     /// The answer to a rename, once the original is safe if it needs to be. A missing folder at the
@@ -307,7 +319,8 @@ impl Moves {
     }
 
     fn places(&self) -> Places<'_> {
-        Places { plan: &self.plan, stand_ins: &self.stand_ins }
+        let plan = Arc::clone(&self.plan.lock().unwrap_or_else(PoisonError::into_inner));
+        Places { plan, stand_ins: &self.stand_ins }
     }
 
     fn root(&self) -> BorrowedFd<'_> {

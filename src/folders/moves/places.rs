@@ -1,6 +1,7 @@
 //! Which places of a sandbox last. Nothing here has an effect.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::host::store::FILES;
 use crate::plan::view::{Kind, Mount, rebase};
@@ -19,7 +20,7 @@ pub enum Write {
 }
 
 pub struct Places<'a> {
-    pub plan: &'a Plan,
+    pub plan: Arc<Plan>,
     /// Without mounts: each private folder, and the folder of the host that stands in for it.
     pub stand_ins: &'a [(PathBuf, PathBuf)],
 }
@@ -68,7 +69,7 @@ impl Places<'_> {
 
     /// Where the file that a command sees at `path` lies on the host.
     pub fn on_host(&self, path: &Path) -> PathBuf {
-        let plan = self.plan;
+        let plan = &self.plan;
         if !self.stand_ins.is_empty() {
             return path.into();
         }

@@ -4,35 +4,42 @@ use std::collections::HashSet;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use hyper::StatusCode;
 use hyper::header::HeaderValue;
 use tokio::net::{TcpSocket, TcpStream};
 
+use super::connect;
+use super::rules::Rules;
 use super::upstream::{Purpose, Upstreams};
-use super::{connect, published};
 use crate::net::channel::{self, ASK_IPV4, ASK_IPV6, LOOPBACKS};
 use crate::net::decide::{self, Decision, filter, vet};
 use crate::net::http::Rejection;
-use crate::net::{Servers, Traffic, lock, servers};
+use crate::net::{Namespace, Servers, Traffic, lock, published, servers};
 use crate::policy::{Host, Network};
 
 const MOST_UNRESOLVED: usize = 1024;
 
 pub struct Dialer {
-    pub network: Network,
-    /// Locked from a question to the sandbox's init until its answer.
-    channel: Arc<Mutex<OwnedFd>>,
-    /// Set if the sandbox's servers listen on the host's loopback.
-    servers: Option<Arc<Servers>>,
+    pub rules: Arc<Rules>,
+    way_in: WayIn,
+    /// Clients send `localhost` to the proxy. That is settled by the variables that they start with.
     proxies_loopback: bool,
     upstreams: Upstreams,
     /// Each `host:port` that only the spare proxy has reached.
     behind_spare: Mutex<Vec<String>>,
     /// Names that only the upstream proxy can look up. Each failed lookup may take seconds.
     unresolved: Mutex<HashSet<String>>,
-    traffic: Mutex<Traffic>,
+}
+
+/// How the gateway reaches a server in the sandbox.
+pub enum WayIn {
+    /// Init makes the socket. This is locked from the question until its answer.
+    Init(Arc<Mutex<OwnedFd>>),
+    /// For a sandbox that had no need of it when it opened: a helper makes the socket.
+    Helper(Arc<OnceLock<Namespace>>),
+    HostLoopback(Arc<Servers>),
 }
 
 /// Each holds a sentence for the user.
@@ -68,29 +75,23 @@ impl From<Failure> for Rejection {
 }
 
 impl Dialer {
-    pub fn new(
-        network: Network,
-        upstreams: Upstreams,
-        channel: OwnedFd,
-        servers: Option<Arc<Servers>>,
-    ) -> Self {
-        let proxies_loopback = decide::names_loopback(&network);
-        let (channel, unresolved, traffic) =
-            (Arc::new(channel.into()), Mutex::default(), Mutex::default());
+    pub fn new(rules: Arc<Rules>, upstreams: Upstreams, way_in: WayIn) -> Self {
         Self {
-            network,
-            channel,
-            servers,
-            proxies_loopback,
+            proxies_loopback: decide::names_loopback(&rules.network()),
+            rules,
+            way_in,
             upstreams,
             behind_spare: Mutex::default(),
-            unresolved,
-            traffic,
+            unresolved: Mutex::default(),
         }
     }
 
+    pub fn network(&self) -> Arc<Network> {
+        self.rules.network()
+    }
+
     pub fn traffic(&self) -> MutexGuard<'_, Traffic> {
-        lock(&self.traffic)
+        self.rules.traffic()
     }
 
     pub fn note_problem(&self, host: &Host, explanation: String) {
@@ -100,7 +101,9 @@ impl Dialer {
     /// Clients that send `localhost` to the proxy must still find the servers inside. But the
     /// command could listen there for a secret.
     pub async fn inside(&self, host: &Host, port: u16) -> Option<TcpStream> {
-        if !self.proxies_loopback || !host.is_loopback() || self.network.has_secret_for(host, port)
+        if !self.proxies_loopback
+            || !host.is_loopback()
+            || self.network().has_secret_for(host, port)
         {
             return None;
         }
@@ -108,9 +111,9 @@ impl Dialer {
     }
 
     pub fn permit(&self, host: &Host, port: u16) -> Result<(), Failure> {
-        match filter(&self.network, host, Some(port)) {
+        match filter(&self.network(), host, Some(port)) {
             decision if decision.is_reachable() => Ok(()),
-            decision => Err(Failure::Refused(self.refuse(decision, host, Some(port)))),
+            decision => Err(Failure::Refused(self.rules.refuse(decision, host, Some(port)))),
         }
     }
 
@@ -144,12 +147,13 @@ impl Dialer {
     ) -> Result<Dialled, Failure> {
         let unreachable =
             |error| Failure::Unreachable(format!("cannot reach {host}:{port}: {error}"));
-        let refused = |why| Failure::Refused(self.refuse(why, host, Some(port)));
+        let refused = |why| Failure::Refused(self.rules.refuse(why, host, Some(port)));
+        let network = self.network();
         // A lookup carries the name out of the sandbox, so the name is judged first.
         self.permit(host, port)?;
         let addresses = self.resolve(upstreams, host, port, purpose).await.map_err(unreachable)?;
-        let addresses = vet(&self.network, &addresses, port).map_err(refused)?;
-        for (ruled, rule) in decide::possible_aliases(&self.network, host, port) {
+        let addresses = vet(&network, &addresses, port).map_err(refused)?;
+        for (ruled, rule) in decide::possible_aliases(&network, host, port) {
             // A name with no address has no alias.
             let theirs = self.resolve(upstreams, ruled, port, purpose).await.unwrap_or_default();
             if theirs.into_iter().any(|one| addresses.contains(&Host::normal_address(one))) {
@@ -157,7 +161,7 @@ impl Dialer {
             }
         }
         let is_local = !addresses.is_empty() && addresses.iter().all(IpAddr::is_loopback);
-        let has_secret = self.network.has_secret_for(host, port);
+        let has_secret = self.network().has_secret_for(host, port);
         // An upstream proxy would read the secret, or lead it to a loopback of its own.
         let upstream = upstreams.choose(host, port, purpose).filter(|_| !(is_local && has_secret));
         let (socket, hop) = match (upstream, purpose) {
@@ -183,7 +187,7 @@ impl Dialer {
     }
 
     fn leads_into_a_sandbox(&self, port: u16) -> io::Result<bool> {
-        let is_own = self.servers.as_ref().is_some_and(|servers| servers.has_ever_had(port));
+        let is_own = matches!(&self.way_in, WayIn::HostLoopback(own) if own.has_ever_had(port));
         let [v4, v6] = LOOPBACKS.map(|address| servers::is_sandboxed((address, port).into()));
         Ok(is_own || published::is_published(port)? || v4? || v6?)
     }
@@ -203,18 +207,27 @@ impl Dialer {
     }
 
     async fn connect_inside(&self, family: u8, address: SocketAddr) -> io::Result<TcpStream> {
-        if let Some(servers) = &self.servers {
-            return match servers.is_at(address)? {
-                true => connect::to_any(vec![address]).await,
-                false => Err(ErrorKind::ConnectionRefused.into()),
-            };
-        }
-        let channel = Arc::clone(&self.channel);
-        let socket = tokio::task::spawn_blocking(move || {
-            let channel = lock(&channel);
-            channel::send(&*channel, family, None)?;
-            channel::receive(&*channel)?.1.ok_or(io::Error::from(ErrorKind::Unsupported))
-        });
+        let socket = match &self.way_in {
+            WayIn::HostLoopback(servers) if servers.is_at(address)? => {
+                return connect::to_any(vec![address]).await;
+            }
+            WayIn::HostLoopback(_) => return Err(ErrorKind::ConnectionRefused.into()),
+            WayIn::Init(channel) => {
+                let channel = Arc::clone(channel);
+                tokio::task::spawn_blocking(move || {
+                    let channel = lock(&channel);
+                    channel::send(&*channel, family, None)?;
+                    channel::receive(&*channel)?.1.ok_or(io::Error::from(ErrorKind::Unsupported))
+                })
+            }
+            WayIn::Helper(namespace) => {
+                let namespace = Arc::clone(namespace);
+                tokio::task::spawn_blocking(move || {
+                    let namespace = namespace.get().ok_or(ErrorKind::NotConnected)?;
+                    namespace.within(|| channel::new_socket(family))
+                })
+            }
+        };
         let socket = std::net::TcpStream::from(socket.await??);
         socket.set_nonblocking(true)?;
         let socket = TcpSocket::from_std_stream(socket).connect(address);
@@ -224,19 +237,6 @@ impl Dialer {
             return Err(ErrorKind::ConnectionRefused.into());
         }
         connect::without_delay(socket)
-    }
-
-    /// Records the refusal, and returns its explanation.
-    pub fn refuse(&self, decision: Decision, host: &Host, port: Option<u16>) -> String {
-        let target = port.map_or_else(|| host.to_string(), |port| format!("{host}:{port}"));
-        let cure = match (decision.cure(host, port), decision) {
-            (Some(flag), _) => format!("; allow it with {flag}"),
-            (None, Decision::Denied(_)) => "; remove that rule to allow it".into(),
-            (None, _) => String::new(),
-        };
-        let explanation = format!("refused {target}: {decision}{cure}");
-        self.traffic().note_refused(host, target, explanation.clone());
-        explanation
     }
 
     /// Empty for a name that is left to the upstream proxy.

@@ -5,12 +5,13 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpListener};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use tokio::sync::mpsc::UnboundedSender;
 
+use super::listen::Order;
 use crate::net::channel::{self, LOOPBACKS};
 use crate::net::route::Service;
 
@@ -21,11 +22,11 @@ const MOST_STRANGERS_AT_ONCE: usize = 64;
 
 pub struct Door {
     listeners: Vec<TcpListener>,
-    gateway: UnboundedSender<(OwnedFd, Service)>,
+    gateway: UnboundedSender<Order>,
 }
 
 impl Door {
-    pub(super) fn open(gateway: UnboundedSender<(OwnedFd, Service)>) -> io::Result<Self> {
+    pub(super) fn open(gateway: UnboundedSender<Order>) -> io::Result<Self> {
         let [v4, v6] = LOOPBACKS;
         let mut listeners = vec![channel::listen(v4, 0)?];
         // A machine need not have IPv6.
@@ -69,7 +70,7 @@ impl Door {
                     if from.ip() == local.ip().to_canonical() && from.port() == local.port() =>
                 {
                     client.set_nonblocking(true)?;
-                    let sent = self.gateway.send((client.into(), service));
+                    let sent = self.gateway.send(Order::Serve(client.into(), service));
                     return sent.or(Err(io::Error::from_raw_os_error(libc::ECONNREFUSED)));
                 }
                 Ok(_) => {}

@@ -19,7 +19,7 @@ use super::handover::Handover;
 use super::reply::Reply;
 use super::server::Server;
 use super::shared::Shared;
-use super::slots::Slot;
+use super::slots::{Destination, Slot};
 use super::stream::{Stream, Tap};
 use crate::net::http::{self, LARGEST_HEAD, MOST_HEADERS, Rejection, Target};
 use crate::net::{git_login, lock};
@@ -262,12 +262,15 @@ impl Session {
         if let Some(inside) = kept.take_if(|server| server.hop == Hop::Inside) {
             return Ok((inside, is_kept));
         }
+        self.slot.leads_to(Destination::Host(target.host.clone(), target.port));
+        dialer.rules.ask_about(&target.host, target.port).await;
         let permitted = dialer.permit(&target.host, target.port).and_then(|()| {
-            http::judge(&dialer.network, target, request).map_err(|explanation| {
+            http::judge(&dialer.network(), target, request).map_err(|explanation| {
                 dialer.traffic().note_refused(
                     &target.host,
                     target.to_string(),
                     explanation.clone(),
+                    None,
                 );
                 Failure::Refused(explanation)
             })

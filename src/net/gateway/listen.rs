@@ -1,134 +1,120 @@
 //! The gateway's listeners, and what serves the connections to each.
 
 use std::io::{self, ErrorKind};
-use std::net::{TcpListener, UdpSocket};
+use std::net::{SocketAddr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::net::UnixDatagram;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
 use rustix::net::SocketFlags;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::net::{TcpStream, UnixStream};
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 
 use super::shared::Shared;
-use super::slots::{self, Slot};
-use super::{agent, connect, proxy, published, resolver};
-use crate::net::openings::Direct;
+use super::slots::{self, Destination, Slot};
+use super::{agent, connect, proxy, resolver};
+use crate::net::channel;
+use crate::net::namespace::Resolver;
 use crate::net::route::Service;
-use crate::net::{channel, link};
-use crate::policy::{Network, PortMap};
 
 /// How long to wait for a descriptor to come free.
 const BACK_OFF: Duration = Duration::from_millis(20);
 
-#[derive(Default)]
-pub struct Listeners {
-    /// One with no service takes clients that know of no proxy, whatever address they dial.
-    all: Vec<(OwnedFd, Option<Service>)>,
-    resolver: Option<UdpSocket>,
+/// To the gateway's thread.
+pub enum Order {
+    /// One client, which has been accepted.
+    Serve(OwnedFd, Service),
+    /// A listener with no service takes clients that know of no proxy, whatever address they dial.
+    Listen(OwnedFd, Option<Service>),
+    /// Closes the listeners for this service on this port.
+    Close(Service, u16, std::sync::mpsc::Sender<()>),
+    Resolve(Resolver),
+    Stop,
 }
 
-impl Listeners {
-    /// Those on the host's side, and the markers of their ports.
-    pub fn publish(network: &Network, shares_loopback: bool) -> Result<(Self, Vec<UnixDatagram>)> {
-        let (mut listeners, mut markers) = (Self::default(), Vec::new());
-        for (index, ports) in network.publish.iter().enumerate() {
-            if network.publish[..index].iter().any(|earlier| earlier.value == ports.value) {
-                continue;
-            }
-            let PortMap { from, to } = ports.value;
-            let (marker, bound) = published::publish(from).map_err(|error| {
-                anyhow!(
-                    "cannot publish port {from}: {error}; choose another with --publish PORT:{to}"
-                )
-            })?;
-            markers.push(marker);
-            // On a shared loopback, the server itself takes a port that keeps its number.
-            if !(shares_loopback && from == to) {
-                listeners.add(bound, Some(Service::Publish(to)));
-            }
+/// The listeners that the sandbox's init sends.
+pub fn from_init(shared: &Shared, channel: &OwnedFd) -> Vec<Order> {
+    let mut orders = Vec::new();
+    let network = shared.dialer.network();
+    while let Ok((tag, Some(socket))) = channel::receive(channel) {
+        if tag == channel::AGENT {
+            orders.push(Order::Listen(socket, Some(Service::Agent)));
+            continue;
         }
-        Ok((listeners, markers))
+        let listener = TcpListener::from(socket);
+        let Ok(address) = listener.local_addr() else { continue };
+        let connected = network.connect.iter().find(|ports| ports.value.from == address.port());
+        let service = connected.map_or(Service::Proxy, |ports| Service::Connect(ports.value.to));
+        orders.push(Order::Listen(listener.into(), Some(service)));
     }
+    orders
+}
 
-    fn add(&mut self, listeners: Vec<TcpListener>, service: Option<Service>) {
-        self.all.extend(listeners.into_iter().map(|listener| (listener.into(), service)));
-    }
-
-    /// Takes those that the sandbox's init sends, and lays the link while init waits.
-    pub fn receive(&mut self, shared: &Shared, channel: &OwnedFd, direct: Option<&Direct>) {
-        let mut namespaces = Vec::new();
-        while let Ok((tag, Some(socket))) = channel::receive(channel) {
-            if tag == channel::NAMESPACE {
-                namespaces.push(socket);
-                continue;
-            }
-            if tag == channel::AGENT {
-                self.all.push((socket, Some(Service::Agent)));
-                continue;
-            }
-            let listener = TcpListener::from(socket);
-            let Ok(address) = listener.local_addr() else { continue };
-            let connected =
-                shared.dialer.network.connect.iter().find(|m| m.value.from == address.port());
-            self.add(
-                vec![listener],
-                Some(connected.map_or(Service::Proxy, |m| Service::Connect(m.value.to))),
-            );
-        }
-        let (Some(direct), [network, mounts]) = (direct, &namespaces[..]) else { return };
-        match link::lay(network.as_fd(), mounts.as_fd(), direct) {
-            Ok(link) => {
-                self.resolver = Some(link.resolver);
-                self.add(link.listeners, None);
-            }
-            Err(error) => shared.dialer.traffic().no_link = Some(error.to_string()),
-        }
-        // If init is gone, so is the run.
-        let _ = channel::send(channel, 0, None);
-    }
-
-    pub async fn serve(
-        self,
-        shared: &Arc<Shared>,
-        mut door: UnboundedReceiver<(OwnedFd, Service)>,
-        mut stop: oneshot::Receiver<()>,
-    ) {
-        let mut listeners = Vec::new();
-        for (socket, service) in self.all {
+pub async fn serve_all(
+    shared: &Arc<Shared>,
+    first: Vec<Order>,
+    mut later: UnboundedReceiver<Order>,
+) {
+    let mut listeners: Vec<(Arc<Listener>, JoinHandle<()>)> = Vec::new();
+    let mut first = first.into_iter();
+    loop {
+        let order = match first.next() {
+            Some(order) => order,
+            None => later.recv().await.unwrap_or(Order::Stop),
+        };
+        match order {
+            Order::Serve(client, service) => admit(shared, client, service),
             // A listener that cannot be watched is closed, which its clients see.
-            #[allow(deprecated, reason = "it is unsound only for what does not own its descriptor")]
-            if let Ok(()) = rustix::io::ioctl_fionbio(&socket, true)
-                && let Ok(socket) = AsyncFd::with_interest(socket, Interest::READABLE)
-            {
-                let listener = Arc::new(Listener { socket, service, shared: Arc::clone(shared) });
-                listeners.push(Arc::clone(&listener));
-                tokio::spawn(async move { listener.accept_forever().await });
+            Order::Listen(socket, service) => {
+                listeners.extend(listen(shared, socket, service).ok())
             }
-        }
-        if let Some(socket) = self.resolver {
-            tokio::spawn(resolver::serve_udp(Arc::clone(shared), socket));
-        }
-        loop {
-            tokio::select! {
-                Some((client, service)) = door.recv() => admit(shared, client, service),
-                _ = &mut stop => break,
+            Order::Close(service, port, _done) => {
+                let is_meant = |(listener, _): &mut (Arc<Listener>, _)| {
+                    listener.service == Some(service)
+                        && address_of(&listener.socket).is_ok_and(|it| it.port() == port)
+                };
+                for (_, task) in Vec::from_iter(listeners.extract_if(.., is_meant)) {
+                    task.abort();
+                    let _ = task.await;
+                }
             }
+            Order::Resolve(Resolver { sockets, search_domains }) => {
+                for socket in sockets {
+                    tokio::spawn(resolver::serve_udp(
+                        shared.clone(),
+                        socket,
+                        search_domains.clone(),
+                    ));
+                }
+            }
+            Order::Stop => break,
         }
-        // For a command that connected, wrote and left.
-        while let Ok((client, service)) = door.try_recv() {
-            admit(shared, client, service);
-        }
-        for listener in listeners {
-            let _ = listener.accept_waiting();
-        }
-        shared.slots.wait_for_delivery().await;
     }
+    // For a command that connected, wrote and left.
+    for (listener, _) in listeners {
+        let _ = listener.accept_waiting();
+    }
+    shared.slots.wait_for_delivery().await;
+}
+
+fn listen(
+    shared: &Arc<Shared>,
+    socket: OwnedFd,
+    service: Option<Service>,
+) -> io::Result<(Arc<Listener>, JoinHandle<()>)> {
+    rustix::io::ioctl_fionbio(&socket, true)?;
+    #[allow(deprecated, reason = "it is unsound only for what does not own its descriptor")]
+    let socket = AsyncFd::with_interest(socket, Interest::READABLE)?;
+    let listener = Arc::new(Listener { socket, service, shared: Arc::clone(shared) });
+    let accepting = Arc::clone(&listener);
+    Ok((listener, tokio::spawn(async move { accepting.accept_forever().await })))
+}
+
+fn address_of(socket: &impl AsFd) -> io::Result<SocketAddr> {
+    Ok(rustix::net::getsockname(socket)?.try_into()?)
 }
 
 struct Listener {
@@ -155,7 +141,7 @@ impl Listener {
             )?;
             let service = match self.service {
                 Some(service) => service,
-                None => Service::Direct(rustix::net::getsockname(&client)?.try_into()?),
+                None => Service::Direct(address_of(&client)?),
             };
             admit(&self.shared, client, service);
         }
@@ -185,6 +171,14 @@ async fn serve(
     service: Service,
 ) -> io::Result<()> {
     let tcp = |client: OwnedFd| TcpStream::from_std(client.into()).and_then(connect::without_delay);
+    if let Service::Connect(_) | Service::Publish(_) = service {
+        let destination = || Destination::Port(service);
+        slot.leads_to(destination());
+        // Its grant may have been revoked while it waited in the listener's queue.
+        if !destination().is_allowed(&shared.dialer.network()) {
+            return Err(ErrorKind::PermissionDenied.into());
+        }
+    }
     match service {
         Service::Proxy => proxy::serve(shared, slot, tcp(client)?).await?,
         Service::Direct(dialled) => {

@@ -8,10 +8,10 @@ mod forward;
 mod handover;
 mod listen;
 mod proxy;
-mod published;
 mod relay;
 mod reply;
 mod resolver;
+mod rules;
 mod server;
 mod shared;
 mod slots;
@@ -19,67 +19,63 @@ mod socks;
 mod stream;
 mod upstream;
 
+use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixDatagram;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc::{self, UnboundedSender};
 
 use self::dial::Dialer;
+pub use self::dial::WayIn;
 pub use self::door::Door;
-use self::listen::Listeners;
+pub use self::listen::Order;
 use self::relay::Relay;
-use self::shared::{IsInside, Shared};
+pub use self::rules::Rules;
+pub use self::shared::IsInside;
+use self::shared::Shared;
 use self::upstream::Upstreams;
+use super::Credentials;
 use super::names::Names;
-use super::{Credentials, Openings, Servers, Traffic};
-use crate::policy::Policy;
+use super::route::Service;
+use crate::policy::Network;
+use crate::sys::signals::Mask;
 
 /// For lookups of names, each of which blocks one.
 const MOST_THREADS: usize = 64;
 
-/// Serves one sandbox, on a thread of its own. Dropping it ends that and closes its sockets.
+/// Serves one sandbox, on a thread of its own. Dropping it delivers what the sandbox sent last, ends
+/// that thread and closes its sockets.
 pub struct Gateway {
     shared: Arc<Shared>,
-    channel: OwnedFd,
-    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
-    /// Until the monitor takes it.
-    pub door: Option<Door>,
-    _published: Vec<UnixDatagram>,
+    orders: UnboundedSender<Order>,
+    channel: Option<OwnedFd>,
+    thread: Option<JoinHandle<()>>,
 }
 
-/// For a sandbox that has no network namespace.
-pub struct OnHostLoopback {
-    pub servers: Arc<Servers>,
-    pub is_inside: IsInside,
+pub struct Parts {
+    /// The proxies that the user's settings name.
+    pub proxies: Vec<String>,
+    pub credentials: Arc<Credentials>,
+    /// A Unix socket whose other end goes to [`super::inside::open`], if init has anything to open.
+    pub channel: Option<OwnedFd>,
+    pub way_in: WayIn,
+    /// Set if other processes can reach the ssh agent's socket too.
+    pub is_inside: Option<IsInside>,
 }
 
 impl Gateway {
-    /// `channel` is a Unix socket whose other end goes to [`super::inside::open`].
-    /// `proxies` are those that the user's settings name.
-    pub fn start(
-        policy: &Policy,
-        proxies: &[String],
-        credentials: Arc<Credentials>,
-        channel: OwnedFd,
-        on_host_loopback: Option<OnHostLoopback>,
-    ) -> Result<Self> {
+    pub fn start(rules: &Arc<Rules>, parts: Parts) -> Result<Self> {
         crate::host::prepare_lookups();
-        let network = &policy.network;
-        let upstreams = match network.has_allowlist() {
-            true => Upstreams::from_variables(&|name| std::env::var(name).ok())?.or_spare(proxies),
-            false => Upstreams::default(),
+        let Parts { proxies, credentials, channel, way_in, is_inside } = parts;
+        let upstreams = match Upstreams::from_variables(&|name| std::env::var(name).ok()) {
+            // It is of no concern until a host is allowed, and `check_upstreams` comes before that.
+            Err(_) if !rules.network().has_proxy() => Upstreams::default(),
+            upstreams => upstreams?.or_spare(&proxies),
         };
-        let direct = Openings::of(policy)?.and_then(|openings| openings.direct);
-        let (servers, is_inside) = on_host_loopback.map(|it| (it.servers, it.is_inside)).unzip();
-        let (mut listeners, _published) = Listeners::publish(network, servers.is_some())?;
-        let (to_gateway, from_door) = mpsc::unbounded_channel();
-        let door = servers.as_ref().map(|_| Door::open(to_gateway)).transpose();
-        let door = door.context("cannot listen on the loopback")?;
         let shared = Arc::new(Shared {
-            dialer: Dialer::new(network.clone(), upstreams, channel.try_clone()?, servers),
+            dialer: Dialer::new(Arc::clone(rules), upstreams, way_in),
             is_inside,
             credentials,
             names: Names::default(),
@@ -88,37 +84,59 @@ impl Gateway {
         });
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_all().max_blocking_threads(MOST_THREADS).build()?;
-        let (serving, from_init) = (Arc::clone(&shared), channel.try_clone()?);
-        let (stop, stopped) = oneshot::channel();
+        let (orders, later) = mpsc::unbounded_channel();
+        let serving = Arc::clone(&shared);
+        let from_init = channel.as_ref().map(OwnedFd::try_clone).transpose()?;
         let serve = move || {
-            listeners.receive(&serving, &from_init, direct.as_ref());
-            runtime.block_on(listeners.serve(&serving, from_door, stopped));
+            let first = from_init.map(|it| listen::from_init(&serving, &it)).unwrap_or_default();
+            runtime.block_on(listen::serve_all(&serving, first, later));
             // A lookup that is still under way ends when it returns, having sent nothing.
             runtime.shutdown_background();
         };
-        let thread =
-            std::thread::Builder::new().spawn(serve).context("cannot start the network gateway")?;
-        Ok(Self { shared, channel, running: Some((stop, thread)), door, _published })
+        // The thread inherits the mask, and must take no signal that is meant for the command.
+        let before = Mask::ALL.block();
+        let thread = std::thread::Builder::new().spawn(serve);
+        before.install();
+        let thread = thread.context("cannot start the network gateway")?;
+        Ok(Self { shared, orders, channel, thread: Some(thread) })
     }
 
-    /// What has gone through since the last call.
-    pub fn take_traffic(&self) -> Traffic {
-        std::mem::take(&mut self.shared.dialer.traffic())
+    /// Whether the proxy that sbx's own variables name is one that it can use.
+    pub fn check_upstreams() -> Result<()> {
+        Upstreams::from_variables(&|name| std::env::var(name).ok()).map(drop)
     }
 
-    /// Call it once the sandbox is gone. What the command sent last is still delivered.
-    pub fn finish(self) -> Traffic {
-        let shared = Arc::clone(&self.shared);
-        drop(self);
-        shared.dialer.traffic().clone()
+    pub fn order(&self, order: Order) {
+        // If the thread has gone, the sockets close, which their clients see.
+        let _ = self.orders.send(order);
+    }
+
+    /// Closes the listeners for this service on this port, which is free when this returns.
+    pub fn close(&self, service: Service, port: u16) {
+        let (done, closed) = std::sync::mpsc::channel();
+        self.order(Order::Close(service, port, done));
+        // Nothing is sent: the wait ends when the order has been dropped.
+        let _ = closed.recv();
+    }
+
+    pub fn open_door(&self) -> io::Result<Door> {
+        Door::open(self.orders.clone())
+    }
+
+    /// Ends the connections that `before` allowed, and the rules in force do not.
+    pub fn close_revoked(&self, before: &Network) {
+        let now = self.shared.dialer.network();
+        self.shared.slots.close_unless(|to| to.is_allowed(&now) || !to.is_allowed(before));
     }
 }
 
 impl Drop for Gateway {
     fn drop(&mut self) {
-        let _ = rustix::net::shutdown(&self.channel, rustix::net::Shutdown::Both);
-        if let Some((stop, thread)) = self.running.take() {
-            drop(stop);
+        if let Some(channel) = &self.channel {
+            let _ = rustix::net::shutdown(channel, rustix::net::Shutdown::Both);
+        }
+        self.order(Order::Stop);
+        if let Some(thread) = self.thread.take() {
             let _ = thread.join();
         }
     }
@@ -128,29 +146,33 @@ impl Drop for Gateway {
 mod tests {
     use std::io::Read;
     use std::net::{TcpListener, TcpStream};
-    use std::os::unix::net::UnixStream;
     use std::time::Duration;
 
     use super::*;
-    use crate::net::inside;
     use crate::policy::{Origin, PortMap, Sourced};
 
     #[test]
-    fn finishing_ends_connections_and_threads_that_are_still_open() {
+    fn dropping_it_ends_connections_and_threads_that_are_still_open() {
         let listen = || TcpListener::bind("127.0.0.1:0").unwrap();
         let port = |listener: &TcpListener| listener.local_addr().unwrap().port();
-        let server = listen();
-        let ports = PortMap { from: port(&listen()), to: port(&server) };
-        let mut policy = Policy::default();
-        policy.network.publish.push(Sourced::new(ports, Origin::Unset));
-        let (outer, inner) = UnixStream::pair().unwrap();
-        let gateway = Gateway::start(&policy, &[], Arc::default(), outer.into(), None).unwrap();
-        inside::open(&Openings::of(&policy).unwrap().unwrap(), inner.into()).unwrap();
+        let (entrance, server) = (listen(), listen());
+        let ports = PortMap { from: port(&entrance), to: port(&server) };
+        let connect = vec![Sourced::new(ports, Origin::Unset)];
+        let rules = Arc::new(Rules::new(Network { connect, ..Network::default() }, None).unwrap());
+        let parts = Parts {
+            proxies: Vec::new(),
+            credentials: Arc::default(),
+            channel: None,
+            way_in: WayIn::Helper(Arc::default()),
+            is_inside: None,
+        };
+        let gateway = Gateway::start(&rules, parts).unwrap();
+        gateway.order(Order::Listen(entrance.into(), Some(Service::Connect(ports.to))));
         let mut client = TcpStream::connect(("127.0.0.1", ports.from)).unwrap();
         let _served = server.accept().unwrap();
 
         let shared = Arc::downgrade(&gateway.shared);
-        gateway.finish();
+        drop(gateway);
         client.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         assert_eq!(client.read(&mut [0]).unwrap(), 0);
         let has_ended = |_| {

@@ -13,7 +13,7 @@ use tokio::net::TcpStream;
 use super::connect::within;
 use super::dial::Failure;
 use super::shared::Shared;
-use super::slots::{self, Slot};
+use super::slots::{self, Destination, Slot};
 use super::socks::{self, Reply};
 use super::upstream::Purpose;
 use super::{forward, relay};
@@ -106,11 +106,14 @@ async fn tunnel(
     early: Vec<u8>,
 ) -> io::Result<()> {
     let (dialer, host) = (&shared.dialer, shared.names.behind(host));
-    dialer.traffic().undialled.retain(|known| *known != host);
     let inside = if route == Route::Direct { None } else { dialer.inside(&host, port).await };
+    if inside.is_none() {
+        slot.leads_to(Destination::Host(host.clone(), port));
+        dialer.rules.ask_about(&host, port).await;
+    }
     let server = match inside {
         Some(server) => Ok(Some(server)),
-        None if scrutiny(&dialer.network, &host, port) == Scrutiny::None => {
+        None if scrutiny(&dialer.network(), &host, port) == Scrutiny::None => {
             dialer.dial(&host, port, Purpose::Tunnel).await.map(|dialled| Some(dialled.socket))
         }
         // The host is dialled for the first request that may go there.

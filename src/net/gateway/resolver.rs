@@ -7,16 +7,20 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UdpSocket};
 
 use super::shared::Shared;
-use crate::net::decide;
+use crate::net::decide::{Decision, filter};
 
 const LARGEST_QUERY: usize = 1232;
 
-pub async fn serve_udp(shared: Arc<Shared>, socket: std::net::UdpSocket) -> io::Result<()> {
+pub async fn serve_udp(
+    shared: Arc<Shared>,
+    socket: std::net::UdpSocket,
+    search_domains: Vec<String>,
+) -> io::Result<()> {
     socket.set_nonblocking(true)?;
     let (socket, mut query) = (UdpSocket::from_std(socket)?, [0; LARGEST_QUERY]);
     loop {
         let (length, client) = socket.recv_from(&mut query).await?;
-        if let Some(reply) = answer(&shared, &query[..length]) {
+        if let Some(reply) = answer(&shared, &query[..length], &search_domains) {
             // A client that misses it asks again.
             let _ = socket.send_to(&reply, client).await;
         }
@@ -30,19 +34,28 @@ pub async fn serve_tcp(shared: &Shared, mut client: TcpStream) -> io::Result<()>
         let length = usize::from(client.read_u16().await?);
         let query = buffer.get_mut(..length).ok_or(io::ErrorKind::InvalidData)?;
         client.read_exact(query).await?;
-        let reply = answer(shared, query).ok_or(io::ErrorKind::InvalidData)?;
+        let reply = answer(shared, query, &[]).ok_or(io::ErrorKind::InvalidData)?;
         client.write_all(&[&(reply.len() as u16).to_be_bytes(), &reply[..]].concat()).await?;
     }
 }
 
-fn answer(shared: &Shared, query: &[u8]) -> Option<Vec<u8>> {
+fn answer(shared: &Shared, query: &[u8], search_domains: &[String]) -> Option<Vec<u8>> {
     shared.names.answer(query, |host| {
-        let decision = decide::filter(&shared.dialer.network, host, None);
-        if decision.is_reachable() {
-            shared.dialer.traffic().note_lookup(host);
-        } else {
-            shared.dialer.refuse(decision, host, None);
+        let network = shared.dialer.network();
+        let decision = filter(&network, host, None);
+        // The question comes with the connection, which has a port and can wait.
+        if decision.is_reachable() || (network.ask.value && decision == Decision::Unlisted) {
+            return true;
         }
-        decision.is_reachable()
+        if !is_guess(&host.to_string(), search_domains) {
+            shared.dialer.rules.refuse(decision, host, None);
+        }
+        false
     })
+}
+
+/// Whether the C library seems to have added a search domain to a name that was whole.
+fn is_guess(name: &str, search_domains: &[String]) -> bool {
+    let before = |domain: &String| name.strip_suffix(domain.as_str())?.strip_suffix('.');
+    search_domains.iter().filter_map(before).any(|rest| rest.contains('.'))
 }

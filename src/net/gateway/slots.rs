@@ -9,7 +9,10 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::Notify;
 
+use crate::net::decide::filter;
 use crate::net::lock;
+use crate::net::route::Service;
+use crate::policy::{Host, Network, PortMap, Sourced};
 
 pub const MOST: usize = 1024;
 const FEW: usize = 16;
@@ -35,6 +38,26 @@ struct Entry {
     client: OwnedFd,
     delivered: bool,
     eviction: Arc<Notify>,
+    destination: Option<Destination>,
+}
+
+/// Where a connection leads now, and so which rule it rests on.
+pub enum Destination {
+    Host(Host, u16),
+    Port(Service),
+}
+
+impl Destination {
+    pub fn is_allowed(&self, network: &Network) -> bool {
+        let leads_to =
+            |ports: &[Sourced<PortMap>], port| ports.iter().any(|it| it.value.to == port);
+        match self {
+            Self::Host(host, port) => filter(network, host, Some(*port)).is_reachable(),
+            Self::Port(Service::Connect(port)) => leads_to(&network.connect, *port),
+            Self::Port(Service::Publish(port)) => leads_to(&network.publish, *port),
+            Self::Port(_) => true,
+        }
+    }
 }
 
 /// One client's place among the open connections.
@@ -55,8 +78,22 @@ impl Slots {
         let client = client.as_fd().try_clone_to_owned().ok()?;
         state.admitted += 1;
         let (id, eviction) = (state.admitted, Arc::<Notify>::default());
-        state.open.insert(id, Entry { client, delivered: false, eviction: Arc::clone(&eviction) });
+        state.open.insert(
+            id,
+            Entry { client, delivered: false, eviction: Arc::clone(&eviction), destination: None },
+        );
         Some(Slot { all: Arc::clone(self), id, eviction })
+    }
+
+    /// Resets each connection that `is_allowed` no more, so that none is taken for complete.
+    pub fn close_unless(&self, is_allowed: impl Fn(&Destination) -> bool) {
+        for entry in lock(&self.state).open.values() {
+            if entry.destination.as_ref().is_some_and(|to| !is_allowed(to)) {
+                let _ =
+                    rustix::net::sockopt::set_socket_linger(&entry.client, Some(Duration::ZERO));
+                entry.eviction.notify_one();
+            }
+        }
     }
 
     /// Whether memory counts for more than the speed of one connection.
@@ -103,6 +140,13 @@ impl Slot {
             entry.delivered = delivered;
         }
         self.all.changed.notify_one();
+    }
+
+    /// Call it before the rules are asked, so that no change of them can come in between.
+    pub fn leads_to(&self, destination: Destination) {
+        if let Some(entry) = lock(&self.all.state).open.get_mut(&self.id) {
+            entry.destination = Some(destination);
+        }
     }
 
     pub async fn evicted(&self) {

@@ -78,7 +78,7 @@ pub fn locate(inputs: &Inputs) -> Result<Located> {
     Ok(located)
 }
 
-/// Of two rules for one path, a flag beats a file and a file beats a built-in profile.
+/// Of two rules for one path, a flag beats `sbx allow`, that a file, and a file a built-in profile.
 /// Between equals `read` beats `write`, except that `--write` beats `--read`.
 pub fn resolve_all(inputs: &Inputs, located: Located) -> Result<Grants> {
     let mut protector = Protector::new(inputs);
@@ -99,8 +99,10 @@ pub fn resolve_all(inputs: &Inputs, located: Located) -> Result<Grants> {
     grants.mounts.sort_by_key(|(_, mount)| match mount.cause.origin {
         Origin::Unset | Origin::BuiltIn { .. } => 0,
         Origin::File { .. } => 1,
-        Origin::Flag(_) if mount.kind.access() == Access::Write => 3,
-        Origin::Variable(_) | Origin::Flag(_) => 2,
+        Origin::UserGrant if mount.kind.access() == Access::Write => 3,
+        Origin::UserGrant => 2,
+        Origin::Flag(_) if mount.kind.access() == Access::Write => 5,
+        Origin::Variable(_) | Origin::Flag(_) => 4,
     });
     Ok(grants)
 }

@@ -17,6 +17,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::denial::{Denial, interpreter};
+use super::denied::Remedy;
 use crate::plan::{Plan, Reason, Variables};
 use crate::policy::Access;
 use crate::sandbox::{Ending, Status};
@@ -29,6 +30,18 @@ const MAX_CANDIDATES: usize = 256;
 /// The path after one of these is to be written.
 const OUTPUT_OPTIONS: &[&str] =
     &["-o", "--out", "--output", "--outdir", "--out-dir", "--output-dir", "--target-dir"];
+
+/// A line for the user, and the grant that it names, which `sbx allow --last` then offers.
+pub struct Hint {
+    pub line: String,
+    pub remedy: Option<Remedy>,
+}
+
+impl From<String> for Hint {
+    fn from(line: String) -> Self {
+        Self { line, remedy: None }
+    }
+}
 
 pub struct Evidence<'a> {
     pub plan: &'a Plan,
@@ -50,7 +63,7 @@ pub struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    pub fn hints(&self) -> Vec<String> {
+    pub fn hints(&self) -> Vec<Hint> {
         let mut denials: Vec<Denial> = Vec::new();
         let paths = self.missing_programs().chain(self.complained_of()).chain(self.named());
         let pushes = self.git_subcommands() == ["push"];
@@ -76,15 +89,22 @@ impl Evidence<'_> {
                 }
             }
         }
-        let paths = denials.iter().take(MAX_PATH_HINTS).map(|denial| denial.hint(self.plan));
+        let paths = denials
+            .iter()
+            .take(MAX_PATH_HINTS)
+            .map(|denial| Hint { line: denial.hint(self.plan), remedy: denial.remedy().ok() });
         // Their own lines have a better cure than a grant of these paths.
         let is_told = self.repository_out_of_reach().is_some() || self.says(complaints::SIGNING);
         let paths = paths.filter(|_| !is_told);
-        let mut hints: Vec<_> =
-            paths.chain(self.network()).chain(self.git_login()).chain(self.oddity()).collect();
-        hints.extend(self.container());
+        let mut hints: Vec<_> = paths.chain(self.network()).collect();
+        hints.extend(
+            [self.git_login(), self.oddity(), self.container()]
+                .into_iter()
+                .flatten()
+                .map(Hint::from),
+        );
         if hints.is_empty() && !is_told && self.stderr.is_none() {
-            hints.extend(self.named_by_build_files());
+            hints.extend(self.named_by_build_files().into_iter().map(Hint::from));
         }
         hints
     }

@@ -1,25 +1,44 @@
-//! The hint for a command that found the network off.
+//! The hint for a command that found the network closed, where the gateway has no refusal to show.
 
 use super::complaints::{NO_NAMES, NO_ROUTE, REFUSED};
-use super::{Evidence, MAX_CANDIDATES};
-use crate::policy::NetworkMode;
-use crate::sandbox::attempt::listening_ports;
-
-/// Clients that leave their usual port unsaid.
-const USUAL_PORTS: &[(&str, u16)] = &[
-    ("psql", 5432),
-    ("pg_isready", 5432),
-    ("mysql", 3306),
-    ("redis-cli", 6379),
-    ("mongosh", 27017),
-];
+use super::{Evidence, Hint};
+use crate::policy::{NetworkMode, PortMap, UserGrant};
+use crate::report::denied::Remedy;
 
 impl Evidence<'_> {
-    pub(super) fn network(&self) -> Option<String> {
+    pub(super) fn network(&self) -> Option<Hint> {
         let network = &self.plan.policy.network;
         if network.mode.value == NetworkMode::Host {
             return None;
         }
+        self.closed_port().or_else(|| self.no_way_out().map(Hint::from))
+    }
+
+    fn closed_port(&self) -> Option<Hint> {
+        let ports = &self.traffic.closed_ports;
+        let named = ports.iter().find(|port| self.says(&[&port.to_string()]));
+        let is_quiet = self.stderr.is_none_or(|stderr| stderr.trim().is_empty());
+        let port = *named.or(ports.last().filter(|_| is_quiet || self.says(REFUSED)))?;
+        let mut line = format!(
+            "port {port} is open on the host, but closed to the sandbox ({}); allow it with --connect {port}",
+            self.plan.policy.network.mode.origin
+        );
+        let mut others = Vec::new();
+        if let Some(grantee) = &self.plan.place.caller.grantee {
+            let grant = UserGrant::Connect(PortMap { from: port, to: port });
+            others.push(format!("for good: {}", grantee.command(&grant)));
+        }
+        if !self.has_mounts && !self.plan.policy.process.container.value {
+            others.push("or --container, if this container is the job's own".into());
+        }
+        if !others.is_empty() {
+            line += &format!(" ({})", others.join("; "));
+        }
+        Some(Hint { line, remedy: Some(Remedy::Port(port)) })
+    }
+
+    fn no_way_out(&self) -> Option<String> {
+        let network = &self.plan.policy.network;
         let rule = &network.mode.origin;
         if !self.has_mounts && !self.has_sockets {
             let is_socket = self.says(REFUSED)
@@ -36,68 +55,29 @@ impl Evidence<'_> {
                     .into(),
             );
         }
-        let tried = self.ending.tried_network && (!self.runs_npm_script() || self.says(NO_NAMES));
-        if let Some(cause) = self.traffic.no_link.as_ref().filter(|_| tried || self.says(NO_NAMES))
-        {
-            return Some(format!(
+        // The gateway's own lines name the host.
+        if !self.traffic.refused.is_empty() {
+            return None;
+        }
+        let has_tried = self.ending.tried_network && self.traffic.reached.is_empty();
+        let had_no_resolver = self.traffic.no_link.is_some() && self.says(NO_NAMES);
+        if !has_tried && !had_no_resolver && !self.says(NO_ROUTE) {
+            return None;
+        }
+        Some(match (&self.traffic.no_link, network.has_proxy()) {
+            (Some(cause), true) => format!(
                 "the command tried the network without the proxy in $HTTPS_PROXY, the only way out \
                  on this machine ({cause}); --net allows all"
-            ));
-        }
-        if tried || self.says(NO_ROUTE) {
-            return Some(crate::report::notices::network_is_off(
-                &network.mode.origin,
-                network.has_allowlist(),
-            ));
-        }
-        if self.ending.was_refused
-            && self.says(REFUSED)
-            && let Some(host) = self.traffic.undialled.first()
-        {
-            return Some(format!(
-                "the command looked {host} up but did not reach it: without the proxy, only the \
-                 ports that rules name are open, or else 22, 80 and 443; add --allow-host {host}:PORT"
-            ));
-        }
-        let port = self.ending.was_refused.then(|| self.host_port())??;
-        if !self.has_mounts {
-            return Some(format!(
-                "port {port} is open on the host, but closed to the sandbox ({rule}); reach it \
-                 with --connect {port}, or with --container if this container is the job's own"
-            ));
-        }
-        Some(format!(
-            "port {port} is open on the host, but the sandbox has its own network ({rule}); \
-             reach it with --connect {port}"
-        ))
-    }
-
-    /// npm looks for a newer npm as it starts, and carries on without.
-    fn runs_npm_script(&self) -> bool {
-        let mut calls = self.calls.iter().filter(|call| call.name() == "npm").peekable();
-        let is_script = |action: &String| ["run", "test", "start"].contains(&action.as_str());
-        calls.peek().is_some() && calls.all(|call| call.args.first().is_some_and(is_script))
-    }
-
-    /// A port that the command or its complaint names, and on which the host listens.
-    fn host_port(&self) -> Option<u16> {
-        let texts = self.command.iter().filter_map(|argument| argument.to_str()).chain(self.stderr);
-        let numbers =
-            texts.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.'));
-        let named = numbers.filter_map(|number| number.parse().ok()).take(MAX_CANDIDATES);
-        let usual = USUAL_PORTS.iter().filter(|(name, _)| self.programs.iter().any(|p| p == name));
-        let (open, connected) = (listening_ports(), &self.plan.policy.network.connect);
-        // The proxy has answered for these, and --connect would go round its rules.
-        let is_judged = |port: &u16| {
-            let is_among =
-                |targets: &[String]| targets.iter().any(|it| it.ends_with(&format!(":{port}")));
-            let has_rules = !self.plan.policy.network.requests.is_empty();
-            is_among(&self.traffic.reached) || (has_rules && is_among(&self.traffic.refused))
-        };
-        named.chain(usual.map(|(_, port)| *port)).find(|port| {
-            open.contains(port)
-                && !is_judged(port)
-                && connected.iter().all(|ports| ports.value.from != *port)
+            ),
+            (None, true) => {
+                "the command tried the network in a way that sbx does not carry, such as \
+                             UDP or IPv6 without the proxy; --net allows all"
+                    .into()
+            }
+            (_, false) => format!(
+                "the command tried the network, which is off ({rule}); allow one host with \
+                 --allow-host HOST, or all with --net"
+            ),
         })
     }
 }

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use super::Hint;
 use super::complaints::{NO_NAMES, NO_ROUTE, REFUSED, has_any};
 use crate::net::{Problem, Traffic};
+use crate::report::denied::Remedy;
 
 const MOST_HINTS: usize = 5;
 /// A command that went on for longer than this after a refusal has got over it.
@@ -29,7 +31,7 @@ const OF_THE_NETWORK: &[&str] = &[
 const OF_THE_AGENT: &[&str] = &["agent refused", "publickey", "signing failed", "failed to sign"];
 
 /// `stderr` is the end of the command's, where that could be seen.
-pub fn hints(traffic: &Traffic, stderr: Option<&str>) -> Vec<String> {
+pub fn hints(traffic: &Traffic, stderr: Option<&str>) -> Vec<Hint> {
     // Java repeats sbx's own options, which mention the proxy.
     let lines = stderr.unwrap_or_default().lines().filter(|line| !line.starts_with("Picked up "));
     let complaint = lines.collect::<Vec<_>>().join("\n");
@@ -40,10 +42,14 @@ pub fn hints(traffic: &Traffic, stderr: Option<&str>) -> Vec<String> {
             .any(|phrases| has_any(&complaint, phrases)),
         None => has_any(&complaint, OF_THE_AGENT),
     };
-    let mut blamed = traffic.problems.iter().filter(is_to_blame).map(|one| one.explanation.clone());
-    let mut hints: Vec<String> = blamed.by_ref().take(MOST_HINTS).collect();
+    let hint = |problem: &Problem| Hint {
+        line: problem.explanation.clone(),
+        remedy: problem.cure.clone().map(Remedy::Host),
+    };
+    let mut blamed = traffic.problems.iter().filter(is_to_blame).filter(|it| !it.was_told);
+    let mut hints: Vec<Hint> = blamed.by_ref().take(MOST_HINTS).map(hint).collect();
     if let more @ 1.. = blamed.count() {
-        hints.push(format!("refused {more} more; `sbx audit tail --json` lists the hosts"));
+        hints.push(format!("refused {more} more; `sbx audit tail --json` lists the hosts").into());
     }
     hints
 }
@@ -58,7 +64,17 @@ mod tests {
     fn a_refusal_is_blamed_only_with_evidence() {
         let hinted = |age: Duration, stderr| {
             let (host, last) = ("a.example".parse().ok(), Instant::now() - age);
-            let problems = vec![Problem { host, explanation: "why".into(), last }; 7];
+            let problems = vec![
+                Problem {
+                    host,
+                    explanation: "why".into(),
+                    cure: None,
+                    times: 1,
+                    was_told: false,
+                    last
+                };
+                7
+            ];
             hints(&Traffic { problems, ..Traffic::default() }, stderr).len()
         };
         assert_eq!(hinted(AFTERMATH, Some("cannot get A.example")), MOST_HINTS + 1);

@@ -117,8 +117,8 @@ impl Sandboxer for Landlock {
         };
         Some(format!(
             "git's hooks and config and a named profile are put back and not read-only, an agent's \
-             settings in the workspace are writable, files outside can have their mode changed, and \
-             other processes are visible{signals}"
+             settings in the workspace are writable, files outside can have their times changed, local \
+             users can reach its servers, and other processes are visible{signals}"
         ))
     }
 }

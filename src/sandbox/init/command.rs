@@ -9,7 +9,7 @@ use libc::{
 };
 use rustix::event::{PollFd, PollFlags};
 
-use super::network::{Counters, NetworkWatcher};
+use super::network::{NetworkWatcher, unroutable};
 use super::watchdog::Watchdog;
 use crate::plan::Limits;
 use crate::sandbox::channel::{Channel, wait_for};
@@ -53,20 +53,20 @@ pub struct CommandContext<'a> {
 /// background lives on.
 pub struct Joined {
     terminal: Option<OwnedFd>,
-    /// The network's counters, which earlier commands have moved.
-    counters: Counters,
+    /// The network's count, which earlier commands have moved.
+    unroutable: u64,
 }
 
 impl Joined {
     pub fn before_the_command(terminal: Option<OwnedFd>) -> Self {
-        Self { terminal, counters: Counters::read() }
+        Self { terminal, unroutable: unroutable() }
     }
 }
 
 /// Waits for the process `command`, passes signals on to it, and holds it to its limits.
 pub fn wait(command: i32, context: CommandContext) -> Ending {
     let CommandContext { setup, spec, signals, channel, joined } = context;
-    let counters_before = joined.as_ref().map(|joined| joined.counters).unwrap_or_default();
+    let unroutable_before = joined.as_ref().map_or(0, |joined| joined.unroutable);
     let mut state = CommandLoop {
         command,
         setup,
@@ -79,7 +79,7 @@ pub fn wait(command: i32, context: CommandContext) -> Ending {
         joined: joined.as_ref(),
         passed_on: None,
     };
-    let exceeded = state.run(counters_before);
+    let exceeded = state.run();
     if joined.is_none() || state.ended.is_none() {
         state.kill_tree();
     } else if let Some(signal) = state.ended.as_ref().and_then(|ended| ended.status.signal())
@@ -99,9 +99,7 @@ pub fn wait(command: i32, context: CommandContext) -> Ending {
         ..Ending::plain(status)
     };
     if status != Status::Exited(0) && has_own_network(setup) {
-        let counters = Counters::read();
-        ending.tried_network = counters.no_route > counters_before.no_route;
-        ending.was_refused = counters.refused > counters_before.refused;
+        ending.tried_network = unroutable() > unroutable_before;
     }
     ending
 }
@@ -111,7 +109,7 @@ fn has_own_network(setup: &Setup) -> bool {
 }
 
 impl CommandLoop<'_> {
-    fn run(&mut self, counters: Counters) -> Option<Exceeded> {
+    fn run(&mut self) -> Option<Exceeded> {
         // In a named sandbox, init watches those limits for all commands together.
         let limits = if self.joined.is_some() { Limits::default() } else { self.spec.limits };
         let mut watchdog = Watchdog::new(limits, self.setup);
@@ -120,8 +118,7 @@ impl CommandLoop<'_> {
         let mut exceeded = None;
         let mut terminated = false;
         let has_other_ports = self.joined.is_some() || self.setup.openings.is_some();
-        let mut network = has_own_network(self.setup)
-            .then(|| NetworkWatcher::new(counters.no_route, has_other_ports));
+        let mut network = has_own_network(self.setup).then(|| NetworkWatcher::new(has_other_ports));
         loop {
             let times = [watchdog.next_look, network.as_ref().map(|one| one.next_look), deadline];
             let has_order = self.poll(times.into_iter().flatten().min(), true);

@@ -66,7 +66,9 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
             File::open("/proc/self/ns/mnt").context("cannot open the mount namespace")?;
         let root = rustix::fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
         let ids = File::open("/proc/self/ns/pid").context("cannot open the PID namespace")?;
-        channel.send_with(&Event::Ready, &[namespace.as_fd(), root.as_fd(), ids.as_fd()])?;
+        let network = File::open("/proc/self/ns/net").context("cannot open the network")?;
+        let descriptors = [namespace.as_fd(), root.as_fd(), ids.as_fd(), network.as_fd()];
+        channel.send_with(&Event::Ready, &descriptors)?;
     }
     // The command has our user id, and must not read our descriptors or trace us.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
@@ -146,9 +148,6 @@ fn run_command(
     mut restrictions: Restrictions,
     context: CommandContext,
 ) -> Result<Ending> {
-    if context.spec.journal.is_some() {
-        seccomp::refuse_what_needs_a_tracer(&mut restrictions.filters);
-    }
     if let Some(own) = &mut restrictions.watched_by {
         own.program = filter::for_command(context.setup, context.spec.journal.is_some());
         own.label = context.spec.journal.unwrap_or(0);

@@ -82,12 +82,13 @@ pub fn filters(setup: &Setup) -> Result<Vec<BpfProgram>> {
         };
         filters.push(instructions.iter().map(decode).collect());
     }
+    refuse_what_needs_a_tracer(&mut filters);
     Ok(filters)
 }
 
 /// A call that a filter leaves to a tracer fails without one. But the kernel ranks the monitor higher,
 /// which would let the call continue.
-pub fn refuse_what_needs_a_tracer(filters: &mut [BpfProgram]) {
+fn refuse_what_needs_a_tracer(filters: &mut [BpfProgram]) {
     for instruction in filters.iter_mut().flatten() {
         let is_return = u32::from(instruction.code) == BPF_RET | BPF_K;
         if is_return && instruction.k & SECCOMP_RET_ACTION_FULL == SECCOMP_RET_TRACE {

@@ -12,9 +12,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::attempt::{Attempt, Attempts, NAME_SERVICE_PORT, Use, listening_ports_of};
+use super::attempt::{Attempt, Attempts, Use, listening_ports_of};
 use super::monitor::calls::{Manner, RUN, Target};
 use super::protocol::Spec;
+use crate::net::NAME_SERVICE_PORT;
 use crate::plan::{Plan, is_stream};
 use walls::Found;
 pub use walls::{Kind, Raised};

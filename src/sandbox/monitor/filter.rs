@@ -11,7 +11,7 @@ use libc::*;
 use seccompiler::sock_filter;
 
 use super::calls::{self, RENAMEAT};
-use super::{modes, sockets};
+use super::{modes, network, sockets};
 use crate::sandbox::kernel;
 use crate::sandbox::protocol::{NetworkWall, Setup, Walls};
 use crate::sys::join;
@@ -75,6 +75,9 @@ pub fn for_command(setup: &Setup, explains: bool) -> Vec<sock_filter> {
         if network == NetworkWall::Monitor {
             also.extend(sockets::CALLS);
         }
+    }
+    if let Walls::Namespaces { own_network: true, .. } = setup.walls {
+        also.extend(network::CALLS);
     }
     whole.extend(program(setup.own_ids.as_deref().unwrap_or_default(), &also, watches_terminal));
     whole

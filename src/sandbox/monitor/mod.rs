@@ -9,6 +9,7 @@ pub mod filter;
 pub mod grants;
 mod listeners;
 mod modes;
+mod network;
 mod paths;
 pub mod process_ids;
 mod shells;
@@ -21,6 +22,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use crate::net::LiveNetwork;
 pub use crate::sys::notify::Answer;
 use crate::sys::notify::{Listener, Notification};
 use crate::sys::signals::Mask;
@@ -47,30 +49,23 @@ pub struct Rename<'a> {
     pub is_awaited: &'a dyn Fn() -> bool,
 }
 
-/// Why the monitor refused a connection.
-#[derive(Clone, Copy)]
-pub enum Unreached {
-    /// It was to another machine.
-    Network,
-    /// It was to this machine, where no server of the sandbox's own has the port.
-    Port,
-}
-
 /// Decides about the calls that concern files, and hears of the rest.
 pub trait Observer: Send + Sync {
     fn rename(&self, call: &Rename) -> Answer;
-    fn unreached(&self, why: Unreached);
     /// A call's arguments could not be read, and it goes ahead unseen.
     fn missed(&self, error: io::Error);
     /// Under `--explain`: what a call of the command with this `journal` is about to try.
     fn witness(&self, journal: u64, targets: io::Result<Vec<Target>>);
 }
 
-/// What the monitor enforces in a sandbox that has no namespaces. In any other, both are `None`.
+/// What the monitor does in one sandbox, besides what it does in all.
 #[derive(Default)]
-pub struct Enforced {
+pub struct Duties {
+    /// With a network namespace: it tells this what the commands dial and bind.
+    pub network: Option<Arc<LiveNetwork>>,
+    /// Without one: it makes their sockets.
     pub sockets: Option<Sockets>,
-    /// Where a file's mode may change.
+    /// Without mounts: where a file's mode may change.
     pub grants: Option<Arc<Grants>>,
     /// Where stderr is a terminal, with or without namespaces.
     pub errors: Option<Arc<Errors>>,
@@ -85,15 +80,14 @@ impl Monitor {
     pub fn start(
         source: Source,
         outsiders: Outsiders,
-        enforced: Enforced,
+        duties: Duties,
         observer: Arc<dyn Observer>,
     ) -> io::Result<Self> {
         let (stopped, stop) = io::pipe()?;
         // The thread inherits the mask, and must take no signal that is meant for the command.
         let before = Mask::ALL.block();
-        let thread = std::thread::Builder::new().spawn(move || {
-            serve(Listeners::new(source, stopped), &outsiders, enforced, &*observer)
-        });
+        let thread = std::thread::Builder::new()
+            .spawn(move || serve(Listeners::new(source, stopped), &outsiders, duties, &*observer));
         before.install();
         Ok(Self { running: Some((stop, thread?)) })
     }
@@ -111,7 +105,7 @@ impl Drop for Monitor {
 fn serve(
     mut listeners: Listeners,
     outsiders: &Outsiders,
-    Enforced { mut sockets, grants, errors }: Enforced,
+    Duties { network, mut sockets, grants, errors }: Duties,
     observer: &dyn Observer,
 ) {
     loop {
@@ -133,6 +127,9 @@ fn serve(
         if let Some(sockets) = sockets.as_mut().filter(|_| sockets::CALLS.contains(&call.number)) {
             sockets.serve(&listener, call, observer);
             continue;
+        }
+        if let Some(network) = network.as_ref().filter(|_| network::CALLS.contains(&call.number)) {
+            network::witness(&call, network);
         }
         let answer = match call.number {
             libc::SYS_kill => outsiders.answer(call.arguments[0] as i32),

@@ -33,7 +33,6 @@ pub struct Job<'a> {
     pub(super) interrupts: &'a mut Interrupts,
     pub(super) notify: &'a dyn Fn(Notice),
     network: &'a Network,
-    has_told_of_network: bool,
 }
 
 /// Why the command has certainly not run.
@@ -72,7 +71,6 @@ impl<'a> Job<'a> {
             interrupts,
             notify,
             network,
-            has_told_of_network: false,
         }
     }
 
@@ -152,10 +150,7 @@ impl<'a> Job<'a> {
                         stopped_by = Some(signal);
                     }
                     Some(Event::Sign(sign)) => self.tell(sign),
-                    Some(Event::Ended(mut ending)) => {
-                        ending.tried_network &= !self.has_told_of_network;
-                        return Ok(ending);
-                    }
+                    Some(Event::Ended(ending)) => return Ok(ending),
                     Some(Event::Failed(cause)) => {
                         return Err(NotStarted::Fault(anyhow!(cause).into()));
                     }
@@ -190,12 +185,6 @@ impl<'a> Job<'a> {
 
     fn tell(&mut self, sign: Sign) {
         match sign {
-            Sign::TriesNetwork => {
-                self.has_told_of_network = true;
-                let origin = self.network.mode.origin.clone();
-                let has_allowlist = self.network.has_allowlist();
-                (self.notify)(Notice::NetworkIsOff { origin, has_allowlist });
-            }
             Sign::Listens(port) => {
                 let is_watched = !self.detached && std::io::stderr().is_terminal();
                 if is_watched && self.network.publish.is_empty() {

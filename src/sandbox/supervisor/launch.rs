@@ -12,7 +12,7 @@ use super::interrupts::{Interrupts, ends_a_run};
 use super::job::{Job, NotStarted};
 use super::network::{self, Network};
 use super::starter::{Child, Starter, libraries_to_bring};
-use crate::net::{Gateway, Servers, Traffic};
+use crate::net::{LiveNetwork, Namespace, Servers, Traffic};
 use crate::plan::view::Kind;
 use crate::plan::{Invocation, Limits, Plan};
 use crate::policy::Backend;
@@ -23,7 +23,7 @@ use crate::sandbox::journal::{self, Raised};
 use crate::sandbox::kernel::Landlock;
 use crate::sandbox::monitor::errors::Errors;
 use crate::sandbox::monitor::process_ids::{self, Outsiders};
-use crate::sandbox::monitor::{Enforced, Monitor, Observer, Source};
+use crate::sandbox::monitor::{Duties, Monitor, Observer, Source};
 use crate::sandbox::protocol::{Allowed, Ending, Event, Exceeded, Hold, Order, Setup, Spec, Walls};
 use crate::sandbox::{mounts, overlay};
 use crate::verdict::matrix::{Capability, enforces};
@@ -55,9 +55,11 @@ pub struct Supervisor {
     pub launch: Launch,
     channel: Channel,
     child: Child,
-    gateway: Option<Gateway>,
+    network: Arc<LiveNetwork>,
+    /// The monitor sees the commands dial, so the network can change while they run.
+    watches_network: bool,
     /// Until the monitor starts.
-    enforced: Enforced,
+    duties: Duties,
     /// Without namespaces: what listens inside.
     servers: Arc<Servers>,
     setup: Setup,
@@ -111,7 +113,7 @@ impl Supervisor {
             briefing.give(&backend::sandboxer(backend).briefing(plan, &layout))?;
         }
         let top = starter.child.pid.context("the backend has gone")?;
-        let Network { gateway, openings, enforced, servers } =
+        let Network { live, openings, duties, servers } =
             network::start(plan, &layout, starter.gateway, top)?;
         let landlock = Landlock::of_kernel();
         // kill(0) would reach the caller's process group, which only a terminal makes worth sharing.
@@ -152,8 +154,9 @@ impl Supervisor {
             launch,
             channel,
             child,
-            gateway,
-            enforced,
+            network: live,
+            watches_network: false,
+            duties,
             servers,
             setup,
             layout,
@@ -174,10 +177,11 @@ impl Supervisor {
         interrupts: &mut Interrupts,
     ) -> Result<Result<Option<Unwatched>, String>, NotStarted> {
         let mut outsiders = Outsiders::All;
+        let mut own_network = None;
         if matches!(self.setup.walls, Walls::Namespaces { .. }) {
             let event = self.next_event(interrupts)?;
-            let descriptors = [(); 3].map(|()| self.channel.take_descriptor());
-            let (Event::Ready, [Some(mount_namespace), Some(root), Some(ids)]) =
+            let descriptors = [(); 4].map(|()| self.channel.take_descriptor());
+            let (Event::Ready, [Some(mount_namespace), Some(root), Some(ids), Some(network)]) =
                 (event, descriptors)
             else {
                 return Err(NotStarted::Gone);
@@ -192,11 +196,12 @@ impl Supervisor {
                 None => {}
             }
             self.inside = Some(inside);
+            own_network = self.duties.network.is_some().then_some(Namespace(network));
         }
         let Event::Open(failure) = self.next_event(interrupts)? else {
             return Err(NotStarted::Gone);
         };
-        if let Some(cause) = failure.as_ref().filter(|_| self.enforced.sockets.is_some())
+        if let Some(cause) = failure.as_ref().filter(|_| self.duties.sockets.is_some())
             && let Some(rule) = plan.network_holes().first()
         {
             let cause = match crate::host::is_in_sandbox() {
@@ -205,6 +210,11 @@ impl Supervisor {
             };
             let fault = Fault::new(FaultKind::CannotEnforce, cause, "drop that rule");
             return Err(NotStarted::Fault(fault));
+        }
+        if let Some((namespace, inside)) = own_network.zip(self.inside.as_ref()) {
+            let attached =
+                self.network.attach(namespace, inside.mount_namespace.as_fd(), failure.is_none());
+            attached.map_err(|error| NotStarted::Fault(error.into()))?;
         }
         let source = if self.setup.watches_apart { Source::Mailbox } else { Source::Listener };
         let unwatched = |fd| Unwatched { source: source(fd), outsiders };
@@ -227,9 +237,9 @@ impl Supervisor {
     }
 
     pub fn watch(&mut self, calls: Unwatched, observer: Arc<dyn Observer>) -> anyhow::Result<()> {
-        let mut enforced = std::mem::take(&mut self.enforced);
-        enforced.errors = self.errors.clone();
-        let monitor = Monitor::start(calls.source, calls.outsiders, enforced, observer);
+        let duties = Duties { errors: self.errors.clone(), ..std::mem::take(&mut self.duties) };
+        self.watches_network = duties.network.is_some() || duties.sockets.is_some();
+        let monitor = Monitor::start(calls.source, calls.outsiders, duties, observer);
         self.monitor = Some(monitor.context("cannot start the monitor")?);
         Ok(())
     }
@@ -409,10 +419,12 @@ impl Supervisor {
     /// What has gone through the gateway since the last call. If no command will follow, what the
     /// last one sent is delivered first.
     pub fn take_traffic(&mut self, is_over: bool) -> Traffic {
-        match self.gateway.take_if(|_| is_over) {
-            Some(gateway) => gateway.finish(),
-            None => self.gateway.as_ref().map(Gateway::take_traffic).unwrap_or_default(),
-        }
+        self.network.take_traffic(is_over)
+    }
+
+    /// `None` if it cannot change while commands run.
+    pub fn live_network(&self) -> Option<&Arc<LiveNetwork>> {
+        self.watches_network.then_some(&self.network)
     }
 
     /// Ends it, and waits until nothing is left of it.
@@ -428,6 +440,8 @@ impl Supervisor {
 impl Drop for Supervisor {
     fn drop(&mut self) {
         self.child.finish(Duration::ZERO);
+        // Others may hold the network a while longer, and its ports must be free now.
+        self.network.take_traffic(true);
         if let Walls::Landlock { scratch, .. } = &self.setup.walls {
             // Init removes it, unless init was killed.
             let _ = crate::host::remove_tree(scratch.as_ref());

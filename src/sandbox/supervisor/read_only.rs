@@ -135,7 +135,7 @@ fn reopen(file: &File, about: &Metadata, flags: OFlags, inside: &Inside) -> io::
         let flags = (flags - OFlags::NOFOLLOW) | OFlags::CLOEXEC;
         let new = rustix::fs::open(link_to(&place), flags, rustix::fs::Mode::empty())?;
         // Afterwards, since this also closes the mount to devices.
-        join::close_mount(root.as_fd())?;
+        join::change_mount(root.as_fd(), join::MountAttributes::Closed)?;
         reopened = Some(new.into());
         Ok(())
     })?;

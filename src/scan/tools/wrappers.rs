@@ -109,7 +109,7 @@ const WATCH: Usage =
     getopt("watch", "-n|--interval= -q|--equexit= -s|--shotsdir= -d|--differences=? -x|--exec");
 const SBX: Usage = bundled(
     "sbx",
-    "-c= -p= -e= -t= -C= -y|--yes --net --json --stage --explain --dry-run --userns --container --tty --sync \
+    "-c= -p= -e= -t= -C= -y|--yes --net --json --stage --explain --dry-run --userns --container --ask --tty --sync \
         --ssh-agent=? --*=",
 );
 const UV: Usage = bundled(

@@ -6,16 +6,11 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::host::Place;
-use crate::policy::{
-    self, Access, Host, HostPattern, HostRule, NetworkMode, Origin, PathSpec, Policy, PortMap,
-    Sourced,
-};
+use crate::policy::{self, Access, NetworkMode, Origin, PathSpec, Policy, PortMap, Sourced};
 use crate::profile::toml_value;
 use crate::report::denied::Remedy::{self, Network, Port, Read, Socket, Write as WriteTo};
 use crate::report::folders::{common_ancestor, neighbourhood};
 
-/// Both allowed and denied, it starts the proxy and lets nothing through.
-const NO_HOST: &str = "nothing.invalid";
 const LONGEST_LINE: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,10 +86,6 @@ impl Grants {
         Self(self.0.iter().filter(|held| *held != grant).cloned().collect())
     }
 
-    pub(super) fn has_hosts(&self, base: &Policy) -> bool {
-        !self.policy(base, false).network.allow.is_empty()
-    }
-
     /// One grant for `wanted` and its neighbour, or else a command that stops at each file of a
     /// folder would take a run for each.
     pub(super) fn fold(&self, wanted: &Grant, place: &Place) -> Option<Grant> {
@@ -111,7 +102,7 @@ impl Grants {
         })
     }
 
-    pub(super) fn policy(&self, base: &Policy, with_proxy: bool) -> Policy {
+    pub(super) fn policy(&self, base: &Policy) -> Policy {
         fn learned<T>(value: T) -> Sourced<T> {
             // As a file, since a flag would outrank rules that the written profile does not.
             Sourced::new(value, Origin::File { path: "the learned profile".into(), line: 1 })
@@ -135,11 +126,6 @@ impl Grants {
                     network.connect.push(learned(PortMap { from: *port, to: *port }));
                 }
             }
-        }
-        if with_proxy {
-            let rule = HostRule { hosts: HostPattern::One(Host::Name(NO_HOST.into())), port: None };
-            network.allow.push(learned(rule.clone()));
-            network.deny.push(learned(rule));
         }
         policy
     }

@@ -19,6 +19,7 @@ use crate::sys::signals::Mask;
 use crate::verdict::Approval;
 pub use destination::Destination;
 pub use grants::{Grant, Grants};
+pub use risk::of as risk;
 
 /// Half of them at most go to finding grants, and the rest to dropping those not needed.
 const MOST_RUNS: usize = 32;
@@ -61,7 +62,7 @@ impl Learner<'_> {
     pub fn learn(&self, mut grants: Grants) -> Result<Lesson> {
         let (mut history, mut declined) = (History::new(), Vec::new());
         loop {
-            let report = self.attempt(&grants, false, &mut history)?;
+            let report = self.attempt(&grants, &mut history)?;
             if report.success {
                 return self.shrink(grants, &mut history).map(Lesson::Learned);
             }
@@ -69,15 +70,7 @@ impl Learner<'_> {
                 (self.notify)(&format!("giving up after {} runs", history.len()));
                 return Ok(Lesson::Stuck(report.into()));
             }
-            let mut remedies = remedies(&report);
-            // With no proxy a command fails before it has named a host.
-            if remedies.contains(&Remedy::Network) && !grants.has_hosts(self.base) {
-                let hosts = self::remedies(&self.attempt(&grants, true, &mut history)?);
-                if hosts.iter().any(|remedy| matches!(remedy, Remedy::Host(_))) {
-                    remedies = hosts;
-                }
-            }
-            if !self.widen(&mut grants, remedies, &mut declined) {
+            if !self.widen(&mut grants, remedies(&report), &mut declined) {
                 return Ok(Lesson::Stuck(report.into()));
             }
         }
@@ -145,7 +138,7 @@ impl Learner<'_> {
                 ));
                 break;
             }
-            if self.attempt(&fewer, false, history)?.success {
+            if self.attempt(&fewer, history)?.success {
                 (self.notify)(&format!("it does not need {}", grant.describe(self.place)));
                 grants = fewer;
             }
@@ -187,8 +180,8 @@ impl Learner<'_> {
         Ok(())
     }
 
-    fn attempt(&self, grants: &Grants, with_proxy: bool, history: &mut History) -> Result<Report> {
-        let policy = grants.policy(self.base, with_proxy);
+    fn attempt(&self, grants: &Grants, history: &mut History) -> Result<Report> {
+        let policy = grants.policy(self.base);
         let is_writable = policy.filesystem.workspace.value == Access::Write;
         let stages = is_writable && !self.is_unstaged.get();
         let mut report = self.run(&policy, if stages { Staging::Discard } else { Staging::Off })?;

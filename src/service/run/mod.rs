@@ -6,6 +6,8 @@ mod caller;
 #[cfg(target_os = "linux")]
 mod checkpoint;
 #[cfg(target_os = "linux")]
+pub mod control;
+#[cfg(target_os = "linux")]
 pub mod named;
 #[cfg(target_os = "linux")]
 mod plain;

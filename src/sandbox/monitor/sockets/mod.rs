@@ -67,7 +67,7 @@ impl Sockets {
 
     /// When one of these is readable, or the time is due, call [`tend`](Self::tend).
     pub(super) fn sources(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.tcp.door.iter().flat_map(|door| door.sources())
+        self.tcp.network.door().into_iter().flat_map(|door| door.sources())
     }
 
     pub(super) fn due(&self) -> Option<Instant> {
@@ -75,7 +75,7 @@ impl Sockets {
     }
 
     pub(super) fn tend(&mut self, observer: &dyn Observer) {
-        if let Some(door) = &self.tcp.door {
+        if let Some(door) = self.tcp.network.door() {
             door.turn_strangers_away();
         }
         self.copies.release_addresses();
@@ -170,7 +170,7 @@ impl Sockets {
             }
             return self.without_copy(call);
         };
-        let outcome = self.act_on(&mut copy, call, &address, observer);
+        let outcome = self.act_on(&mut copy, call, &address);
         let is_in_use = match &outcome {
             Ok(Outcome::Answer(_)) => call.number != libc::SYS_bind,
             Err(error) => error.raw_os_error() == Some(libc::EINPROGRESS),
@@ -195,7 +195,6 @@ impl Sockets {
         copy: &mut Copy,
         call: &Notification,
         address: &Address,
-        observer: &dyn Observer,
     ) -> io::Result<Outcome> {
         let holder = Some((call.thread, call.arguments[0] as i32));
         let backlog = call.arguments[1] as i32;
@@ -214,9 +213,7 @@ impl Sockets {
                 Progress::Done
             }
             (_, Some(unix), _) => unix.connect(socket, call.thread, address)?,
-            (_, None, Address::Internet(address)) => {
-                self.tcp.connect(socket, *address, &|why| observer.unreached(why))?
-            }
+            (_, None, Address::Internet(address)) => self.tcp.connect(socket, *address)?,
             _ => return Err(Errno::AFNOSUPPORT.into()),
         };
         match progress {

@@ -8,15 +8,13 @@ use std::sync::Arc;
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, sockopt};
 
-use super::super::Unreached;
 use super::{Progress, start_connecting};
-use crate::net::route::{Route, Routes};
-use crate::net::{Door, Servers};
+use crate::net::route::Route;
+use crate::net::{LiveNetwork, Servers};
 
 pub struct Tcp {
-    pub routes: Routes,
+    pub network: Arc<LiveNetwork>,
     pub servers: Arc<Servers>,
-    pub door: Option<Door>,
 }
 
 /// Nothing that it sends or listens for passes another interface. Only a capability could untie it.
@@ -27,39 +25,29 @@ pub fn make(family: AddressFamily, flags: SocketFlags) -> io::Result<OwnedFd> {
 }
 
 impl Tcp {
-    /// `note` hears of a connection that the sandbox is the reason to refuse.
     pub(super) fn connect(
         &self,
         socket: &OwnedFd,
         mut address: SocketAddr,
-        note: &dyn Fn(Unreached),
     ) -> io::Result<Progress> {
         // The kernel takes "any address" for the loopback.
         address.set_ip(loopback_if_any(address.ip()));
-        match (self.routes.of(address), &self.door) {
-            (Route::Gateway(service), Some(door)) => {
+        match self.network.route(address) {
+            Route::Gateway(service) => {
+                let door = self.network.door().ok_or(Errno::NETUNREACH)?;
                 let connect = |door| {
                     start_connecting(socket, &door)?;
                     Ok(rustix::net::getsockname(socket)?.try_into()?)
                 };
                 door.lead_in(address, service, connect).map(|()| Progress::Done)
             }
-            (Route::Shared, _) => start_connecting(socket, &address),
-            (Route::OwnServer, _) if is_local(address.ip()) => {
-                if self.servers.is_at(address)? {
-                    return start_connecting(socket, &address);
-                }
-                note(Unreached::Port);
-                Err(Errno::CONNREFUSED.into())
-            }
-            (Route::ClosedPort, _) => {
-                note(Unreached::Port);
-                Err(Errno::CONNREFUSED.into())
-            }
-            _ => {
-                note(Unreached::Network);
+            Route::Shared => start_connecting(socket, &address),
+            Route::Nowhere if !is_local(address.ip()) => {
+                self.network.refuse(address);
                 Err(Errno::NETUNREACH.into())
             }
+            _ if self.servers.is_at(address)? => start_connecting(socket, &address),
+            _ => Err(Errno::CONNREFUSED.into()),
         }
     }
 
@@ -70,7 +58,7 @@ impl Tcp {
             if port < first_unprivileged_port() {
                 return Err(Errno::ACCESS.into());
             }
-            if self.routes.service_on(port).is_some() || self.would_share_a_port(socket, address)? {
+            if self.network.takes_port(port) || self.would_share_a_port(socket, address)? {
                 return Err(Errno::ADDRINUSE.into());
             }
         }
@@ -86,7 +74,9 @@ impl Tcp {
             return Err(Errno::ADDRINUSE.into());
         }
         rustix::net::listen(socket, backlog)?;
-        self.servers.add(local()?.port(), sockopt::socket_cookie(socket)?);
+        let port = local()?.port();
+        self.servers.add(port, sockopt::socket_cookie(socket)?);
+        self.network.expect_server(port);
         Ok(())
     }
 

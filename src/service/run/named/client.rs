@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow};
 use rustix::event::{PollFd, PollFlags};
 
 use super::connection::{Connection, PATIENCE, does_not_answer};
-use super::messages::{Ask, Briefing, Reply};
+use super::messages::{Ask, Briefing, Greeting, Reply};
 use super::shared::SharedSettings;
 use crate::notice::{Named, Notice};
 use crate::policy::units::format_duration;
@@ -126,11 +126,13 @@ fn connect(
     let found = Connection::find_or_start(&briefing, place, patience, messages)?;
     let Some(connection) = found else { return Ok(None) };
     let asked = SharedSettings::of(policy, place, request.staging)?;
+    let Greeting { settings, grants, .. } = &connection.greeting;
+    let asked = asked.without_granted(settings, grants, place)?;
     let mut differences = connection.greeting.settings.differences(&asked);
     let backend = connection.greeting.backend;
     if !briefing.route.contains(&backend) {
         let asked: Vec<_> = briefing.route.iter().map(|backend| backend.name()).collect();
-        differences.push(format!("the backend ({backend} there, {} asked)", asked.join(" or ")));
+        differences.push(format!("the backend is {backend}, and not {}", asked.join(" or ")));
     }
     let differences = differences.join("; ");
     if !differences.is_empty() {

@@ -134,7 +134,14 @@ impl Keeper {
             name,
             session,
             listener,
-            greeting: Greeting { build: build(), backend, settings, sources, stand_ins },
+            greeting: Greeting {
+                build: build(),
+                backend,
+                settings,
+                grants: Vec::new(),
+                sources,
+                stand_ins,
+            },
             clients: Vec::new(),
             lines: Vec::new(),
             exceeded: None,
@@ -179,6 +186,7 @@ impl Keeper {
         while let Ok((socket, _)) = self.listener.accept() {
             // The client's sanitizer reads scripts through the root that it is greeted with.
             self.session.show_outside_edits();
+            self.greeting.grants = self.session.user_grants().into();
             // One that has left again only wanted to know that we are here.
             self.clients.extend(self.greet(socket).ok());
         }

@@ -12,7 +12,7 @@ use super::shared::SharedSettings;
 use super::sources::Sources;
 use crate::host::Caller;
 use crate::net::Traffic;
-use crate::policy::{Backend, Policy};
+use crate::policy::{Backend, Policy, UserGrant};
 use crate::sandbox::supervisor::Typed;
 use crate::sandbox::{Ending, Spec};
 use crate::service::run::session::{Command, Guest};
@@ -37,6 +37,8 @@ pub struct Greeting {
     pub build: String,
     pub backend: Backend,
     pub settings: SharedSettings,
+    /// What `sbx allow` has granted besides.
+    pub grants: Vec<UserGrant>,
     pub sources: Sources,
     /// If it has none: each private folder, and the folder of the host that stands in for it.
     pub stand_ins: Vec<(OsString, OsString)>,

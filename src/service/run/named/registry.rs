@@ -5,7 +5,6 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -17,6 +16,7 @@ use sha2::{Digest, Sha256};
 use crate::host::look::unless_absent;
 use crate::host::{Dirs, Place, create_private, host_name};
 use crate::sandbox::tree;
+use crate::service::run::control::by_short_path;
 
 pub const VERSION: u32 = 1;
 /// Below the keeper are bwrap, init and the runners.
@@ -79,7 +79,7 @@ impl Name {
 
     /// `None` if no keeper listens.
     pub fn connect(&self) -> Result<Option<UnixStream>> {
-        match unless_absent(self.with_socket(|path| UnixStream::connect(path))) {
+        match unless_absent(by_short_path(&self.file("sock"), |path| UnixStream::connect(path))) {
             Err(error) if error.kind() == ErrorKind::ConnectionRefused => Ok(None),
             other => other.with_context(|| format!("cannot reach {}", self.file("sock").display())),
         }
@@ -103,7 +103,7 @@ impl Name {
     pub(super) fn listen(&self, about: &About) -> Result<UnixListener> {
         self.withdraw();
         fs::write(self.file("json"), serde_json::to_vec(about)?)?;
-        let listener = self.with_socket(|path| UnixListener::bind(path))?;
+        let listener = by_short_path(&self.file("sock"), |path| UnixListener::bind(path))?;
         listener.set_nonblocking(true)?;
         Ok(listener)
     }
@@ -165,12 +165,5 @@ impl Name {
 
     fn file(&self, ending: &str) -> PathBuf {
         self.0.with_extension(ending)
-    }
-
-    /// A socket's path has at most 107 bytes, so this one goes by way of a descriptor.
-    fn with_socket<T>(&self, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-        let folder = File::open(self.folder())?;
-        let short = Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string());
-        act(&short.join(self.file("sock").file_name().unwrap_or_default()))
     }
 }

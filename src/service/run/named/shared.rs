@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::host::Place;
-use crate::policy::{PathSpec, Policy};
+use crate::policy::{HostRule, PathSpec, Policy, PortMap, UserGrant};
 use crate::service::run::Staging;
 
 /// Each command has its own of these. Any other key, a future one too, belongs to the sandbox.
@@ -27,13 +27,20 @@ const OF_A_COMMAND: &[&str] = &[
     "limits.open_files",
 ];
 
+const OF_GRANTS: [&str; 5] =
+    ["filesystem.read", "filesystem.write", "network.allow", "network.connect", "network.publish"];
+
 /// Each key's value, without its origin.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SharedSettings(BTreeMap<String, String>);
 
 impl SharedSettings {
+    /// What `sbx allow` has granted is left out, since it can change while the sandbox runs.
     pub fn of(policy: &Policy, place: &Place, staging: Staging) -> Result<Self> {
-        let mut policy = policy.clone();
+        Self::of_all(policy.with_user_grants([]), place, staging)
+    }
+
+    fn of_all(mut policy: Policy, place: &Place, staging: Staging) -> Result<Self> {
         let files = &mut policy.filesystem;
         let grants = [&mut files.read, &mut files.write, &mut files.devices, &mut files.sockets];
         let granted = grants.into_iter().flatten().map(|grant| &mut grant.value.source);
@@ -52,6 +59,10 @@ impl SharedSettings {
         Ok(settings)
     }
 
+    fn has(&self, key: &str, item: &str) -> bool {
+        self.0.get(key).is_some_and(|items| items.lines().any(|it| it == item))
+    }
+
     fn add(&mut self, key: &str, value: Value) {
         match value {
             _ if OF_A_COMMAND.contains(&key) => {}
@@ -68,20 +79,37 @@ impl SharedSettings {
         }
     }
 
+    /// Leaves out what a flag asks for and `sandbox` has, not among its settings, but as one of `grants`.
+    pub fn without_granted(
+        mut self,
+        sandbox: &Self,
+        grants: &[UserGrant],
+        place: &Place,
+    ) -> Result<Self> {
+        let granted =
+            Self::of_all(Policy::default().with_user_grants(grants), place, Staging::Off)?;
+        for key in OF_GRANTS {
+            let Some(items) = self.0.get(key).cloned() else { continue };
+            let kept =
+                items.lines().filter(|item| sandbox.has(key, item) || !granted.has(key, item));
+            self.0.insert(key.into(), Vec::from_iter(kept).join("\n"));
+        }
+        Ok(self)
+    }
+
     /// How `asked` differs from these, in words.
     pub fn differences(&self, asked: &Self) -> Vec<String> {
         let differ = |(key, ours): (&String, &String)| {
             let theirs = asked.0.get(key).filter(|theirs| *theirs != ours)?;
             let only_in = |one: &str, other: &str| {
-                let items: Vec<_> =
-                    one.lines().filter(|item| other.lines().all(|its| its != *item)).collect();
-                if items.is_empty() { "nothing more".into() } else { items.join(", ") }
+                let items = one.lines().filter(|item| other.lines().all(|its| its != *item));
+                Vec::from_iter(items).join(", ")
             };
-            Some(format!(
-                "{key} ({} there, {} asked)",
-                only_in(ours, theirs),
-                only_in(theirs, ours)
-            ))
+            Some(match (only_in(ours, theirs), only_in(theirs, ours)) {
+                (there, asked) if there.is_empty() => format!("{key} lacks {asked}"),
+                (there, asked) if asked.is_empty() => format!("{key} also has {there}"),
+                (there, asked) => format!("{key} is {there}, and not {asked}"),
+            })
         };
         self.0.iter().filter_map(differ).collect()
     }
@@ -96,6 +124,8 @@ fn plain(value: Value) -> String {
         Value::Object(table) if table.contains_key("value") => {
             table.get("value").cloned().map(plain).unwrap_or_default()
         }
+        _ if let Ok(ports) = PortMap::deserialize(&value) => ports.to_string(),
+        _ if let Ok(rule) = HostRule::deserialize(&value) => rule.to_string(),
         Value::Object(table) => {
             let is_set = |(name, value): &(String, Value)| !value.is_null() && name != "optional";
             let part = |(name, value): (String, Value)| match &*name {

@@ -4,8 +4,8 @@ use super::command::Running;
 use crate::net::Traffic;
 use crate::output::terminal::escape;
 use crate::policy::Backend;
-use crate::report::denied::Denied;
-use crate::report::hints::{self, Evidence};
+use crate::report::denied::{Denied, Remedy};
+use crate::report::hints::{self, Evidence, Hint};
 use crate::report::{explain, limits, signs};
 use crate::sandbox::attempt::Attempts;
 use crate::sandbox::kernel::Landlock;
@@ -14,13 +14,14 @@ use crate::scan::PathUse;
 use crate::service::run::Report;
 use crate::verdict::matrix::{Capability, enforces};
 
+/// The report, and the grants that its lines name.
 pub fn report(
     running: &Running,
     backend: Backend,
     ending: &Ending,
     stderr: Option<&str>,
     traffic: &Traffic,
-) -> Report {
+) -> (Report, Vec<Remedy>) {
     let Running { command, plan, invocation, before, .. } = running;
     let mut report = Report::of_ending(ending, backend);
     if let Status::NotExecuted(errno) = ending.status {
@@ -50,22 +51,29 @@ pub fn report(
     report.hints.extend(evidence.dropped_variables());
     report.hints.extend(evidence.staged_rename(whole_stderr));
     if report.success {
-        return report;
+        return (report, Vec::new());
     }
 
+    let mut shown = Vec::new();
+    let mut show = |report: &mut Report, hints: Vec<Hint>| {
+        for Hint { line, remedy } in hints {
+            report.hints.push(line);
+            shown.extend(remedy);
+        }
+    };
     let exceeded = ending.exceeded.or_else(|| limits::named_in(stderr?, &invocation.limits));
     if let Some(exceeded) = exceeded {
         report.limit = Some(exceeded.key().into());
         report.hints.push(limits::describe(exceeded, &plan.policy, &invocation.limits));
     } else if is_confined && report.signal.is_none() {
-        report.hints.extend(evidence.hints());
+        show(&mut report, evidence.hints());
         report.hints.extend(evidence.left_by_an_earlier_run(before.time));
     }
     if is_confined {
         report.hints.extend(signs::of_the_filter(report.exit_code, stderr, plan));
     }
-    report.hints.extend(hints::traffic::hints(traffic, stderr));
-    report
+    show(&mut report, hints::traffic::hints(traffic, stderr, evidence.runs_npm_script()));
+    (report, shown)
 }
 
 pub fn denials(running: &Running, attempts: &Attempts, traffic: &Traffic) -> Vec<Denied> {

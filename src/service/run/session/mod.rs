@@ -6,9 +6,11 @@ mod command;
 mod command_lines;
 mod conclude;
 pub mod credentials;
+mod grants;
 mod launches;
 mod observer;
 mod occupancy;
+mod offers;
 mod open;
 mod profile;
 mod typed;
@@ -24,14 +26,16 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::Report;
+use super::control::Control;
 use crate::changes::{RunsLater, Watch};
 use crate::folders::{Bound, Summary};
 use crate::host::look::Machine;
 use crate::net::Traffic;
 use crate::notice::{Named, Notice};
 use crate::plan::{Invocation, Plan};
-use crate::policy::{Access, Backend};
+use crate::policy::{Access, Backend, UserGrant};
 use crate::protection::{Occupied, Renewal};
+use crate::report::denied;
 use crate::report::differences::Before;
 use crate::sandbox::attempt::Attempt;
 use crate::sandbox::backend::{self, Fault};
@@ -41,6 +45,7 @@ use crate::sandbox::supervisor::{Interrupts, Job, Launch, News, NotStarted, Type
 use crate::sandbox::{Ending, Exceeded, Spec};
 use crate::verdict::matrix::{Capability, enforces};
 pub use command::{Command, Guest, Running};
+use grants::LiveGrants;
 use launches::{Launches, Parts};
 use observer::Observer;
 use occupancy::{Occupancy, State};
@@ -48,6 +53,9 @@ pub use open::Opening;
 use profile::OwnProfile;
 use upkeep::{Upkeep, plan_again};
 use workspace::Workspace;
+
+/// How much of its command names a sandbox in the lines of `sbx allow`.
+const LONGEST_LABEL: usize = 40;
 
 pub struct Session {
     plan: Arc<Plan>,
@@ -59,6 +67,9 @@ pub struct Session {
     observer: Option<Arc<Observer>>,
     /// Why the kernel gave the monitor no listener.
     unwatched: Option<String>,
+    /// Until the sandbox is open, when it passes to `grants`.
+    control: Option<Control>,
+    grants: Option<LiveGrants>,
     bound: Option<Bound>,
     occupancy: Occupancy,
     /// For what processes in the background write while no command is there to be settled, with
@@ -87,6 +98,7 @@ impl Session {
         profile: OwnProfile,
         workspace: Workspace,
         mut launches: Launches,
+        control: Option<Control>,
     ) -> Result<Self, Vec<Fault>> {
         let plan = Arc::new(plan);
         let mut notices = Vec::new();
@@ -103,6 +115,8 @@ impl Session {
             launches,
             observer: None,
             unwatched: None,
+            control,
+            grants: None,
             bound: None,
             occupancy,
             background_watch: None,
@@ -120,7 +134,7 @@ impl Session {
             label: String::new(),
             keeps: false,
         };
-        Self::launch(plan, OwnProfile::default(), Workspace::Live, launches)
+        Self::launch(plan, OwnProfile::default(), Workspace::Live, launches, None)
     }
 
     /// Waits until the sandbox takes commands. If the backend fails, it starts over with the next.
@@ -186,6 +200,15 @@ impl Session {
             Err(_) if crate::host::is_in_sandbox() => {}
             Err(cause) => self.tell_unwatched(cause),
         }
+        self.grants = Some(LiveGrants {
+            control: self.control.take().zip(self.plan.place.caller.grantee.clone()),
+            label: self.launches.label.chars().take(LONGEST_LABEL).collect(),
+            plan: Arc::clone(&self.plan),
+            in_force: self.plan.policy.user_grants(),
+            network: self.parts.supervisor.live_network().cloned(),
+            inside: observer.inside.clone(),
+            moves: Arc::clone(&observer.moves),
+        });
         self.observer = Some(observer);
         if self.launched().lasting.is_some() {
             // It may be long before a command enters.
@@ -202,6 +225,22 @@ impl Session {
 
     pub fn plan(&self) -> &Plan {
         &self.plan
+    }
+
+    /// What `sbx allow` has granted that is in force.
+    pub fn user_grants(&self) -> &[UserGrant] {
+        self.grants.as_ref().map_or(&[], |grants| &grants.in_force)
+    }
+
+    /// Takes over the plan of the walls as they are, if `sbx allow` has added a path.
+    fn follow_grants(&mut self) -> bool {
+        let Some(grants) = self.grants.as_ref().filter(|it| !Arc::ptr_eq(&it.plan, &self.plan))
+        else {
+            return false;
+        };
+        self.plan = Arc::clone(&grants.plan);
+        self.parts.folders.follow_grants(&self.plan);
+        true
     }
 
     pub fn launched(&self) -> Launch {
@@ -245,6 +284,11 @@ impl Session {
             }
             plan = Arc::new(guest.adopt(later));
             self.notices.extend(self.missing_tool(&plan));
+            for grant in plan.policy.user_grants() {
+                if !self.user_grants().contains(&grant) {
+                    self.tell_of_name(Named::LacksGrant(grant));
+                }
+            }
         }
         let argv = command.argv.clone();
         let mut invocation = Invocation::new(argv, command.limits, &plan, &Machine::default())?;
@@ -296,23 +340,17 @@ impl Session {
     ) -> Result<Ending, Fault> {
         self.occupancy.enter();
         let backend = self.backend();
-        let follow = &mut |typed| running.follow(typed, backend, Traffic::default());
+        let network = self.parts.supervisor.live_network().cloned();
+        let traffic = || network.as_ref().map(|it| it.traffic()).unwrap_or_default();
+        let follow = &mut |typed| running.follow(typed, backend, traffic());
         let is_confined = enforces(backend, Capability::Files);
         let Parts { supervisor, protection, .. } = &mut self.parts;
         protection.wake();
-        let hiding = (self.plan.policy.hides_by_name() && is_confined)
-            .then(|| (&*self.plan, occupancy::next_look_after(Instant::now())));
-        supervisor.run(
-            job,
-            &mut Upkeep {
-                protection,
-                bound: self.bound.as_mut(),
-                hiding,
-                failures: 0,
-                notify,
-                follow,
-            },
-        )
+        let next_hiding = (self.plan.policy.hides_by_name() && is_confined)
+            .then(|| occupancy::next_look_after(Instant::now()));
+        let (grants, bound) = (self.grants.as_mut(), self.bound.as_mut());
+        let mut upkeep = Upkeep { protection, grants, bound, next_hiding, failures: 0, notify, follow };
+        supervisor.run(job, &mut upkeep)
     }
 
     /// In a session that lasts: has init take a command from the other end of `socket`.
@@ -332,8 +370,8 @@ impl Session {
     /// Deals with what a command has left. `stderr` is the end of that, where sbx could see it.
     pub fn settle(
         &mut self,
-        running: Running,
-        mut ending: Ending,
+        mut running: Running,
+        ending: Ending,
         stderr: Option<&str>,
     ) -> (Report, Traffic) {
         let attempts = running.journal.and_then(|it| self.observer.as_ref()?.close_journal(it));
@@ -342,6 +380,12 @@ impl Session {
             self.notices.extend(self.profile.release());
         }
         let is_last = self.launched().lasting.is_none();
+        if self.follow_grants() {
+            running.plan = Arc::clone(&self.plan);
+        }
+        if is_last {
+            self.grants = None;
+        }
         self.settle_protection(is_last);
         let folders = &mut self.parts.folders;
         let outcome = match is_last {
@@ -353,10 +397,8 @@ impl Session {
         if let Some(cause) = seen.missed {
             self.tell_unwatched(cause);
         }
-        ending.tried_network |= seen.tried_network;
-        ending.was_refused |= seen.was_refused;
         let traffic = self.parts.supervisor.take_traffic(is_last);
-        let mut report = conclude::report(&running, self.backend(), &ending, stderr, &traffic);
+        let (mut report, mut shown) = conclude::report(&running, self.backend(), &ending, stderr, &traffic);
         if let Some(mut attempts) = attempts {
             if report.success {
                 // It has done without them, as a resolver does that only wanted to sort addresses.
@@ -366,6 +408,10 @@ impl Session {
             self.notices.extend(attempts.is_partial.then_some(Notice::ExplainIsPartial));
             self.notices.extend(attempts.unread.map(Notice::ExplainCannotRead));
         }
+        let denials = report.denials.iter().flatten().take(denied::MOST_LINES);
+        shown.extend(denials.filter_map(|denied| denied.remedy.clone()));
+        // A state folder that cannot be written has had its line, for the audit log.
+        let _ = offers::keep(&self.plan.place, &shown, &traffic);
         report.leftovers = outcome.summary.map(to_json);
         let protected = self.protected_files(&running.plan);
         if !is_last && !self.occupancy.has_commands() && !self.occupancy.is_deserted() {
@@ -382,13 +428,24 @@ impl Session {
     /// after the sandbox.
     pub fn wait(&mut self, others: &[BorrowedFd], until: Option<Instant>) -> Option<End> {
         let Parts { supervisor, protection, .. } = &mut self.parts;
-        let sources = [others, protection.source().as_slice()].concat();
+        let mut sources = [others, protection.source().as_slice()].concat();
+        sources.extend(self.grants.iter().flat_map(LiveGrants::sources));
         let bound = self.bound.as_mut().filter(|_| self.occupancy.has_processes());
         let next_measure = bound.as_ref().and_then(|bound| bound.next_look);
-        let due = [until, protection.due(), next_measure, self.occupancy.next_look()];
+        let due = [
+            until,
+            protection.due(),
+            next_measure,
+            self.occupancy.next_look(),
+            self.grants.as_ref().and_then(LiveGrants::due),
+        ];
         let news = supervisor.wait(&sources, due.into_iter().flatten().min());
         self.notices.extend(protection.tend());
         self.notices.extend(bound.and_then(Bound::enforce));
+        if let Some(grants) = &mut self.grants {
+            self.notices.extend(grants.tend(protection));
+        }
+        self.follow_grants();
         match news {
             Some(News::Ended) => return Some(End::InitGone),
             Some(News::Over(exceeded)) => return Some(End::OverLimit(exceeded)),
@@ -440,7 +497,8 @@ impl Session {
         supervisor.stop(&mut Upkeep {
             protection,
             bound: None,
-            hiding: None,
+            grants: None,
+            next_hiding: None,
             failures: 0,
             notify: &mut |it| self.notices.push(it),
             follow: &mut |_| Vec::new(),
@@ -449,6 +507,7 @@ impl Session {
 
     /// Ends the sandbox, and adds its stage to `report`. No process may be left in it.
     pub fn close(mut self, report: &mut Report) -> Vec<Notice> {
+        self.grants = None;
         // The last command of a named sandbox may have left processes that wrote on.
         if self.launched().lasting.is_some() {
             self.settle_protection(true);

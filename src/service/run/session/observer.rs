@@ -10,7 +10,7 @@ use crate::sandbox::attempt::Attempts;
 use crate::sandbox::inside::Inside;
 use crate::sandbox::journal::Journal;
 use crate::sandbox::monitor::calls::Target;
-use crate::sandbox::monitor::{self, Answer, Rename, Unreached};
+use crate::sandbox::monitor::{self, Answer, Rename};
 
 pub struct Observer {
     pub inside: Option<Arc<Inside>>,
@@ -24,8 +24,6 @@ pub struct Observer {
 pub struct Seen {
     /// Why a call could not be read.
     pub missed: Option<String>,
-    pub tried_network: bool,
-    pub was_refused: bool,
 }
 
 /// Those of the commands that run under `--explain`.
@@ -68,13 +66,6 @@ impl monitor::Observer for Observer {
             return answer;
         }
         self.moves.judge(call)
-    }
-
-    fn unreached(&self, why: Unreached) {
-        match why {
-            Unreached::Network => self.lock().tried_network = true,
-            Unreached::Port => self.lock().was_refused = true,
-        }
     }
 
     fn missed(&self, error: io::Error) {

@@ -12,12 +12,15 @@ use crate::host::Place;
 use crate::host::look::Machine;
 use crate::net::Credentials;
 use crate::plan::{Limits, Options};
-use crate::policy::{Backend, Policy};
+use crate::policy::{Backend, Origin, Policy};
+use crate::profile::grants;
 use crate::sandbox::backend::Fault;
 use crate::sandbox::supervisor::{Interrupts, Launch, Starter, ends_a_run};
 use crate::service::plan;
 use crate::service::run::bounded::bounded;
+use crate::service::run::control::Control;
 use crate::service::run::{Report, Staging};
+use crate::verdict::matrix::{Capability, enforces};
 
 /// What a session is opened for.
 pub struct Opening<'a> {
@@ -44,6 +47,9 @@ impl Opening<'_> {
     /// Makes the plan, and sets the first backend to work.
     pub fn launch(self, interrupts: &mut Interrupts) -> Result<Session, Box<Report>> {
         let Self { policy, place, route, credentials, explain, detached, streams, .. } = self;
+        let (policy, control) =
+            with_current_grants(policy, place, route).map_err(Report::failed)?;
+        let policy = &policy;
         let mut workspace =
             Workspace::open(self.staging, &self.label, policy, place).map_err(Report::failed)?;
         let profile = OwnProfile::open(policy, place, route, workspace.overlay().is_some());
@@ -101,7 +107,26 @@ impl Opening<'_> {
             label: self.label,
             keeps: workspace.keeps_leftovers(),
         };
-        Session::launch(plan, profile, workspace, launches)
+        Session::launch(plan, profile, workspace, launches, control)
             .map_err(|faults| Report::of_faults(&faults).into())
     }
+}
+
+/// The policy with what `sbx allow` has granted by now, which for a caller that has lived long may
+/// not be what it was. The socket opens first, so that no change falls between the two.
+fn with_current_grants(
+    policy: &Policy,
+    place: &Place,
+    route: &[Backend],
+) -> Result<(Policy, Option<Control>)> {
+    let Some(grantee) = &place.caller.grantee else { return Ok((policy.clone(), None)) };
+    if route.first().is_some_and(|backend| !enforces(*backend, Capability::Files)) {
+        // There are no walls to make holes in.
+        let mut policy = policy.with_user_grants([]);
+        policy.network.ask.value &= matches!(policy.network.ask.origin, Origin::Flag(_));
+        return Ok((policy, None));
+    }
+    // Without a state folder that can be written, `sbx allow` has nowhere to keep a change either.
+    let control = Control::open(&place.dirs, grantee).ok();
+    Ok((policy.with_user_grants(&grants::of(&place.dirs, grantee)?), control))
 }

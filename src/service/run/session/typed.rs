@@ -37,7 +37,7 @@ impl Running {
             return Vec::new();
         }
         let ending = Ending::plain(Status::Exited(status));
-        let report = conclude::report(&running, backend, &ending, stderr.as_deref(), &traffic);
+        let (report, _) = conclude::report(&running, backend, &ending, stderr.as_deref(), &traffic);
         report.hints.iter().map(|hint| message::line(hint)).collect()
     }
 

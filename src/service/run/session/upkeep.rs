@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
+use super::grants::LiveGrants;
 use super::occupancy;
 use crate::folders::Bound;
 use crate::host::look::Machine;
@@ -18,8 +19,9 @@ use crate::sandbox::supervisor::{Background, Typed};
 pub struct Upkeep<'a> {
     pub protection: &'a mut Protection,
     pub bound: Option<&'a mut Bound>,
-    /// For a plain run that hides files by name: its plan, and when to look for new ones.
-    pub hiding: Option<(&'a Plan, Instant)>,
+    pub grants: Option<&'a mut LiveGrants>,
+    /// For a plain run that hides files by name: when to look for new ones.
+    pub next_hiding: Option<Instant>,
     /// How many of those looks have failed in a row.
     pub failures: u64,
     pub notify: &'a mut dyn FnMut(Notice),
@@ -37,10 +39,11 @@ pub fn plan_again(plan: &Plan) -> Result<Plan> {
 impl Upkeep<'_> {
     fn hide_new_files(&mut self) {
         let start = Instant::now();
-        let Some((plan, due)) = self.hiding.as_mut().filter(|(_, due)| *due <= start) else {
-            return;
-        };
-        match plan_again(plan).and_then(|later| self.protection.renew(&later, Renewal::OnlyMasks)) {
+        let due = self.next_hiding.as_mut().filter(|due| **due <= start);
+        let Some((due, grants)) = due.zip(self.grants.as_ref()) else { return };
+        match plan_again(&grants.plan)
+            .and_then(|later| self.protection.renew(&later, Renewal::OnlyMasks))
+        {
             Ok(notices) => {
                 self.failures = 0;
                 notices.into_iter().for_each(&mut *self.notify);
@@ -59,7 +62,8 @@ impl Upkeep<'_> {
 
 impl Background for Upkeep<'_> {
     fn sources(&self) -> Vec<BorrowedFd<'_>> {
-        Vec::from_iter(self.protection.source())
+        let of_grants = self.grants.iter().flat_map(|grants| grants.sources());
+        self.protection.source().into_iter().chain(of_grants).collect()
     }
 
     fn due(&self) -> Option<Instant> {
@@ -67,12 +71,16 @@ impl Background for Upkeep<'_> {
             .due()
             .into_iter()
             .chain(self.bound.as_ref().and_then(|it| it.next_look))
-            .chain(self.hiding.map(|(_, due)| due))
+            .chain(self.next_hiding)
+            .chain(self.grants.as_ref().and_then(|grants| grants.due()))
             .min()
     }
 
     fn tend(&mut self) {
         self.protection.tend().into_iter().for_each(&mut *self.notify);
+        if let Some(grants) = &mut self.grants {
+            grants.tend(self.protection).into_iter().for_each(&mut *self.notify);
+        }
         self.hide_new_files();
         if let Some(notice) = self.bound.as_deref_mut().and_then(Bound::enforce) {
             (self.notify)(notice);

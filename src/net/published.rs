@@ -8,7 +8,7 @@ use std::net::TcpListener;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 
-use crate::net::channel;
+use super::channel;
 
 fn marker_address(port: u16) -> io::Result<SocketAddr> {
     SocketAddr::from_abstract_name(format!("sbx-published-{port}"))

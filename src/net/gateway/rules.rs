@@ -1,0 +1,77 @@
+//! The rules in force for one sandbox's network, which `sbx allow` can change, and its record.
+
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use crate::host::Grantee;
+use crate::net::decide::{Decision, filter};
+use crate::net::questions::Questions;
+use crate::net::{Traffic, lock};
+use crate::policy::{Host, HostPattern, HostRule, Network, UserGrant};
+
+pub struct Rules {
+    network: Mutex<Arc<Network>>,
+    traffic: Mutex<Traffic>,
+    pub questions: Questions,
+    /// `None` if `sbx allow` cannot reach this sandbox.
+    grantee: Option<Grantee>,
+}
+
+impl Rules {
+    pub fn new(network: Network, grantee: Option<Grantee>) -> io::Result<Self> {
+        let network = Mutex::new(network.into());
+        Ok(Self { network, traffic: Mutex::default(), questions: Questions::new()?, grantee })
+    }
+
+    pub fn network(&self) -> Arc<Network> {
+        Arc::clone(&lock(&self.network))
+    }
+
+    pub fn replace(&self, network: Network) {
+        self.traffic().forget(|rule| allows(&network, rule));
+        *lock(&self.network) = network.into();
+        self.questions.rules_have_changed();
+    }
+
+    pub fn traffic(&self) -> MutexGuard<'_, Traffic> {
+        lock(&self.traffic)
+    }
+
+    /// Under `--ask`, waits for the user's word on a host that no rule names.
+    pub async fn ask_about(&self, host: &Host, port: u16) {
+        let is_unlisted = || filter(&self.network(), host, Some(port)) == Decision::Unlisted;
+        if self.network().ask.value && self.grantee.is_some() && is_unlisted() {
+            let about = HostRule { hosts: HostPattern::One(host.clone()), port: Some(port) };
+            self.questions.ask(&about, || !is_unlisted()).await;
+        }
+    }
+
+    /// Records the refusal, and returns its explanation.
+    pub fn refuse(&self, decision: Decision, host: &Host, port: Option<u16>) -> String {
+        let target = port.map_or_else(|| host.to_string(), |port| format!("{host}:{port}"));
+        let network = self.network();
+        let mut explanation = match decision {
+            Decision::Unlisted if !network.has_proxy() => {
+                format!("refused {target}: the network is off ({})", network.mode.origin)
+            }
+            _ => format!("refused {target}: {decision}"),
+        };
+        if let Some(flag) = decision.cure(host, port) {
+            explanation += &format!("; allow it with {flag}");
+        } else if let Decision::Denied(_) = decision {
+            explanation += "; remove that rule to allow it";
+        }
+        let rule = decision.missing_rule(host, port);
+        if let Some((grantee, rule)) = self.grantee.as_ref().zip(rule.clone()) {
+            explanation += &format!(" (for good: {})", grantee.command(&UserGrant::Host(rule)));
+        }
+        self.traffic().note_refused(host, target, explanation.clone(), rule);
+        self.questions.ring();
+        explanation
+    }
+}
+
+/// Whether `network` has what a refusal has asked for.
+fn allows(network: &Network, rule: &HostRule) -> bool {
+    matches!(&rule.hosts, HostPattern::One(host) if filter(network, host, rule.port).is_reachable())
+}

@@ -1,0 +1,68 @@
+//! Which repository and which profile a run's grants are kept under.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::super::files;
+use crate::host::{Grantee, Place};
+
+/// `named` is the value of `-p`. A profile's own `name` key has no part in this, since any file can
+/// claim any name.
+pub fn grantee(named: Option<&OsStr>, place: &Place) -> Result<Grantee> {
+    let (profile, option) = match named.map(|word| (word, files::as_name(word))) {
+        None => (own_profile(place)?, None),
+        Some((_, Some(names))) => (source_of_names(names, place)?, Some(names.into())),
+        Some((file, None)) => {
+            let file = place.cwd.join(file);
+            let file = file.canonicalize().unwrap_or(file);
+            (source_of_file(&file, place), Some(file.display().to_string()))
+        }
+    };
+    Ok(Grantee { repository: repository(place.base()).into(), profile, option })
+}
+
+fn own_profile(place: &Place) -> Result<String> {
+    Ok(files::discover(place)?.map_or("default".into(), |file| source_of_file(&file, place)))
+}
+
+fn source_of_names(names: &str, place: &Place) -> Result<String> {
+    if let Some(file) = files::find_user_profile(names, &place.dirs)? {
+        return Ok(source_of_file(&file, place));
+    }
+    if names.contains(',') {
+        let sources = names.split(',').map(|name| source_of_names(name, place));
+        return Ok(sources.collect::<Result<Vec<_>>>()?.join(","));
+    }
+    if names == super::super::PROJECT { own_profile(place) } else { Ok(names.into()) }
+}
+
+/// A file of the workspace is the same profile in each work tree.
+fn source_of_file(file: &Path, place: &Place) -> String {
+    let inside = file.strip_prefix(place.base()).map(|rest| Path::new(".").join(rest));
+    inside.unwrap_or(file.into()).display().to_string()
+}
+
+fn repository(tree: &Path) -> PathBuf {
+    #[cfg(unix)]
+    if let Some(shared) = shared_git_folder(tree) {
+        return shared;
+    }
+    tree.join(".git")
+}
+
+/// Any checkout can have a `.git` file that names another's folder, so the link counts only if that
+/// folder names this work tree in turn.
+#[cfg(unix)]
+fn shared_git_folder(tree: &Path) -> Option<PathBuf> {
+    use crate::git::pointer;
+
+    let read = |file: &Path| files::read(file).ok();
+    let dot_git = tree.join(".git");
+    let own = tree.join(pointer::gitdir(&read(&dot_git)?)?).canonicalize().ok()?;
+    let back = own.join(pointer::path(&read(&own.join("gitdir"))?));
+    let points_back = back.ends_with(".git") && back.parent()?.canonicalize().ok()? == tree;
+    let list = own.parent().filter(|list| points_back && list.ends_with("worktrees"))?;
+    list.parent().map(Into::into)
+}
