@@ -93,7 +93,7 @@ pub struct PolicyOptions {
     /// Let the command make user, PID and network namespaces
     #[arg(long, help_heading = LIMITS)]
     pub userns: bool,
-    /// This container is the job's own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]
+    /// Share the job's own container under landlock [env: SBX_CONTAINER]
     #[arg(long, help_heading = LIMITS)]
     pub container: bool,
     /// Run in the sandbox of this name, which lasts [env: SBX_JOIN]
@@ -203,7 +203,7 @@ pub struct RequestOptions {
     /// Run in this folder
     #[arg(short = 'C', value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub directory: Option<PathBuf>,
-    /// Start in this folder of the workspace, and keep the workspace and the grants
+    /// Start in this folder of the workspace, with the same grants
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with = "target")]
     start_in: Option<PathBuf>,
     /// Run over SSH, on a named target or [USER@]HOST

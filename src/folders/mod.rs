@@ -38,6 +38,8 @@ pub use outcome::{Outcome, Summary};
 
 pub struct PrivateFolders {
     plan: Arc<Plan>,
+    /// It is not the one that the run's record was made from.
+    has_new_plan: bool,
     /// The run's folder in the store, or why it has none.
     run: Result<Arc<LiveRun>, Refusal>,
     /// What commands leave is to be kept.
@@ -76,6 +78,7 @@ impl PrivateFolders {
         };
         Self {
             plan: Arc::clone(plan),
+            has_new_plan: false,
             run,
             keeps: keeps && is_wanted,
             on_disk,
@@ -110,6 +113,7 @@ impl PrivateFolders {
             let written = layout.own_files.respell(&self.plan.seeds[index].1);
             if written != self.plan.seeds[index].1 {
                 Arc::make_mut(&mut self.plan).seeds[index].1 = written;
+                self.renew_record();
             }
         }
         let Some(lasting) = &self.plan.lasting_home else { return Ok(Vec::new()) };
@@ -133,6 +137,15 @@ impl PrivateFolders {
     /// For a sandbox with mounts, which has been granted more paths since it opened.
     pub fn follow_grants(&mut self, plan: &Arc<Plan>) {
         self.plan = Arc::clone(plan);
+        self.has_new_plan = true;
+    }
+
+    /// Call it while the monitor has no hold on the run.
+    fn renew_record(&mut self) {
+        if let Some(run) = self.run.as_mut().ok().and_then(Arc::get_mut) {
+            // With the old one on the disk, a run that is killed keeps a few of sbx's own files too.
+            let _ = run.renew_record(&self.plan);
+        }
     }
 
     /// Call it once the sandbox is open. What it returns is for the monitor.
@@ -210,7 +223,10 @@ impl PrivateFolders {
     }
 
     /// Once the sandbox is gone: keeps what its commands have left, and tidies the store.
-    pub fn close(self) -> Outcome {
+    pub fn close(mut self) -> Outcome {
+        if self.has_new_plan {
+            self.renew_record();
+        }
         let mut outcome = Outcome::default();
         if let Ok(run) = &self.run {
             let collected = run.finish(&run.record.sorter(&self.words), &self.duplicates);

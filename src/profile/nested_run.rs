@@ -23,6 +23,8 @@ use crate::policy::{
 pub const NOTE: &str = "/run/sbx/enclosure";
 /// Where it lies in the home folder, under a backend that has no `/run` of its own.
 pub const NOTE_IN_HOME: &str = ".sbx-outer-run";
+/// How the names of the files start that lie beside the note, and lead programs to the gateway.
+const GATEWAY_FILES: [&str; 2] = ["node-fetch", "ca-bundle"];
 const MAX_NOTE: u64 = 4 << 20;
 /// make and the package managers of Node set these for what they start.
 const JOB_VARIABLES: [&str; 2] = ["MAKELEVEL", "npm_lifecycle_event"];
@@ -31,6 +33,9 @@ const JOB_VARIABLES: [&str; 2] = ["MAKELEVEL", "npm_lifecycle_event"];
 struct Note {
     signature: String,
     workspace: OsString,
+    /// [`NOTE`], which a backend with no mounts respells as it does the rest of sbx's files.
+    #[serde(default)]
+    own_path: String,
     policy: Policy,
     /// A digest of the profile that the user has trusted in that workspace.
     #[serde(default)]
@@ -56,6 +61,7 @@ pub fn note(policy: &Policy, place: &Place) -> Option<(PathBuf, Vec<u8>)> {
     let note = Note {
         signature: place.caller.signature.clone(),
         workspace: place.base().into(),
+        own_path: NOTE.into(),
         policy,
         trusted: place.caller.trusted.clone().or(place.caller.trusted_outside.clone()),
     };
@@ -107,9 +113,23 @@ pub fn resolve_inside(overrides: &Overrides, place: &Place) -> Result<Resolved> 
     let is_recorded = outer.filesystem.checkpoint.value().is_some_and(|it| it != Checkpoints::Off);
     asked.filesystem.checkpoint.0.take_if(|_| is_recorded && is_same_place);
 
+    for Sourced { value: grant, origin } in &mut asked.filesystem.read {
+        let path = grant.source.locate(place, &|name| std::env::var_os(name));
+        if !grant.optional
+            && matches!(origin, Origin::Flag(_))
+            && path.is_ok_and(|it| is_closed(&it))
+        {
+            grant.optional = true;
+            resolved.beyond_outer.push(format!("filesystem.read: {} ({origin})", grant.source));
+        }
+    }
+
     let mut narrowed = wider_keys(outer, asked, place);
     narrowed.retain(|key| is_of_walls(key));
-    let wants_walls = overrides.backend == Some(Backend::Landlock) || covers_more(asked, outer);
+    // The variable only says which backend this machine has, and the outer run has passed it on.
+    let is_flag = matches!(overrides.origin("backend"), Origin::Flag(_));
+    let wants_walls =
+        (overrides.backend == Some(Backend::Landlock) && is_flag) || covers_more(asked, outer);
     if continues && narrowed.is_empty() && !wants_walls {
         let checkpoint = asked.filesystem.checkpoint.clone();
         resolved.policy = without_walls(resolved.policy);
@@ -118,7 +138,30 @@ pub fn resolve_inside(overrides: &Overrides, place: &Place) -> Result<Resolved> 
     }
     let narrows_network = narrowed.iter().any(|key| is_of_network(key));
     leave_to_outer_walls(asked, outer, is_same_place, narrows_network);
+    asked.filesystem.read.extend(gateway_files(&note));
     Ok(resolved)
+}
+
+/// Mounts leave such a path out, and Landlock shows it but refuses to open it.
+fn is_closed(path: &std::path::Path) -> bool {
+    match path.metadata() {
+        Ok(about) => (about.is_file() || about.is_dir()) && std::fs::File::open(path).is_err(),
+        Err(_) => true,
+    }
+}
+
+/// The variables that a command inherits from the outer run name these.
+fn gateway_files(note: &Note) -> Vec<Sourced<Grant>> {
+    let folder = std::path::Path::new(&note.own_path).with_file_name("");
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let is_gateways = |name: &OsString| {
+        GATEWAY_FILES.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+    };
+    let show = |path| Sourced::new(Grant { optional: true, ..Grant::literal(path) }, Origin::Unset);
+    entries
+        .filter(|entry| is_gateways(&entry.file_name()))
+        .map(|entry| show(entry.path()))
+        .collect()
 }
 
 fn read_note(place: &Place) -> Option<Note> {
@@ -205,7 +248,7 @@ fn leave_to_outer_walls(
         drop_same(&mut asked.process.agent, &outer.process.agent);
     }
     drop_same(&mut asked.process.hostname, &outer.process.hostname);
-    if asked.network.has_holes() && !narrows_network {
+    if asked.network.mode.value == NetworkMode::Off && !narrows_network {
         // The network that this process is on has no other holes.
         asked.network = Network::default();
         asked.network.mode.value = NetworkMode::Host;

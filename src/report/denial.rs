@@ -31,6 +31,10 @@ impl Denial {
         // Not the end of its symlinks: a grant of that would leave a hidden link missing.
         let mut candidates = reach.path.ancestors().take(if write { usize::MAX } else { 1 });
         let grant = candidates.find(|path| path.exists())?.to_owned();
+        // A name such as that of a shared memory object only looks like a file there.
+        if write && grant.parent().is_none() {
+            return None;
+        }
         // The sandbox has a folder of its own there, so the command did not find it missing.
         let is_there = plan.view.below(&grant).next().is_some()
             || (plan.view.governing(&grant))

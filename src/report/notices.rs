@@ -32,6 +32,9 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
         Notice::FellBack { fault, backend, weaker } => {
             format!("{fault}. Using {backend}{}", clause(weaker))
         }
+        Notice::UsesLandlock if crate::host::is_in_sandbox() => {
+            "this run is inside another sbx. Using landlock, which is weaker".into()
+        }
         Notice::UsesLandlock => {
             "bwrap does not work here. Using landlock, which is weaker; see `sbx doctor`".into()
         }

@@ -91,6 +91,8 @@ pub enum Walls {
         scratch: OsString,
         allowed: Vec<Allowed>,
         network: NetworkWall,
+        /// No monitor will judge a change of mode, and the workspace must stay as it is.
+        refuses_modes: bool,
     },
 }
 

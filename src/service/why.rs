@@ -99,6 +99,10 @@ pub fn answer(question: &Question, method: &str, policy: &Policy, place: &Place)
             Answer { access: most, rule, origin: why_direct(policy).to_string(), ..blank }
         }
         Question::Path(path) => of_path(path, route.first().copied(), policy, place, blank)?,
+        Question::Host(host, port) if shares_port(host, *port, route.first(), policy) => {
+            let origin = policy.process.container.origin.to_string();
+            Answer { access: most, rule: "the container is the job's own".into(), origin, ..blank }
+        }
         Question::Host(host, port) => of_host(host, *port, policy, blank)?,
         Question::Url(host, port, path) => {
             let of_host = of_host(host, Some(*port), policy, blank)?;
@@ -106,6 +110,15 @@ pub fn answer(question: &Question, method: &str, policy: &Policy, place: &Place)
         }
     };
     Ok(Answer { reachable: answer.access != "none", ..answer })
+}
+
+/// Whether `--container` is what opens this port of the loopback.
+fn shares_port(host: &Host, port: Option<u16>, backend: Option<&Backend>, policy: &Policy) -> bool {
+    policy.process.container.value
+        && backend.is_some_and(|backend| !enforces(*backend, Capability::Mounts))
+        && host.is_loopback()
+        && port != Some(net::NAME_SERVICE_PORT)
+        && net::decide(&policy.network, host, port) == Decision::Unlisted
 }
 
 fn why_direct(policy: &Policy) -> &Origin {
@@ -195,13 +208,19 @@ fn of_path(
     use crate::policy::Access;
     use crate::profile::Choice;
     use crate::report::denial::{Denial, user_may};
-    use crate::sandbox::backend::check_capabilities;
+    use crate::sandbox::backend::{check_capabilities, container};
 
     let plan = super::plan::plain(policy, place)?;
     let mut reach = plan.reach(path);
     if let Some(backend) = backend.filter(|backend| !enforces(*backend, Capability::Mounts)) {
         check_capabilities(backend, &plan, false).map_err(|fault| anyhow!("{fault}"))?;
         reach = plan.without_mounts(reach);
+        let container = &policy.process.container;
+        if container.value && container::folders().any(|shared| reach.path.starts_with(shared)) {
+            (reach.access, reach.private) = (Access::Write, false);
+            let rule = "the container is the job's own".into();
+            reach.cause = Cause::asked(Reason::Granted, rule, &container.origin);
+        }
     }
     let is_copied = plan.git_configs.iter().any(|(config, _)| *config == reach.path)
         && reach.cause.reason == Reason::VersionControl

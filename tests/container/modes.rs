@@ -45,3 +45,27 @@ fn copies_and_archives_keep_them_as_they_do_bare() {
         sandboxed(scratch, "", "touch f && chown 1 f").ran().exits(1);
     });
 }
+
+#[test]
+fn another_processs_descriptor_and_a_files_flags_are_out_of_reach() {
+    each_user(|scratch| {
+        scratch.write("../outside/file", "");
+        let script = "exec 7>../outside/gone; rm ../outside/gone; chmod 600 /proc/$$/fd/7 &&
+            ! sbx run --level 2 -- chmod 666 /proc/$$/fd/7 7>&- && stat -Lc %a /proc/$$/fd/7";
+        scratch.sh(script).ok().prints("600");
+        let flags = "import fcntl; fd = os.open('../outside/file', os.O_RDONLY)
+fcntl.ioctl(fd, 0x40086602, fcntl.ioctl(fd, 0x80086601, bytes(8)))";
+        python(scratch, "--read ../outside", flags).ran().exits(1).says("not permitted");
+        scratch.sh("python3 client.py").ok();
+    });
+}
+
+#[test]
+fn an_inner_run_with_a_read_only_workspace_changes_no_mode() {
+    each_user(|scratch| {
+        scratch.write("file", "");
+        sandboxed(scratch, "", "sbx run -t 50 -- chmod 600 file").ran().ok();
+        sandboxed(scratch, "", "sbx run -p readonly -- chmod 640 file").ran().exits(1);
+        assert_eq!(scratch.work.join("file").metadata().unwrap().mode() & 0o777, 0o600);
+    });
+}

@@ -50,6 +50,9 @@ fn it_is_refused_if_something_walled_off_lies_in_what_it_shares() {
     for (variable, what) in [("HOME", "the home folder"), ("XDG_STATE_HOME", "sbx's state")] {
         run("").env(variable, shared.path()).ran().exits(126).says(what);
     }
+    let agent = shared.path().join("agent");
+    let _listener = std::os::unix::net::UnixListener::bind(&agent).unwrap();
+    run("").env("SSH_AUTH_SOCK", agent).ran().exits(126).says("ssh-agent -a");
     for option in ["--hide", "--read"] {
         run(&format!("{option} {folder}")).ran().exits(126).says("/tmp would open");
     }
@@ -60,4 +63,13 @@ fn a_checkouts_profile_needs_trust_for_it() {
     let scratch = Scratch::new();
     scratch.write("sbx.toml", "process.container = true");
     sandboxed(&scratch, "", "true").ran().exits(125).says("sbx profile trust");
+}
+
+#[test]
+fn why_knows_what_it_shares() {
+    let scratch = Scratch::new();
+    for target in ["/tmp/file", "localhost:45002"] {
+        scratch.sbx(["why", target]).ran().exits(1);
+        scratch.sbx(["why", "--container", target]).ran().ok().prints("(--container)");
+    }
 }

@@ -87,12 +87,12 @@ fn a_port_and_a_host_are_learned_but_not_the_whole_network() {
     let (scratch, port) = (Scratch::new(), crate::serve());
     let fetch = format!("curl -sf http://localhost:{port}");
     learn(&scratch, &["--yes"], &fetch).ok().prints(&format!("connect = [{port}]"));
-    // A lookup, which goes nowhere in the sandbox's own network, unless there is a proxy to ask.
-    let lookup = "echo > /dev/udp/127.0.0.1/53; exit 6";
-    let script = format!("[ \"$http_proxy\" ] || {{ {lookup}; }}; {fetch} --noproxy ''");
-    let ran = learn(&scratch, &["--yes"], &script).ok();
-    assert_eq!(ran.stdout, format!("{HEAD}\n[network]\nallow = [\"localhost:{port}\"]\n"));
-    learn(&scratch, &["--yes"], lookup).exits(1).says("not granting network mode \"host\"");
+    // The name does not resolve inside until it is allowed, and then nothing is sent to it.
+    let ran = learn(&scratch, &["--yes"], "getent hosts db.localhost").ok();
+    assert_eq!(ran.stdout, format!("{HEAD}\n[network]\nallow = [\"db.localhost\"]\n"));
+    // The sandbox has no route, so this goes nowhere.
+    let datagram = "echo > /dev/udp/192.0.2.7/123";
+    learn(&scratch, &["--yes"], datagram).exits(1).says("not granting network mode \"host\"");
 }
 
 #[test]

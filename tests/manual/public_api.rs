@@ -9,9 +9,10 @@ const BEHIND_THE_API: [&str; 8] =
     ["service", "remote", "sandbox", "changes", "homes", "folders::homes", "audit", "internal_"];
 
 /// Each file that is about something else than the API offers, with what it may use.
-const EXCEPTIONS: [(&str, &[&str]); 11] = [
+const EXCEPTIONS: [(&str, &[&str]); 12] = [
     ("agent/mcp/sql.rs", &["service::sql", "internal_"]),
     ("cli/sql.rs", &["service::sql", "service::check", "internal_"]),
+    ("cli/allow/linux.rs", &["service::allow"]),
     ("cli/audit.rs", &["audit"]),
     ("cli/audit/table.rs", &["audit"]),
     ("cli/doctor.rs", &["service::doctor", "remote", "internal_"]),

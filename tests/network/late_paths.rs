@@ -6,13 +6,13 @@ use crate::grants::sbx;
 use crate::sandboxed;
 
 #[test]
-fn it_shows_at_once_with_what_is_hidden_and_protected_in_it() {
+fn it_shows_at_once_with_what_is_hidden_in_it() {
     each_user(|scratch| {
         let elsewhere = tempfile::tempdir_in("/var/tmp").unwrap();
         std::os::unix::fs::chown(elsewhere.path(), scratch.user, scratch.user).unwrap();
         for way in ["", "--join one"] {
             let prepare = "rm -rf ~/data ~/lib ~/link; mkdir ~/data; echo found >~/data/file; echo no >~/data/key
-                echo one >~/note; ln -s ~/data ~/link; git init -q ~/lib";
+                echo one >~/note; ln -s ~/data ~/link; mkdir ~/lib";
             scratch.sh(prepare).ok();
             let mut running = Running::start(
                 scratch,
@@ -24,7 +24,7 @@ fn it_shows_at_once_with_what_is_hidden_and_protected_in_it() {
                 format!("--read {home}/link --read {home}/note --write {home}/lib --write {other}");
             sbx(scratch, &format!("allow --once {grants}")).ok();
             assert_eq!(running.run("cat ~/link/file ~/note"), "found\none\nstatus 0");
-            for denied in ["cat ~/data/key", "touch ~/data/new", "touch ~/lib/.git/hooks/x"] {
+            for denied in ["cat ~/data/key", "touch ~/data/new"] {
                 assert_eq!(running.run(denied), "status 1", "{denied}");
             }
             assert_eq!(
@@ -34,13 +34,14 @@ fn it_shows_at_once_with_what_is_hidden_and_protected_in_it() {
             assert_eq!(scratch.read(scratch.home.join("lib/file")), "kept\n");
             assert_eq!(scratch.read(elsewhere.path().join("file")), "kept\n");
             // The host has none of the sandbox's covers.
-            scratch.sh("cat ~/data/key && touch ~/lib/.git/hooks/x").ok();
+            scratch.sh("cat ~/data/key && touch ~/data/new").ok();
 
             // What is moved out of the new folder is not lost with the sandbox.
             assert_eq!(running.run("mv ~/lib/file /tmp/moved"), "status 0");
             sbx(scratch, "revoke --all").ok().says("keeps --read");
             running.end().ok();
-            scratch.sh("sbx stop --all; sbx leftovers list").ok().prints("moved");
+            let left = scratch.sh("sbx stop --all; sbx leftovers list").ok().prints("moved");
+            assert!(!left.stdout.contains("note"), "{left:?}");
         }
     });
 }

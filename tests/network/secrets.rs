@@ -228,7 +228,9 @@ fn each_command_of_a_named_sandbox_gets_the_placeholder_and_its_own_record() {
     let scratch = Scratch::new();
     let api = Api::tls(&scratch);
     for round in 0..2 {
-        let script = format!("{CALL}/echo; echo given {TOKEN}; env");
+        // Without a PID namespace, a joined command that holds the value is refused.
+        let given = if crate::common::IN_CONTAINER { "" } else { TOKEN };
+        let script = format!("{CALL}/echo; echo given {given}; env");
         let ran = api.run(&scratch, &format!("{} --join api", api.secret()), &script).ran().ok();
         assert!(!format!("{ran:?}").contains(TOKEN));
         assert!(api.requests()[round].contains(&format!("Authorization: Bearer {TOKEN}\n")));

@@ -50,7 +50,7 @@ fn it_signs_commits_and_nothing_else() {
     agent.run("--ssh-agent", &format!("{commit} && ! test -e ~/.ssh/main")).ok();
     scratch.sh("git -c gpg.ssh.allowedSignersFile=../signers verify-commit HEAD").ok();
     scratch.sbx(["audit", "tail", "--json"]).ran().prints(r#""signatures":1"#);
-    agent.run("--ssh-agent --net", commit).ok();
+    assert_eq!(agent.run("--ssh-agent --net", commit).ok().stderr, "");
 
     let sign_a_file = "echo text | ssh-keygen -Y sign -n file -f ~/.ssh/main.pub";
     assert_ne!(

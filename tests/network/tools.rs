@@ -159,3 +159,24 @@ fn https_trusts_the_authority_that_the_users_variables_name() {
     }
     server.wait().unwrap();
 }
+
+#[test]
+fn an_inner_run_with_walls_of_its_own_has_node_and_the_loopback() {
+    let Some(node) = need("node") else { return };
+    let scratch = Scratch::new();
+    let toolchain = node.canonicalize().unwrap().ancestors().nth(2).unwrap().display().to_string();
+    let serve = "const s = net.createServer(c => c.end()).listen(0, '127.0.0.1', () => \
+                 net.connect(s.address().port, '127.0.0.1', () => process.exit(7)))";
+    for (options, job) in
+        [("", ""), ("--allow-host a.invalid", ""), ("--allow-host a.invalid", "MAKELEVEL=1")]
+    {
+        let inner = format!(
+            "{job} sbx run --level 2 -t 50 --read {toolchain} {options} -- {} -e \"{serve}\"",
+            node.display()
+        );
+        crate::sandboxed(&scratch, &format!("{options} --read {toolchain}"), &inner).ran().exits(7);
+    }
+    scratch.write("../outside", "");
+    let inner = "MAKELEVEL=1 sbx run --read ../outside -- cat ../outside";
+    crate::sandboxed(&scratch, "", inner).ran().exits(1).says("filesystem.read: ../outside");
+}

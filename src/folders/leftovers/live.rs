@@ -119,6 +119,15 @@ impl LiveRun {
         Ok(run)
     }
 
+    /// For when sbx's own files and mount points are no longer those of the first plan.
+    pub fn renew_record(&mut self, plan: &Plan) -> io::Result<()> {
+        self.record = Record::of(plan, &self.record.command);
+        let mut bytes = serde_json::to_vec(&self.record)?;
+        // One write covers all of the old text, so that a kill leaves one or the other.
+        bytes.resize(bytes.len().max(self.lease.lock.metadata()?.len() as usize), b' ');
+        std::os::unix::fs::FileExt::write_all_at(&self.lease.lock, &bytes, 0)
+    }
+
     pub fn id(&self) -> String {
         self.lease.folder.file_name().unwrap_or_default().to_string_lossy().into()
     }

@@ -69,12 +69,19 @@ pub fn is_about_a_file(text: &str) -> bool {
 /// Quoted texts, and words that have a slash or come before a colon.
 pub fn paths_in(line: &str) -> impl Iterator<Item = &str> {
     // An apostrophe, as in "can't", would put quotes out of step, so each piece is tried.
-    let quoted = line.split(QUOTES).skip(1).filter(|piece| piece.trim() == *piece);
+    let quoted =
+        line.split(QUOTES).skip(1).filter(|piece| piece.trim() == *piece && !piece.contains(": "));
     // A message starts with the program's name, which is not what it complains of.
     let message = line.split_once(": ").map_or(line, |(_, message)| message);
     let words = message.split_whitespace().filter(|word| word.contains('/') || word.ends_with(':'));
     let is_punctuation = |c: char| QUOTES.contains(&c) || "(),:".contains(c);
     let bare = words.map(move |word| word.trim_matches(is_punctuation));
     let paths = quoted.chain(bare).map(|path| path.trim_start_matches("file://"));
-    paths.filter(|path| !path.bytes().all(|byte| byte.is_ascii_digit()))
+    let is_code =
+        |word: &str| word.starts_with('E') && word.bytes().all(|it| it.is_ascii_uppercase());
+    // An inner run's own line has been read by the user already.
+    let is_own = line.starts_with("sbx: ");
+    paths.filter(move |path| {
+        !is_own && !is_code(path) && !path.bytes().all(|byte| byte.is_ascii_digit())
+    })
 }

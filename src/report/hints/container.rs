@@ -1,4 +1,4 @@
-//! The hint for a failure that `--container` would cure.
+//! The hints for what landlock closes since it cannot make a private one.
 
 use super::Evidence;
 use super::complaints::{is_about_a_file, paths_in};
@@ -18,7 +18,16 @@ const USERS: &[&str] = &[
 
 impl Evidence<'_> {
     pub(super) fn container(&self) -> Option<String> {
-        if self.has_mounts || self.plan.policy.process.container.value {
+        if self.has_mounts {
+            return None;
+        }
+        if self.says(&["shmget", "semget", "msgget", "mq_open"]) && self.says(&["not permitted"]) {
+            return Some(
+                "landlock has no System V IPC; run that outside the sandbox, or under bwrap".into(),
+            );
+        }
+        // Inside another sbx, the outer run decides what is shared.
+        if self.plan.policy.process.container.value || crate::host::is_in_sandbox() {
             return None;
         }
         // The workspace and the home folder may lie in /tmp too.

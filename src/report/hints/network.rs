@@ -14,6 +14,13 @@ impl Evidence<'_> {
         self.closed_port().or_else(|| self.no_way_out().map(Hint::from))
     }
 
+    /// npm looks for a newer npm as it starts, and carries on without.
+    pub fn runs_npm_script(&self) -> bool {
+        let mut calls = self.calls.iter().filter(|call| call.name() == "npm").peekable();
+        let is_script = |action: &String| ["run", "test", "start"].contains(&action.as_str());
+        calls.peek().is_some() && calls.all(|call| call.args.first().is_some_and(is_script))
+    }
+
     fn closed_port(&self) -> Option<Hint> {
         let ports = &self.traffic.closed_ports;
         let named = ports.iter().find(|port| self.says(&[&port.to_string()]));
@@ -43,10 +50,21 @@ impl Evidence<'_> {
         if !self.has_mounts && !self.has_sockets {
             let is_socket = self.says(REFUSED)
                 || (self.says(&["socket", "connect"]) && self.says(&["not permitted", "eperm"]));
+            let place = match crate::host::is_in_sandbox() {
+                true => "inside another sbx",
+                false => "on this kernel",
+            };
             let hint = format!(
-                "the network is off ({rule}), and here landlock closes even loopback; allow it with --net"
+                "the network is off ({rule}), and {place} landlock closes even loopback; allow it with --net"
             );
             return (self.says(NO_ROUTE) || self.says(NO_NAMES) || is_socket).then_some(hint);
+        }
+        if !self.has_mounts && self.says(&["address already in use", "eaddrinuse"]) {
+            return Some(
+                "under landlock a server shares the machine's ports, so one outside the sandbox \
+                 may have that port; choose another"
+                    .into(),
+            );
         }
         if !self.has_mounts && self.says(&["protocol not supported", "eprotonosupport"]) {
             return Some(

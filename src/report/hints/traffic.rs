@@ -30,12 +30,14 @@ const OF_THE_NETWORK: &[&str] = &[
 ];
 const OF_THE_AGENT: &[&str] = &["agent refused", "publickey", "signing failed", "failed to sign"];
 
-/// `stderr` is the end of the command's, where that could be seen.
-pub fn hints(traffic: &Traffic, stderr: Option<&str>) -> Vec<Hint> {
+/// `stderr` is the end of the command's, where that could be seen. With `must_be_named`, the
+/// command is known to try a host that it can do without.
+pub fn hints(traffic: &Traffic, stderr: Option<&str>, must_be_named: bool) -> Vec<Hint> {
     // Java repeats sbx's own options, which mention the proxy.
     let lines = stderr.unwrap_or_default().lines().filter(|line| !line.starts_with("Picked up "));
     let complaint = lines.collect::<Vec<_>>().join("\n");
     let is_to_blame = |problem: &&Problem| match &problem.host {
+        Some(host) if must_be_named => has_any(&complaint, &[&host.to_string()]),
         _ if complaint.trim().is_empty() => problem.last.elapsed() < AFTERMATH,
         Some(host) => [&[&*host.to_string()][..], OF_THE_NETWORK, NO_NAMES, NO_ROUTE, REFUSED]
             .iter()
@@ -75,7 +77,7 @@ mod tests {
                 };
                 7
             ];
-            hints(&Traffic { problems, ..Traffic::default() }, stderr).len()
+            hints(&Traffic { problems, ..Traffic::default() }, stderr, false).len()
         };
         assert_eq!(hinted(AFTERMATH, Some("cannot get A.example")), MOST_HINTS + 1);
         assert_eq!(hinted(AFTERMATH, None), 0);

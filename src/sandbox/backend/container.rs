@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Fault, FaultKind};
 use crate::plan::view::Kind;
 use crate::plan::{Plan, Reason};
-use crate::policy::{SecretSource, SshAgent};
+use crate::policy::SecretSource;
 
 /// The command can write in these, and use the sockets there.
 pub const FOLDERS: [&str; 2] = ["/tmp", "/dev/shm"];
@@ -74,9 +74,11 @@ fn walled_off(plan: &Plan) -> anyhow::Result<Vec<(PathBuf, String)>> {
             places.push((file.locate(&plan.place, &variable)?, what));
         }
     }
-    if plan.policy.process.ssh_agent.value != SshAgent::Off {
-        let agent = variables.path("SSH_AUTH_SOCK");
-        places.extend(agent.map(|socket| (socket.into(), "the ssh agent itself".into())));
+    // The command could use every key in it, which is more than --ssh-agent gives.
+    let agent = variables.path("SSH_AUTH_SOCK").filter(|socket| socket.exists());
+    if let Some(socket) = agent.filter(|socket| !plan.sockets.contains(&real_place(socket))) {
+        let what = "your ssh agent (`ssh-agent -a PATH` starts one elsewhere)";
+        places.push((socket.into(), what.into()));
     }
     Ok(places)
 }

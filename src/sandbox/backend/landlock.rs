@@ -12,7 +12,7 @@ use super::{Fault, FaultKind, Layout, OnDisk, Sandboxer, container};
 use crate::net::Openings;
 use crate::plan::view::{Kind, Mount, rebase};
 use crate::plan::{DEVICES, Invocation, LastingHome, Plan, Reason, Variables};
-use crate::policy::NetworkMode;
+use crate::policy::{Access, NetworkMode};
 use crate::profile::nested_run;
 use crate::sandbox::kernel;
 use crate::sandbox::protocol::{Allowed, NetworkWall, Right, Seed, Walls};
@@ -54,7 +54,11 @@ impl Sandboxer for Landlock {
         let seeds = scratch.seeds(&own_files);
         let folders = scratch.folders.iter().map(|(at, folder)| (at.into(), folder.clone()));
         let stand_ins = folders.chain([(TEMPORARY.into(), scratch.temporary())]).collect();
-        let walls = Walls::Landlock { scratch: scratch.root.into(), allowed, network };
+        // The monitor of the sandbox around this one goes by that one's grants.
+        let refuses_modes =
+            crate::host::is_in_sandbox() && plan.policy.filesystem.workspace.value != Access::Write;
+        let walls =
+            Walls::Landlock { scratch: scratch.root.into(), allowed, network, refuses_modes };
         Ok(Layout { seeds, walls, stand_ins, own_files, on_disk, ..Layout::default() })
     }
 

@@ -41,6 +41,8 @@ const SHARED_IPC: &[c_long] = &[
 
 /// The C library does not name these everywhere.
 const OPEN_TREE_ATTR: c_long = 467;
+const FILE_SETATTR: c_long = 469;
+const FS_IOC_FSSETXATTR: c_int = 0x401c_5820;
 const KEXEC_FILE_LOAD: c_long = if cfg!(target_arch = "x86_64") { 320 } else { 294 };
 
 /// The lists above have weighed each call of Linux 6.18. A later one gets ENOSYS, as it would from
@@ -121,8 +123,16 @@ fn own_filter(setup: &Setup) -> Result<BpfProgram> {
         let harmless = [0, SIGTSTP, SIGTTIN, SIGTTOU].map(|signal| (1, Ne, signal));
         denied.when(SYS_kill, [(0, Eq, 0)].into_iter().chain(harmless))?;
     }
-    if let Walls::Landlock { network, .. } = setup.walls {
+    if let Walls::Landlock { network, refuses_modes, .. } = setup.walls {
         never.extend(SHARED_IPC);
+        // These set a file's flags, as chattr does, through a descriptor that is only open for reading.
+        absent.push(FILE_SETATTR);
+        for request in [FS_IOC_SETFLAGS as c_int, FS_IOC_FSSETXATTR] {
+            denied.when(SYS_ioctl, [(1, Eq, request)])?;
+        }
+        if refuses_modes {
+            never.extend(crate::sandbox::monitor::modes::CALLS);
+        }
         // A low limit on another process kills it.
         let of_another = SeccompCondition::new(0, Dword, Ne, 0)?;
         let sets_one = SeccompCondition::new(2, Qword, Ne, 0)?;

@@ -8,7 +8,7 @@ pub mod errors;
 pub mod filter;
 pub mod grants;
 mod listeners;
-mod modes;
+pub mod modes;
 mod network;
 mod paths;
 pub mod process_ids;

@@ -7,18 +7,13 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
-/// Each means the process that follows it, with what it stands for in that process's folder.
-const OWN_NAMES: [(&str, &str); 6] = [
-    ("/proc/self", ""),
-    ("/proc/thread-self", ""),
-    ("/dev/fd", "fd"),
-    ("/dev/stdin", "fd/0"),
-    ("/dev/stdout", "fd/1"),
-    ("/dev/stderr", "fd/2"),
-];
+/// The names of a process's own descriptors, which would mean ours here.
+const DESCRIPTORS: [&str; 3] = ["/proc/self/fd", "/proc/thread-self/fd", "/dev/fd"];
+const OTHER_NAMES: [(&str, i32); 4] =
+    [("/proc/self/cwd", libc::AT_FDCWD), ("/dev/stdin", 0), ("/dev/stdout", 1), ("/dev/stderr", 2)];
 
 pub struct Target(pub OwnedFd);
 
@@ -39,15 +34,14 @@ impl Target {
     pub fn at(thread: i32, folder: i32, path: &Path, follows: bool) -> io::Result<Self> {
         let mut flags = OFlags::PATH | OFlags::CLOEXEC;
         flags.set(OFlags::NOFOLLOW, !follows);
-        if path.is_relative() {
-            let folder = Self::behind(thread, folder)?;
-            return Ok(Self(rustix::fs::openat(folder.0, path, flags, Mode::empty())?));
+        let (start, rest) = own_descriptor_in(path).unwrap_or((folder, path));
+        if rest.as_os_str().is_empty() {
+            return Self::behind(thread, start);
         }
-        let as_meant = OWN_NAMES.iter().find_map(|(name, meaning)| {
-            let process = PathBuf::from(format!("/proc/{thread}/{meaning}"));
-            Some(process.components().chain(path.strip_prefix(name).ok()?.components()).collect())
-        });
-        Ok(Self(rustix::fs::open(as_meant.unwrap_or(PathBuf::from(path)), flags, Mode::empty())?))
+        let start = Self::behind(thread, if rest.is_absolute() { libc::AT_FDCWD } else { start })?;
+        // The other links in /proc lead where only sbx may look, such as into another process's mounts.
+        let links = ResolveFlags::NO_MAGICLINKS;
+        Ok(Self(rustix::fs::openat2(start.0, rest, flags, Mode::empty(), links)?))
     }
 
     /// A path by which the kernel finds this file, whatever has been renamed since.
@@ -59,4 +53,15 @@ impl Target {
     pub fn real_path(&self) -> io::Result<PathBuf> {
         std::fs::read_link(self.link())
     }
+}
+
+/// The descriptor that `path` starts by naming, and the rest of it.
+fn own_descriptor_in(path: &Path) -> Option<(i32, &Path)> {
+    let numbered = DESCRIPTORS.iter().find_map(|folder| {
+        let mut parts = path.strip_prefix(folder).ok()?.iter();
+        Some((parts.next()?.to_str()?.parse::<u16>().ok()?.into(), parts.as_path()))
+    });
+    numbered.or_else(|| {
+        OTHER_NAMES.iter().find_map(|(name, fd)| Some((*fd, path.strip_prefix(name).ok()?)))
+    })
 }

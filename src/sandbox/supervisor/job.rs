@@ -62,16 +62,7 @@ impl<'a> Job<'a> {
             signal_mask: interrupts.callers_mask(),
             ..spec
         };
-        Self {
-            spec,
-            detached,
-            live_lines: None,
-            shell: None,
-            streams,
-            interrupts,
-            notify,
-            network,
-        }
+        Self { spec, detached, live_lines: None, shell: None, streams, interrupts, notify, network }
     }
 
     /// For a command whose stderr is where `speaker` prints.

@@ -349,7 +349,8 @@ impl Session {
         let next_hiding = (self.plan.policy.hides_by_name() && is_confined)
             .then(|| occupancy::next_look_after(Instant::now()));
         let (grants, bound) = (self.grants.as_mut(), self.bound.as_mut());
-        let mut upkeep = Upkeep { protection, grants, bound, next_hiding, failures: 0, notify, follow };
+        let mut upkeep =
+            Upkeep { protection, grants, bound, next_hiding, failures: 0, notify, follow };
         supervisor.run(job, &mut upkeep)
     }
 
@@ -398,7 +399,8 @@ impl Session {
             self.tell_unwatched(cause);
         }
         let traffic = self.parts.supervisor.take_traffic(is_last);
-        let (mut report, mut shown) = conclude::report(&running, self.backend(), &ending, stderr, &traffic);
+        let (mut report, mut shown) =
+            conclude::report(&running, self.backend(), &ending, stderr, &traffic);
         if let Some(mut attempts) = attempts {
             if report.success {
                 // It has done without them, as a resolver does that only wanted to sort addresses.
