@@ -112,6 +112,12 @@ impl Sandbox {
         &self.notices
     }
 
+    /// For a model's instructions: the `sbx allow` commands to ask the user for, if any would apply.
+    pub fn what_to_ask_for(&self) -> Option<String> {
+        let grantee = self.place.caller.grantee.as_ref().filter(|_| self.target.is_none());
+        grantee.map(crate::profile::model_note::what_to_ask_for)
+    }
+
     fn wire_and_run(&self, command: Command) -> anyhow::Result<Report> {
         if command.cancel.as_ref().is_some_and(Cancel::is_cancelled) {
             return Ok(Report::signaled(0));

@@ -9,7 +9,7 @@ use crate::policy::{Host, HostRule, Origin, Policy, RequestRule, Sourced};
 /// A request's head, a DNS query, a message to the ssh agent, or lines that are rules and hosts.
 pub fn proxy(input: &[u8]) {
     request(input);
-    net::names::Names::default().answer(input, |_| true);
+    net::names::Names::default().answer(input, |_| net::names::Leads::ToGateway);
     if net::ssh::Filter::new(&[], None).judge(input) == net::ssh::Step::Sign {
         let is_gits = input.windows(13).any(|part| part == b"SSHSIG\0\0\0\x03git");
         assert!(is_gits, "a login was signed with no host known");

@@ -13,6 +13,39 @@ enum Column {
     Home = 5,
 }
 
+/// The lines for the user and their group that `/etc` lacks, since a name service has them.
+#[cfg(unix)]
+#[derive(Clone, Debug, Default)]
+pub struct Unlisted {
+    pub user: Option<String>,
+    pub group: Option<String>,
+}
+
+#[cfg(unix)]
+impl Unlisted {
+    pub fn find() -> Self {
+        let user = unlisted("passwd", rustix::process::getuid().as_raw());
+        let group =
+            user.as_ref().and_then(|_| unlisted("group", rustix::process::getgid().as_raw()));
+        Self { user, group }
+    }
+}
+
+#[cfg(unix)]
+fn unlisted(database: &str, id: u32) -> Option<String> {
+    let id = id.to_string();
+    let is_it = |line: &&str| line.split(':').nth(Column::Uid as usize) == Some(&id);
+    let local = std::fs::read(format!("/etc/{database}")).ok()?;
+    if String::from_utf8_lossy(&local).lines().any(|line| is_it(&line)) {
+        return None;
+    }
+    let answer = String::from_utf8(ask_name_service(database, id.as_ref()).ok()?).ok()?;
+    let mut fields: Vec<_> = answer.lines().find(is_it)?.split(':').collect();
+    // NIS gives the password's hash.
+    *fields.get_mut(1)? = "x";
+    Some(fields.join(":"))
+}
+
 /// The account's name, else its number. `$USER` is the caller's to forge.
 #[cfg(unix)]
 pub fn user_name() -> String {
@@ -52,15 +85,15 @@ fn look_up(local: &[u8], by: Column, key: &[u8], wanted: Column) -> io::Result<O
         })
     };
     match find(local) {
-        None => Ok(find(&ask_name_service(OsStr::from_bytes(key))?)),
+        None => Ok(find(&ask_name_service("passwd", OsStr::from_bytes(key))?)),
         found => Ok(found),
     }
 }
 
-/// The passwd line of an account that LDAP, systemd or the like knows. A static program cannot
+/// The line of an account or a group that LDAP, systemd or the like knows. A static program cannot
 /// load their modules, so getent does. A server that is down holds a run up only briefly.
 #[cfg(unix)]
-fn ask_name_service(account: &OsStr) -> io::Result<Vec<u8>> {
+fn ask_name_service(database: &str, account: &OsStr) -> io::Result<Vec<u8>> {
     use std::io::Read;
     use std::process::{Command, Stdio};
 
@@ -76,7 +109,7 @@ fn ask_name_service(account: &OsStr) -> io::Result<Vec<u8>> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     ours.set_read_timeout(Some(PATIENCE))?;
     let mut child = Command::new(getent)
-        .args(["passwd".as_ref(), "--".as_ref(), account])
+        .args([database.as_ref(), "--".as_ref(), account])
         .env_clear()
         .stdin(Stdio::null())
         .stdout(std::os::fd::OwnedFd::from(theirs))

@@ -67,7 +67,7 @@ impl Rejection {
         Self { status, message }
     }
 
-    fn bad(cause: impl fmt::Display) -> Self {
+    pub(super) fn bad(cause: impl fmt::Display) -> Self {
         Self::new(StatusCode::BAD_REQUEST, format_args!("bad request: {cause}"))
     }
 

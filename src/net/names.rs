@@ -21,6 +21,15 @@ pub struct Names {
     given: Mutex<Given>,
 }
 
+/// What a name that is asked for leads to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leads {
+    ToGateway,
+    /// It is the machine's own.
+    ToLoopback,
+    Nowhere,
+}
+
 #[derive(Default)]
 struct Given {
     hosts: Vec<Host>,
@@ -45,7 +54,7 @@ impl Names {
     }
 
     /// The reply to a DNS message, if it is a query.
-    pub fn answer(&self, query: &[u8], is_allowed: impl FnOnce(&Host) -> bool) -> Option<Vec<u8>> {
+    pub fn answer(&self, query: &[u8], judge: impl FnOnce(&Host) -> Leads) -> Option<Vec<u8>> {
         let query = Packet::parse(query).ok().filter(|q| !q.has_flags(PacketFlag::RESPONSE))?;
         let mut reply = Packet::new_reply(query.id());
         reply.set_flags(PacketFlag::RECURSION_DESIRED | PacketFlag::RECURSION_AVAILABLE);
@@ -56,10 +65,14 @@ impl Names {
         reply.questions.push(question.clone());
         let name = question.qname.to_string().parse().ok();
         let is_name = |host: &Host| matches!(host, Host::Name(name) if !name.ends_with(".arpa"));
-        match name.filter(is_name).filter(is_allowed) {
-            None => *reply.rcode_mut() = RCODE::NameError,
+        let address = |host, leads| match leads {
+            Leads::ToLoopback => Some(Ipv4Addr::LOCALHOST),
+            _ => self.address_of(host),
+        };
+        match name.filter(is_name).map(|host| (judge(&host), host)) {
+            None | Some((Leads::Nowhere, _)) => *reply.rcode_mut() = RCODE::NameError,
             Some(_) if question.qtype != QTYPE::TYPE(TYPE::A) => {}
-            Some(host) => match self.address_of(host) {
+            Some((leads, host)) => match address(host, leads) {
                 Some(address) => {
                     let (name, data) = (question.qname.clone(), RData::A(address.into()));
                     reply.answers.push(ResourceRecord::new(name, CLASS::IN, SECONDS_VALID, data));
@@ -84,8 +97,11 @@ mod tests {
             let mut query = Packet::new_query(7);
             let name = Name::new_unchecked(name);
             query.questions.push(Question::new(name, kind.into(), CLASS::IN.into(), false));
-            let is_allowed = |host: &Host| host.to_string().ends_with(".example");
-            let reply = names.answer(&query.build_bytes_vec().unwrap(), is_allowed).unwrap();
+            let judge = |host: &Host| match host.to_string().ends_with(".example") {
+                true => Leads::ToGateway,
+                false => Leads::Nowhere,
+            };
+            let reply = names.answer(&query.build_bytes_vec().unwrap(), judge).unwrap();
             let reply = Packet::parse(&reply).unwrap();
             let address = reply.answers.first().map(|record| match &record.rdata {
                 RData::A(a) => Host::Address(Ipv4Addr::from_bits(a.address).into()),

@@ -47,6 +47,9 @@ pub enum Notice {
     Listens {
         port: u16,
     },
+    PathDoesNotAnswer {
+        folder: PathBuf,
+    },
     /// A joined command ended without reading what was typed into its terminal.
     TypedLineUnread,
     ExplainIsPartial,

@@ -40,6 +40,8 @@ pub struct Options {
     /// The caller's.
     pub variables: Variables,
     pub is_root: bool,
+    pub account: crate::host::user::Unlisted,
+    pub host_name: String,
     /// The kernel can refuse connections to the host's sockets, so they need no masks.
     pub kernel_guards_sockets: bool,
     pub overlay: Option<Overlay>,
@@ -72,6 +74,8 @@ pub struct Plan {
     pub lasting_home: Option<LastingHome>,
     /// Files to write in the private folders.
     pub seeds: Vec<(PathBuf, Vec<u8>)>,
+    /// Files of the system that get another text inside, where the backend can do that.
+    pub amended_files: Vec<(PathBuf, Vec<u8>)>,
     /// The files of settings that some of those are copies of, with what each copy lacks.
     pub copied_files: Vec<CopiedFile>,
     pub network_settings: survey::NetworkSettings,
@@ -150,6 +154,10 @@ impl Plan {
         });
         guards.dedup_by(|one, other| one.path == other.path);
         guards.retain(|guard| view.can_write(&guard.path) && !view.grants(&guard.path));
+        let mut amended_files = survey.amended_files;
+        amended_files.retain(|(file, _)| {
+            view.access(file) == Access::Read && view.host_path(file).as_ref() == Some(file)
+        });
         let is_home_shown = view.is_private(&survey.home);
         Ok(Self {
             policy: policy.clone(),
@@ -160,6 +168,7 @@ impl Plan {
             // A `hide` wins over it.
             lasting_home: survey.lasting_home.filter(|_| is_home_shown),
             seeds,
+            amended_files,
             network_settings,
             copied_files,
             tool_variables,

@@ -15,6 +15,7 @@ mod keys;
 mod layer;
 mod lint;
 mod list;
+pub mod model_note;
 pub mod nested_run;
 mod outer;
 mod overrides;

@@ -80,7 +80,7 @@ impl Protection {
     /// Call it before the launch. It adds to `layout` what git's private config needs.
     pub fn new(plan: &Arc<Plan>, backend: Backend, layout: &mut Layout) -> Self {
         let configs = Arc::new(GitConfigs::default());
-        layout.copies = git_logins::copies(plan, &mut layout.covers);
+        layout.copies.extend(git_logins::copies(plan, &mut layout.covers));
         layout.copies.extend(configs.add(plan, &mut layout.covers));
         let mut protection = Self {
             plan: Arc::clone(plan),

@@ -58,6 +58,11 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
             "the command listens on port {port} of the sandbox's own network; to reach it from \
              here, add --publish {port}"
         ),
+        Notice::PathDoesNotAnswer { folder } => format!(
+            "waiting for {}, which is on PATH and does not answer; if its mount is dead, take it \
+             off PATH",
+            crate::output::terminal::escape(&folder.to_string_lossy())
+        ),
         Notice::TypedLineUnread => {
             "a line that you typed went to the command, which did not read it; type it again".into()
         }

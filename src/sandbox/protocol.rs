@@ -186,6 +186,28 @@ pub struct Ending {
     pub is_forced: bool,
     /// In a named sandbox: every process that the command started has ended.
     pub left_nothing: bool,
+    /// In a plain run: what was still running after the command, and was ended.
+    #[serde(default)]
+    pub left_running: Vec<LeftRunning>,
+}
+
+/// A process, together with those that it has started.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LeftRunning {
+    pub name: String,
+    pub service: Service,
+    /// It has detached itself to do some work, as git does to pack a repository.
+    pub is_chore: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Service {
+    /// It listens on no socket.
+    None,
+    /// It waits for its first client.
+    Unused,
+    /// It has had a client, as a compiler's server has.
+    Used,
 }
 
 impl Ending {
@@ -197,6 +219,7 @@ impl Ending {
             usage: None,
             is_forced: false,
             left_nothing: false,
+            left_running: Vec::new(),
         }
     }
 

@@ -14,6 +14,8 @@ use crate::profile::Recording;
 /// Those of this process, for a sandbox that is not staged.
 pub fn options() -> Options {
     Options {
+        account: crate::host::user::Unlisted::find(),
+        host_name: crate::host::host_name(),
         variables: Variables(std::env::vars_os().collect()),
         is_root: rustix::process::geteuid().is_root(),
         #[cfg(target_os = "linux")]

@@ -88,6 +88,33 @@ fn an_agent_works_in_an_ordinary_repository_and_keeps_its_history() {
 }
 
 #[test]
+fn the_model_is_told_what_to_ask_for_after_the_users_own_instructions() {
+    each_wall(|scratch| {
+        scratch.write("../home/.gemini/GEMINI.md", "be brief");
+        scratch.write("../home/.codex/config.toml", "developer_instructions = 'be brief'");
+        scratch.write("../home/.claude/rules/own.md", "be brief");
+        for (agent, files) in
+            [("gemini", "GEMINI.md"), ("codex", "config.toml"), ("claude", "rules/*")]
+        {
+            let cat = format!("cat ~/.{agent}/{files}");
+            let ran = scratch.sbx(["run", "-p", agent, "-c", &cat]).ran().ok();
+            ran.prints("be brief").prints(&format!("`sbx allow -p {agent} --host HOST`"));
+            assert!(!scratch.sh(&cat).ok().stdout.contains("sbx"));
+        }
+    });
+}
+
+#[test]
+fn a_wrapped_commands_denial_says_what_to_ask_the_user_for() {
+    let scratch = Scratch::new();
+    scratch.write("../notes", "text");
+    let wrapped = "sbx run --for-agent claude --for-agent-in \"$PWD\" -c 'cat ../notes'";
+    scratch.sh(wrapped).exits(1).says("ask the user to run `sbx allow --last`");
+    scratch.sh("sbx allow --last --yes").ok();
+    scratch.sh(wrapped).ok().prints("text");
+}
+
+#[test]
 fn under_landlock_an_env_file_is_refused_and_each_cure_works() {
     let scratch = Scratch::new();
     scratch.write("app/.env", KEY);

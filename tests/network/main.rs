@@ -25,6 +25,7 @@ mod namespaces;
 mod opened;
 mod ports;
 mod protocol;
+mod refused_logins;
 mod requests;
 mod secrets;
 mod server;

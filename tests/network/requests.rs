@@ -102,3 +102,24 @@ fn a_refused_request_is_not_blamed_on_a_closed_port() {
     let ran = run(&scratch, &api, "localhost", script).exits(1).says("refused GET");
     assert!(!ran.stderr.contains("--connect"), "{ran:?}");
 }
+
+#[test]
+fn an_unescaped_url_arrives_as_it_was_sent_and_is_judged_like_any_other() {
+    let Some(_) = need("curl") else { return };
+    let scratch = Scratch::new();
+    for api in [Api::tls(&scratch), Api::plain(&scratch)] {
+        let script = r#"curl -gsS $URL'/repos/<a>?x={"a":`1`}' $URL/repos/plain $URL'/user?"' \
+            $URL'/repos/"?_method=PUT' --next -gsS -d '<"body">' $URL'/issues?"' $URL'/issues?>'"#;
+        let ran = run(&scratch, &api, "localhost", script).ok();
+        assert_eq!(ran.stdout.matches("sbx: refused GET").count(), 2, "{ran:?}");
+        let heard = api.requests();
+        let lines: Vec<_> = heard.iter().filter_map(|it| it.split(" HTTP/").next()).collect();
+        let sent = [
+            r#"GET /repos/<a>?x={"a":`1`}"#,
+            "GET /repos/plain",
+            "POST /issues?\"",
+            "POST /issues?>",
+        ];
+        assert_eq!(lines, sent);
+    }
+}

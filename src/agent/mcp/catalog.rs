@@ -9,9 +9,10 @@ pub fn instructions(tools: &Tools) -> String {
     format!(
         "Commands run in a sandbox with the profile `{}`, starting in {}. No argument widens it: \
          if a result's `hints` say that something was denied, tell the user. A risky command is \
-         put to the user, or refused.",
+         put to the user, or refused.\n\n{}",
         tools.sandbox.profile(),
-        tools.sandbox.directory().display()
+        tools.sandbox.directory().display(),
+        tools.sandbox.what_to_ask_for().unwrap_or_default()
     )
 }
 

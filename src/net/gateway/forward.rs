@@ -22,7 +22,7 @@ use super::shared::Shared;
 use super::slots::{Destination, Slot};
 use super::stream::{Stream, Tap};
 use crate::net::http::{self, LARGEST_HEAD, MOST_HEADERS, Rejection, Target};
-use crate::net::{git_login, lock};
+use crate::net::{git_login, lock, odd_bytes};
 use crate::policy::Host;
 
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -115,6 +115,7 @@ async fn serve(
 ) -> io::Result<()> {
     let tap = Arc::new(Mutex::new(Tap { is_recording: true, ..Tap::default() }));
     (client.tap, client.has_small_reads) = (Some(Arc::clone(&tap)), shared.slots.are_crowded());
+    client.marker = Some(odd_bytes::Marker::default());
     let (handover, mut handed_over) = mpsc::channel(1);
     let (shared, slot) = (Arc::clone(shared), Arc::clone(slot));
     let server = Mutex::default();
@@ -144,6 +145,7 @@ async fn serve(
     let parts = connection.into_parts();
     let mut client = parts.io.into_inner().put_back(&parts.read_buf);
     client.tap = None;
+    client.marker = None;
     client.write_all(&handover.head).await?;
     client.flush().await?;
     handover.carry(&session.shared, &session.slot, client).await
@@ -176,6 +178,10 @@ impl Session {
     async fn exchange(&self, request: Request<Incoming>) -> Result<Response<Reply>, Stop> {
         let (mut request, body) = request.into_parts();
         self.check_written_head(&request)?;
+        let written = odd_bytes::unmark(&mut request).map_err(Rejection::bad)?;
+        if written.is_some() {
+            *lock(&self.server) = None;
+        }
         let mut target = http::target_of(&request, self.tunnel.as_ref())?;
         target.host = self.shared.names.behind(target.host);
         let (mut server, is_kept) = self.server_for(&target, &request).await?;
@@ -183,6 +189,9 @@ impl Session {
         let wants_websocket = http::is_websocket(&request.headers);
         let is_download = request.method == Method::GET && body.is_end_stream();
         http::address(&mut request, &target, matches!(server.hop, Hop::Proxy(_)))?;
+        if let Some(written) = &written {
+            server.replace_first_line(odd_bytes::first_line(&request, written));
+        }
         if let Hop::Proxy(Some(login)) = &server.hop {
             request.headers.insert(header::PROXY_AUTHORIZATION, login.clone());
         }

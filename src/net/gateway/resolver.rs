@@ -8,6 +8,7 @@ use tokio::net::{TcpStream, UdpSocket};
 
 use super::shared::Shared;
 use crate::net::decide::{Decision, filter};
+use crate::net::names::Leads;
 
 const LARGEST_QUERY: usize = 1232;
 
@@ -43,14 +44,17 @@ fn answer(shared: &Shared, query: &[u8], search_domains: &[String]) -> Option<Ve
     shared.names.answer(query, |host| {
         let network = shared.dialer.network();
         let decision = filter(&network, host, None);
+        if decision == Decision::Unlisted && crate::host::host_name().parse().as_ref() == Ok(host) {
+            return Leads::ToLoopback;
+        }
         // The question comes with the connection, which has a port and can wait.
         if decision.is_reachable() || (network.ask.value && decision == Decision::Unlisted) {
-            return true;
+            return Leads::ToGateway;
         }
         if !is_guess(&host.to_string(), search_domains) {
             shared.dialer.rules.refuse(decision, host, None);
         }
-        false
+        Leads::Nowhere
     })
 }
 

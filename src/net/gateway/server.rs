@@ -1,9 +1,9 @@
 //! An HTTP connection to a server, verified first if it is TLS.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use hyper::body::Incoming;
+use hyper::body::{Bytes, Incoming};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
@@ -25,6 +25,7 @@ pub struct Server {
     pub target: Target,
     pub hop: Hop,
     sender: SendRequest<Incoming>,
+    first_line: Arc<Mutex<Option<Bytes>>>,
     stop: Arc<Notify>,
     task: JoinHandle<Stream>,
 }
@@ -59,6 +60,7 @@ impl Server {
 
     pub async fn over(stream: Stream, target: &Target, hop: Hop) -> Result<Self, Failure> {
         let stream = Stream { may_hang_up: true, ..stream };
+        let first_line = Arc::clone(&stream.first_line);
         let mut builder = http1::Builder::new();
         builder.preserve_header_case(true).title_case_headers(true);
         builder.allow_spaces_after_header_name_in_responses(true);
@@ -78,12 +80,17 @@ impl Server {
             let parts = connection.into_parts();
             Stream { may_hang_up: false, ..parts.io.into_inner().put_back(&parts.read_buf) }
         });
-        Ok(Self { target: target.clone(), hop, sender, stop, task })
+        Ok(Self { target: target.clone(), hop, sender, first_line, stop, task })
     }
 
     /// Whether it can take another request.
     pub async fn is_ready(&mut self) -> bool {
         self.sender.ready().await.is_ok()
+    }
+
+    /// Only for a new connection. On a kept one, hyper may still be writing the last request's body.
+    pub fn replace_first_line(&self, line: String) {
+        *crate::net::lock(&self.first_line) = Some(line.into());
     }
 
     pub async fn send(&mut self, request: Request<Incoming>) -> hyper::Result<Response<Incoming>> {

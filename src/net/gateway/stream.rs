@@ -11,6 +11,7 @@ use tokio::net::TcpStream;
 
 use crate::net::http::LARGEST_HEAD;
 use crate::net::lock;
+use crate::net::odd_bytes::Marker;
 
 /// Just short of filling the buffer that hyper starts with.
 const SMALL_READ: usize = 8191;
@@ -32,6 +33,12 @@ pub struct Stream {
     pub has_small_reads: bool,
     /// A server may answer an upload early and hang up. hyper would report only the failed write.
     pub may_hang_up: bool,
+    /// From a client.
+    pub marker: Option<Marker>,
+    /// What its marks left no room for in the last read.
+    pub marked: Bytes,
+    /// To a server: what is yet to be sent of the line that takes the place of hyper's first.
+    pub first_line: Arc<Mutex<Option<Bytes>>>,
 }
 
 /// What hyper does not tell about a client.
@@ -46,7 +53,16 @@ pub struct Tap {
 
 impl Stream {
     fn new(transport: Transport, unread: Bytes) -> Self {
-        Self { unread, transport, tap: None, has_small_reads: false, may_hang_up: false }
+        Self {
+            unread,
+            transport,
+            tap: None,
+            has_small_reads: false,
+            may_hang_up: false,
+            marker: None,
+            marked: Bytes::new(),
+            first_line: Arc::default(),
+        }
     }
 
     pub fn plain(socket: TcpStream, unread: impl Into<Bytes>) -> Self {
@@ -104,6 +120,28 @@ impl Stream {
         }
     }
 
+    /// Sends our line, and then drops what hyper writes until its own has ended.
+    fn poll_replace_first_line(
+        &mut self,
+        context: &mut Context,
+        slices: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
+        let shared = Arc::clone(&self.first_line);
+        let mut line = lock(&shared);
+        while let Some(unsent) = line.as_mut().filter(|unsent| !unsent.is_empty()) {
+            match ready!(self.io().poll_write(context, unsent))? {
+                0 => return Poll::Ready(Err(ErrorKind::WriteZero.into())),
+                written => drop(unsent.split_to(written)),
+            }
+        }
+        let bytes = slices.iter().find(|slice| !slice.is_empty()).map_or(&[][..], |slice| slice);
+        let end = bytes.iter().position(|byte| *byte == b'\n');
+        if end.is_some() {
+            *line = None;
+        }
+        Poll::Ready(Ok(end.map_or(bytes.len(), |end| end + 1)))
+    }
+
     fn note_write(&self) {
         if let Some(mut tap) = self.tap.as_deref().map(lock) {
             tap.head.clear();
@@ -119,7 +157,11 @@ impl AsyncRead for Stream {
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
         let start = buffer.filled().len();
-        if self.unread.is_empty() {
+        let is_marked = !self.marked.is_empty();
+        if is_marked {
+            let length = self.marked.len().min(buffer.remaining());
+            buffer.put_slice(&self.marked.split_to(length));
+        } else if self.unread.is_empty() {
             match ready!(self.poll_transport(context, buffer)) {
                 // Many peers close without TLS's farewell. HTTP's framing shows what was cut short.
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => {}
@@ -128,6 +170,14 @@ impl AsyncRead for Stream {
         } else {
             let length = self.unread.len().min(buffer.remaining());
             buffer.put_slice(&self.unread.split_to(length));
+        }
+        if !is_marked
+            && let Some(marker) = &mut self.marker
+            && let Some(marked) = marker.mark(&buffer.filled()[start..])
+        {
+            buffer.set_filled(start);
+            self.marked = marked.into();
+            return self.poll_read(context, buffer);
         }
         if let Some(mut tap) = self.tap.as_deref().map(lock)
             && tap.is_recording
@@ -154,6 +204,9 @@ impl AsyncWrite for Stream {
         slices: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
         self.note_write();
+        if lock(&self.first_line).is_some() {
+            return self.poll_replace_first_line(context, slices);
+        }
         let written = ready!(self.io().poll_write_vectored(context, slices));
         Poll::Ready(self.unless_hung_up(written, slices.iter().map(|slice| slice.len()).sum()))
     }

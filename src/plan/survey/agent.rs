@@ -94,6 +94,10 @@ pub fn prepare(inputs: &Inputs, home: Option<&LastingHome>) -> (Additions, Vec<(
             }
         }
     }
+    if let Some(grantee) = &inputs.place.caller.grantee {
+        let note = crate::profile::model_note::for_a_whole_agent(grantee);
+        add_note(agent, &note, &to, &mut settings, &mut added);
+    }
     preferences.push((to.join(list.settings), settings));
     if home.is_none() {
         for (file, keys) in preferences.drain(..) {
@@ -105,6 +109,27 @@ pub fn prepare(inputs: &Inputs, home: Option<&LastingHome>) -> (Additions, Vec<(
         }
     }
     (added, preferences)
+}
+
+/// Puts `note` where the agent reads instructions, after any of the user's. `folder` is the agent's.
+fn add_note(agent: Agent, note: &str, folder: &Path, settings: &mut Value, added: &mut Additions) {
+    let after = |own: &str| if own.is_empty() { note.into() } else { format!("{own}\n\n{note}") };
+    let file = match agent {
+        Agent::Claude => folder.join("rules/sbx-sandbox.md"),
+        Agent::Codex => {
+            let own = settings["developer_instructions"].as_str().unwrap_or_default();
+            settings["developer_instructions"] = after(own).into();
+            return;
+        }
+        Agent::Gemini => {
+            let names = &settings["context"]["fileName"];
+            let chosen = names.as_str().or(names[0].as_str()).map(Path::new);
+            folder.join(chosen.and_then(Path::file_name).unwrap_or("GEMINI.md".as_ref()))
+        }
+    };
+    let own = added.seeds.iter().find(|(path, _)| *path == file);
+    let text = after(&own.map(|(_, text)| String::from_utf8_lossy(text)).unwrap_or_default());
+    added.seed(file, text);
 }
 
 /// Codex takes a server from its settings only, and a key from a variable only in `exec`.

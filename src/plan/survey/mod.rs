@@ -14,6 +14,7 @@ mod glob;
 mod grants;
 mod hidden;
 mod home;
+mod identity;
 mod inputs;
 mod installed_settings;
 mod linked_programs;
@@ -58,6 +59,7 @@ pub struct Survey {
     pub cache: Option<PathBuf>,
     pub sockets: Vec<PathBuf>,
     pub filter: Vec<u8>,
+    pub amended_files: Vec<(PathBuf, Vec<u8>)>,
 }
 
 /// Of two mounts at one path the later wins, so what sbx shows by itself comes before the grants.
@@ -98,6 +100,7 @@ pub fn take(policy: &Policy, place: &Place, options: &Options, host: &dyn Host) 
     added.extend(shell::files(&inputs));
     added.extend(system::named_by_variables(&inputs));
     added.extend(system::files(&inputs, &grants.mounts));
+    added.extend(identity::show_accounts(&inputs));
     let (mut lasting_home, home_mount) = home::lasting(&inputs, &grants.mounts)?;
     added.extend(home_mount);
     let (for_agent, preferences) = agent::prepare(&inputs, lasting_home.as_ref());
@@ -120,6 +123,7 @@ pub fn take(policy: &Policy, place: &Place, options: &Options, host: &dyn Host) 
     };
     Ok(Survey {
         added,
+        amended_files: identity::amended_files(&inputs),
         home: inputs.home,
         lasting_home,
         repository: checkout.repository,

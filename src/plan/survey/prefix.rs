@@ -1,6 +1,6 @@
 //! What the programs in a `bin` folder need from the folder above it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::additions::Additions;
 use super::inputs::Inputs;
@@ -25,8 +25,13 @@ const BY_MARK: &[(&str, &[&str])] = &[
 ];
 
 /// What takes the place of `BESIDE_BIN` in `~/.local`, whose `share` holds the user's data.
-const BESIDE_LOCAL_BIN: &[&str] =
-    &["lib", "pipx/venvs", "pipx/shared", "share/pipx", "share/uv/python", "share/uv/tools"];
+#[rustfmt::skip]
+const BESIDE_LOCAL_BIN: &[&str] = &[
+    "lib", "pipx/venvs", "pipx/shared", "share/pipx/venvs", "share/pipx/shared", "share/pipx/py",
+    "share/uv/python",
+];
+/// uv takes a lock in this folder even to run a tool, so only the folders in it are read-only.
+const UV_TOOLS: &str = "share/uv/tools";
 
 pub fn show_beside(inputs: &Inputs, bin: &Path) -> Additions {
     let mut added = Additions::default();
@@ -43,6 +48,12 @@ pub fn show_beside(inputs: &Inputs, bin: &Path) -> Additions {
                 names.extend(*more);
             }
         }
+    }
+    let mut names: Vec<PathBuf> = names.into_iter().map(Into::into).collect();
+    if prefix.ends_with(".local") {
+        let tools = inputs.names(&prefix.join(UV_TOOLS)).into_iter();
+        let tools = tools.filter(|name| !name.as_os_str().as_encoded_bytes().starts_with(b"."));
+        names.extend(tools.map(|name| Path::new(UV_TOOLS).join(name)));
     }
     for name in names {
         let Some(found) = inputs.optional(&prefix.join(name)) else { continue };

@@ -11,6 +11,12 @@ use crate::plan::{Cause, Reason};
 
 /// What `/etc` links its certificates to, on openSUSE and its like.
 const CERTIFICATES: &str = "/var/lib/ca-certificates";
+/// What is installed, and the parts of it that distributions keep in `/var`.
+#[rustfmt::skip]
+const PACKAGES: &[&str] = &[
+    "/var/lib/dpkg", "/var/lib/apt", "/var/lib/rpm", "/var/lib/pacman", "/var/lib/gems",
+    "/var/lib/ghc", "/var/lib/texmf", "/var/lib/aspell", "/var/cache/man",
+];
 const SSH_SETTINGS: &str = "/etc/ssh/ssh_config.d";
 const NETWORK: &str = "name and certificate settings";
 
@@ -71,6 +77,9 @@ pub fn files(inputs: &Inputs, granted: &[(PathBuf, Mount)]) -> Additions {
             added.show_if_present(inputs, &folder, "your terminal's description is read-only");
         }
         added.show_if_present(inputs, CERTIFICATES.as_ref(), NETWORK);
+        for folder in PACKAGES {
+            added.show_if_present(inputs, folder.as_ref(), "the system's packages are read-only");
+        }
     }
     let shows_ssh_settings = granted.iter().any(|(at, mount)| {
         Path::new(SSH_SETTINGS).starts_with(at) && mount.kind == Kind::Read(at.clone())

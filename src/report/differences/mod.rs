@@ -32,7 +32,7 @@ impl Evidence<'_> {
         lines.extend(self.missed_setting());
         lines.extend(self.mentioned_by_the_project());
         lines.extend(self.about_a_named_path());
-        lines.extend(self.ended_background());
+        lines.extend(self.outside_processes());
         lines.into_iter().map(|line| escape(&line).into()).collect()
     }
 
@@ -59,16 +59,6 @@ impl Evidence<'_> {
             Some(format!("{meant} is hidden by the sandbox, so {name} is {other} there; {cure}"))
         };
         names.into_iter().take(MAX_PROGRAMS).filter_map(replaced).collect()
-    }
-
-    /// Shell text whose last act is to start a job, which cannot have finished.
-    fn ended_background(&self) -> Option<String> {
-        let is_idle =
-            |call: &ProgramCall| !call.is_background && matches!(call.name(), "echo" | "disown");
-        let last = self.calls.iter().rfind(|call| !is_idle(call))?;
-        (last.is_background && self.has_succeeded() && self.plan.place.caller.join.is_none()).then(|| {
-            "what the command started with & was ended with it; to keep that running, use --join NAME".into()
-        })
     }
 
     /// The words of each call in the command.

@@ -70,7 +70,8 @@ impl Evidence<'_> {
             {
                 Some(format!(
                     "the login in {path} stays outside the sandbox; write ${{NAME}} in its place there, \
-                     and add --secret NAME@HOST"
+                     and add {}",
+                    self.way_to_pass_a_login()
                 ))
             }
             Reason::FreeText if says(name_in_projects(key)) => Some(lacks(file, setting)),

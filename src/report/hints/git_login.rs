@@ -53,7 +53,9 @@ impl Evidence<'_> {
         let quote = if host.contains('[') { "'" } else { "" };
         let flag = format!("--git-login {quote}{host}{quote}");
         let cure = match network.mode.value {
-            _ if !self.has_mounts => format!("the bwrap backend and {flag}, without --net"),
+            _ if !self.has_mounts && !self.has_sockets => {
+                format!("the bwrap backend and {flag}, without --net")
+            }
             NetworkMode::Host if is_loopback => format!("{flag} in place of --net"),
             NetworkMode::Host => format!("{flag} --allow-host '*' in place of --net"),
             NetworkMode::Off => flag,
@@ -105,9 +107,13 @@ impl Evidence<'_> {
     }
 }
 
-/// That of the first `https://` URL in `line`.
+/// That of the first URL in `line` that sbx would send a login to.
 fn host_in(line: &str) -> Option<(Host, u16)> {
-    let authority = line.split_once("https://")?.1.split(['/', '\'', '"', ' ']).next()?;
+    let (before, rest) = line.split_once("://")?;
+    let authority = rest.split(['/', '\'', '"', ' ']).next()?;
     let (host, port) = Host::with_port(authority.rsplit('@').next()?).ok()?;
-    Some((host, port.unwrap_or(443)))
+    if before.ends_with("https") {
+        return Some((host, port.unwrap_or(443)));
+    }
+    (before.ends_with("http") && host.is_loopback()).then_some((host, port.unwrap_or(80)))
 }

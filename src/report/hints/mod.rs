@@ -4,11 +4,16 @@
 mod build_files;
 pub mod complaints;
 mod container;
+mod desktop;
 mod git_login;
 mod installation;
 mod left_earlier;
+mod left_running;
+mod logins;
+mod neighbours;
 mod network;
 mod oddities;
+mod outside_processes;
 mod staged;
 pub mod traffic;
 
@@ -89,16 +94,22 @@ impl Evidence<'_> {
                 }
             }
         }
+        // A grant of the one file that was missed would only lead to the next.
+        let neighbours = self.neighbours();
+        denials.retain(|it| it.write || !neighbours.iter().any(|one| one.covers(&it.grant)));
+        let desktop = self.desktop();
         let paths = denials
             .iter()
+            .filter(|denial| desktop.is_none() || !super::denial::is_socket(&denial.grant))
             .take(MAX_PATH_HINTS)
             .map(|denial| Hint { line: denial.hint(self.plan), remedy: denial.remedy().ok() });
         // Their own lines have a better cure than a grant of these paths.
         let is_told = self.repository_out_of_reach().is_some() || self.says(complaints::SIGNING);
         let paths = paths.filter(|_| !is_told);
-        let mut hints: Vec<_> = paths.chain(self.network()).collect();
+        let mut hints: Vec<_> = neighbours.iter().map(|one| one.hint(self.plan)).collect();
+        hints.extend(paths.chain(self.network()));
         hints.extend(
-            [self.git_login(), self.oddity(), self.container()]
+            [self.git_login(), self.netrc_login(), self.oddity(), self.container(), desktop]
                 .into_iter()
                 .flatten()
                 .map(Hint::from),

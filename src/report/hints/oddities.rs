@@ -20,6 +20,9 @@ const NOT_IN_THE_CACHE: &[&str] = &[
     "available for offline mode",
 ];
 
+const NO_USER: &[&str] =
+    &["name for user id", "uid not found", "no user exists for uid", "uv_os_get_passwd"];
+
 impl Evidence<'_> {
     pub(super) fn oddity(&self) -> Option<String> {
         // With no stderr to read, the command's own name has to do.
@@ -50,6 +53,10 @@ impl Evidence<'_> {
         } else if self.says(NOT_IN_THE_CACHE) {
             "this workspace has a cache of its own, without your downloads; fill it once, with \
              --allow-host HOST or --net and without the tool's offline mode"
+        } else if !self.has_mounts && self.plan.options.account.user.is_some() && self.says(NO_USER)
+        {
+            "only a name service knows your account, and landlock keeps that out of reach; use the \
+             bwrap backend, or run this outside"
         } else if self.says(SIGNING) {
             "your signing keys are out of the sandbox's reach; sign outside it, or for an ssh key \
              add --ssh-agent"

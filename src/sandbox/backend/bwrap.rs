@@ -13,9 +13,11 @@ use crate::plan::{LastingHome, Plan};
 use crate::policy::{NetworkMode, Policy};
 use crate::sandbox::mounts::{self, Cover};
 use crate::sandbox::overlay::{self, Layers};
+use crate::sandbox::private_copy::PrivateCopy;
 use crate::sandbox::protocol::{Seed, Walls};
 
 const SHARED_MEMORY: &str = "/dev/shm";
+const AMENDED: &str = "/run/sbx/etc";
 
 pub struct Bwrap;
 
@@ -76,13 +78,20 @@ impl Sandboxer for Bwrap {
             .filter(|(path, _)| !plan.is_in_lasting_home(path))
             .map(|(path, bytes)| (path.into(), Seed::File(bytes.clone())))
             .collect();
-        let covers =
+        let mut covers =
             if from_outside { mounts::from_outside(&plan.view) } else { Default::default() };
+        let mut copies = Vec::new();
+        for (file, bytes) in plan.amended_files.iter().filter(|_| from_outside) {
+            let link = Path::new(AMENDED).join(copies.len().to_string());
+            covers.insert(file.clone(), Cover::Copy(link.clone()));
+            copies.push(PrivateCopy { link, version: 0, bytes: bytes.clone(), mode: 0o444 });
+        }
         let home_waits = from_outside && plan.lasting_home.is_some();
         Ok(Layout {
             seeds,
             walls,
             covers,
+            copies,
             home_waits,
             overlays_wait: from_outside,
             on_disk,

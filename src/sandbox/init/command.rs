@@ -9,11 +9,14 @@ use libc::{
 };
 use rustix::event::{PollFd, PollFlags};
 
+use super::left_running;
 use super::network::{NetworkWatcher, unroutable};
 use super::watchdog::Watchdog;
 use crate::plan::Limits;
 use crate::sandbox::channel::{Channel, wait_for};
-use crate::sandbox::protocol::{Ending, Event, Exceeded, Order, Setup, Spec, Status, Walls};
+use crate::sandbox::protocol::{
+    Ending, Event, Exceeded, LeftRunning, Order, Setup, Spec, Status, Walls,
+};
 use crate::sandbox::tree;
 use crate::sys::process::{Reaped, foreground_group, group_of, reap, usage_of_children};
 use crate::sys::signals::{SignalQueue, send};
@@ -24,6 +27,13 @@ pub const GRACE: Duration = Duration::from_secs(2);
 const SAME_SIGNAL_WITHIN: Duration = Duration::from_secs(1);
 /// Outside a namespace, a process that sudo started cannot be killed. It is left after this time.
 const KILL_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long what the command left may go on working, as a process substitution does with the last
+/// of its input. Nobody waits for a detached process, so that only gets the time to open its port.
+const LAST_WORK: Duration = Duration::from_secs(2);
+const LAST_DETACHED_WORK: Duration = Duration::from_millis(250);
+/// A process that has slept for this long is not about to end.
+const QUIET: Duration = Duration::from_millis(50);
+const GLANCE: Duration = Duration::from_millis(10);
 
 struct CommandLoop<'a> {
     command: i32,
@@ -80,6 +90,10 @@ pub fn wait(command: i32, context: CommandContext) -> Ending {
         passed_on: None,
     };
     let exceeded = state.run();
+    let mut left_running = Vec::new();
+    if joined.is_none() && state.ended.is_some() && exceeded.is_none() && state.has_children {
+        left_running = state.end_the_rest();
+    }
     if joined.is_none() || state.ended.is_none() {
         state.kill_tree();
     } else if let Some(signal) = state.ended.as_ref().and_then(|ended| ended.status.signal())
@@ -96,6 +110,7 @@ pub fn wait(command: i32, context: CommandContext) -> Ending {
     let mut ending = Ending {
         exceeded: exceeded.or_else(|| resource_limit(status, state.ended?.cpu_seconds, spec)),
         usage: Some(usage_of_children()),
+        left_running,
         ..Ending::plain(status)
     };
     if status != Status::Exited(0) && has_own_network(setup) {
@@ -154,6 +169,49 @@ impl CommandLoop<'_> {
                 return exceeded.or(Some(limit));
             }
         }
+    }
+
+    /// Lets what is about to end do so, and asks the rest to. It returns that rest.
+    fn end_the_rest(&mut self) -> Vec<LeftRunning> {
+        let mut watchdog = Watchdog::new(self.spec.limits, self.setup);
+        let start = Instant::now();
+        let mut last_busy = start;
+        let was_interrupted =
+            self.ended.as_ref().is_some_and(|ended| ended.status.signal().is_some());
+        while self.has_children && !was_interrupted && last_busy.elapsed() < QUIET {
+            if !self.linger(&mut watchdog) {
+                return Vec::new();
+            }
+            let may_work = |process: &tree::Process| {
+                let is_detached = left_running::has_own_session(process);
+                start.elapsed() < if is_detached { LAST_DETACHED_WORK } else { LAST_WORK }
+            };
+            if left_running::living().iter().any(|it| left_running::is_busy(it) && may_work(it)) {
+                last_busy = Instant::now();
+            }
+        }
+        if !self.has_children {
+            return Vec::new();
+        }
+        let left = left_running::describe(&left_running::living());
+        self.signal_tree(SIGTERM);
+        self.signal_tree(SIGCONT);
+        let asked = Instant::now();
+        let will_not_end = |it: &_| left_running::ignores_term(it) && !left_running::is_busy(it);
+        while self.has_children && asked.elapsed() < GRACE && self.linger(&mut watchdog) {
+            if asked.elapsed() > QUIET && left_running::living().iter().all(will_not_end) {
+                break;
+            }
+        }
+        left
+    }
+
+    /// Waits a moment. It returns false if a limit, a signal or the supervisor's end forbids more.
+    fn linger(&mut self, watchdog: &mut Watchdog) -> bool {
+        let has_order = self.poll(Some(Instant::now() + GLANCE), true);
+        let may_go_on =
+            !has_order || matches!(self.channel.receive(), Some(Order::Signal(SIGWINCH | SIGCONT)));
+        may_go_on && watchdog.look_if_due().is_none()
     }
 
     /// Waits for a signal, an order or the time, and says whether an order is there.

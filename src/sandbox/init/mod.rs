@@ -7,6 +7,7 @@ mod command;
 mod descriptors;
 mod landlock;
 mod lasting;
+mod left_running;
 mod network;
 mod seccomp;
 mod spawner;

@@ -17,6 +17,8 @@ mod request;
 #[cfg(target_os = "linux")]
 mod route;
 #[cfg(target_os = "linux")]
+mod search_path;
+#[cfg(target_os = "linux")]
 pub mod session;
 #[cfg(target_os = "linux")]
 mod shell;
@@ -47,6 +49,12 @@ pub fn run_with(
     admit: impl FnOnce(&Judged, &Approval) -> Result<Option<ApprovedBy>, Refusal>,
 ) -> Report {
     let mut record = Record::new(&request, policy, place);
+    // A timeout ends such a wait, with a line of its own.
+    #[cfg(target_os = "linux")]
+    if policy.limits.timeout.as_ref().is_none_or(|set| set.value.is_none()) {
+        let messages = caller::Messages::new(&place.dirs, request.notify);
+        search_path::wait_until_it_answers(&|notice| messages.tell(notice));
+    }
     let asked = (request.subject.clone(), policy.clone(), place.clone());
     let judged =
         match bounded::bounded(policy, || None, move || judge(&asked.0, &asked.1, &asked.2)) {

@@ -48,6 +48,7 @@ pub fn report(
     if is_confined {
         report.hints = evidence.differences(before);
     }
+    report.hints.extend(evidence.left_running());
     report.hints.extend(evidence.dropped_variables());
     report.hints.extend(evidence.staged_rename(whole_stderr));
     if report.success {
@@ -73,6 +74,13 @@ pub fn report(
         report.hints.extend(signs::of_the_filter(report.exit_code, stderr, plan));
     }
     show(&mut report, hints::traffic::hints(traffic, stderr, evidence.runs_npm_script()));
+    // Under `hook --wrap` and `mcp` a model reads these lines, and it can add no flag.
+    if let Some(grantee) = &plan.place.caller.grantee
+        && !plan.place.caller.agent_folders.is_empty()
+        && !shown.is_empty()
+    {
+        report.hints.push(crate::profile::model_note::after_a_denial(grantee));
+    }
     (report, shown)
 }
 
