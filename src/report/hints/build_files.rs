@@ -1,7 +1,8 @@
-//! For a failure whose stderr sbx could not read: the hidden paths that the project's files name.
+//! For a failure whose stderr names no hidden path: those that the project's files name.
 
 use std::path::{Path, PathBuf};
 
+use super::complaints::is_about_a_file;
 use super::{Evidence, MAX_CANDIDATES};
 use crate::host::look::{Host, Machine};
 use crate::output::terminal::escape;
@@ -31,6 +32,9 @@ const CHORES: &[&str] =
 
 impl Evidence<'_> {
     pub(super) fn named_by_build_files(&self) -> Option<String> {
+        if self.stderr.is_some() && !self.stderr.is_some_and(is_about_a_file) {
+            return None;
+        }
         let cwd = &self.plan.place.cwd;
         let known =
             READ_BY.iter().filter(|(programs, _)| programs.iter().any(|one| self.runs(one)));
@@ -46,7 +50,10 @@ impl Evidence<'_> {
             let lines = self.live_lines(&text);
             let paths = lines.flat_map(|line| self.paths_out(line)).take(MAX_CANDIDATES);
             let mut denials = paths.filter_map(|path| Denial::of(self.plan, &path, false));
-            let denial = denials.find(|denial| !is_wide(&denial.grant, &self.plan.place))?;
+            let denial = denials.find(|denial| {
+                !is_wide(&denial.grant, &self.plan.place)
+                    && (self.stderr.is_none() || self.holds_what_is_missed(&denial.path))
+            })?;
             let line = format!(
                 "{} names {}, which the sandbox hides; --explain tells if that was the cause; {}",
                 file.strip_prefix(cwd).unwrap_or(&file).display(),

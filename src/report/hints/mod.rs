@@ -114,7 +114,7 @@ impl Evidence<'_> {
                 .flatten()
                 .map(Hint::from),
         );
-        if hints.is_empty() && !is_told && self.stderr.is_none() {
+        if hints.is_empty() && !is_told {
             hints.extend(self.named_by_build_files().into_iter().map(Hint::from));
         }
         hints
@@ -181,18 +181,17 @@ impl Evidence<'_> {
                 let name = path.file_name().unwrap_or_default().to_string_lossy();
                 stderr.is_none_or(|stderr| stderr.contains(&*name))
             };
-            // A compiler names the header that it lacks, and not the folder that holds it.
-            let holds_what_is_missed = || {
-                let lines = stderr.into_iter().flat_map(str::lines);
-                let names =
-                    lines.filter(|line| complaints::is_about_a_file(line)).flat_map(paths_in);
-                let mut names =
-                    names.take(MAX_CANDIDATES).filter(|name| !name.starts_with(['/', '.']));
-                names.any(|name| used.path.join(name).exists())
-            };
-            is_about_a_file && (mentions(&used.path) || holds_what_is_missed())
+            is_about_a_file && (mentions(&used.path) || self.holds_what_is_missed(&used.path))
         };
         self.paths.iter().cloned().chain(self.arguments()).filter(is_blamed)
+    }
+
+    /// A compiler names the header that it lacks, and not the folder that holds it.
+    fn holds_what_is_missed(&self, folder: &Path) -> bool {
+        let lines = self.stderr.unwrap_or_default().lines();
+        let names = lines.filter(|line| is_about_a_file(line)).flat_map(paths_in);
+        let mut names = names.take(MAX_CANDIDATES).filter(|name| !name.starts_with(['/', '.']));
+        names.any(|name| folder.join(name).exists())
     }
 
     /// The arguments of the command, and of each call in it, as paths.
