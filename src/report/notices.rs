@@ -179,6 +179,11 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
     }
 }
 
+/// What `--ask` puts on a terminal.
+pub fn question(about: &crate::policy::HostRule) -> String {
+    message::line(&format!("allow a connection to {about}? [o]nce, [a]lways here, or [n]o:"))
+}
+
 /// What every run under a profile must tell the user.
 pub fn of_profile(resolved: &Resolved) -> Vec<String> {
     let Resolved { overruled, outer, left_out, beyond_outer, .. } = resolved;

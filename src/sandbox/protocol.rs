@@ -58,10 +58,11 @@ pub struct Spec {
     pub signal_mask: Mask,
     /// Under `--explain`: the number, above 0, of the journal that its calls go to.
     pub journal: Option<u64>,
-    /// In a named sandbox a terminal may come with this message. In any, a descriptor then comes
-    /// for each of these numbers.
+    /// A terminal may come with this message. A descriptor then comes for each of these numbers.
     pub has_terminal: bool,
     pub passed: Vec<RawFd>,
+    /// In a plain run: the streams that this terminal takes.
+    pub on_terminal: Vec<RawFd>,
     /// In a named sandbox: what the command would have inherited from its caller.
     pub inherited: Option<Inherited>,
     /// In a named sandbox with no mounts: the paths to hide that have appeared since it opened.

@@ -16,13 +16,19 @@ use super::signals::{Mask, restore_default_if_ignored};
 use super::spawn::{Program, SpawnError};
 
 /// Starts a program with no variables, with every signal blocked, and with `shared` left open.
-pub fn spawn_deaf(argv: &[OsString], stderr: BorrowedFd, shared: &[RawFd]) -> io::Result<i32> {
+pub fn spawn_deaf(
+    argv: &[OsString],
+    stdout: Option<BorrowedFd>,
+    stderr: BorrowedFd,
+    shared: &[RawFd],
+) -> io::Result<i32> {
     let prepare = || {
         let _ = move_to_another_processor();
         for fd in shared {
             // SAFETY: fcntl touches no memory.
             checked(unsafe { libc::fcntl(*fd, libc::F_SETFD, 0) })?;
         }
+        stdout.map(rustix::stdio::dup2_stdout).transpose()?;
         Ok(rustix::stdio::dup2_stderr(stderr)?)
     };
     let spawned = Program::new(argv, &[])?.spawn(&prepare);

@@ -11,8 +11,12 @@ mod postgres;
 #[path = "../common/sshd.rs"]
 mod sshd;
 
+#[path = "../common/tmux.rs"]
+mod tmux;
+
 mod allowlist;
 mod api;
+mod asked;
 mod client;
 mod direct;
 mod git_login;

@@ -179,3 +179,13 @@ fn the_grant_for_a_program_of_many_files_is_its_whole_installation() {
         scratch.sh(&format!("sbx run --read {grant} -- sh {program}")).ok();
     }
 }
+
+#[test]
+fn last_grants_what_the_line_of_a_command_that_succeeded_named() {
+    let scratch = Scratch::new();
+    scratch.write("../data/f", "");
+    let test = "sbx run -c 'if test -e ../data/f; then echo there; fi'";
+    assert_eq!(scratch.sh(test).ok().says("allow it with --read").stdout, "");
+    scratch.sh("sbx allow --last --yes").ok();
+    assert_eq!(scratch.sh(test).ok().stdout, "there\n");
+}

@@ -36,6 +36,7 @@ mod repositories;
 mod settings;
 mod terminal;
 mod the_machine;
+#[path = "../common/tmux.rs"]
 mod tmux;
 mod toolchains;
 mod transparency;

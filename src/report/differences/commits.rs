@@ -7,14 +7,14 @@ use std::path::PathBuf;
 use super::history::{History, local_config};
 use crate::git::config::Config;
 use crate::report::denial::Denial;
-use crate::report::hints::Evidence;
+use crate::report::hints::{Evidence, Hint};
 
 const COMMIT_HOOKS: &[&str] = &["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 const TAG_LISTING: &[&str] =
     &["-l", "--list", "-d", "--delete", "-v", "--contains", "--points-at", "--no-sign"];
 
 impl Evidence<'_> {
-    pub(super) fn about_commits(&self, history: &History) -> Vec<String> {
+    pub(super) fn about_commits(&self, history: &History) -> Vec<Hint> {
         let settings = &self.plan.git_settings;
         let has_word = |words: &[&str]| self.words().any(|word| words.contains(&word));
         let called_without = |name: &str, options: &[&str]| {
@@ -40,7 +40,7 @@ impl Evidence<'_> {
                 |word: &str| word.to_lowercase().starts_with(&format!("{section}.gpgsign="));
             local.values(section, "gpgsign").next().is_none() && !self.words().any(is_on_the_line)
         };
-        let mut lines = Vec::new();
+        let mut lines = Vec::<String>::new();
         if has_committed
             && settings.signs_commits
             && is_asked_for("commit")
@@ -61,13 +61,14 @@ impl Evidence<'_> {
         }
         let hooks =
             COMMIT_HOOKS.iter().filter(|_| has_committed).chain(has_pushed.then_some(&"pre-push"));
+        let mut hints: Vec<_> = lines.into_iter().map(Hint::from).collect();
         if !has_word(&["--no-verify"]) {
-            lines.extend(hooks.filter_map(|name| self.skipped_hook(name, &local)).take(1));
+            hints.extend(hooks.filter_map(|name| self.skipped_hook(name, &local)).take(1));
         }
-        lines
+        hints
     }
 
-    fn skipped_hook(&self, name: &str, local: &Config) -> Option<String> {
+    fn skipped_hook(&self, name: &str, local: &Config) -> Option<Hint> {
         let (plan, settings) = (self.plan, &self.plan.git_settings);
         let own =
             local.values("core", "hookspath").last().map(|text| match text.strip_prefix(b"~/") {
@@ -79,11 +80,12 @@ impl Evidence<'_> {
         let hook = folder.join(name);
         rustix::fs::access(&hook, rustix::fs::Access::EXEC_OK).ok()?;
         let denial = Denial::of(plan, &folder, false).or_else(|| Denial::of(plan, &hook, false))?;
-        Some(format!(
+        let line = format!(
             "git skipped the hook {}, which the sandbox hides; {}",
             hook.display(),
             denial.cure(plan)
-        ))
+        );
+        Some(Hint::curing(&denial, line))
     }
 }
 

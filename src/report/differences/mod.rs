@@ -12,7 +12,7 @@ mod variables;
 use std::path::{Path, PathBuf};
 
 use super::denial::Denial;
-use super::hints::Evidence;
+use super::hints::{Evidence, Hint};
 use crate::output::terminal::escape;
 use crate::policy::Access;
 use crate::scan::ProgramCall;
@@ -23,21 +23,21 @@ const MAX_PROGRAMS: usize = 64;
 
 impl Evidence<'_> {
     /// For a run whose files were confined.
-    pub fn differences(&self, before: &Before) -> Vec<String> {
+    pub fn differences(&self, before: &Before) -> Vec<Hint> {
         let history = before.compare(self.plan);
         let mut lines = self.replaced_programs();
         lines.extend(self.about_commits(&history));
-        lines.extend(self.about_the_checkout(&history));
+        lines.extend(self.about_the_checkout(&history).into_iter().map(Hint::from));
         lines.extend(self.repository_out_of_reach());
-        lines.extend(self.missed_setting());
-        lines.extend(self.mentioned_by_the_project());
+        lines.extend(self.missed_setting().into_iter().map(Hint::from));
+        lines.extend(self.mentioned_by_the_project().into_iter().map(Hint::from));
         lines.extend(self.about_a_named_path());
-        lines.extend(self.outside_processes());
-        lines.into_iter().map(|line| escape(&line).into()).collect()
+        lines.extend(self.outside_processes().into_iter().map(Hint::from));
+        lines.into_iter().map(|hint| Hint { line: escape(&hint.line).into(), ..hint }).collect()
     }
 
     /// The first of a name on `PATH` is hidden, so a later one ran.
-    fn replaced_programs(&self) -> Vec<String> {
+    fn replaced_programs(&self) -> Vec<Hint> {
         let first = self.command.iter().take(1).filter_map(|word| word.to_str());
         let mut names: Vec<_> = first.chain(self.programs.iter().map(String::as_str)).collect();
         names.retain(|name| !name.contains('/') && !SHELL_BUILTINS.contains(name));
@@ -54,9 +54,12 @@ impl Evidence<'_> {
             {
                 return None;
             }
-            let cure = Denial::of(self.plan, &meant, false)?.cure(self.plan);
+            let denial = Denial::of(self.plan, &meant, false)?;
+            let cure = denial.cure(self.plan);
             let (meant, other) = (meant.display(), other.display());
-            Some(format!("{meant} is hidden by the sandbox, so {name} is {other} there; {cure}"))
+            let line =
+                format!("{meant} is hidden by the sandbox, so {name} is {other} there; {cure}");
+            Some(Hint::curing(&denial, line))
         };
         names.into_iter().take(MAX_PROGRAMS).filter_map(replaced).collect()
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::policy::Access;
 use crate::report::denial::Denial;
-use crate::report::hints::Evidence;
+use crate::report::hints::{Evidence, Hint};
 use crate::scan::ProgramCall;
 
 /// Each path costs a few system calls.
@@ -12,7 +12,7 @@ const MOST_PATHS: usize = 256;
 const MOST_ENTRIES: usize = 256;
 
 impl Evidence<'_> {
-    pub(super) fn about_a_named_path(&self) -> Option<String> {
+    pub(super) fn about_a_named_path(&self) -> Option<Hint> {
         if !self.has_mounts {
             return None;
         }
@@ -23,11 +23,16 @@ impl Evidence<'_> {
         named.take(MOST_PATHS).find_map(|(program, path)| self.describe(program, &path))
     }
 
-    fn describe(&self, program: &str, path: &Path) -> Option<String> {
+    fn describe(&self, program: &str, path: &Path) -> Option<Hint> {
         let reach = Some(self.plan.reach(path)).filter(|reach| reach.access == Access::None)?;
         let (path, shown) = (&reach.path, reach.path.display());
         let (exists, is_near) = (path.symlink_metadata().is_ok(), self.is_near(path));
-        match program {
+        if matches!(program, "test" | "[") {
+            // A failure gets this line as a hint.
+            let denial = Denial::of(self.plan, path, false).filter(|_| self.has_succeeded())?;
+            return Some(Hint::curing(&denial, denial.hint(self.plan)));
+        }
+        let line = match program {
             "rm" => (exists && self.has_succeeded()).then(|| {
                 format!(
                     "{shown} is still there, as the sandbox hides it; remove it outside the sandbox"
@@ -35,12 +40,6 @@ impl Evidence<'_> {
             }),
             "mkdir" => (!exists && is_near && self.has_succeeded() && self.runs_only(&["mkdir"]))
                 .then(|| format!("{shown} was made only in the sandbox; make it outside")),
-            // A failure gets this line as a hint.
-            "test" | "[" => Some(
-                Denial::of(self.plan, path, false)
-                    .filter(|_| self.has_succeeded())?
-                    .hint(self.plan),
-            ),
             // Where the sandbox has no such folder, the command fails and gets a hint.
             _ => (is_near
                 && self.plan.view.below(path).next().is_some()
@@ -51,7 +50,8 @@ impl Evidence<'_> {
                     reach.cause
                 )
             }),
-        }
+        };
+        line.map(Hint::from)
     }
 
     /// In the home folder or beside the workspace. Nobody expects all of `/` or `/tmp`.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::history::read;
 use crate::git::pointer;
 use crate::report::denial::Denial;
-use crate::report::hints::Evidence;
+use crate::report::hints::{Evidence, Hint};
 
 const MAX_POINTER_BYTES: u64 = 64 << 10;
 /// git's own limit on a chain of borrowers.
@@ -25,14 +25,14 @@ const POINTERS: &[(&str, &str, Reader, &str)] = &[
 ];
 
 impl Evidence<'_> {
-    pub(in crate::report) fn repository_out_of_reach(&self) -> Option<String> {
+    pub(in crate::report) fn repository_out_of_reach(&self) -> Option<Hint> {
         let borrowed =
             (self.runs("git") || self.says(&["alternate"])).then(|| self.borrowed_objects());
-        let failed = || self.folder_elsewhere().or_else(|| self.root_above());
+        let failed = || self.folder_elsewhere().or_else(|| self.root_above().map(Hint::from));
         borrowed.flatten().or_else(|| (!self.has_succeeded()).then(failed)?)
     }
 
-    fn borrowed_objects(&self) -> Option<String> {
+    fn borrowed_objects(&self) -> Option<Hint> {
         let mut stores = vec![self.plan.repository.as_ref()?.common.join("objects")];
         for next in 0..MAX_LENDERS {
             let Some(store) = stores.get(next) else { break };
@@ -44,20 +44,21 @@ impl Evidence<'_> {
             .skip(1)
             .take(MAX_LENDERS)
             .filter_map(|store| Denial::of(self.plan, store, false));
-        let flags: Vec<_> =
-            denials.filter_map(|denial| Some(denial.remedy().ok()?.to_string())).collect();
+        let remedies: Vec<_> = denials.filter_map(|denial| denial.remedy().ok()).collect();
+        let flags: Vec<_> = remedies.iter().map(ToString::to_string).collect();
+        let first = remedies.into_iter().next()?;
         // No grant of the lender brings a folder that its path only passes through.
         let written = read(&stores[0].join("info/alternates"), MAX_POINTER_BYTES)?;
-        let cure = match written.starts_with(b"/") && written.windows(4).any(|part| part == b"/../")
-        {
-            true => "`git repack -a` outside it copies them in".into(),
-            false => format!("allow it with {}", flags.join(" ")),
-        };
-        (!flags.is_empty())
-            .then(|| format!("this clone borrows objects that the sandbox hides; {cure}"))
+        let (cure, remedy) =
+            match written.starts_with(b"/") && written.windows(4).any(|part| part == b"/../") {
+                true => ("`git repack -a` outside it copies them in".into(), None),
+                false => (format!("allow it with {}", flags.join(" ")), Some(first)),
+            };
+        let line = format!("this clone borrows objects that the sandbox hides; {cure}");
+        Some(Hint { line, remedy })
     }
 
-    fn folder_elsewhere(&self) -> Option<String> {
+    fn folder_elsewhere(&self) -> Option<Hint> {
         let pointers = POINTERS.iter().filter(|(program, ..)| self.runs(program));
         pointers.into_iter().find_map(|(program, file, reader, mark)| {
             let file = self.plan.place.base().join(file);
@@ -65,11 +66,13 @@ impl Evidence<'_> {
                 .pop()
                 .filter(|it| it.join(mark).exists())?;
             Denial::of(self.plan, &folder, false)?;
-            let cure = Denial::of(self.plan, &folder, true)?.cure(self.plan);
-            Some(format!(
+            let denial = Denial::of(self.plan, &folder, true)?;
+            let cure = denial.cure(self.plan);
+            let line = format!(
                 "{program} keeps this repository in {}, which the sandbox hides; {cure}",
                 folder.display()
-            ))
+            );
+            Some(Hint::curing(&denial, line))
         })
     }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::complaints::is_about_a_file;
-use super::{Evidence, MAX_CANDIDATES};
+use super::{Evidence, Hint, MAX_CANDIDATES};
 use crate::host::look::{Host, Machine};
 use crate::output::terminal::escape;
 use crate::report::denial::Denial;
@@ -31,7 +31,7 @@ const CHORES: &[&str] =
     &["install", "uninstall", "clean", "distclean", "deploy", "release", "publish"];
 
 impl Evidence<'_> {
-    pub(super) fn named_by_build_files(&self) -> Option<String> {
+    pub(super) fn named_by_build_files(&self) -> Option<Hint> {
         if self.stderr.is_some() && !self.stderr.is_some_and(is_about_a_file) {
             return None;
         }
@@ -60,7 +60,7 @@ impl Evidence<'_> {
                 denial.path.display(),
                 denial.cure(self.plan)
             );
-            Some(escape(&line).into())
+            Some(Hint::curing(&denial, escape(&line).into()))
         })
     }
 

@@ -42,6 +42,13 @@ pub struct Hint {
     pub remedy: Option<Remedy>,
 }
 
+impl Hint {
+    /// `line` ends with the cure of `denial`.
+    pub(super) fn curing(denial: &Denial, line: String) -> Self {
+        Self { line, remedy: denial.remedy().ok() }
+    }
+}
+
 impl From<String> for Hint {
     fn from(line: String) -> Self {
         Self { line, remedy: None }
@@ -102,7 +109,7 @@ impl Evidence<'_> {
             .iter()
             .filter(|denial| desktop.is_none() || !super::denial::is_socket(&denial.grant))
             .take(MAX_PATH_HINTS)
-            .map(|denial| Hint { line: denial.hint(self.plan), remedy: denial.remedy().ok() });
+            .map(|denial| Hint::curing(denial, denial.hint(self.plan)));
         // Their own lines have a better cure than a grant of these paths.
         let is_told = self.repository_out_of_reach().is_some() || self.says(complaints::SIGNING);
         let paths = paths.filter(|_| !is_told);
@@ -115,7 +122,7 @@ impl Evidence<'_> {
                 .map(Hint::from),
         );
         if hints.is_empty() && !is_told {
-            hints.extend(self.named_by_build_files().into_iter().map(Hint::from));
+            hints.extend(self.named_by_build_files());
         }
         hints
     }

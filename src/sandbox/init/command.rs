@@ -46,6 +46,7 @@ struct CommandLoop<'a> {
     ended: Option<Reaped>,
     has_children: bool,
     joined: Option<&'a Joined>,
+    terminal: Option<OwnedFd>,
     /// The last signal that was passed on to the command alone.
     passed_on: Option<i32>,
 }
@@ -57,25 +58,26 @@ pub struct CommandContext<'a> {
     pub signals: &'a SignalQueue,
     pub channel: &'a mut Channel,
     pub joined: Option<Joined>,
+    /// The command's own, on which it has a process group of its own.
+    pub terminal: Option<OwnedFd>,
 }
 
 /// For a command in a named sandbox. It has a process group of its own, and what it leaves in the
 /// background lives on.
 pub struct Joined {
-    terminal: Option<OwnedFd>,
     /// The network's count, which earlier commands have moved.
     unroutable: u64,
 }
 
 impl Joined {
-    pub fn before_the_command(terminal: Option<OwnedFd>) -> Self {
-        Self { terminal, unroutable: unroutable() }
+    pub fn before_the_command() -> Self {
+        Self { unroutable: unroutable() }
     }
 }
 
 /// Waits for the process `command`, passes signals on to it, and holds it to its limits.
 pub fn wait(command: i32, context: CommandContext) -> Ending {
-    let CommandContext { setup, spec, signals, channel, joined } = context;
+    let CommandContext { setup, spec, signals, channel, joined, terminal } = context;
     let unroutable_before = joined.as_ref().map_or(0, |joined| joined.unroutable);
     let mut state = CommandLoop {
         command,
@@ -87,6 +89,7 @@ pub fn wait(command: i32, context: CommandContext) -> Ending {
         ended: None,
         has_children: true,
         joined: joined.as_ref(),
+        terminal,
         passed_on: None,
     };
     let exceeded = state.run();
@@ -261,8 +264,8 @@ impl CommandLoop<'_> {
     /// The command shares the caller's process group, so a signal to that group, such as Ctrl-C,
     /// has reached it already. Init is in the group too, and can tell.
     fn pass_on(&mut self, signal: i32) {
-        if let Some(joined) = self.joined {
-            return self.pass_on_joined(signal, joined);
+        if self.joined.is_some() || self.terminal.is_some() {
+            return self.pass_on_to_own_group(signal);
         }
         let mut was_to_group = false;
         if let Some(index) = self.group_signals.iter().position(|(other, _)| *other == signal) {
@@ -284,8 +287,8 @@ impl CommandLoop<'_> {
     }
 
     /// What a keyboard sends goes where the command's own terminal would send it.
-    fn pass_on_joined(&mut self, signal: i32, joined: &Joined) {
-        let foreground = joined.terminal.as_ref().map(foreground_group).filter(|group| *group > 1);
+    fn pass_on_to_own_group(&mut self, signal: i32) {
+        let foreground = self.terminal.as_ref().map(foreground_group).filter(|group| *group > 1);
         match signal {
             _ if self.ended.is_some() => {}
             SIGWINCH if foreground.is_some() => {}

@@ -1,12 +1,13 @@
 //! Which of the caller's descriptors reach the command.
 
 use std::fs::FileType;
-use std::os::fd::{AsFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, IntoRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::FileTypeExt;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::sandbox::channel::Channel;
+use crate::sandbox::protocol::Spec;
 use crate::sys::{adopt, inherited_descriptors};
 
 pub fn install_streams(streams: [RawFd; 3]) -> Result<()> {
@@ -18,6 +19,24 @@ pub fn install_streams(streams: [RawFd; 3]) -> Result<()> {
         install(adopt(fd)?)?;
     }
     Ok(())
+}
+
+/// If the command is to have a terminal of its own, makes that this session's, and its streams.
+pub fn take_terminal(spec: &mut Spec, channel: &mut Channel) -> Result<Option<OwnedFd>> {
+    if !spec.has_terminal {
+        return Ok(None);
+    }
+    let terminal = channel.take_descriptor().context("the command's terminal is missing")?;
+    // This fails if init leads a session already. For any other cause, so does the next call.
+    let _ = rustix::process::setsid();
+    rustix::process::ioctl_tiocsctty(&terminal).context("cannot take the terminal")?;
+    for (stream, number) in spec.streams.iter_mut().zip(0..) {
+        if spec.on_terminal.contains(&number) {
+            drop(adopt(*stream)?);
+            *stream = terminal.try_clone()?.into_raw_fd();
+        }
+    }
+    Ok(Some(terminal))
 }
 
 /// What the supervisor sent to take the place of the inherited descriptors with these `numbers`.

@@ -213,9 +213,9 @@ fn run(setup: &Setup, common: Restrictions, channel: &mut Channel) -> Result<()>
         landlock::of_joined_command(setup, &spec, &streams).context("cannot set Landlock up")?;
     let own = Restrictions { descriptors, own_group, landlock, ..common };
     let (program, restrictions) = start::command(setup, &spec, own)?;
-    let joined = Some(Joined::before_the_command(terminal));
+    let joined = Some(Joined::before_the_command());
     channel.send(&Event::Starting)?;
-    let context = CommandContext { setup, spec: &spec, signals, channel, joined };
+    let context = CommandContext { setup, spec: &spec, signals, channel, terminal, joined };
     let ending = super::run_command(program, restrictions, context)?;
     let _ = channel.send(&Event::Ended(Ending { left_nothing: !has_children(), ..ending }));
     discard_background_output(channel, signals);

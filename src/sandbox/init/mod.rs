@@ -117,15 +117,23 @@ fn serve(channel: &mut Channel, scratch: &mut Option<Scratch>) -> Result<Option<
         return lasting::serve(&setup, limits, restrictions, &signals, channel).map(Some);
     }
 
-    let Some(spec) = channel.receive::<Spec>() else { return Ok(None) };
+    let Some(mut spec) = channel.receive::<Spec>() else { return Ok(None) };
+    let terminal = descriptors::take_terminal(&mut spec, channel)?;
+    restrictions.own_group = terminal.as_ref().map(OwnedFd::try_clone).transpose()?.map(Some);
     let descriptors = descriptors::take_replacements(&spec.passed, channel)?;
     let (program, restrictions) =
         start::prepare(&setup, &spec, Restrictions { descriptors, ..restrictions })?;
     // A signal to the group before this point missed the command, so it must be passed on.
     while signals.pop().is_some() {}
     channel.send(&Event::Starting)?;
-    let context =
-        CommandContext { setup: &setup, spec: &spec, signals: &signals, channel, joined: None };
+    let context = CommandContext {
+        setup: &setup,
+        spec: &spec,
+        signals: &signals,
+        channel,
+        terminal,
+        joined: None,
+    };
     run_command(program, restrictions, context).map(Some)
 }
 

@@ -4,6 +4,7 @@ use std::os::fd::BorrowedFd;
 use std::time::Instant;
 
 use super::shell_link::Typed;
+use crate::policy::HostRule;
 
 pub trait Background {
     /// Each is readable when there is work.
@@ -12,6 +13,8 @@ pub trait Background {
     fn tend(&mut self);
     /// In `sbx shell`: returns the hints for a typed command that has ended.
     fn follow(&mut self, typed: Typed) -> Vec<String>;
+    /// Under `--ask`: those that wait for an answer, the oldest first.
+    fn questions(&self) -> Vec<HostRule>;
     /// `stop` stops this process, and returns when it is continued.
     fn while_stopped(&mut self, stop: &mut dyn FnMut()) {
         stop();

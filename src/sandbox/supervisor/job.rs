@@ -7,16 +7,18 @@ use std::time::{Duration, Instant};
 use anyhow::anyhow;
 use rustix::event::{PollFd, PollFlags};
 
+use super::asking::Asking;
 use super::background::Background;
 use super::interrupts::{self, Interrupts, ends_a_run};
 use super::live_lines::{LiveLines, Speaker};
+use super::question::Asker;
 use super::shell_link::{ShellLink, Typed};
 use super::streams::{Passed, Streams};
 use crate::notice::Notice;
 use crate::policy::{Network, SHELL_LINK};
 use crate::sandbox::backend::Fault;
 use crate::sandbox::channel::Channel;
-use crate::sandbox::protocol::{Ending, Event, Exceeded, Sign, Spec};
+use crate::sandbox::protocol::{Ending, Event, Exceeded, Sign, Spec, Status};
 
 /// Init ends a command at its timeout. If init is stuck, we give up this much later.
 const BACKSTOP: Duration = Duration::from_secs(10);
@@ -29,6 +31,7 @@ pub struct Job<'a> {
     pub(super) detached: bool,
     live_lines: Option<LiveLines<'a>>,
     shell: Option<ShellLink>,
+    asking: Option<Asking<'a>>,
     pub(super) streams: &'a mut Streams,
     pub(super) interrupts: &'a mut Interrupts,
     pub(super) notify: &'a dyn Fn(Notice),
@@ -62,7 +65,17 @@ impl<'a> Job<'a> {
             signal_mask: interrupts.callers_mask(),
             ..spec
         };
-        Self { spec, detached, live_lines: None, shell: None, streams, interrupts, notify, network }
+        Self {
+            spec,
+            detached,
+            live_lines: None,
+            shell: None,
+            asking: None,
+            streams,
+            interrupts,
+            notify,
+            network,
+        }
     }
 
     /// For a command whose stderr is where `speaker` prints.
@@ -72,6 +85,11 @@ impl<'a> Job<'a> {
             // Without it, the shell only lacks its hints.
             self.shell = ShellLink::new().ok();
         }
+    }
+
+    /// Under `--ask`. Without `owns_terminal`, each question is left to another terminal.
+    pub fn ask_through(&mut self, asker: &'a dyn Asker, owns_terminal: bool) {
+        self.asking = Some(Asking::new(asker, owns_terminal));
     }
 
     pub(super) fn add_shell_link(&mut self, passed: &mut Passed) {
@@ -124,6 +142,9 @@ impl<'a> Job<'a> {
             self.streams.pump();
             self.follow_shell(background);
             if let Some(lines) = &self.live_lines {
+                if let Some(asking) = &mut self.asking {
+                    asking.tend(&background.questions(), self.streams, lines);
+                }
                 lines.tend(self.streams);
             }
             // An event that is waiting may be the start, after which a signal is the command's.
@@ -182,6 +203,20 @@ impl<'a> Job<'a> {
                     (self.notify)(Notice::Listens { port });
                 }
             }
+        }
+    }
+
+    /// Lets go of a command that had a terminal of its own, once that has ended.
+    pub(super) fn let_go(&mut self, ending: &Ending) {
+        let was_interrupted = self.streams.terminal.as_ref().is_some_and(|one| one.has_interrupted);
+        let has_unread = self.streams.terminal.as_ref().is_some_and(|one| one.has_unread_line());
+        self.streams.let_go();
+        if has_unread {
+            (self.notify)(Notice::TypedLineUnread);
+        }
+        if was_interrupted && ending.status == Status::Signaled(libc::SIGINT) {
+            // Bare, that key would have reached the script that runs the command too.
+            crate::sys::signals::send(0, libc::SIGINT);
         }
     }
 

@@ -13,12 +13,11 @@ use anyhow::{Context, Result, ensure};
 use super::background::Background;
 use super::job::{Job, NotStarted};
 use super::streams::Passed;
-use crate::notice::Notice;
 use crate::plan::Variables;
 use crate::sandbox::channel::{Channel, MAX_DESCRIPTORS};
 use crate::sandbox::inherited::Inherited;
 use crate::sandbox::inside::Inside;
-use crate::sandbox::protocol::{Ending, Order, Status};
+use crate::sandbox::protocol::{Ending, Order};
 use crate::sys::{duplicate, inherited_descriptors};
 
 impl Job<'_> {
@@ -38,16 +37,7 @@ impl Job<'_> {
             // It has gone already, unless the command left something in the background.
             let _ = channel.send_with(&Order::LetGo, &self.streams.read_ends());
         }
-        let was_interrupted = self.streams.terminal.as_ref().is_some_and(|one| one.has_interrupted);
-        let has_unread = self.streams.terminal.as_ref().is_some_and(|one| one.has_unread_line());
-        self.streams.let_go();
-        if has_unread {
-            (self.notify)(Notice::TypedLineUnread);
-        }
-        if was_interrupted && ending.status == Status::Signaled(libc::SIGINT) {
-            // Bare, that key would have reached the script that runs the command too.
-            crate::sys::signals::send(0, libc::SIGINT);
-        }
+        self.let_go(&ending);
         Ok(ending)
     }
 

@@ -359,6 +359,7 @@ impl Supervisor {
             self.child.finish(Duration::ZERO);
         }
         job.wind_up(&mut ending);
+        job.let_go(&ending);
         Ok(ending)
     }
 
@@ -368,15 +369,20 @@ impl Supervisor {
             None => Vec::new(),
         };
         job.add_shell_link(&mut passed);
-        if passed.is_empty() {
+        let terminal = job.streams.open_terminal(self.inside.as_deref());
+        let terminal = terminal.context("cannot give the command a terminal")?;
+        job.spec.has_terminal = terminal.is_some();
+        job.spec.on_terminal = job.streams.withheld.iter().map(|(_, number)| *number).collect();
+        if passed.is_empty() && terminal.is_none() {
             return self.channel.post(&job.spec).context("cannot describe the command");
         }
         anyhow::ensure!(
-            passed.len() <= MAX_DESCRIPTORS,
+            passed.len() + terminal.iter().len() <= MAX_DESCRIPTORS,
             "a command takes at most {MAX_DESCRIPTORS} files that are open for reading"
         );
         job.spec.passed = passed.iter().map(|(_, number)| *number).collect();
-        let descriptors: Vec<_> = passed.iter().map(|(fd, _)| fd.as_fd()).collect();
+        let descriptors: Vec<_> =
+            terminal.iter().chain(passed.iter().map(|(fd, _)| fd)).map(AsFd::as_fd).collect();
         self.channel.send_with(&job.spec, &descriptors).context("cannot describe the command")
     }
 

@@ -6,7 +6,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -124,10 +124,20 @@ impl Starter {
         shared.extend(gateway.as_ref().map(|(_, theirs)| theirs.as_raw_fd()));
         shared.extend(streams.into_iter().filter(|fd| *fd > 2));
         sys::signals::restore_default_if_ignored(libc::SIGCHLD);
-        let pid = sys::process::spawn_deaf(&argv, stderr.as_fd(), &shared).map_err(|error| {
-            let cause = format!("cannot start {}: {error}", argv[0].display());
-            Fault::new(FaultKind::Unusable, cause, Cure::None)
-        })?;
+        // bwrap shows the terminal on its stdout as /dev/console, even one that is withheld.
+        let stdout = (streams[1] > 2).then(|| sys::duplicate(streams[1])).transpose();
+        let stdout = stdout.context("cannot set the streams up")?;
+        let is_device = |fd: &BorrowedFd| {
+            let kind =
+                rustix::fs::fstat(fd).map(|it| rustix::fs::FileType::from_raw_mode(it.st_mode));
+            kind == Ok(rustix::fs::FileType::CharacterDevice)
+        };
+        let stdout = stdout.as_ref().map(AsFd::as_fd).filter(is_device);
+        let pid =
+            sys::process::spawn_deaf(&argv, stdout, stderr.as_fd(), &shared).map_err(|error| {
+                let cause = format!("cannot start {}: {error}", argv[0].display());
+                Fault::new(FaultKind::Unusable, cause, Cure::None)
+            })?;
         Ok(Self {
             channel: Channel::new(ours),
             briefing: None,

@@ -38,6 +38,8 @@ pub struct Streams {
     /// What a joined command's terminal showed, once that has been let go.
     last_shown: Option<String>,
     stdout_takes_stderr: bool,
+    /// The caller's terminal, for each stream of a plain run that gets one of its own in its place.
+    pub(super) withheld: Passed,
     /// When the command's time is up.
     pub(super) deadline: Option<Instant>,
     /// For a joined command.
@@ -137,7 +139,9 @@ impl Streams {
     }
 
     fn stderr_terminal(&self) -> Option<&Terminal> {
-        self.terminal.as_ref().filter(|_| self.given[2].as_ref().is_some_and(OwnedFd::is_terminal))
+        let is_relayed = self.given[2].as_ref().is_some_and(OwnedFd::is_terminal)
+            || self.withheld.iter().any(|(_, number)| *number == 2);
+        self.terminal.as_ref().filter(|_| is_relayed)
     }
 
     fn end_of_log(&self) -> Option<Tail> {
@@ -158,6 +162,29 @@ impl Streams {
 
     pub fn for_command(&self) -> [RawFd; 3] {
         [0, 1, 2].map(|fd| self.given[fd as usize].as_ref().map_or(fd, AsRawFd::as_raw_fd))
+    }
+
+    /// For a plain run, before its backend starts: nothing in the sandbox is to get the caller's
+    /// terminal, and the command gets one that sbx relays.
+    pub fn withhold_terminal(&mut self) -> io::Result<()> {
+        for (fd, number) in self.for_command().into_iter().zip(0..) {
+            let stream = crate::sys::duplicate(fd)?;
+            if stream.is_terminal() {
+                let null = File::options().read(true).write(true).open("/dev/null")?;
+                self.given[number as usize] = Some(null.into());
+                self.withheld.push((stream, number));
+            }
+        }
+        Ok(())
+    }
+
+    /// If the caller's terminal is withheld, returns the command's own.
+    pub(super) fn open_terminal(&mut self, inside: Option<&Inside>) -> io::Result<Option<OwnedFd>> {
+        let Some((callers, _)) = self.withheld.last() else { return Ok(None) };
+        let opened = Terminal::open(inside, [callers.as_fd(); 3])?;
+        let (terminal, theirs) = opened.ok_or(io::ErrorKind::NotFound)?;
+        self.terminal = Some(terminal);
+        Ok(Some(theirs))
     }
 
     /// For a command that inherits its descriptors: those to put in the place of some of them.

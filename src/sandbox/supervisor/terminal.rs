@@ -1,4 +1,5 @@
-//! A joined command's own terminal, relayed to the caller's for as long as the command runs.
+//! A command's own terminal, relayed to the caller's for as long as the command runs. A joined
+//! command has one, and so has one under `--ask`.
 //!
 //! The caller's terminal is not made raw. It goes on editing lines and sending signals, and takes
 //! on whatever modes the command sets. So the caller's other processes are not disturbed. Once a
@@ -17,7 +18,9 @@ use rustix::termios::{
     tcgetwinsize, tcsetattr, tcsetwinsize,
 };
 
+use super::question::{Choice, Question};
 use crate::output::tail::Tail;
+use crate::policy::HostRule;
 use crate::sandbox::channel::wait_for;
 use crate::sandbox::inside::Inside;
 use crate::sys::process::{foreground_group, group_of};
@@ -47,6 +50,7 @@ pub struct Terminal {
     /// Ctrl-C went to the command alone.
     pub has_interrupted: bool,
     pub shown: Tail,
+    question: Option<Question>,
 }
 
 impl Terminal {
@@ -95,6 +99,7 @@ impl Terminal {
             is_interactive: false,
             has_interrupted: false,
             shown: Tail::default(),
+            question: None,
         };
         Ok(Some((terminal, theirs)))
     }
@@ -102,14 +107,55 @@ impl Terminal {
     pub fn sources(&self) -> impl Iterator<Item = PollFd<'_>> {
         let keys = (self.held.is_none() && !self.is_hung_up)
             .then(|| PollFd::new(&self.keys, PollFlags::IN));
-        keys.into_iter().chain([PollFd::new(&self.master, PollFlags::IN)])
+        let output = self.question.is_none().then(|| PollFd::new(&self.master, PollFlags::IN));
+        keys.into_iter().chain(output)
     }
 
     pub fn due(&self) -> Option<Instant> {
-        self.held.map(|_| Instant::now() + RECHECK)
+        match &self.question {
+            Some(question) => question.due(),
+            None => self.held.map(|_| Instant::now() + RECHECK),
+        }
+    }
+
+    pub fn asks_about(&self) -> Option<&HostRule> {
+        self.question.as_ref().map(|question| &question.about)
+    }
+
+    /// False if the keys are not ours, or the command reads them one by one, as a full screen does.
+    pub fn ask(&mut self, about: &HostRule, words: String) -> bool {
+        self.show_rest();
+        let modes = self.mirror_modes().filter(|_| !self.is_hung_up);
+        if modes.is_some_and(|it| it.local_modes.contains(LocalModes::ICANON | LocalModes::ECHO)) {
+            self.question = Question::new(about.clone(), words, &self.keys, &self.original).ok();
+            self.held = None;
+        }
+        self.question.is_some()
+    }
+
+    pub fn take_answer(&mut self) -> Option<(HostRule, Choice)> {
+        let question = self.question.as_mut()?;
+        let choice = question.tend(&self.keys, &self.screen)?;
+        let about = question.about.clone();
+        self.end_question(true);
+        Some((about, choice))
+    }
+
+    pub fn end_question(&mut self, is_answered: bool) {
+        let Some(question) = self.question.take() else { return };
+        question.close(&self.screen, is_answered);
+        // Half an answer must not reach the command.
+        let modes = self.mirrored.as_ref().unwrap_or(&self.original);
+        let _ = tcsetattr(&self.keys, OptionalActions::Flush, modes);
+        let _ = rustix::io::write(&self.master, &question.typed_before);
     }
 
     pub fn pump(&mut self) {
+        if self.question.is_some() {
+            // Its modes cannot be read once it has hung up.
+            self.is_hung_up |= tcgetattr(&self.keys).is_err();
+            return;
+        }
         // The kernel tells the command only of a real change.
         let _ = tcgetwinsize(&self.screen).and_then(|size| tcsetwinsize(&self.master, size));
         let modes = self.mirror_modes();
@@ -197,6 +243,9 @@ impl Terminal {
 
     /// False if nothing came.
     fn show(&mut self) -> bool {
+        if self.question.is_some() {
+            return false;
+        }
         let mut packet = [0; 16 << 10];
         let Ok(length @ 1..) = rustix::io::read(&self.master, &mut packet) else { return false };
         let mut text = packet[1..length].to_vec();
@@ -222,6 +271,7 @@ impl Terminal {
 
     /// Shows what is left, and gives the caller's terminal its own modes again.
     pub fn step_aside(&mut self) {
+        self.end_question(false);
         self.show_rest();
         if self.mirrored.take().is_some() {
             let _ = tcsetattr(&self.keys, OptionalActions::Now, &self.original);

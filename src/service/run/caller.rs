@@ -38,6 +38,14 @@ impl<'a> Messages<'a> {
         self.lines.borrow_mut().push(line);
     }
 
+    /// Takes a notice back, if it is still waiting for its moment.
+    pub fn withdraw(&self, notice: Notice) {
+        let line = notices::line(&notice, self.dirs);
+        if let Some(held) = &mut *self.held.borrow_mut() {
+            held.retain(|other| *other != line);
+        }
+    }
+
     pub fn into_lines(self) -> Vec<String> {
         self.lines.into_inner()
     }

@@ -1,5 +1,7 @@
 //! The whole path for a command: scan, decide, plan, execute, audit.
 
+#[cfg(target_os = "linux")]
+mod answers;
 mod bounded;
 #[cfg(target_os = "linux")]
 mod caller;

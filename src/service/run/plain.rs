@@ -2,6 +2,9 @@
 
 use std::ffi::OsString;
 
+use anyhow::Context;
+
+use super::answers::Answers;
 use super::caller::{self, Messages};
 use super::session::{Command, Opening, Session, credentials};
 use super::{Record, Report, Request};
@@ -23,7 +26,11 @@ pub fn execute(
     record.secrets.extend(credentials.values().map(String::from));
     let detached = request.wiring.detached;
     let shares_stderr = caller::shares_stderr(&request.wiring);
+    let answers = if shares_stderr { Answers::new(policy, place, messages) } else { None };
     let (mut streams, mut interrupts) = caller::wire(request.wiring)?;
+    if answers.as_ref().is_some_and(|answers| answers.owns_terminal) {
+        streams.withhold_terminal().context("cannot set the streams up")?;
+    }
     let opening = Opening {
         policy,
         place,
@@ -54,6 +61,9 @@ pub fn execute(
             Job::new(spec, &request.keep_fds, detached, streams, interrupts, network, &tell);
         if shares_stderr {
             job.share_stderr_with(messages, place.caller.is_shell);
+        }
+        if let Some(answers) = &answers {
+            job.ask_through(answers, answers.owns_terminal);
         }
         let ending = session.run(&mut job, &mut running, &mut |notice| messages.tell(notice));
         drop(job);

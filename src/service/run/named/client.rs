@@ -11,10 +11,12 @@ use super::connection::{Connection, PATIENCE, does_not_answer};
 use super::messages::{Ask, Briefing, Greeting, Reply};
 use super::shared::SharedSettings;
 use crate::notice::{Named, Notice};
+use crate::policy::HostRule;
 use crate::policy::units::format_duration;
 use crate::sandbox::channel::Channel;
 use crate::sandbox::supervisor::{Background, Interrupts, Job, NotStarted, Typed, ends_a_run};
 use crate::service::check::Judged;
+use crate::service::run::answers::Answers;
 use crate::service::run::caller::{self, Messages};
 use crate::service::run::session::{Command, Guest};
 use crate::service::run::{Record, Report, Request};
@@ -31,6 +33,7 @@ struct Keeper<'a> {
     channel: Channel,
     messages: &'a Messages<'a>,
     has_gone: bool,
+    questions: Vec<HostRule>,
 }
 
 pub fn execute(
@@ -48,10 +51,11 @@ pub fn execute(
     let Connection { keeper, greeting, inside } =
         connect(name, &request, judged, record, patience, messages)?
             .ok_or_else(|| report_of(NotStarted::TooSlow))?;
-    let mut keeper = Keeper { channel: keeper, messages, has_gone: false };
+    let mut keeper = Keeper { channel: keeper, messages, has_gone: false, questions: Vec::new() };
 
     let detached = request.wiring.detached;
     let shares_stderr = caller::shares_stderr(&request.wiring);
+    let answers = if shares_stderr { Answers::new(policy, place, messages) } else { None };
     let (mut streams, mut interrupts) = caller::wire(request.wiring)?;
     let (ours, theirs) = UnixStream::pair().context("cannot make a socket")?;
     let ready_by = Instant::now() + patience;
@@ -74,6 +78,9 @@ pub fn execute(
     let mut job = Job::new(spec, keep_fds, detached, &mut streams, &mut interrupts, network, &tell);
     if shares_stderr {
         job.share_stderr_with(messages, place.caller.is_shell);
+    }
+    if let Some(answers) = &answers {
+        job.ask_through(answers, answers.owns_terminal);
     }
     let ending = job
         .run_joined(inside.as_ref(), Channel::new(ours), ready_by, &mut keeper)
@@ -172,6 +179,7 @@ impl Keeper<'_> {
             if self.channel.wait_with(source, Some(by)) {
                 match self.channel.receive().ok_or(NotStarted::Gone)? {
                     Reply::Line(line) => self.messages.pass_on(line),
+                    Reply::Questions(open) => self.questions = open,
                     reply => return Ok(reply),
                 }
             } else if let Some(signal) = interrupts.next().and_then(|order| ends_a_run(&order)) {
@@ -192,6 +200,10 @@ impl Background for Keeper<'_> {
         self.channel.has_message().then(Instant::now)
     }
 
+    fn questions(&self) -> Vec<HostRule> {
+        self.questions.clone()
+    }
+
     fn follow(&mut self, typed: Typed) -> Vec<String> {
         self.send(&Ask::Follow(typed), &[]);
         match self.reply(Instant::now() + LEAST_PATIENCE, &mut Interrupts::None) {
@@ -207,6 +219,7 @@ impl Background for Keeper<'_> {
                 Some(Reply::Hints(late)) => {
                     late.into_iter().for_each(|it| self.messages.pass_on(it))
                 }
+                Some(Reply::Questions(open)) => self.questions = open,
                 Some(_) => {}
                 None => self.has_gone = true,
             }

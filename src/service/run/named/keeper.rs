@@ -13,6 +13,7 @@ use super::shared::SharedSettings;
 use super::sources::Sources;
 use crate::host::{Dirs, Place};
 use crate::notice::{Named, Notice};
+use crate::policy::HostRule;
 use crate::report::notices;
 use crate::sandbox::channel::Channel;
 use crate::sandbox::supervisor::Interrupts;
@@ -46,6 +47,8 @@ struct Client {
     channel: Channel,
     running: Option<Running>,
     has_asked_to_stop: bool,
+    /// The open questions that it knows of.
+    questions: Vec<HostRule>,
 }
 
 /// If this process was started as a keeper, plays that part and never returns.
@@ -175,6 +178,7 @@ impl Keeper {
                     self.answer(at);
                 }
             }
+            self.pass_on_questions();
             self.pass_on_notices(None);
         }
         self.is_ending = true;
@@ -201,7 +205,7 @@ impl Keeper {
             descriptors.extend([inside.mount_namespace.as_fd(), inside.root.as_fd()]);
         }
         channel.send_with(&self.greeting, &descriptors)?;
-        Ok(Client { channel, running: None, has_asked_to_stop: false })
+        Ok(Client { channel, running: None, has_asked_to_stop: false, questions: Vec::new() })
     }
 
     /// Takes one message from a client, or forgets a client that has gone.
@@ -247,6 +251,18 @@ impl Keeper {
     fn forget(&mut self, at: usize) {
         if let Some(running) = self.clients.swap_remove(at).running {
             self.session.settle(running, Ending::forced(libc::SIGKILL), None);
+        }
+    }
+
+    /// Any client with a terminal may ask them, and the first answer counts.
+    fn pass_on_questions(&mut self) {
+        let open = self.session.questions();
+        for client in self.clients.iter_mut().filter(|client| client.running.is_some()) {
+            if client.questions != open {
+                client.questions.clone_from(&open);
+                // If it has gone, its next message says so.
+                let _ = client.channel.send(&Reply::Questions(open.clone()));
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use super::shared::SharedSettings;
 use super::sources::Sources;
 use crate::host::Caller;
 use crate::net::Traffic;
-use crate::policy::{Backend, Policy, UserGrant};
+use crate::policy::{Backend, HostRule, Policy, UserGrant};
 use crate::sandbox::supervisor::Typed;
 use crate::sandbox::{Ending, Spec};
 use crate::service::run::session::{Command, Guest};
@@ -68,6 +68,8 @@ pub enum Reply {
     },
     NotAdmitted(String),
     Hints(Vec<String>),
+    /// Under `--ask`, whenever they change: those that wait for an answer.
+    Questions(Vec<HostRule>),
     Settled(Box<(Report, Traffic)>),
     /// `failure` says that something of the commands' work could not be saved.
     Closed {

@@ -3,12 +3,14 @@
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::changes::Watch;
 use crate::host::Place;
+use crate::net::Traffic;
 use crate::plan::{Invocation, Limits, Options, Plan, Variables};
 use crate::policy::Policy;
 use crate::report::differences::Before;
@@ -49,7 +51,14 @@ pub struct Running {
     /// Under `--explain`, its number with the observer.
     pub(super) journal: Option<u64>,
     /// In `sbx shell`, the command that was typed last, until it ends.
-    pub(super) typed: Option<Box<Running>>,
+    pub(super) typed: Option<Box<Begun>>,
+}
+
+pub struct Begun {
+    pub(super) running: Running,
+    pub(super) start: Instant,
+    /// What the shell's earlier commands did on the network.
+    pub(super) earlier: Traffic,
 }
 
 impl Command {

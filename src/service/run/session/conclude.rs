@@ -45,16 +45,6 @@ pub fn report(
         stderr,
     };
     let is_confined = enforces(backend, Capability::Files);
-    if is_confined {
-        report.hints = evidence.differences(before);
-    }
-    report.hints.extend(evidence.left_running());
-    report.hints.extend(evidence.dropped_variables());
-    report.hints.extend(evidence.staged_rename(whole_stderr));
-    if report.success {
-        return (report, Vec::new());
-    }
-
     let mut shown = Vec::new();
     let mut show = |report: &mut Report, hints: Vec<Hint>| {
         for Hint { line, remedy } in hints {
@@ -62,6 +52,16 @@ pub fn report(
             shown.extend(remedy);
         }
     };
+    if is_confined {
+        show(&mut report, evidence.differences(before));
+    }
+    report.hints.extend(evidence.left_running());
+    report.hints.extend(evidence.dropped_variables());
+    report.hints.extend(evidence.staged_rename(whole_stderr));
+    if report.success {
+        return (report, shown);
+    }
+
     let exceeded = ending.exceeded.or_else(|| limits::named_in(stderr?, &invocation.limits));
     if let Some(exceeded) = exceeded {
         report.limit = Some(exceeded.key().into());

@@ -38,6 +38,10 @@ impl LiveGrants {
         control.chain(self.network.iter().map(|network| network.source()))
     }
 
+    pub fn questions(&self) -> Vec<HostRule> {
+        self.network.as_ref().map(|network| network.questions()).unwrap_or_default()
+    }
+
     pub fn due(&self) -> Option<Instant> {
         self.network.as_ref()?.due()
     }

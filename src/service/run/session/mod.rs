@@ -33,7 +33,7 @@ use crate::host::look::Machine;
 use crate::net::Traffic;
 use crate::notice::{Named, Notice};
 use crate::plan::{Invocation, Plan};
-use crate::policy::{Access, Backend, UserGrant};
+use crate::policy::{Access, Backend, HostRule, UserGrant};
 use crate::protection::{Occupied, Renewal};
 use crate::report::denied;
 use crate::report::differences::Before;
@@ -227,6 +227,11 @@ impl Session {
         &self.plan
     }
 
+    /// Under `--ask`: those that wait for an answer.
+    pub fn questions(&self) -> Vec<HostRule> {
+        self.grants.as_ref().map(LiveGrants::questions).unwrap_or_default()
+    }
+
     /// What `sbx allow` has granted that is in force.
     pub fn user_grants(&self) -> &[UserGrant] {
         self.grants.as_ref().map_or(&[], |grants| &grants.in_force)
@@ -340,9 +345,7 @@ impl Session {
     ) -> Result<Ending, Fault> {
         self.occupancy.enter();
         let backend = self.backend();
-        let network = self.parts.supervisor.live_network().cloned();
-        let traffic = || network.as_ref().map(|it| it.traffic()).unwrap_or_default();
-        let follow = &mut |typed| running.follow(typed, backend, traffic());
+        let follow = &mut |typed, grants: &LiveGrants| running.follow(typed, backend, grants);
         let is_confined = enforces(backend, Capability::Files);
         let Parts { supervisor, protection, .. } = &mut self.parts;
         protection.wake();
@@ -365,7 +368,8 @@ impl Session {
 
     /// In a session that lasts: the hints for a command that was typed in the shell `running`.
     pub fn follow(&self, running: &mut Running, typed: Typed) -> Vec<String> {
-        running.follow(typed, self.backend(), Traffic::default())
+        let Some(grants) = &self.grants else { return Vec::new() };
+        running.follow(typed, self.backend(), grants)
     }
 
     /// Deals with what a command has left. `stderr` is the end of that, where sbx could see it.
@@ -503,7 +507,7 @@ impl Session {
             next_hiding: None,
             failures: 0,
             notify: &mut |it| self.notices.push(it),
-            follow: &mut |_| Vec::new(),
+            follow: &mut |_, _| Vec::new(),
         });
     }
 

@@ -12,6 +12,7 @@ use crate::folders::Bound;
 use crate::host::look::Machine;
 use crate::notice::Notice;
 use crate::plan::Plan;
+use crate::policy::HostRule;
 use crate::protection::{Protection, Renewal};
 use crate::sandbox::supervisor::{Background, Typed};
 
@@ -25,7 +26,7 @@ pub struct Upkeep<'a> {
     /// How many of those looks have failed in a row.
     pub failures: u64,
     pub notify: &'a mut dyn FnMut(Notice),
-    pub follow: &'a mut dyn FnMut(Typed) -> Vec<String>,
+    pub follow: &'a mut dyn FnMut(Typed, &LiveGrants) -> Vec<String>,
 }
 
 /// The plan of the same policy, for the files as they are now.
@@ -87,8 +88,13 @@ impl Background for Upkeep<'_> {
         }
     }
 
+    fn questions(&self) -> Vec<HostRule> {
+        self.grants.as_ref().map(|grants| grants.questions()).unwrap_or_default()
+    }
+
     fn follow(&mut self, typed: Typed) -> Vec<String> {
-        (self.follow)(typed)
+        let Some(grants) = &self.grants else { return Vec::new() };
+        (self.follow)(typed, grants)
     }
 
     fn while_stopped(&mut self, stop: &mut dyn FnMut()) {

@@ -1,5 +1,7 @@
 //! A real terminal, which tmux provides.
 
+#![allow(dead_code)]
+
 use crate::common::{Finish, Scratch, each_backend, each_user, wait_until};
 
 pub struct Terminal<'a>(&'a Scratch);
@@ -72,9 +74,11 @@ impl<'a> Terminal<'a> {
     }
 }
 
-/// The word after `--backend`, and again with `--join`.
+/// The word after `--backend`, and again with `--ask` and with `--join`, which relay the terminal.
 pub fn each_way(test: impl Fn(&Scratch, &str)) {
     each_backend(&test);
+    each_user(|scratch| test(scratch, "bwrap --ask"));
+    each_user(|scratch| test(scratch, "landlock --ask"));
     each_user(|scratch| test(scratch, "bwrap --join named"));
     each_user(|scratch| test(scratch, "landlock --join named"));
 }
