@@ -67,9 +67,7 @@ impl Running {
         }
         let judged =
             Judge::new(&plan.policy, &plan.place).ok()?.judge(&Subject::Shell(text)).ok()?;
-        let mut command = Command::of(argv.clone(), self.command.limits, &judged);
-        // Its jobs last as long as the shell does.
-        command.calls.iter_mut().for_each(|call| call.is_background = false);
+        let command = Command::of(argv.clone(), self.command.limits, &judged);
         Some(Self {
             command,
             invocation: Invocation { argv, cwd, ..self.invocation.clone() },
