@@ -54,7 +54,7 @@ fn an_agent_works_without_prompts_sees_no_key_and_resumes() {
             assert!(!request["body"].to_string().contains(KEY));
         }
         assert!(json!(talk.requests).to_string().contains("Always rhyme."));
-        let ask = format!("sbx allow -p {agent},rust --host HOST");
+        let ask = format!("sbx allow -p '{agent},rust' --host HOST");
         assert!(json!(talk.requests).to_string().contains(&ask), "{agent}");
         assert!(scratch.work.join("made").exists());
         let said: Vec<_> = talk.ran.stderr.lines().filter(|line| line.contains("sbx:")).collect();
