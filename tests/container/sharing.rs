@@ -69,7 +69,7 @@ fn a_checkouts_profile_needs_trust_for_it() {
 fn why_knows_what_it_shares() {
     let scratch = Scratch::new();
     for target in ["/tmp/file", "localhost:45002"] {
-        scratch.sbx(["why", target]).ran().exits(1);
+        scratch.sbx(["why", "--json", target]).ran().ok().prints("\"reachable\":false");
         scratch.sbx(["why", "--container", target]).ran().ok().prints("(--container)");
     }
 }

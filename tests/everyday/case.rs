@@ -105,6 +105,19 @@ impl Case {
 
     fn check(&self, world: &World, bare: &Outcome, mode: Mode) -> Result<(), String> {
         let inside = world.run(self, Some((mode, &self.flags)));
+        if mode == Mode::Container {
+            // Other walls bring other lines. There must be one exactly if the result differs.
+            let differs = bare.difference(&inside).is_some();
+            let has_line = !inside.lines().is_empty();
+            println!(
+                "in a container: {}",
+                ["same", "needless", "unsaid", "told"]
+                    [usize::from(differs) * 2 + usize::from(has_line)]
+            );
+            if differs == has_line && !self.except.contains_key(&mode) {
+                return Ok(());
+            }
+        }
         let usual = || expect(bare, &inside, &self.says, &self.also, self.says.is_none());
         match self.except.get(&mode) {
             None => usual()?,

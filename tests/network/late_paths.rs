@@ -12,7 +12,7 @@ fn it_shows_at_once_with_what_is_hidden_in_it() {
         std::os::unix::fs::chown(elsewhere.path(), scratch.user, scratch.user).unwrap();
         for way in ["", "--join one"] {
             let prepare = "rm -rf ~/data ~/lib ~/link; mkdir ~/data; echo found >~/data/file; echo no >~/data/key
-                echo one >~/note; ln -s ~/data ~/link; mkdir ~/lib";
+                echo one >~/note; ln -s ~/data ~/link; mkdir ~/lib; echo old >~/lib/old";
             scratch.sh(prepare).ok();
             let mut running = Running::start(
                 scratch,
@@ -37,11 +37,11 @@ fn it_shows_at_once_with_what_is_hidden_in_it() {
             scratch.sh("cat ~/data/key && touch ~/data/new").ok();
 
             // What is moved out of the new folder is not lost with the sandbox.
-            assert_eq!(running.run("mv ~/lib/file /tmp/moved"), "status 0");
+            assert_eq!(running.run("mv ~/lib/old /tmp/moved"), "status 0");
             sbx(scratch, "revoke --all").ok().says("keeps --read");
             running.end().ok();
             let left = scratch.sh("sbx stop --all; sbx leftovers list").ok().prints("moved");
-            assert!(!left.stdout.contains("note"), "{left:?}");
+            assert!(!left.stdout.contains("note") && !left.stdout.contains("key"), "{left:?}");
         }
     });
 }

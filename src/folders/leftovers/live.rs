@@ -27,6 +27,7 @@ use crate::host::store::{FILES, Lease, Lifetime, RUN_RECORD, Store};
 use crate::host::{Dirs, create_private, remove_tree};
 use crate::notice::Loss;
 use crate::plan::Plan;
+use crate::policy::Origin;
 
 const VERSION: u32 = 1;
 /// Of the folders that lie in memory, this much is copied.
@@ -63,9 +64,14 @@ pub struct Collected {
 
 impl Record {
     pub fn of(plan: &Plan, command: &str) -> Self {
-        let in_private = plan.view.mounts().map(|(at, _)| at);
-        let in_private =
-            in_private.filter(|at| at.parent().is_some_and(|up| plan.view.is_private(up)));
+        let is_granted_later = |path: &Path| {
+            let mut around = path.ancestors().filter_map(|up| plan.view.at(up));
+            around.any(|mount| mount.cause.origin == Origin::UserGrant)
+        };
+        // A grant during the run may have covered a mask's mount point in a private folder.
+        let in_private = plan.view.mounts().map(|(at, _)| at).filter(|at| {
+            at.parent().is_some_and(|up| plan.view.is_private(up) || is_granted_later(up))
+        });
         let seed =
             |(path, bytes): &(PathBuf, Vec<u8>)| (path.into(), Scaffold::describe_seed(bytes));
         Self {
