@@ -83,7 +83,8 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Resolved> {
         for grant in grants::of(&place.dirs, &found)? {
             grant.apply(&mut policy);
         }
-        grantee = Some(found);
+        // Nothing inside a sandbox can grant, so no line there advises it.
+        grantee = Some(found).filter(|_| !crate::host::is_in_sandbox());
     }
     let caller = Caller {
         grantee,

@@ -13,7 +13,8 @@ const MOST_ENTRIES: usize = 256;
 
 impl Evidence<'_> {
     pub(super) fn about_a_named_path(&self) -> Option<Hint> {
-        if !self.has_mounts {
+        // Landlock refuses such a folder, and the failure gets a hint.
+        if !self.has_mounts && !self.has_succeeded() {
             return None;
         }
         let named = self.calls.iter().flat_map(|call| {
@@ -55,7 +56,7 @@ impl Evidence<'_> {
     }
 
     /// In the home folder or beside the workspace. Nobody expects all of `/` or `/tmp`.
-    fn is_near(&self, path: &Path) -> bool {
+    pub(in crate::report) fn is_near(&self, path: &Path) -> bool {
         let beside = self
             .plan
             .place

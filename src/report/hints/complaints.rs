@@ -36,6 +36,7 @@ pub const UNREADABLE: &[&str] = &[
     "cannot find",
     "could not find",
     "could not read",
+    "failed to read",
     "no rule to make target",
     "not appear to be a git repository",
     "enoent",

@@ -81,7 +81,7 @@ impl Evidence<'_> {
         let pushes = self.git_subcommands() == ["push"];
         for PathUse { path, write } in paths.take(MAX_CANDIDATES) {
             let write = write || (pushes && path.join("objects").is_dir());
-            let Some(mut denial) = Denial::of(self.plan, &path, write) else { continue };
+            let Some(mut denial) = self.denial(&path, write) else { continue };
             if !write
                 && let Some(folder) = installation::of(&denial.grant, &self.plan.home)
                 && !self.plan.place.base().starts_with(folder)
@@ -125,6 +125,15 @@ impl Evidence<'_> {
             hints.extend(self.named_by_build_files());
         }
         hints
+    }
+
+    /// Landlock also refuses the folders on the way to the workspace, which bwrap has as empty ones.
+    fn denial(&self, path: &Path, write: bool) -> Option<Denial> {
+        let is_on_the_way = !self.has_mounts
+            && self.says(&["permission denied", "eacces"])
+            && self.is_near(&self.plan.reach(path).path);
+        Denial::of(self.plan, path, write)
+            .or_else(|| Denial::without_mounts(self.plan, path, write).filter(|_| is_on_the_way))
     }
 
     pub(super) fn has_succeeded(&self) -> bool {

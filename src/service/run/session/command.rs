@@ -47,6 +47,8 @@ pub struct Running {
     pub(super) plan: Arc<Plan>,
     pub(super) invocation: Invocation,
     pub(super) before: Before,
+    /// Without mounts: the folder that `HOME` names in place of the home folder.
+    pub(super) moved_home: Option<std::path::PathBuf>,
     pub(super) runs_later: Option<Watch>,
     /// Under `--explain`, its number with the observer.
     pub(super) journal: Option<u64>,

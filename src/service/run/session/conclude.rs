@@ -30,7 +30,8 @@ pub fn report(
     let paths = named_paths(running);
 
     let whole_stderr = stderr;
-    let stderr = stderr.filter(|_| !report.success);
+    let stderr = stderr.filter(|_| !report.success).map(|text| with_real_home(running, text));
+    let stderr = stderr.as_deref();
     let evidence = Evidence {
         traffic,
         plan,
@@ -86,6 +87,16 @@ pub fn report(
 
 pub fn denials(running: &Running, attempts: &Attempts, traffic: &Traffic) -> Vec<Denied> {
     explain::denials(&running.plan, attempts, traffic, &named_paths(running))
+}
+
+/// A path in the stand-in for the home folder is one that the command meant in the real one.
+fn with_real_home(running: &Running, text: &str) -> String {
+    match &running.moved_home {
+        Some(moved) => {
+            text.replace(&*moved.to_string_lossy(), &running.plan.home.to_string_lossy())
+        }
+        None => text.into(),
+    }
 }
 
 fn named_paths(running: &Running) -> Vec<PathUse> {

@@ -301,11 +301,14 @@ impl Session {
         let runs_later = self.workspace.watch(&plan);
         self.end_background_watch();
         let before = Before::take(&plan);
-        Ok(Running { runs_later, before, command, plan, invocation, journal: None, typed: None })
+        let (moved_home, journal, typed) = (None, None, None);
+        Ok(Running { runs_later, before, command, plan, invocation, moved_home, journal, typed })
     }
 
     /// Describes an admitted command to init. The sandbox must be open.
     pub fn spec(&mut self, running: &mut Running) -> Result<Spec> {
+        let home = self.stand_ins().iter().find(|(at, _)| *at == running.plan.home);
+        running.moved_home = home.map(|(_, stand_in)| stand_in.clone());
         let mut spec = self.parts.supervisor.spec(&running.plan, &running.invocation);
         spec.hidden
             .extend(self.parts.protection.exposed(&running.plan).into_iter().map(Into::into));

@@ -73,6 +73,7 @@ impl Running {
             invocation: Invocation { argv, cwd, ..self.invocation.clone() },
             before: Before::take(&plan),
             plan: Arc::new(plan),
+            moved_home: self.moved_home.clone(),
             runs_later: None,
             journal: None,
             typed: None,
