@@ -177,6 +177,7 @@ impl Evidence<'_> {
             // A relative path may start elsewhere, as a link's target does.
             let is_plausible = |path: &&str| {
                 !path.starts_with("..")
+                    || (is_ambiguous && says_write)
                     || self.plan.place.cwd.join(path).parent().is_some_and(Path::exists)
             };
             paths_in(line).filter(is_plausible).map(move |path| {
