@@ -150,8 +150,9 @@ fn make_mount_point(root: BorrowedFd, at: &Path, kind: FileType, view: &View) ->
         return Ok(());
     }
     let (folder, name) = make_parent(root, at)?;
-    Ok(match kind {
+    match kind {
         FileType::Directory => rustix::fs::mkdirat(folder, name, Mode::RWXU)?,
         _ => rustix::fs::mknodat(folder, name, FileType::RegularFile, Mode::RUSR, 0)?,
-    })
+    }
+    Ok(())
 }

@@ -65,7 +65,7 @@ fn the_network_being_off_is_pointed_out() {
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = server.local_addr().unwrap().port();
     let found = hints(&scratch, &[], &format!("exec 3<>/dev/tcp/127.0.0.1/{port}"));
-    assert!(found[0].ends_with(&format!("--connect {port}")), "{found:?}");
+    assert!(found[0].contains(&format!("allow it with --connect {port} ")), "{found:?}");
     // As a query to a resolver on the host's loopback would.
     let resolver = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
     let port = resolver.local_addr().unwrap().port();
