@@ -175,7 +175,7 @@ impl Evidence<'_> {
                 || has_any(line, WRITING)
                 || (line.starts_with("FileNotFoundError") && self.says(WRITING_CALLS));
             // A relative path may start elsewhere, as a link's target does.
-            let is_plausible = |path: &&str| {
+            let is_plausible = move |path: &&str| {
                 !path.starts_with("..")
                     || (is_ambiguous && says_write)
                     || self.plan.place.cwd.join(path).parent().is_some_and(Path::exists)
