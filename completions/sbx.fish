@@ -55,7 +55,7 @@ complete -c sbx -n "__fish_sbx_needs_command" -f -a "mcp" -d 'Serve run, check a
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "completions" -d 'Print a shell\'s completion script, or write the man pages'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s c -d 'Run this shell text, with bash' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s C -d 'Run in this folder' -r -f -a "(__fish_complete_directories)"
-complete -c sbx -n "__fish_sbx_using_subcommand run" -l start-in -d 'Start in this folder of the workspace, and keep the workspace and the grants' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l start-in -d 'Start in this folder of the workspace, with the same grants' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l target -d 'Run over SSH, on a named target or [USER@]HOST' -r -f -a "(__fish_print_hostnames)"
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l max-output -d 'Capture at most this much of each stream' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l task -d 'A label for the audit log [env: SBX_TASK]' -r
@@ -100,7 +100,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -l dry-run -d 'Print the ve
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l ask -d 'Hold a connection to any other host, and ask'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l userns -d 'Let the command make user, PID and network namespaces'
-complete -c sbx -n "__fish_sbx_using_subcommand run" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l container -d 'Share the job\'s own container under landlock [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -s C -d 'Start in this folder' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
@@ -134,7 +134,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand shell" -l stage -d 'Hold the wor
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l ask -d 'Hold a connection to any other host, and ask'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l userns -d 'Let the command make user, PID and network namespaces'
-complete -c sbx -n "__fish_sbx_using_subcommand shell" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l container -d 'Share the job\'s own container under landlock [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand allow" -l host -d 'A name, *.name, address or range' -r
 complete -c sbx -n "__fish_sbx_using_subcommand allow" -l read -d 'A path to read' -r -F
@@ -181,7 +181,7 @@ json\t''
 sarif\t''
 github\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s C -d 'Run in this folder' -r -f -a "(__fish_complete_directories)"
-complete -c sbx -n "__fish_sbx_using_subcommand check" -l start-in -d 'Start in this folder of the workspace, and keep the workspace and the grants' -r -f -a "(__fish_complete_directories)"
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l start-in -d 'Start in this folder of the workspace, with the same grants' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l target -d 'Run over SSH, on a named target or [USER@]HOST' -r -f -a "(__fish_print_hostnames)"
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l max-output -d 'Capture at most this much of each stream' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l task -d 'A label for the audit log [env: SBX_TASK]' -r
@@ -226,7 +226,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -l dry-run -d 'Print the 
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l ask -d 'Hold a connection to any other host, and ask'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l userns -d 'Let the command make user, PID and network namespaces'
-complete -c sbx -n "__fish_sbx_using_subcommand check" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l container -d 'Share the job\'s own container under landlock [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand sql" -s f -l file -d 'Run this file\'s statements in one transaction; - is stdin' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand sql" -l param -d 'The value of $1, and then of $2 and so on; it is not logged' -r
@@ -298,7 +298,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcomm
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l ask -d 'Hold a connection to any other host, and ask'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l userns -d 'Let the command make user, PID and network namespaces'
-complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l container -d 'Share the job\'s own container under landlock [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from list" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
@@ -482,7 +482,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand why" -l json -d 'Print the answe
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l ask -d 'Hold a connection to any other host, and ask'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l userns -d 'Let the command make user, PID and network namespaces'
-complete -c sbx -n "__fish_sbx_using_subcommand why" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l container -d 'Share the job\'s own container under landlock [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand rules" -s p -l profile -d 'List this profile\'s own rules too [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
 complete -c sbx -n "__fish_sbx_using_subcommand rules" -l color -d 'When to use colour' -r -f -a "auto\t''
@@ -535,7 +535,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand hook" -l uninstall -d 'Take them
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l ask -d 'Hold a connection to any other host, and ask'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l userns -d 'Let the command make user, PID and network namespaces'
-complete -c sbx -n "__fish_sbx_using_subcommand hook" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l container -d 'Share the job\'s own container under landlock [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s C -d 'Serve this folder\'s workspace' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s d -l database -d 'Offer the sql tool, on this database [env: SBX_DATABASE_URL]' -r
@@ -572,7 +572,7 @@ never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l ask -d 'Hold a connection to any other host, and ask'
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l userns -d 'Let the command make user, PID and network namespaces'
-complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l container -d 'This container is the job\'s own: landlock may share its /tmp, /dev/shm, terminals and loopback [env: SBX_CONTAINER]'
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l container -d 'Share the job\'s own container under landlock [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand completions" -l man -d 'Write the man pages instead, into DIR/man1 and DIR/man5' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand completions" -l color -d 'When to use colour' -r -f -a "auto\t''
