@@ -62,7 +62,18 @@ impl Version<'_> {
 
     /// The fingerprint that the file at `path` would have in this one's place.
     pub fn fingerprint_of(&self, tree: &Tree, path: &Path, stat: &Stat) -> io::Result<String> {
-        digest(tree, path, stat, git::is_index(self.path), || tree.read_locked(path, stat.node))
+        let of =
+            |is_index| digest(tree, path, stat, is_index, || tree.read_locked(path, stat.node));
+        let is_index = git::is_index(self.path);
+        let found = of(is_index)?;
+        if is_index && self.fingerprint != Some(&found) {
+            // sbx 0.2.0 knew the index of a linked work tree by its bytes.
+            let of_bytes = of(false)?;
+            if self.fingerprint == Some(&of_bytes) {
+                return Ok(of_bytes);
+            }
+        }
+        Ok(found)
     }
 }
 

@@ -30,6 +30,7 @@ mod journal;
 mod later;
 #[cfg(unix)]
 mod listing;
+mod locate;
 #[cfg(unix)]
 mod patch;
 #[cfg(unix)]
@@ -73,6 +74,8 @@ pub mod files {
     pub use super::git;
     pub use super::guard::steers_git;
     pub use super::import::is_plain;
+    #[cfg(target_os = "linux")]
+    pub use super::locate::locate;
     pub use super::summary::{counted, shortened};
     pub use super::tree::{Stat, Tree};
 }

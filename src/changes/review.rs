@@ -1,7 +1,7 @@
 //! A finished stage, opened beside its workspace.
 
 use std::fs::File;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -146,23 +146,13 @@ impl Review {
     }
 
     fn locate(&self, absolute: &Path) -> Result<PathBuf> {
-        // By spelling alone, since the path may exist only in the stage.
-        let mut normal = PathBuf::new();
-        for component in absolute.components() {
-            match component {
-                Component::ParentDir => drop(normal.pop()),
-                other => normal.push(other),
-            }
-        }
-        let path = (normal.strip_prefix(&self.root).ok()).with_context(|| {
-            format!("{} is outside the workspace {}", quoted(&normal), quoted(&self.root))
-        })?;
+        let path = &super::locate::locate(absolute, &self.root)?;
         if self.changes.visible().any(|change| change.path.starts_with(path)) {
             return Ok(path.into());
         }
         let configs = git_config::foresee(&self.stored.extras(), &self.root).changes;
         ensure!(
-            configs.iter().all(|config| config.path != normal),
+            configs.iter().all(|config| config.path != self.root.join(path)),
             "{} changes with the last of the stage's files, and not alone; name no path",
             quoted(path)
         );
@@ -185,7 +175,8 @@ impl Review {
             // The survey may have changed the mode, to read it.
             let Some(stat) = self.upper.stat(&change.path)? else { return Ok(false) };
             Ok((stat.node.kind, stat.size) == (node.kind, change.size)
-                && Some(fingerprint(&self.upper, &change.path, &stat)?) == change.digest)
+                && Some(change.new_version().fingerprint_of(&self.upper, &change.path, &stat)?)
+                    == change.digest)
         };
         for Step { change, .. } in steps {
             let (id, path) = (&self.stored.id, || quoted(&change.path));

@@ -136,6 +136,12 @@ impl Packs {
         self.all.iter().find(|pack| pack.find(digest).is_some()).ok_or_else(damaged)?.reader(digest)
     }
 
+    /// Reads all of it. Any other failure is left for whoever reads it next.
+    pub fn is_damaged(&self, digest: &Digest) -> bool {
+        let read = self.reader(digest).and_then(|mut it| io::copy(&mut it, &mut io::sink()));
+        read.is_err_and(|error| error.kind() == ErrorKind::InvalidData)
+    }
+
     /// Only for what is known to be small.
     pub fn read(&self, digest: &Digest) -> io::Result<Vec<u8>> {
         let mut reader = self.reader(digest)?;

@@ -9,6 +9,7 @@
 //! leaves at most a draft. Whoever adds or reads shares the folder's lock, and only `expiry`
 //! removes anything, with that lock alone.
 
+use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -146,6 +147,23 @@ impl History {
         let folder = folder_of(dirs, workspace)?;
         let lease = stores(dirs)?.share(&folder);
         Self::read(lease.with_context(|| format!("cannot open {}", folder.display()))?)
+    }
+
+    /// The same for going back: a checkpoint whose list of files is damaged is passed over.
+    pub fn open_whole(dirs: &Dirs, workspace: &Path) -> Result<Self> {
+        let mut history = Self::open(dirs, workspace)?;
+        let mut chunks: HashSet<_> = history.records.iter().flat_map(Record::digests).collect();
+        chunks.retain(|chunk| history.packs.is_damaged(chunk));
+        let is_damaged = |record: &mut Record| record.digests().any(|it| chunks.contains(&it));
+        for record in history.records.extract_if(.., is_damaged).collect::<Vec<_>>() {
+            history.damaged.push(history.path_of(&record.id));
+        }
+        Ok(history)
+    }
+
+    /// The files of the checkpoints that are passed over.
+    pub fn damaged(&self) -> &[PathBuf] {
+        &self.damaged
     }
 
     pub(super) fn read(lease: Lease) -> Result<Self> {

@@ -92,8 +92,9 @@ mod linux {
     }
 
     fn list(as_json: bool, out: &mut impl Write) -> Result<()> {
-        let all = Checkpoint::list(".")?;
-        if all.is_empty() && !as_json {
+        let (all, notices) = Checkpoint::list_with_notices(".".as_ref())?;
+        notices.iter().for_each(say);
+        if all.is_empty() && notices.is_empty() && !as_json {
             say(NONE);
         }
         for it in all {

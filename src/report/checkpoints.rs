@@ -106,6 +106,12 @@ pub fn listed(it: &Listed) -> Vec<String> {
     [heading].into_iter().chain(lines.iter().map(|line| format!("  {line}"))).collect()
 }
 
+pub fn passed_over(records: &[PathBuf]) -> Vec<String> {
+    let line =
+        |it: &PathBuf| format!("cannot read the checkpoint {}, so it is passed over", it.display());
+    records.iter().map(line).collect()
+}
+
 /// `needs_id` if `sbx changes` would look for the stage in another workspace.
 pub fn rewound(it: &Rewound, needs_id: bool) -> Vec<String> {
     let Rewound { id, time, command, .. } = it;
@@ -115,11 +121,7 @@ pub fn rewound(it: &Rewound, needs_id: bool) -> Vec<String> {
         moment(it.moment),
         short(command)
     );
-    let mut lines = Vec::new();
-    for record in &it.damaged {
-        lines
-            .push(format!("cannot read the checkpoint {}, so it is passed over", record.display()));
-    }
+    let mut lines = passed_over(&it.damaged);
     if it.is_later_than_asked {
         lines.push("no checkpoint is that old, so this goes back to the oldest".into());
     }
@@ -153,11 +155,17 @@ pub fn rewound(it: &Rewound, needs_id: bool) -> Vec<String> {
         };
         lines.push(format!("left alone unless you name them ({why}): {}", names(&it.left_alone)));
     }
-    if !it.unmoved.is_empty() {
-        lines.push(format!("refs that differ stay unless you name them: {}", names(&it.unmoved)));
-    }
-    if !it.blocked.is_empty() {
-        lines.push(format!("something that must stay is in the way of {}", names(&it.blocked)));
+    let lists = [
+        ("changed after the run ended, and taken back because you named them:", &it.named_later),
+        ("kept, since they were only moved there and no checkpoint holds them:", &it.renamed),
+        ("refs that differ stay unless you name them:", &it.unmoved),
+        ("the index and the state of a merge or rebase stay unless you name", &it.in_progress),
+        ("left alone, since they are another work tree's:", &it.theirs),
+        ("left as they are, since the checkpoint's copy is damaged:", &it.lost),
+        ("something that must stay is in the way of", &it.blocked),
+    ];
+    for (words, paths) in lists.iter().filter(|(_, paths)| !paths.is_empty()) {
+        lines.push(format!("{words} {}", names(paths)));
     }
     if !it.left_out.is_empty() {
         lines.push(format!("not covered: {}", left_out(&it.left_out)));

@@ -24,7 +24,8 @@ pub struct Denial {
 
 impl Denial {
     pub fn of(plan: &Plan, path: &Path, write: bool) -> Option<Self> {
-        let reach = plan.reach(path);
+        let mut reach = plan.reach(path);
+        mark_state(plan, &mut reach);
         if reach.access >= if write { Access::Write } else { Access::Read } {
             return None;
         }
@@ -50,6 +51,7 @@ impl Denial {
     /// refuses what the plan has only as an empty folder.
     pub fn without_mounts(plan: &Plan, path: &Path, write: bool) -> Option<Self> {
         let mut reach = plan.without_mounts(plan.reach(path));
+        mark_state(plan, &mut reach);
         if reach.access >= if write { Access::Write } else { Access::Read } {
             // The right to list a folder would pass to the hidden folders in it.
             let mut below = plan.view.below(&reach.path).map(|(_, mount)| mount);
@@ -97,6 +99,14 @@ impl Denial {
         let warning = if is_secret { " (it holds credentials)" } else { "" };
         let allow = |remedy| format!("allow it with {}{warning}", escape(&format!("{remedy}")));
         self.remedy().map_or_else(Into::into, allow)
+    }
+}
+
+/// No grant opens sbx's state, though the plan has a rule for it only where a grant would show it.
+fn mark_state(plan: &Plan, reach: &mut Reach) {
+    let state = plan.place.dirs.state.as_ref().and_then(|state| state.canonicalize().ok());
+    if reach.access == Access::None && state.is_some_and(|state| reach.path.starts_with(state)) {
+        reach.cause.reason = Reason::OwnFiles;
     }
 }
 

@@ -43,6 +43,19 @@ impl ProgramCall {
         path.to_str().is_some_and(|text| !text.contains(UNKNOWN)).then_some(path)
     }
 
+    /// The folder that it works in, after git's `-C`. `None` if that is not known, or not just one.
+    pub fn folder(&self) -> Option<PathBuf> {
+        let mut folder = PathBuf::from(&self.cwd);
+        if self.name() == "git" {
+            let global = Options::leading(&self.args, &git::GIT);
+            if global.has("--git-dir --work-tree") || self.git_subcommand() == Some("worktree") {
+                return None;
+            }
+            folder.extend(global.values("-C"));
+        }
+        self.path_of(folder.to_str()?)
+    }
+
     /// For a call of git, the word after git's own options.
     pub fn git_subcommand(&self) -> Option<&str> {
         if self.name() != "git" {

@@ -41,6 +41,11 @@ impl Rule {
     pub fn is_loss_in_workspace(&self) -> bool {
         LOSSES_IN_WORKSPACE.contains(&self.id)
     }
+
+    /// Whether that loss takes with it the other work trees that lie in the workspace.
+    pub fn is_loss_of_all(&self) -> bool {
+        matches!(self.id, "delete-workspace" | "delete-empty-variable")
+    }
 }
 
 /// What an action needs in order to do its harm. A sandbox that withholds it contains the action.

@@ -118,22 +118,23 @@ pub fn workspace(place: &Place) -> Result<Option<&Path>> {
     History::workspace_of(&place.dirs, &place.cwd)
 }
 
-/// The latest first.
-pub fn list(place: &Place) -> Result<Vec<Listed>> {
+/// The latest first, and the files of those that are damaged.
+pub fn list(place: &Place) -> Result<(Vec<Listed>, Vec<PathBuf>)> {
     let Some(workspace) = workspace(place)? else { return Ok(Default::default()) };
-    checkpoints::list(&History::open(&place.dirs, workspace)?)
+    let history = History::open_whole(&place.dirs, workspace)?;
+    Ok((checkpoints::list(&history)?, history.damaged().into()))
 }
 
 /// `paths` are absolute.
 pub fn stage(place: &Place, target: &Target, paths: &[PathBuf]) -> Result<Rewound> {
     let workspace = workspace(place)?.ok_or_else(checkpoints::no_checkpoint)?;
-    let history = History::open(&place.dirs, workspace)?;
+    let history = History::open_whole(&place.dirs, workspace)?;
     let place = Place { workspace: Some(workspace.into()), ..place.clone() };
     let coverage = hidden_now(&history, &place).context("cannot tell which files are hidden")?;
     Rewind { dirs: &place.dirs, history: &history, target, paths, coverage: &coverage }.stage()
 }
 
-/// What the runs' rules would hide now, which a rewind neither reads nor deletes.
+/// What the runs' rules would hide now, which a rewind leaves alone unless its checkpoint holds it.
 fn hidden_now(history: &History, place: &Place) -> Result<Coverage> {
     let mut policy = Policy::default();
     policy.filesystem.workspace.value = Access::Write;

@@ -69,3 +69,20 @@ fn a_stage_takes_another_run_and_an_applied_one_is_undone() {
     scratch.sh("sbx changes undo").ok();
     assert_eq!(scratch.read("file"), "2\n3\n");
 }
+
+/// sbx 0.2.0 knew such an index by its bytes, and this sbx knows it by what it stages.
+#[test]
+fn a_stage_with_the_index_of_a_linked_work_tree_applies_and_is_undone() {
+    for applier in ["sbx", "old"] {
+        let Some(scratch) = repository(V0_2) else { return };
+        let commit = "git -c user.name=a -c user.email=a@a.invalid commit -qm one";
+        scratch.sh(&format!("echo 1 > a; git add a; {commit}; git worktree add -q .wt/x")).ok();
+        scratch.sh("old run --stage -c 'cd .wt/x; echo n > new; git add new'").ok();
+        let diff = scratch.sh("sbx changes diff").ok();
+        assert!(!diff.stderr.contains("edited since"), "{diff:?}");
+        let files = "git -C .wt/x ls-files";
+        let applied = scratch.sh(&format!("{applier} changes apply >&2 && {files}")).ok();
+        assert_eq!(applied.stdout, "a\nnew\n");
+        assert_eq!(scratch.sh(&format!("sbx changes undo >&2 && {files}")).ok().stdout, "a\n");
+    }
+}

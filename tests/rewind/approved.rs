@@ -64,3 +64,21 @@ fn the_question_promises_that_only_when_it_is_true() {
         .ok()
         .says("cannot make a checkpoint");
 }
+
+#[test]
+fn nothing_is_promised_for_a_loss_in_another_work_tree_or_folder() {
+    let Some(_) = need("script") else { return };
+    let scratch = &Scratch::new();
+    repository(scratch);
+    sh(scratch, "git worktree add -q wt; git clone -q . ../other");
+    const PROMISE: &str = "`sbx rewind` can take back";
+    for rest in [
+        "-- git -C wt reset --hard",
+        "-c 'cd wt && git reset --hard'",
+        "--write ../other -- git -C ../other reset --hard",
+    ] {
+        let ran = say_yes(scratch, &format!("sbx run {rest}")).ok().prints("[y/N]");
+        assert!(!ran.stdout.contains(PROMISE), "{ran:?}");
+    }
+    say_yes(scratch, "sbx run -- git -C src reset --hard").ok().prints(PROMISE);
+}

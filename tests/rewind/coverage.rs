@@ -142,3 +142,53 @@ fn a_run_inside_a_run_leaves_them_to_the_outer_one() {
         .ok()
         .says("add --checkpoint to the outer run");
 }
+
+#[test]
+fn what_is_not_covered_and_was_only_moved_is_kept() {
+    let scratch = &Scratch::new();
+    repository(scratch);
+    sh(
+        scratch,
+        "mkdir -p web/data build; echo /web/data/ >>.gitignore; echo db >web/data/db; echo i >web/i
+         echo out >build/out; truncate -s 2M big.log other.log gone.log; sleep .1",
+    );
+    run(
+        scratch,
+        "mv web front; mv big.log big; echo >>big; mv other.log file; mv build/out out; rm gone.log; echo >new",
+    );
+    let said = take_back(scratch, "").says("no checkpoint holds them: big, file, front/data");
+    assert_eq!(
+        sh(scratch, "cat front/data/db web/i; ls front; stat -c %s big file"),
+        "db\ni\ndata\n2097153\n2097152\n"
+    );
+    if scratch.work.metadata().unwrap().created().is_ok() {
+        said.says("front/data, out\n");
+        sh(scratch, "test -e out; test ! -e new");
+    }
+}
+
+#[test]
+fn a_recorded_file_comes_back_though_the_rules_of_some_run_hide_it() {
+    let scratch = &Scratch::new();
+    repository(scratch);
+    scratch.write(".env", "KEY=good");
+    command(scratch, &["-p", "claude"], "true").ran().ok();
+    for options in [&[][..], &["-p", "claude", "--write", ".env"]] {
+        command(scratch, options, "echo KEY=bad >.env").ran().ok();
+        take_back(scratch, "");
+        assert_eq!(scratch.read(".env"), "KEY=good");
+    }
+    scratch.write(".env", "KEY=later");
+    sbx(scratch, "rewind").ok().says("(changed after the run ended): .env");
+}
+
+#[test]
+fn no_hint_offers_a_flag_for_the_store_or_follows_a_link_that_rm_never_saw() {
+    let scratch = &Scratch::new();
+    repository(scratch);
+    run(scratch, "true");
+    let store = scratch.state().join("checkpoints");
+    sbx(scratch, &format!("run -- touch {}/x", store.display())).exits(1).says("no flag allows it");
+    let script = format!("rm -r src; ln -s {} src", scratch.home.display());
+    assert_eq!(scratch.sbx(["run", "-c", &script]).ran().ok().stderr, "");
+}

@@ -167,3 +167,48 @@ fn a_workspaces_profile_needs_trust_only_to_turn_them_off() {
     scratch.write("sbx.toml", "[filesystem]\ncheckpoint = false");
     sbx(scratch, "run -- true").exits(125).says("filesystem.checkpoint");
 }
+
+#[test]
+fn later_work_that_goes_back_because_it_is_named_is_said() {
+    let scratch = &Scratch::new();
+    repository(scratch);
+    run(scratch, "echo agent >file");
+    sh(scratch, "git branch mine; git stash -q -- file; echo user >later");
+    let said = sbx(scratch, "rewind . .git").ok();
+    said.says("because you named them: .git/refs/heads/mine, .git/refs/stash, later\n");
+}
+
+#[test]
+fn after_one_rewind_another_goes_further_back() {
+    let scratch = &Scratch::new();
+    scratch.write("file", "first\n");
+    let script = "echo middle | tee file made; read; echo last >file; rm made";
+    let child = start(command(scratch, &["--checkpoint=1s"], script));
+    let middle = || checkpoints(scratch).into_iter().find(|it| it["moment"] == "during");
+    let is_recorded = || crate::is_stored(scratch, "middle") && middle().is_some();
+    wait_until("the middle is recorded", is_recorded);
+    finish(child).ok();
+    take_back(scratch, &format!("--to {}", middle().unwrap()["id"].as_str().unwrap()));
+    assert_eq!(scratch.read("file"), "middle\n");
+    take_back(scratch, "");
+    assert_eq!(sh(scratch, "ls; cat file"), "file\nfirst\n");
+}
+
+#[test]
+fn a_second_rewind_reaches_what_lay_in_a_closed_folder() {
+    let scratch = &Scratch::ordinary();
+    sh(scratch, "mkdir src; echo good >src/a");
+    run(scratch, "echo bad >src/a; chmod 0 src");
+    take_back(scratch, "");
+    take_back(scratch, "");
+    assert_eq!(scratch.read("src/a"), "good\n");
+}
+
+#[test]
+fn a_path_may_lead_to_the_workspace_through_a_link() {
+    let scratch = &Scratch::new();
+    sh(scratch, "echo mine >file; ln -s \"$PWD\" ../link");
+    run(scratch, "rm file");
+    sh(scratch, "cd ../link; sbx rewind \"$PWD/file\"; sbx changes apply \"$PWD/file\"");
+    assert_eq!(scratch.read("file"), "mine\n");
+}

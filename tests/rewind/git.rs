@@ -172,3 +172,27 @@ fn refs_in_a_reftable_go_back_when_git_is_named() {
     take_back(scratch, ".git");
     assert_eq!(sh(scratch, STATE), before);
 }
+
+#[test]
+fn a_merge_in_progress_goes_with_the_index_or_both_stay() {
+    let scratch = &Scratch::new();
+    with_history(scratch);
+    sh(scratch, "git commit -qam main");
+    let state = "git status -s; cat .git/MERGE_HEAD .git/MERGE_MSG 2>/dev/null || true";
+    let merge = "git merge -q --no-commit topic/a";
+    run(scratch, merge);
+    take_back(scratch, "");
+    assert_eq!(sh(scratch, state), "");
+
+    sh(scratch, merge);
+    let merging = sh(scratch, state);
+    run(scratch, "git merge --abort");
+    take_back(scratch, "");
+    assert_eq!(sh(scratch, state), merging);
+
+    sh(scratch, "git merge --abort");
+    run(scratch, merge);
+    sh(scratch, "echo mine >mine; git add mine");
+    take_back(scratch, "").says("the state of a merge or rebase stay unless you name .git");
+    sh(scratch, "test -e .git/MERGE_HEAD; git ls-files --error-unmatch t mine");
+}

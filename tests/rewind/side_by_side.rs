@@ -105,3 +105,26 @@ fn a_stage_can_be_read_while_it_runs() {
         });
     }
 }
+
+#[test]
+fn another_work_trees_branch_comes_back_if_it_is_missing_and_never_moves() {
+    let scratch = &Scratch::new();
+    repository(scratch);
+    sh(scratch, "git worktree add -q ../a");
+    run(scratch, "git update-ref -d refs/heads/a; rm .git/worktrees/a/index");
+    take_back(scratch, "").says("brings back .git/refs/heads/a");
+    sbx(scratch, "rewind .git/worktrees").ok().says("another work tree's: .git/worktrees/a/index");
+    sh(scratch, "git -C ../a commit -q --allow-empty -m theirs");
+    let named = sbx(scratch, "rewind .git/refs/heads/a").ok().says("nothing to take back");
+    named.says("another work tree's: .git/refs/heads/a");
+}
+
+#[test]
+fn a_run_says_once_that_a_work_tree_inside_is_not_covered() {
+    let scratch = &Scratch::new();
+    repository(scratch);
+    for script in ["git worktree add -q trees/x", "true"] {
+        let said = run(scratch, script).stderr;
+        assert_eq!(said.matches("leaves out trees/x/ (another work tree)").count(), 1, "{said}");
+    }
+}

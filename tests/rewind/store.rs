@@ -131,16 +131,33 @@ fn several_runs_at_once_each_have_theirs() {
 }
 
 #[test]
-fn damage_and_a_newer_format_are_said_and_stage_nothing() {
+fn a_damaged_copy_costs_only_its_file() {
+    let scratch = &Scratch::new();
+    sh(scratch, "echo CONTENT >file; echo whole >other");
+    run(scratch, "rm file other");
+    sh(scratch, "sed -i s/CONTENT/DAMAGED/ ~/.local/state/sbx/checkpoints/*/packs/*");
+    take_back(scratch, "").says("the checkpoint's copy is damaged: file\n");
+    assert_eq!(sh(scratch, "ls"), "other\n");
+}
+
+#[test]
+fn the_checkpoints_of_a_pack_that_was_cut_short_are_passed_over() {
+    let scratch = &Scratch::new();
+    sh(scratch, "echo one >file; echo two >other");
+    run(scratch, "rm file");
+    sh(scratch, "truncate -s -10 ~/.local/state/sbx/checkpoints/*/packs/*");
+    sbx(scratch, "rewind").exits(2).says("each checkpoint of this workspace is damaged");
+    run(scratch, "rm other");
+    sbx(scratch, "rewind --list").ok().says("so it is passed over").prints("deleted  other");
+    take_back(scratch, "");
+    assert_eq!(scratch.read("other"), "two\n");
+}
+
+#[test]
+fn a_newer_format_is_said_and_stages_nothing() {
     let scratch = &Scratch::new();
     scratch.write("file", "CONTENT");
     run(scratch, "rm file");
-    sh(scratch, "sed -i s/CONTENT/DAMAGED/ ~/.local/state/sbx/checkpoints/*/packs/*");
-    sbx(scratch, "rewind")
-        .exits(2)
-        .says("cannot stage file: the checkpoint's copy is missing or damaged");
-    assert_eq!(sbx(scratch, "changes list").ok().stdout, "");
-
     edit_records(scratch, |record| record["version"] = 2.into());
     sbx(scratch, "rewind").exits(2).says("have format 2");
     command(scratch, &[], "true").ran().ok().says("cannot make a checkpoint");

@@ -4,14 +4,16 @@
 //! the checkpoint with each change that was made while no run went on. Those are the user's.
 
 mod refs;
+mod renamed;
 mod repository;
 mod snapshot;
 mod steps;
 mod timeline;
+mod versions;
 
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -21,8 +23,8 @@ use super::manifest::{self, Entry, Held, LeftOut};
 use super::packs::digest_of;
 use super::store::{History, Moment, Record};
 use super::walk::{self, Coverage, Walk};
-use crate::changes::files::{Tree, fingerprint, quoted};
-use crate::changes::{Import, Summary};
+use crate::changes::files::{Tree, fingerprint, locate, quoted};
+use crate::changes::{Fault, Import, Summary};
 use crate::host::Dirs;
 use repository::Repository;
 use snapshot::{Files, Seen, Snapshot, by_path, git_folders};
@@ -54,6 +56,12 @@ pub struct Rewound {
     pub left_alone: Vec<PathBuf>,
     pub blocked: Vec<PathBuf>,
     pub unmoved: Vec<PathBuf>,
+    /// They changed after the run ended, and go back because they are named.
+    pub named_later: Vec<PathBuf>,
+    pub renamed: Vec<PathBuf>,
+    pub theirs: Vec<PathBuf>,
+    pub in_progress: Vec<PathBuf>,
+    pub lost: Vec<PathBuf>,
     pub refs: RefChanges,
     pub left_out: LeftOut,
     /// The files of the checkpoints that cannot be read.
@@ -63,6 +71,13 @@ pub struct Rewound {
 impl Rewind<'_> {
     pub fn stage(&self) -> Result<Rewound> {
         let records = &self.history.records;
+        ensure!(
+            !records.is_empty() || self.history.damaged.is_empty(),
+            Fault::Damaged(
+                "each checkpoint of this workspace is damaged; `sbx rewind --forget` removes them"
+                    .into()
+            )
+        );
         let at = timeline::find(records, self.target)?;
         let record = &records[at];
         let tree = record.run.tree()?;
@@ -73,7 +88,8 @@ impl Rewind<'_> {
             .collect::<Result<_>>()?;
 
         let target = self.snapshot(record)?;
-        let now = self.look(&tree, record, &target)?;
+        let start = records.iter().position(|it| it.first == record.first).unwrap_or(at);
+        let now = self.look(&tree, record, &target, &records[start..])?;
         let gaps = timeline::gaps_after(records, at, |first| self.history.is_running(first));
         let mut wanted = target.clone();
         for gap in &gaps {
@@ -82,7 +98,10 @@ impl Rewind<'_> {
                 Some(next) => &self.snapshot(next)?,
                 None => &now,
             };
-            wanted.take_over(&self.snapshot(&records[gap.from])?, after, gap.was_cut_off);
+            let ends = [&self.snapshot(&records[gap.from])?, after];
+            let so_far = &records[start..=gap.from];
+            let except = versions::not_later_work(self.history, so_far, &target, ends)?;
+            wanted.take_over(ends, &except, gap.was_cut_off);
         }
         let first = match records.iter().find(|first| first.id == record.first) {
             Some(first) if first.id == record.id => &target,
@@ -106,7 +125,11 @@ impl Rewind<'_> {
                 .collect(),
         };
         named.iter().try_for_each(|path| check_named(&sides, path, &record.id))?;
-        let steps = plan(&sides, &tree, record, &later);
+        let mut steps = plan(&sides, &tree, record, &later);
+        let later_runs = records[at + 1..].iter().filter(|it| it.moment == Moment::Before);
+        renamed::keep(&mut steps, &sides, self.history, [record].into_iter().chain(later_runs))?;
+        steps.drop_damaged(|digest| !self.history.packs.is_damaged(digest));
+        steps.make_possible(&sides);
 
         let is_chosen = |entry: &&Entry| sides.is_chosen(&entry.path);
         // Nothing is known of what lies in a folder that cannot be listed now.
@@ -127,6 +150,11 @@ impl Rewind<'_> {
             is_running: gaps.last().is_none_or(|gap| gap.to.is_some()),
             was_cut_off: gaps.iter().any(|gap| gap.was_cut_off),
             left_out: manifest::left_out(entries.filter(is_chosen)),
+            named_later: steps.named_later(&sides),
+            renamed: steps.renamed,
+            theirs: steps.theirs,
+            in_progress: steps.in_progress,
+            lost: steps.lost,
             left_alone: steps.left_alone,
             blocked: steps.blocked,
             unmoved: steps.unmoved,
@@ -143,7 +171,13 @@ impl Rewind<'_> {
     }
 
     /// The workspace as it is now. Only a file that some checkpoint may match is read.
-    fn look(&self, tree: &Tree, record: &Record, target: &Snapshot) -> Result<Snapshot> {
+    fn look(
+        &self,
+        tree: &Tree,
+        record: &Record,
+        target: &Snapshot,
+        since: &[Record],
+    ) -> Result<Snapshot> {
         let latest = self.history.records.last().unwrap_or(record);
         let known = self.history.entries(latest)?;
         let was_covered = |path: &Path| {
@@ -152,17 +186,21 @@ impl Rewind<'_> {
                 .get(path)
                 .is_some_and(|it| matches!(it.held, Held::Folder | Held::Content(_)))
         };
+        // What the checkpoint holds was not hidden from its run, whatever another run's rules say.
+        let mut coverage = self.coverage.clone();
+        coverage.hidden.retain(|path| !was_covered(Path::new(path)));
         let walk =
-            Walk { tree, run: &record.run, coverage: self.coverage, stays_covered: &was_covered };
+            Walk { tree, run: &record.run, coverage: &coverage, stays_covered: &was_covered };
         let failed = || format!("cannot list {}", record.run.workspace.display());
         let mut entries = walk.list().with_context(failed)?;
         walk::carry_over(&mut entries, &known, latest.time, |_| true);
-        let known = by_path(known);
+        let unread = entries.iter().filter(|it| it.held == Held::Unread).map(|it| &it.path);
+        let versions = versions::of(self.history, since, &unread.collect::<Vec<_>>())?;
         for entry in entries.iter_mut().filter(|entry| entry.held == Held::Unread) {
             let may_match = |old: &Entry| {
                 matches!(old.held, Held::Content(_)) && old.stat.size == entry.stat.size
             };
-            if [&known, &target.files].iter().filter_map(|it| it.get(&entry.path)).any(may_match) {
+            if versions.iter().filter_map(|it| it.files.get(&entry.path)).any(may_match) {
                 entry.held = match walk::open(tree, entry).and_then(|mut it| digest_of(&mut it)) {
                     Ok(digest) => Held::Content(digest),
                     Err(_) => Held::LeftOut(manifest::Why::Unreadable),
@@ -237,6 +275,11 @@ fn plan(sides: &Sides, tree: &Tree, record: &Record, later: &Files) -> Steps {
         if is_new || earlier.iter().any(|outer| outer.leaves_alone(top)) {
             continue;
         }
+        // With some of its refs unknown, the others would be judged wrongly.
+        if sides.wanted.damaged.iter().any(|path| path.starts_with(top)) {
+            steps.lost.push(top.join(""));
+            continue;
+        }
         let own = match &record.run.git {
             Some(git) if top == Path::new(".git") => top.join(&git.own),
             _ => top.clone(),
@@ -246,21 +289,7 @@ fn plan(sides: &Sides, tree: &Tree, record: &Record, later: &Files) -> Steps {
         repository.add_to(&mut steps, &packed, later);
         earlier.push(repository);
     }
-    steps.make_possible(sides);
     steps
-}
-
-/// By spelling alone, since the path may be gone.
-fn locate(absolute: &Path, workspace: &Path) -> Result<PathBuf> {
-    let mut normal = PathBuf::new();
-    for component in absolute.components() {
-        match component {
-            Component::ParentDir => drop(normal.pop()),
-            other => normal.push(other),
-        }
-    }
-    let outside = || format!("{} is outside the workspace {}", quoted(&normal), quoted(workspace));
-    Ok(normal.strip_prefix(workspace).ok().with_context(outside)?.into())
 }
 
 fn check_named(sides: &Sides, path: &Path, id: &str) -> Result<()> {

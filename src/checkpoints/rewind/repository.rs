@@ -29,6 +29,12 @@ const SHARED: [&str; 12] = [
 const REFS_OF_A_WORK_TREE: [&str; 3] = ["refs/bisect", "refs/worktree", "refs/rewritten"];
 /// git cannot work without these, or loses what the user wrote there.
 const ESSENTIALS: [&str; 4] = ["HEAD", "index", "info", "description"];
+/// These say what the index is in the middle of, and so what the next commit becomes.
+const OPERATIONS: [&str; 4] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG"];
+const NOTES_OF_AN_OPERATION: [&str; 5] =
+    ["MERGE_MSG", "MERGE_MODE", "MERGE_RR", "MERGE_AUTOSTASH", "AUTO_MERGE"];
+/// Operations of several steps. They can name commands to run, so they go back only if named.
+const SEQUENCES: [&str; 3] = ["rebase-merge", "rebase-apply", "sequencer"];
 
 pub struct Repository<'a> {
     sides: &'a Sides<'a>,
@@ -94,6 +100,7 @@ impl<'a> Repository<'a> {
                 self.add_file(steps, path, inside, has_refs);
             }
         }
+        self.add_operation(steps);
         let is_lost = |path: &&Path| {
             sides.is_chosen(path)
                 && !self.lists_objects(path)
@@ -103,6 +110,34 @@ impl<'a> Repository<'a> {
         if steps.all.len() > before || objects.iter().any(is_lost) {
             self.add_objects(steps, &objects, later);
         }
+    }
+
+    /// The state of a merge goes back with the index, or both stay. With only one of them, the next
+    /// commit would claim a branch's work and not hold it, or the reverse.
+    fn add_operation(&self, steps: &mut Steps) {
+        let Self { sides, top, own, .. } = self;
+        let Sides { target, wanted, now, .. } = sides;
+        let index = own.join("index");
+        let differs = |one: &Snapshot, other: &Snapshot, names: &[&str]| {
+            let mut paths = names.iter().flat_map(|name| sides.paths(&own.join(name)));
+            paths.any(|path| !one.is_like_at(other, path))
+        };
+        let has_sequence = differs(target, now, &SEQUENCES);
+        let is_done = self.is_lost || sides.is_named(own) || !sides.is_chosen(&index);
+        if is_done || !has_sequence && !differs(target, now, &OPERATIONS) {
+            return;
+        }
+        let is_users = !wanted.is_like_at(target, &index) || differs(wanted, target, &OPERATIONS);
+        if !has_sequence && !is_users && self.is_at_same_commit(wanted) {
+            for name in OPERATIONS.iter().chain(&NOTES_OF_AN_OPERATION) {
+                steps.mirror(sides, &own.join(name));
+            }
+            return;
+        }
+        if now.files.contains_key(&index) {
+            steps.all.remove(&index);
+        }
+        steps.in_progress.push(top.to_path_buf());
     }
 
     /// Such a list, brought back, could name a pack that is not there.
@@ -144,11 +179,18 @@ impl<'a> Repository<'a> {
         let Self { sides, top, own, .. } = self;
         let goal = sides.goal_for(path);
         let in_own = self.in_own(path);
-        if goal.is_like_at(sides.now, path) || self.leaves_alone(path) {
+        if goal.is_like_at(sides.now, path) {
+            return;
+        }
+        let is_folder = goal.files.get(path).is_some_and(Entry::is_folder);
+        if self.leaves_alone(path) {
+            let is_asked_for = |named: &PathBuf| path.starts_with(named) && !top.starts_with(named);
+            if !is_folder && !inside.starts_with("refs") && sides.named.iter().any(is_asked_for) {
+                steps.theirs.push(path.into());
+            }
             return;
         }
         let name = in_own.unwrap_or(inside);
-        let is_folder = goal.files.get(path).is_some_and(Entry::is_folder);
         let may_change = sides.is_named(path) && (in_own.is_some() || !self.has_other_work_trees);
         if is_among(name, &CONTROLS) || sides.is_guarded(path) {
             steps.restore_guarded(sides, path);
@@ -242,12 +284,25 @@ impl<'a> Repository<'a> {
         let mut missing = Vec::new();
         for path in all.map(|(path, _)| path).collect::<BTreeSet<_>>() {
             let Ok(name) = path.strip_prefix(top) else { continue };
-            let is_anothers = self.their_branches.contains(path)
-                || own != top && is_among(name, &REFS_OF_A_WORK_TREE);
             let then = sides.goal_for(path).refs.get(path);
-            if !sides.is_chosen(path) || is_anothers || name == STASH || then == now.refs.get(path)
+            let is_main_trees = own != top && is_among(name, &REFS_OF_A_WORK_TREE);
+            if !sides.is_chosen(path)
+                || is_main_trees
+                || name == STASH
+                || then == now.refs.get(path)
             {
                 continue;
+            }
+            if self.their_branches.contains(path) {
+                let is_missing = !now.refs.contains_key(path);
+                let is_asked_for = sides.named.contains(path);
+                // A work tree that has left its branch may have deleted it, and one that is on it has not.
+                let is_in_use =
+                    now.heads.keys().any(|it| now.branch_of(top, it).as_ref() == Some(path));
+                if !is_missing || !is_asked_for && !is_in_use {
+                    steps.theirs.extend((is_missing || is_asked_for).then(|| path.clone()));
+                    continue;
+                }
             }
             // Nothing says which work tree made or moved any other ref.
             let is_ours = !self.has_other_work_trees

@@ -1,6 +1,7 @@
 //! The workspace at one moment, in a form in which two moments can be compared.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -23,6 +24,8 @@ pub struct Snapshot {
     pub heads: BTreeMap<PathBuf, Vec<u8>>,
     /// What each index stages. A mere `git status` rewrites the file, and leaves this as it is.
     staged: BTreeMap<PathBuf, Vec<u8>>,
+    /// The files of git's that all this is read from, and whose stored copy is damaged.
+    pub damaged: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy)]
@@ -63,11 +66,16 @@ pub fn git_folders(files: &Files) -> BTreeSet<PathBuf> {
 
 impl Snapshot {
     pub fn new(files: Files, read: &dyn Fn(&Entry) -> io::Result<Vec<u8>>) -> Result<Self> {
+        let damaged = RefCell::new(Vec::new());
         let content = |path: &Path| -> Result<Option<Vec<u8>>> {
             let is_read = |entry: &&Entry| matches!(entry.held, Held::Content(_) | Held::Unread);
             let is_small = |entry: &&Entry| entry.stat.size <= crate::git::index::MAX_BYTES;
             match files.get(path).filter(is_read).filter(is_small).map(read) {
                 Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+                Some(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                    damaged.borrow_mut().push(path.to_owned());
+                    Ok(None)
+                }
                 found => found.transpose().with_context(|| format!("cannot read {}", quoted(path))),
             }
         };
@@ -98,7 +106,12 @@ impl Snapshot {
                 }
             }
         }
-        Ok(Self { files, ..it })
+        Ok(Self { files, damaged: damaged.take(), ..it })
+    }
+
+    /// One that knows nothing of git.
+    pub fn of_files(files: Files) -> Self {
+        Self { files, ..Self::default() }
     }
 
     pub fn at(&self, path: &Path) -> Seen<'_> {
@@ -125,9 +138,15 @@ impl Snapshot {
     ///
     /// If a run was cut off, some of them may be its work. What is missing is then still wanted,
     /// since bringing that back can lose nothing.
-    pub fn take_over(&mut self, before: &Self, after: &Self, was_cut_off: bool) {
+    pub fn take_over(
+        &mut self,
+        [before, after]: [&Self; 2],
+        except: &HashSet<PathBuf>,
+        was_cut_off: bool,
+    ) {
+        self.damaged.extend(before.damaged.iter().chain(&after.damaged).cloned());
         for (path, entry) in &after.files {
-            if !after.is_like_at(before, path) {
+            if !after.is_like_at(before, path) && !except.contains(path) {
                 self.files.insert(path.clone(), entry.clone());
                 self.staged.remove(path);
                 self.staged.extend(after.staged.get(path).map(|it| (path.clone(), it.clone())));
@@ -150,7 +169,8 @@ impl Snapshot {
         if was_cut_off {
             return;
         }
-        for path in before.files.keys().filter(|path| matches!(after.at(path), Seen::Absent)) {
+        let gone = before.files.keys().filter(|path| matches!(after.at(path), Seen::Absent));
+        for path in gone.filter(|path| !except.contains(*path)) {
             self.files.remove(path);
             self.staged.remove(path);
         }

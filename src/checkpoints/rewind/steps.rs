@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::refs::STASH;
 use super::snapshot::{Seen, Snapshot};
 use crate::changes::files::{Kind, Node, steers_git};
 use crate::checkpoints::manifest::{Digest, Entry, Held, Why};
@@ -34,6 +35,14 @@ pub struct Steps {
     pub blocked: Vec<PathBuf>,
     /// Refs that differ, and stay as they are.
     pub unmoved: Vec<PathBuf>,
+    /// They hold data that no checkpoint has, under a new name.
+    pub renamed: Vec<PathBuf>,
+    /// They differ, and are another work tree's.
+    pub theirs: Vec<PathBuf>,
+    /// The git folders whose index and whose merge or rebase stay, though they differ.
+    pub in_progress: Vec<PathBuf>,
+    /// The checkpoint's copy of them is damaged.
+    pub lost: Vec<PathBuf>,
     pub refs: RefChanges,
 }
 
@@ -156,10 +165,7 @@ impl Steps {
             (Seen::Unknown, _) | (_, Seen::Unknown) | (Seen::Absent, Seen::Absent) => return,
             (Seen::Absent, Seen::Is(now)) if now.is_left_out() => return,
             (Seen::Absent, Seen::Is(_)) => None,
-            (
-                Seen::Is(_),
-                Seen::Is(Entry { held: Held::LeftOut(Why::Hidden | Why::OtherWorkTree), .. }),
-            ) => {
+            (Seen::Is(_), Seen::Is(Entry { held: Held::LeftOut(Why::OtherWorkTree), .. })) => {
                 return;
             }
             (Seen::Is(then), _) => match Put::of(then) {
@@ -185,6 +191,40 @@ impl Steps {
         {
             self.all.insert(path.into(), Some(Put { is_users: true, ..put }));
         }
+    }
+
+    /// What changed after the run ended, and goes back only because it is named.
+    pub fn named_later(&self, sides: &Sides) -> Vec<PathBuf> {
+        let Sides { target, wanted, now, .. } = sides;
+        let is_later_file = |path: &&PathBuf| {
+            let mut entries = [target, now].into_iter().filter_map(|it| it.files.get(*path));
+            let is_work = sides.git_folder_of(path).is_none()
+                || path.ends_with("index")
+                || wanted.heads.contains_key(path.parent().unwrap_or(path))
+                    && path.ends_with("HEAD");
+            is_work && entries.any(|it| !it.is_folder()) && !wanted.is_like_at(target, path)
+        };
+        let is_later_ref = |path: &&PathBuf| {
+            let top = sides.git_folder_of(path).filter(|top| **path == top.join(STASH));
+            wanted.refs.get(*path) != target.refs.get(*path)
+                || top.is_some_and(|top| wanted.stashes_in(top) != target.stashes_in(top))
+        };
+        let RefChanges { restored, moved, deleted } = &self.refs;
+        let refs = restored.iter().chain(moved).chain(deleted).filter(is_later_ref);
+        let all = self.all.keys().filter(is_later_file).chain(refs);
+        let named: BTreeSet<_> = all.filter(|path| sides.is_named(path)).cloned().collect();
+        named.into_iter().collect()
+    }
+
+    /// Drops each step whose content `is_whole` denies.
+    pub fn drop_damaged(&mut self, is_whole: impl Fn(&Digest) -> bool) {
+        self.all.retain(|path, step| match step {
+            Some(Put { content: Content::Stored(digest), .. }) if !is_whole(digest) => {
+                self.lost.push(path.clone());
+                false
+            }
+            _ => true,
+        });
     }
 
     /// Keeps each folder that holds something that stays, and gives each new path its folders.

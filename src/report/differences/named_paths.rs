@@ -25,6 +25,11 @@ impl Evidence<'_> {
     }
 
     fn describe(&self, program: &str, path: &Path) -> Option<Hint> {
+        // rm does not follow a link, and the command may have made this one afterwards.
+        let is_in_sight = |folder| self.plan.reach(folder).access != Access::None;
+        if program == "rm" && path.is_symlink() && path.parent().is_some_and(is_in_sight) {
+            return None;
+        }
         let reach = Some(self.plan.reach(path)).filter(|reach| reach.access == Access::None)?;
         let (path, shown) = (&reach.path, reach.path.display());
         let (exists, is_near) = (path.symlink_metadata().is_ok(), self.is_near(path));

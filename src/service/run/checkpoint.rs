@@ -1,6 +1,7 @@
 //! The checkpoints around one command. They are taken by the process that asks for the command, so
 //! they are the same for each backend and in a named sandbox.
 
+use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use crate::checkpoints::{LeftOut, Recorder, Why};
 use crate::host::{Place, is_in_sandbox};
 use crate::notice::{Checkpoint, Notice};
 use crate::policy::{Access, Checkpoints, Policy};
-use crate::scan::Subject;
+use crate::scan::{ProgramCall, Rule, Source, Subject};
 use crate::secrets::Redactor;
 use crate::service::check::Judged;
 use crate::service::rewind;
@@ -28,13 +29,43 @@ fn can_do_harm(policy: &Policy, place: &Place, staging: Staging) -> bool {
         && (files.workspace.value == Access::Write || !files.write.is_empty())
 }
 
-/// Whether a finding asks about a loss in the workspace, and a checkpoint would be taken for it.
-pub fn covers_a_loss(judged: &Judged, policy: &Policy, place: &Place, staging: Staging) -> bool {
-    let mut findings = judged.verdict.findings.iter().zip(&judged.hits);
-    findings.any(|(finding, hit)| finding.asks() && hit.rule.is_loss_in_workspace())
+/// The rules of the findings that ask about a loss of files or history.
+fn losses(judged: &Judged) -> impl Iterator<Item = &Rule> {
+    let findings = judged.verdict.findings.iter().zip(&judged.hits);
+    let asked = findings.filter(|(finding, _)| finding.asks()).map(|(_, hit)| hit.rule);
+    asked.filter(|rule| rule.is_loss_in_workspace())
+}
+
+fn is_taken_for_a_loss(judged: &Judged, policy: &Policy) -> bool {
+    losses(judged).next().is_some()
         && policy.filesystem.checkpoint.value() != Some(Checkpoints::Off)
-        && can_do_harm(policy, place, staging)
         && !is_in_sandbox()
+}
+
+/// Whether a finding asks about a loss, and the checkpoint that is taken for it would cover that.
+pub fn covers_a_loss(judged: &Judged, policy: &Policy, place: &Place, staging: Staging) -> bool {
+    is_taken_for_a_loss(judged, policy)
+        && can_do_harm(policy, place, staging)
+        && stays_in_own_work_tree(judged, place.base())
+}
+
+/// Whether each folder that the command works in or names is the workspace's own. One in another
+/// repository or work tree below it may not be covered. In doubt it is not.
+fn stays_in_own_work_tree(judged: &Judged, workspace: &Path) -> bool {
+    let is_own = |folder: &Path| {
+        let Ok(real) = folder.canonicalize() else { return false };
+        let mut between = real.ancestors().take_while(|it| *it != workspace);
+        real.starts_with(workspace) && !between.any(|it| it.join(".git").symlink_metadata().is_ok())
+    };
+    let stays = |call: &ProgramCall| {
+        let Some(folder) = call.folder() else { return false };
+        let mut named = call.args.iter().map(|word| folder.join(word)).filter(|it| it.is_dir());
+        is_own(&folder) && named.all(|it| is_own(&it))
+    };
+    let redirects_git = |source: &Source| {
+        ["GIT_DIR", "GIT_WORK_TREE"].iter().any(|variable| source.text.contains(variable))
+    };
+    judged.calls.iter().all(stays) && !judged.sources.iter().any(redirects_git)
 }
 
 /// Runs `execute` between the checkpoints that the policy or the verdict asks for, if any.
@@ -50,7 +81,7 @@ pub fn around(
         _ if !can_do_harm(policy, place, request.staging) => return execute(request, record),
         Some(Checkpoints::Every(interval)) => Some(interval),
         Some(Checkpoints::Once) => None,
-        _ if judged.can_be_rewound => None,
+        _ if is_taken_for_a_loss(judged, policy) => None,
         _ => return execute(request, record),
     };
     let tell = |event| messages.tell(Notice::Checkpoint(event));
@@ -79,7 +110,9 @@ pub fn around(
     let left_out = surprises(&recorder);
     if !left_out.is_empty() {
         tell(Checkpoint::LeftOut(left_out.clone()));
-        if was_promised {
+        let may_be_lost =
+            |why: &Why| why.is_surprising() || losses(judged).any(Rule::is_loss_of_all);
+        if was_promised && left_out.keys().any(may_be_lost) {
             let _ = recorder.withdraw();
             return refuse();
         }
@@ -102,8 +135,8 @@ pub fn around(
     for (why, paths) in &mut more {
         paths.retain(|path| left_out.get(why).is_none_or(|told| !told.contains(path)));
     }
-    // What the command made unreadable, it may have meant to. A full store is news.
-    more.retain(|why, paths| *why == Why::NoRoom && !paths.is_empty());
+    // What the command made unreadable, it may have meant to. A full store is news, and so is a new work tree.
+    more.retain(|why, paths| matches!(why, Why::NoRoom | Why::OtherWorkTree) && !paths.is_empty());
     if !more.is_empty() {
         tell(Checkpoint::LeftOut(more));
     }
@@ -118,7 +151,7 @@ pub fn around(
 
 fn surprises(recorder: &Recorder) -> LeftOut {
     let mut left_out = recorder.left_out();
-    left_out.retain(|why, _| why.is_surprising());
+    left_out.retain(|why, _| why.is_surprising() || *why == Why::OtherWorkTree);
     left_out
 }
 
