@@ -89,8 +89,8 @@ fn describe(path: PathBuf, raw: rustix::fs::Stat) -> Entry {
     let mut stat = Stat::from(raw);
     // A folder's times change with each draft that passes through it, and say nothing more.
     if stat.node.kind == Kind::Folder {
-        let (inode, names, size, modified, changed) = Default::default();
-        stat = Stat { node: stat.node, inode, names, size, modified, changed };
+        let (names, size, modified, changed) = Default::default();
+        stat = Stat { names, size, modified, changed, ..stat };
     }
     Entry { path, stat, owner, held: Held::Unread }
 }

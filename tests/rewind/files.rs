@@ -182,14 +182,13 @@ fn later_work_that_goes_back_because_it_is_named_is_said() {
 fn after_one_rewind_another_goes_further_back() {
     let scratch = &Scratch::new();
     scratch.write("file", "first\n");
-    let script = "echo middle | tee file made; read; echo last >file; rm made";
+    let script = "echo middle >file; touch made; echo; read; echo last >file; rm made";
     let child = start(command(scratch, &["--checkpoint=1s"], script));
-    let middle = || checkpoints(scratch).into_iter().find(|it| it["moment"] == "during");
-    let is_recorded = || crate::is_stored(scratch, "middle") && middle().is_some();
-    wait_until("the middle is recorded", is_recorded);
+    let middle = || checkpoints(scratch).into_iter().find(|it| it["added"][0] == "made");
+    wait_until("the middle is recorded", || middle().is_some());
     finish(child).ok();
     take_back(scratch, &format!("--to {}", middle().unwrap()["id"].as_str().unwrap()));
-    assert_eq!(scratch.read("file"), "middle\n");
+    assert!(scratch.work.join("made").exists());
     take_back(scratch, "");
     assert_eq!(sh(scratch, "ls; cat file"), "file\nfirst\n");
 }

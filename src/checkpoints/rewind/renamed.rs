@@ -37,7 +37,7 @@ pub fn keep<'a>(
             match entry.held {
                 Held::LeftOut(Why::Transient) => {}
                 Held::LeftOut(_) | Held::PartOfFolder => {
-                    drop(uncovered.insert(entry.stat.inode, entry))
+                    uncovered.insert(entry.stat.inode, entry);
                 }
                 _ => drop(covered.insert(entry.stat.inode)),
             }
@@ -45,8 +45,11 @@ pub fn keep<'a>(
         for now in at_risk.iter().filter_map(|path| sides.now.files.get(*path)) {
             let born = || birth(&record.run.workspace, now);
             let is_moved = match uncovered.get(&now.stat.inode) {
-                _ if covered.contains(&now.stat.inode) => false,
-                Some(then) => then.path != now.path && is_same_file(then, now, born()),
+                Some(then) => {
+                    let is_younger = born().is_some_and(|born| born > record.time);
+                    then.path != now.path && is_same_file(then, now, is_younger)
+                }
+                None if covered.contains(&now.stat.inode) => false,
                 // Nothing in an ignored folder is listed, so only its age tells that it was there.
                 None => {
                     let is_only_copy = !now.is_folder() && now.stat.names == 1;
@@ -65,14 +68,10 @@ pub fn keep<'a>(
 }
 
 /// A new file may get the inode of one that was deleted. In doubt it is the same.
-fn is_same_file(then: &Entry, now: &Entry, born: Option<SystemTime>) -> bool {
-    let born = born.and_then(|born| born.duration_since(UNIX_EPOCH).ok());
-    let is_younger = born.is_some_and(|born| {
-        (born.as_secs().cast_signed(), i64::from(born.subsec_nanos())) > then.stat.changed
-    });
+fn is_same_file(then: &Entry, now: &Entry, is_younger: bool) -> bool {
     // An overlay gives a file a new birth when it is renamed, and leaves its other time.
-    then.stat.node.kind == now.stat.node.kind
-        && (!is_younger || then.stat.modified == now.stat.modified)
+    let has_its_time = !now.is_folder() && then.stat.modified == now.stat.modified;
+    then.stat.node.kind == now.stat.node.kind && (!is_younger || has_its_time)
 }
 
 /// `None` where the file system does not keep it.
