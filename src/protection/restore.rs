@@ -76,6 +76,10 @@ impl Draft {
     /// Whether the path still holds `judged`, and no git is saving it. If so, it is swapped.
     pub fn swap_if_unchanged(&self, judged: &Version, is_config: bool) -> io::Result<bool> {
         let path = self.folder.join(&self.name);
+        // The user's git fails while sbx has the lock, so it is not taken for a version that is gone.
+        if is_config && Version::at(&path) != *judged {
+            return Ok(false);
+        }
         let lock = if is_config { ConfigLock::take(&path) } else { None };
         if (is_config && lock.is_none()) || Version::at(&path) != *judged {
             return Ok(false);

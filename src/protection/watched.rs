@@ -54,6 +54,8 @@ pub struct Sighting {
     /// Its mount was off at some moment of the look.
     pub had_gap: bool,
     is_unfinished: bool,
+    /// git had begun a save, and a command may have written to that before it fell quiet.
+    had_lock: bool,
 }
 
 /// What holds for every path of one look.
@@ -88,6 +90,10 @@ impl Watched {
         self.covers.is_empty()
     }
 
+    fn is_config(&self) -> bool {
+        matches!(self.role, Role::GitConfig | Role::WorkTreeConfig)
+    }
+
     /// Whether a command can change it without the user's help.
     pub fn is_open(&self) -> bool {
         self.is_guard() || self.memory.is_exposed || self.memory.known.latest == Version::Absent
@@ -120,9 +126,13 @@ impl Watched {
         if self.role.is_remembered() {
             let is_folder = || path.symlink_metadata().is_ok_and(|about| about.is_dir());
             let is_in_order = self.role == Role::GitFolder && is_folder();
+            // The lock is looked for first, since it becomes the config.
+            let lock = || path.with_added_extension("lock").symlink_metadata();
+            let had_lock = self.is_config()
+                && !lock().is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
             let now = if is_in_order { Version::Absent } else { Version::at(path) };
             let is_unfinished = now.is_unfinished(path, &self.memory.known.latest);
-            return Sighting { now, had_gap, is_unfinished };
+            return Sighting { now, had_gap, is_unfinished, had_lock };
         }
         // A hidden file is never put back, so sbx need not hold its secrets.
         let about = path.symlink_metadata();
@@ -131,7 +141,7 @@ impl Watched {
         let has_just_gone = now == Version::Absent && self.memory.known.latest != now;
         let was_in_reach = self.role == Role::Data && (had_gap || self.memory.is_exposed);
         let is_unfinished = was_in_reach && (has_just_gone || is_linked || has_writer(path));
-        Sighting { now, had_gap, is_unfinished }
+        Sighting { now, had_gap, is_unfinished, had_lock: false }
     }
 
     /// Whether the verdict on `sighting` depends on what commands have done.
@@ -144,7 +154,7 @@ impl Watched {
 
     /// Judges what was seen, acts on that, and returns what there is to say.
     pub fn settle(&mut self, path: &Path, sighting: Sighting, context: Context) -> Vec<Protected> {
-        let Sighting { now, had_gap, is_unfinished } = sighting;
+        let Sighting { now, had_gap, is_unfinished, had_lock } = sighting;
         // The monitor mounts git's config too, and may have closed a gap before this look.
         let had_gap = had_gap || self.history.has_gap();
         let [before, after] = context.periods;
@@ -183,7 +193,9 @@ impl Watched {
             Err(error) => return self.once(Protected::NotPutBack(error.to_string())),
         };
         self.unfinished_since = None;
-        self.verified_in = before;
+        if !had_lock {
+            self.verified_in = before;
+        }
         self.memory.known.accept(self.role, version);
         if !self.is_touched {
             self.history.clear();
@@ -256,9 +268,8 @@ impl Watched {
         let draft = Draft::new(path, &version)?;
         self.cover_draft(&draft, context.inside);
         Note { path, refused: now, restored: &version }.write(dirs);
-        let is_config = matches!(self.role, Role::GitConfig | Role::WorkTreeConfig);
         let swapped = if is_patient && self.role != Role::CommonDir {
-            draft.swap_if_unchanged(now, is_config)
+            draft.swap_if_unchanged(now, self.is_config())
         } else {
             draft.swap().map(|()| true)
         };

@@ -10,11 +10,12 @@ use super::run::control::{self, Request, Response};
 use crate::audit::{self, Command, End, Entry, Kind, Outcome, Start};
 use crate::host::{Grantee, Place};
 use crate::net::decide::{Decision, filter};
-use crate::policy::{Access, HostPattern, Policy, UserGrant};
+use crate::policy::{Access, HostPattern, Policy, PortMap, UserGrant};
 use crate::profile::grants::{Kept, Offer, Refusals, Store};
 use crate::profile::{self, Overrides};
 use crate::report::denial::is_socket;
 use crate::report::denied::Remedy;
+use crate::secrets::is_credential;
 
 /// One profile in this repository, ready to be granted things.
 pub struct Granter {
@@ -122,6 +123,11 @@ impl Granter {
         Ok(all)
     }
 
+    pub fn shows_credentials(&self, grant: &UserGrant) -> bool {
+        let path = grant.path().map(|path| self.place.base().join(path));
+        path.is_some_and(|path| is_credential(&path, self.place.dirs.home.as_deref()))
+    }
+
     /// Why only a person may agree to a grant that a command has asked for.
     pub fn risk(&self, grant: &UserGrant) -> Option<&'static str> {
         let remedy = match grant {
@@ -148,9 +154,12 @@ impl Granter {
         {
             bail!("it is {denied}; remove that rule");
         }
+        if let UserGrant::Connect(PortMap { from: from @ ..1024, to }) = grant {
+            bail!("a port below 1024 cannot be opened inside; use --connect {}:{to}", from + 8000);
+        }
         let Some(path) = grant.path() else { return Ok(()) };
         let path = self.place.base().join(path);
-        path.metadata().with_context(|| path.display().to_string())?;
+        ensure!(path.try_exists()?, "{} does not exist; make it first", path.display());
         let wanted = if matches!(grant, UserGrant::Read(_)) { Access::Read } else { Access::Write };
         let reach = plan.reach(&path);
         ensure!(reach.access >= wanted, "this wins over a grant: {}", reach.cause);

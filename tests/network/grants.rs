@@ -162,7 +162,20 @@ fn a_grant_that_cannot_hold_is_refused() {
     sbx(&scratch, "allow -p ../p.toml --read ../home/secret").exits(2).says("hide");
     sbx(&scratch, "allow --read missing").exits(2).says("missing");
     sbx(&scratch, "allow --host 'a b'").exits(2);
+    sbx(&scratch, "allow --connect 80").exits(2).says("--connect 8080:80");
     assert_eq!(sbx(&scratch, "allow --list").ok().stdout, "");
+}
+
+#[test]
+fn a_grant_can_be_found_and_revoked_after_the_project_gets_a_profile() {
+    let scratch = Scratch::new();
+    scratch.write("../home/.ssh/id_ed25519", "");
+    sbx(&scratch, "allow --read ../home/.ssh").ok().says("it holds credentials");
+    scratch.write("sbx.toml", "network.allow = ['a.localhost']");
+    sbx(&scratch, "allow --list").ok().prints("default  --read");
+    scratch.write("sbx.toml", "level = 3");
+    sbx(&scratch, "revoke --read ../home/.ssh").exits(1).says("add -p default");
+    sbx(&scratch, "revoke --read ../home/.ssh -p default").ok();
 }
 
 #[test]

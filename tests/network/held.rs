@@ -59,3 +59,14 @@ fn with_no_answer_it_is_refused_and_a_denied_host_is_never_asked_about() {
     }
     sandboxed(&scratch, "--ask --backend direct", "true").ran().exits(126).says("--ask");
 }
+
+#[test]
+fn a_connection_that_was_given_up_while_it_waited_is_offered_afterwards() {
+    let Some(_) = need("curl") else { return };
+    for scheme in ["http", "https"] {
+        let scratch = Scratch::new();
+        let script = format!("curl -s -m 2 --noproxy '' {scheme}://a.localhost");
+        sandboxed(&scratch, "--ask", &script).ran().exits(28);
+        sbx(&scratch, "allow --last").says("--host a.localhost");
+    }
+}

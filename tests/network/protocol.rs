@@ -129,6 +129,11 @@ fn an_allowed_host_that_is_down_gives_a_502() {
     );
     let ran = python(&Scratch::new(), &format!("--allow-host {target}"), &script).ran();
     ran.prints(&format!("502 sbx: cannot reach {target}"));
+    // Real clients drop the answer's text.
+    let Some(_) = need("curl") else { return };
+    let script = format!("curl -sS --noproxy '' https://{target}");
+    let ran = crate::sandboxed(&Scratch::new(), &format!("--allow-host {target}"), &script).ran();
+    ran.says(&format!("sbx: cannot reach {target}"));
 }
 
 #[test]

@@ -60,7 +60,10 @@ fn a_list_of_hosts_is_never_ignored_in_silence() {
     let scratch = Scratch::new();
     scratch.write("allow.toml", "network.allow = 'example.org'");
     scratch.write("deny.toml", "network.deny = 'example.org'");
-    assert_eq!(policy(&scratch, "-p allow.toml --net")["network"], json!({ "mode": "host" }));
+    assert_eq!(
+        policy(&scratch, "-p allow.toml --net")["network"],
+        json!({ "mode": "host", "ask": false })
+    );
     show(&scratch, "-p deny.toml --net").exits(2).says("(deny.toml:1) cannot hold");
     show(&scratch, "SBX_NET=1 | --allow-host example.org").exits(2).says("(SBX_NET)");
 }

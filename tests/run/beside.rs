@@ -10,7 +10,8 @@ use crate::common::{Ran, Scratch, wait_until};
 
 /// Keeps a processor busy, and the workspace changing, for a few minutes at most.
 pub const BUILD: &str =
-    "(for n in $(seq 100000); do cat Makefile > build.o; cp build.o build.out; done) &";
+    "(for n in $(seq 100000); do cat Makefile > build.o; cp build.o build.out; done) &
+    trap \"kill $!; wait\" EXIT";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {

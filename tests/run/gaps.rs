@@ -199,3 +199,17 @@ fn a_command_can_remove_a_linked_work_tree() {
     assert_eq!(scratch.sbx(["run", "git", "worktree", "remove", "linked"]).ran().ok().stderr, "");
     assert!(!scratch.work.join(".git/worktrees/linked").exists());
 }
+
+#[test]
+fn what_a_command_wrote_to_gits_lock_before_it_fell_quiet_is_not_the_users() {
+    let scratch = Scratch::new();
+    project(&scratch);
+    scratch.sh("cp .git/config .git/config.lock").ok();
+    let write = "echo '[core] fsmonitor = x' >> .git/config.lock";
+    let run = Run::start(&scratch, Mode::Plain, write, "");
+    run.wait_for_looks(6);
+    // This is how the user's git ends its save.
+    scratch.sh("grep fsmonitor .git/config.lock && mv .git/config.lock .git/config").ok();
+    run.finish().ok().says("taken back");
+    scratch.sh("git config core.fsmonitor").exits(1);
+}

@@ -171,7 +171,7 @@ fn other_walls_are_refused_and_named() {
     join(&scratch, &[], "touch ran").exits(125).says("filesystem.hide");
     join(&scratch, &["--hide", "sub/key", "--backend", "landlock"], "touch ran")
         .exits(125)
-        .says("the backend (bwrap there, landlock asked)");
+        .says("the backend is bwrap, and not landlock");
     join(&scratch, &["--backend", "direct"], "touch ran")
         .exits(126)
         .says("cannot keep a named sandbox");
@@ -371,7 +371,7 @@ fn it_falls_back_to_landlock_and_only_a_command_that_chose_that_hears_nothing() 
     let scratch = Scratch::new();
     join(&scratch, &["--backend", "landlock"], "true").ok();
     join(&scratch, &[], "true").ok().says("dev was started with landlock");
-    join(&scratch, &["--backend", "bwrap"], "true").exits(125).says("landlock there");
+    join(&scratch, &["--backend", "bwrap"], "true").exits(125).says("is landlock, and not");
     scratch.sbx(["stop", "dev"]).ran().ok();
     scratch.write_script("../bin/bwrap", "#!/bin/sh\nexit 1\n");
     join(&scratch, &[], "touch $TMPDIR/a").ok().says("Using landlock");
@@ -452,7 +452,8 @@ fn what_the_user_changes_while_no_process_lives_stays() {
             .sh("ln -sfn ../b .git/hooks; git remote add near ../x; git remote rename near far")
             .ok();
         assert_eq!(join(scratch, &[], "git remote").ok().prints("far").stderr, "");
-        join(scratch, &[], "touch b/hook");
+        // An empty file would be waited for, as one that is still being saved.
+        join(scratch, &[], "echo true > b/hook");
         assert!(!scratch.work.join("b/hook").exists());
         join(scratch, &[], "ln -sfn ../a .git/hooks").says("is protected");
         scratch.sh("readlink .git/hooks; git remote").prints("../b\nfar");

@@ -8,7 +8,7 @@ use super::{Allow, Grants, Revoke};
 use crate::host::Place;
 use crate::output::terminal::{escape, say};
 use crate::policy::UserGrant;
-use crate::profile::grants::{Offer, Refusals, as_kept};
+use crate::profile::grants::{Kept, Offer, Refusals, as_kept};
 use crate::profile::{Overrides, Variables};
 use crate::service::allow::{Changed, Granter};
 use crate::verdict::ask_on_terminal;
@@ -17,10 +17,12 @@ const NOTHING_DONE: u8 = 1;
 
 pub fn allow(args: Allow) -> Result<u8> {
     let place = Place::find(args.grants.directory.as_deref())?;
-    let granter = args.grants.granter(&place)?;
     if args.list {
-        return list(&granter, args.json);
+        // The list is the repository's, so its own profile need not be trusted, or even valid.
+        let overrides = Overrides { profile: Some("default".into()), ..Overrides::default() };
+        return list(&Granter::new(&overrides, &place)?, args.json);
     }
+    let granter = args.grants.granter(&place)?;
     if args.last {
         return allow_last(&args, &granter, &place);
     }
@@ -46,7 +48,11 @@ pub fn revoke(args: Revoke) -> Result<u8> {
     let unknown: Vec<_> = wanted.iter().filter(|grant| !revoked.contains(grant)).collect();
     for grant in &unknown {
         let profile = &granter.grantee.profile;
-        say(format_args!("{profile} has no grant {grant} here; `sbx allow --list` shows them"));
+        let advice = match granter.list()?.into_iter().find(|kept| kept.grant == **grant) {
+            Some(Kept { profile, .. }) => format!("{profile} has it, so add -p {profile}"),
+            None => "`sbx allow --list` shows them".into(),
+        };
+        say(format_args!("{profile} has no grant {grant} here; {advice}"));
     }
     if args.all && revoked.is_empty() {
         say("there was nothing to revoke");
@@ -92,7 +98,8 @@ fn grant(granter: &Granter, grants: &[UserGrant], once: bool) -> Result<u8> {
     let profile = &granter.grantee.profile;
     for grant in grants.iter().filter(|_| !once) {
         let verb = if changed.stored.contains(grant) { "allowed" } else { "had already allowed" };
-        say(format_args!("{verb} {grant} in this repository, under {profile}"));
+        let warning = if granter.shows_credentials(grant) { " (it holds credentials)" } else { "" };
+        say(format_args!("{verb} {grant}{warning} in this repository, under {profile}"));
     }
     tell_of_running(&changed, "now has", "cannot take");
     let running = || changed.running.iter().flatten();

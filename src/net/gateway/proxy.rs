@@ -119,6 +119,10 @@ async fn tunnel(
         // The host is dialled for the first request that may go there.
         None => dialer.permit(&host, port).map(|()| None),
     };
+    // Clients of a tunnel print its status at most, and not the cause.
+    if let Err(Failure::Unreachable(message)) = &server {
+        dialer.note_problem(&host, message.clone());
+    }
     let server = match (server, route) {
         (Ok(server), _) => server,
         (Err(failure), Route::Connect) => {
@@ -130,11 +134,7 @@ async fn tunnel(
         (Err(Failure::Unreachable(_)), Route::Socks) => {
             return part(slot, client, &Reply::HostUnreachable.to_bytes()).await;
         }
-        (Err(failure), Route::Direct) => {
-            // There is no way to tell this client why.
-            if let Failure::Unreachable(message) = failure {
-                dialer.note_problem(&host, message);
-            }
+        (Err(_), Route::Direct) => {
             relay::reset_on_close(&client);
             return Ok(());
         }

@@ -42,7 +42,9 @@ impl Rules {
         let is_unlisted = || filter(&self.network(), host, Some(port)) == Decision::Unlisted;
         if self.network().ask.value && self.grantee.is_some() && is_unlisted() {
             let about = HostRule { hosts: HostPattern::One(host.clone()), port: Some(port) };
+            let mut waiting = Waiting { rules: self, target: Some((host, port)) };
             self.questions.ask(&about, || !is_unlisted()).await;
+            waiting.target = None;
         }
     }
 
@@ -68,6 +70,20 @@ impl Rules {
         self.traffic().note_refused(host, target, explanation.clone(), rule);
         self.questions.ring();
         explanation
+    }
+}
+
+/// A connection that is given up before the answer counts as refused, for `sbx allow --last`.
+struct Waiting<'a> {
+    rules: &'a Rules,
+    target: Option<(&'a Host, u16)>,
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        if let Some((host, port)) = self.target {
+            self.rules.refuse(Decision::Unlisted, host, Some(port));
+        }
     }
 }
 

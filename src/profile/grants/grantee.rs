@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::super::files;
+use super::super::{files, in_force};
 use crate::host::{Grantee, Place};
 
 /// `named` is the value of `-p`. A profile's own `name` key has no part in this, since any file can
@@ -24,7 +24,9 @@ pub fn grantee(named: Option<&OsStr>, place: &Place) -> Result<Grantee> {
 }
 
 fn own_profile(place: &Place) -> Result<String> {
-    Ok(files::discover(place)?.map_or("default".into(), |file| source_of_file(&file, place)))
+    // A command may have added or removed a file, and the profile from before still holds.
+    let file = in_force::discovered(place)?.and_then(|it| it.chain.top().path.clone());
+    Ok(file.map_or("default".into(), |file| source_of_file(&file, place)))
 }
 
 fn source_of_names(names: &str, place: &Place) -> Result<String> {

@@ -132,8 +132,10 @@ impl Evidence<'_> {
         let is_on_the_way = !self.has_mounts
             && self.says(&["permission denied", "eacces"])
             && self.is_near(&self.plan.reach(path).path);
-        Denial::of(self.plan, path, write)
-            .or_else(|| Denial::without_mounts(self.plan, path, write).filter(|_| is_on_the_way))
+        // It cannot grant a write to all of the home folder, which holds sbx's own.
+        let can_be_granted = |it: &Denial| !write || !self.plan.home.starts_with(&it.grant);
+        let refused = || Denial::without_mounts(self.plan, path, write).filter(can_be_granted);
+        Denial::of(self.plan, path, write).or_else(|| refused().filter(|_| is_on_the_way))
     }
 
     pub(super) fn has_succeeded(&self) -> bool {

@@ -25,7 +25,8 @@ impl Evidence<'_> {
             self.has_mounts && self.plan.policy.network.mode.value == NetworkMode::Off;
         self.calls.iter().find_map(|call| {
             let name = call.name();
-            let has_found = self.has_succeeded() && self.runs_only(&[name]);
+            let gives_status = self.calls.last().is_some_and(|last| std::ptr::eq(last, call));
+            let has_found = self.has_succeeded() && (gives_status || self.runs_only(&[name]));
             let is_blind = match name {
                 "pgrep" | "pidof" => is_private && !has_found && matches_outside(call),
                 "ps" if names_a_number(call) => is_private && !has_found && numbers_outside(call),
