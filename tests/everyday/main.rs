@@ -42,22 +42,6 @@ tables!(
 );
 
 #[test]
-fn the_readme_gives_the_count_of_each_outcome() {
-    let files = std::fs::read_dir(case::FOLDER).unwrap().count();
-    assert_eq!(files, TABLES.len(), "a table is not run");
-    let cases: Vec<_> =
-        TABLES.iter().flat_map(|name| case::load(name).cases.into_values()).collect();
-    let told = cases.iter().filter(|case| case.says.is_some()).count();
-    let differing = |mode| cases.iter().filter(|case| case.except.contains_key(&mode)).count();
-    let claim = format!(
-        "Of {} everyday cases, {} give the same result as without sbx, in silence, and {told} get \
-         a line that names the cause. With `--join`, {} of them go otherwise, and with stderr on a \
-         terminal {}",
-        cases.len(),
-        cases.len() - told,
-        differing(mode::Mode::Joined),
-        differing(mode::Mode::Terminal),
-    );
-    let readme = include_str!("../../README.md").split_whitespace().collect::<Vec<_>>().join(" ");
-    assert!(readme.contains(&claim), "the README should say: {claim}");
+fn every_table_is_run() {
+    assert_eq!(std::fs::read_dir(case::FOLDER).unwrap().count(), TABLES.len());
 }

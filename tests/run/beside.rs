@@ -11,7 +11,7 @@ use crate::common::{Ran, Scratch, wait_until};
 /// Keeps a processor busy, and the workspace changing, for a few minutes at most.
 pub const BUILD: &str =
     "(for n in $(seq 100000); do cat Makefile > build.o; cp build.o build.out; done) &
-    trap \"kill $!; wait\" EXIT";
+    trap \"kill $!; wait 2>/dev/null\" EXIT";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
