@@ -20,6 +20,8 @@ pub struct Denial {
     pub is_guarded: bool,
     /// What to grant: the path, or for a file that is yet to be made, the nearest folder.
     pub grant: PathBuf,
+    /// Only a grant of a folder such as the home folder would do, and sbx advises none.
+    pub needs_a_wide_folder: bool,
 }
 
 impl Denial {
@@ -44,7 +46,7 @@ impl Denial {
             return None;
         }
         let is_guarded = plan.guard_at(&reach.path).is_some();
-        Some(Self { path: tidy(path), write, reach, is_guarded, grant })
+        Some(Self { path: tidy(path), write, reach, is_guarded, grant, needs_a_wide_folder: false })
     }
 
     /// The same under Landlock, which has refused it. That has no private folders, so it also
@@ -61,7 +63,14 @@ impl Denial {
         let mut candidates = reach.path.ancestors().take(if write { usize::MAX } else { 1 });
         let grant = candidates.find(|path| path.exists())?.to_owned();
         let is_guarded = plan.guard_at(&reach.path).is_some();
-        user_may(&grant, write).then(|| Self { path: tidy(path), write, reach, is_guarded, grant })
+        user_may(&grant, write).then(|| Self {
+            path: tidy(path),
+            write,
+            reach,
+            is_guarded,
+            grant,
+            needs_a_wide_folder: false,
+        })
     }
 
     pub fn hint(&self, plan: &Plan) -> String {
@@ -81,8 +90,9 @@ impl Denial {
             Err("remove that rule to allow it")
         } else if matches!(reach.cause.reason, Reason::ProfileInUse | Reason::OwnFiles) {
             Err("no flag allows it")
-        } else if reach.cause.reason == Reason::VersionControl
-            && (!grant.is_dir() || self.is_guarded)
+        } else if self.needs_a_wide_folder
+            || (reach.cause.reason == Reason::VersionControl
+                && (!grant.is_dir() || self.is_guarded))
         {
             Err("run that outside the sandbox")
         } else if is_socket(grant) {

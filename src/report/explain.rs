@@ -112,6 +112,7 @@ fn denial(plan: &Plan, path: &Path, used: Use, has_mounts: bool) -> Option<Denia
             let is_granted = plan.sockets.iter().any(|socket| reach.path.starts_with(socket));
             let grant = Some(reach.path.clone()).filter(|path| is_socket(path) && !is_granted)?;
             user_may(&grant, true).then(|| Denial {
+                needs_a_wide_folder: false,
                 path: path.into(),
                 write: true,
                 is_guarded: false,
@@ -123,6 +124,7 @@ fn denial(plan: &Plan, path: &Path, used: Use, has_mounts: bool) -> Option<Denia
             let grant = folder.to_owned();
             let is_lost = reach.private && !(exists && reach.path.is_dir());
             by_folder(Denial {
+                needs_a_wide_folder: false,
                 path: path.into(),
                 write: true,
                 is_guarded: false,

@@ -8,6 +8,7 @@ use crate::notice::{Guard, Leftovers, Loss, Refusal, Restore};
 use crate::policy::units::format_size;
 
 const MOST_NAMED: usize = 4;
+const MOST_IN_A_COMMAND: usize = 8;
 
 pub fn line(event: &Leftovers, dirs: &Dirs) -> String {
     let home = dirs.home.as_deref().filter(|home| home.parent().is_some());
@@ -119,8 +120,13 @@ pub fn line(event: &Leftovers, dirs: &Dirs) -> String {
 }
 
 fn restore_command(id: &str, paths: &[PathBuf], home: &Path) -> String {
-    if paths.is_empty() || paths.len() > MOST_NAMED {
+    if paths.is_empty() {
         return format!("sbx leftovers list {id}");
+    }
+    if paths.len() > MOST_IN_A_COMMAND {
+        return format!(
+            "sbx leftovers restore {id} PATH... (`sbx leftovers list {id}` shows them)"
+        );
     }
     let words: Vec<_> = paths.iter().map(|path| word(path, home)).collect();
     format!("sbx leftovers restore {id} {}", words.join(" "))

@@ -189,3 +189,25 @@ fn last_grants_what_the_line_of_a_command_that_succeeded_named() {
     scratch.sh("sbx allow --last --yes").ok();
     assert_eq!(scratch.sh(test).ok().stdout, "there\n");
 }
+
+#[test]
+fn a_refusal_is_named_though_the_command_succeeds() {
+    let Some(_) = crate::common::need("curl") else { return };
+    let scratch = Scratch::new();
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    let probe = format!("-c '(: <>/dev/tcp/127.0.0.1/{port}) 2>/dev/null && echo up || echo down'");
+    assert_eq!(
+        scratch.sh(&format!("sbx run --connect {port} {probe}")).ok().prints("up").stderr,
+        ""
+    );
+    scratch.sh(&format!("sbx run {probe}")).ok().prints("down").says(&format!("--connect {port}"));
+    scratch.sh("sbx allow --last --yes").ok();
+    scratch.sh(&format!("sbx run {probe}")).ok().prints("up");
+
+    let ran = scratch.sh("sbx run -c 'curl -s http://api.test | cat'").ok().says("api.test");
+    assert_eq!(ran.stderr.lines().count(), 1, "{ran:?}");
+    // A tool may look for an update, and do without.
+    scratch.write_script("tool", "#!/bin/sh\ncurl -s http://updates.test; true\n");
+    assert_eq!(scratch.sh("sbx run ./tool").ok().stderr, "");
+}

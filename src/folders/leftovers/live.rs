@@ -321,5 +321,7 @@ pub fn highest_new<'a>(files: impl Iterator<Item = &'a Path>, home: &Path) -> BT
             paths.insert(new.last().unwrap_or(path).to_owned());
         }
     }
-    paths
+    // A later file may have brought the folder around earlier ones, as in a virtual environment.
+    let is_covered = |path: &&PathBuf| path.ancestors().skip(1).any(|up| paths.contains(up));
+    paths.iter().filter(|path| !is_covered(path)).cloned().collect()
 }

@@ -101,7 +101,9 @@ impl Sorter {
             // A tool's own folder often has the tool's name, which is on the command line too.
             let is_named =
                 self.is_named(path) || is_named(rest.iter().next().unwrap_or_default().as_ref());
+            let mut folders = path.ancestors().take_while(|up| *up != self.home);
             return is_dot(rest.as_os_str())
+                && !folders.any(|folder| self.paths.contains(folder))
                 && !is_installed(rest)
                 && !is_start_up(path, &self.home)
                 && !is_named;

@@ -5,6 +5,7 @@ mod build_files;
 pub mod complaints;
 mod container;
 mod desktop;
+mod done_without;
 mod git_login;
 mod installation;
 mod left_earlier;
@@ -14,6 +15,8 @@ mod neighbours;
 mod network;
 mod oddities;
 mod outside_processes;
+mod own_settings;
+mod removals;
 mod staged;
 pub mod traffic;
 
@@ -82,6 +85,8 @@ impl Evidence<'_> {
         for PathUse { path, write } in paths.take(MAX_CANDIDATES) {
             let write = write || (pushes && path.join("objects").is_dir());
             let Some(mut denial) = self.denial(&path, write) else { continue };
+            self.widen_for_a_removal(&mut denial);
+            let write = denial.write;
             if !write
                 && let Some(folder) = installation::of(&denial.grant, &self.plan.home)
                 && !self.plan.place.base().starts_with(folder)

@@ -21,11 +21,10 @@ impl Evidence<'_> {
         calls.peek().is_some() && calls.all(|call| call.args.first().is_some_and(is_script))
     }
 
-    fn closed_port(&self) -> Option<Hint> {
+    pub(super) fn closed_port(&self) -> Option<Hint> {
         let ports = &self.traffic.closed_ports;
         let named = ports.iter().find(|port| self.says(&[&port.to_string()]));
-        let is_quiet = self.stderr.is_none_or(|stderr| stderr.trim().is_empty());
-        let port = *named.or(ports.last().filter(|_| is_quiet || self.says(REFUSED)))?;
+        let port = *named.or(ports.last())?;
         let mut line = format!(
             "port {port} is open on the host, but closed to the sandbox ({}); allow it with --connect {port}",
             self.plan.policy.network.mode.origin

@@ -1,6 +1,7 @@
 //! The hint for a project that needs a hidden folder beside it. Most tools then name only a module.
 
 mod pointers;
+mod search_paths;
 
 use std::path::{Path, PathBuf};
 
@@ -17,6 +18,8 @@ const MOST_WORDS: usize = 256;
 const NO_MODULE: &[&str] = &[
     "no module named",
     "can't resolve",
+    "can't locate",
+    "classnotfound",
     "not resolve",
     "failed to resolve",
     "cannot load",
@@ -80,8 +83,10 @@ impl Evidence<'_> {
         let others = others.into_iter().filter(|(pointer, _)| {
             self.is_the_projects(pointer) && groups.contains(&group(pointer))
         });
+        let searched = self.search_paths(&missed).into_iter();
+        let searched = searched.filter_map(|it| self.hidden_target(&it).map(|denial| (it, denial)));
         let mut neighbours: Vec<Neighbour> = Vec::new();
-        for (pointer, denial) in blamed.into_iter().chain(others) {
+        for (pointer, denial) in blamed.into_iter().chain(searched).chain(others) {
             if neighbours.len() < MOST_NAMED
                 && !neighbours.iter().any(|earlier| earlier.covers(&denial.grant))
             {

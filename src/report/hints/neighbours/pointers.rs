@@ -32,7 +32,7 @@ const MANIFESTS: &[(&[&str], &[&str])] = &[
 ];
 
 pub struct Pointer {
-    /// The link or the file.
+    /// The link, the file or the name of the variable.
     pub source: PathBuf,
     pub target: PathBuf,
     /// What the project calls it.

@@ -30,8 +30,8 @@ pub fn report(
     let paths = named_paths(running);
 
     let whole_stderr = stderr;
-    let stderr = stderr.filter(|_| !report.success).map(|text| with_real_home(running, text));
-    let stderr = stderr.as_deref();
+    let complaints = stderr.map(|text| with_real_home(running, text));
+    let stderr = complaints.as_deref().filter(|_| !report.success);
     let evidence = Evidence {
         traffic,
         plan,
@@ -60,21 +60,28 @@ pub fn report(
     report.hints.extend(evidence.dropped_variables());
     report.hints.extend(evidence.staged_rename(whole_stderr));
     if report.success {
-        return (report, shown);
-    }
-
-    let exceeded = ending.exceeded.or_else(|| limits::named_in(stderr?, &invocation.limits));
-    if let Some(exceeded) = exceeded {
-        report.limit = Some(exceeded.key().into());
-        report.hints.push(limits::describe(exceeded, &plan.policy, &invocation.limits));
-    } else if is_confined && report.signal.is_none() {
-        show(&mut report, evidence.hints());
-        report.hints.extend(evidence.left_by_an_earlier_run(before.time));
+        show(&mut report, evidence.refused_on_the_way());
+    } else {
+        let exceeded = ending.exceeded.or_else(|| limits::named_in(stderr?, &invocation.limits));
+        if let Some(exceeded) = exceeded {
+            report.limit = Some(exceeded.key().into());
+            report.hints.push(limits::describe(exceeded, &plan.policy, &invocation.limits));
+        } else if is_confined && report.signal.is_none() {
+            show(&mut report, evidence.hints());
+            report.hints.extend(evidence.left_by_an_earlier_run(before.time));
+        }
+        if is_confined {
+            report.hints.extend(signs::of_the_filter(report.exit_code, stderr, plan));
+        }
+        show(&mut report, hints::traffic::hints(traffic, stderr, evidence.runs_npm_script()));
     }
     if is_confined {
-        report.hints.extend(signs::of_the_filter(report.exit_code, stderr, plan));
+        let evidence = Evidence { stderr: complaints.as_deref(), ..evidence };
+        for Hint { line, remedy } in evidence.done_without(&shown) {
+            report.hints.push(line);
+            shown.extend(remedy);
+        }
     }
-    show(&mut report, hints::traffic::hints(traffic, stderr, evidence.runs_npm_script()));
     // Under `hook --wrap` and `mcp` a model reads these lines, and it can add no flag.
     if let Some(grantee) = &plan.place.caller.grantee
         && !plan.place.caller.agent_folders.is_empty()
