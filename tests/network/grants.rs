@@ -199,8 +199,9 @@ fn last_grants_by_itself_only_what_a_finished_run_has_shown_and_is_not_risky() {
     let key = scratch.home.join(".ssh/id_ed25519");
     sandboxed(&scratch, "", &format!("cat {}", key.display())).ran().exits(1).says("--read");
     last().exits(1).says("credentials");
-    // The run succeeds, so no line names the host.
-    sandboxed(&scratch, "", "getent hosts quiet.localhost; true").ran().ok();
+    // The run succeeds and its words do not name the host, so no line does.
+    scratch.write("host", "quiet.localhost");
+    sandboxed(&scratch, "", "xargs getent hosts < host; true").ran().ok();
     last().exits(1).says("no finished run has named it");
     let mut running = Running::start(&scratch, "");
     running.run("getent hosts early.localhost");

@@ -34,6 +34,7 @@ fn the_flag_that_a_hint_names_makes_the_command_pass() {
                 let cure =
                     shlex::split(cure.unwrap_or_else(|| panic!("{backend} {script}: {found:?}")))
                         .unwrap();
+                println!("{backend} {script}: {found:?}");
                 scratch.sbx(["run", "-y"]).args(flags).args(cure).args(["-c", &script]).ran().ok();
             }
         });
