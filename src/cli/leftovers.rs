@@ -176,6 +176,9 @@ mod linux {
                 )?;
             }
         }
+        if !json && std::io::IsTerminal::is_terminal(out.get_ref()) {
+            writeln!(out, "Get a file or folder with: sbx leftovers restore {} PATH", run.id)?;
+        }
         Ok(out.flush()?)
     }
 
