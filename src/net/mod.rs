@@ -36,6 +36,7 @@ pub mod names;
 mod namespace;
 #[cfg(target_os = "linux")]
 mod netlink;
+#[cfg(target_os = "linux")]
 mod odd_bytes;
 mod openings;
 #[cfg(target_os = "linux")]
