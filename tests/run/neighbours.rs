@@ -84,10 +84,10 @@ fn a_crate_in_another_checkout() {
 #[test]
 fn a_path_of_typescript() {
     let scratch = Scratch::new();
-    scratch.write("../shared/src/a.ts", "");
-    let paths = r#"{"compilerOptions": {"paths": {"@shared/*": ["../shared/src/*"]}}}"#;
+    scratch.write("../common/src/a.ts", "");
+    let paths = r#"{"compilerOptions": {"paths": {"@shared/*": ["../common/src/*"]}}}"#;
     scratch.write("tsconfig.json", paths);
     // tsc reports on stdout.
-    scratch.write_script("tsc", "#!/bin/sh\ncat ../shared/src/a.ts 2>&1");
-    follow(&scratch, "./tsc", &["shared/src"]);
+    scratch.write_script("tsc", "#!/bin/sh\ncat ../common/src/a.ts 2>&1");
+    follow(&scratch, "./tsc", &["common/src"]);
 }

@@ -71,7 +71,8 @@ impl Evidence<'_> {
 
     fn settings_of(&self, program: &str) -> Option<Denial> {
         let plain = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-        let is_copied = tools::ALL.iter().any(|tool| tool.programs.contains(&plain));
+        let is_copied =
+            plain == "git" || tools::ALL.iter().any(|tool| tool.programs.contains(&plain));
         if plain.is_empty() || is_copied || SHELLS.contains(&plain) || PASSED_OVER.contains(&plain)
         {
             return None;
