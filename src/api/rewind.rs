@@ -58,12 +58,12 @@ pub struct Rewound {
 impl Checkpoint {
     /// Those of the workspace that holds `folder`, the latest first. Damaged ones are passed over.
     pub fn list(folder: impl AsRef<Path>) -> Result<Vec<Self>, Error> {
-        Ok(Self::internal_list(folder.as_ref())?.0)
+        Ok(Self::list_with_notices(folder)?.0)
     }
 
     /// The same, with a line for each that is passed over.
-    pub(crate) fn internal_list(folder: &Path) -> Result<(Vec<Self>, Vec<String>), Error> {
-        let (listed, damaged) = rewind::list(&place_of(folder)?).map_err(classify)?;
+    pub fn list_with_notices(folder: impl AsRef<Path>) -> Result<(Vec<Self>, Vec<String>), Error> {
+        let (listed, damaged) = rewind::list(&place_of(folder.as_ref())?).map_err(classify)?;
         Ok((listed.into_iter().map(Self::of).collect(), words::passed_over(&damaged)))
     }
 

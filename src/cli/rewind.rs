@@ -92,7 +92,7 @@ mod linux {
     }
 
     fn list(as_json: bool, out: &mut impl Write) -> Result<()> {
-        let (all, notices) = Checkpoint::internal_list(".".as_ref())?;
+        let (all, notices) = Checkpoint::list_with_notices(".")?;
         notices.iter().for_each(say);
         if all.is_empty() && notices.is_empty() && !as_json {
             say(NONE);
