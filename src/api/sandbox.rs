@@ -84,7 +84,7 @@ impl Sandbox {
 
     /// How long a command with no terminal may run.
     pub fn timeout(&self) -> Option<Duration> {
-        self.policy.limits.timeout.as_ref().map_or(Some(UNATTENDED_TIMEOUT), |set| set.value)
+        self.policy.limits.timeout_or(Some(UNATTENDED_TIMEOUT))
     }
 
     /// The name of its profile.

@@ -12,6 +12,7 @@ use super::options::PolicyOptions;
 use crate::host::Place;
 use crate::output::diagnostic::{self, Format, Severity};
 use crate::output::terminal::{Painter, escape};
+use crate::profile::admin::AdminRules;
 use crate::profile::{self, Discovered, Listing};
 use crate::service::run::bwrap_argv;
 
@@ -58,11 +59,15 @@ Exits 1 on errors, and on warnings under --strict.
 
 Examples:
   sbx profile validate
+  sbx profile validate --against company/policy.toml
   sbx profile validate --strict --format github profiles/*.toml")]
 struct Validate {
     /// TOML or JSON files [default: the workspace's profile]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Also report what this administrator's file, such as /etc/sbx/policy.toml, would refuse
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -118,8 +123,12 @@ fn validate(mut args: Validate, place: &Place, out: &mut impl Write) -> Result<u
         let found = profile::discover(place)?.context(NO_PROFILE)?;
         args.files.push(found.strip_prefix(&place.cwd).unwrap_or(&found).into());
     }
+    let read = |file: &PathBuf| {
+        AdminRules::read(file).with_context(|| format!("--against {}", file.display()))
+    };
+    let against = args.against.as_ref().map(read).transpose()?;
     let mut found: Vec<_> =
-        args.files.iter().flat_map(|one| profile::validate(one, place)).collect();
+        args.files.iter().flat_map(|one| profile::validate(one, against.as_ref(), place)).collect();
     // Several files may extend the same faulty one.
     let mut seen = HashSet::new();
     found.retain(|one| seen.insert((one.file.clone(), one.line, one.column, one.message.clone())));
@@ -156,6 +165,9 @@ fn show(mut args: Show, place: &Place, out: &mut impl Write) -> Result<()> {
         writeln!(out, "{:#}", listing.to_json())?;
     } else {
         write!(out, "{}", listing.to_toml())?;
+        if let Some(ceiling) = &policy.ceiling {
+            writeln!(out, "\n# The ceiling of {} holds too.", ceiling.origin)?;
+        }
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ use super::{MOST_RENDERED, PLACE, parts, renders_safely};
 use crate::changes::Part;
 use crate::host::decode_text;
 use crate::policy::{Origin, Policy, units};
+use crate::profile::admin::AdminRules;
 use crate::profile::{Layer, Listing};
 use crate::settings::{self, Context, Format, tools};
 
@@ -25,6 +26,9 @@ pub fn profile(input: &[u8]) {
         let shown = Listing::whole(&policy, &PLACE.cwd).to_toml();
         let again = Layer::parse(&shown, Path::new("/shown.toml"));
         assert!(again.problems.is_empty(), "{shown}\n{:?}", again.problems);
+    }
+    if let Ok(rules) = AdminRules::parse(&text, "policy.toml") {
+        rules.impose(&mut policy);
     }
     if let Ok(duration) = units::parse_duration(&text) {
         assert_eq!(units::parse_duration(&units::format_duration(duration)), Ok(duration));

@@ -7,6 +7,8 @@ mod dirs;
 pub mod look;
 #[cfg(all(any(fuzzing, test), unix))]
 pub mod memory;
+#[cfg(unix)]
+pub mod owner;
 pub mod programs;
 #[cfg(unix)]
 mod remove;

@@ -18,8 +18,12 @@ const INSTALLED_BY_GIT: &[&str] =
 /// The first `name` on `PATH` that no sandboxed command could have put there: one in no checkout,
 /// and in none of the `writable` folders. What cannot be looked at is passed over.
 pub fn find(name: &str, place: &Place, writable: &[PathBuf]) -> Option<PathBuf> {
-    let found = search_path().into_iter().filter_map(|folder| which::which(folder.join(name)).ok());
-    found.into_iter().find(|program| is_safe(program, place, writable))
+    all(name).find(|program| is_safe(program, place, writable))
+}
+
+/// Each `name` on `PATH`, in order.
+pub fn all(name: &str) -> impl Iterator<Item = PathBuf> {
+    search_path().into_iter().filter_map(move |folder| which::which(folder.join(name)).ok())
 }
 
 /// The folders of `PATH` in which such a program may look for others.

@@ -62,6 +62,18 @@ pub fn home() -> Option<PathBuf> {
     std::env::home_dir()
 }
 
+/// The account's home folder, whatever `$HOME` says.
+#[cfg(unix)]
+pub fn account_home() -> io::Result<Option<PathBuf>> {
+    let uid = rustix::process::getuid().as_raw().to_string();
+    let local = match std::fs::read("/etc/passwd") {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        other => other?,
+    };
+    let home = look_up(&local, Column::Uid, uid.as_bytes(), Column::Home)?;
+    Ok(home.map(|home| OsStr::from_bytes(&home).into()))
+}
+
 /// What `~name` means. `local` is the content of /etc/passwd.
 #[cfg(unix)]
 pub fn home_of(name: &[u8], local: &[u8]) -> io::Result<Option<PathBuf>> {

@@ -4,8 +4,8 @@ use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use crate::policy::{
-    Host, HostPattern, HostRule, Network, NetworkMode, Origin, PortMap, RequestPath, RequestRule,
-    Sourced,
+    Host, HostCeiling, HostPattern, HostRule, Network, NetworkMode, Origin, PortMap, RequestPath,
+    RequestRule, Sourced,
 };
 
 /// Displays as the reason, such as `allowed by *.example.com (sbx.toml:4)`.
@@ -15,6 +15,8 @@ pub enum Decision<'a> {
     Allowed(Allowance<'a>),
     Connected(&'a Sourced<PortMap>),
     Denied(&'a Sourced<HostRule>),
+    /// The administrator lets no rule allow it.
+    AboveCeiling(&'a HostCeiling),
     /// The name is allowed, but leads to this address, which is not public and not allowed.
     NotPublic(IpAddr),
     /// The host has a request rule, which is for another port.
@@ -60,6 +62,7 @@ impl<'a> Decision<'a> {
             Self::HostNetwork(origin) => Some(origin),
             Self::Allowed(rule) => Some(rule.origin),
             Self::Denied(rule) => Some(&rule.origin),
+            Self::AboveCeiling(ceiling) => Some(&ceiling.origin),
             Self::OtherPort(rule) | Self::Alias(rule) => Some(&rule.origin),
             Self::Connected(ports) => Some(&ports.origin),
             Self::NotPublic(_) | Self::Published | Self::Unlisted => None,
@@ -90,6 +93,7 @@ impl fmt::Display for Decision<'_> {
             Self::HostNetwork(origin) => write!(f, "the host's network is shared ({origin})"),
             Self::Allowed(rule) => write!(f, "allowed by {} ({})", rule.value, rule.origin),
             Self::Denied(rule) => write!(f, "denied by {} ({})", rule.value, rule.origin),
+            Self::AboveCeiling(ceiling) => write!(f, "{} {}", ceiling.origin, ceiling.describe()),
             Self::Connected(ports) => {
                 write!(f, "connected to the host's port {} ({})", ports.value.to, ports.origin)
             }
@@ -140,8 +144,18 @@ pub fn decide<'a>(network: &'a Network, host: &Host, port: Option<u16>) -> Decis
     }
 }
 
-/// What `allow` and `deny` say.
+/// What `allow`, `deny` and the administrator's ceiling say.
 pub fn filter<'a>(network: &'a Network, host: &Host, port: Option<u16>) -> Decision<'a> {
+    let decision = by_rules(network, host, port);
+    match (decision, network.ceilings.iter().find(|ceiling| !ceiling.has(host, port))) {
+        (Decision::Denied(_), _) | (_, None) => decision,
+        // Such a port may be the sandbox's own, or be opened by `--connect`.
+        (Decision::Unlisted, Some(_)) if host.is_loopback() => decision,
+        (_, Some(ceiling)) => Decision::AboveCeiling(ceiling),
+    }
+}
+
+fn by_rules<'a>(network: &'a Network, host: &Host, port: Option<u16>) -> Decision<'a> {
     if let Some(rule) = denial(network, host, port) {
         return Decision::Denied(rule);
     }
@@ -254,6 +268,9 @@ pub fn vet<'a>(
                 if !is_public(address) && !by_localhost() =>
             {
                 refusal.get_or_insert(Decision::NotPublic(address));
+            }
+            above @ Decision::AboveCeiling(_) if !is_public(address) && !by_localhost() => {
+                refusal.get_or_insert(above);
             }
             _ => usable.push(address),
         }
@@ -380,6 +397,22 @@ pub mod tests {
         let network = network(&["*", "127.0.0.0/8"], &["203.0.113.0/24", "localhost"]);
         for addresses in [["198.51.100.1", "203.0.113.7"], ["198.51.100.1", "0.0.0.0"]] {
             assert!(dialled(&network, &addresses).unwrap_err().starts_with("denied by"));
+        }
+    }
+
+    #[test]
+    fn a_ceiling_holds_whatever_a_rule_allows() {
+        let mut network = network(&["*", "10.0.0.0/8", "localhost"], &[]);
+        let hosts = ["*.corp.example:443", "10.1.0.0/16"].map(|rule| rule.parse().unwrap());
+        network.ceilings.push(Sourced::new(hosts.into(), Origin::Unset));
+        assert!(reaches(&network, "a.corp.example:443") && reaches(&network, "10.1.0.1:22"));
+        for target in ["a.corp.example:22", "example.org:443", "10.2.0.1:443", "localhost:443"] {
+            assert!(!reaches(&network, target), "{target}");
+        }
+        assert!(dialled(&network, &["203.0.113.7"]).is_ok());
+        assert!(dialled(&network, &["10.1.0.1"]).is_ok());
+        for address in ["10.2.0.1", "127.0.0.1"] {
+            assert!(dialled(&network, &[address]).is_err(), "{address}");
         }
     }
 

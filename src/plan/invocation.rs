@@ -70,9 +70,8 @@ impl Limits {
             limit.as_ref()?.value
         }
         let limits = &policy.limits;
-        let usual = (unattended && limits.timeout.is_none()).then_some(UNATTENDED_TIMEOUT);
         Self {
-            timeout: value(&limits.timeout).or(usual),
+            timeout: limits.timeout_or(unattended.then_some(UNATTENDED_TIMEOUT)),
             memory: value(&limits.memory),
             cpu: value(&limits.cpu),
             processes: value(&limits.processes),

@@ -124,6 +124,8 @@ pub enum Content {
 
 impl Plan {
     pub fn new(policy: &Policy, place: &Place, options: Options, host: &dyn Host) -> Result<Self> {
+        // Every sandbox starts here, also one whose policy has grown since it was read.
+        policy.check_ceiling(|it| it.excesses(policy).into_iter().next().map_or(Ok(()), Err))?;
         let survey = survey::take(policy, place, &options, host)?;
         let Additions {
             rules,

@@ -3,6 +3,7 @@
 //! Paths stay unexpanded, so the same policy can be enforced on another machine.
 
 mod agent;
+mod ceiling;
 mod checkpoint;
 pub mod glob;
 mod host_rule;
@@ -21,6 +22,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use agent::Agent;
+pub use ceiling::{Ceiling, Excess, HostCeiling, Permitted};
 pub use checkpoint::{CheckpointSetting, Checkpoints};
 pub use host_rule::{Host, HostPattern, HostRule};
 pub use origin::{Origin, Sourced};
@@ -58,9 +60,20 @@ pub struct Policy {
     pub scan: ScanSettings,
     pub routing: Routing,
     pub audit_required: Sourced<bool>,
+    /// Set where the machine has an administrator's file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ceiling: Option<Sourced<Ceiling>>,
 }
 
 impl Policy {
+    /// Passes if the machine has no ceiling.
+    pub fn check_ceiling(
+        &self,
+        check: impl FnOnce(&Ceiling) -> Result<(), Excess>,
+    ) -> Result<(), Excess> {
+        self.ceiling.as_ref().map_or(Ok(()), |ceiling| check(&ceiling.value))
+    }
+
     /// Whether a file that appears later may have to be hidden.
     pub fn hides_by_name(&self) -> bool {
         let is_in_file =
@@ -175,6 +188,9 @@ pub struct Network {
     /// Hold a connection to a host that no rule names, and ask the user.
     #[serde(default)]
     pub ask: Sourced<bool>,
+    /// A host must be in each. On a target there may be two: its own, and the caller's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ceilings: Vec<HostCeiling>,
 }
 
 impl Network {
@@ -259,6 +275,17 @@ pub struct Limits {
     pub processes: Limit<u64>,
     pub file_size: Limit<u64>,
     pub open_files: Limit<u64>,
+}
+
+impl Limits {
+    /// The timeout, or `usual` if none was asked for. An administrator's only ever shortens that.
+    pub fn timeout_or(&self, usual: Option<Duration>) -> Option<Duration> {
+        match &self.timeout {
+            None => usual,
+            Some(most) if most.origin.is_admin() => most.value.into_iter().chain(usual).min(),
+            Some(asked) => asked.value,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

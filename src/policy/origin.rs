@@ -24,6 +24,22 @@ pub enum Origin {
     Flag(String),
     /// `sbx allow`.
     UserGrant,
+    /// The administrator's file, which nothing loosens. There is no line for a key that it lacks.
+    Admin {
+        path: String,
+        line: Option<u32>,
+    },
+}
+
+impl Origin {
+    /// Whether the user or the project has said so, and not sbx or an administrator.
+    pub fn is_asked_for(&self) -> bool {
+        !matches!(self, Self::Unset | Self::BuiltIn { .. } | Self::Admin { .. })
+    }
+
+    pub fn is_admin(&self) -> bool {
+        matches!(self, Self::Admin { .. })
+    }
 }
 
 impl fmt::Display for Origin {
@@ -31,7 +47,10 @@ impl fmt::Display for Origin {
         match self {
             Self::Unset => f.write_str("sbx's default"),
             Self::BuiltIn { name, line } => write!(f, "built-in profile {name}:{line}"),
-            Self::File { path, line } => write!(f, "{path}:{line}"),
+            Self::File { path, line } | Self::Admin { path, line: Some(line) } => {
+                write!(f, "{path}:{line}")
+            }
+            Self::Admin { path, line: None } => f.write_str(path),
             Self::Variable(name) | Self::Flag(name) => f.write_str(name),
             Self::UserGrant => f.write_str("sbx allow"),
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::units::parse_ports;
-use super::{Grant, HostRule, NetworkMode, Origin, PathSpec, Policy, PortMap, Sourced};
+use super::{Excess, Grant, HostRule, NetworkMode, Origin, PathSpec, Policy, PortMap, Sourced};
 
 /// It is stored and sent as the name of its flag and that flag's value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,9 +53,21 @@ impl UserGrant {
         }
     }
 
+    pub fn check_ceiling(&self, policy: &Policy) -> Result<(), Excess> {
+        policy.check_ceiling(|ceiling| match self {
+            Self::Host(rule) => ceiling.check_host(rule, &Origin::UserGrant),
+            Self::Connect(ports) => ceiling.check_port(ports.to, &Origin::UserGrant),
+            // A socket shows when the plan is made.
+            Self::Read(_) | Self::Write(_) | Self::Publish(_) => Ok(()),
+        })
+    }
+
     /// Adds it to `policy`. It gives way to the run's own options: the host's network needs no
-    /// holes, and a port that is taken keeps its use.
+    /// holes, and a port that is taken keeps its use. So does a port that the ceiling has since closed.
     pub fn apply(&self, policy: &mut Policy) {
+        if matches!(self, Self::Connect(_)) && self.check_ceiling(policy).is_err() {
+            return;
+        }
         let at = |path: &str| {
             let source = PathSpec::Template(path.replace('$', "$$"));
             granted(Grant { source, target: None, optional: true })

@@ -1,5 +1,6 @@
 //! Profiles: read, inherited, discovered and linted, into a `Policy`.
 
+pub mod admin;
 mod agent;
 mod builtin;
 mod chain;

@@ -104,8 +104,7 @@ pub fn resolve_inside(overrides: &Overrides, place: &Place) -> Result<Resolved> 
         add_options(asked, outer);
     }
     let beyond = widenings(asked, outer, place).into_iter().filter(|it| is_of_walls(&it.value));
-    let is_asked_for =
-        |it: &Sourced<String>| !matches!(it.origin, Origin::Unset | Origin::BuiltIn { .. });
+    let is_asked_for = |it: &Sourced<String>| it.origin.is_asked_for();
     let beyond = beyond.filter(|it| is_asked_for(it) && !is_there(&it.value, outer));
     resolved.beyond_outer = beyond.map(|it| format!("{} ({})", it.value, it.origin)).collect();
 
@@ -170,7 +169,9 @@ fn read_note(place: &Place) -> Option<Note> {
     }
     let in_home = place.dirs.home.iter().map(|home| home.join(NOTE_IN_HOME));
     let bytes = in_home.chain([NOTE.into()]).find_map(|path| read_bytes(&path, MAX_NOTE).ok())?;
-    serde_json::from_slice(&bytes).ok()
+    let note: Note = serde_json::from_slice(&bytes).ok()?;
+    // The outer walls are under the ceiling, and an inner run that shares them would seem above it.
+    Some(Note { policy: Policy { ceiling: None, ..note.policy }, ..note })
 }
 
 /// Whether a key, or a line that starts with one, is about what only a sandbox can enforce.

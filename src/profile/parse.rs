@@ -12,15 +12,25 @@ use super::values::unknown_key;
 impl Layer {
     /// `path` says which syntax to expect, and where the paths of shannot's format start.
     pub fn parse(text: &str, path: &Path) -> Self {
-        let mut layer = Self::default();
+        let mut problems = Vec::new();
         let named_json = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
-        let root = document::parse(text, named_json, &mut layer.problems);
-        let syntax = layer.problems.len();
-        if shannot::recognises(&root) {
-            shannot::read(&root, path.parent().unwrap_or(path), &mut layer);
-        } else {
-            layer.read_table("", &root);
+        let root = document::parse(text, named_json, &mut problems);
+        if !shannot::recognises(&root) {
+            return Self::of_tree(&root, problems, text);
         }
+        let folder = path.parent().unwrap_or(path);
+        Self::read_by(|layer| shannot::read(&root, folder, layer), problems, text)
+    }
+
+    /// `problems` are those of the syntax of `text`, which `root` was read from.
+    pub fn of_tree(root: &Node, problems: Vec<Problem>, text: &str) -> Self {
+        Self::read_by(|layer| layer.read_table("", root), problems, text)
+    }
+
+    fn read_by(read: impl FnOnce(&mut Self), problems: Vec<Problem>, text: &str) -> Self {
+        let syntax = problems.len();
+        let mut layer = Self { settings: Vec::new(), problems };
+        read(&mut layer);
         layer.drop_echoes(syntax, text);
         // A file's `mode` replaces what it inherits, never its own lists.
         layer.settings.sort_by_key(|(span, one)| (!matches!(one, Setting::Mode(_)), span.start));

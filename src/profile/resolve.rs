@@ -10,9 +10,9 @@ use super::in_force::{self, InForce, Overruled};
 use super::overrides::{Overrides, Variables, signature};
 use super::restrictions::{self, LeftOut};
 use super::trust::{self, Discovered};
-use super::{PROJECT, agent, builtin, files, grants, outer};
+use super::{PROJECT, admin, agent, builtin, files, grants, outer};
 use crate::host::{Caller, Place};
-use crate::policy::{NetworkMode, Origin, Policy};
+use crate::policy::{Ceiling, NetworkMode, Origin, Policy};
 
 /// A request's policy, and what came of reading it.
 pub struct Resolved {
@@ -50,8 +50,8 @@ struct Read {
 }
 
 /// The policy of a run at `place`: the named profile, else the workspace's own over the personal
-/// file over the default; then the restrictions of those two files; the overrides; and
-/// what `sbx allow` has granted.
+/// file over the default; then the restrictions of those two files; the overrides; the
+/// administrator's file; and what `sbx allow` has granted.
 pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Resolved> {
     let mut read = match &overrides.profile {
         Some(name) => match overrides.origin("profile") {
@@ -66,9 +66,15 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Resolved> {
     } else if overrides.profile.is_some() || overrides.is_remote {
         add_restrictions(&mut read, place)?;
     }
-    let Read { mut policy, files, discovered_files, overruled } = read;
+    let Read { mut policy, mut files, discovered_files, overruled } = read;
     overrides.apply(&mut policy, place)?;
     agent::connect(&mut policy, Variables::PROCESS)?;
+    if admin::apply(&mut policy)? {
+        files.push(admin::PATH.into());
+    }
+    if overrides.is_remote {
+        policy.check_ceiling(Ceiling::check_target)?;
+    }
     if let Some(message) = unenforceable_host_rule(&policy) {
         bail!(message);
     }

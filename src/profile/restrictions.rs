@@ -30,6 +30,12 @@ pub fn alone(policy: &Policy) -> Policy {
     alone
 }
 
+/// Puts `rules` before the rest, in place of any that say the same, so that a refusal names them.
+pub fn add_first<T: Clone + PartialEq>(list: &mut Vec<Sourced<T>>, rules: &[Sourced<T>]) {
+    list.retain(|old| rules.iter().all(|rule| rule.value != old.value));
+    list.splice(..0, rules.iter().cloned());
+}
+
 fn extend<T: Clone + PartialEq>(list: &mut Vec<Sourced<T>>, more: &[Sourced<T>]) -> bool {
     let before = list.len();
     for rule in more {

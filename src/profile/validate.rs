@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::admin::{self, AdminRules};
 use super::chain::{Chain, Purpose};
 use super::document::Problem;
 use super::keys::Setting;
@@ -10,8 +11,12 @@ use super::resolve::unenforceable_host_rule;
 use crate::host::Place;
 use crate::output::diagnostic::{Diagnostic, Severity};
 
-/// The errors of `file` and of what it extends, and the lints of `file` itself.
-pub fn validate(file: &Path, place: &Place) -> Vec<Diagnostic> {
+/// The errors of `file` and of what it extends, and the lints of `file` itself. Under the rules
+/// of `against`, what they refuse is an error too.
+pub fn validate(file: &Path, against: Option<&AdminRules>, place: &Place) -> Vec<Diagnostic> {
+    if admin::is_admin_file(file) {
+        return admin::validate(file);
+    }
     let chain = match Chain::load(file.as_ref(), Purpose::Validation, place) {
         Ok(chain) => chain,
         Err(error) => {
@@ -21,6 +26,7 @@ pub fn validate(file: &Path, place: &Place) -> Vec<Diagnostic> {
     };
     let (top, policy) = (chain.top(), chain.merge());
     let mut found = chain.errors();
+    found.extend(against.iter().flat_map(|rules| admin::validate_against(&chain, rules)));
     if let Some(message) = unenforceable_host_rule(&policy) {
         let mut own = top.layer.settings.iter();
         let cause = own.rfind(|(_, setting)| {

@@ -131,7 +131,8 @@ impl Session {
     }
 
     fn carry_out(&self, order: Order, signals: PipeReader) -> Result<ToClient> {
-        let Order { policy, folder, work, onto, copy, .. } = order;
+        let Order { mut policy, folder, work, onto, copy, .. } = order;
+        crate::profile::admin::apply(&mut policy)?;
         let folder = Path::new(&folder);
         let home = Dirs::from_env().home.unwrap_or("/".into());
         let mut place = match copy {

@@ -188,6 +188,9 @@ fn refused_host(plan: &Plan, target: &str) -> Option<Denied> {
             let cure = format!("allow it with {remedy}");
             denied(decision.to_string()).cured_by(Some(remedy), &cure)
         }
+        Decision::AboveCeiling(_) => {
+            denied(decision.to_string()).cured_by(None, "only an administrator can allow it")
+        }
         Decision::Denied(_) => {
             denied(decision.to_string()).cured_by(None, "remove that rule to allow it")
         }

@@ -9,7 +9,7 @@ use super::rules;
 use super::scanner::Scanner;
 use super::text::{base_name, glob_matches, listed};
 use crate::output::terminal::escape;
-use crate::policy::{ScanRule, Tier};
+use crate::policy::{ScanRule, Sourced, Tier};
 
 /// A profile may come with a stranger's checkout, so its words must not pass for sbx's.
 const MARK: &str = "the profile says: ";
@@ -35,17 +35,20 @@ pub fn message_of(rule: &ScanRule) -> String {
 
 impl Scanner<'_> {
     pub fn apply_profile_rules(&mut self, program: &str, args: &[String]) {
-        for (index, rule) in self.policy.scan.rules.iter().map(|rule| &rule.value).enumerate() {
+        for (index, Sourced { value: rule, origin }) in self.policy.scan.rules.iter().enumerate() {
             let (source, span) = (self.frame.source, self.frame.span.clone());
+            let is_ignored = self.policy.scan.ignore.iter().any(|id| id.value == rule.id);
             if matches(rule, program, args)
-                && !self.is_excused
-                && !self.policy.scan.ignore.iter().any(|id| id.value == rule.id)
+                && (origin.is_admin() || !(self.is_excused || is_ignored))
                 && self.profile_findings.insert((index, source, span.start))
             {
                 self.found.hits.push(Hit {
                     rule: rule_for_tier(rule.tier),
                     own_id: Some(rule.id.clone()),
-                    message: message_of(rule),
+                    message: match origin.is_admin() {
+                        true => format!("{origin} says: {}", escape(&rule.message)),
+                        false => message_of(rule),
+                    },
                     source,
                     span,
                     needs: Needs::Nothing,

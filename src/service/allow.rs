@@ -145,6 +145,7 @@ impl Granter {
 
     /// A grant that would stop every run, or that would do nothing, is refused now.
     fn check(&self, grant: &UserGrant) -> Result<()> {
+        grant.check_ceiling(&self.policy)?;
         let mut policy = self.policy.clone();
         grant.apply(&mut policy);
         let plan = super::plan::plain(&policy, &self.place)?;

@@ -170,7 +170,7 @@ fn execute(
     let guards = Guards {
         read_only: tier == Tier::Safe && !request.read_write,
         is_atomic: !request.no_transaction,
-        timeout: policy.limits.timeout.as_ref().map_or(request.default_timeout, |set| set.value),
+        timeout: policy.limits.timeout_or(request.default_timeout),
         max_rows: request.max_rows,
     };
     // At the level that scans, a stacked text has only come this far by being approved.

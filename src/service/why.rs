@@ -145,6 +145,7 @@ fn of_host(host: &Host, port: Option<u16>, policy: &Policy, blank: Answer) -> Re
         Decision::Allowed(rule) => format!("allow {}", rule.value),
         Decision::Denied(rule) => format!("deny {}", rule.value),
         Decision::Connected(ports) => format!("connect {}", ports.value.to),
+        Decision::AboveCeiling(ceiling) => format!("the ceiling {}", ceiling.describe()),
         _ if network.mode.value == NetworkMode::Off && !network.has_allowlist() => {
             "the network is off".into()
         }

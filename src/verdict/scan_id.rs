@@ -82,7 +82,8 @@ struct Granted {
 impl Granted {
     /// Adds what differs from `unset`, so that a key that a later release adds changes no id.
     fn add(&mut self, key: &str, value: &Value, unset: &Value, place: &Place) {
-        if value == unset {
+        // An administrator's rules are one machine's, and the id holds for a team.
+        if value == unset || value["origin"].get("Admin").is_some() {
             return;
         }
         if let Some(name) = value["origin"]["BuiltIn"]["name"].as_str() {

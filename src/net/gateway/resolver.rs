@@ -44,7 +44,8 @@ fn answer(shared: &Shared, query: &[u8], search_domains: &[String]) -> Option<Ve
     shared.names.answer(query, |host| {
         let network = shared.dialer.network();
         let decision = filter(&network, host, None);
-        if decision == Decision::Unlisted && crate::host::host_name().parse().as_ref() == Ok(host) {
+        let has_no_rule = matches!(decision, Decision::Unlisted | Decision::AboveCeiling(_));
+        if has_no_rule && crate::host::host_name().parse().as_ref() == Ok(host) {
             return Leads::ToLoopback;
         }
         // The question comes with the connection, which has a port and can wait.

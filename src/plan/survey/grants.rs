@@ -98,7 +98,7 @@ pub fn resolve_all(inputs: &Inputs, located: Located) -> Result<Grants> {
     }
     grants.mounts.sort_by_key(|(_, mount)| match mount.cause.origin {
         Origin::Unset | Origin::BuiltIn { .. } => 0,
-        Origin::File { .. } => 1,
+        Origin::File { .. } | Origin::Admin { .. } => 1,
         Origin::UserGrant if mount.kind.access() == Access::Write => 3,
         Origin::UserGrant => 2,
         Origin::Flag(_) if mount.kind.access() == Access::Write => 5,
@@ -143,6 +143,7 @@ fn add_mount(inputs: &Inputs, grant: LocatedGrant, grants: &mut Grants) -> Resul
     };
     let is_socket = source.kind == Some(FileKind::Socket);
     if key == Key::Sockets || (key == Key::Write && is_socket) {
+        inputs.policy.check_ceiling(|ceiling| ceiling.check_socket(&source.path, &cause.origin))?;
         grants.sockets.push(at.clone());
     }
     let is_device = source.kind == Some(FileKind::Device);

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use super::wire::{COPIES, ToNear, Wire};
 use crate::changes::files::is_plain;
 use crate::host::{self, Dirs, Place};
-use crate::policy::{Backend, Grant, Level, Policy};
+use crate::policy::{Backend, Grant, Level, Origin, Policy, Sourced};
 use crate::profile::{self, Overrides, Setting};
 use crate::remote::link::{Link, Stream};
 use crate::remote::protocol::{Copy, VERSION};
@@ -90,16 +90,17 @@ fn at(root: &Path, cwd: &Path) -> Result<Place> {
 
 /// The default profile, in a sandbox even where the command has none.
 fn own_policy(commands: &Policy, place: &Place) -> Result<Policy> {
-    let settings = vec![
-        ("level", Setting::Level(Level::Sandbox)),
-        ("timeout", Setting::Timeout(None)),
-        ("read", Setting::Read(Grant::literal(std::env::current_exe()?))),
-    ];
+    let settings = vec![("read", Setting::Read(Grant::literal(std::env::current_exe()?)))];
     let backend = commands.routing.backend.as_ref().map(|named| named.value);
     let backend = backend.filter(|backend| *backend != Backend::Direct);
     let overrides =
         Overrides { profile: Some("default".into()), settings, backend, ..Overrides::default() };
-    Ok(profile::resolve(&overrides, place)?.policy)
+    let mut policy = profile::resolve(&overrides, place)?.policy;
+    // An administrator's scan and timeout are for the user's commands, and this one is sbx's own.
+    policy.level.value = Level::Sandbox;
+    policy.commands = Default::default();
+    policy.limits.timeout = Some(Sourced::new(None, Origin::Unset));
+    Ok(policy)
 }
 
 fn start_far_end(policy: Policy, place: Place, link: &Link) -> Result<JoinHandle<()>> {

@@ -6,7 +6,8 @@ use std::io::Read;
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 
-use super::{Fault, Init, Layout, OnDisk, Sandboxer, bwrap_faults};
+use super::{Cure, Fault, FaultKind, Init, Layout, OnDisk, Sandboxer, bwrap_faults};
+use crate::host::owner::roots_alone;
 use crate::host::{Place, programs};
 use crate::plan::view::Kind;
 use crate::plan::{LastingHome, Plan};
@@ -111,10 +112,10 @@ impl Sandboxer for Bwrap {
 /// The named bwrap, or the first on `PATH` that no sandboxed command could have put there.
 pub fn find(policy: &Policy, place: &Place) -> Result<PathBuf, Fault> {
     if let Some(named) = &policy.routing.bwrap {
-        let found = which::which(&named.value);
-        return found.map_err(|_| {
+        let found = which::which(&named.value).map_err(|_| {
             bwrap_faults::missing(&format!("{} ({})", named.value.display(), named.origin))
-        });
+        })?;
+        return check_owner(&found, policy);
     }
     let grants = policy.filesystem.write.iter();
     let granted = grants.filter_map(|grant| {
@@ -122,7 +123,29 @@ pub fn find(policy: &Policy, place: &Place) -> Result<PathBuf, Fault> {
     });
     // Under a grant of `/`, the system folders are still read-only.
     let writable: Vec<_> = granted.filter(|path| path.parent().is_some()).collect();
-    programs::find("bwrap", place, &writable).ok_or_else(|| bwrap_faults::missing("bwrap"))
+    let mut passed_over = None;
+    for program in programs::all("bwrap").filter(|it| programs::is_safe(it, place, &writable)) {
+        match check_owner(&program, policy) {
+            Ok(program) => return Ok(program),
+            Err(fault) => _ = passed_over.get_or_insert(fault),
+        }
+    }
+    Err(passed_over.unwrap_or_else(|| bwrap_faults::missing("bwrap")))
+}
+
+/// Under an administrator's file, a program of the user's choice could leave every wall out.
+fn check_owner(program: &Path, policy: &Policy) -> Result<PathBuf, Fault> {
+    let Some(ceiling) = &policy.ceiling else { return Ok(program.into()) };
+    let real = match program.ends_with("bwrap") {
+        true => roots_alone(program),
+        false => Err(anyhow::anyhow!("{} has another name", program.display())),
+    };
+    real.map_err(|why| Fault {
+        kind: FaultKind::Unusable,
+        cause: format!("under {}, bwrap must be root's own, and {why:#}", ceiling.origin),
+        cure: Cure::by("use the bubblewrap of the system's packages"),
+        lacks: None,
+    })
 }
 
 /// bwrap's arguments, without the mounts that `layout` leaves to sbx.

@@ -109,10 +109,12 @@ fn linted(grant: Grant, place: &Place) -> Option<&'static str> {
         file.write_all(grants.to_toml("default", place).as_bytes()).map(|()| file)
     };
     let Ok(file) = write() else { return Some("sbx could not check it; set TMPDIR") };
-    crate::profile::validate(file.path(), place).iter().find_map(|problem| match &*problem.rule {
-        "exposed-credentials" => Some(CREDENTIALS),
-        "writable-home" | "writable-system" => Some(RUNS_OUTSIDE),
-        "powerful-socket" => Some("it holds the socket of a service outside the sandbox"),
-        _ => None,
+    crate::profile::validate(file.path(), None, place).iter().find_map(|problem| {
+        match &*problem.rule {
+            "exposed-credentials" => Some(CREDENTIALS),
+            "writable-home" | "writable-system" => Some(RUNS_OUTSIDE),
+            "powerful-socket" => Some("it holds the socket of a service outside the sandbox"),
+            _ => None,
+        }
     })
 }

@@ -31,7 +31,7 @@ use anyhow::Result;
 
 use super::check::{self, Approval, Judged, Refusal};
 use crate::host::Place;
-use crate::policy::Policy;
+use crate::policy::{Ceiling, Policy};
 use crate::scan::{FileSystem, Subject};
 use crate::verdict::ApprovedBy;
 pub use record::Record;
@@ -51,6 +51,11 @@ pub fn run_with(
     admit: impl FnOnce(&Judged, &Approval) -> Result<Option<ApprovedBy>, Refusal>,
 ) -> Report {
     let mut record = Record::new(&request, policy, place);
+    if !request.keep_fds.is_empty()
+        && let Err(excess) = policy.check_ceiling(Ceiling::check_kept_descriptor)
+    {
+        return record.close(Report::refused(excess.to_string()), None);
+    }
     // A timeout ends such a wait, with a line of its own.
     #[cfg(target_os = "linux")]
     if policy.limits.timeout.as_ref().is_none_or(|set| set.value.is_none()) {

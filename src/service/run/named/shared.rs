@@ -54,6 +54,8 @@ impl SharedSettings {
             }
         }
         let mut settings = Self::default();
+        // A sandbox that was started before there was a ceiling is not under it.
+        settings.add("ceiling", Value::Null);
         settings.add("", serde_json::to_value(policy)?);
         settings.0.insert("--stage".into(), format!("{staging:?}").to_lowercase());
         Ok(settings)

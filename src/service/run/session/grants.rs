@@ -114,6 +114,7 @@ impl LiveGrants {
         if self.in_force.contains(grant) {
             return Ok(Vec::new());
         }
+        grant.check_ceiling(&self.plan.policy)?;
         if grant.path().is_some() {
             return self.show(grant, protection);
         }
