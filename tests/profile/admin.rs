@@ -46,7 +46,7 @@ impl<'a> Machine<'a> {
 
     /// The words that run a command on it.
     fn prefix(&self) -> Vec<String> {
-        let mut words = String::from("bwrap --cap-add ALL");
+        let mut words = format!("{}/bin/bwrap --cap-add ALL", self.etc.display());
         if !is_root() {
             words += " --unshare-user --uid 0 --gid 0";
         }
@@ -159,7 +159,7 @@ fn only_the_ceilings_hosts_can_be_allowed() {
             "sbx run --allow-host '*'",
             "sbx run --allow-request 'GET other.example/**'",
             "sbx run --git-login other.example",
-            "TOKEN=0123456789abcdef sbx run --secret TOKEN=other.example",
+            "TOKEN=0123456789abcdef sbx run --secret TOKEN@other.example",
             "sbx run -p ./wide.toml",
             "sbx run --net",
             "SBX_NET=1 sbx run",
@@ -290,7 +290,8 @@ fn a_file_that_cannot_be_relied_on_stops_every_run() {
         let Some(machine) = Machine::with(scratch, "version = 1") else { return };
         let runs = || machine.sh("sbx run -- echo ran").ok().prints("ran");
         let stops = |cause: &str| {
-            for command in ["run -- echo ran", "run -p default --level 1 -- echo ran", "check true"]
+            for command in
+                ["run -- echo ran", "run -p default --level 1 -- echo ran", "check -- true"]
             {
                 let ran = machine.sh(&format!("sbx {command}")).says(FILE).says(cause);
                 assert!(ran.code != Some(0) && ran.stdout.is_empty(), "{ran:#?}");
@@ -364,7 +365,9 @@ fn an_inner_run_is_under_it_already_and_says_nothing() {
 fn a_sandbox_from_before_the_file_cannot_be_joined() {
     let scratch = Scratch::ordinary();
     let Some(machine) = Machine::with(&scratch, "ceiling.hosts = []") else { return };
-    scratch.sbx(["run", "--join", "old", "--", "true"]).ran().ok();
+    std::fs::remove_file(machine.etc.join("sbx/policy.toml")).unwrap();
+    machine.sh("sbx run --join old -- true").ok();
+    machine.write("sbx/policy.toml", "ceiling.hosts = []");
     machine.sh("sbx run --join old -- true").exits(125).says("ceiling").says("sbx stop old");
     machine.sh("sbx stop old && sbx run --join old -- true && sbx run --join old -- true").ok();
 }
@@ -397,7 +400,7 @@ fn an_approval_holds_on_machines_with_and_without_the_file() {
     let scratch = Scratch::new();
     let rules = "filesystem.hide = '~/.company'\nlimits.timeout = '1h'\nceiling.hosts = []";
     let Some(machine) = Machine::with(&scratch, rules) else { return };
-    let check = "sbx check --json 'git push --force'";
+    let check = "sbx check --json -c 'git push --force'";
     let id = machine.sh(check).json()["scan_id"].clone();
     assert!(id.is_string());
     assert_eq!(scratch.sh(check).json()["scan_id"], id);
