@@ -1475,12 +1475,16 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__profile__subcmd__validate)
-            opts="-h --strict --format --color --help"
+            opts="-h --against --strict --format --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --against)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --format)
                     COMPREPLY=($(compgen -W "text json sarif github" -- "${cur}"))
                     return 0

@@ -74,7 +74,11 @@ fn the_profiles_that_are_shown_validate() {
                 .any(|table| block.contains(table))
         }) {
             let scratch = Scratch::new();
-            let name = if block.contains("workspaces =") { "personal.toml" } else { "shown.toml" };
+            let name = match block {
+                _ if block.contains("workspaces =") => "personal.toml",
+                _ if block.contains("[ceiling]") => "policy.toml",
+                _ => "shown.toml",
+            };
             scratch.write(name, block);
             let ran = scratch.sh(&format!("sbx profile validate {name}"));
             assert_eq!(ran.code, Some(0), "{}: {ran:?}", page.display());
