@@ -84,6 +84,9 @@ _sbx() {
             sbx__subcmd__audit,ship)
                 cmd="sbx__subcmd__audit__subcmd__ship"
                 ;;
+            sbx__subcmd__audit,show)
+                cmd="sbx__subcmd__audit__subcmd__show"
+                ;;
             sbx__subcmd__audit,tail)
                 cmd="sbx__subcmd__audit__subcmd__tail"
                 ;;
@@ -241,7 +244,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__audit)
-            opts="-h --color --help tail verify prune ship"
+            opts="-h --color --help tail show verify prune ship"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -306,8 +309,38 @@ _sbx() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        sbx__subcmd__audit__subcmd__show)
+            opts="-h --task --format --database --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --task)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "text markdown json" -- "${cur}"))
+                    return 0
+                    ;;
+                --database)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         sbx__subcmd__audit__subcmd__tail)
-            opts="-n -f -h --lines --follow --blocked --task --since --json --database --color --help"
+            opts="-n -f -h --lines --follow --blocked --task --host --program --package --since --json --database --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -322,6 +355,18 @@ _sbx() {
                     return 0
                     ;;
                 --task)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --program)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --package)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

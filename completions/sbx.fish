@@ -334,16 +334,20 @@ complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcomm
 always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from schema" -s h -l help -d 'Print help'
-complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail verify prune ship" -l color -d 'When to use colour' -r -f -a "auto\t''
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail show verify prune ship" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
-complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail verify prune ship" -s h -l help -d 'Print help'
-complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail verify prune ship" -f -a "tail" -d 'Show the latest runs and refusals'
-complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail verify prune ship" -f -a "verify" -d 'Check that no record was edited, removed or reordered'
-complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail verify prune ship" -f -a "prune" -d 'Remove old records'
-complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail verify prune ship" -f -a "ship" -d 'Copy the log into PostgreSQL, each run once'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail show verify prune ship" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail show verify prune ship" -f -a "tail" -d 'Show the latest runs and refusals'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail show verify prune ship" -f -a "show" -d 'Show what a run, or all of a task, was granted and what it did'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail show verify prune ship" -f -a "verify" -d 'Check that no record was edited, removed or reordered'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail show verify prune ship" -f -a "prune" -d 'Remove old records'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and not __fish_seen_subcommand_from tail show verify prune ship" -f -a "ship" -d 'Copy the log into PostgreSQL, each run once'
 complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -s n -l lines -d 'How many to show [default: 20, or all with --since]' -r
 complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l task -d 'Show only this task\'s runs' -r
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l host -d 'Show only runs that reached, or were refused, this NAME, NAME:PORT or *.DOMAIN' -r
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l program -d 'Show only runs that started a program of this name or path' -r
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l package -d 'Show only runs in which this package ran an install script' -r
 complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l since -d 'Show only the runs of the last 90s, 2h or 7d' -r
 complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l database -d 'Read the shipped table, and not this machine\'s log' -r
 complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l color -d 'When to use colour' -r -f -a "auto\t''
@@ -353,6 +357,15 @@ complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcomman
 complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l blocked -d 'Show only refusals'
 complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -l json -d 'Print a JSON object for each run'
 complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from tail" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from show" -l task -d 'Show every run of this task' -r
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from show" -l format -d 'How to write it' -r -f -a "text\t'For a terminal'
+markdown\t'For a job\'s summary or a ticket'
+json\t'An object for each run, one on a line'"
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from show" -l database -d 'Read the shipped table, and not this machine\'s log' -r
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from show" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from verify" -l head -d 'Also require this earlier head to be in the log' -r
 complete -c sbx -n "__fish_sbx_using_subcommand audit; and __fish_seen_subcommand_from verify" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''

@@ -53,7 +53,7 @@ mod verdict;
 // A fuzzer builds much sooner when only its targets are reachable.
 #[cfg(not(fuzzing))]
 pub use api::{
-    Assessment, Builder, Cancel, Checker, Command, Error, ErrorKind, Sandbox, Stream, init,
+    Assessment, Audit, Builder, Cancel, Checker, Command, Error, ErrorKind, Sandbox, Stream, init,
 };
 #[cfg(all(target_os = "linux", not(fuzzing)))]
 pub use api::{Checkpoint, Home, Named, Rewind, Rewound, Stopped};
@@ -65,6 +65,7 @@ pub use changes::{RunsLater, Summary as Staged};
 #[doc(hidden)]
 pub use cli::main;
 pub use policy::{Backend, Level, Tier};
+pub use report::audit::{AuditFormat, AuditTotals};
 pub use report::denied::Denied;
 pub use scan::Finding;
 pub use service::run::{Leftovers, Report};

@@ -103,6 +103,8 @@ impl Sandbox {
             },
             task: command.task.as_deref(),
             cwd: &self.place.cwd,
+            workspace: self.place.workspace.as_deref(),
+            grants: None,
             profile: Some(&self.policy.name),
             backend: None,
             verdict: Some(assessment.verdict()),

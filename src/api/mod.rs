@@ -1,6 +1,7 @@
 //! The library's public face. The command line, the hooks and the MCP server have no other way to
 //! check, run, list or stop, or to handle a stage; `tests/manual/public_api.rs` holds that.
 
+mod audit;
 mod builder;
 mod cancel;
 mod check;
@@ -21,6 +22,7 @@ mod stage;
 
 use std::sync::atomic::Ordering;
 
+pub use audit::Audit;
 pub use builder::Builder;
 pub use cancel::Cancel;
 pub use check::{Assessment, Checker};

@@ -8,10 +8,14 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 
+use super::activity::{Activity, Left};
 use super::append::Manner;
 use super::chain::{hash_text, sha256};
 use super::files::Log;
-use super::record::{Counts, Ending, Kind, LoggedFinding, Outcome, Record, Run};
+use super::grants::Grants;
+use super::record::{Counts, Ending, Kind, LoggedFinding, Outcome, Record, Repository, Run};
+use super::text::cut;
+use super::trail::Trail;
 use crate::host::{self, Dirs};
 use crate::secrets::Redactor;
 use crate::verdict::{ApprovedBy, Verdict};
@@ -19,7 +23,8 @@ use crate::verdict::{ApprovedBy, Verdict};
 const COMMAND_LIMIT: usize = 8192;
 const TEXT_LIMIT: usize = 1024;
 const FINDINGS_LIMIT: usize = 20;
-const HOSTS_LIMIT: usize = 64;
+/// Of one list of grants or of paths.
+const LIST_LIMIT: usize = 4096;
 const REFUSED: i32 = 126;
 
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +39,9 @@ pub struct Start<'a> {
     pub command: Command<'a>,
     pub task: Option<&'a str>,
     pub cwd: &'a Path,
+    /// The record names the repository that is there, if any.
+    pub workspace: Option<&'a Path>,
+    pub grants: Option<&'a Grants>,
     pub profile: Option<&'a str>,
     pub backend: Option<&'a str>,
     pub verdict: Option<&'a Verdict>,
@@ -54,8 +62,9 @@ pub struct End {
     /// The backend that ran it in the end. `None` keeps that of the start.
     pub backend: Option<String>,
     pub reason: Option<String>,
-    pub hosts_reached: Vec<String>,
-    pub hosts_refused: Vec<String>,
+    /// From the run's [`Trail`], which has redacted it.
+    pub activity: Activity,
+    pub left: Left,
     /// In bytes.
     pub peak_memory: Option<u64>,
     pub cpu_ms: Option<u64>,
@@ -77,9 +86,14 @@ impl Entry {
         Ok(entry)
     }
 
+    /// For what the run does meanwhile. The trail also hides `secrets`.
+    pub fn trail(&self, secrets: Vec<String>) -> Trail {
+        Trail::new(self.id.clone(), self.manner.durable, self.redactor.also_seeking(secrets))
+    }
+
     pub fn finish(self, end: End) -> Result<()> {
-        let hosts =
-            |hosts: &[String]| hosts.iter().take(HOSTS_LIMIT).map(|h| self.text(h)).collect();
+        let paths = self.list(&end.left.paths);
+        let runs_later = self.list(&end.left.runs_later);
         let end = Ending {
             id: self.id.clone(),
             time: Timestamp::now(),
@@ -88,8 +102,8 @@ impl Entry {
             duration_ms: end.duration.as_millis().try_into().unwrap_or(u64::MAX),
             backend: end.backend,
             reason: end.reason.map(|reason| self.text(&reason)),
-            hosts_reached: hosts(&end.hosts_reached),
-            hosts_refused: hosts(&end.hosts_refused),
+            activity: end.activity,
+            left: Left { paths, runs_later, ..end.left },
             peak_memory: end.peak_memory,
             cpu_ms: end.cpu_ms,
             counts: end.counts,
@@ -113,6 +127,7 @@ impl Entry {
         let id = format!("{:016x}{:016x}", random(), random());
         let entry = Self { log: Log::new(dirs)?, id: id.clone(), manner, redactor };
         let text = |text: &str| entry.text(text);
+        let grants = start.grants.into_iter().flatten();
         let run = Run {
             id,
             time,
@@ -126,6 +141,8 @@ impl Entry {
             target: start.target.map(text),
             profile: start.profile.map(|name| cut(name.into(), TEXT_LIMIT)),
             backend: start.backend.map(String::from),
+            repository: start.workspace.and_then(|tree| entry.repository(tree)),
+            grants: grants.map(|(kind, list)| (kind.clone(), entry.list(list))).collect(),
             tier: start.verdict.map(|verdict| verdict.tier),
             findings: start.verdict.map(|verdict| entry.findings(verdict)).unwrap_or_default(),
             approved_by: start.approved_by,
@@ -134,8 +151,9 @@ impl Entry {
             duration_ms: None,
             blocked: false,
             reason: None,
-            hosts_reached: Vec::new(),
-            hosts_refused: Vec::new(),
+            activity: Activity::default(),
+            left: Left::default(),
+            updates: None,
             peak_memory: None,
             cpu_ms: None,
             counts: Counts::default(),
@@ -158,8 +176,39 @@ impl Entry {
             .collect()
     }
 
+    #[cfg(unix)]
+    fn repository(&self, tree: &Path) -> Option<Repository> {
+        let checkout = crate::git::checkout::Checkout::at(tree)?;
+        Some(Repository {
+            path: cut(tree.to_string_lossy().into(), TEXT_LIMIT),
+            origin: checkout.origin.map(|url| self.text(&url)),
+            branch: checkout.branch.map(|name| self.text(&name)),
+            commit: checkout.commit,
+        })
+    }
+
+    #[cfg(not(unix))]
+    fn repository(&self, _: &Path) -> Option<Repository> {
+        None
+    }
+
+    /// As many of `items` as fit, and then how many did not.
+    fn list(&self, items: &[String]) -> Vec<String> {
+        let mut list = Vec::new();
+        let mut bytes = 0;
+        for item in items {
+            if bytes > LIST_LIMIT {
+                list.push(format!("… ({} more)", items.len() - list.len()));
+                break;
+            }
+            bytes += item.len().min(TEXT_LIMIT) + 1;
+            list.push(self.text(item));
+        }
+        list
+    }
+
     fn text(&self, text: &str) -> String {
-        cut(self.redactor.message(text), TEXT_LIMIT)
+        cut(self.redactor.message(&self.redactor.without_sought(text)), TEXT_LIMIT)
     }
 }
 
@@ -192,13 +241,4 @@ pub fn tolerate<T>(
             Ok(None)
         }
     }
-}
-
-/// At most `limit` bytes of `text`, without the NULs that PostgreSQL cannot store.
-fn cut(mut text: String, limit: usize) -> String {
-    if text.len() > limit {
-        let kept = text.floor_char_boundary(limit);
-        text = format!("{}… ({} more bytes)", &text[..kept], text.len() - kept);
-    }
-    if text.contains('\0') { text.replace('\0', "\\0") } else { text }
 }

@@ -3,19 +3,21 @@
 //! A run's id is the primary key, and a log's place is stored in the transaction that stores its
 //! runs. So whatever fails, each run arrives once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 
 use super::chain::{Hash, Link, hash_text};
 use super::files::Log;
-use super::record::{Ending, Record, Run};
-use super::tail::Filter;
+use super::filter::{Filter, split_host};
+use super::record::{Outcome, Record, Run};
+use super::tail::Receiver;
 use super::watcher::Watcher;
 use crate::database::{Connection, Settings};
 
 const BATCH_BYTES: usize = 2 << 20;
+const MOST_REMEMBERED: usize = 10_000;
 
 const CREATE: &[&str] = &[
     "CREATE TABLE execution_audit_log (
@@ -55,25 +57,41 @@ const STORE_RUNS: &str = "
         result_code = excluded.result_code, duration_ms = excluded.duration_ms,
         blocked = excluded.blocked, block_reason = excluded.block_reason, record = excluded.record,
         written_in = excluded.written_in
-    WHERE stored.outcome = 'unfinished' AND excluded.outcome <> 'unfinished'";
+    WHERE (stored.outcome = 'unfinished' AND excluded.outcome <> 'unfinished')
+        OR (stored.outcome = excluded.outcome AND (excluded.record->>'updates')::bigint
+            > coalesce((stored.record->>'updates')::bigint, 0))";
 const STORE_PLACE: &str = "INSERT INTO execution_audit_place VALUES ($1, $2)
     ON CONFLICT (log) DO UPDATE SET hash = excluded.hash";
 const FIND_RUNS: &str = "SELECT record FROM execution_audit_log
     WHERE run_id = ANY (ARRAY(SELECT jsonb_array_elements_text($1::jsonb)))";
-const FILTERED: &str = "SELECT record FROM execution_audit_log
+/// It leaves out most of the rows that a filter does not keep. The filter itself has the last word.
+const FILTERED: &str = "DECLARE runs NO SCROLL CURSOR FOR SELECT record FROM execution_audit_log
     WHERE (blocked OR NOT $1) AND ($2::text IS NULL OR task_id = $2)
-        AND ($3::timestamptz IS NULL OR executed_at >= $3)";
+        AND ($3::timestamptz IS NULL OR executed_at >= $3)
+        AND ($4::text IS NULL OR left(run_id, length($4)) = $4)
+        AND ($5::text IS NULL
+            OR strpos(lower(concat(record->'hosts_reached', record->'hosts_refused')), $5) > 0)
+        AND ($6::text IS NULL OR strpos(record->>'programs', $6) > 0)
+        AND (record->'install_scripts' IS NOT NULL OR NOT $7)";
 const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(hashtext('sbx audit ' || $1))";
 
 pub struct Fleet {
     connection: Connection,
 }
 
+/// How far a reader has come.
+pub struct Following {
+    /// A snapshot of transactions. Times would miss a late host's runs.
+    seen: String,
+    /// Runs that were shown as unfinished, whose rows change as they go on.
+    unfinished: HashSet<String>,
+}
+
 #[derive(Default)]
 struct Batch {
     runs: HashMap<String, Run>,
-    /// Ends of runs that an earlier batch stored.
-    strays: HashMap<String, Ending>,
+    /// The later records of runs that an earlier batch stored.
+    strays: HashMap<String, Vec<Record>>,
     bytes: usize,
     last: Option<Hash>,
 }
@@ -163,10 +181,10 @@ impl Fleet {
         self.connection.column(TAKE_TURN, &[Some(log)])?;
         let ids = serde_json::to_string(&batch.strays.keys().collect::<Vec<_>>())?;
         for mut run in self.runs(FIND_RUNS, &[Some(&ids)])? {
-            if let Some(end) = batch.strays.remove(&run.id) {
-                run.complete(end);
-                batch.runs.insert(run.id.clone(), run);
+            for record in batch.strays.remove(&run.id).unwrap_or_default() {
+                run.add(record);
             }
+            batch.runs.insert(run.id.clone(), run);
         }
         let mut runs: Vec<_> = batch.runs.values().collect();
         runs.sort_by_key(|run| run.time);
@@ -175,33 +193,95 @@ impl Fleet {
         self.connection.run("COMMIT")
     }
 
-    /// The last `count` runs that `filter` keeps, oldest first, and the place to poll from.
-    pub fn tail(&mut self, filter: &Filter, count: usize) -> Result<(Vec<Run>, String)> {
+    /// Gives `receive` the last `count` runs that `filter` keeps.
+    pub fn tail(&mut self, filter: &Filter, count: usize, receive: Receiver) -> Result<Following> {
         self.require_table()?;
-        let count = i64::try_from(count).unwrap_or(i64::MAX).to_string();
-        let (mut runs, seen) = self.select(filter, "ORDER BY executed_at DESC LIMIT $4", &count)?;
-        runs.reverse();
-        Ok((runs, seen))
-    }
-
-    /// The runs written since `seen`, a snapshot of transactions. Times would miss a late host's.
-    pub fn poll(&mut self, filter: &Filter, seen: &mut String) -> Result<Vec<Run>> {
-        let unseen = "AND written_in >= txid_snapshot_xmin($4)
-            AND NOT txid_visible_in_snapshot(written_in, $4) ORDER BY executed_at";
-        let runs;
-        (runs, *seen) = self.select(filter, unseen, seen)?;
-        Ok(runs)
-    }
-
-    fn select(&mut self, filter: &Filter, clause: &str, value: &str) -> Result<(Vec<Run>, String)> {
-        let (blocked, since) =
-            (filter.blocked.to_string(), filter.since.map(|time| time.to_string()));
-        let values = [Some(&*blocked), filter.task.as_deref(), since.as_deref(), Some(value)];
-        self.connection.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")?;
-        let snapshot = self.connection.column("SELECT txid_current_snapshot()", &[])?.concat();
-        let runs = self.runs(&format!("{FILTERED} {clause}"), &values)?;
+        let mut following = Following { seen: self.begin_reading()?, unfinished: HashSet::new() };
+        let mut oldest = Some((Timestamp::UNIX_EPOCH, String::new()));
+        if count != usize::MAX {
+            oldest = self.oldest_of_last(filter, count)?;
+        }
+        if let Some((time, id)) = oldest {
+            let clause = "AND (executed_at, run_id) >= ($8::timestamptz, $9) \
+                AND executed_at >= $8 ORDER BY executed_at, run_id";
+            self.select(filter, clause, &[&time.to_string(), &id], &mut |runs| {
+                receive(&following.news(runs)).map(|()| true)
+            })?;
+        }
         self.connection.run("COMMIT")?;
-        Ok((runs, snapshot))
+        Ok(following)
+    }
+
+    fn oldest_of_last(
+        &mut self,
+        filter: &Filter,
+        mut count: usize,
+    ) -> Result<Option<(Timestamp, String)>> {
+        let mut oldest = None;
+        self.select(filter, "ORDER BY executed_at DESC, run_id DESC", &[], &mut |runs| {
+            for run in runs.into_iter().take(count) {
+                oldest = Some((run.time, run.id));
+                count -= 1;
+            }
+            Ok(count > 0)
+        })?;
+        Ok(oldest)
+    }
+
+    /// Gives `receive` the runs that have been written since the last call.
+    pub fn poll(
+        &mut self,
+        filter: &Filter,
+        following: &mut Following,
+        receive: Receiver,
+    ) -> Result<()> {
+        let unseen = "AND written_in >= txid_snapshot_xmin($8)
+            AND NOT txid_visible_in_snapshot(written_in, $8) ORDER BY executed_at";
+        let before = std::mem::replace(&mut following.seen, self.begin_reading()?);
+        self.select(filter, unseen, &[&before], &mut |runs| {
+            receive(&following.news(runs)).map(|()| true)
+        })?;
+        self.connection.run("COMMIT")
+    }
+
+    /// Returns the transaction's snapshot.
+    fn begin_reading(&mut self) -> Result<String> {
+        self.connection.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")?;
+        Ok(self.connection.column("SELECT txid_current_snapshot()", &[])?.concat())
+    }
+
+    /// Visits a few runs at a time, while `visit` returns true. `more` are the values from `$8` on.
+    fn select(
+        &mut self,
+        filter: &Filter,
+        clause: &str,
+        more: &[&str],
+        visit: &mut dyn FnMut(Vec<Run>) -> Result<bool>,
+    ) -> Result<()> {
+        let blocked = filter.blocked.to_string();
+        let since = filter.since.map(|time| time.to_string());
+        let host = filter.host.as_deref().map(|host| split_host(host).0.replace('*', ""));
+        let is_spelt_alike = |name: &&str| !name.contains(|c| c < ' ' || c == '"' || c == '\\');
+        let has_package = filter.package.is_some().to_string();
+        let mut values = vec![
+            Some(&*blocked),
+            filter.task.as_deref(),
+            since.as_deref(),
+            filter.id.as_deref(),
+            host.as_deref(),
+            filter.program.as_deref().filter(is_spelt_alike),
+            Some(&*has_package),
+        ];
+        values.extend(more.iter().copied().map(Some));
+        self.connection.column(&format!("{FILTERED} {clause}"), &values)?;
+        loop {
+            let mut runs = self.runs("FETCH 100 FROM runs", &[])?;
+            let is_over = runs.is_empty();
+            runs.retain(|run| filter.keeps(run));
+            if is_over || !visit(runs)? {
+                return self.connection.run("CLOSE runs");
+            }
+        }
     }
 
     pub fn prune(&mut self, before: Timestamp) -> Result<u64> {
@@ -219,13 +299,27 @@ impl Fleet {
     }
 }
 
+impl Following {
+    /// Leaves out the runs that were shown before, and are still unfinished.
+    fn news(&mut self, mut runs: Vec<Run>) -> Vec<Run> {
+        if self.unfinished.len() > MOST_REMEMBERED {
+            self.unfinished.clear();
+        }
+        runs.retain(|run| {
+            run.outcome != Outcome::Unfinished || self.unfinished.insert(run.id.clone())
+        });
+        runs
+    }
+}
+
 impl Batch {
-    fn add(&mut self, record: Record) {
-        self.runs.extend(record.run.map(|run| (run.id.clone(), run)));
-        if let Some(end) = record.end {
-            match self.runs.get_mut(&end.id) {
-                Some(run) => run.complete(end),
-                None => drop(self.strays.insert(end.id.clone(), end)),
+    fn add(&mut self, mut record: Record) {
+        if let Some(run) = record.run.take() {
+            self.runs.insert(run.id.clone(), run);
+        } else if let Some(id) = record.id().map(String::from) {
+            match self.runs.get_mut(&id) {
+                Some(run) => run.add(record),
+                None => self.strays.entry(id).or_default().push(record),
             }
         }
     }

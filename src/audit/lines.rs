@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Take};
 use std::ops::Range;
 
 /// No record comes near this. A longer line is read in pieces, none of which is a record.
-const LINE_LIMIT: usize = 1 << 20;
+pub const LINE_LIMIT: usize = 1 << 20;
 const FIRST_READ: usize = 2048;
 
 pub struct Line<'a> {

@@ -26,7 +26,7 @@ pub struct Snapshot {
 type Opened = Rc<(File, u64)>;
 
 /// Where a line ends.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     /// An index into `Snapshot::paths`.
     pub file: usize,
@@ -87,9 +87,19 @@ impl Snapshot {
     }
 
     pub fn backward(&self, visit: &mut dyn FnMut(&[u8], Position) -> Visit) -> Result<()> {
-        for index in (0..self.paths.len()).rev() {
+        self.backward_from(None, visit)
+    }
+
+    /// Starts with the line that ends at `from`, or else with the last.
+    pub fn backward_from(
+        &self,
+        from: Option<Position>,
+        visit: &mut dyn FnMut(&[u8], Position) -> Visit,
+    ) -> Result<()> {
+        for index in (0..from.map_or(self.paths.len(), |from| from.file + 1)).rev() {
             let Some(opened) = self.open(index)? else { continue };
-            let mut lines = Backward::new(&opened.0, opened.1);
+            let end = from.filter(|from| from.file == index).map_or(opened.1, |from| from.offset);
+            let mut lines = Backward::new(&opened.0, end.min(opened.1));
             while let Some(line) =
                 lines.next_line().with_context(|| unreadable(&self.paths[index]))?
             {

@@ -5,6 +5,9 @@ use std::num::NonZeroU64;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::activity::{Activity, Left};
+use super::grants::Grants;
+use super::text::rfc3339;
 use crate::policy::Tier;
 use crate::verdict::ApprovedBy;
 
@@ -41,12 +44,15 @@ pub enum Outcome {
     Unfinished,
 }
 
-/// Each line holds one of `run`, `end` and `prune`. A refusal is a `run` that needs no `end`.
+/// Each line holds one of `run`, `seen`, `end` and `prune`. A refusal is a `run` that needs no `end`.
+/// Releases before 0.3.0 know no `seen`, and pass over it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Record {
     pub version: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seen: Option<Seen>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub end: Option<Ending>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,7 +60,8 @@ pub struct Record {
 }
 
 impl Record {
-    pub const EMPTY: Self = Self { version: VERSION, run: None, end: None, prune: None };
+    pub const EMPTY: Self =
+        Self { version: VERSION, run: None, seen: None, end: None, prune: None };
 
     /// `None` for a line that is torn, damaged or of a later version.
     pub fn parse(line: &[u8]) -> Option<Self> {
@@ -62,8 +69,16 @@ impl Record {
         (record.version == VERSION).then_some(record)
     }
 
+    /// That of the run which it belongs to.
+    pub fn id(&self) -> Option<&str> {
+        (self.run.as_ref().map(|run| &*run.id))
+            .or(self.seen.as_ref().map(|seen| &*seen.id))
+            .or(self.end.as_ref().map(|end| &*end.id))
+    }
+
     pub fn time(&self) -> Option<Timestamp> {
         (self.run.as_ref().map(|run| run.time))
+            .or(self.seen.as_ref().map(|seen| seen.time))
             .or(self.end.as_ref().map(|end| end.time))
             .or(self.prune.as_ref().map(|prune| prune.time))
     }
@@ -86,6 +101,10 @@ pub struct Run {
     pub target: Option<String>,
     pub profile: Option<String>,
     pub backend: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repository: Option<Repository>,
+    #[serde(default, skip_serializing_if = "Grants::is_empty")]
+    pub grants: Grants,
     pub tier: Option<Tier>,
     pub findings: Vec<LoggedFinding>,
     pub approved_by: Option<ApprovedBy>,
@@ -94,8 +113,10 @@ pub struct Run {
     pub duration_ms: Option<u64>,
     pub blocked: bool,
     pub reason: Option<String>,
-    pub hosts_reached: Vec<String>,
-    pub hosts_refused: Vec<String>,
+    #[serde(flatten)]
+    pub activity: Activity,
+    #[serde(default, skip_serializing_if = "Left::is_empty")]
+    pub left: Left,
     /// In bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peak_memory: Option<u64>,
@@ -103,6 +124,33 @@ pub struct Run {
     pub cpu_ms: Option<u64>,
     #[serde(flatten)]
     pub counts: Counts,
+    /// The number of its latest `seen`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub updates: Option<NonZeroU64>,
+}
+
+/// As it was when the run began.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Repository {
+    /// The work tree.
+    pub path: String,
+    /// The URL of the remote `origin`, without a login.
+    pub origin: Option<String>,
+    pub branch: Option<String>,
+    pub commit: Option<String>,
+}
+
+/// What a run has done since its last record.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Seen {
+    /// That of its run.
+    pub id: String,
+    #[serde(with = "rfc3339")]
+    pub time: Timestamp,
+    /// It counts from 1 in each run.
+    pub number: u64,
+    #[serde(flatten)]
+    pub activity: Activity,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -125,8 +173,10 @@ pub struct Ending {
     pub duration_ms: u64,
     pub backend: Option<String>,
     pub reason: Option<String>,
-    pub hosts_reached: Vec<String>,
-    pub hosts_refused: Vec<String>,
+    #[serde(flatten)]
+    pub activity: Activity,
+    #[serde(default, skip_serializing_if = "Left::is_empty")]
+    pub left: Left,
     /// In bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peak_memory: Option<u64>,
@@ -160,30 +210,23 @@ pub struct Pruning {
 }
 
 impl Run {
-    pub fn complete(&mut self, end: Ending) {
+    /// Takes in one of its later records.
+    pub fn add(&mut self, record: Record) {
+        if let Some(seen) = record.seen {
+            self.updates = self.updates.max(NonZeroU64::new(seen.number));
+            self.activity.add(seen.activity);
+        }
+        let Some(end) = record.end else { return };
         self.outcome = end.outcome;
         self.exit_code = end.exit_code;
         self.duration_ms = Some(end.duration_ms);
         self.backend = end.backend.or(self.backend.take());
         self.blocked = end.outcome == Outcome::Refused;
         self.reason = end.reason;
-        self.hosts_reached = end.hosts_reached;
-        self.hosts_refused = end.hosts_refused;
-        (self.peak_memory, self.cpu_ms) = (end.peak_memory, end.cpu_ms);
+        self.activity.add(end.activity);
+        self.left = end.left;
+        self.peak_memory = end.peak_memory;
+        self.cpu_ms = end.cpu_ms;
         self.counts = end.counts;
-    }
-}
-
-/// Always with six decimals, so that times sort as text.
-mod rfc3339 {
-    use jiff::Timestamp;
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
-
-    pub fn serialize<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("{time:.6}"))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
     }
 }

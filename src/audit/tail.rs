@@ -1,85 +1,75 @@
-//! The latest runs, each joined with its end, and those that come after.
+//! The latest runs, oldest first, in memory that does not grow with their number.
+//!
+//! A first pass goes backward, to find them. It keeps only one batch, and of each other batch the
+//! place, from which a second pass reads it again.
 
-use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::fs::File;
 
 use anyhow::Result;
-use jiff::Timestamp;
 
-use super::chain::{Hash, is_torn};
-use super::files::Log;
-use super::read::{GO_ON, STOP, Snapshot};
-use super::record::{Ending, Outcome, Record, Run};
+use super::files::{Log, open_private};
+use super::filter::Filter;
+use super::follow::Follower;
+use super::read::{GO_ON, Position, STOP, Snapshot};
+use super::record::Run;
+use super::runs::Glance;
 use super::watcher::Watcher;
 
-/// A run that lasts longer is shown as unfinished, and again when it ends.
-const WAIT_FOR_END: Duration = Duration::from_secs(3);
+const BATCH_BYTES: usize = 512 << 10;
 
-#[derive(Debug, Default)]
-pub struct Filter {
-    pub blocked: bool,
-    pub task: Option<String>,
-    pub since: Option<Timestamp>,
-}
+/// Takes runs a batch at a time, oldest first.
+pub type Receiver<'a> = &'a mut dyn FnMut(&[Run]) -> Result<()>;
 
-impl Filter {
-    fn keeps(&self, run: &Run) -> bool {
-        (run.blocked || !self.blocked)
-            && (self.task.is_none() || self.task == run.task)
-            && self.since.is_none_or(|since| run.time >= since)
-    }
-}
-
-/// Yields the runs that were recorded after a call of `Log::tail`.
-pub struct Follower<'a> {
-    log: &'a Log,
-    filter: &'a Filter,
-    seen: Option<Hash>,
-    /// Begun and not yet shown, oldest first.
-    waiting: Vec<(Instant, Run)>,
+/// Where the lines of a batch of runs end.
+#[derive(Clone, Copy)]
+struct Span {
+    /// The first record of its oldest run.
+    oldest: Position,
+    /// That of its newest.
+    newest: Position,
+    /// The last record of any of its runs.
+    reach: Position,
 }
 
 impl Log {
-    /// The last `count` runs that `filter` keeps, oldest first. A clock can be wrong for a while, so
-    /// an old record does not show that those before it are old too.
+    /// Gives `receive` the last `count` runs that `filter` keeps. A clock can be wrong for a while,
+    /// so an old record does not show that those before it are old too.
     pub fn tail<'a>(
         &'a self,
         filter: &'a Filter,
         count: usize,
         watcher: &mut dyn Watcher,
-    ) -> Result<(Vec<Run>, Follower<'a>)> {
+        receive: Receiver,
+    ) -> Result<Follower<'a>> {
+        let no_pruning = self.hold_off_pruning();
         let snapshot = self.snapshot()?;
-        let (mut runs, mut ends, mut unreadable) = (Vec::new(), HashMap::new(), 0);
-        let mut unread_ends = HashMap::<String, Vec<u8>>::new();
-        snapshot.backward(&mut |line, _| {
-            if runs.len() >= count {
-                return STOP;
-            }
-            if let Some(since) = filter.since {
-                if let Some((id, time)) = peek(line, "run")
-                    && time < since
-                {
-                    ends.remove(id);
-                    unread_ends.remove(id);
-                    return GO_ON;
-                } else if let Some((id, _)) = peek(line, "end") {
-                    unread_ends.insert(id.to_owned(), line.to_vec());
-                    return GO_ON;
-                }
-            }
-            let Some(record) = Record::parse(line) else {
-                unreadable += usize::from(!is_torn(line));
+        let follower = Follower::new(self, filter, snapshot.head()?);
+        if count == 0 {
+            return Ok(follower);
+        }
+        let is_wanted = |glance: &Glance, line: &[u8]| may_keep(filter, glance, line);
+        let mut spans = Vec::new();
+        let mut span: Option<Span> = None;
+        let mut runs = Vec::new();
+        let mut bytes = 0;
+        let mut left = count;
+        let unreadable = snapshot.runs_backward(None, &is_wanted, &mut |found| {
+            if !filter.keeps(&found.run) {
                 return GO_ON;
-            };
-            ends.extend(record.end.map(|end| (end.id.clone(), end)));
-            if let Some(mut run) = record.run {
-                let unread = unread_ends.remove(&run.id).and_then(|line| Record::parse(&line)?.end);
-                if let Some(end) = ends.remove(&run.id).or(unread) {
-                    run.complete(end);
-                }
-                runs.extend(Some(run).filter(|run| filter.keeps(run)));
             }
-            GO_ON
+            if bytes > BATCH_BYTES {
+                spans.extend(span.take());
+                runs.clear();
+                bytes = 0;
+            }
+            let first = found.first;
+            let span = span.get_or_insert(Span { oldest: first, newest: first, reach: first });
+            span.oldest = first;
+            span.reach = span.reach.max(found.last);
+            bytes += found.bytes;
+            runs.push(found.run);
+            left -= 1;
+            if left == 0 { STOP } else { GO_ON }
         })?;
         if unreadable > 0 {
             watcher.warn(&format!(
@@ -87,66 +77,40 @@ impl Log {
                  see `sbx audit verify`"
             ));
         }
+        // A slow reader keeps `prune` waiting only if places in the files still matter.
+        let _no_pruning = no_pruning.filter(|_| !spans.is_empty());
         runs.reverse();
-        Ok((runs, Follower { log: self, filter, seen: snapshot.head()?, waiting: Vec::new() }))
-    }
-}
-
-/// The id and time of a `run` or an `end`, at a small part of the cost of parsing it.
-fn peek<'a>(line: &'a [u8], member: &str) -> Option<(&'a str, Timestamp)> {
-    let rest = line.strip_prefix(br#"{"version":1,""#)?.strip_prefix(member.as_bytes())?;
-    let mut parts = rest.strip_prefix(br#"":{"id":""#)?.split(|byte| *byte == b'"');
-    let (id, key, time) = (parts.next()?, parts.nth(1)?, parts.nth(1)?);
-    let time = str::from_utf8(time).ok().filter(|_| key == b"time")?.parse().ok()?;
-    Some((str::from_utf8(id).ok()?, time))
-}
-
-impl Follower<'_> {
-    pub fn poll(&mut self) -> Result<Vec<Run>> {
-        let snapshot = self.log.snapshot()?;
-        let (mut runs, mut strays) = (Vec::new(), HashMap::new());
-        snapshot.records_after(self.seen, &mut |line, link| {
-            self.seen = Some(link.hash);
-            let Some(record) = Record::parse(line) else { return Ok(()) };
-            match (record.run, record.end) {
-                (Some(run), _) if run.outcome == Outcome::Unfinished => {
-                    self.waiting.push((Instant::now(), run));
-                }
-                (Some(run), _) => runs.push(run),
-                (_, Some(end)) => {
-                    match self.waiting.iter().rposition(|(_, run)| run.id == end.id) {
-                        Some(at) => {
-                            let (_, mut run) = self.waiting.remove(at);
-                            run.complete(end);
-                            runs.push(run);
-                        }
-                        None => drop(strays.insert(end.id.clone(), end)),
-                    }
-                }
-                _ => {}
-            }
-            Ok(())
-        })?;
-        runs.extend(find_runs(&snapshot, strays)?);
-        let overdue = self.waiting.partition_point(|(since, _)| since.elapsed() > WAIT_FOR_END);
-        runs.extend(self.waiting.drain(..overdue).map(|(_, run)| run));
-        runs.retain(|run| self.filter.keeps(run));
-        runs.sort_by_key(|run| run.time);
-        Ok(runs)
-    }
-}
-
-/// Looks back for the runs that `ends` belong to.
-fn find_runs(snapshot: &Snapshot, mut ends: HashMap<String, Ending>) -> Result<Vec<Run>> {
-    let mut runs = Vec::new();
-    snapshot.backward(&mut |line, _| {
-        if let Some(mut run) = Record::parse(line).and_then(|record| record.run)
-            && let Some(end) = ends.remove(&run.id)
-        {
-            run.complete(end);
-            runs.push(run);
+        receive(&runs)?;
+        drop(runs);
+        for span in spans.into_iter().rev() {
+            receive(&read_again(&snapshot, span, filter)?)?;
         }
-        if ends.is_empty() { STOP } else { GO_ON }
+        Ok(follower)
+    }
+
+    /// A log that cannot be written cannot be pruned either, and a prune that has begun goes on.
+    fn hold_off_pruning(&self) -> Option<File> {
+        open_private(&self.prune_lock()).ok().filter(|file| file.try_lock_shared().is_ok())
+    }
+}
+
+/// Spares the parsing of most lines that `filter` would not keep.
+fn may_keep(filter: &Filter, glance: &Glance, line: &[u8]) -> bool {
+    let is_never_escaped = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
+    let task = filter.task.as_deref().filter(|task| task.chars().all(is_never_escaped));
+    filter.may_keep(&glance.id, glance.time)
+        && task.is_none_or(|task| str::from_utf8(line).map_or(true, |line| line.contains(task)))
+}
+
+fn read_again(snapshot: &Snapshot, span: Span, filter: &Filter) -> Result<Vec<Run>> {
+    let mut runs = Vec::new();
+    let is_wanted = |glance: &Glance, line: &[u8]| may_keep(filter, glance, line);
+    snapshot.runs_backward(Some(span.reach), &is_wanted, &mut |found| {
+        if (span.oldest..=span.newest).contains(&found.first) && filter.keeps(&found.run) {
+            runs.push(found.run);
+        }
+        if found.first <= span.oldest { STOP } else { GO_ON }
     })?;
+    runs.reverse();
     Ok(runs)
 }

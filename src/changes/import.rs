@@ -60,6 +60,12 @@ impl<'a> Import<'a> {
         Ok(Self { stored, header, upper, sent, after, folders, vouched, is_saved: false, _lock })
     }
 
+    /// Has `apply` and `undo` refuse if they cannot be logged.
+    pub fn require_record(&mut self) -> Result<()> {
+        self.header.requires_record = true;
+        self.stored.save_header(&self.header)
+    }
+
     /// `content` is a file's bytes or a link's target. A folder comes before what it holds.
     pub fn put(&mut self, path: &Path, node: Node, content: &mut dyn Read) -> Result<()> {
         let node =

@@ -95,6 +95,11 @@ impl Stage {
         self.stored.extras()
     }
 
+    /// Call it before [`protect`](Self::protect), which saves it.
+    pub fn require_record(&mut self) {
+        self.header.requires_record = true;
+    }
+
     /// Call it before the sandbox is made, with the absolute paths that the run keeps read-only or
     /// hidden. Without that, a stage whose list cannot be saved cannot be listed later either.
     pub fn protect(&mut self, protected: &[PathBuf]) -> Result<()> {

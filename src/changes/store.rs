@@ -52,6 +52,9 @@ pub struct Header {
     /// In the rewind of a linked work tree: the folder that the paths below `.git` lie in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) git_folder: Option<GitFolder>,
+    /// A run of it had `[audit] required`, which then holds for `apply` and `undo` too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub requires_record: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -116,6 +119,7 @@ impl Stored {
             rank: Some(stored.next_rank()),
             protected: None,
             git_folder: None,
+            requires_record: false,
         };
         (stored.save_header(&header))
             .and_then(|()| fs::create_dir(stored.upper()).with_context(failed))

@@ -9,11 +9,12 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use self::table::Table;
-use crate::audit::{Filter, Log, Verification, Watcher};
+use crate::audit::{Filter, Log, Receiver, Verification, Watcher};
 use crate::host::Dirs;
 use crate::output::progress::Progress;
 use crate::output::terminal::{escape, say};
 use crate::policy::units::parse_duration;
+use crate::report::audit::{self as words, AuditFormat};
 
 const POLL: Duration = Duration::from_millis(200);
 const DEFAULT_COUNT: usize = 20;
@@ -23,6 +24,7 @@ const DATABASE_VARIABLE: &str = "SBX_AUDIT_DATABASE_URL";
 #[command(after_help = "\
 Examples:
   sbx audit tail --blocked --since 2h
+  sbx audit show --task deploy-42
   sbx audit verify
   sbx audit prune --older-than 30d
   sbx audit ship --database postgres://audit@db.example.org/fleet --follow")]
@@ -37,8 +39,19 @@ enum Action {
     #[command(after_help = "\
 Examples:
   sbx audit tail -f
-  sbx audit tail --task deploy-42 --json")]
+  sbx audit tail --task deploy-42 --json
+  sbx audit tail --package left-pad@1.3.0 --since 30d")]
     Tail(Tail),
+    /// Show what a run, or all of a task, was granted and what it did
+    #[command(after_help = "\
+Exit status:
+  1 if there is no such run.
+
+Examples:
+  sbx audit show
+  sbx audit show 5f0c2a91
+  sbx audit show --task deploy-42 --format markdown")]
+    Show(Show),
     /// Check that no record was edited, removed or reordered
     #[command(after_help = "\
 Examples:
@@ -94,6 +107,15 @@ struct Tail {
     /// Show only this task's runs
     #[arg(long, value_name = "ID")]
     task: Option<String>,
+    /// Show only runs that reached, or were refused, this NAME, NAME:PORT or *.DOMAIN
+    #[arg(long, value_name = "HOST")]
+    host: Option<String>,
+    /// Show only runs that started a program of this name or path
+    #[arg(long, value_name = "NAME")]
+    program: Option<String>,
+    /// Show only runs in which this package ran an install script
+    #[arg(long, value_name = "NAME[@VERSION]")]
+    package: Option<String>,
     /// Show only the runs of the last 90s, 2h or 7d
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     since: Option<Duration>,
@@ -105,9 +127,33 @@ struct Tail {
     database: Option<String>,
 }
 
+#[derive(Debug, clap::Args)]
+struct Show {
+    /// A run's id, or the start of it [default: the latest run]
+    #[arg(conflicts_with = "task", value_parser = parse_id)]
+    id: Option<String>,
+    /// Show every run of this task
+    #[arg(long, value_name = "ID")]
+    task: Option<String>,
+    /// How to write it
+    #[arg(long, value_enum, default_value_t)]
+    format: AuditFormat,
+    /// Read the shipped table, and not this machine's log
+    #[arg(long, value_name = "URL")]
+    database: Option<String>,
+}
+
+fn parse_id(text: &str) -> Result<String, &'static str> {
+    match text.len() >= 4 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        true => Ok(text.to_ascii_lowercase()),
+        false => Err("give 4 or more digits of an id from `sbx audit tail`, or use --task"),
+    }
+}
+
 pub fn main(args: Args) -> Result<u8> {
     match args.action {
         Action::Tail(options) => tail(options)?,
+        Action::Show(options) => return show(options),
         Action::Verify { head, json } => {
             let verification = log()?.verify(head.as_deref(), &mut Progress::new("verifying"))?;
             return report(&verification, json);
@@ -155,25 +201,57 @@ fn count(number: u64, noun: &str) -> String {
 }
 
 fn tail(options: Tail) -> Result<()> {
-    let Tail { lines, follow, blocked, task, since, json, database } = options;
+    let Tail { lines, follow, blocked, task, host, program, package, since, json, database } =
+        options;
     let count = lines.unwrap_or(if since.is_some() { usize::MAX } else { DEFAULT_COUNT });
-    let filter = Filter { blocked, task, since: since.map(ago) };
+    let filter = Filter { id: None, blocked, task, since: since.map(ago), host, program, package };
     let mut table = Table::new(json, database.is_some());
     if let Some(url) = database {
         return shipped::tail(&url, &filter, count, follow, &mut table);
     }
     let log = log()?;
-    let (runs, mut follower) = log.tail(&filter, count, &mut Progress::new("reading"))?;
-    table.print(&runs)?;
+    let progress = &mut Progress::new("reading");
+    let mut follower = log.tail(&filter, count, progress, &mut |runs| table.print(runs))?;
     if follow {
         loop {
             std::thread::sleep(POLL);
             table.print(&follower.poll()?)?;
         }
-    } else if runs.is_empty() && !json {
+    } else if table.is_blank() && !json {
         say(format_args!("no such runs in {}", log.current().display()));
     }
     Ok(())
+}
+
+fn show(Show { id, task, format, database }: Show) -> Result<u8> {
+    let count = if id.is_none() && task.is_none() { 1 } else { usize::MAX };
+    let filter = Filter { id, task, ..Filter::default() };
+    let mut warnings = Warnings::default();
+    let source = &mut |receive: Receiver| match &database {
+        Some(url) => shipped::read(url, &filter, count, &mut warnings, receive),
+        None => log()?.tail(&filter, count, &mut warnings, receive).map(drop),
+    };
+    let out = &mut std::io::BufWriter::new(std::io::stdout().lock());
+    if words::write(source, filter.task.as_deref(), format, out)? == 0 {
+        say("there is no such run; `sbx audit tail` lists the latest");
+        return Ok(1);
+    }
+    Ok(0)
+}
+
+/// Says each once, although a task's runs are read twice.
+#[derive(Default)]
+struct Warnings(Vec<String>);
+
+impl Watcher for Warnings {
+    fn progress(&mut self, _: u64, _: u64) {}
+
+    fn warn(&mut self, text: &str) {
+        if !self.0.iter().any(|said| said == text) {
+            say(text);
+            self.0.push(text.into());
+        }
+    }
 }
 
 fn report(verification: &Verification, json: bool) -> Result<u8> {
@@ -246,15 +324,25 @@ mod shipped {
         table: &mut Table,
     ) -> Result<()> {
         let mut fleet = connect(&Settings::from_env(Some(url))?)?;
-        let (runs, mut seen) = fleet.tail(filter, count)?;
-        table.print(&runs)?;
+        let mut following = fleet.tail(filter, count, &mut |runs| table.print(runs))?;
         if follow {
             loop {
                 std::thread::sleep(POLL);
-                table.print(&fleet.poll(filter, &mut seen)?)?;
+                fleet.poll(filter, &mut following, &mut |runs| table.print(runs))?;
             }
         }
         Ok(())
+    }
+
+    pub fn read(
+        url: &str,
+        filter: &Filter,
+        count: usize,
+        watcher: &mut dyn Watcher,
+        receive: Receiver,
+    ) -> Result<()> {
+        let mut fleet = Fleet::connect(&Settings::from_env(Some(url))?, watcher)?;
+        fleet.tail(filter, count, receive).map(drop)
     }
 
     pub fn prune(url: &str, before: Timestamp) -> Result<()> {
@@ -273,6 +361,10 @@ mod shipped {
     }
 
     pub fn tail(_: &str, _: &Filter, _: usize, _: bool, _: &mut Table) -> Result<()> {
+        Err(unsupported())
+    }
+
+    pub fn read(_: &str, _: &Filter, _: usize, _: &mut dyn Watcher, _: Receiver) -> Result<()> {
         Err(unsupported())
     }
 

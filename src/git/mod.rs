@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 pub mod allowed;
+pub mod checkout;
 pub mod config;
 pub mod edit;
 pub mod index;

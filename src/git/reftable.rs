@@ -1,4 +1,4 @@
-//! What is new in a table of references, in the format of git's `technical/reftable` document.
+//! A table of references, in the format of git's `technical/reftable` document.
 
 use super::index::number;
 
@@ -22,13 +22,27 @@ pub fn tables(list: &str) -> impl Iterator<Item = (&str, u64)> {
     })
 }
 
-/// Adds the updates of `table` that came `after` that one. `None` if it is damaged.
-pub fn add_updates(table: &[u8], after: u64, updates: &mut Updates) -> Option<()> {
-    let (header, name_bytes) = match table.strip_prefix(b"REFT")?.first()? {
-        1 => (24, 20),
-        2 => (28, if table.get(24..28)? == b"s256" { 32 } else { 20 }),
-        _ => return None,
-    };
+/// A reference, as one table has it.
+struct Reference<'a> {
+    name: &'a [u8],
+    /// 0 if it is deleted, 1 or 2 if the value starts with an object's name, and 3 if it is symbolic.
+    kind: usize,
+    update: u64,
+    value: &'a [u8],
+}
+
+/// The length of a table's header, and that of an object's name.
+fn lengths(table: &[u8]) -> Option<(usize, usize)> {
+    match table.strip_prefix(b"REFT")?.first()? {
+        1 => Some((24, 20)),
+        2 => Some((28, if table.get(24..28)? == b"s256" { 32 } else { 20 })),
+        _ => None,
+    }
+}
+
+/// Visits them in the order of their names, while `visit` returns true. `None` if it is damaged.
+fn references(table: &[u8], visit: &mut dyn FnMut(Reference) -> bool) -> Option<()> {
+    let (header, name_bytes) = lengths(table)?;
     let first = long(table.get(8..)?)?;
     let mut start = 0;
     let mut at = header;
@@ -40,13 +54,43 @@ pub fn add_updates(table: &[u8], after: u64, updates: &mut Updates) -> Option<()
             let kind = next_key(&mut rest, &mut key)?;
             let update = first.checked_add(number(&mut rest)? as u64)?;
             let length = if kind == 3 { number(&mut rest)? } else { kind * name_bytes };
-            rest = rest.get(length..)?;
-            updates.has_tag |= kind != 0 && update > after && key.starts_with(b"refs/tags/");
+            let value = rest.split_off(..length)?;
+            if !visit(Reference { name: &key, kind, update, value }) {
+                return Some(());
+            }
         }
         // A block may be padded with zeros.
         start = end + table.get(end..)?.iter().position(|byte| *byte != 0)?;
         at = start;
     }
+    Some(())
+}
+
+/// What a file of that reference would hold, which for a deleted one is nothing. `None` if this
+/// table does not have it.
+pub fn value_of(table: &[u8], name: &str) -> Option<String> {
+    let (_, name_bytes) = lengths(table)?;
+    let mut found = None;
+    references(table, &mut |reference| {
+        if reference.name == name.as_bytes() {
+            let object = reference.value.iter().take(name_bytes);
+            found = Some(match reference.kind {
+                3 => format!("ref: {}", String::from_utf8_lossy(reference.value)),
+                _ => object.map(|byte| format!("{byte:02x}")).collect(),
+            });
+        }
+        reference.name < name.as_bytes()
+    })?;
+    found
+}
+
+/// Adds the updates of `table` that came `after` that one. `None` if it is damaged.
+pub fn add_updates(table: &[u8], after: u64, updates: &mut Updates) -> Option<()> {
+    let (header, name_bytes) = lengths(table)?;
+    references(table, &mut |Reference { name, kind, update, .. }| {
+        updates.has_tag |= kind != 0 && update > after && name.starts_with(b"refs/tags/");
+        true
+    })?;
     // The footer ends with the place of the logs, that of their index, and a checksum.
     let logs = match long(table.get(table.len().checked_sub(20)?..)?)? {
         0 => header,

@@ -20,4 +20,4 @@ mod protocol;
 pub mod supervisor;
 pub mod tree;
 
-pub use protocol::{Ending, Exceeded, LeftRunning, Seed, Service, Spec, Status};
+pub use protocol::{Ending, Exceeded, Label, LeftRunning, Seed, Service, Spec, Status};

@@ -56,8 +56,7 @@ pub struct Spec {
     pub streams: [RawFd; 3],
     pub keep_fds: Vec<RawFd>,
     pub signal_mask: Mask,
-    /// Under `--explain`: the number, above 0, of the journal that its calls go to.
-    pub journal: Option<u64>,
+    pub label: Label,
     /// A terminal may come with this message. A descriptor then comes for each of these numbers.
     pub has_terminal: bool,
     pub passed: Vec<RawFd>,
@@ -67,6 +66,25 @@ pub struct Spec {
     pub inherited: Option<Inherited>,
     /// In a named sandbox with no mounts: the paths to hide that have appeared since it opened.
     pub hidden: Vec<OsString>,
+}
+
+/// Tells the monitor whose calls a listener brings. That of a whole sandbox has the default.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Label {
+    /// The command's number in its session.
+    pub command: u64,
+    /// It runs under `--explain`.
+    pub explains: bool,
+}
+
+impl Label {
+    pub fn to_word(self) -> u64 {
+        self.command << 1 | u64::from(self.explains)
+    }
+
+    pub fn from_word(word: u64) -> Self {
+        Self { command: word >> 1, explains: word & 1 == 1 }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

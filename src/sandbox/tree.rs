@@ -10,6 +10,8 @@ pub struct Process {
     pub resident_pages: u64,
     /// Processor time, with that of the children that it has waited for.
     pub ticks: u64,
+    /// When it began. With its id, this tells it from any other process.
+    pub start: u64,
 }
 
 /// This process as /proc counts it, which for the host's /proc is not as getpid does.
@@ -62,5 +64,6 @@ pub fn read_stat(pid: i32) -> Option<Process> {
     let is_zombie = *fields.first()? == "Z" && *threads == "1";
     let parent = fields.get(1)?.parse().ok()?;
     let resident_pages = fields.get(21)?.parse().ok()?;
-    Some(Process { pid, parent, is_zombie, ticks, resident_pages })
+    let start = fields.get(19)?.parse().ok()?;
+    Some(Process { pid, parent, is_zombie, ticks, start, resident_pages })
 }

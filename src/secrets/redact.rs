@@ -40,7 +40,7 @@ fn mask(text: &str, secrets: Vec<Range<usize>>, mut found: impl FnMut(&str)) -> 
 }
 
 /// Redacts a command, and then messages that may quote its secrets out of context.
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Redactor {
     known: Vec<String>,
     /// Secrets that the command may or may not hold.
@@ -51,6 +51,13 @@ impl Redactor {
     pub fn seeking(secrets: &[String]) -> Self {
         let sought = secrets.iter().filter(|secret| secret.len() >= SHORTEST_SOUGHT);
         Self { known: Vec::new(), sought: sought.cloned().collect() }
+    }
+
+    /// One that knows what this one does, and seeks `secrets` too.
+    pub fn also_seeking(&self, secrets: Vec<String>) -> Self {
+        let more = secrets.into_iter().filter(|secret| secret.len() >= SHORTEST_FROM_ENVIRONMENT);
+        let sought = self.sought.iter().cloned().chain(more).collect();
+        Self { known: self.known.clone(), sought }
     }
 
     pub fn command(&mut self, text: &str) -> String {
@@ -89,8 +96,12 @@ impl Redactor {
     }
 
     pub fn message(&self, text: &str) -> String {
-        let masked = redact(text).into_owned();
-        self.known.iter().fold(masked, |text, secret| text.replace(secret, MASK))
+        self.without_known(&redact(text))
+    }
+
+    /// Masks only the secrets that it has found so far.
+    pub fn without_known(&self, text: &str) -> String {
+        self.known.iter().fold(text.into(), |text: String, secret| text.replace(secret, MASK))
     }
 
     /// Masks only the secrets that it was made to seek.
@@ -104,7 +115,8 @@ impl Redactor {
     }
 
     pub fn remember(&mut self, secret: &str) {
-        if secret.len() >= SHORTEST_SOUGHT && self.known.len() < MOST_SOUGHT {
+        let is_new = !self.known.iter().any(|known| known == secret);
+        if is_new && secret.len() >= SHORTEST_SOUGHT && self.known.len() < MOST_SOUGHT {
             let place = self.known.partition_point(|longer| longer.len() > secret.len());
             self.known.insert(place, secret.into());
         }

@@ -191,6 +191,8 @@ impl Granter {
             command: Command::Argv(&command),
             task: None,
             cwd: &self.place.cwd,
+            workspace: self.place.workspace.as_deref(),
+            grants: None,
             profile: Some(&self.policy.name),
             backend: None,
             verdict: None,

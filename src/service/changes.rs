@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use crate::audit::{self, Command, End, Entry, Kind, Outcome, Start};
 use crate::changes::{Review, Stored};
 use crate::host::{Dirs, Place};
-use crate::profile::Recording;
+use crate::profile::{Overrides, Recording, Variables, resolve};
 
 /// The log has the statuses that `sbx changes` exits with.
 const UNDO_CONFLICT: i32 = 1;
@@ -32,21 +32,27 @@ pub fn carry_out(
     let word = if verb == Verb::Apply { "apply" } else { "undo" };
     let words = ["sbx", "changes", word, &stored.id].map(OsString::from);
     let words: Vec<OsString> = words.into_iter().chain(paths.iter().map(Into::into)).collect();
-    let workspace = stored.header()?.workspace;
+    let header = stored.header()?;
+    let workspace = header.workspace;
     let start = Start {
         secrets: &[],
         kind: Kind::Changes,
         command: Command::Argv(&words),
         task: None,
         cwd: &workspace,
+        workspace: Some(&workspace),
+        grants: None,
         profile: None,
         backend: None,
         verdict: None,
         approved_by: None,
         target: None,
-        required: false,
+        // An apply waits for the disk anyway.
+        required: true,
     };
-    let entry = audit::tolerate(Entry::begin(dirs, start), false, &mut *notify)?;
+    let begun = Entry::begin(dirs, start);
+    let is_required = begun.is_err() && (header.requires_record || requires_record(&workspace));
+    let entry = audit::tolerate(begun, is_required, &mut *notify)?;
     let began = Instant::now();
     let review =
         Review::to_write(stored, || notify("waiting for another `sbx changes` to end".into()));
@@ -71,6 +77,16 @@ pub fn carry_out(
         notify(done.message.clone());
     }
     done.close().map(|()| conflict)
+}
+
+/// Whether a run in `workspace` would now need a record. A profile that cannot be read may say so.
+fn requires_record(workspace: &Path) -> bool {
+    let is_required = || -> Result<bool> {
+        let profile = Variables::PROCESS.get("SBX_PROFILE");
+        let overrides = Overrides { profile, ..Overrides::default() };
+        Ok(resolve(&overrides, &Place::find(Some(workspace))?)?.policy.audit_required.value)
+    };
+    is_required().unwrap_or(true)
 }
 
 /// A stage is a command's work, so what it does to the workspace's profile is judged as a run's.

@@ -111,6 +111,8 @@ pub fn run(
         command: audit::Command::Text(&logged),
         task: request.task,
         cwd: &place.cwd,
+        workspace: place.workspace.as_deref(),
+        grants: None,
         profile: Some(&policy.name),
         backend: None,
         verdict: None,

@@ -94,3 +94,13 @@ impl Drop for Background {
         let _ = self.0.wait();
     }
 }
+
+/// What `verify` says of a log with `count` records, besides those that a slow run adds on its way.
+pub fn intact(state: &Path, count: usize) -> String {
+    let files = state.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let logs = files.filter(|path| path.extension().is_some_and(|it| it == "jsonl"));
+    let texts =
+        logs.map(|path| String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned());
+    let seen: usize = texts.map(|text| text.matches(r#"{"version":1,"seen":"#).count()).sum();
+    format!("intact: {} records", count + seen)
+}

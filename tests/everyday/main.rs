@@ -9,6 +9,7 @@ mod caches;
 mod case;
 #[path = "../common/mod.rs"]
 mod common;
+mod install_scripts;
 mod mode;
 mod settings;
 mod walls;

@@ -57,6 +57,13 @@ fn an_agent_works_without_prompts_sees_no_key_and_resumes() {
         let ask = format!("sbx allow -p '{agent},rust' --host HOST");
         assert!(json!(talk.requests).to_string().contains(&ask), "{agent}");
         assert!(scratch.work.join("made").exists());
+        let record = scratch.sh("sbx audit show --format json").ok().json();
+        let commands = record["agent_commands"].as_array().unwrap();
+        eprintln!("DEBUG {}", scratch.sh("sbx audit show").stdout);
+        for part in ["touch made", "history.jsonl"] {
+            assert!(commands.iter().any(|it| it["text"].to_string().contains(part)), "{record}");
+        }
+        assert!(!record.to_string().contains(KEY));
         let said: Vec<_> = talk.ran.stderr.lines().filter(|line| line.contains("sbx:")).collect();
         assert!(matches!(said[..], [line] if line.contains("files changed")), "{:#?}", talk.ran);
 

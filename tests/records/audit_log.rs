@@ -44,7 +44,7 @@ fn tail_filters_and_reads_across_files() {
     assert_eq!(table.lines().count(), 21);
     assert!(table.starts_with("TIME") && !table.contains('\x1b'));
     audit(&scratch, "tail --color always").ok().prints("\x1b[32mok");
-    audit(&scratch, "verify").ok().prints("intact: 65 records");
+    audit(&scratch, "verify").ok().prints(&crate::log::intact(&scratch.state(), 65));
 }
 
 #[test]
@@ -105,11 +105,14 @@ fn a_line_torn_at_any_point_hides_nothing() {
         scratch.write(&path, [&whole.as_bytes()[..cut], &vec![0; padding]].concat());
         refuse(&scratch, "last");
         assert_eq!(commands(&scratch, "-n 9"), ["echo first", "echo last"]);
-        audit(&scratch, "verify").ok().prints("intact: 2 records").prints("1 line torn");
+        audit(&scratch, "verify")
+            .ok()
+            .prints(&crate::log::intact(&scratch.state(), 2))
+            .prints("1 line torn");
     }
     scratch.write(&path, whole.trim_end());
     refuse(&scratch, "last");
-    audit(&scratch, "verify").ok().prints("intact: 3 records");
+    audit(&scratch, "verify").ok().prints(&crate::log::intact(&scratch.state(), 3));
 }
 
 #[test]
@@ -135,7 +138,7 @@ fn prune_leaves_a_log_that_verifies_and_excuses_no_more() {
     scratch.sh("cp -a ~/saved/. ~/.local/state/sbx").ok();
     audit(&scratch, "prune --older-than 0").ok().prints("removed 1 run ");
     refuse(&scratch, "after");
-    audit(&scratch, "verify").ok().prints("intact: 2 records");
+    audit(&scratch, "verify").ok().prints(&crate::log::intact(&scratch.state(), 2));
 }
 
 #[test]

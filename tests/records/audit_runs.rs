@@ -146,7 +146,7 @@ fn sixty_four_runs_at_once_lose_and_mix_nothing() {
     }
     codes.sort_unstable();
     assert_eq!(codes, Vec::from_iter(1..=64));
-    scratch.sbx(["audit", "verify"]).ran().ok().prints("intact: 129 records");
+    scratch.sbx(["audit", "verify"]).ran().ok().prints(&crate::log::intact(&scratch.state(), 129));
 }
 
 #[test]

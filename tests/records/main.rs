@@ -2,12 +2,16 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/listener.rs"]
+mod listener;
 #[path = "../common/log.rs"]
 mod log;
 #[path = "../common/postgres.rs"]
 mod postgres;
 
+mod audit_activity;
 mod audit_log;
+mod audit_questions;
 mod audit_runs;
 mod audit_ship;
 mod sql;

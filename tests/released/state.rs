@@ -25,6 +25,32 @@ fn a_pruned_log_verifies_reads_and_grows() {
 }
 
 #[test]
+fn it_reads_verifies_ships_and_prunes_a_log_of_this_release() {
+    for scratch in repositories() {
+        let long = "for n in $(seq 600); do [ -e go ] && break; sleep .1; done";
+        scratch
+            .sh(&format!(
+                r#"sbx run --task long -c '{long}' &
+                for n in $(seq 600); do grep -q '"seen"' ~/.local/state/sbx/audit.jsonl && break; sleep .1; done
+                old run --task between -- true; touch go; wait"#
+            ))
+            .ok();
+        let ran = scratch.sh("old audit tail --json --task long").ok();
+        assert_eq!((ran.json()["outcome"].as_str(), &*ran.stderr), (Some("exited"), ""));
+        scratch.sh("sbx audit tail --program sleep").ok().prints("long");
+        scratch.sh("sbx audit show --task between && old audit verify").ok();
+        #[cfg(feature = "postgres")]
+        if let Some(server) = crate::postgres::Postgres::start() {
+            let database = format!("--database '{}'", server.url());
+            scratch.sh(&format!("old audit ship {database}")).ok().prints("shipped 2 runs");
+            scratch.sh(&format!("sbx run --task new -- id && sbx audit ship {database}")).ok();
+            scratch.sh(&format!("old audit tail {database}")).ok().prints("new");
+        }
+        scratch.sh("sleep 1.1; old audit prune --older-than 1s && sbx audit verify").ok();
+    }
+}
+
+#[test]
 fn trust_holds_and_then_outlasts_a_comment() {
     for scratch in repositories() {
         scratch.write("sbx.toml", "extends = ['rust', 'base.json']\n");

@@ -1,7 +1,6 @@
 //! Runs as a table, or as JSON Lines.
 
 use std::io::{BufWriter, StdoutLock, Write};
-use std::time::Duration;
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
@@ -11,8 +10,10 @@ use unicode_width::UnicodeWidthStr;
 use crate::audit::{Outcome, Run};
 use crate::output::terminal::{Painter, escape};
 use crate::policy::Tier;
+use crate::report::audit::{json, result, took};
 
 const COMMAND_WIDTH: usize = 200;
+const ID_WIDTH: usize = 8;
 const TASK_WIDTH: usize = 24;
 
 pub struct Table {
@@ -36,10 +37,15 @@ impl Table {
         }
     }
 
+    /// Whether it has no heading yet, as JSON never does.
+    pub fn is_blank(&self) -> bool {
+        self.widths.is_none()
+    }
+
     pub fn print(&mut self, runs: &[Run]) -> Result<()> {
         if self.json {
             for run in runs {
-                writeln!(self.out, "{}", escape_json(&serde_json::to_string(run)?))?;
+                writeln!(self.out, "{}", json(run)?)?;
             }
         } else if !runs.is_empty() {
             let (widths, zone) = (self.heading(runs)?, TimeZone::system());
@@ -57,8 +63,10 @@ impl Table {
         let widest = |at: usize| runs.iter().map(|run| labels(run)[at].width()).fold(4, usize::max);
         let widths = *self.widths.insert([widest(0), widest(1)]);
         let labels = self.padded(["TASK".into(), "HOST".into()], widths);
-        let line =
-            format!("{:19}  {:10}  {:8}  {:>7}  {labels}COMMAND", "TIME", "RESULT", "TIER", "TOOK");
+        let line = format!(
+            "{:19}  {:10}  {:8}  {:>7}  {:ID_WIDTH$}  {labels}COMMAND",
+            "TIME", "RESULT", "TIER", "TOOK", "ID"
+        );
         writeln!(self.out, "{}", self.painter.paint(line, Style::new().bold()))?;
         Ok(widths)
     }
@@ -73,8 +81,7 @@ impl Table {
         let paint = |text: String, style| self.painter.paint(text, style);
         let time = zone.to_datetime(run.time).strftime("%F %T").to_string();
         let time = paint(time, Style::new().dimmed());
-        let (result, style) = result(run);
-        let result = paint(format!("{result:10}"), style);
+        let result = paint(format!("{:10}", result(run)), style_of_result(run));
         let tier = paint(
             format!("{:8}", run.tier.map_or("-".into(), |tier| tier.to_string())),
             match run.tier {
@@ -89,47 +96,36 @@ impl Table {
         let reason = run.reason.as_deref().map_or(String::new(), |reason| {
             paint(format!("  # {}", shorten(reason, COMMAND_WIDTH)), Style::new().dimmed())
         });
-        Ok(writeln!(self.out, "{time}  {result}  {tier}  {took:>7}  {labels}{command}{reason}")?)
+        let hosts = refused_hosts(run).map(|hosts| paint(hosts, Style::new().yellow()));
+        let rest = [labels, command, reason, hosts.unwrap_or_default()].concat();
+        let id = escape(&run.id[..run.id.floor_char_boundary(ID_WIDTH)]);
+        Ok(writeln!(self.out, "{time}  {result}  {tier}  {took:>7}  {id:ID_WIDTH$}  {rest}")?)
     }
-}
-
-/// JSON may hold DEL, C1 controls and direction overrides raw, but a terminal acts on them.
-fn escape_json(json: &str) -> String {
-    let mut escaped = String::with_capacity(json.len());
-    for c in json.chars() {
-        match c < '\x7f' || escape(c.encode_utf8(&mut [0; 4])).starts_with(c) {
-            true => escaped.push(c),
-            false => escaped += &format!("\\u{:04x}", u32::from(c)),
-        }
-    }
-    escaped
 }
 
 fn labels(run: &Run) -> [String; 2] {
     [run.task.as_deref().unwrap_or("-"), &run.host].map(|label| shorten(label, TASK_WIDTH))
 }
 
-fn result(run: &Run) -> (String, Style) {
+fn style_of_result(run: &Run) -> Style {
     let style = Style::new();
-    match (run.outcome, run.exit_code) {
-        (Outcome::Exited, Some(0)) => ("ok".into(), style.green()),
-        (Outcome::Exited, code) => (format!("exit {}", code.unwrap_or(1)), style.yellow()),
-        (Outcome::Signaled, _) => ("signaled".into(), style.yellow()),
-        (Outcome::Timeout, _) => ("timeout".into(), style.yellow()),
-        (Outcome::Refused, _) => ("refused".into(), style.red().bold()),
-        (Outcome::Error, _) => ("error".into(), style.red()),
-        (Outcome::Unfinished, _) => ("unfinished".into(), style.cyan()),
+    match run.outcome {
+        Outcome::Exited if run.exit_code == Some(0) => style.green(),
+        Outcome::Exited | Outcome::Signaled | Outcome::Timeout => style.yellow(),
+        Outcome::Refused => style.red().bold(),
+        Outcome::Error => style.red(),
+        Outcome::Unfinished => style.cyan(),
     }
 }
 
-fn took(milliseconds: u64) -> String {
-    let (duration, seconds) = (Duration::from_millis(milliseconds), milliseconds / 1000);
-    match seconds {
-        0 => format!("{milliseconds}ms"),
-        1..60 => format!("{:.1}s", duration.as_secs_f64()),
-        60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
-        _ => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
-    }
+/// A run can succeed although it was refused a host, and nothing else in its row would show that.
+fn refused_hosts(run: &Run) -> Option<String> {
+    let (first, others) = run.activity.hosts_refused.split_first()?;
+    let first = shorten(first, COMMAND_WIDTH);
+    Some(match others.len() {
+        0 => format!("  # refused {first}"),
+        count => format!("  # refused {first} and {count} more"),
+    })
 }
 
 fn shorten(text: &str, characters: usize) -> String {

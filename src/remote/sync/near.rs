@@ -39,6 +39,7 @@ pub struct Near {
     listing: Listing,
     excludes: Excludes,
     protected: Vec<PathBuf>,
+    requires_record: bool,
     record: PathBuf,
     last: Last,
     wire: Option<Wire>,
@@ -94,6 +95,7 @@ impl Near {
             listing,
             excludes,
             protected,
+            requires_record: policy.audit_required.value,
             record,
             last,
             wire: None,
@@ -162,7 +164,7 @@ impl Near {
 
     /// Makes a stage of what the command changed there.
     pub fn collect(self, command: &str) -> Result<Option<Summary>> {
-        let Self { place, listing, protected, wire, .. } = self;
+        let Self { place, listing, protected, wire, requires_record, .. } = self;
         let mut wire = wire.context("the transfer has no connection")?;
         let asked = wire.send(&ToFar::Collect);
         let (ToNear::Deleted(deleted), ()) = (reply(&mut wire)?, asked?) else {
@@ -174,6 +176,9 @@ impl Near {
             .map(|(name, file)| (name.0, (file.node, file.digest)))
             .collect();
         let mut import = Import::begin(&place.dirs, place.base(), command, &sent)?;
+        if requires_record {
+            import.require_record()?;
+        }
         archive::read(&mut wire.input, |entry| import.put(&entry.path, entry.node, entry.content))?;
         // An archive that is cut short can look whole.
         expect_ready(&mut wire)?;

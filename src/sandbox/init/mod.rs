@@ -158,8 +158,8 @@ fn run_command(
     context: CommandContext,
 ) -> Result<Ending> {
     if let Some(own) = &mut restrictions.watched_by {
-        own.program = filter::for_command(context.setup, context.spec.journal.is_some());
-        own.label = context.spec.journal.unwrap_or(0);
+        own.program = filter::for_command(context.setup, context.spec.label.explains);
+        own.label = context.spec.label.to_word();
     }
     match restrictions.spawn(program) {
         Ok(pid) => {

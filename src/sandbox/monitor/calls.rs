@@ -158,9 +158,6 @@ pub fn instructions() -> Vec<sock_filter> {
         let test = instruction(BPF_JMP | BPF_JSET | BPF_K, bits, u8::from(!has), u8::from(has));
         program.extend([unless(*call, 4), load(16 + 8 * argument), test, watch(), load(0)]);
     }
-    // For `shells`.
-    let of_children = unless(SIGCHLD.into(), 1);
-    program.extend([unless(SYS_rt_sigaction, 3), load(16), of_children, watch()]);
     program
 }
 

@@ -1,8 +1,9 @@
 //! Which calls wait for the monitor.
 //!
 //! A watched call can fail with EINTR if a handler runs before the monitor has taken it. So without
-//! `--explain` only rare calls are watched, and none that a shell makes for its own children. A write
-//! to a terminal's stderr is watched too, which a signal can interrupt in any case.
+//! `--explain` only rare calls are watched, and `shells` keeps a shell's own children from
+//! interrupting those. A write to a terminal's stderr is watched too, which a signal can interrupt in
+//! any case.
 
 use std::io;
 use std::ops::Range;
@@ -11,7 +12,7 @@ use libc::*;
 use seccompiler::sock_filter;
 
 use super::calls::{self, RENAMEAT};
-use super::{modes, network, sockets};
+use super::{modes, network, shells, sockets};
 use crate::sandbox::kernel;
 use crate::sandbox::protocol::{NetworkWall, Setup, Walls};
 use crate::sys::join;
@@ -69,7 +70,8 @@ pub fn for_command(setup: &Setup, explains: bool) -> Vec<sock_filter> {
     if setup.watches_stderr {
         whole.extend(stderr_instructions());
     }
-    let mut also = Vec::new();
+    whole.extend(shells::instructions());
+    let mut also = vec![SYS_execve, SYS_execveat];
     if let Walls::Landlock { network, .. } = setup.walls {
         also.extend(modes::CALLS);
         if network == NetworkWall::Monitor {

@@ -12,6 +12,7 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags};
 
 use crate::sandbox::channel::wait_for;
+use crate::sandbox::protocol::Label;
 use crate::sys::notify::{self, Listener, Notification};
 
 /// What init has sent out.
@@ -24,8 +25,7 @@ pub enum Source {
 pub struct Waiting {
     pub call: Notification,
     pub listener: Arc<Listener>,
-    /// The number of its command's journal, under `--explain`.
-    pub journal: Option<u64>,
+    pub label: Label,
 }
 
 pub struct Turn {
@@ -37,7 +37,7 @@ pub struct Turn {
 pub struct Listeners {
     stopped: PipeReader,
     mailbox: Option<OwnedFd>,
-    open: Vec<(Arc<Listener>, Option<u64>)>,
+    open: Vec<(Arc<Listener>, Label)>,
     taken: VecDeque<Waiting>,
 }
 
@@ -55,7 +55,7 @@ impl Listeners {
 
     fn add(&mut self, listener: Listener, label: u64) {
         listener.wake_in_turn();
-        self.open.push((Arc::new(listener), (label != 0).then_some(label)));
+        self.open.push((Arc::new(listener), Label::from_word(label)));
     }
 
     /// Waits for a call, for one of `others` or for the time. A signal can interrupt a call until
@@ -72,7 +72,7 @@ impl Listeners {
                 || due.is_some_and(|due| due <= Instant::now());
             let before = self.taken.len();
             for (at, events) in of_listeners.iter().enumerate().rev() {
-                let (listener, journal) = &self.open[at];
+                let (listener, label) = &self.open[at];
                 if events.contains(PollFlags::HUP) {
                     // Its last process has ended.
                     self.open.swap_remove(at);
@@ -81,7 +81,7 @@ impl Listeners {
                     && let Ok(call) = listener.receive()
                 {
                     let listener = Arc::clone(listener);
-                    self.taken.push_back(Waiting { call, listener, journal: *journal });
+                    self.taken.push_back(Waiting { call, listener, label: *label });
                 }
             }
             if let Some(mailbox) = &self.mailbox

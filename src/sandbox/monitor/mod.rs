@@ -12,6 +12,7 @@ pub mod modes;
 mod network;
 mod paths;
 pub mod process_ids;
+pub mod programs;
 mod shells;
 pub mod sockets;
 mod target;
@@ -32,6 +33,7 @@ use grants::Grants;
 pub use listeners::Source;
 use listeners::{Listeners, Turn, Waiting};
 use process_ids::Outsiders;
+use programs::Programs;
 use sockets::Sockets;
 
 /// A call of the `rename` family. Its paths are absolute, as the sandbox sees them, and no symlink
@@ -54,6 +56,8 @@ pub trait Observer: Send + Sync {
     fn rename(&self, call: &Rename) -> Answer;
     /// A call's arguments could not be read, and it goes ahead unseen.
     fn missed(&self, error: io::Error);
+    /// What counts the programs that are started.
+    fn programs(&self) -> &Programs;
     /// Under `--explain`: what a call of the command with this `journal` is about to try.
     fn witness(&self, journal: u64, targets: io::Result<Vec<Target>>);
 }
@@ -115,7 +119,8 @@ fn serve(
         if let Some(sockets) = sockets.as_mut().filter(|_| has_chores) {
             sockets.tend(observer);
         }
-        let Some(Waiting { call, listener, journal }) = waiting else { continue };
+        let Some(Waiting { call, listener, label }) = waiting else { continue };
+        let journal = label.explains.then_some(label.command);
         if let Some(answer) = errors.as_ref().and_then(|errors| errors.answer(&call)) {
             let _ = listener.answer(call, answer);
             continue;
@@ -134,6 +139,10 @@ fn serve(
         let answer = match call.number {
             libc::SYS_kill => outsiders.answer(call.arguments[0] as i32),
             libc::SYS_ioctl if terminal::hands_back(&call) => Answer::Succeed,
+            libc::SYS_execve | libc::SYS_execveat => {
+                observer.programs().witness(label.command, &call);
+                Answer::Continue
+            }
             libc::SYS_rt_sigaction => {
                 // A process that cannot be read is told of at its next call.
                 let _ = shells::add_restart(&listener, &call);

@@ -428,6 +428,10 @@ impl Supervisor {
         self.network.take_traffic(is_over)
     }
 
+    pub fn network(&self) -> &Arc<LiveNetwork> {
+        &self.network
+    }
+
     /// `None` if it cannot change while commands run.
     pub fn live_network(&self) -> Option<&Arc<LiveNetwork>> {
         self.watches_network.then_some(&self.network)

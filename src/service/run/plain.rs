@@ -54,6 +54,7 @@ pub fn execute(
         session.wait_until_open(interrupts)?;
         let spec =
             session.spec(&mut running).map_err(|error| Report::refused(error.to_string()))?;
+        session.record_in(&running, record.trail());
         session.take_notices().into_iter().for_each(|notice| messages.tell(notice));
         let tell = |notice| messages.tell(notice);
         let network = &policy.network;
@@ -68,8 +69,10 @@ pub fn execute(
         let ending = session.run(&mut job, &mut running, &mut |notice| messages.tell(notice));
         drop(job);
         let ending = ending.map_err(|fault| Report::of_faults(&[fault]))?;
-        let (report, traffic) = session.settle(running, ending, streams.evidence().as_deref());
+        let (report, traffic, activity) =
+            session.settle(running, ending, streams.evidence().as_deref());
         record.traffic = traffic;
+        record.activity = activity;
         Ok::<_, Box<Report>>(report)
     };
     let mut report = match run(&mut session, &mut streams, &mut interrupts) {

@@ -7,13 +7,13 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::{Report, Request};
-use crate::audit::{self, Command, End, Entry, Kind, Outcome, Start};
+use crate::audit::{self, Activity, Command, End, Entry, Kind, Left, Outcome, Start, Trail};
 use crate::host::Place;
 use crate::net::Traffic;
 use crate::output::message;
 use crate::policy::{Policy, Secret, Sourced};
 use crate::scan::Subject;
-use crate::secrets::{Redactor, redact_prose};
+use crate::secrets::{Redactor, is_secret_variable, redact_prose};
 use crate::verdict::{ApprovedBy, Verdict};
 
 pub struct Record<'a> {
@@ -23,6 +23,8 @@ pub struct Record<'a> {
     pub approved_by: Option<ApprovedBy>,
     pub target: Option<String>,
     pub traffic: Traffic,
+    /// What its trail has not written.
+    pub activity: Activity,
     /// The values of the policy's secrets, as far as they are known.
     pub secrets: Vec<String>,
     subject: Subject,
@@ -48,6 +50,7 @@ impl<'a> Record<'a> {
             approved_by,
             target,
             traffic,
+            activity: Activity::default(),
             subject,
             task,
             notify,
@@ -69,6 +72,21 @@ impl<'a> Record<'a> {
         Ok(())
     }
 
+    /// For the session, which records what the command does. `None` if the log cannot be written.
+    pub fn trail(&self) -> Option<Trail> {
+        let entry = self.begun.as_ref()?.1.as_ref()?;
+        let mut variables: Vec<_> = self.policy.env.set.iter().map(|it| it.value.clone()).collect();
+        if self.place.caller.join.is_some() {
+            // A redactor looks at its own process's variables, and the keeper has others.
+            variables.extend(std::env::vars_os());
+        }
+        variables.retain(|(name, value)| is_secret_variable(name, value));
+        let secrets = variables.into_iter().filter_map(|(_, value)| value.into_string().ok());
+        let mut trail = entry.trail(secrets.collect());
+        trail.starts_with(self.policy.user_grants().iter().map(ToString::to_string).collect());
+        Some(trail)
+    }
+
     /// Completes the log's entry and the report. `reason` stands in for an error of many lines.
     pub fn close(mut self, mut report: Report, reason: Option<String>) -> Report {
         let limit = report.limit.as_ref().map(|key| format!("limit: {key}"));
@@ -83,6 +101,10 @@ impl<'a> Record<'a> {
         {
             let duration = start.elapsed();
             report.duration_ms = duration.as_millis().try_into().unwrap_or(u64::MAX);
+            if self.target.is_some() {
+                let gap = "hosts and programs are in the log of the target, where it ran";
+                self.activity.incomplete.push(gap.into());
+            }
             let end = End {
                 outcome: report.outcome,
                 exit_code: Some(report.exit_code.into()),
@@ -95,8 +117,8 @@ impl<'a> Record<'a> {
                     signatures: NonZeroU64::new(self.traffic.signatures.allowed),
                     signatures_refused: NonZeroU64::new(self.traffic.signatures.refused),
                 },
-                hosts_reached: std::mem::take(&mut self.traffic.reached),
-                hosts_refused: std::mem::take(&mut self.traffic.refused),
+                activity: std::mem::take(&mut self.activity),
+                left: left_by(&report),
                 peak_memory: report.peak_memory,
                 cpu_ms: report.cpu_ms,
             };
@@ -131,6 +153,7 @@ impl<'a> Record<'a> {
             Subject::Shell(text) => text.to_string_lossy(),
             _ => Cow::default(),
         };
+        let grants = audit::grants::of(self.policy, self.target.is_none().then_some(self.place));
         write(Start {
             kind: Kind::Shell,
             command: match &self.subject {
@@ -139,6 +162,8 @@ impl<'a> Record<'a> {
             },
             task: self.task.as_deref(),
             cwd: &self.place.cwd,
+            workspace: self.place.workspace.as_deref(),
+            grants: Some(&grants),
             profile: Some(&self.policy.name),
             backend,
             verdict: self.verdict.as_ref(),
@@ -147,5 +172,16 @@ impl<'a> Record<'a> {
             secrets: &self.secrets,
             required: self.policy.audit_required.value,
         })
+    }
+}
+
+fn left_by(report: &Report) -> Left {
+    let (leftovers, paths) = report.leftovers().map(|it| (it.id, it.paths)).unzip();
+    Left {
+        leftovers,
+        paths: paths.unwrap_or_default(),
+        stage: report.staged().map(|stage| stage.id),
+        checkpoint: report.checkpoint.clone(),
+        runs_later: report.runs_later.iter().map(|file| file.path.clone()).collect(),
     }
 }

@@ -71,6 +71,7 @@ pub fn execute(
     };
     let begun = record.begin(Some(greeting.backend.name()));
     begun.map_err(|error| Report::refused(format!("{error:#}")))?;
+    keeper.send(&Ask::Record(record.trail().map(Box::new)), &[]);
 
     let tell = |notice| messages.tell(notice);
     let network = &policy.network;
@@ -91,6 +92,7 @@ pub fn execute(
     let mut report = match keeper.reply(Instant::now() + patience.max(SETTLING), &mut interrupts) {
         Ok(Reply::Settled(settled)) => {
             record.traffic = settled.1;
+            record.activity = settled.2;
             settled.0
         }
         other => {

@@ -163,7 +163,10 @@ impl Keeper {
             }
             let mut sources = vec![signals.as_fd(), self.listener.as_fd()];
             sources.extend(self.clients.iter().map(|client| client.channel.as_fd()));
-            match self.session.wait(&sources, last_moment) {
+            // A message that was read along with an earlier one makes no socket readable.
+            let has_message = self.clients.iter().any(|client| client.channel.has_message());
+            let until = if has_message { Some(Instant::now()) } else { last_moment };
+            match self.session.wait(&sources, until) {
                 Some(End::InitGone) => break,
                 Some(End::OverLimit(exceeded)) => {
                     self.exceeded = Some(exceeded);
@@ -214,6 +217,12 @@ impl Keeper {
             Some(Ask::Run(asked)) => self
                 .admit(at, *asked)
                 .unwrap_or_else(|error| Reply::NotAdmitted(format!("{error:#}"))),
+            Some(Ask::Record(trail)) => {
+                if let Some(running) = &self.clients[at].running {
+                    self.session.record_in(running, trail.map(|trail| *trail));
+                }
+                return;
+            }
             Some(Ask::Settle { mut ending, stderr }) => {
                 let Some(running) = self.clients[at].running.take() else { return };
                 ending.exceeded = ending.exceeded.or(self.exceeded);
@@ -250,6 +259,7 @@ impl Keeper {
     /// The command of a client that was killed has left things too.
     fn forget(&mut self, at: usize) {
         if let Some(running) = self.clients.swap_remove(at).running {
+            self.session.write_trails();
             self.session.settle(running, Ending::forced(libc::SIGKILL), None);
         }
     }
@@ -281,18 +291,27 @@ impl Keeper {
         }
     }
 
+    /// Takes a client's last messages. One whose command has run has until `deadline` to settle it.
+    fn hear_out(&mut self, at: usize, deadline: Instant) {
+        let count = self.clients.len();
+        if self.clients[at].running.is_none() && self.clients[at].channel.wait_until(Instant::now())
+        {
+            self.answer(at);
+        }
+        while self.clients.len() == count && self.clients[at].running.is_some() {
+            match self.clients[at].channel.wait_until(deadline) {
+                true => self.answer(at),
+                false => self.forget(at),
+            }
+        }
+    }
+
     fn finish(mut self) -> Result<()> {
         self.accept();
         let has_told_of_limit = self.clients.iter().any(|client| client.running.is_some());
         let deadline = Instant::now() + PATIENCE;
         for at in (0..self.clients.len()).rev() {
-            let client = &mut self.clients[at];
-            let is_expected = client.running.is_some();
-            if client.channel.wait_until(if is_expected { deadline } else { Instant::now() }) {
-                self.answer(at);
-            } else if is_expected {
-                self.forget(at);
-            }
+            self.hear_out(at, deadline);
         }
         if let Some(exceeded) = self.exceeded.filter(|_| !has_told_of_limit) {
             self.session.tell_of_name(Named::OverLimit(exceeded.key()));

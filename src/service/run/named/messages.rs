@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::shared::SharedSettings;
 use super::sources::Sources;
+use crate::audit::{Activity, Trail};
 use crate::host::Caller;
 use crate::net::Traffic;
 use crate::policy::{Backend, HostRule, Policy, UserGrant};
@@ -48,6 +49,8 @@ pub struct Greeting {
 pub enum Ask {
     /// With it comes a socket, on which init takes the command and reports its end.
     Run(Box<(Command, Guest)>),
+    /// The admitted command has its first record, unless the log cannot be written. It has no reply.
+    Record(Option<Box<Trail>>),
     Settle {
         ending: Ending,
         stderr: Option<String>,
@@ -70,7 +73,7 @@ pub enum Reply {
     Hints(Vec<String>),
     /// Under `--ask`, whenever they change: those that wait for an answer.
     Questions(Vec<HostRule>),
-    Settled(Box<(Report, Traffic)>),
+    Settled(Box<(Report, Traffic, Activity)>),
     /// `failure` says that something of the commands' work could not be saved.
     Closed {
         lines: Vec<String>,

@@ -50,8 +50,8 @@ pub struct Running {
     /// Without mounts: the folder that `HOME` names in place of the home folder.
     pub(super) moved_home: Option<std::path::PathBuf>,
     pub(super) runs_later: Option<Watch>,
-    /// Under `--explain`, its number with the observer.
-    pub(super) journal: Option<u64>,
+    /// It counts from 0 in each session.
+    pub(super) number: u64,
     /// In `sbx shell`, the command that was typed last, until it ends.
     pub(super) typed: Option<Box<Begun>>,
 }

@@ -13,6 +13,7 @@ mod occupancy;
 mod offers;
 mod open;
 mod profile;
+mod trails;
 mod typed;
 mod upkeep;
 mod workspace;
@@ -27,13 +28,14 @@ use serde_json::{Value, json};
 
 use super::Report;
 use super::control::Control;
+use crate::audit::{Activity, Log, Trail};
 use crate::changes::{RunsLater, Watch};
 use crate::folders::{Bound, Summary};
 use crate::host::look::Machine;
 use crate::net::Traffic;
 use crate::notice::{Named, Notice};
 use crate::plan::{Invocation, Plan};
-use crate::policy::{Access, Backend, HostRule, UserGrant};
+use crate::policy::{Access, Backend, HostRule, NetworkMode, UserGrant};
 use crate::protection::{Occupied, Renewal};
 use crate::report::denied;
 use crate::report::differences::Before;
@@ -41,8 +43,9 @@ use crate::sandbox::attempt::Attempt;
 use crate::sandbox::backend::{self, Fault};
 use crate::sandbox::inside::Inside;
 use crate::sandbox::journal::Journal;
+use crate::sandbox::monitor::programs::Programs;
 use crate::sandbox::supervisor::{Interrupts, Job, Launch, News, NotStarted, Typed, Unwatched};
-use crate::sandbox::{Ending, Exceeded, Spec};
+use crate::sandbox::{Ending, Exceeded, Label, Spec};
 use crate::verdict::matrix::{Capability, enforces};
 pub use command::{Command, Guest, Running};
 use grants::LiveGrants;
@@ -51,6 +54,7 @@ use observer::Observer;
 use occupancy::{Occupancy, State};
 pub use open::Opening;
 use profile::OwnProfile;
+use trails::Trails;
 use upkeep::{Upkeep, plan_again};
 use workspace::Workspace;
 
@@ -70,6 +74,10 @@ pub struct Session {
     /// Until the sandbox is open, when it passes to `grants`.
     control: Option<Control>,
     grants: Option<LiveGrants>,
+    /// Once the sandbox is open.
+    trails: Option<Trails>,
+    /// How many commands it has admitted.
+    admitted: u64,
     bound: Option<Bound>,
     occupancy: Occupancy,
     /// For what processes in the background write while no command is there to be settled, with
@@ -117,6 +125,8 @@ impl Session {
             unwatched: None,
             control,
             grants: None,
+            trails: None,
+            admitted: 0,
             bound: None,
             occupancy,
             background_watch: None,
@@ -180,6 +190,9 @@ impl Session {
             inside,
             seen: Default::default(),
             journals: Default::default(),
+            programs: Arc::new(Programs::new(
+                self.plan.policy.process.agent.as_ref().map(|it| it.value),
+            )),
         });
         if observer.inside.is_none() {
             command_lines::conceal(&self.plan.credentials)?;
@@ -193,6 +206,10 @@ impl Session {
             self.notices.push(Notice::IdsNotApart(cause));
         }
         self.unwatched = calls.as_ref().err().cloned();
+        let gaps = gaps_in_records(&self.plan, &calls);
+        let log = Log::new(&self.plan.place.dirs).ok();
+        let programs = Arc::clone(&observer.programs);
+        self.trails = Some(Trails::new(log, Arc::clone(supervisor.network()), programs, gaps));
         match calls {
             Ok(Some(calls)) => supervisor.watch(calls, observer.clone())?,
             Ok(None) => {}
@@ -301,8 +318,10 @@ impl Session {
         let runs_later = self.workspace.watch(&plan);
         self.end_background_watch();
         let before = Before::take(&plan);
-        let (moved_home, journal, typed) = (None, None, None);
-        Ok(Running { runs_later, before, command, plan, invocation, moved_home, journal, typed })
+        let (moved_home, typed) = (None, None);
+        let number = self.admitted;
+        self.admitted += 1;
+        Ok(Running { number, runs_later, before, command, plan, invocation, moved_home, typed })
     }
 
     /// Describes an admitted command to init. The sandbox must be open.
@@ -313,15 +332,37 @@ impl Session {
         spec.hidden
             .extend(self.parts.protection.exposed(&running.plan).into_iter().map(Into::into));
         if running.command.explain {
-            running.journal = Some(self.open_journal(running, &spec)?);
-            spec.journal = running.journal;
+            self.open_journal(running, &spec)?;
+        }
+        spec.label = Label { command: running.number, explains: running.command.explain };
+        if let Some(observer) = &self.observer {
+            observer.programs.expect(running.number, &spec);
         }
         let faults = &self.launches.faults;
         self.notices.extend(launches::announcement(&running.plan, self.backend(), faults));
         Ok(spec)
     }
 
-    fn open_journal(&self, running: &Running, spec: &Spec) -> Result<u64> {
+    /// Has what the command does written to its `trail`, if it has a record in the audit log.
+    pub fn record_in(&mut self, running: &Running, trail: Option<Trail>) {
+        let is_confined = enforces(self.backend(), Capability::Files);
+        if let Some((trails, mut trail)) = self.trails.as_mut().zip(trail) {
+            if !is_confined {
+                // Such a run takes no grants, so none has been revoked.
+                trail.starts_with(Vec::new());
+            }
+            trails.follow(running.number, trail);
+        }
+    }
+
+    /// For when a command's caller has gone, and will not write the end of its record.
+    pub fn write_trails(&mut self) {
+        if let Some(trails) = &mut self.trails {
+            trails.write(|_| true);
+        }
+    }
+
+    fn open_journal(&self, running: &Running, spec: &Spec) -> Result<()> {
         let Some((walls, observer)) =
             self.parts.supervisor.raised(spec).zip(self.observer.as_ref())
         else {
@@ -336,7 +377,8 @@ impl Session {
         };
         let mut journal = Journal::new(Arc::clone(&running.plan), walls, &running.words());
         journal.note_start(spec);
-        Ok(observer.open_journal(journal))
+        observer.open_journal(running.number, journal);
+        Ok(())
     }
 
     /// Runs the one command of a session that does not last, and tells `notify` what happens.
@@ -355,8 +397,9 @@ impl Session {
         let next_hiding = (self.plan.policy.hides_by_name() && is_confined)
             .then(|| occupancy::next_look_after(Instant::now()));
         let (grants, bound) = (self.grants.as_mut(), self.bound.as_mut());
+        let trails = self.trails.as_mut();
         let mut upkeep =
-            Upkeep { protection, grants, bound, next_hiding, failures: 0, notify, follow };
+            Upkeep { protection, grants, trails, bound, next_hiding, failures: 0, notify, follow };
         supervisor.run(job, &mut upkeep)
     }
 
@@ -381,8 +424,12 @@ impl Session {
         mut running: Running,
         ending: Ending,
         stderr: Option<&str>,
-    ) -> (Report, Traffic) {
-        let attempts = running.journal.and_then(|it| self.observer.as_ref()?.close_journal(it));
+    ) -> (Report, Traffic, Activity) {
+        let attempts = self.observer.as_ref().and_then(|it| it.close_journal(running.number));
+        if let Some(trails) = &mut self.trails {
+            // Saving what the command left may take long.
+            trails.write(Trail::has_unwritten_hosts);
+        }
         self.occupancy.leave(ending.left_nothing);
         if self.occupancy.is_deserted() {
             self.notices.extend(self.profile.release());
@@ -406,6 +453,8 @@ impl Session {
             self.tell_unwatched(cause);
         }
         let traffic = self.parts.supervisor.take_traffic(is_last);
+        let live_on = !is_last && !ending.left_nothing;
+        let activity = self.trails.as_mut().map(|it| it.end(running.number, &traffic, live_on));
         let (mut report, mut shown) =
             conclude::report(&running, self.backend(), &ending, stderr, &traffic);
         if let Some(mut attempts) = attempts {
@@ -430,7 +479,7 @@ impl Session {
         if let Some(watch) = &running.runs_later {
             report.runs_later = self.tell_what_runs_later(watch, &protected);
         }
-        (report, traffic)
+        (report, traffic, activity.unwrap_or_default())
     }
 
     /// In a session that lasts: waits for one of `others` or for the time, and meanwhile looks
@@ -446,6 +495,7 @@ impl Session {
             protection.due(),
             next_measure,
             self.occupancy.next_look(),
+            self.trails.as_ref().and_then(Trails::due),
             self.grants.as_ref().and_then(LiveGrants::due),
         ];
         let news = supervisor.wait(&sources, due.into_iter().flatten().min());
@@ -453,6 +503,9 @@ impl Session {
         self.notices.extend(bound.and_then(Bound::enforce));
         if let Some(grants) = &mut self.grants {
             self.notices.extend(grants.tend(protection));
+            if let Some(trails) = &mut self.trails {
+                trails.tend(&grants.in_force);
+            }
         }
         self.follow_grants();
         match news {
@@ -461,6 +514,9 @@ impl Session {
             Some(News::Idle(count)) if self.occupancy.emptied(count, Instant::now()) => {
                 self.settle_protection(false);
                 self.end_background_watch();
+                if let Some(trails) = &mut self.trails {
+                    trails.drop_ended();
+                }
                 self.parts.protection.rest();
                 self.notices.extend(self.profile.release());
             }
@@ -502,11 +558,13 @@ impl Session {
 
     /// Ends every process of a session that lasts, as a timeout would.
     pub fn stop(&mut self) {
+        self.write_trails();
         let Parts { supervisor, protection, .. } = &mut self.parts;
         supervisor.stop(&mut Upkeep {
             protection,
             bound: None,
             grants: None,
+            trails: None,
             next_hiding: None,
             failures: 0,
             notify: &mut |it| self.notices.push(it),
@@ -517,6 +575,9 @@ impl Session {
     /// Ends the sandbox, and adds its stage to `report`. No process may be left in it.
     pub fn close(mut self, report: &mut Report) -> Vec<Notice> {
         self.grants = None;
+        if let Some(mut trails) = self.trails.take() {
+            trails.drop_ended();
+        }
         // The last command of a named sandbox may have left processes that wrote on.
         if self.launched().lasting.is_some() {
             self.settle_protection(true);
@@ -627,6 +688,23 @@ impl From<Unopened> for Box<Report> {
             Unopened::Interrupted(signal) => Report::signaled(signal as u8).into(),
         }
     }
+}
+
+/// What the audit log cannot know of the commands in this sandbox.
+fn gaps_in_records(plan: &Plan, calls: &Result<Option<Unwatched>, String>) -> Vec<String> {
+    let mut gaps = Vec::new();
+    match calls {
+        Ok(Some(_)) => {}
+        Ok(None) => return vec!["hosts and programs are not watched without a sandbox".into()],
+        Err(_) if crate::host::is_in_sandbox() => {
+            gaps.push("programs are in the record of the run around this one".into());
+        }
+        Err(cause) => gaps.push(format!("programs are not watched without the monitor: {cause}")),
+    }
+    if plan.policy.network.mode.value == NetworkMode::Host {
+        gaps.push("hosts are not watched on the host's own network".into());
+    }
+    gaps
 }
 
 /// The report's `leftovers`.

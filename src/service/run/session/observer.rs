@@ -10,6 +10,7 @@ use crate::sandbox::attempt::Attempts;
 use crate::sandbox::inside::Inside;
 use crate::sandbox::journal::Journal;
 use crate::sandbox::monitor::calls::Target;
+use crate::sandbox::monitor::programs::Programs;
 use crate::sandbox::monitor::{self, Answer, Rename};
 
 pub struct Observer {
@@ -17,7 +18,9 @@ pub struct Observer {
     pub configs: Arc<GitConfigs>,
     pub moves: Arc<Moves>,
     pub seen: Mutex<Seen>,
-    pub journals: Mutex<Journals>,
+    /// Those of the commands that run under `--explain`, by their numbers.
+    pub journals: Mutex<HashMap<u64, Journal>>,
+    pub programs: Arc<Programs>,
 }
 
 #[derive(Default)]
@@ -26,32 +29,21 @@ pub struct Seen {
     pub missed: Option<String>,
 }
 
-/// Those of the commands that run under `--explain`.
-#[derive(Default)]
-pub struct Journals {
-    by_number: HashMap<u64, Journal>,
-    last_number: u64,
-}
-
 impl Observer {
     pub fn take_seen(&self) -> Seen {
         std::mem::take(&mut self.lock())
     }
 
-    /// Returns its number.
-    pub fn open_journal(&self, journal: Journal) -> u64 {
-        let journals = &mut *self.journals();
-        journals.last_number += 1;
-        journals.by_number.insert(journals.last_number, journal);
-        journals.last_number
+    pub fn open_journal(&self, number: u64, journal: Journal) {
+        self.journals().insert(number, journal);
     }
 
     pub fn close_journal(&self, number: u64) -> Option<Attempts> {
-        let journal = self.journals().by_number.remove(&number);
+        let journal = self.journals().remove(&number);
         journal.map(Journal::close)
     }
 
-    fn journals(&self) -> MutexGuard<'_, Journals> {
+    fn journals(&self) -> MutexGuard<'_, HashMap<u64, Journal>> {
         self.journals.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -72,10 +64,14 @@ impl monitor::Observer for Observer {
         self.lock().missed = Some(format!("it cannot read a process's arguments: {error}"));
     }
 
+    fn programs(&self) -> &Programs {
+        &self.programs
+    }
+
     fn witness(&self, journal: u64, targets: io::Result<Vec<Target>>) {
         let mut journals = self.journals();
         // What a joined command has left in the background outlives its journal.
-        let Some(journal) = journals.by_number.get_mut(&journal) else { return };
+        let Some(journal) = journals.get_mut(&journal) else { return };
         match targets {
             Ok(targets) => targets.into_iter().for_each(|target| journal.note(target)),
             Err(error) => journal.missed(error.to_string()),

@@ -75,7 +75,7 @@ impl Running {
             plan: Arc::new(plan),
             moved_home: self.moved_home.clone(),
             runs_later: None,
-            journal: None,
+            number: self.number,
             typed: None,
         })
     }

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::grants::LiveGrants;
 use super::occupancy;
+use super::trails::Trails;
 use crate::folders::Bound;
 use crate::host::look::Machine;
 use crate::notice::Notice;
@@ -21,6 +22,7 @@ pub struct Upkeep<'a> {
     pub protection: &'a mut Protection,
     pub bound: Option<&'a mut Bound>,
     pub grants: Option<&'a mut LiveGrants>,
+    pub trails: Option<&'a mut Trails>,
     /// For a plain run that hides files by name: when to look for new ones.
     pub next_hiding: Option<Instant>,
     /// How many of those looks have failed in a row.
@@ -74,6 +76,7 @@ impl Background for Upkeep<'_> {
             .chain(self.bound.as_ref().and_then(|it| it.next_look))
             .chain(self.next_hiding)
             .chain(self.grants.as_ref().and_then(|grants| grants.due()))
+            .chain(self.trails.as_ref().and_then(|trails| trails.due()))
             .min()
     }
 
@@ -81,6 +84,9 @@ impl Background for Upkeep<'_> {
         self.protection.tend().into_iter().for_each(&mut *self.notify);
         if let Some(grants) = &mut self.grants {
             grants.tend(self.protection).into_iter().for_each(&mut *self.notify);
+            if let Some(trails) = &mut self.trails {
+                trails.tend(&grants.in_force);
+            }
         }
         self.hide_new_files();
         if let Some(notice) = self.bound.as_deref_mut().and_then(Bound::enforce) {
@@ -98,6 +104,9 @@ impl Background for Upkeep<'_> {
     }
 
     fn while_stopped(&mut self, stop: &mut dyn FnMut()) {
+        if let Some(trails) = &mut self.trails {
+            trails.write(|trail| trail.has_news());
+        }
         self.protection.while_stopped(stop);
         self.tend();
     }

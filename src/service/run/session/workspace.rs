@@ -41,6 +41,9 @@ impl Workspace {
     /// Call it before the sandbox is made.
     pub fn protect(&mut self, plan: &Plan) -> Result<()> {
         let (Self::Staged(stage) | Self::Trial(stage)) = self else { return Ok(()) };
+        if plan.policy.audit_required.value {
+            stage.require_record();
+        }
         stage.protect(&plan.protected())
     }
 

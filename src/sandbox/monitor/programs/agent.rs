@@ -1,0 +1,121 @@
+//! Tells the commands that an agent runs from the programs that those commands start.
+//!
+//! Each process that starts a program gets a role, which depends on that of its nearest ancestor.
+//! When in doubt a command is recorded, since a line too many misleads less than one that is missing.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::exec::Exec;
+use crate::policy::Agent;
+use crate::sandbox::tree::{self, Process};
+
+const SHELLS: [&str; 7] = ["sh", "bash", "dash", "ash", "ksh", "zsh", "fish"];
+const MOST_ANCESTORS: usize = 64;
+const FIRST_SWEEP: usize = 1024;
+
+pub struct AgentCommand {
+    pub time: Timestamp,
+    pub words: Vec<OsString>,
+    /// The one word is a shell's text.
+    pub is_text: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// The agent, or a shell that it types into. Whatever this starts is a command.
+    Agent,
+    /// Another program that it started, which may be a launcher. A shell's text below is a command.
+    Helper,
+    /// A shell that was given a command, and all below it.
+    Command,
+}
+
+pub struct Lineage {
+    agent: Agent,
+    /// By a process's id, with the time at which it began.
+    roles: HashMap<i32, (u64, Role)>,
+    next_sweep: usize,
+}
+
+impl Lineage {
+    pub fn new(agent: Agent) -> Self {
+        Self { agent, roles: HashMap::new(), next_sweep: FIRST_SWEEP }
+    }
+
+    /// For the process of the run's own command.
+    pub fn begin_with(&mut self, thread: i32) {
+        if let Some(process) = tree::read_stat(thread) {
+            self.give(process, Role::Agent);
+        }
+    }
+
+    pub fn command_of(&mut self, exec: &mut Exec) -> Option<AgentCommand> {
+        let process = tree::read_stat(exec.thread)?;
+        let own = self.role_of(&process);
+        let above = own.or_else(|| self.role_above(process)).unwrap_or(Role::Helper);
+        let words = exec.arguments();
+        let is_shell = SHELLS.contains(&exec.name());
+        let text = if is_shell { text_in(&words) } else { None };
+        let role = match above {
+            _ if self.is_agent(exec, &words) => Role::Agent,
+            Role::Command => Role::Command,
+            _ if text.is_some() => Role::Command,
+            Role::Agent if is_shell || own.is_some() => Role::Agent,
+            _ => Role::Helper,
+        };
+        self.give(process, role);
+        let time = Timestamp::now();
+        match (above, text) {
+            (Role::Command, _) => None,
+            (_, Some(text)) => Some(AgentCommand { time, words: vec![text], is_text: true }),
+            (Role::Agent, None) if own.is_none() => {
+                Some(AgentCommand { time, words, is_text: false })
+            }
+            _ => None,
+        }
+    }
+
+    /// As a program, or as the script of an interpreter. A launcher such as npx may come first.
+    fn is_agent(&self, exec: &Exec, words: &[OsString]) -> bool {
+        let is_named = |path: &Path| path.file_stem().is_some_and(|it| it == self.agent.name());
+        let script = words.iter().skip(1).find(|word| !word.as_encoded_bytes().starts_with(b"-"));
+        let script = script.map(Path::new).filter(|script| script.is_absolute());
+        is_named(&exec.program) || script.is_some_and(is_named)
+    }
+
+    fn role_of(&self, process: &Process) -> Option<Role> {
+        let (start, role) = self.roles.get(&process.pid)?;
+        (*start == process.start).then_some(*role)
+    }
+
+    fn role_above(&self, process: Process) -> Option<Role> {
+        let mut process = process;
+        for _ in 0..MOST_ANCESTORS {
+            process = tree::read_stat(process.parent)?;
+            if let Some(role) = self.role_of(&process) {
+                return Some(role);
+            }
+        }
+        None
+    }
+
+    fn give(&mut self, process: Process, role: Role) {
+        if self.roles.len() >= self.next_sweep {
+            self.roles.retain(|pid, _| Path::new(&format!("/proc/{pid}")).exists());
+            self.next_sweep = FIRST_SWEEP.max(2 * self.roles.len());
+        }
+        self.roles.insert(process.pid, (process.start, role));
+    }
+}
+
+/// The text of `sh -c TEXT`, if no word after it could change what it means.
+fn text_in(words: &[OsString]) -> Option<OsString> {
+    let (text, options) = words.get(1..)?.split_last()?;
+    let options: Vec<_> = options.iter().map(|option| option.to_string_lossy()).collect();
+    let has_text = options.iter().any(|it| !it.starts_with("--") && it.contains('c'));
+    (has_text && options.iter().all(|it| it.starts_with('-'))).then(|| text.clone())
+}
