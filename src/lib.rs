@@ -40,6 +40,7 @@ mod plan;
 mod policy;
 mod profile;
 mod protection;
+mod registries;
 mod remote;
 mod report;
 mod sandbox;

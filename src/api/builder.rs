@@ -95,7 +95,8 @@ impl Builder {
         self.without("net").add("net", Ok(Setting::Mode(NetworkMode::shared(shared))))
     }
 
-    /// Lets commands reach `HOST[:PORT]`: a name, `*.name`, an address or a range.
+    /// Lets commands reach `HOST[:PORT]`: a name, `*.name`, an address or a range. A group such
+    /// as `@npm` lets them download from the user's registries.
     pub fn allow_host(self, host: impl Into<String>) -> Self {
         self.add("allow-host", host.into().parse().map(Setting::AllowHost))
     }

@@ -54,7 +54,7 @@ pub struct PolicyOptions {
     /// Share the host's whole network [env: SBX_NET]
     #[arg(long, help_heading = NETWORK)]
     pub net: bool,
-    /// Reach this host: a name, *.name, address or range
+    /// Reach this host: a name, *.name, address, range, or a group such as @npm
     #[arg(long, value_name = "HOST[:PORT]", help_heading = NETWORK)]
     pub allow_host: Vec<HostRule>,
     /// Hold a connection to any other host, and ask

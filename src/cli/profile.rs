@@ -199,8 +199,8 @@ fn init(place: &Place, out: &mut impl Write) -> Result<()> {
     let path = created.path.strip_prefix(&place.cwd).unwrap_or(&created.path).to_string_lossy();
     writeln!(out, "Wrote {}, which extends {}.", escape(&path), created.parents.join(", "))?;
     if !created.registries.is_empty() {
-        writeln!(out, "Your package tools use {}.", escape(&created.registries.join(", ")))?;
-        writeln!(out, "To reach them, uncomment `allow` in it and run `sbx profile trust`.")?;
+        writeln!(out, "Its packages come from {}.", escape(&created.registries.join(", ")))?;
+        writeln!(out, "To allow downloads, uncomment `allow` in it and run `sbx profile trust`.")?;
     }
     Ok(())
 }

@@ -24,7 +24,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A path, HOST[:PORT] or URL
+    /// A path, HOST[:PORT], URL, or a group such as @npm
     #[arg(value_name = "PATH|HOST", value_hint = ValueHint::AnyPath)]
     subject: OsString,
     /// Answer for a run in this folder

@@ -57,6 +57,7 @@ pub fn of_tools(input: &[u8]) {
         named: &[],
         has_variable: &|_| false,
         has_own_proxy: false,
+        has_groups: false,
         only_switches: input.len() % 2 == 1,
     };
     for (name, format, end) in ends.into_iter().filter(|_| !text.contains("otter")) {

@@ -49,6 +49,12 @@ pub fn is_safe(path: &Path, place: &Place, writable: &[PathBuf]) -> bool {
     steps(path).is_ok_and(|steps| steps.iter().all(is_out_of_reach))
 }
 
+/// Whether `path`, and each symlink on the way to it, lies in none of `folders`.
+pub fn is_outside(path: &Path, folders: &[PathBuf]) -> bool {
+    let is_inside = |step: &PathBuf| folders.iter().any(|folder| step.starts_with(folder));
+    steps(path).is_ok_and(|steps| !steps.iter().any(is_inside))
+}
+
 /// Each symlink on the way, and the end.
 #[cfg(unix)]
 fn steps(path: &Path) -> io::Result<Vec<PathBuf>> {

@@ -10,13 +10,13 @@ use anyhow::{Context, Result, ensure};
 use rustls::pki_types::CertificateDer;
 
 use super::environment::{CA_VARIABLES, Lookup, with_options};
-use super::git_helper;
 use super::git_login::GitLogins;
 use super::mask::Mask;
 use super::outside::Outside;
 use super::secret::HeldSecret;
 use super::ssh::Agent;
 use super::tls::{self, Tls};
+use super::{git_helper, registry_login};
 use crate::git::logins::Login;
 use crate::host::SYSTEM_ROOTS;
 use crate::policy::{Host, HostRule, Network, Policy, SshAgent};
@@ -61,10 +61,7 @@ impl Credentials {
         let (network, wanted) = (&policy.network, &policy.process.ssh_agent);
         let mut all = Self::default();
         if opens_tls(network) {
-            let roots =
-                roots(outside).context("cannot read the authorities to verify servers by")?;
-            all.tls =
-                Some((Tls::new(&roots).context("cannot make a certificate authority")?, roots));
+            all.open_tls(outside)?;
         }
         if wanted.value != SshAgent::Off {
             let agent = Agent::gather(&wanted.value, network, outside);
@@ -93,6 +90,21 @@ impl Credentials {
             all.git_logins.push(logins);
         }
         Ok(Self { mask: mask.into(), ..all })
+    }
+
+    /// Makes the authority by which the gateway reads requests, unless there is one.
+    pub fn open_tls(&mut self, outside: &Outside) -> Result<()> {
+        if self.tls.is_none() {
+            let roots =
+                roots(outside).context("cannot read the authorities to verify servers by")?;
+            let tls = Tls::new(&roots).context("cannot make a certificate authority")?;
+            self.tls = Some((tls, roots));
+        }
+        Ok(())
+    }
+
+    pub fn has_tls(&self) -> bool {
+        self.tls.is_some()
     }
 
     /// To be kept out of messages and the log.
@@ -145,10 +157,15 @@ impl Credentials {
         self.secrets.iter().filter(move |secret| secret.rule.goes_to(host, port))
     }
 
-    pub(super) fn mask_for(&self, host: &Host, port: u16) -> Option<Arc<Mask>> {
-        let has_any = self.secrets_for(host, port).next().is_some()
-            || self.git_logins_for(host, port).is_some();
-        has_any.then(|| Arc::clone(&self.mask))
+    pub(super) fn mask_for(&self, network: &Network, host: &Host, port: u16) -> Option<Arc<Mask>> {
+        if !network.has_secret_for(host, port) {
+            return None;
+        }
+        let mut mask = Arc::clone(&self.mask);
+        for login in network.registries_at(host, port).filter_map(|it| it.login.as_ref()) {
+            registry_login::add_to_mask(login, Arc::make_mut(&mut mask));
+        }
+        Some(mask)
     }
 
     pub(super) fn git_logins_for(&self, host: &Host, port: u16) -> Option<&GitLogins> {

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use super::downloads;
 use crate::policy::{
-    Host, HostCeiling, HostPattern, HostRule, Network, NetworkMode, Origin, PortMap, RequestPath,
-    RequestRule, Sourced,
+    Host, HostCeiling, HostPattern, HostRule, Nearness, Network, NetworkMode, Origin, PortMap,
+    Registry, RequestPath, RequestRule, Sourced,
 };
 
 /// Displays as the reason, such as `allowed by *.example.com (sbx.toml:4)`.
@@ -42,6 +43,8 @@ pub enum Scrutiny {
     Secrets,
     /// Request rules, and perhaps secrets too.
     Rules,
+    /// Only a group allows it. It may have a login too.
+    Downloads,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +57,14 @@ pub enum RequestRefusal<'a> {
 impl<'a> Decision<'a> {
     pub fn is_reachable(self) -> bool {
         matches!(self, Self::HostNetwork(_) | Self::Allowed(_) | Self::Connected(_))
+    }
+
+    /// The rule for a group, if that is what allows the host.
+    pub fn by_group(self) -> Option<Allowance<'a>> {
+        match self {
+            Self::Allowed(rule) if rule.value.group().is_some() => Some(rule),
+            _ => None,
+        }
     }
 
     /// Where the deciding rule was written.
@@ -171,6 +182,23 @@ fn by_rules<'a>(network: &'a Network, host: &Host, port: Option<u16>) -> Decisio
             && rule.matches_host(host)
             && (rule.hosts != HostPattern::Any || may_be_public(host))
     };
+    let is_meant = |registry: &&Registry| {
+        registry.is_at(host, port.unwrap_or(registry.url.port))
+            && denial(network, host, Some(registry.url.port)).is_none()
+    };
+    if let Some(registry) = network.registries().find(is_meant)
+        && let Some(Sourced { value, origin }) = network.rule_for(registry.group)
+    {
+        // The group lets a private registry's name lead to a private address, which no pattern
+        // does. So only a rule that names that very host opens it for more than downloads.
+        let opens_it = |rule: Allowance| {
+            grants(&rule)
+                && (registry.is_default || matches!(rule.value.hosts, HostPattern::One(_)))
+        };
+        if !allowances(network).any(opens_it) {
+            return Decision::Allowed(Allowance { value, origin });
+        }
+    }
     let mut granting = allowances(network).filter(grants);
     // A server often answers on several ports, so only a rule as exact opens another.
     if let Some(port) = port
@@ -192,10 +220,10 @@ pub fn allowances(network: &Network) -> impl Iterator<Item = Allowance<'_>> {
 /// Whether the allowlist names the host's loopback, so that `localhost` must use the proxy.
 pub fn names_loopback(network: &Network) -> bool {
     let addresses = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()].map(Host::Address);
-    network.allowed().any(|(rule, _)| match &rule.hosts {
+    network.reachable().any(|rule| match &rule.hosts {
         HostPattern::One(host) => host.is_loopback(),
         HostPattern::Range(_) => addresses.iter().any(|address| rule.matches_host(address)),
-        HostPattern::Any | HostPattern::Below(_) => false,
+        HostPattern::Any | HostPattern::Below(_) | HostPattern::Group(_) => false,
     })
 }
 
@@ -210,6 +238,7 @@ fn rules_for<'a>(
 pub fn scrutiny(network: &Network, host: &Host, port: u16) -> Scrutiny {
     match rules_for(network, host, port).next() {
         Some(_) => Scrutiny::Rules,
+        None if filter(network, host, Some(port)).by_group().is_some() => Scrutiny::Downloads,
         None if network.has_secret_for(host, port) => Scrutiny::Secrets,
         None => Scrutiny::None,
     }
@@ -227,6 +256,29 @@ pub fn request<'a>(
     let path: RequestPath = path.parse().map_err(RequestRefusal::Ambiguous)?;
     let matching = rules_for(network, host, port).find(|rule| rule.value.matches(method, &path));
     matching.map(Some).ok_or(RequestRefusal::Unmatched(first))
+}
+
+/// Whether a request may go to a host that only a group allows. The error is the cause, in words.
+pub fn download(
+    network: &Network,
+    host: &Host,
+    port: u16,
+    request: downloads::Request,
+) -> Result<(), String> {
+    let Some(rule) = filter(network, host, Some(port)).by_group() else { return Ok(()) };
+    let mut refusal = downloads::Refusal::NoDownload;
+    for registry in network.registries_at(host, port) {
+        match downloads::judge(registry, request) {
+            Ok(()) => return Ok(()),
+            Err(cause) => refusal = cause,
+        }
+    }
+    let only = format!("{} ({}) allows only downloads", rule.value, rule.origin);
+    Err(match refusal {
+        downloads::Refusal::Ambiguous(cause) => RequestRefusal::Ambiguous(cause).to_string(),
+        downloads::Refusal::NoDownload => only,
+        downloads::Refusal::Account => format!("{only}, and this is about an account"),
+    })
 }
 
 /// The hosts with request rules that `host`, which has none, is if their addresses are the same.
@@ -254,25 +306,37 @@ pub fn possible_aliases<'a>(
 /// Those of an allowed name's `addresses` that may be dialled, or why none may.
 pub fn vet<'a>(
     network: &'a Network,
+    host: &Host,
     addresses: &[IpAddr],
     port: u16,
 ) -> Result<Vec<IpAddr>, Decision<'a>> {
     let (mut usable, mut refusal) = (Vec::new(), None);
     let localhost = Host::Name("localhost".into());
     for address in addresses.iter().copied().map(Host::normal_address) {
-        let by_localhost =
-            || address.is_loopback() && filter(network, &localhost, Some(port)).is_reachable();
-        match filter(network, &Host::Address(address), Some(port)) {
-            denied @ Decision::Denied(_) => return Err(denied),
-            Decision::Unlisted | Decision::OtherPort(_)
-                if !is_public(address) && !by_localhost() =>
-            {
-                refusal.get_or_insert(Decision::NotPublic(address));
-            }
-            above @ Decision::AboveCeiling(_) if !is_public(address) && !by_localhost() => {
-                refusal.get_or_insert(above);
-            }
-            _ => usable.push(address),
+        let decision = filter(network, &Host::Address(address), Some(port));
+        if let Decision::Denied(_) = decision {
+            return Err(decision);
+        }
+        // A group opens an address to its own registries, and to no other name.
+        let is_plain =
+            |decision: Decision| decision.is_reachable() && decision.by_group().is_none();
+        let may_lead_there =
+            |registry: &Registry| nearness(address).is_some_and(|it| it <= registry.nearness);
+        let is_under = |ceiling: &HostCeiling| {
+            ceiling.has(&Host::Address(address), Some(port))
+                || (address.is_loopback() && ceiling.has(&localhost, Some(port)))
+        };
+        if is_public(address)
+            || is_plain(decision)
+            || (address.is_loopback() && is_plain(filter(network, &localhost, Some(port))))
+            || (network.registries_at(host, port).any(may_lead_there)
+                && network.ceilings.iter().all(is_under))
+        {
+            usable.push(address);
+        } else if let Decision::AboveCeiling(_) = decision {
+            refusal.get_or_insert(decision);
+        } else {
+            refusal.get_or_insert(Decision::NotPublic(address));
         }
     }
     refusal.filter(|_| usable.is_empty()).map_or(Ok(usable), Err)
@@ -284,9 +348,27 @@ fn denial<'a>(
     port: Option<u16>,
 ) -> Option<&'a Sourced<HostRule>> {
     network.deny.iter().find(|Sourced { value: rule, .. }| {
+        let is_in_group = |registry: &Registry| {
+            rule.includes(registry.group) && port.is_some_and(|port| registry.is_at(host, port))
+        };
         (rule.port.is_none() || rule.port == port)
             && (rule.matches_host(host) || rule.is_localhost() && host.is_loopback())
+            || network.known_registries.iter().any(is_in_group)
     })
+}
+
+/// `None` for an address at which no registry is, such as a link-local one.
+pub fn nearness(address: IpAddr) -> Option<Nearness> {
+    let is_private = match address {
+        IpAddr::V4(it) => it.is_private() || matches!(it.octets(), [100, 64..=127, ..]),
+        IpAddr::V6(it) => it.is_unique_local(),
+    };
+    match address {
+        _ if is_public(address) => Some(Nearness::Public),
+        _ if is_private => Some(Nearness::Private),
+        _ if address.is_loopback() => Some(Nearness::Loopback),
+        _ => None,
+    }
 }
 
 fn may_be_public(host: &Host) -> bool {
@@ -344,7 +426,10 @@ pub mod tests {
 
     fn dialled(network: &Network, addresses: &[&str]) -> Result<String, String> {
         let addresses: Vec<IpAddr> = addresses.iter().map(|text| text.parse().unwrap()).collect();
-        vet(network, &addresses, 443).map(|all| format!("{all:?}")).map_err(|why| why.to_string())
+        let host = Host::Name("r.example".into());
+        vet(network, &host, &addresses, 443)
+            .map(|all| format!("{all:?}"))
+            .map_err(|why| why.to_string())
     }
 
     #[test]
@@ -413,6 +498,57 @@ pub mod tests {
         assert!(dialled(&network, &["10.1.0.1"]).is_ok());
         for address in ["10.2.0.1", "127.0.0.1"] {
             assert!(dialled(&network, &[address]).is_err(), "{address}");
+        }
+    }
+
+    fn with_registry(allow: &[&str], deny: &[&str], url: &str) -> Network {
+        let known_registries = vec![downloads::tests::registry(crate::policy::Group::Npm, url)];
+        Network { known_registries, ..network(allow, deny) }
+    }
+
+    #[test]
+    fn a_group_opens_its_registries_for_downloads_and_only_an_exact_rule_for_more() {
+        let read = |allow| {
+            let network = with_registry(allow, &[], "https://r.example");
+            assert!(reaches(&network, "r.example:443"));
+            scrutiny(&network, &Host::Name("r.example".into()), 443)
+        };
+        assert_eq!(read(&["@registries"]), Scrutiny::Downloads);
+        assert_eq!(read(&["*", "@npm"]), Scrutiny::Downloads);
+        assert_eq!(read(&["@npm", "r.example"]), Scrutiny::None);
+        for (allow, deny, target) in [
+            ("@npm", "a.example", "r.example:22"),
+            ("@pypi", "a.example", "r.example:443"),
+            ("@npm", "*.example", "r.example:443"),
+            ("*", "@npm", "r.example:443"),
+        ] {
+            assert!(!reaches(&with_registry(&[allow], &[deny], "https://r.example"), target));
+        }
+    }
+
+    #[test]
+    fn a_ceiling_holds_for_the_hosts_of_a_group() {
+        let under = |most: &str| {
+            let ceilings = vec![Sourced::new(vec![most.parse().unwrap()], Origin::Unset)];
+            Network { ceilings, ..with_registry(&["@npm"], &[], "https://r.example") }
+        };
+        assert!(reaches(&under("r.example"), "r.example:443"));
+        assert!(!reaches(&under("a.example"), "r.example:443"));
+        assert!(!reaches(&under("@npm"), "r.example:443"));
+        for address in ["10.0.0.1", "127.0.0.1"] {
+            assert!(dialled(&under("r.example"), &[address]).is_err(), "{address}");
+        }
+    }
+
+    #[test]
+    fn only_a_registrys_own_name_may_lead_to_its_private_address() {
+        let mut network = with_registry(&["@npm"], &[], "https://r.example");
+        assert!(dialled(&network, &["10.0.0.1"]).is_ok());
+        assert!(dialled(&network, &["169.254.0.1"]).is_err());
+        network.known_registries[0].nearness = Nearness::Public;
+        assert!(dialled(&network, &["10.0.0.1"]).is_err());
+        for url in ["https://127.0.0.1", "https://localhost"] {
+            assert!(dialled(&with_registry(&["@npm", "*"], &[], url), &["127.0.0.1"]).is_err());
         }
     }
 

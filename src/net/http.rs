@@ -7,6 +7,7 @@ use hyper::http::request::Parts;
 use hyper::{Method, StatusCode, Uri};
 
 use super::decide::{self, Scrutiny};
+use super::downloads;
 use crate::policy::{Host, Network};
 
 pub const LARGEST_HEAD: usize = 64 * 1024;
@@ -206,12 +207,19 @@ pub fn judge(network: &Network, target: &Target, request: &Parts) -> Result<(), 
     if scrutiny == Scrutiny::Secrets {
         return Ok(());
     }
-    if let Some(name) = request.headers.keys().find(|name| is_override(name.as_str())) {
-        return refuse(&format_args!("its {name} header would change what it asks for"));
+    if let Some(cause) = disguise(request) {
+        return refuse(&cause);
     }
-    let query = percent_encoding::percent_decode_str(request.uri.query().unwrap_or_default());
-    if query.decode_utf8_lossy().split(['&', ';']).any(|pair| pair.starts_with("_method=")) {
-        return refuse(&"its _method parameter would change what it asks for");
+    if scrutiny == Scrutiny::Downloads {
+        let judged = match as_download(request) {
+            Some(download) => decide::download(network, &target.host, target.port, download),
+            None => Err("a group allows only downloads, and this would send data".into()),
+        };
+        return judged.or_else(|cause| {
+            refuse(&format_args!(
+                "{cause}; --allow-host {target} allows any request, without your login"
+            ))
+        });
     }
     match decide::request(network, &target.host, target.port, method, path) {
         Ok(_) => Ok(()),
@@ -220,6 +228,40 @@ pub fn judge(network: &Network, target: &Target, request: &Parts) -> Result<(), 
             None => refuse(&refusal),
         },
     }
+}
+
+/// What would make a server take `request` for another, if anything does.
+fn disguise(request: &Parts) -> Option<String> {
+    if let Some(name) = request.headers.keys().find(|name| is_override(name.as_str())) {
+        return Some(format!("its {name} header would change what it asks for"));
+    }
+    let query = percent_encoding::percent_decode_str(request.uri.query().unwrap_or_default());
+    if query.decode_utf8_lossy().split(['&', ';']).any(|pair| pair.starts_with("_method=")) {
+        return Some("its _method parameter would change what it asks for".into());
+    }
+    None
+}
+
+/// `None` if `request` does more than its method and its path say.
+pub fn as_download(request: &Parts) -> Option<downloads::Request<'_>> {
+    let headers = &request.headers;
+    let has_body = headers.contains_key(header::TRANSFER_ENCODING)
+        || headers.get(header::CONTENT_LENGTH).is_some_and(|length| length != "0");
+    let is_reading = matches!(request.method, Method::GET | Method::HEAD);
+    // A form's own `_method` field would override a POST.
+    let is_form = headers.get_all(header::CONTENT_TYPE).iter().any(|kind| {
+        let kind = String::from_utf8_lossy(kind.as_bytes()).to_lowercase();
+        kind.contains("form-") || kind.contains("multipart/")
+    });
+    if (has_body && (is_reading || is_form)) || is_websocket(headers) || disguise(request).is_some()
+    {
+        return None;
+    }
+    Some(downloads::Request {
+        method: request.method.as_str(),
+        path: request.uri.path(),
+        query: request.uri.query().unwrap_or_default(),
+    })
 }
 
 /// Any other protocol, such as h2c, would carry requests that nobody has judged.

@@ -12,11 +12,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub const SHORTEST: usize = 8;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Mask {
     forms: Vec<Form>,
 }
 
+#[derive(Clone)]
 struct Form {
     real: Finder<'static>,
     stand_in: Vec<u8>,

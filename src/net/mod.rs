@@ -13,6 +13,7 @@ mod credentials;
 pub mod decide;
 #[cfg(target_os = "linux")]
 pub mod diag;
+pub mod downloads;
 mod environment;
 #[cfg(target_os = "linux")]
 mod gateway;
@@ -45,6 +46,8 @@ mod outside;
 mod published;
 #[cfg(target_os = "linux")]
 mod questions;
+#[cfg(target_os = "linux")]
+pub mod registry_login;
 #[cfg(target_os = "linux")]
 pub mod route;
 #[cfg(target_os = "linux")]

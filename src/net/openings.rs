@@ -89,7 +89,7 @@ impl Openings {
 impl Direct {
     pub fn of(network: &Network) -> Option<Self> {
         let (mut ports, mut ranges) = (Vec::new(), vec![MADE_UP]);
-        for (rule, _) in network.allowed().filter(|(rule, _)| !rule.is_localhost()) {
+        for rule in network.reachable().filter(|rule| !rule.is_localhost()) {
             let range = match rule.hosts {
                 HostPattern::One(Host::Address(IpAddr::V4(address))) => Some(address.into()),
                 HostPattern::Range(IpNet::V4(range)) => Some(range),

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::policy::{Host, HostRule};
+use crate::policy::{Group, Host, HostPattern, HostRule};
 
 /// A command can ask for any number of names, so each list stops here.
 const MOST_RECORDED: usize = 256;
@@ -78,6 +78,34 @@ impl Traffic {
 
     pub(super) fn note_closed_port(&mut self, port: u16) {
         add(&mut self.closed_ports, port);
+    }
+
+    /// Names a group as the cure wherever `group_at` finds one for what was refused. `advice` puts
+    /// a cure in words.
+    pub fn offer_groups(
+        &mut self,
+        group_at: impl Fn(&Host, Option<u16>) -> Option<Group>,
+        advice: impl Fn(Group) -> String,
+    ) {
+        let localhost = Host::Name("localhost".into());
+        for port in std::mem::take(&mut self.closed_ports) {
+            if group_at(&localhost, Some(port)).is_none() {
+                self.closed_ports.push(port);
+                continue;
+            }
+            let explanation = format!("refused localhost:{port}: it is closed to the sandbox");
+            let cure = HostRule { hosts: HostPattern::One(localhost.clone()), port: Some(port) };
+            self.note(Some(localhost.clone()), explanation, Some(cure));
+        }
+        for problem in &mut self.problems {
+            if let (Some(host), Some(cure)) = (&problem.host, &problem.cure)
+                && let Some(group) = group_at(host, cure.port)
+            {
+                let cause = problem.explanation.split("; ").next().unwrap_or_default();
+                problem.explanation = format!("{cause}; {}", advice(group));
+                problem.cure = Some(group.into());
+            }
+        }
     }
 
     /// Forgets the problems that `is_cured`, so that no line blames them.

@@ -33,6 +33,7 @@ pub enum Notice {
     },
     /// The command keeps trying a network that it does not have. With the gateway's refusal.
     KeepsTrying(String),
+    Registry(crate::registries::Remark),
     /// Under `--ask`, a connection waits for the user's word.
     Asks {
         question: HostRule,

@@ -116,6 +116,8 @@ impl Ceiling {
 
     pub fn check_host(&self, rule: &HostRule, by: &Origin) -> Result<(), Excess> {
         match &self.hosts {
+            // The gateway holds each host of a group to the ceiling.
+            _ if rule.group().is_some() => Ok(()),
             Some(hosts) if !hosts.value.iter().any(|most| includes(most, rule)) => {
                 Err(Excess::new(format!("the host {rule}"), by, hosts.describe(), &hosts.origin))
             }

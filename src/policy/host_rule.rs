@@ -7,6 +7,8 @@ use std::str::FromStr;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
+use super::Group;
+
 const LONGEST_NAME: usize = 253;
 const LONGEST_LABEL: usize = 63;
 
@@ -34,6 +36,8 @@ pub enum HostPattern {
     Below(String),
     One(Host),
     Range(IpNet),
+    /// `@npm`. It matches no host by itself: `Network::registries` says what it stands for.
+    Group(Group),
 }
 
 impl Host {
@@ -75,6 +79,17 @@ impl HostRule {
 
     pub fn covers(&self, host: &Host, port: u16) -> bool {
         self.matches_host(host) && self.port.is_none_or(|own| own == port)
+    }
+
+    pub fn group(&self) -> Option<Group> {
+        match self.hosts {
+            HostPattern::Group(group) => Some(group),
+            _ => None,
+        }
+    }
+
+    pub fn includes(&self, group: Group) -> bool {
+        self.group().is_some_and(|own| own.includes(group))
     }
 
     pub fn is_localhost(&self) -> bool {
@@ -175,6 +190,9 @@ impl FromStr for HostRule {
         if text.contains([',', ' ']) {
             return Err(format!("{text:?} is not one host; give each host on its own"));
         }
+        if text.starts_with('@') {
+            return text.parse::<Group>().map(Self::from);
+        }
         let (hosts, port) = split_port(text)?;
         let misplaced_star = || format!("in {text:?}, `*` may only lead a name: *.example.com");
         let hosts = match hosts.strip_prefix("*.") {
@@ -210,6 +228,7 @@ impl fmt::Display for HostRule {
             HostPattern::One(host) => write!(f, "{host}"),
             HostPattern::Range(IpNet::V6(range)) if self.port.is_some() => write!(f, "[{range}]"),
             HostPattern::Range(range) => write!(f, "{range}"),
+            HostPattern::Group(group) => write!(f, "{group}"),
         }?;
         self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
     }
@@ -220,6 +239,12 @@ impl TryFrom<String> for HostRule {
 
     fn try_from(text: String) -> Result<Self, String> {
         text.parse()
+    }
+}
+
+impl From<Group> for HostRule {
+    fn from(group: Group) -> Self {
+        Self { hosts: HostPattern::Group(group), port: None }
     }
 }
 
@@ -239,6 +264,7 @@ mod tests {
             ("Example.COM.", "example.com"),
             ("*.Example.com.:443", "*.example.com:443"),
             ("*:443", "*:443"),
+            ("@PyPI", "@pypi"),
             ("2130706433", "127.0.0.1"),
             ("0X7f.1:80", "127.0.0.1:80"),
             ("0177.0.0.01.", "127.0.0.1"),
@@ -273,6 +299,8 @@ mod tests {
             ("*.*.com", "may only lead"),
             ("10.*", "may only lead"),
             ("a..b", "not a host name"),
+            ("@pip", "not a group"),
+            ("@npm:443", "with no port"),
             ("a@b", "not a host name"),
             ("a\0.b", "not a host name"),
             ("bücher.example", "xn--"),

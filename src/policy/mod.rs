@@ -6,9 +6,11 @@ mod agent;
 mod ceiling;
 mod checkpoint;
 pub mod glob;
+mod group;
 mod host_rule;
 mod origin;
 mod path;
+mod registry;
 mod request_rule;
 mod routing;
 mod secret;
@@ -24,9 +26,11 @@ use serde::{Deserialize, Serialize};
 pub use agent::Agent;
 pub use ceiling::{Ceiling, Excess, HostCeiling, Permitted};
 pub use checkpoint::{CheckpointSetting, Checkpoints};
+pub use group::Group;
 pub use host_rule::{Host, HostPattern, HostRule};
 pub use origin::{Origin, Sourced};
 pub use path::{Grant, PathSpec};
+pub use registry::{Nearness, Registry, RegistryKind, RegistryLogin, RegistryRecord, Url};
 pub use request_rule::{RequestPath, RequestRule};
 pub use routing::{Backend, Route, Routing, Tier};
 pub use secret::{Secret, SecretSource};
@@ -188,6 +192,10 @@ pub struct Network {
     /// Hold a connection to a host that no rule names, and ask the user.
     #[serde(default)]
     pub ask: Sourced<bool>,
+    /// What groups stand for on the machine that runs the command. A session looks them up, and
+    /// they are never stored or sent. Only those count whose group a rule names.
+    #[serde(skip)]
+    pub known_registries: Vec<Registry>,
     /// A host must be in each. On a target there may be two: its own, and the caller's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ceilings: Vec<HostCeiling>,
@@ -204,6 +212,30 @@ impl Network {
         listed.chain(ruled).chain(with_secrets).chain(with_logins)
     }
 
+    /// The first entry of `allow` that includes `group`.
+    pub fn rule_for(&self, group: Group) -> Option<&Sourced<HostRule>> {
+        self.allow.iter().find(|rule| rule.value.includes(group))
+    }
+
+    pub fn has_groups(&self) -> bool {
+        self.allow.iter().any(|rule| rule.value.group().is_some())
+    }
+
+    /// What the groups in `allow` come to. This is the one place where a group becomes hosts.
+    pub fn registries(&self) -> impl Iterator<Item = &Registry> {
+        self.known_registries.iter().filter(|registry| self.rule_for(registry.group).is_some())
+    }
+
+    pub fn registries_at(&self, host: &Host, port: u16) -> impl Iterator<Item = &Registry> {
+        self.registries().filter(move |registry| registry.is_at(host, port))
+    }
+
+    /// Every host that something allows, with those of groups, though they take only downloads.
+    pub fn reachable(&self) -> impl Iterator<Item = HostRule> {
+        let of_groups = self.registries().map(|registry| registry.url.rule());
+        self.allowed().map(|(rule, _)| rule.clone()).chain(of_groups)
+    }
+
     pub fn has_allowlist(&self) -> bool {
         self.allowed().next().is_some()
     }
@@ -216,6 +248,7 @@ impl Network {
     pub fn has_secret_for(&self, host: &Host, port: u16) -> bool {
         self.secrets.iter().any(|secret| secret.value.goes_to(host, port))
             || self.git_logins.iter().any(|rule| rule.value.covers(host, port))
+            || self.registries_at(host, port).any(|registry| registry.login.is_some())
     }
 
     /// Whether the sandbox has a network of its own, with ways through to the host's.

@@ -39,6 +39,12 @@ impl RequestRule {
     }
 }
 
+impl RequestPath {
+    pub fn segments(&self) -> &[String] {
+        &self.0
+    }
+}
+
 /// The error says what makes the path ambiguous.
 impl FromStr for RequestPath {
     type Err = &'static str;
@@ -98,7 +104,7 @@ impl FromStr for RequestRule {
             return Err(format!("in {text:?}, leave the query out: only the path is judged"));
         }
         let host: HostRule = host.parse()?;
-        if host.hosts == HostPattern::Any {
+        if matches!(host.hosts, HostPattern::Any | HostPattern::Group(_)) {
             return Err(format!("{text:?} names no host; write one, or *.example.org"));
         }
         let parsed: RequestPath =

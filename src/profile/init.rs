@@ -1,40 +1,42 @@
 //! A first profile for the project in the workspace.
 
-use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 
+use super::files;
 use super::trust::Discovered;
 use super::writer::toml_value;
-use super::{files, registry};
 use crate::host::Place;
+use crate::policy::Group;
 
 struct Ecosystem {
     profile: &'static str,
     /// Any of these files shows that the project uses it.
     marks: &'static [&'static str],
-    registries: fn(&Place) -> Vec<String>,
+    group: Group,
 }
 
 const ECOSYSTEMS: [Ecosystem; 4] = [
-    Ecosystem { profile: "rust", marks: &["Cargo.toml"], registries: registry::cargo },
+    Ecosystem { profile: "rust", marks: &["Cargo.toml"], group: Group::Cargo },
     Ecosystem {
         profile: "python",
         marks: &["pyproject.toml", "requirements.txt", "setup.py", "Pipfile"],
-        registries: registry::pip,
+        group: Group::Pypi,
     },
-    Ecosystem { profile: "node", marks: &["package.json"], registries: registry::npm },
-    Ecosystem { profile: "go", marks: &["go.mod", "go.work"], registries: registry::go },
+    Ecosystem { profile: "node", marks: &["package.json"], group: Group::Npm },
+    Ecosystem { profile: "go", marks: &["go.mod", "go.work"], group: Group::Go },
 ];
+/// No built-in profile is for these.
+const MAVEN_MARKS: [&str; 3] = ["pom.xml", "build.gradle", "build.gradle.kts"];
 const SECRET_FILES: [&str; 3] = [".env", ".env.local", ".env.production"];
 
 pub struct Created {
     pub path: PathBuf,
     pub parents: Vec<&'static str>,
-    /// Proposed in a comment, and not yet allowed.
+    /// The groups that are proposed in a comment, and not yet allowed.
     pub registries: Vec<String>,
 }
 
@@ -50,9 +52,10 @@ pub fn init(place: &Place) -> Result<Created> {
     let used = ECOSYSTEMS.iter().filter(is_used);
     let mut parents: Vec<_> = used.clone().map(|one| one.profile).collect();
     parents.extend(parents.is_empty().then_some("default"));
-    let hosts: BTreeSet<_> = used.flat_map(|one| (one.registries)(place)).collect();
-    let is_covered = |host: &&String| host.rsplit_once(':').is_some_and(|it| hosts.contains(it.0));
-    let registries: Vec<_> = hosts.iter().filter(|host| !is_covered(host)).cloned().collect();
+    let mut registries: Vec<_> = used.map(|one| one.group.to_string()).collect();
+    if MAVEN_MARKS.iter().any(|mark| workspace.join(mark).exists()) {
+        registries.push(Group::Maven.to_string());
+    }
 
     let (path, text) = (workspace.join("sbx.toml"), starter(workspace, &parents, &registries));
     std::fs::File::create_new(&path)
@@ -79,7 +82,7 @@ fn starter(workspace: &Path, parents: &[&str], registries: &[String]) -> String 
     };
     let (about, allow) = match registries {
         [] => ("Name the hosts that the project needs.", json!(["example.org"])),
-        _ => ("Your package tools are set up to use these hosts.", json!(registries)),
+        _ => ("A group allows downloads from the registries that you use.", json!(registries)),
     };
     let allow = toml_value(&allow);
     format!(

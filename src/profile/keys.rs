@@ -62,7 +62,7 @@ keys! {
     "mode": Mode(NetworkMode) => network.mode, trust::raised,
         "\"host\" shares the host's whole network.", first: drop_allowed_hosts;
     "allow": AllowHost(HostRule) => network.allow, trust::added,
-        "Names, *.names, addresses or ranges, with optional ports.";
+        "Names, *.names, addresses or ranges, with optional ports, or groups such as @npm.";
     "deny": DenyHost(HostRule) => network.deny, trust::dropped,
         "Hosts to refuse. They always win.";
     // Dropping one may leave its host to a wider rule.

@@ -23,7 +23,6 @@ mod overrides;
 mod parse;
 mod personal;
 mod record;
-mod registry;
 mod resolve;
 mod restrictions;
 mod scan_rule;

@@ -194,6 +194,10 @@ fn refused_host(plan: &Plan, target: &str) -> Option<Denied> {
         Decision::Denied(_) => {
             denied(decision.to_string()).cured_by(None, "remove that rule to allow it")
         }
+        _ if decision.by_group().is_some() => {
+            let cure = format!("--allow-host {target} allows any request, without your login");
+            denied("its group allows only downloads".into()).cured_by(None, &cure)
+        }
         _ if port.is_some_and(|port| {
             net::decide::scrutiny(&plan.policy.network, &host, port) == Scrutiny::Rules
         }) =>
@@ -279,7 +283,7 @@ impl Denied {
         Self { access: access.into(), target, count, examples, rule, ..Self::default() }
     }
 
-    fn cured_by(self, remedy: Option<Remedy>, cure: &str) -> Self {
+    pub(crate) fn cured_by(self, remedy: Option<Remedy>, cure: &str) -> Self {
         let Self { access, target, count, examples, rule, .. } = &self;
         let short = |example: &String| {
             let rest = example.strip_prefix(target.as_str());

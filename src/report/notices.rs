@@ -12,6 +12,7 @@ use crate::output::message;
 use crate::policy::units::format_duration;
 use crate::policy::{ASK_PATIENCE, PortMap, UserGrant};
 use crate::profile::{LeftOut, Outer, Overruled, Resolved};
+use crate::registries::Remark;
 use crate::secrets::Redactor;
 
 pub fn line(notice: &Notice, dirs: &Dirs) -> String {
@@ -43,6 +44,7 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
             "no workspace: {} is too wide to be one; run from a project's folder, or pass -C DIR",
             cwd.display()
         ),
+        Notice::Registry(remark) => of_registry(remark),
         Notice::KeepsTrying(refusal) => refusal.clone(),
         Notice::Asks { question, grantee } => format!(
             "a connection to {question} waits {} for your answer; in another terminal, allow it \
@@ -179,9 +181,29 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
     }
 }
 
+fn of_registry(remark: &Remark) -> String {
+    match remark {
+        Remark::Empty(group) => format!(
+            "{group} has no host: none of your own settings that sbx can read names a registry, and \
+             no tool outside this sandbox's reach tells its default; allow the host by its name"
+        ),
+        Remark::LoginWithheld(group, host) => format!(
+            "your login for {host} is not used: no tool of {group} outside this sandbox's reach \
+             tells whether that is its public registry; use --secret NAME@{host}"
+        ),
+        Remark::OfCheckout(group, named) => format!(
+            "the checkout names the registry {host} ({}), and {group} takes only those of your own \
+             settings; if you trust it, allow it with --allow-host {host}",
+            named.source,
+            host = named.url.rule()
+        ),
+    }
+}
+
 /// What `--ask` puts on a terminal.
 pub fn question(about: &crate::policy::HostRule) -> String {
-    message::line(&format!("allow a connection to {about}? [o]nce, [a]lways here, or [n]o:"))
+    let what = if about.group().is_some() { "downloads from" } else { "a connection to" };
+    message::line(&format!("allow {what} {about}? [o]nce, [a]lways here, or [n]o:"))
 }
 
 /// What every run under a profile must tell the user.

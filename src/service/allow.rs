@@ -13,6 +13,7 @@ use crate::net::decide::{Decision, filter};
 use crate::policy::{Access, HostPattern, Policy, PortMap, UserGrant};
 use crate::profile::grants::{Kept, Offer, Refusals, Store};
 use crate::profile::{self, Overrides};
+use crate::registries::{self, Remark};
 use crate::report::denial::is_socket;
 use crate::report::denied::Remedy;
 use crate::secrets::is_credential;
@@ -154,6 +155,15 @@ impl Granter {
             && let denied @ Decision::Denied(_) = filter(&policy.network, host, rule.port)
         {
             bail!("it is {denied}; remove that rule");
+        }
+        if let UserGrant::Host(rule) = grant
+            && let Some(group) = rule.group()
+        {
+            // The tools are asked now, so that a sandbox that runs finds their answers on record.
+            ensure!(
+                !registries::look_up(&mut policy, &self.place).contains(&Remark::Empty(group)),
+                "none of your settings and tools names a registry; allow the host by its name"
+            );
         }
         if let UserGrant::Connect(PortMap { from: from @ ..1024, to }) = grant {
             bail!("a port below 1024 cannot be opened inside; use --connect {}:{to}", from + 8000);

@@ -9,7 +9,9 @@ use serde::Serialize;
 use crate::host::Place;
 use crate::net::decide::RequestRefusal;
 use crate::net::{self, Decision, Openings};
-use crate::policy::{Backend, Host, HostRule, NetworkMode, Origin, Policy, Sourced, Tier};
+use crate::policy::{
+    Backend, Group, Host, HostRule, NetworkMode, Origin, Policy, Registry, Sourced, Tier,
+};
 use crate::verdict::matrix::{Capability, enforces};
 use crate::verdict::routing;
 
@@ -18,6 +20,7 @@ const SCHEME_PORTS: [(&str, u16); 5] =
 
 #[derive(Debug, PartialEq)]
 pub enum Question {
+    Group(Group),
     Path(PathBuf),
     Host(Host, Option<u16>),
     /// With its path.
@@ -72,6 +75,11 @@ impl Question {
             });
         }
         let path = place.cwd.join(word);
+        if let Ok(group) = text.parse()
+            && path.symlink_metadata().is_err()
+        {
+            return Ok(Self::Group(group));
+        }
         let may_be_host = (text.contains(['.', ':']) || text == "localhost")
             && !text.starts_with('.')
             && !text.contains('/');
@@ -84,9 +92,15 @@ impl Question {
 
 /// `method` is that of a request for a URL.
 pub fn answer(question: &Question, method: &str, policy: &Policy, place: &Place) -> Result<Answer> {
+    let mut policy = policy.clone();
+    if !matches!(question, Question::Path(_)) {
+        crate::registries::look_up(&mut policy, place);
+    }
+    let policy = &policy;
     let route = routing::route(policy, Tier::Moderate);
     let (kind, target, most) = match question {
         Question::Path(path) => ("path", path.display().to_string(), "write"),
+        Question::Group(group) => ("host", group.to_string(), "connect"),
         Question::Host(host, None) => ("host", host.to_string(), "connect"),
         Question::Host(host, Some(port)) | Question::Url(host, port, _) => {
             ("host", format!("{host}:{port}"), "connect")
@@ -103,9 +117,10 @@ pub fn answer(question: &Question, method: &str, policy: &Policy, place: &Place)
             let origin = policy.process.container.origin.to_string();
             Answer { access: most, rule: "the container is the job's own".into(), origin, ..blank }
         }
-        Question::Host(host, port) => of_host(host, *port, policy, blank)?,
+        Question::Group(group) => of_group(*group, policy, blank),
+        Question::Host(host, port) => of_host(host, *port, policy, place, blank)?,
         Question::Url(host, port, path) => {
-            let of_host = of_host(host, Some(*port), policy, blank)?;
+            let of_host = of_host(host, Some(*port), policy, place, blank)?;
             of_request((host, *port), method, path, policy, of_host)
         }
     };
@@ -129,7 +144,42 @@ fn why_direct(policy: &Policy) -> &Origin {
     }
 }
 
-fn of_host(host: &Host, port: Option<u16>, policy: &Policy, blank: Answer) -> Result<Answer> {
+fn of_group(group: Group, policy: &Policy, blank: Answer) -> Answer {
+    let network = &policy.network;
+    let origin = network.mode.origin.to_string();
+    if network.mode.value == NetworkMode::Host {
+        let rule = "the host's network is shared".into();
+        return Answer { access: "connect", rule, origin, ..blank };
+    }
+    let Some(Sourced { value, origin }) = network.rule_for(group) else {
+        let hint = Some(format!("allow it with --allow-host {group}"));
+        return Answer { access: "none", rule: "no rule allows it".into(), origin, hint, ..blank };
+    };
+    let mut places = Vec::new();
+    for Registry { url, login, .. } in network.registries().filter(|it| group.includes(it.group)) {
+        if net::decide(network, &url.host, Some(url.port)).is_reachable() {
+            places.push(format!(
+                "{}{}",
+                url.rule(),
+                if login.is_some() { " with your login" } else { "" }
+            ));
+        }
+    }
+    places.dedup();
+    let (access, rule) = match places[..] {
+        [] => ("none", format!("{value} has no host that may be reached")),
+        _ => ("connect", format!("allow {value}, for downloads from {}", places.join(", "))),
+    };
+    Answer { access, rule, origin: origin.to_string(), ..blank }
+}
+
+fn of_host(
+    host: &Host,
+    port: Option<u16>,
+    policy: &Policy,
+    place: &Place,
+    blank: Answer,
+) -> Result<Answer> {
     let network = &policy.network;
     Openings::of(policy)?;
     let decision = net::decide(network, host, port);
@@ -142,6 +192,7 @@ fn of_host(host: &Host, port: Option<u16>, policy: &Policy, blank: Answer) -> Re
     }
     let rule = match decision {
         Decision::HostNetwork(_) => "the host's network is shared".into(),
+        _ if let Some(rule) = decision.by_group() => format!("allow {}, for downloads", rule.value),
         Decision::Allowed(rule) => format!("allow {}", rule.value),
         Decision::Denied(rule) => format!("deny {}", rule.value),
         Decision::Connected(ports) => format!("connect {}", ports.value.to),
@@ -151,7 +202,16 @@ fn of_host(host: &Host, port: Option<u16>, policy: &Policy, blank: Answer) -> Re
         }
         _ => decision.to_string(),
     };
+    let group = || {
+        let is_it = |it: &Registry| it.is_at(host, port.unwrap_or(it.url.port));
+        crate::registries::to_offer(policy, place, &[]).into_iter().find(is_it)
+    };
     let cure = match port {
+        _ if decision == Decision::Unlisted
+            && let Some(registry) = group() =>
+        {
+            Some(format!("--allow-host {}", registry.group))
+        }
         Some(port) if host.is_loopback() && decision == Decision::Unlisted => {
             Some(format!("--connect {port}"))
         }
@@ -177,6 +237,16 @@ fn of_request(
     let (kind, target) = ("request", format!("{method} {host}:{port}{path}"));
     match net::decide::request(&policy.network, host, port, method, path) {
         _ if of_host.access == "none" => of_host,
+        Ok(None) if net::decide(&policy.network, host, Some(port)).by_group().is_some() => {
+            let request = net::downloads::Request { method, path, query: "" };
+            match net::decide::download(&policy.network, host, port, request) {
+                Ok(()) => Answer { kind, target, ..of_host },
+                Err(_) => {
+                    let hint = Some(format!("allow any request with --allow-host {host}:{port}"));
+                    Answer { kind, target, access: "none", hint, ..of_host }
+                }
+            }
+        }
         Ok(None) => of_host,
         Ok(Some(Sourced { value, origin })) => Answer {
             kind,

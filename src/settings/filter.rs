@@ -5,6 +5,9 @@ use super::rules::{Rule, Table, is_among, is_switch, is_version, referenced_vari
 use super::{Tool, address, command};
 use crate::policy::glob::wildcards_match;
 
+/// With one of these, Yarn or uv stops before its first request unless it has a login itself.
+const DEMANDS_A_LOGIN: &str = "*npmAlwaysAuth index.authenticate";
+
 /// What a copy depends on, besides the file.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -14,6 +17,8 @@ pub struct Context<'a> {
     pub has_variable: &'a dyn Fn(&str) -> bool,
     /// All traffic must go to sbx's proxy, which one in a file would outrank.
     pub has_own_proxy: bool,
+    /// sbx's proxy adds the user's logins at registries.
+    pub has_groups: bool,
     /// Copy only what may keep the user safe.
     pub only_switches: bool,
 }
@@ -84,6 +89,7 @@ impl Context<'_> {
         match rule {
             Some(Rule::Unusable) => Judged::Out(Reason::Unusable),
             Some(Rule::Proxy) if self.has_own_proxy => Judged::Out(Reason::Proxy),
+            _ if self.has_groups && is_among(DEMANDS_A_LOGIN, key) => Judged::Out(Reason::Login),
             // A pattern is meant for free text. It must not take a login along by accident.
             Some(Rule::Login | Rule::User) => keep_if(is_reference, Reason::Login),
             Some(Rule::Plain | Rule::Authority | Rule::Include) => {

@@ -18,6 +18,6 @@ pub mod variables;
 
 pub use address::holds_login;
 pub use filter::{Context, Copied, LeftOut, Reason, copy};
-pub use formats::Format;
-pub use rules::{Rule, Table};
+pub use formats::{Format, Node};
+pub use rules::{Rule, Table, is_among};
 pub use tools::Tool;

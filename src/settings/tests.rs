@@ -5,6 +5,7 @@ const CONTEXT: Context = Context {
     named: &["gradle:flavour"],
     has_variable: &|name| name == "API_TOKEN",
     has_own_proxy: false,
+    has_groups: false,
     only_switches: false,
 };
 

@@ -21,41 +21,17 @@ fn init_writes_a_clean_profile_that_works_at_once() {
 }
 
 #[test]
-fn init_proposes_the_users_cargo_registry_and_not_the_checkouts() {
+fn init_proposes_the_groups_of_the_projects_tools() {
     let scratch = Scratch::new();
-    let config = |host: &str| {
-        format!(
-            "source.crates-io.replace-with = 'm'\nsource.m.registry = 'sparse+https://u:pw@{host}/i/'"
-        )
-    };
-    scratch.write("Cargo.toml", "");
-    scratch.write(".cargo/config.toml", config("checkout.example"));
-    scratch.write("../home/.cargo/config.toml", config("index.example:8443"));
-    let addresses = r#"{"dl": "https://files.example/crates"}"#;
-    scratch.write("../home/.cargo/registry/index/index.example-0123/config.json", addresses);
-    scratch.sh("sbx profile init").ok();
-    let text = scratch.read("sbx.toml");
-    assert!(text.contains("\n# allow = [\"files.example\", \"index.example:8443\"]\n"), "{text}");
-}
-
-#[test]
-fn init_asks_the_users_pip_and_npm_and_runs_nothing_of_the_checkout() {
-    let (Some(_), Some(_)) = (need("pip3"), need("npm")) else { return };
-    let scratch = Scratch::new();
-    for file in ["pyproject.toml", "package.json"] {
-        scratch.write(file, "{}");
+    for file in ["Cargo.toml", "pyproject.toml", "package.json", "go.mod", "pom.xml"] {
+        scratch.write(file, "");
     }
-    scratch
-        .write("../home/.config/pip/pip.conf", "[global]\nindex-url = https://u:pw@py.example/s");
-    scratch.write("../home/.npmrc", "registry=https://js.example/");
     scratch.write(".npmrc", "registry=https://checkout.example/");
-    for program in ["npm", "node", "pip3"] {
-        scratch.write_script(format!("bin/{program}"), "#!/bin/sh\necho https://checkout.example/");
-    }
-    let path = format!("{}/bin:bin:{}", scratch.work.display(), std::env::var("PATH").unwrap());
-    scratch.sbx(["profile", "init"]).env("PATH", path).ran().ok();
+    scratch.sh("sbx profile init").ok().prints("@npm");
     let text = scratch.read("sbx.toml");
-    assert!(text.contains("\n# allow = [\"js.example\", \"py.example\"]\n"), "{text}");
+    assert!(text.contains(r#"# allow = ["@cargo", "@pypi", "@npm", "@go", "@maven"]"#), "{text}");
+    scratch.sh("sed -i 's/^# allow/allow/' sbx.toml && sbx profile validate --strict").ok();
+    scratch.sh("sbx profile show").exits(2).says("network.allow: @npm");
 }
 
 #[test]

@@ -27,7 +27,7 @@ const GRANTS: [&str; 5] = ["host", "read", "write", "connect", "publish"];
 
 #[derive(Debug, clap::Args)]
 struct Grants {
-    /// A name, *.name, address or range
+    /// A name, *.name, address, range, or a group such as @npm
     #[arg(long, value_name = "HOST[:PORT]")]
     host: Vec<HostRule>,
     /// A path to read

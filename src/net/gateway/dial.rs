@@ -15,9 +15,9 @@ use super::rules::Rules;
 use super::upstream::{Purpose, Upstreams};
 use crate::net::channel::{self, ASK_IPV4, ASK_IPV6, LOOPBACKS};
 use crate::net::decide::{self, Decision, filter, vet};
-use crate::net::http::Rejection;
+use crate::net::http::{Rejection, Target};
 use crate::net::{Namespace, Servers, Traffic, lock, published, servers};
-use crate::policy::{Host, Network};
+use crate::policy::{Host, Nearness, Network};
 
 const MOST_UNRESOLVED: usize = 1024;
 
@@ -63,6 +63,13 @@ pub enum Hop {
     Remote,
     /// An upstream proxy that has yet to hear the request, with its `Proxy-Authorization`.
     Proxy(Option<HeaderValue>),
+}
+
+impl Hop {
+    /// Whether nobody but `target` can read a request.
+    pub fn is_confidential(&self, target: &Target) -> bool {
+        target.is_tls || *self == Self::Loopback
+    }
 }
 
 impl From<Failure> for Rejection {
@@ -152,7 +159,7 @@ impl Dialer {
         // A lookup carries the name out of the sandbox, so the name is judged first.
         self.permit(host, port)?;
         let addresses = self.resolve(upstreams, host, port, purpose).await.map_err(unreachable)?;
-        let addresses = vet(&network, &addresses, port).map_err(refused)?;
+        let addresses = vet(&network, host, &addresses, port).map_err(refused)?;
         for (ruled, rule) in decide::possible_aliases(&network, host, port) {
             // A name with no address has no alias.
             let theirs = self.resolve(upstreams, ruled, port, purpose).await.unwrap_or_default();
@@ -184,6 +191,14 @@ impl Dialer {
         }
         self.traffic().note_reached(format!("{host}:{port}"));
         Ok(Dialled { socket, hop })
+    }
+
+    /// Where `host` is. If it has several addresses, or none, the farthest counts.
+    pub async fn nearness_of(&self, host: &Host, port: u16) -> Nearness {
+        let addresses = self.resolve(&self.upstreams, host, port, Purpose::Tunnel).await;
+        let of =
+            |address| decide::nearness(Host::normal_address(address)).unwrap_or(Nearness::Public);
+        addresses.unwrap_or_default().into_iter().map(of).min().unwrap_or(Nearness::Public)
     }
 
     fn leads_into_a_sandbox(&self, port: u16) -> io::Result<bool> {

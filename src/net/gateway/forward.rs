@@ -15,6 +15,7 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 
 use super::dial::{Failure, Hop};
+use super::explore;
 use super::handover::Handover;
 use super::reply::Reply;
 use super::server::Server;
@@ -22,8 +23,8 @@ use super::shared::Shared;
 use super::slots::{Destination, Slot};
 use super::stream::{Stream, Tap};
 use crate::net::http::{self, LARGEST_HEAD, MOST_HEADERS, Rejection, Target};
-use crate::net::{git_login, lock, odd_bytes};
-use crate::policy::Host;
+use crate::net::{git_login, lock, odd_bytes, registry_login};
+use crate::policy::{Host, Network};
 
 const TLS_HANDSHAKE: u8 = 0x16;
 /// From this length on, a plain download is worth the loss of keep-alive.
@@ -63,7 +64,7 @@ pub async fn as_proxy(
     serve(shared, slot, Stream::plain(client, early), None).await
 }
 
-/// For a tunnel to a host that has a secret or a request rule.
+/// For a tunnel to a host that has a secret or a request rule, or is in a group.
 pub async fn in_tunnel(
     shared: &Arc<Shared>,
     slot: &Arc<Slot>,
@@ -101,7 +102,7 @@ fn distrusts(shared: &Shared, target: &Target) {
 
 fn explain(shared: &Shared, target: &Target, cause: &str) {
     let line = format!(
-        "sbx reads the requests to {target}, for a secret, a login or a request rule, but {cause}; \
+        "sbx reads the requests to {target}, for a group, a secret, a login or a request rule, but {cause}; \
          with --allow-host in their place it reads nothing"
     );
     shared.dialer.note_problem(&target.host, line);
@@ -195,8 +196,12 @@ impl Session {
         if let Hop::Proxy(Some(login)) = &server.hop {
             request.headers.insert(header::PROXY_AUTHORIZATION, login.clone());
         }
-        let mask = self.shared.credentials.mask_for(&target.host, target.port);
+        let network = self.shared.dialer.network();
+        let mask = self.shared.credentials.mask_for(&network, &target.host, target.port);
+        let mut has_registry_login = false;
         if mask.is_some() {
+            has_registry_login =
+                self.add_registry_login(&network, &mut request, &target, &server.hop);
             self.add_secrets(&mut request, &target, &server.hop);
         }
         let broken = |cause: &dyn std::fmt::Display| {
@@ -218,6 +223,10 @@ impl Session {
         }
         http::drop_hop_by_hop(&mut response.headers, switches);
         response.version = hyper::Version::HTTP_11;
+        // A session's cookie would be as good as the login.
+        if has_registry_login {
+            response.headers.remove(header::SET_COOKIE);
+        }
         if let Some(mask) = &mask {
             mask.apply_to_head(&mut response);
         }
@@ -272,6 +281,7 @@ impl Session {
             return Ok((inside, is_kept));
         }
         self.slot.leads_to(Destination::Host(target.host.clone(), target.port));
+        explore::before_deciding(&self.shared, &target.host, target.port).await;
         dialer.rules.ask_about(&target.host, target.port).await;
         let permitted = dialer.permit(&target.host, target.port).and_then(|()| {
             http::judge(&dialer.network(), target, request).map_err(|explanation| {
@@ -297,6 +307,20 @@ impl Session {
         Ok((server?, is_kept))
     }
 
+    /// A login that the command sends may be a `--secret`, which then stays.
+    fn add_registry_login(
+        &self,
+        network: &Network,
+        request: &mut Parts,
+        target: &Target,
+        hop: &Hop,
+    ) -> bool {
+        let mut secrets = self.shared.credentials.secrets_for(&target.host, target.port);
+        let has_own =
+            secrets.next().is_some() && request.headers.contains_key(header::AUTHORIZATION);
+        hop.is_confidential(target) && !has_own && registry_login::add(network, target, request)
+    }
+
     fn add_git_login(&self, request: &mut Parts, target: &Target) {
         let logins = self.shared.credentials.git_logins_for(&target.host, target.port);
         let Some(logins) = logins else { return };
@@ -313,7 +337,7 @@ impl Session {
 
     fn add_secrets(&self, request: &mut Parts, target: &Target, hop: &Hop) {
         let secrets = self.shared.credentials.secrets_for(&target.host, target.port);
-        if target.is_tls || *hop == Hop::Loopback {
+        if hop.is_confidential(target) {
             secrets.for_each(|secret| secret.add_to(&mut request.headers));
             self.add_git_login(request, target);
         } else {

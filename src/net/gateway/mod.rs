@@ -4,6 +4,7 @@ mod agent;
 mod connect;
 mod dial;
 mod door;
+mod explore;
 mod forward;
 mod handover;
 mod listen;
@@ -78,6 +79,7 @@ impl Gateway {
             dialer: Dialer::new(Arc::clone(rules), upstreams, way_in),
             is_inside,
             credentials,
+            exploring: tokio::sync::Mutex::default(),
             names: Names::default(),
             relay: Relay::new(),
             slots: Arc::default(),
@@ -126,7 +128,10 @@ impl Gateway {
     /// Ends the connections that `before` allowed, and the rules in force do not.
     pub fn close_revoked(&self, before: &Network) {
         let now = self.shared.dialer.network();
-        self.shared.slots.close_unless(|to| to.is_allowed(&now) || !to.is_allowed(before));
+        self.shared.slots.close_unless(|to| {
+            let is_narrowed = to.takes_only_downloads(&now) && !to.takes_only_downloads(before);
+            (to.is_allowed(&now) && !is_narrowed) || !to.is_allowed(before)
+        });
     }
 }
 

@@ -16,7 +16,7 @@ use super::shared::Shared;
 use super::slots::{self, Destination, Slot};
 use super::socks::{self, Reply};
 use super::upstream::Purpose;
-use super::{forward, relay};
+use super::{explore, forward, relay};
 use crate::net::decide::{Scrutiny, scrutiny};
 use crate::net::http::{Opening, Rejection, read_opening};
 use crate::policy::Host;
@@ -109,6 +109,7 @@ async fn tunnel(
     let inside = if route == Route::Direct { None } else { dialer.inside(&host, port).await };
     if inside.is_none() {
         slot.leads_to(Destination::Host(host.clone(), port));
+        explore::before_deciding(shared, &host, port).await;
         dialer.rules.ask_about(&host, port).await;
     }
     let server = match inside {

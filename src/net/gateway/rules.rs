@@ -7,7 +7,7 @@ use crate::host::Grantee;
 use crate::net::decide::{Decision, filter};
 use crate::net::questions::Questions;
 use crate::net::{Traffic, lock};
-use crate::policy::{Host, HostPattern, HostRule, Network, UserGrant};
+use crate::policy::{Host, HostPattern, HostRule, Network, Registry, UserGrant};
 
 pub struct Rules {
     network: Mutex<Arc<Network>>,
@@ -33,6 +33,11 @@ impl Rules {
         self.questions.rules_have_changed();
     }
 
+    /// Changes what the groups stand for.
+    pub fn change_registries(&self, change: impl FnOnce(&mut Vec<Registry>)) {
+        change(&mut Arc::make_mut(&mut lock(&self.network)).known_registries);
+    }
+
     pub fn traffic(&self) -> MutexGuard<'_, Traffic> {
         lock(&self.traffic)
     }
@@ -41,7 +46,12 @@ impl Rules {
     pub async fn ask_about(&self, host: &Host, port: u16) {
         let is_unlisted = || filter(&self.network(), host, Some(port)) == Decision::Unlisted;
         if self.network().ask.value && self.grantee.is_some() && is_unlisted() {
-            let about = HostRule { hosts: HostPattern::One(host.clone()), port: Some(port) };
+            // A group is the narrower grant, and brings the login and the other hosts along.
+            let network = self.network();
+            let about = match network.known_registries.iter().find(|it| it.is_at(host, port)) {
+                Some(registry) => registry.group.into(),
+                None => HostRule { hosts: HostPattern::One(host.clone()), port: Some(port) },
+            };
             let mut waiting = Waiting { rules: self, target: Some((host, port)) };
             self.questions.ask(&about, || !is_unlisted()).await;
             waiting.target = None;

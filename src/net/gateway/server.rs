@@ -32,21 +32,25 @@ pub struct Server {
 
 impl Server {
     pub async fn dial(shared: &Shared, target: &Target) -> Result<Self, Failure> {
+        let (stream, hop) = Self::connect(shared, target).await?;
+        Self::over(stream, target, hop).await
+    }
+
+    /// The connection alone, ready for a request.
+    pub async fn connect(shared: &Shared, target: &Target) -> Result<(Stream, Hop), Failure> {
         let purpose = if target.is_tls { Purpose::Tunnel } else { Purpose::PlainHttp };
         let Dialled { socket, hop } =
             shared.dialer.dial(&target.host, target.port, purpose).await?;
         let has_small_reads = shared.slots.are_crowded();
         if !target.is_tls {
             let stream = Stream { has_small_reads, ..Stream::plain(socket, Vec::new()) };
-            return Self::over(stream, target, hop).await;
+            return Ok((stream, hop));
         }
         // rustls would ask the kernel for a few kilobytes at a time. A tiny buffer is bypassed.
         let socket = BufReader::with_capacity(if has_small_reads { 1 } else { BUFFER }, socket);
         let verified = async { shared.credentials.tls()?.connect(&target.host, socket).await };
         match connect::within(connect::TIMEOUT, verified).await {
-            Ok(stream) => {
-                Self::over(Stream { has_small_reads, ..Stream::tls(stream) }, target, hop).await
-            }
+            Ok(stream) => Ok((Stream { has_small_reads, ..Stream::tls(stream) }, hop)),
             Err(error) => {
                 let message = format!(
                     "sent nothing to {target}, which could not be verified: {error}; \

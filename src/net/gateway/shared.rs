@@ -11,6 +11,8 @@ use crate::net::names::Names;
 pub struct Shared {
     pub dialer: Dialer,
     pub credentials: Arc<Credentials>,
+    /// Held while sbx asks a registry where its downloads come from.
+    pub exploring: tokio::sync::Mutex<()>,
     pub names: Names,
     pub relay: Relay,
     pub slots: Arc<Slots>,

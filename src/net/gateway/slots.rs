@@ -48,6 +48,11 @@ pub enum Destination {
 }
 
 impl Destination {
+    pub fn takes_only_downloads(&self, network: &Network) -> bool {
+        let Self::Host(host, port) = self else { return false };
+        filter(network, host, Some(*port)).by_group().is_some()
+    }
+
     pub fn is_allowed(&self, network: &Network) -> bool {
         let leads_to =
             |ports: &[Sourced<PortMap>], port| ports.iter().any(|it| it.value.to == port);

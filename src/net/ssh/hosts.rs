@@ -53,7 +53,7 @@ pub fn gather(network: &Network, outside: &Outside, home: &Path) -> Result<Hosts
             HostPattern::Below(_) => {
                 names.insert(HostRule { port: None, ..rule.clone() }.to_string());
             }
-            HostPattern::Any | HostPattern::Range(_) => {}
+            HostPattern::Any | HostPattern::Range(_) | HostPattern::Group(_) => {}
         }
     }
     names.insert("*".into());

@@ -58,7 +58,7 @@ fn own_name<'a>(inputs: &Inputs<'a>) -> Option<&'a str> {
     }
     let name = inputs.options.host_name.as_str();
     let host = HostPattern::One(name.parse().ok()?);
-    let is_allowed = network.allowed().any(|(rule, _)| rule.hosts == host);
+    let is_allowed = network.reachable().any(|rule| rule.hosts == host);
     (network.mode.value == NetworkMode::Off && !is_allowed).then_some(name)
 }
 

@@ -229,7 +229,14 @@ pub fn with_context<T>(inputs: &Inputs, only_switches: bool, work: impl FnOnce(C
             || inputs.variables.inherited(&policy.env, true).get(name).is_some()
     };
     let has_own_proxy = policy.network.has_allowlist();
-    work(Context { named: &named, has_variable: &has_variable, has_own_proxy, only_switches })
+    let has_groups = policy.network.has_groups();
+    work(Context {
+        named: &named,
+        has_variable: &has_variable,
+        has_own_proxy,
+        has_groups,
+        only_switches,
+    })
 }
 
 /// The bytes of a file of the user's. `Ok(None)` if there is none, or the policy hides it.

@@ -45,7 +45,24 @@ impl Node {
         }
     }
 
-    fn entries(&self) -> &[(String, Self)] {
+    /// All that this path of names leads to, through lists and through names that are repeated.
+    pub fn all(&self, path: &[&str]) -> Vec<&Self> {
+        match (self, path) {
+            (Self::List(items), _) => items.iter().flat_map(|item| item.all(path)).collect(),
+            (_, []) => vec![self],
+            (_, [first, rest @ ..]) => {
+                let named = self.entries().iter().filter(|(name, _)| name == first);
+                named.flat_map(|(_, node)| node.all(rest)).collect()
+            }
+        }
+    }
+
+    /// The last value at this path.
+    pub fn get(&self, path: &[&str]) -> Option<&str> {
+        self.all(path).last()?.text()
+    }
+
+    pub fn entries(&self) -> &[(String, Self)] {
         match self {
             Self::Table(entries) => entries,
             _ => &[],
@@ -54,7 +71,7 @@ impl Node {
 }
 
 impl Format {
-    pub(super) fn parse(self, text: &str) -> Option<Node> {
+    pub fn parse(self, text: &str) -> Option<Node> {
         let root = match self {
             Self::Npmrc => lines::parse_npmrc(text),
             Self::Ini => lines::parse_ini(text, &['=', ':'])?,

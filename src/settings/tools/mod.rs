@@ -10,23 +10,23 @@ mod python;
 
 use super::Format;
 use super::rules::Rows;
-pub use builds::{CARGO, MAVEN};
+pub use builds::{CARGO, GO, MAVEN};
 pub use git::GIT;
-pub use javascript::NPM;
+pub use javascript::{BUN, NPM, PNPM, YARN};
 pub use others::JJ;
-pub use python::{CONDA, PIP};
+pub use python::{CONDA, PIP, UV};
 
 pub const ALL: &[&Tool] = &[
     &NPM,
-    &javascript::PNPM,
-    &javascript::YARN,
-    &javascript::BUN,
+    &PNPM,
+    &YARN,
+    &BUN,
     &PIP,
-    &python::UV,
+    &UV,
     &python::POETRY,
     &CONDA,
     &CARGO,
-    &builds::GO,
+    &GO,
     &MAVEN,
     &builds::GRADLE,
     &others::CCACHE,

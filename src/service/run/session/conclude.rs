@@ -1,6 +1,7 @@
 //! From how a command ended to its report.
 
 use super::command::Running;
+use super::groups::Offers;
 use crate::net::Traffic;
 use crate::output::terminal::escape;
 use crate::policy::Backend;
@@ -90,6 +91,12 @@ pub fn report(
         report.hints.push(crate::profile::model_note::after_a_denial(grantee));
     }
     (report, shown)
+}
+
+pub fn groups_to_offer(running: &Running, ending: &Ending, traffic: &Traffic) -> Offers {
+    let has_failed = !matches!(ending.status, Status::Exited(0));
+    let calls = running.command.calls.iter().filter(|_| has_failed);
+    Offers::after(traffic, &running.plan, &Vec::from_iter(calls.map(|call| call.name())))
 }
 
 pub fn denials(running: &Running, attempts: &Attempts, traffic: &Traffic) -> Vec<Denied> {

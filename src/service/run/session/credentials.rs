@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::git::logins;
 use crate::host::Place;
 use crate::host::look::Machine;
-use crate::net::{Credentials, Outside};
+use crate::net::{Credentials, Outside, registry_login};
 use crate::plan::{Invocation, Limits, Plan};
 use crate::policy::{Access, Backend, Policy};
 use crate::service::plan;
@@ -35,8 +35,18 @@ pub fn fetch(policy: &Policy, place: &Place, route: &[Backend]) -> Result<Creden
 }
 
 /// Hands them to the plan's gateway, and adds the files that commands need in order to use them.
-pub fn provide(credentials: Credentials, plan: &mut Plan) -> Result<()> {
-    if !Credentials::are_needed(&plan.policy) {
+pub fn provide(mut credentials: Credentials, plan: &mut Plan) -> Result<()> {
+    let has_groups = plan.policy.network.has_groups();
+    if has_groups || super::groups::may_come_later(plan) {
+        let writable = &plan.writable_places();
+        let authorities = &plan.network_settings.authorities;
+        let opened = credentials.open_tls(&Outside { place: &plan.place, writable, authorities });
+        // Otherwise it is a later grant of a group that is refused.
+        if has_groups {
+            opened?;
+        }
+    }
+    if !Credentials::are_needed(&plan.policy) && !credentials.has_tls() {
         return Ok(());
     }
     for (_, bytes) in &mut plan.seeds {
@@ -58,5 +68,8 @@ pub fn stand_in(plan: &Plan, invocation: &mut Invocation) -> Result<Vec<(PathBuf
     let inside = |name: &str| variables.get(name).map(Into::into);
     let given = plan.credentials.provisions(&plan.home, &inside, &is_readable)?;
     variables.0.extend(given.variables);
+    for (name, value) in registry_login::stand_ins(&plan.policy.network) {
+        variables.0.entry(name).or_insert(value);
+    }
     Ok(given.files)
 }

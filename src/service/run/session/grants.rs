@@ -147,6 +147,12 @@ impl LiveGrants {
             }
         }
         if policy.network.mode.value == NetworkMode::Off {
+            super::groups::look_up_later(&mut policy, &self.plan)?;
+            // A connected port would take uploads too.
+            ensure!(
+                !policy.network.registries().any(|it| self.misses_proxy(&it.url.rule())),
+                "its programs take localhost, where your registry is, for their own"
+            );
             Openings::of(&policy)?;
             let live = self.network.as_ref().context("sbx cannot watch its connections here")?;
             live.change(policy.network)?;

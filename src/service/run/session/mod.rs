@@ -7,6 +7,7 @@ mod command_lines;
 mod conclude;
 pub mod credentials;
 mod grants;
+mod groups;
 mod launches;
 mod observer;
 mod occupancy;
@@ -452,9 +453,11 @@ impl Session {
         if let Some(cause) = seen.missed {
             self.tell_unwatched(cause);
         }
-        let traffic = self.parts.supervisor.take_traffic(is_last);
+        let mut traffic = self.parts.supervisor.take_traffic(is_last);
         let live_on = !is_last && !ending.left_nothing;
         let activity = self.trails.as_mut().map(|it| it.end(running.number, &traffic, live_on));
+        let offered = conclude::groups_to_offer(&running, &ending, &traffic);
+        offered.add_to_traffic(&mut traffic, &self.plan.place);
         let (mut report, mut shown) =
             conclude::report(&running, self.backend(), &ending, stderr, &traffic);
         if let Some(mut attempts) = attempts {
@@ -462,7 +465,9 @@ impl Session {
                 // It has done without them, as a resolver does that only wanted to sort addresses.
                 attempts.seen.remove(&Attempt::Datagrams);
             }
-            report.denials = Some(conclude::denials(&running, &attempts, &traffic));
+            let denials = conclude::denials(&running, &attempts, &traffic);
+            report.denials =
+                Some(denials.into_iter().map(|it| offered.add_to_denial(it)).collect());
             self.notices.extend(attempts.is_partial.then_some(Notice::ExplainIsPartial));
             self.notices.extend(attempts.unread.map(Notice::ExplainCannotRead));
         }

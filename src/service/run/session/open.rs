@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::launches::Launches;
 use super::profile::OwnProfile;
 use super::workspace::Workspace;
-use super::{Session, credentials};
+use super::{Session, credentials, groups};
 use crate::host::Place;
 use crate::host::look::Machine;
 use crate::net::Credentials;
@@ -62,9 +62,11 @@ impl Opening<'_> {
         let lasting = place.caller.join.as_ref().map(|_| Limits::of(policy, false));
         // A named sandbox's init runs from a sealed copy, which an early start does not make.
         let first = route.first().copied().filter(|_| lasting.is_none());
-        let own_policy = policy.clone();
+        let label = self.label.clone();
+        let mut own_policy = policy.clone();
         let own_place = place.clone();
         let make_plan = move || -> Result<_> {
+            let about_groups = groups::look_up(&mut own_policy, &own_place, &label);
             let early = first.and_then(|it| Starter::early(it, &own_policy, &own_place, streams));
             let make =
                 |options| plan::for_launch(&own_policy, &own_place, options, &Machine::default());
@@ -74,6 +76,7 @@ impl Opening<'_> {
                 plan = make(options)?;
                 plan.notices.extend(planted);
             }
+            plan.notices.extend(about_groups);
             credentials::provide(credentials, &mut plan)?;
             Ok((plan, early))
         };
