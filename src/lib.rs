@@ -25,6 +25,8 @@ mod api;
 mod audit;
 mod changes;
 mod checkpoints;
+#[cfg(target_os = "linux")]
+mod ci;
 mod cli;
 #[cfg(feature = "postgres")]
 mod database;

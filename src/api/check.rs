@@ -129,7 +129,7 @@ impl Checker<'_> {
         self.assess(&Subject::Sql(text.into()), None)
     }
 
-    /// A shell, Python, JavaScript or SQL file.
+    /// A shell, Python, JavaScript or SQL file, or a workflow of GitHub's.
     pub fn file(&self, path: impl AsRef<Path>) -> Result<Assessment, Error> {
         let path = path.as_ref();
         self.assess(&Subject::File(path.into()), Some(path.to_string_lossy().into()))

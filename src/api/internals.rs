@@ -1,5 +1,5 @@
 //! The one way past the public API. It is for the commands that inspect a policy, such as `why` and
-//! `doctor`, and for SQL. `tests/manual/public_api.rs` lists the files that may use it.
+//! `doctor`, for SQL and for CI. `tests/manual/public_api.rs` lists the files that may use it.
 
 use super::builder::Builder;
 use super::check::Assessment;
@@ -19,6 +19,11 @@ impl Builder {
 impl Sandbox {
     pub(crate) fn internal_parts(&self) -> (&Policy, &Place, Option<&Target>) {
         (&self.policy, &self.place, self.target.as_ref())
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn internal_parts_mut(&mut self) -> (&mut Policy, &mut Place) {
+        (&mut self.policy, &mut self.place)
     }
 }
 

@@ -35,7 +35,7 @@ Examples:
 )]
 #[command(group = ArgGroup::new("subject").required(true))]
 pub struct Args {
-    /// Shell, Python, JavaScript or SQL files
+    /// Shell, Python, JavaScript or SQL files, or GitHub's workflows
     #[arg(value_name = "FILE", group = "subject", conflicts_with = "target")]
     files: Vec<PathBuf>,
     /// A command and its arguments

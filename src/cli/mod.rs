@@ -4,6 +4,7 @@ mod allow;
 mod audit;
 mod changes;
 mod check;
+mod ci;
 mod completions;
 mod doctor;
 mod examination;
@@ -66,6 +67,8 @@ enum Command {
     Ps(named::Ps),
     /// End a named sandbox
     Stop(named::Stop),
+    /// Run the steps of a CI job in one sandbox
+    Ci(ci::Args),
     /// Say what run would decide about a command, a script or SQL
     Check(check::Args),
     /// Run SQL on PostgreSQL, after the same scan as a command
@@ -111,6 +114,8 @@ pub fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     crate::sys::signals::survive_file_size_limit();
     terminal::allow_printing();
+    #[cfg(target_os = "linux")]
+    crate::ci::run_if_asked();
     let cli = match parse() {
         Ok(cli) => cli,
         Err(error) => return usage(&error).into(),
@@ -119,6 +124,7 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         Command::Run(args) => run::main(args),
         Command::Check(args) => check::main(args),
+        Command::Ci(args) => ci::main(args),
         Command::Sql(args) => sql::main(args),
         Command::Profile(args) => profile::main(args),
         Command::Audit(args) => audit::main(args),

@@ -1,5 +1,8 @@
 //! What sbx has to tell the user about a run. These are facts; `report/notices.rs` has their words.
 
+#[cfg(target_os = "linux")]
+mod ci;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -12,6 +15,8 @@ use crate::git::merge::Merged;
 use crate::git::settings::{Key, Values};
 use crate::host::Grantee;
 use crate::policy::{Backend, HostRule, Origin, PortMap, UserGrant};
+#[cfg(target_os = "linux")]
+pub use ci::{Ci, NotCopied};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {

@@ -4,6 +4,8 @@ pub mod audit;
 #[cfg(target_os = "linux")]
 pub mod checkpoints;
 #[cfg(target_os = "linux")]
+pub mod ci;
+#[cfg(target_os = "linux")]
 pub mod denial;
 pub mod denied;
 #[cfg(target_os = "linux")]

@@ -13,9 +13,10 @@ pub fn failing_examples(rule: &Rule) -> Vec<String> {
     if rule.enforces_commands() {
         policy.commands.deny.push(Sourced::new("git push".into(), Default::default()));
     }
-    let subject = |example: &str| match rule.id.starts_with("sql-") {
-        true => Subject::Sql(example.into()),
-        false => Subject::Shell(example.into()),
+    let subject = |example: &str| match rule.id.split('-').next() {
+        Some("sql") => Subject::Sql(example.into()),
+        Some("workflow") => Subject::Workflow(example.into()),
+        _ => Subject::Shell(example.into()),
     };
     failures(rule.id, [rule.matches, rule.passes], &policy, subject)
 }

@@ -29,6 +29,7 @@ mod text;
 mod tools;
 mod usage;
 mod value;
+mod workflow;
 
 pub use calls::ProgramCall;
 pub use examples::{failing_examples, failing_profile_examples};
@@ -40,9 +41,10 @@ pub use rule::{Needs, Rule};
 #[cfg(all(any(fuzzing, test), target_os = "linux"))]
 pub use subject::scan_text;
 pub use subject::{Subject, scan, unjudged};
+pub use workflow::{COVERED_SHELLS, sole_call_of_sbx_ci};
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    rules::all().map(|entry| &entry.rule).chain(sql::RULES)
+    rules::all().map(|entry| &entry.rule).chain([&workflow::UNSANDBOXED]).chain(sql::RULES)
 }
 
 pub fn rule_ids() -> impl Iterator<Item = &'static str> {

@@ -63,6 +63,11 @@ impl Scanner<'_> {
         if is_too_large {
             self.too_large(limit);
         }
+        let is_yaml = path.extension().is_some_and(|ending| ending == "yml" || ending == "yaml");
+        let unreadable = || format!("cannot read {} as YAML", path.display());
+        if is_yaml && language.is_none() && self.workflow().with_context(unreadable)? {
+            return Ok(());
+        }
         self.subshell(|scanner| scanner.read_frame(Language::of_file(language), ""));
         self.found.hits.retain(|hit| {
             let section = down.get(down.partition_point(|section| section.end <= hit.span.start));

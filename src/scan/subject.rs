@@ -27,6 +27,8 @@ pub enum Subject {
         name: String,
         text: String,
     },
+    /// The text of a workflow, as the examples of a rule give it.
+    Workflow(String),
     /// A file given to `check`. Its comments may silence findings.
     File(PathBuf),
 }
@@ -61,6 +63,11 @@ pub fn scan(
         Subject::SqlScript { name, text } => {
             start(&mut scanner, Source { file: Some(name.clone()), ..Source::typed(text) });
             scanner.found.parsed = scanner.sql_text(true);
+        }
+        Subject::Workflow(text) => {
+            start(&mut scanner, Source::typed(text));
+            scanner.reads_files = false;
+            scanner.workflow()?;
         }
         Subject::File(path) => {
             scanner.checked_file(path)?;

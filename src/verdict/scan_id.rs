@@ -44,6 +44,7 @@ impl ScanIds {
             Subject::Shell(text) => id.add_kind("shell", text.as_encoded_bytes()),
             Subject::Sql(text) => id.add_kind("sql", text.as_bytes()),
             Subject::SqlScript { text, .. } => id.add_kind("sql script", text.as_bytes()),
+            Subject::Workflow(text) => id.add_kind("workflow", text.as_bytes()),
             Subject::File(path) => id.add_kind("file", path.as_os_str().as_encoded_bytes()),
         }
         id.add(format!("sources {}", sources.len()).as_bytes());

@@ -16,3 +16,4 @@ pub use client::execute;
 pub use connection::{Stopped, root};
 pub use keeper::run_if_asked;
 pub use registry::{Name, Status};
+pub use shared::SharedSettings;

@@ -1,0 +1,116 @@
+//! The end of a job: its sandboxes stop, and its summary is written.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::Write;
+
+use anyhow::{Context, Result, ensure};
+
+use super::job::{Job, Record};
+use super::runner::{is_step_script, path_in, script_folder};
+use crate::api::Named;
+use crate::audit::{Filter, Log, Watcher};
+use crate::host::look::unless_absent;
+use crate::host::{Dirs, is_in_sandbox, read_bytes, remove_tree};
+use crate::output::terminal::say;
+use crate::plan::Variables;
+use crate::report::ci::{Summary, annotation};
+use crate::scan::sole_call_of_sbx_ci;
+
+/// A larger file is no step's script.
+const LARGEST_SCRIPT: u64 = 1 << 20;
+
+/// Each part is done even if another fails. Steps that follow begin with a new sandbox.
+pub fn finish(job: &Job) -> Result<()> {
+    let is_in_a_step = job.runner.temp.as_ref().is_some_and(|temp| temp.ends_with("private/temp"));
+    ensure!(
+        !(is_in_a_step && is_in_sandbox()),
+        "`sbx ci finish` is inside the job's sandbox; give its step `shell: /bin/sh {{0}}`"
+    );
+    let mut failures = Vec::new();
+    job.update(|record| {
+        for name in std::mem::take(&mut record.sandboxes) {
+            match Named::stop(&job.runner.workspace, &name) {
+                Ok(stopped) => stopped.notices.iter().for_each(say),
+                Err(error) => failures.push(error.into()),
+            }
+        }
+        // A server may have written its log since the last step, or that step was killed.
+        failures.extend(job.copy_out(record, &Variables(std::env::vars_os().collect())).err());
+        failures.extend(summarize(record).err());
+        record.copies = Default::default();
+        Ok(())
+    })?;
+    // The stand-ins stay, so that a step after this one is still covered.
+    let spent = if job.shells().exists() { job.private() } else { job.folder.clone() };
+    let removed = unless_absent(remove_tree(&spent));
+    failures.extend(removed.with_context(|| format!("cannot remove {}", spent.display())).err());
+    let last = failures.pop();
+    for error in failures {
+        say(format_args!("{error:#}"));
+    }
+    last.map_or(Ok(()), Err)
+}
+
+fn summarize(record: &mut Record) -> Result<()> {
+    let escaped = escaped_steps(record).context("cannot look for steps that ran outside")?;
+    let mut out = std::io::stdout().lock();
+    for first_line in &escaped {
+        writeln!(out, "{}", annotation(first_line))?;
+    }
+    let log = Log::new(&Dirs::from_env())?;
+    let filter = Filter { task: Some(record.task.clone()), ..Filter::default() };
+    let (runs, _) = log.tail(&filter, usize::MAX, &mut Warnings)?;
+    let mut summary = Summary {
+        escaped,
+        runs: String::new(),
+        reached: BTreeSet::new(),
+        refused: BTreeSet::new(),
+    };
+    for run in runs {
+        summary.reached.extend(run.hosts_reached);
+        summary.refused.extend(run.hosts_refused);
+    }
+    let text = summary.to_markdown();
+    let Some(path) = path_in("GITHUB_STEP_SUMMARY") else {
+        return Ok(out.write_all(text.as_bytes())?);
+    };
+    let file = File::options().append(true).create(true).open(path);
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .context("cannot write to GITHUB_STEP_SUMMARY")
+}
+
+/// The first line of each script that the runner has written and sbx has not run, oldest first.
+fn escaped_steps(record: &mut Record) -> Result<Vec<String>> {
+    let Some(folder) = script_folder() else { return Ok(Vec::new()) };
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let path = entry.path();
+        if !is_step_script(&path) || !record.scripts.insert(path.clone().into()) {
+            continue;
+        }
+        // Actions keep their downloads here too, under the same kind of name.
+        let about = entry.metadata()?;
+        if !about.is_file() || about.len() > LARGEST_SCRIPT {
+            continue;
+        }
+        let Ok(text) = String::from_utf8(read_bytes(&path, LARGEST_SCRIPT)?) else { continue };
+        if sole_call_of_sbx_ci(&text).is_none() && !text.contains('\0') {
+            let first_line = text.trim_start().lines().next().unwrap_or_default();
+            found.push((about.modified()?, first_line.to_owned()));
+        }
+    }
+    found.sort();
+    Ok(found.into_iter().map(|(_, first_line)| first_line).collect())
+}
+
+struct Warnings;
+
+impl Watcher for Warnings {
+    fn progress(&mut self, _: u64, _: u64) {}
+
+    fn warn(&mut self, text: &str) {
+        say(text);
+    }
+}

@@ -1,0 +1,27 @@
+//! What there is to tell about a step of a CI job.
+
+use std::path::PathBuf;
+
+pub enum Ci {
+    /// A step has written to this file of the runner's, which stays in the sandbox.
+    Carried(&'static str),
+    StateDropped,
+    /// A step has its own sandbox, because it is given these secrets.
+    Fresh(Vec<String>),
+    OtherWalls,
+    WritableOnPath(PathBuf),
+    /// A step names this entry of the real `RUNNER_TEMP`.
+    Unseen(PathBuf),
+    /// The path starts at the private `RUNNER_TEMP`.
+    NotCopied {
+        path: PathBuf,
+        why: NotCopied,
+    },
+    MoreNotCopied(usize),
+}
+
+pub enum NotCopied {
+    Reserved,
+    Taken,
+    Failed(String),
+}

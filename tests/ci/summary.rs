@@ -1,0 +1,67 @@
+//! What `sbx ci finish` says.
+
+use crate::common::{Finish, Scratch, each_wall, need};
+use crate::runner::Runner;
+use crate::server::Server;
+
+#[test]
+fn the_profile_from_one_open_job_allows_that_job_and_no_more() {
+    let Some(_) = need("curl") else { return };
+    each_wall(|scratch| {
+        let server = Server::hello();
+        let fetch = |name: &str| format!("curl -sf http://{name}.localhost:{}", server.port);
+        // No wildcard and no name covers a loopback address by itself.
+        let loopback = format!("127.0.0.1:{}", server.port);
+        let open = Runner::at(scratch, "open");
+        open.start(&["--allow-host", "*", "--allow-host", &loopback, "--env", "A_TOKEN"]);
+        open.run(&fetch("registry")).ok().prints("hello");
+        open.step(&fetch("deploy")).env("A_TOKEN", "hunter2").ran().ok().prints("hello");
+        open.finish();
+        let summary = open.got("STEP_SUMMARY");
+        let profile = summary.split_once("```toml\n").unwrap().1.split_once("```").unwrap().0;
+        scratch.write(".github/sbx.toml", profile);
+
+        let closed = Runner::at(scratch, "closed");
+        closed.start(&["--profile", ".github/sbx.toml", "--allow-host", &loopback]);
+        closed
+            .run(&format!("{}; {}", fetch("registry"), fetch("deploy")))
+            .ok()
+            .prints("hellohello");
+        closed.run(&fetch("other")).exits(22);
+        closed.finish();
+        let refused = format!("# \"other.localhost:{}\",  # was refused", server.port);
+        assert!(closed.got("STEP_SUMMARY").contains(&refused), "{}", closed.got("STEP_SUMMARY"));
+    });
+}
+
+#[test]
+fn each_step_that_ran_outside_is_named() {
+    let scratch = Scratch::new();
+    let runner = Runner::new(&scratch);
+    runner.step_in("bash -e {0}", ": before").ran().ok();
+    runner.step_in("bash -e {0}", "sbx ci start").ran().ok();
+    runner.step_in("bash -e {0}", ": covered").ran().ok();
+    runner.step_in("/bin/bash {0}", "\n: '100% <b>' --password=hunter2\n: more").ran().ok();
+    runner.step_in("bash -e {0}", "sbx ci finish").ran().exits(2).says("inside the job's sandbox");
+    let lead = "::warning title=sbx::This step ran outside the sandbox: ";
+    let ran = runner.finish();
+    let named: Vec<_> = ran.stdout.lines().map(|line| line.strip_prefix(lead).unwrap()).collect();
+    assert!(
+        matches!(named[..], [": before", last] if last.starts_with(": '100%25 <b>'")),
+        "{ran:?}"
+    );
+    let summary = runner.got("STEP_SUMMARY");
+    assert!(summary.contains("\n\n    : before\n    : '100% <b>'"), "{summary}");
+    assert!(!summary.contains("hunter2") && !ran.stdout.contains("hunter2"));
+}
+
+#[test]
+fn without_a_runner_a_job_is_its_workspace_and_the_summary_is_printed() {
+    each_wall(|scratch| {
+        scratch.write("second.sh", "cat ~/state");
+        let job = "sbx ci step -c 'echo kept >~/state' && sbx ci step second.sh && sbx ci finish";
+        scratch.sh(job).ok().prints("kept\n").prints("No step asked for a host");
+        assert_eq!(scratch.home.join(".cache/sbx-ci").read_dir().unwrap().count(), 0);
+        scratch.sh("sbx ci step second.sh").exits(1);
+    });
+}
