@@ -41,6 +41,14 @@ impl Runner {
         Ok(Self { workspace, temp: path_in("RUNNER_TEMP"), label })
     }
 
+    /// Whether actions/checkout has left its token in the temporary folder. It is only for a hint.
+    pub fn keeps_a_login(&self) -> bool {
+        let Some(Ok(entries)) = self.temp.as_ref().map(std::fs::read_dir) else { return false };
+        entries
+            .flatten()
+            .any(|it| it.file_name().as_encoded_bytes().starts_with(b"git-credentials-"))
+    }
+
     /// Where a job keeps the actions that it has fetched. A composite action's steps run files there.
     pub fn actions(&self) -> Option<PathBuf> {
         Some(self.temp.as_ref()?.with_file_name("_actions"))

@@ -19,7 +19,7 @@ use crate::host::{Place, read_bytes};
 use crate::notice::Ci;
 use crate::output::terminal::say;
 use crate::plan::Variables;
-use crate::policy::{Origin, Sourced};
+use crate::policy::{Backend, Origin, Sourced};
 use crate::service::run::Report;
 use crate::verdict::Decision;
 
@@ -66,7 +66,14 @@ pub fn run_step(job: &Job, builder: Builder, step: &Step) -> Result<Report> {
     {
         error.replace_range(at.., crate::report::ci::HOW_TO_APPROVE);
     }
-    if let Err(error) = job.update(|record| hand_back(job, &files, &outside, &secrets, record)) {
+    let handed_back = job.update(|record| {
+        if report.backend.as_deref() == Some(Backend::Landlock.name()) && job.runner.keeps_a_login()
+        {
+            record.tell_once(Ci::GitCannotStart);
+        }
+        hand_back(job, &files, &outside, &secrets, record)
+    });
+    if let Err(error) = handed_back {
         if report.success {
             return Err(error);
         }

@@ -9,6 +9,8 @@ pub enum Ci {
     /// A step has its own sandbox, because it is given these secrets.
     Fresh(Vec<String>),
     OtherWalls,
+    /// Under landlock, git dies on a file that its config includes and that it may not read.
+    GitCannotStart,
     WritableOnPath(PathBuf),
     /// A step names this entry of the real `RUNNER_TEMP`.
     Unseen(PathBuf),

@@ -28,6 +28,11 @@ pub fn line(notice: &Ci) -> String {
             share their servers, /tmp and home folder"
                 .into()
         }
+        Ci::GitCannotStart => {
+            "under landlock, git fails in this checkout, since it may not read the \
+            file with the checkout's token; give actions/checkout `persist-credentials: false`"
+                .into()
+        }
         Ci::WritableOnPath(folder) => format!(
             "{} is on the runner's PATH and in the workspace, so a program that a step puts there \
              can run outside the sandbox; add it to GITHUB_PATH from a sandboxed step instead",
@@ -84,7 +89,7 @@ impl Summary {
             return text + "No step asked for a host, so the job needs none.\n";
         }
         text += "Read the list, save it as `.github/sbx.toml` or another file, and name that as the \
-                 job's profile in place of the allowed hosts.\n\n```toml\n[network]\nallow = [\n";
+                 job's profile in place of `*`.\n\n```toml\n[network]\nallow = [\n";
         for host in self.reached.iter().filter(|host| is_one_host(host)) {
             text += &format!("  \"{host}\",\n");
         }

@@ -13,7 +13,7 @@ case "$1 $2" in
 "ci start") [ "$3" = --help ] || echo "${0%/*}" >>"$GITHUB_PATH" ;;
 "doctor --json")
     if [ -e "$HOME/profile" ]; then echo '{"ok":true,"bwrap":{}}'
-    elif [ -e "$HOME/installed" ]; then echo '{"ok":false,"bwrap":{},"apparmor_profile":"text\n"}'
+    elif [ -e "$HOME/installed" ]; then echo '{"ok":false,"bwrap":{},"apparmor_profile":"text"}'
     else echo '{"ok":false}'
     fi ;;
 esac

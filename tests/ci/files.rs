@@ -72,7 +72,11 @@ fn the_real_temporary_folder_and_a_checkouts_login_are_out_of_reach() {
         let look =
             "git config --list || true; cat $(cat real)/git-* $(cat real)/*/record/* || true";
         scratch.sh(look).prints("hunter2");
-        let ran = runner.run(&format!("{look}; git status --short")).ok().prints("?? real");
+        let ran = runner.run(&format!("{look}; git status --short"));
+        let ran = match scratch.has_mounts() {
+            true => ran.ok().prints("?? real"),
+            false => ran.exits(128).says("`persist-credentials: false`"),
+        };
         assert!(!ran.stdout.contains("hunter2") && !ran.stdout.contains("sandboxes"), "{ran:?}");
     });
 }

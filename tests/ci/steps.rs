@@ -49,7 +49,7 @@ fn an_earlier_steps_process_cannot_read_a_secret_step() {
                 cat /proc/[0-9]*/environ "$own"/* "$own"/../*/* >seen || true; rm ask
               fi; sleep 0.1
             done >/dev/null 2>&1 &"#;
-        runner.run(watch).ok();
+        runner.step_in("sbx ci step --yes {0}", watch).ran().ok();
         let script = r#"echo "[$DEPLOY_TOKEN]" # in-the-script
             touch ask; for _ in $(seq 600); do [ -e ask ] || exit 0; sleep 0.1; done; exit 1"#;
         let seen = || {

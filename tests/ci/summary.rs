@@ -10,10 +10,10 @@ fn the_profile_from_one_open_job_allows_that_job_and_no_more() {
     each_wall(|scratch| {
         let server = Server::hello();
         let fetch = |name: &str| format!("curl -sf http://{name}.localhost:{}", server.port);
-        // No wildcard and no name covers a loopback address by itself.
-        let loopback = format!("127.0.0.1:{}", server.port);
+        // A name may lead to the loopback only if that is allowed too.
+        let loopback = format!("localhost:{}", server.port);
         let open = Runner::at(scratch, "open");
-        open.start(&["--allow-host", "*", "--allow-host", &loopback, "--env", "A_TOKEN"]);
+        open.start(&["--allow-host", "*.localhost", "--allow-host", &loopback, "--env", "A_TOKEN"]);
         open.run(&fetch("registry")).ok().prints("hello");
         open.step(&fetch("deploy")).env("A_TOKEN", "hunter2").ran().ok().prints("hello");
         open.finish();

@@ -92,7 +92,14 @@ impl Scratch {
 
     fn owned_by(user: Option<u32>) -> Self {
         // `--container` refuses a home folder in /tmp.
-        let parent = if IN_CONTAINER { "/var/tmp".into() } else { std::env::temp_dir() };
+        Self::below(if IN_CONTAINER { "/var/tmp".into() } else { std::env::temp_dir() }, user)
+    }
+
+    pub fn outside_tmp() -> Self {
+        Self::below("/var/tmp".into(), None)
+    }
+
+    fn below(parent: PathBuf, user: Option<u32>) -> Self {
         let folder = tempfile::Builder::new().prefix("sbx-test-").tempdir_in(parent).unwrap();
         let root = folder.path().canonicalize().unwrap();
         lchown(&root, user, user).unwrap();

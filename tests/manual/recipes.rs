@@ -1,4 +1,4 @@
-//! The recipes of docs/ci.md, read from that page.
+//! The first line that docs/ci.md shows, and the recipes that it showed in sbx 0.2.0.
 
 use crate::common::{Finish, Scratch, need};
 
@@ -13,16 +13,18 @@ fn recipe(start: &str) -> &'static str {
 #[test]
 fn a_github_step_is_scanned_sandboxed_and_can_set_an_output() {
     let scratch = Scratch::new();
-    let profile = PAGE.split_once("```toml\n").unwrap().1.split_once("```").unwrap().0;
+    let profile = r#"filesystem.write = [
+        { source = "$GITHUB_OUTPUT", optional = true },
+        { source = "$GITHUB_STEP_SUMMARY", optional = true },
+    ]"#;
     scratch.write(".github/sbx.toml", profile);
     scratch.sh("git init -q").ok();
     scratch.write_script(scratch.bin.join("git"), "#!/bin/sh\ntouch ran\n");
     let [output, env] = ["output", "env"].map(|name| scratch.write(format!("../_temp/{name}"), ""));
     let step_in = |folder: &str, text: &str| {
         let script = scratch.write("../_temp/step", text).canonicalize().unwrap();
-        let line = recipe("shell: ").replace("{0}", script.to_str().unwrap());
-        let profile = (recipe("SBX_PROFILE: "))
-            .replace("${{ github.workspace }}", scratch.work.to_str().unwrap());
+        let line = format!("sbx run --read {0} -- bash -eo pipefail {0}", script.display());
+        let profile = scratch.work.join(".github/sbx.toml");
         let mut command = scratch.sbx(line.split(' ').skip(1));
         command.current_dir(scratch.mkdir(folder)).env("SBX_PROFILE", profile);
         command.env("GITHUB_OUTPUT", &output).env("GITHUB_ENV", &env).env("CI", "true");
@@ -46,8 +48,9 @@ fn a_gitlab_job_runs_its_script_in_the_sandbox() {
     let Some(_) = need("make") else { return };
     let scratch = Scratch::new();
     scratch.write("Makefile", "test:\n\t@echo \"[$$CI_JOB_TOKEN]\" $$CI_JOB_ID\n");
-    let line = format!("export CI_JOB_TOKEN=hunter2 CI_JOB_ID=7; sbx run{}", recipe("- sbx run"));
-    assert_eq!(scratch.sh(&line).ok().stdout, "[] 7\n");
+    let line =
+        r#"export CI_JOB_TOKEN=hunter2 CI_JOB_ID=7; sbx run --task "$CI_JOB_ID" -- make test"#;
+    assert_eq!(scratch.sh(line).ok().stdout, "[] 7\n");
     assert_eq!(scratch.sbx(["audit", "tail", "--json"]).ran().json()["task"], "7");
 }
 
