@@ -1,19 +1,18 @@
 //! The end of a job: its sandboxes stop, and its summary is written.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
 
 use super::job::{Job, Record};
-use super::runner::{is_step_script, path_in, script_folder};
-use crate::api::Named;
-use crate::audit::{Filter, Log, Watcher};
+use super::runner::{is_step_script, path_in, script_folders};
+use crate::api::{Audit, Named};
 use crate::host::look::unless_absent;
-use crate::host::{Dirs, is_in_sandbox, read_bytes, remove_tree};
+use crate::host::{is_in_sandbox, read_bytes, remove_tree};
 use crate::output::terminal::say;
 use crate::plan::Variables;
+use crate::report::audit::AuditFormat;
 use crate::report::ci::{Summary, annotation};
 use crate::scan::sole_call_of_sbx_ci;
 
@@ -58,19 +57,11 @@ fn summarize(record: &mut Record) -> Result<()> {
     for first_line in &escaped {
         writeln!(out, "{}", annotation(first_line))?;
     }
-    let log = Log::new(&Dirs::from_env())?;
-    let filter = Filter { task: Some(record.task.clone()), ..Filter::default() };
-    let (runs, _) = log.tail(&filter, usize::MAX, &mut Warnings)?;
-    let mut summary = Summary {
-        escaped,
-        runs: String::new(),
-        reached: BTreeSet::new(),
-        refused: BTreeSet::new(),
-    };
-    for run in runs {
-        summary.reached.extend(run.hosts_reached);
-        summary.refused.extend(run.hosts_refused);
-    }
+    let audit = Audit::task(&record.task);
+    let mut runs = Vec::new();
+    audit.write(AuditFormat::Markdown, &mut runs)?;
+    let runs = String::from_utf8_lossy(&runs).into_owned();
+    let summary = Summary { escaped, runs, totals: audit.totals()? };
     let text = summary.to_markdown();
     let Some(path) = path_in("GITHUB_STEP_SUMMARY") else {
         return Ok(out.write_all(text.as_bytes())?);
@@ -82,9 +73,12 @@ fn summarize(record: &mut Record) -> Result<()> {
 
 /// The first line of each script that the runner has written and sbx has not run, oldest first.
 fn escaped_steps(record: &mut Record) -> Result<Vec<String>> {
-    let Some(folder) = script_folder() else { return Ok(Vec::new()) };
+    let mut entries = Vec::new();
+    for folder in script_folders() {
+        entries.extend(fs::read_dir(folder)?);
+    }
     let mut found = Vec::new();
-    for entry in fs::read_dir(folder)? {
+    for entry in entries {
         let entry = entry?;
         let path = entry.path();
         if !is_step_script(&path) || !record.scripts.insert(path.clone().into()) {
@@ -103,14 +97,4 @@ fn escaped_steps(record: &mut Record) -> Result<Vec<String>> {
     }
     found.sort();
     Ok(found.into_iter().map(|(_, first_line)| first_line).collect())
-}
-
-struct Warnings;
-
-impl Watcher for Warnings {
-    fn progress(&mut self, _: u64, _: u64) {}
-
-    fn warn(&mut self, text: &str) {
-        say(text);
-    }
 }

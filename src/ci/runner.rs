@@ -34,8 +34,12 @@ impl Runner {
             .canonicalize()
             .with_context(|| format!("cannot find the workspace {}", workspace.display()))?;
         let mut parts = vec![OsString::from("ci")];
-        for name in ["GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT", "GITHUB_JOB", "CI_JOB_ID"] {
+        for name in ["GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT", "GITHUB_JOB"] {
             parts.extend(Variables::PROCESS.get(name));
+        }
+        // On GitHub, a step may set GitLab's variable for a tool that reads it.
+        if parts.len() == 1 {
+            parts.extend(Variables::PROCESS.get("CI_JOB_ID"));
         }
         let label = parts.join("-".as_ref()).to_string_lossy().into_owned();
         Ok(Self { workspace, temp: path_in("RUNNER_TEMP"), label })
@@ -55,20 +59,18 @@ impl Runner {
     }
 }
 
-/// The folder where the runner writes each step's script. They stay there until the job ends.
-pub fn script_folder() -> Option<PathBuf> {
-    if is_act() {
-        return Some(path_in("GITHUB_EVENT_PATH")?.parent()?.into());
-    }
-    path_in("RUNNER_TEMP")
+/// Where the runner writes each step's script. They stay there until the job ends.
+pub fn script_folders() -> Vec<PathBuf> {
+    path_in("RUNNER_TEMP").into_iter().chain(acts_folder()).collect()
 }
 
 /// Whether the runner would give a step's script this place and name.
 pub fn is_step_script(path: &Path) -> bool {
-    let is_named_so = is_act() || path.file_stem().is_some_and(|it| is_guid(it.as_encoded_bytes()));
-    is_named_so
+    let is_in = |folder: Option<PathBuf>| folder.is_some_and(|it| path.parent() == Some(&it));
+    let is_githubs = is_in(path_in("RUNNER_TEMP"))
+        && path.file_stem().is_some_and(|stem| is_guid(stem.as_encoded_bytes()));
+    (is_githubs || is_in(acts_folder()))
         && path.extension().is_none_or(|ending| SCRIPT_ENDINGS.iter().any(|it| ending == *it))
-        && script_folder().is_some_and(|folder| path.parent() == Some(&folder))
 }
 
 pub fn is_guid(name: &[u8]) -> bool {
@@ -81,7 +83,8 @@ pub fn obeys_printed_variables() -> bool {
     value.to_string_lossy().trim().eq_ignore_ascii_case("true")
 }
 
-/// act, and the runners that are built on it, lay their folders out in another way.
-fn is_act() -> bool {
-    Variables::PROCESS.get("ACT").is_some()
+/// act keeps the scripts beside the event, under the steps' numbers.
+fn acts_folder() -> Option<PathBuf> {
+    Variables::PROCESS.get("ACT")?;
+    Some(path_in("GITHUB_EVENT_PATH")?.parent()?.into())
 }

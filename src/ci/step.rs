@@ -113,7 +113,8 @@ fn prepare(
     let is_fresh = !secrets.0.is_empty();
     let folder = if is_fresh { record.steps.to_string() } else { "shared".into() };
     let mut files = StepFiles::open(job.private().join(folder), record.steps)?;
-    let mut sandbox = start_here(job, walls::build(job, builder, &asked, files.folder())?)?;
+    let plan = walls::plan(&asked)?;
+    let mut sandbox = start_here(job, walls::build(job, builder, &plan, files.folder())?)?;
     let join = if is_fresh { None } else { Some(walls::shared_name(&sandbox, record)?) };
     if is_fresh {
         let names = secrets.0.keys().map(|name| name.to_string_lossy().into_owned());
@@ -121,7 +122,11 @@ fn prepare(
     }
 
     let (respelling, own) = make_private(job, &asked, outside, &mut files)?;
-    let passed = walls::passed(&asked, outside);
+    let mut passed = walls::passed(&asked, outside);
+    // These lead to sbx's own copies, as of the .npmrc that setup-node leaves in the real folder.
+    for (name, _) in &plan.tool_variables {
+        passed.0.remove(name);
+    }
     tell_of_unseen(job, &script, &passed, &respelling, record);
     let mut variables = variables(job, passed, outside, &respelling, record)?;
     variables.0.extend(own.0);

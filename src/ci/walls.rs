@@ -95,12 +95,16 @@ pub fn reached_in(
     paths.iter().filter_map(|path| entry_of(temp, path)).collect()
 }
 
-/// `asked` is what `builder` loads. `files` is the folder of the step's own files.
-pub fn build(job: &Job, builder: Builder, asked: &Sandbox, files: &Path) -> Result<Sandbox> {
+pub fn plan(asked: &Sandbox) -> Result<Plan> {
     let (policy, place, _) = asked.internal_parts();
+    crate::service::plan::plain(policy, place)
+}
+
+/// `plan` is that of `builder` as it is. `files` is the folder of the step's own files.
+pub fn build(job: &Job, builder: Builder, plan: &Plan, files: &Path) -> Result<Sandbox> {
     let mut builder = builder.write(files).hide(job.record_folder());
     // The runner has limits of its own, and nobody expects one more.
-    if policy.limits.timeout.is_none() {
+    if plan.policy.limits.timeout.is_none() {
         builder = builder.timeout(None);
     }
     if let Some(tools) = path_in("RUNNER_TOOL_CACHE") {
@@ -117,11 +121,10 @@ pub fn build(job: &Job, builder: Builder, asked: &Sandbox, files: &Path) -> Resu
         create_private(&job.temp()).context("cannot create the private RUNNER_TEMP")?;
         builder = builder.write(job.temp());
         // A runner may be installed where every sandbox can read, as in /opt.
-        let plan = crate::service::plan::plain(policy, place)?;
-        exposed_temp = Some(temp).filter(|temp| is_reached(&plan, temp));
+        exposed_temp = Some(temp).filter(|temp| is_reached(plan, temp));
         for name in RUNNERS_LOGIN {
             let login = temp.ancestors().nth(2).map(|top| top.join(name));
-            if let Some(login) = login.filter(|file| file.exists() && is_reached(&plan, file)) {
+            if let Some(login) = login.filter(|file| file.exists() && is_reached(plan, file)) {
                 builder = builder.hide(login);
             }
         }

@@ -1,7 +1,6 @@
 //! The words of `sbx ci`: its lines, and a job's summary.
 
-use std::collections::BTreeSet;
-
+use super::audit::AuditTotals;
 use crate::notice::{Ci, NotCopied};
 use crate::output::message::{self, escape};
 use crate::policy::HostRule;
@@ -10,6 +9,8 @@ use crate::secrets::redact;
 pub const HOW_TO_APPROVE: &str = "to run it, set SBX_AUTO_APPROVE=1 for this step";
 
 const LONGEST_QUOTE: usize = 100;
+/// GitHub drops a summary of more than 1 MiB whole.
+const LONGEST_ACCOUNT: usize = 800 << 10;
 
 pub fn line(notice: &Ci) -> String {
     message::line(&match notice {
@@ -70,13 +71,18 @@ pub struct Summary {
     pub escaped: Vec<String>,
     /// The log's account of the job, in Markdown.
     pub runs: String,
-    pub reached: BTreeSet<String>,
-    pub refused: BTreeSet<String>,
+    pub totals: AuditTotals,
 }
 
 impl Summary {
     pub fn to_markdown(&self) -> String {
+        let AuditTotals { hosts_reached: reached, hosts_refused: refused, .. } = &self.totals;
         let mut text = self.runs.clone();
+        if text.len() > LONGEST_ACCOUNT {
+            let start = &text[..text.floor_char_boundary(LONGEST_ACCOUNT)];
+            text.truncate(start.rfind("\n#").unwrap_or(0));
+            text += "\nThe later steps do not fit here.\n";
+        }
         if !self.escaped.is_empty() {
             text += "\n### Steps that ran outside the sandbox\n\n";
             // An indented block has no closing mark that a line could forge.
@@ -85,18 +91,22 @@ impl Summary {
             }
         }
         text += "\n### The profile for this job\n\n";
-        if self.reached.is_empty() && self.refused.is_empty() {
+        if reached.is_empty() && refused.is_empty() {
             return text + "No step asked for a host, so the job needs none.\n";
         }
         text += "Read the list, save it as `.github/sbx.toml` or another file, and name that as the \
                  job's profile in place of `*`.\n\n```toml\n[network]\nallow = [\n";
-        for host in self.reached.iter().filter(|host| is_one_host(host)) {
+        for host in reached.iter().filter(|host| is_one_host(host)) {
             text += &format!("  \"{host}\",\n");
         }
-        for host in self.refused.difference(&self.reached).filter(|host| is_one_host(host)) {
+        for host in refused.difference(reached).filter(|host| is_one_host(host)) {
             text += &format!("  # \"{host}\",  # was refused\n");
         }
-        text + "]\n```\n"
+        text += "]\n```\n";
+        if !self.totals.incomplete.is_empty() {
+            text += "\nThe record of this job is incomplete, so the list may lack a host.\n";
+        }
+        text
     }
 }
 
@@ -109,9 +119,10 @@ fn is_one_host(host: &str) -> bool {
 #[test]
 fn a_name_that_a_command_chose_is_one_host_or_is_left_out() {
     let hosts = ["a.example:443", "*.example:443", "*", "10.0.0.0/8", "a\", \"*", "[::1]:80"];
-    let reached = hosts.map(String::from).into();
-    let refused = ["b.example:80".into(), "a.example:443".into()].into();
-    let text = Summary { escaped: Vec::new(), runs: String::new(), reached, refused }.to_markdown();
+    let hosts_reached = hosts.map(String::from).into();
+    let hosts_refused = ["b.example:80".into(), "a.example:443".into()].into();
+    let totals = AuditTotals { hosts_reached, hosts_refused, ..AuditTotals::default() };
+    let text = Summary { escaped: Vec::new(), runs: String::new(), totals }.to_markdown();
     let list = "[\n  \"[::1]:80\",\n  \"a.example:443\",\n  # \"b.example:80\",  # was refused\n]";
     assert!(text.contains(list), "{text}");
 }

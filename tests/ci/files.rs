@@ -159,3 +159,15 @@ fn a_download_in_the_real_folder_is_named_and_can_be_granted() {
         runner.step_in(&format!("sbx ci step {cure} {{0}}"), script).ran().ok().prints("fetched");
     });
 }
+
+#[test]
+fn the_registry_that_setup_node_chose_holds() {
+    let Some(_) = need("npm") else { return };
+    each_wall(|scratch| {
+        let runner = Runner::new(scratch);
+        let settings = scratch.write(runner.temp.join(".npmrc"), "registry=https://npm.example/\n");
+        let mut step = runner.step("npm config get registry");
+        let ran = step.env("NPM_CONFIG_USERCONFIG", settings).ran().ok();
+        assert_eq!((&*ran.stdout, &*ran.stderr), ("https://npm.example/\n", ""));
+    });
+}

@@ -18,6 +18,7 @@ fn the_profile_from_one_open_job_allows_that_job_and_no_more() {
         open.step(&fetch("deploy")).env("A_TOKEN", "hunter2").ran().ok().prints("hello");
         open.finish();
         let summary = open.got("STEP_SUMMARY");
+        assert!(summary.contains("ci-41-test-") && summary.contains("curl"), "{summary}");
         let profile = summary.split_once("```toml\n").unwrap().1.split_once("```").unwrap().0;
         scratch.write(".github/sbx.toml", profile);
 

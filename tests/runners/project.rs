@@ -38,8 +38,14 @@ impl Project {
             for program in ["sudo", "apt-get", "apparmor_parser"] {
                 scratch.write_script(scratch.bin.join(program), "#!/bin/sh\nexit 1\n");
             }
+            // The jobs use the system's Node, and only this runner the later one.
+            let gitlab = format!(
+                "#!/bin/sh\nexec {0}/node {0}/gitlab-ci-local \"$@\"\n",
+                runners.join("bin").display()
+            );
+            scratch.write_script(scratch.bin.join("gitlab-ci-local"), &gitlab);
             let (bin, runners) = (scratch.bin.display(), runners.display());
-            let path = format!("{bin}:{runners}/bin:{runners}/act/bin:/usr/bin:/bin");
+            let path = format!("{bin}:/usr/bin:/bin:{runners}/bin:{runners}/act/bin");
             test(&Self { scratch, path });
         }
     }
