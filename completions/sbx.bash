@@ -30,6 +30,9 @@ _sbx() {
             sbx,check)
                 cmd="sbx__subcmd__check"
                 ;;
+            sbx,ci)
+                cmd="sbx__subcmd__ci"
+                ;;
             sbx,completions)
                 cmd="sbx__subcmd__completions"
                 ;;
@@ -108,6 +111,15 @@ _sbx() {
             sbx__subcmd__changes,undo)
                 cmd="sbx__subcmd__changes__subcmd__undo"
                 ;;
+            sbx__subcmd__ci,finish)
+                cmd="sbx__subcmd__ci__subcmd__finish"
+                ;;
+            sbx__subcmd__ci,start)
+                cmd="sbx__subcmd__ci__subcmd__start"
+                ;;
+            sbx__subcmd__ci,step)
+                cmd="sbx__subcmd__ci__subcmd__step"
+                ;;
             sbx__subcmd__home,list)
                 cmd="sbx__subcmd__home__subcmd__list"
                 ;;
@@ -151,7 +163,7 @@ _sbx() {
 
     case "${cmd}" in
         sbx)
-            opts="-h -V --color --help --version run shell allow revoke ps stop check sql profile audit changes rewind leftovers home why rules doctor hook mcp completions"
+            opts="-h -V --color --help --version run shell allow revoke ps stop ci check sql profile audit changes rewind leftovers home why rules doctor hook mcp completions"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -573,6 +585,310 @@ _sbx() {
                     return 0
                     ;;
                 --approve)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --profile)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f -W "$(_sbx_profiles)" -- "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                -p)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f -W "$(_sbx_profiles)" -- "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --hide)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --home)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --checkpoint)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -e)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-request)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --git-login)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ssh-agent)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --connect)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --publish)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -t)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --level)
+                    COMPREPLY=($(compgen -W "1 2 3" -- "${cur}"))
+                    return 0
+                    ;;
+                --join)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backend)
+                    COMPREPLY=($(compgen -W "bwrap landlock direct" -- "${cur}"))
+                    return 0
+                    ;;
+                --bwrap)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__ci)
+            opts="-h --color --help start step finish"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__ci__subcmd__finish)
+            opts="-h --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__ci__subcmd__start)
+            opts="-p -e -t -h --profile --read --write --hide --home --checkpoint --env --net --allow-host --ask --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --profile)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f -W "$(_sbx_profiles)" -- "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                -p)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f -W "$(_sbx_profiles)" -- "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --hide)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --home)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --checkpoint)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -e)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-request)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --git-login)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ssh-agent)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --connect)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --publish)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -t)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --level)
+                    COMPREPLY=($(compgen -W "1 2 3" -- "${cur}"))
+                    return 0
+                    ;;
+                --join)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backend)
+                    COMPREPLY=($(compgen -W "bwrap landlock direct" -- "${cur}"))
+                    return 0
+                    ;;
+                --bwrap)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__ci__subcmd__step)
+            opts="-c -y -p -e -t -h --yes --profile --read --write --hide --home --checkpoint --env --net --allow-host --ask --allow-request --secret --git-login --ssh-agent --connect --publish --timeout --memory --level --userns --container --join --backend --bwrap --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                -c)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1661,7 +1977,7 @@ _sbx() {
             return 0
             ;;
         sbx__subcmd__rules)
-            opts="-p -h --profile --json --self-test --color --help unparsed too-complex unseen-code run-downloaded run-decoded disguised-program command-denied command-unseen delete-system delete-outside delete-workspace delete-repository delete-empty-variable delete-computed permissions-system permissions write-system overwrite-key overwrite-disk change-disk delete-windows fill-disk git-reset-hard git-discard git-clean git-force-push git-delete-remote git-drop-work git-rewrite-history fork-bomb privilege account-change service-change power-change firewall-change network-change system-setting kill-processes schedule-change delete-machine read-credentials fetch-secrets self-approval send-credentials reverse-shell listener start-up-file set-user-id weaken-defences erase-traces delete-keys loosen-guard attack-tool publish-package unpublish-package remove-system-package docker-remove docker-delete-volumes docker-host-access kubernetes-delete kubernetes-disrupt infrastructure-destroy infrastructure-state aws-destroy gcloud-destroy azure-destroy cloud-destroy hosting-destroy forge-destroy http-delete database-drop scratch-database redis-destroy mongo-destroy queue-destroy storage-delete backup-delete sql-drop sql-truncate sql-delete-all sql-update-all sql-copy-program sql-drop-object sql-alter-destructive sql-role sql-grant sql-server-file sql-copy-file sql-alter-system sql-server-control sql-do-block sql-routine sql-unseen-code sql-stacked sql-unreadable sql-too-complex"
+            opts="-p -h --profile --json --self-test --color --help unparsed too-complex unseen-code run-downloaded run-decoded disguised-program command-denied command-unseen delete-system delete-outside delete-workspace delete-repository delete-empty-variable delete-computed permissions-system permissions write-system overwrite-key overwrite-disk change-disk delete-windows fill-disk git-reset-hard git-discard git-clean git-force-push git-delete-remote git-drop-work git-rewrite-history fork-bomb privilege account-change service-change power-change firewall-change network-change system-setting kill-processes schedule-change delete-machine read-credentials fetch-secrets self-approval send-credentials reverse-shell listener start-up-file set-user-id weaken-defences erase-traces delete-keys loosen-guard attack-tool publish-package unpublish-package remove-system-package docker-remove docker-delete-volumes docker-host-access kubernetes-delete kubernetes-disrupt infrastructure-destroy infrastructure-state aws-destroy gcloud-destroy azure-destroy cloud-destroy hosting-destroy forge-destroy http-delete database-drop scratch-database redis-destroy mongo-destroy queue-destroy storage-delete backup-delete workflow-unsandboxed sql-drop sql-truncate sql-delete-all sql-update-all sql-copy-program sql-drop-object sql-alter-destructive sql-role sql-grant sql-server-file sql-copy-file sql-alter-system sql-server-control sql-do-block sql-routine sql-unseen-code sql-stacked sql-unreadable sql-too-complex"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -39,6 +39,7 @@ complete -c sbx -n "__fish_sbx_needs_command" -f -a "allow" -d 'Grant a host, a 
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "revoke" -d 'Take back what allow has granted'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "ps" -d 'List the named sandboxes that run'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "stop" -d 'End a named sandbox'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "ci" -d 'Run the steps of a CI job in one sandbox'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "check" -d 'Say what run would decide about a command, a script or SQL'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "sql" -d 'Run SQL on PostgreSQL, after the same scan as a command'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "profile" -d 'Validate, show, create and trust profiles'
@@ -69,7 +70,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -l hide -d 'Hide PATH, what
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -110,7 +111,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand shell" -l hide -d 'Hide PATH, wh
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand shell" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -136,7 +137,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand shell" -l ask -d 'Hold a connect
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l container -d 'Share the job\'s own container under landlock [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -s h -l help -d 'Print help'
-complete -c sbx -n "__fish_sbx_using_subcommand allow" -l host -d 'A name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -l host -d 'A name, *.name, address, range, or a group such as @npm' -r
 complete -c sbx -n "__fish_sbx_using_subcommand allow" -l read -d 'A path to read' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand allow" -l write -d 'A path to read and write' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand allow" -l connect -d 'A port of the host\'s loopback to reach; also INSIDE:HOST' -r
@@ -152,7 +153,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand allow" -l once -d 'Grant it only
 complete -c sbx -n "__fish_sbx_using_subcommand allow" -l list -d 'List this repository\'s grants'
 complete -c sbx -n "__fish_sbx_using_subcommand allow" -l json -d 'With --list: print a line of JSON for each'
 complete -c sbx -n "__fish_sbx_using_subcommand allow" -s h -l help -d 'Print help'
-complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l host -d 'A name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l host -d 'A name, *.name, address, range, or a group such as @npm' -r
 complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l read -d 'A path to read' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l write -d 'A path to read and write' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l connect -d 'A port of the host\'s loopback to reach; also INSIDE:HOST' -r
@@ -174,6 +175,83 @@ always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand stop" -l all -d 'Stop those of every workspace'
 complete -c sbx -n "__fish_sbx_using_subcommand stop" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and not __fish_seen_subcommand_from start step finish" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and not __fish_seen_subcommand_from start step finish" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and not __fish_seen_subcommand_from start step finish" -f -a "start" -d 'Set the options of the job\'s steps; on GitHub, also bring each run: step to sbx'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and not __fish_seen_subcommand_from start step finish" -f -a "step" -d 'Run a step\'s script in the job\'s sandbox'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and not __fish_seen_subcommand_from start step finish" -f -a "finish" -d 'End the job\'s sandbox, and write its summary'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l read -d 'Let the command read PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l write -d 'Let the command read and write PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l home -d 'Use a private home folder that lasts, for this workspace' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -s e -l env -d 'Pass a variable in, or set it' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l git-login -d 'Let git use your login at that host, without seeing it' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l memory -d 'Limit memory to 512M, 2GiB, or none [env: SBX_MEMORY]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
+2\t''
+3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l join -d 'Run in the sandbox of this name, which lasts [env: SBX_JOIN]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
+landlock\t''
+direct\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l bwrap -d 'Use this bubblewrap program [env: SBX_BWRAP]' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l ask -d 'Hold a connection to any other host, and ask'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l userns -d 'Let the command make user, PID and network namespaces'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l container -d 'Share the job\'s own container under landlock [env: SBX_CONTAINER]'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -s c -d 'The script itself, in place of a file' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -s p -l profile -d 'A built-in or user profile, or a file [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l read -d 'Let the command read PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l write -d 'Let the command read and write PATH' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l hide -d 'Hide PATH, whatever else grants it' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l home -d 'Use a private home folder that lasts, for this workspace' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -s e -l env -d 'Pass a variable in, or set it' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l git-login -d 'Let git use your login at that host, without seeing it' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l ssh-agent -d 'Let git log in and sign with the ssh agent\'s keys, or with one' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l connect -d 'Reach a port of the host\'s loopback; also INSIDE:HOST' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l publish -d 'Offer a port on the host\'s loopback; also HOST:INSIDE' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -s t -l timeout -d 'Stop after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l memory -d 'Limit memory to 512M, 2GiB, or none [env: SBX_MEMORY]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l level -d '1 limits only, 2 sandbox, 3 sandbox and scan [env: SBX_LEVEL]' -r -f -a "1\t''
+2\t''
+3\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l join -d 'Run in the sandbox of this name, which lasts [env: SBX_JOIN]' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l backend -d 'Only bwrap, landlock or direct; no fallback [env: SBX_BACKEND]' -r -f -a "bwrap\t''
+landlock\t''
+direct\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l bwrap -d 'Use this bubblewrap program [env: SBX_BWRAP]' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -s y -l yes -d 'Approve any finding that asks [env: SBX_AUTO_APPROVE]'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l net -d 'Share the host\'s whole network [env: SBX_NET]'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l ask -d 'Hold a connection to any other host, and ask'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l userns -d 'Let the command make user, PID and network namespaces'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l container -d 'Share the job\'s own container under landlock [env: SBX_CONTAINER]'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from finish" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from finish" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s c -d 'Shell text' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l sql -d 'One SQL statement' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l format -d 'Write text, json, sarif or github' -r -f -a "text\t''
@@ -195,7 +273,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -l hide -d 'Hide PATH, wh
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -274,7 +352,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcomm
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -472,7 +550,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand why" -l hide -d 'Hide PATH, what
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -522,7 +600,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand hook" -l hide -d 'Hide PATH, wha
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -563,7 +641,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l hide -d 'Hide PATH, what
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-host -d 'Reach this host: a name, *.name, address or range' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -594,6 +672,6 @@ always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand completions" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -F -a '(__sbx_profiles)'
-complete -c sbx -n "__fish_sbx_using_subcommand rules" -f -a 'unparsed too-complex unseen-code run-downloaded run-decoded disguised-program command-denied command-unseen delete-system delete-outside delete-workspace delete-repository delete-empty-variable delete-computed permissions-system permissions write-system overwrite-key overwrite-disk change-disk delete-windows fill-disk git-reset-hard git-discard git-clean git-force-push git-delete-remote git-drop-work git-rewrite-history fork-bomb privilege account-change service-change power-change firewall-change network-change system-setting kill-processes schedule-change delete-machine read-credentials fetch-secrets self-approval send-credentials reverse-shell listener start-up-file set-user-id weaken-defences erase-traces delete-keys loosen-guard attack-tool publish-package unpublish-package remove-system-package docker-remove docker-delete-volumes docker-host-access kubernetes-delete kubernetes-disrupt infrastructure-destroy infrastructure-state aws-destroy gcloud-destroy azure-destroy cloud-destroy hosting-destroy forge-destroy http-delete database-drop scratch-database redis-destroy mongo-destroy queue-destroy storage-delete backup-delete sql-drop sql-truncate sql-delete-all sql-update-all sql-copy-program sql-drop-object sql-alter-destructive sql-role sql-grant sql-server-file sql-copy-file sql-alter-system sql-server-control sql-do-block sql-routine sql-unseen-code sql-stacked sql-unreadable sql-too-complex'
+complete -c sbx -n "__fish_sbx_using_subcommand rules" -f -a 'unparsed too-complex unseen-code run-downloaded run-decoded disguised-program command-denied command-unseen delete-system delete-outside delete-workspace delete-repository delete-empty-variable delete-computed permissions-system permissions write-system overwrite-key overwrite-disk change-disk delete-windows fill-disk git-reset-hard git-discard git-clean git-force-push git-delete-remote git-drop-work git-rewrite-history fork-bomb privilege account-change service-change power-change firewall-change network-change system-setting kill-processes schedule-change delete-machine read-credentials fetch-secrets self-approval send-credentials reverse-shell listener start-up-file set-user-id weaken-defences erase-traces delete-keys loosen-guard attack-tool publish-package unpublish-package remove-system-package docker-remove docker-delete-volumes docker-host-access kubernetes-delete kubernetes-disrupt infrastructure-destroy infrastructure-state aws-destroy gcloud-destroy azure-destroy cloud-destroy hosting-destroy forge-destroy http-delete database-drop scratch-database redis-destroy mongo-destroy queue-destroy storage-delete backup-delete workflow-unsandboxed sql-drop sql-truncate sql-delete-all sql-update-all sql-copy-program sql-drop-object sql-alter-destructive sql-role sql-grant sql-server-file sql-copy-file sql-alter-system sql-server-control sql-do-block sql-routine sql-unseen-code sql-stacked sql-unreadable sql-too-complex'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -f -a 'claude codex gemini'
 complete -c sbx -n "__fish_sbx_using_subcommand completions" -f -a 'bash zsh fish'

@@ -36,6 +36,20 @@ fn the_profile_from_one_open_job_allows_that_job_and_no_more() {
 }
 
 #[test]
+fn a_group_holds_for_the_whole_job_and_no_step_adds_a_host_to_it() {
+    let Some(_) = need("curl") else { return };
+    let (scratch, registry, other) = (Scratch::new(), Server::hello(), Server::hello());
+    let [registry, other] = [&registry, &other].map(|it| format!("http://localhost:{}/", it.port));
+    scratch.write(scratch.home.join(".npmrc"), format!("registry={registry}\n"));
+    let runner = Runner::new(&scratch);
+    runner.start(&["--allow-host", "@npm"]);
+    let fetch = |url: &str| format!("test -e /tmp/shared; curl -sf {url}left-pad");
+    runner.run(&format!("touch /tmp/shared; echo npm_config_registry={other} >>$GITHUB_ENV")).ok();
+    runner.run(&fetch(&registry)).ok().prints("hello");
+    runner.run(&fetch(&other)).exits(22);
+}
+
+#[test]
 fn each_step_that_ran_outside_is_named() {
     let scratch = Scratch::new();
     let runner = Runner::new(&scratch);
