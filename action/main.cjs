@@ -67,8 +67,10 @@ async function install() {
   } else {
     // In the job's checkout, cargo would obey that checkout's settings.
     const cwd = path.dirname(__dirname);
+    // A static program loads no library from an LD_LIBRARY_PATH that leads into the workspace.
+    const env = { ...process.env, RUSTFLAGS: "-C target-feature=+crt-static" };
     const build = ["cargo", "install", "--locked", "--no-default-features", "--path", ".", "--root", prefix];
-    if (!succeeds([...build, "--target-dir", path.join(prefix, "target")], { cwd })) {
+    if (!succeeds([...build, "--target", "host-tuple", "--target-dir", path.join(prefix, "target")], { cwd, env })) {
       throw new Error("cannot build sbx; install Rust first, or give `archive`");
     }
   }

@@ -14,7 +14,7 @@ use crate::api::{Builder, Sandbox};
 use crate::host::{create_private, read_bytes};
 use crate::notice::Ci;
 use crate::plan::{Plan, Variables};
-use crate::policy::{Access, Origin, PathSpec, SecretSource, Sourced};
+use crate::policy::{Access, Inherit, Origin, PathSpec, SecretSource, Sourced};
 use crate::secrets::{is_secret_variable, token_prefix};
 use crate::service::run::Staging;
 use crate::service::run::named::SharedSettings;
@@ -32,14 +32,21 @@ pub fn passed(asked: &Sandbox, outside: &Variables) -> Variables {
 
 /// The secrets that a step would hold or could use, by name.
 pub fn secrets(asked: &Sandbox, script: &[u8], outside: &Variables, record: &Record) -> Variables {
+    let (policy, ..) = asked.internal_parts();
+    // Where plain variables pass anyway, a flag names one only to say that it is a secret.
+    let is_declared = |name: &OsString| {
+        let mut flags = policy.env.pass.iter().filter(|it| matches!(it.origin, Origin::Flag(_)));
+        policy.env.inherit.value != Inherit::None && flags.any(|it| *name == *it.value)
+    };
     let mut secrets = passed(asked, outside);
-    secrets.0.retain(|name, value| is_secret_variable(name, value));
+    secrets.0.retain(|name, value| {
+        is_secret_variable(name, value) || (is_declared(name) && !value.is_empty())
+    });
     for (name, value, is_secret) in record.carried.variables(outside) {
         if is_secret {
             secrets.set(name, value);
         }
     }
-    let (policy, ..) = asked.internal_parts();
     for Sourced { value: secret, .. } in &policy.network.secrets {
         if let Some(value) = outside.get(&secret.name).filter(|value| !value.is_empty()) {
             secrets.set(&secret.name, value);

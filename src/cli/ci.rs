@@ -14,8 +14,9 @@ Examples:
 
 const STEP_EXAMPLES: &str = "\
 It exits as `sbx run` does. Relative paths in its options start at the workspace.
+In a workflow's `shell:`, the runner puts the script's path in the place of {0}.
 
-Examples, as a workflow's `shell:`:
+Examples:
   sbx ci step {0}
   sbx ci step --env NPM_TOKEN {0}
   sbx ci step {0} -- python";

@@ -82,6 +82,8 @@ fn a_secret_that_is_handed_on_keeps_later_steps_apart_and_a_test_password_does_n
         .ran()
         .ok()
         .prints("[]");
+    let mut declared = runner.step_in("sbx ci step -e PLAIN {0}", "test ! -e /tmp/shared");
+    declared.env("PLAIN", "hunter2").ran().ok().says("is given PLAIN");
     let mut hand_on =
         runner.step_in("sbx ci step -e GH_TOKEN {0}", "echo A=x$GH_TOKEN >>$GITHUB_ENV");
     hand_on.env("GH_TOKEN", "hunter2").ran().ok();
