@@ -13,7 +13,7 @@ use crate::host::{is_in_sandbox, read_bytes, remove_tree};
 use crate::output::terminal::say;
 use crate::plan::Variables;
 use crate::report::audit::AuditFormat;
-use crate::report::ci::{Summary, annotation};
+use crate::report::ci::{Summary, annotation, first_line};
 use crate::scan::sole_call_of_sbx_ci;
 
 /// A larger file is no step's script.
@@ -54,14 +54,14 @@ pub fn finish(job: &Job) -> Result<()> {
 fn summarize(record: &mut Record) -> Result<()> {
     let escaped = escaped_steps(record).context("cannot look for steps that ran outside")?;
     let mut out = std::io::stdout().lock();
-    for first_line in &escaped {
-        writeln!(out, "{}", annotation(first_line))?;
+    for step in &escaped {
+        writeln!(out, "{}", annotation(step))?;
     }
     let audit = Audit::task(&record.task);
     let mut runs = Vec::new();
     audit.write(AuditFormat::Markdown, &mut runs)?;
     let runs = String::from_utf8_lossy(&runs).into_owned();
-    let summary = Summary { escaped, runs, totals: audit.totals()? };
+    let summary = Summary { steps: record.steps.clone(), escaped, runs, totals: audit.totals()? };
     let text = summary.to_markdown();
     let Some(path) = path_in("GITHUB_STEP_SUMMARY") else {
         return Ok(out.write_all(text.as_bytes())?);
@@ -91,10 +91,9 @@ fn escaped_steps(record: &mut Record) -> Result<Vec<String>> {
         }
         let Ok(text) = String::from_utf8(read_bytes(&path, LARGEST_SCRIPT)?) else { continue };
         if sole_call_of_sbx_ci(&text).is_none() && !text.contains('\0') {
-            let first_line = text.trim_start().lines().next().unwrap_or_default();
-            found.push((about.modified()?, first_line.to_owned()));
+            found.push((about.modified()?, first_line(&text)));
         }
     }
     found.sort();
-    Ok(found.into_iter().map(|(_, first_line)| first_line).collect())
+    Ok(found.into_iter().map(|(_, step)| step).collect())
 }

@@ -46,7 +46,8 @@ pub struct Record {
     pub task: String,
     /// The flags of `sbx ci start`, which every step gets.
     pub options: Vec<OsString>,
-    pub steps: u32,
+    /// The first line of each step so far.
+    pub steps: Vec<String>,
     /// The named sandboxes that steps have joined.
     pub sandboxes: Vec<String>,
     /// The runner's scripts that came through sbx, or that have been named for going round it.

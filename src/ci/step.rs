@@ -20,6 +20,7 @@ use crate::notice::Ci;
 use crate::output::terminal::say;
 use crate::plan::Variables;
 use crate::policy::{Backend, Origin, Sourced};
+use crate::report::ci::{HOW_TO_APPROVE, first_line};
 use crate::service::run::Report;
 use crate::verdict::Decision;
 
@@ -64,7 +65,7 @@ pub fn run_step(job: &Job, builder: Builder, step: &Step) -> Result<Report> {
         && let Some(error) = &mut report.error
         && let Some(at) = error.rfind("to run exactly this, add --approve")
     {
-        error.replace_range(at.., crate::report::ci::HOW_TO_APPROVE);
+        error.replace_range(at.., HOW_TO_APPROVE);
     }
     let handed_back = job.update(|record| {
         if report.backend.as_deref() == Some(Backend::Landlock.name()) && job.runner.keeps_a_login()
@@ -107,12 +108,13 @@ fn prepare(
     if let Some(folder) = walls::writable_on_path(job, outside) {
         record.tell_once(Ci::WritableOnPath(folder));
     }
-    record.steps += 1;
+    record.steps.push(first_line(&String::from_utf8_lossy(&script)));
+    let number = record.steps.len();
 
     let secrets = walls::secrets(&asked, &script, outside, record);
     let is_fresh = !secrets.0.is_empty();
-    let folder = if is_fresh { record.steps.to_string() } else { "shared".into() };
-    let mut files = StepFiles::open(job.private().join(folder), record.steps)?;
+    let folder = if is_fresh { number.to_string() } else { "shared".into() };
+    let mut files = StepFiles::open(job.private().join(folder), number)?;
     let plan = walls::plan(&asked)?;
     let mut sandbox = start_here(job, walls::build(job, builder, &plan, files.folder())?)?;
     let join = if is_fresh { None } else { Some(walls::shared_name(&sandbox, record)?) };

@@ -25,7 +25,7 @@ pub struct StepFiles {
 }
 
 impl StepFiles {
-    pub fn open(path: PathBuf, number: u32) -> Result<Self> {
+    pub fn open(path: PathBuf, number: usize) -> Result<Self> {
         let folder = create_private(&path).and_then(|()| File::open(&path));
         let folder = folder.with_context(|| format!("cannot create {}", path.display()))?;
         Ok(Self { path, folder, prefix: format!("step-{number}"), names: Vec::new() })

@@ -74,7 +74,7 @@ pub fn check_profiles(job: &Job, asked: &Sandbox, record: &mut Record) -> Result
         }
         let now = digest(read_bytes(path, 1 << 20)?);
         let name = path.display().to_string();
-        if record.steps == 0 {
+        if record.steps.is_empty() {
             record.profiles.insert(name.clone(), now.clone());
         }
         ensure!(

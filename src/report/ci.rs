@@ -58,16 +58,20 @@ pub fn line(notice: &Ci) -> String {
 
 /// The workflow command that puts a warning on the job's page.
 pub fn annotation(first_line: &str) -> String {
-    let step = quote(first_line).replace('%', "%25");
+    let step = first_line.replace('%', "%25");
     format!("::warning title=sbx::This step ran outside the sandbox: {step}")
 }
 
-fn quote(first_line: &str) -> String {
-    escape(&redact(first_line)).chars().take(LONGEST_QUOTE).collect()
+/// What names a step, safe to show.
+pub fn first_line(script: &str) -> String {
+    let line = script.trim_start().lines().next().unwrap_or_default();
+    escape(&redact(line)).chars().take(LONGEST_QUOTE).collect()
 }
 
 pub struct Summary {
-    /// The first line of each step that ran outside.
+    /// The first line of each step. The log knows them only by the numbers of their scripts.
+    pub steps: Vec<String>,
+    /// That of each step that ran outside.
     pub escaped: Vec<String>,
     /// The log's account of the job, in Markdown.
     pub runs: String,
@@ -83,11 +87,17 @@ impl Summary {
             text.truncate(start.rfind("\n#").unwrap_or(0));
             text += "\nThe later steps do not fit here.\n";
         }
+        if !self.steps.is_empty() {
+            text += "\n### Steps that came to sbx\n\n";
+            // An indented block has no closing mark that a line could forge.
+            for (step, number) in self.steps.iter().zip(1..) {
+                text += &format!("    step-{number}: {step}\n");
+            }
+        }
         if !self.escaped.is_empty() {
             text += "\n### Steps that ran outside the sandbox\n\n";
-            // An indented block has no closing mark that a line could forge.
-            for first_line in &self.escaped {
-                text += &format!("    {}\n", quote(first_line));
+            for step in &self.escaped {
+                text += &format!("    {step}\n");
             }
         }
         text += "\n### The profile for this job\n\n";
@@ -122,7 +132,8 @@ fn a_name_that_a_command_chose_is_one_host_or_is_left_out() {
     let hosts_reached = hosts.map(String::from).into();
     let hosts_refused = ["b.example:80".into(), "a.example:443".into()].into();
     let totals = AuditTotals { hosts_reached, hosts_refused, ..AuditTotals::default() };
-    let text = Summary { escaped: Vec::new(), runs: String::new(), totals }.to_markdown();
+    let text = Summary { steps: Vec::new(), escaped: Vec::new(), runs: String::new(), totals }
+        .to_markdown();
     let list = "[\n  \"[::1]:80\",\n  \"a.example:443\",\n  # \"b.example:80\",  # was refused\n]";
     assert!(text.contains(list), "{text}");
 }

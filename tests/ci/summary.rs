@@ -67,6 +67,7 @@ fn each_step_that_ran_outside_is_named() {
     );
     let summary = runner.got("STEP_SUMMARY");
     assert!(summary.contains("\n\n    : before\n    : '100% <b>'"), "{summary}");
+    assert!(summary.contains("\n    step-1: : covered\n"), "{summary}");
     assert!(!summary.contains("hunter2") && !ran.stdout.contains("hunter2"));
 }
 
