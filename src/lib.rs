@@ -50,6 +50,8 @@ mod scan;
 mod secrets;
 mod service;
 mod settings;
+#[cfg(target_os = "linux")]
+mod shims;
 mod sys;
 mod verdict;
 

@@ -64,11 +64,16 @@ pub fn main(args: Args) -> Result<u8> {
     };
     let is_here = target.is_none() && examination.os == std::env::consts::OS;
     let hooks = if is_here { standing::of_installed(place) } else { Vec::new() };
+    let (shims, shim_lines) = match is_here {
+        true => super::shim::for_doctor(&place.dirs),
+        false => (serde_json::json!([]), Vec::new()),
+    };
     let mut out = std::io::stdout().lock();
     let printed = match &examination.error {
         _ if args.json => {
             let mut object = serde_json::to_value(&examination)?;
             object["hooks"] = serde_json::to_value(&hooks)?;
+            object["shims"] = shims;
             writeln!(out, "{object}")
         }
         Some(error) => {
@@ -79,6 +84,7 @@ pub fn main(args: Args) -> Result<u8> {
             let painter = Painter::for_stream(&out);
             super::examination::write(&mut out, &examination, painter)
                 .and_then(|()| write_hooks(&mut out, &hooks))
+                .and_then(|()| shim_lines.iter().try_for_each(|line| writeln!(out, "{line}")))
         }
     };
     // A reader that left early must not turn a failure into status 0.

@@ -21,6 +21,7 @@ mod rewind;
 mod rules;
 mod run;
 mod shell;
+mod shim;
 mod sql;
 mod why;
 
@@ -63,6 +64,8 @@ enum Command {
     Allow(allow::Allow),
     /// Take back what allow has granted
     Revoke(allow::Revoke),
+    /// Make the package managers run in the sandbox, with no prefix
+    Shim(shim::Args),
     /// List the named sandboxes that run
     Ps(named::Ps),
     /// End a named sandbox
@@ -135,6 +138,7 @@ pub fn main() -> ExitCode {
         Command::Shell(args) => shell::main(args),
         Command::Allow(args) => allow::allow(args),
         Command::Revoke(args) => allow::revoke(args),
+        Command::Shim(args) => shim::main(args),
         Command::Ps(args) => named::ps(args),
         Command::Stop(args) => named::stop(args),
         Command::Why(args) => why::main(args),
@@ -177,6 +181,9 @@ fn parse() -> Result<Cli, clap::Error> {
             if name == "run" && dashes == "--" && !command.is_empty() =>
         {
             Some(Command::Run(run::Args::plain(command.into())))
+        }
+        [_, name, action, tool, arguments @ ..] if name == "shim" && action == "run" => {
+            Some(Command::Shim(shim::Args::run(tool, arguments)))
         }
         [_, name, ..] if name == "run" => alone(&words[1..]).map(Command::Run),
         [_, name, ..] if name == "check" => alone(&words[1..]).map(Command::Check),

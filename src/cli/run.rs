@@ -88,8 +88,11 @@ pub fn main(args: Args) -> Result<u8> {
 }
 
 fn execute(args: &Args) -> Result<Report> {
+    execute_in(&args.sandbox()?, args)
+}
+
+pub fn execute_in(sandbox: &Sandbox, args: &Args) -> Result<Report> {
     let options = &args.request;
-    let sandbox = args.sandbox()?;
     // A stderr that nobody reads must not hold sbx past the command's time.
     if let Some(timeout) = sandbox.timeout()
         && let Some(deadline) = Instant::now().checked_add(timeout.saturating_add(SLOW_READER))

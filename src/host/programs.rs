@@ -1,5 +1,6 @@
 //! Finding a program that sbx may run outside any sandbox.
 
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,11 @@ pub const UNCONFINED: [&str; 2] = ["bwrap", "ssh"];
 
 /// For a caller that has no `PATH`.
 pub const STANDARD_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// How the path of a folder of sbx's shims ends.
+pub const SHIMS: &str = "sbx/shims/bin";
+/// With this variable at `0`, a shim runs the real program.
+pub const SHIM_SWITCH: &str = "SBX_SHIM";
 
 /// Version managers that install themselves as a git checkout, in which nobody works.
 const INSTALLED_BY_GIT: &[&str] =
@@ -33,7 +39,19 @@ pub fn safe_folders(place: &Place) -> Vec<PathBuf> {
 
 fn search_path() -> Vec<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or(STANDARD_PATH.into());
-    std::env::split_paths(&path).filter(|folder| folder.is_absolute()).collect()
+    std::env::split_paths(&path).filter(|it| it.is_absolute() && !it.ends_with(SHIMS)).collect()
+}
+
+/// A value of `PATH` without sbx's shims. `None` if it has none.
+pub fn without_shims(path: &OsStr) -> Option<OsString> {
+    let (shims, rest): (Vec<_>, Vec<_>) =
+        std::env::split_paths(path).partition(|folder| folder.ends_with(SHIMS));
+    match (&shims[..], &rest[..]) {
+        ([], _) => None,
+        // An empty one would mean the working folder.
+        (_, []) => Some(STANDARD_PATH.into()),
+        _ => std::env::join_paths(rest).ok(),
+    }
 }
 
 /// Whether no sandboxed command could have written `path`, or a symlink on the way to it.

@@ -227,6 +227,18 @@ pub fn names_loopback(network: &Network) -> bool {
     })
 }
 
+/// The registry that takes this port of the sandbox's loopback too. Go, Maven and Yarn dial
+/// `localhost` themselves, whatever proxy is set.
+pub fn registry_on_loopback(network: &Network, port: u16) -> Option<&Host> {
+    let is_free = port >= 1024 && network.publish.iter().all(|ports| ports.value.to != port);
+    let is_localhost = |host: &&Host| match host {
+        Host::Name(name) => name == "localhost",
+        Host::Address(address) => *address == Ipv4Addr::LOCALHOST || *address == Ipv6Addr::LOCALHOST,
+    };
+    let on_port = network.registries().filter(|registry| is_free && registry.url.port == port);
+    on_port.map(|registry| &registry.url.host).find(is_localhost)
+}
+
 fn rules_for<'a>(
     network: &'a Network,
     host: &Host,

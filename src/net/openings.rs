@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use ipnet::{IpNet, Ipv4Net};
 use serde::{Deserialize, Serialize};
 
-use super::decide::{Decision, filter, names_loopback};
+use super::decide::{Decision, filter, names_loopback, registry_on_loopback};
 use crate::policy::{
     Host, HostPattern, Network, NetworkMode, Policy, PortMap, RequestRule, Sourced, SshAgent,
 };
@@ -60,6 +60,8 @@ impl Openings {
         }
         check_ports(network)?;
         let mut connect: Vec<u16> = network.connect.iter().map(|ports| ports.value.from).collect();
+        let of_registries = network.registries().map(|registry| registry.url.port);
+        connect.extend(of_registries.filter(|port| registry_on_loopback(network, *port).is_some()));
         connect.sort_unstable();
         connect.dedup();
         let is_free = |port: &u16| {

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use super::channel::LOOPBACKS;
-use super::decide::{Decision, Scrutiny, filter, scrutiny};
+use super::decide::{Decision, Scrutiny, filter, registry_on_loopback, scrutiny};
 use super::openings::{MADE_UP, NAME_SERVICE_PORT, SANDBOX_ADDRESS};
 use crate::policy::{Host, Network};
 
@@ -18,6 +18,8 @@ pub enum Service {
     Connect(u16),
     /// To this port of the sandbox's loopback.
     Publish(u16),
+    /// To a group's registry, on this port of the host's loopback.
+    Registry(u16),
     Agent,
 }
 
@@ -73,7 +75,10 @@ impl Routes<'_> {
             return Some(Service::Proxy);
         }
         let connected = self.network.connect.iter().find(|ports| ports.value.from == port);
-        connected.map(|ports| Service::Connect(ports.value.to))
+        match connected {
+            Some(ports) => Some(Service::Connect(ports.value.to)),
+            None => registry_on_loopback(self.network, port).map(|_| Service::Registry(port)),
+        }
     }
 
     /// A straight connection would go round a rule that denies this port or reads its requests.

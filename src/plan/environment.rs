@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::view::View;
-use crate::host::programs::STANDARD_PATH;
+use crate::host::programs::{SHIM_SWITCH, SHIMS, STANDARD_PATH, without_shims};
 use crate::policy::glob::{has_wildcard, wildcards_match};
 use crate::policy::{Access, Env, Inherit};
 use crate::secrets::is_secret_variable;
@@ -46,10 +46,26 @@ impl Variables {
         self.get(name).map(Path::new).filter(|path| path.is_absolute())
     }
 
-    /// The absolute entries of `PATH`.
+    /// The absolute entries of `PATH`, but for sbx's shims.
     pub fn search_path(&self) -> impl Iterator<Item = PathBuf> + use<'_> {
         let path = self.get("PATH").unwrap_or(STANDARD_PATH.as_ref());
-        std::env::split_paths(path).filter(|entry| entry.is_absolute())
+        std::env::split_paths(path).filter(|entry| entry.is_absolute() && !entry.ends_with(SHIMS))
+    }
+
+    pub fn shim_folders(&self) -> impl Iterator<Item = PathBuf> + use<'_> {
+        let path = self.get("PATH").unwrap_or_default();
+        std::env::split_paths(path).filter(|entry| entry.is_absolute() && entry.ends_with(SHIMS))
+    }
+
+    /// A command is confined already, so it gets the real programs.
+    fn leave_shims_out(&mut self) {
+        if let Some(path) = self.get("PATH").and_then(without_shims) {
+            self.set("PATH", path);
+        }
+        self.0.retain(|name, value| {
+            !(name.as_bytes().starts_with(b"BASH_FUNC_") && value.to_string_lossy().contains(SHIMS))
+        });
+        self.set(SHIM_SWITCH, "0");
     }
 
     /// make 4.4 shares its job slots through a FIFO in the temporary folder.
@@ -90,6 +106,9 @@ impl Variables {
             }
         }
         variables::mend_git_pairs(&mut inherited.0, &is_asked_for);
+        if self.shim_folders().next().is_some() {
+            inherited.leave_shims_out();
+        }
         inherited.0.entry("PATH".into()).or_insert(STANDARD_PATH.into());
         inherited
     }

@@ -78,6 +78,17 @@ impl Policy {
         self.ceiling.as_ref().map_or(Ok(()), |ceiling| check(&ceiling.value))
     }
 
+    /// The workspace and the paths that are granted for writing. A plan knows the rest.
+    pub fn writable_places(&self, place: &crate::host::Place) -> Vec<std::path::PathBuf> {
+        let mut places = Vec::from_iter(place.workspace.clone());
+        for grant in &self.filesystem.write {
+            if let Ok(path) = grant.value.source.locate(place, &|name| std::env::var_os(name)) {
+                places.push(path.canonicalize().unwrap_or(path));
+            }
+        }
+        places
+    }
+
     /// Whether a file that appears later may have to be hidden.
     pub fn hides_by_name(&self) -> bool {
         let is_in_file =

@@ -31,13 +31,8 @@ pub fn is_exported_by_npm(name: &str) -> bool {
 
 impl<'a> Sources<'a> {
     pub fn new(policy: &Policy, place: &'a Place, may_ask: bool) -> Self {
-        let own = [&place.workspace, &place.dirs.cache, &place.dirs.state];
-        let mut writable: Vec<_> = own.into_iter().flatten().cloned().collect();
-        for grant in &policy.filesystem.write {
-            if let Ok(path) = grant.value.source.locate(place, &|name| std::env::var_os(name)) {
-                writable.push(path.canonicalize().unwrap_or(path));
-            }
-        }
+        let mut writable = policy.writable_places(place);
+        writable.extend([&place.dirs.cache, &place.dirs.state].into_iter().flatten().cloned());
         Self { place, writable, may_ask, has_met_unreadable_file: Cell::new(false) }
     }
 

@@ -9,7 +9,7 @@ const BEHIND_THE_API: [&str; 8] =
     ["service", "remote", "sandbox", "changes", "homes", "folders::homes", "audit", "internal_"];
 
 /// Each file that is about something else than the API offers, with what it may use.
-const EXCEPTIONS: [(&str, &[&str]); 12] = [
+const EXCEPTIONS: [(&str, &[&str]); 13] = [
     ("agent/mcp/sql.rs", &["service::sql", "internal_"]),
     ("cli/sql.rs", &["service::sql", "service::check", "internal_"]),
     ("cli/allow/linux.rs", &["service::allow"]),
@@ -21,6 +21,7 @@ const EXCEPTIONS: [(&str, &[&str]); 12] = [
     ("cli/mod.rs", &["remote::serve"]),
     ("cli/options.rs", &["internal_overrides"]),
     ("cli/profile.rs", &["service::run::bwrap_argv"]),
+    ("cli/shim/call.rs", &["internal_"]),
     ("cli/why.rs", &["service::why"]),
 ];
 

@@ -111,6 +111,7 @@ impl Dialer {
         if !self.proxies_loopback
             || !host.is_loopback()
             || self.network().has_secret_for(host, port)
+            || decide::registry_on_loopback(&self.network(), port).is_some()
         {
             return None;
         }

@@ -17,8 +17,10 @@ use super::shared::Shared;
 use super::slots::{self, Destination, Slot};
 use super::{agent, connect, proxy, resolver};
 use crate::net::channel;
+use crate::net::decide::registry_on_loopback;
 use crate::net::namespace::Resolver;
 use crate::net::route::Service;
+use crate::policy::Host;
 
 /// How long to wait for a descriptor to come free.
 const BACK_OFF: Duration = Duration::from_millis(20);
@@ -47,7 +49,11 @@ pub fn from_init(shared: &Shared, channel: &OwnedFd) -> Vec<Order> {
         let listener = TcpListener::from(socket);
         let Ok(address) = listener.local_addr() else { continue };
         let connected = network.connect.iter().find(|ports| ports.value.from == address.port());
-        let service = connected.map_or(Service::Proxy, |ports| Service::Connect(ports.value.to));
+        let service = match (connected, registry_on_loopback(&network, address.port())) {
+            (Some(ports), _) => Service::Connect(ports.value.to),
+            (None, Some(_)) => Service::Registry(address.port()),
+            (None, None) => Service::Proxy,
+        };
         orders.push(Order::Listen(listener.into(), Some(service)));
     }
     orders
@@ -182,7 +188,14 @@ async fn serve(
     match service {
         Service::Proxy => proxy::serve(shared, slot, tcp(client)?).await?,
         Service::Direct(dialled) => {
-            proxy::serve_direct(shared, slot, tcp(client)?, dialled).await?
+            let to = (Host::Address(dialled.ip()), dialled.port());
+            proxy::serve_direct(shared, slot, tcp(client)?, to).await?
+        }
+        Service::Registry(port) => {
+            // Its group may have been revoked.
+            let host = registry_on_loopback(&shared.dialer.network(), port).cloned();
+            let to = (host.ok_or(ErrorKind::PermissionDenied)?, port);
+            proxy::serve_direct(shared, slot, tcp(client)?, to).await?
         }
         Service::Resolver => {
             slot.set_delivered(true);

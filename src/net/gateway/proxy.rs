@@ -1,7 +1,6 @@
 //! The ways in which a client names a host: an HTTP proxy's, SOCKS5's, or by dialling it.
 
 use std::io;
-use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Duration;
@@ -68,9 +67,8 @@ pub async fn serve_direct(
     shared: &Arc<Shared>,
     slot: &Arc<Slot>,
     client: TcpStream,
-    dialled: SocketAddr,
+    to: (Host, u16),
 ) -> io::Result<()> {
-    let to = (Host::Address(dialled.ip()), dialled.port());
     tunnel(shared, slot, client, to, Route::Direct, Vec::new()).await
 }
 

@@ -40,6 +40,10 @@ pub fn own_program(inputs: &Inputs) -> Additions {
     if let Some(program) = &inputs.options.own_program {
         added.show_if_present(inputs, program, "sbx itself is read-only");
     }
+    // A build folder that was configured outside may name one by its path.
+    for folder in inputs.variables.shim_folders() {
+        added.show_if_present(inputs, &folder, "sbx's shims are read-only");
+    }
     added
 }
 

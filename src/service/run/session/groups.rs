@@ -19,7 +19,9 @@ pub fn look_up(policy: &mut Policy, place: &Place, label: &str) -> Vec<Notice> {
     if policy.network.ask.value {
         let programs: Vec<_> = label.split([' ', '/', '\'', '"']).collect();
         let others = registries::to_offer(policy, place, &programs);
-        policy.network.known_registries.extend(others);
+        // A sandbox that runs cannot take a registry on its own loopback.
+        let is_elsewhere = |registry: &Registry| !registry.url.rule().is_localhost();
+        policy.network.known_registries.extend(others.into_iter().filter(is_elsewhere));
     }
     for group in Group::FAMILIES.into_iter().filter(|it| policy.network.rule_for(*it).is_some()) {
         for named in checkout::named(group, place) {
