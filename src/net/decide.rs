@@ -233,7 +233,9 @@ pub fn registry_on_loopback(network: &Network, port: u16) -> Option<&Host> {
     let is_free = port >= 1024 && network.publish.iter().all(|ports| ports.value.to != port);
     let is_localhost = |host: &&Host| match host {
         Host::Name(name) => name == "localhost",
-        Host::Address(address) => *address == Ipv4Addr::LOCALHOST || *address == Ipv6Addr::LOCALHOST,
+        Host::Address(address) => {
+            *address == Ipv4Addr::LOCALHOST || *address == Ipv6Addr::LOCALHOST
+        }
     };
     let on_port = network.registries().filter(|registry| is_free && registry.url.port == port);
     on_port.map(|registry| &registry.url.host).find(is_localhost)

@@ -48,7 +48,9 @@ fn confine(tool: &str, mut arguments: Vec<OsString>) -> Result<Report> {
     // Unlike `--allow-host`, this gives way to a profile that shares the host's network.
     let network = &mut policy.network;
     if network.mode.value == NetworkMode::Off && network.rule_for(group).is_none() {
-        network.allow.push(Sourced::new(group.into(), Origin::Flag(format!("the shim for {tool}"))));
+        network
+            .allow
+            .push(Sourced::new(group.into(), Origin::Flag(format!("the shim for {tool}"))));
     }
     arguments.insert(0, tool.into());
     run::execute_in(&sandbox, &run::Args::plain(arguments))
