@@ -72,6 +72,9 @@ _sbx() {
             sbx,shell)
                 cmd="sbx__subcmd__shell"
                 ;;
+            sbx,shim)
+                cmd="sbx__subcmd__shim"
+                ;;
             sbx,sql)
                 cmd="sbx__subcmd__sql"
                 ;;
@@ -156,6 +159,18 @@ _sbx() {
             sbx__subcmd__profile,validate)
                 cmd="sbx__subcmd__profile__subcmd__validate"
                 ;;
+            sbx__subcmd__shim,init)
+                cmd="sbx__subcmd__shim__subcmd__init"
+                ;;
+            sbx__subcmd__shim,install)
+                cmd="sbx__subcmd__shim__subcmd__install"
+                ;;
+            sbx__subcmd__shim,list)
+                cmd="sbx__subcmd__shim__subcmd__list"
+                ;;
+            sbx__subcmd__shim,remove)
+                cmd="sbx__subcmd__shim__subcmd__remove"
+                ;;
             *)
                 ;;
         esac
@@ -163,7 +178,7 @@ _sbx() {
 
     case "${cmd}" in
         sbx)
-            opts="-h -V --color --help --version run shell allow revoke ps stop ci check sql profile audit changes rewind leftovers home why rules doctor hook mcp completions"
+            opts="-h -V --color --help --version run shell allow revoke shim ps stop ci check sql profile audit changes rewind leftovers home why rules doctor hook mcp completions"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2326,6 +2341,96 @@ _sbx() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__shim)
+            opts="-h --color --help install remove list init"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__shim__subcmd__init)
+            opts="-h --color --help bash zsh fish"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__shim__subcmd__install)
+            opts="-h --color --help npm npx pnpm pnpx yarn bun bunx pip pip3 pipx uv uvx poetry cargo go mvn gradle"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__shim__subcmd__list)
+            opts="-h --json --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sbx__subcmd__shim__subcmd__remove)
+            opts="-h --color --help npm npx pnpm pnpx yarn bun bunx pip pip3 pipx uv uvx poetry cargo go mvn gradle"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0

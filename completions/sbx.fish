@@ -37,6 +37,7 @@ complete -c sbx -n "__fish_sbx_needs_command" -f -a "run" -d 'Run a command in t
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "shell" -d 'Start your shell in the sandbox'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "allow" -d 'Grant a host, a path or a port to this repository, at once and for good'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "revoke" -d 'Take back what allow has granted'
+complete -c sbx -n "__fish_sbx_needs_command" -f -a "shim" -d 'Make the package managers run in the sandbox, with no prefix'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "ps" -d 'List the named sandboxes that run'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "stop" -d 'End a named sandbox'
 complete -c sbx -n "__fish_sbx_needs_command" -f -a "ci" -d 'Run the steps of a CI job in one sandbox'
@@ -165,6 +166,31 @@ always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l all -d 'Every grant of the profile that -p names, or else of the whole repository'
 complete -c sbx -n "__fish_sbx_using_subcommand revoke" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and not __fish_seen_subcommand_from install remove list init" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and not __fish_seen_subcommand_from install remove list init" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and not __fish_seen_subcommand_from install remove list init" -f -a "install" -d 'Make shims for these tools, or for all that you have'
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and not __fish_seen_subcommand_from install remove list init" -f -a "remove" -d 'Remove the shims of these tools, or all'
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and not __fish_seen_subcommand_from install remove list init" -f -a "list" -d 'List the shims, and say whether each is in force'
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and not __fish_seen_subcommand_from install remove list init" -f -a "init" -d 'Print the line for a shell\'s start-up file'
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and __fish_seen_subcommand_from install" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and __fish_seen_subcommand_from install" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and __fish_seen_subcommand_from remove" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and __fish_seen_subcommand_from list" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and __fish_seen_subcommand_from list" -l json -d 'Print a line of JSON for each'
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and __fish_seen_subcommand_from init" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and __fish_seen_subcommand_from init" -s h -l help -d 'Print help'
 complete -c sbx -n "__fish_sbx_using_subcommand ps" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -671,6 +697,9 @@ complete -c sbx -n "__fish_sbx_using_subcommand completions" -l color -d 'When t
 always\t''
 never\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand completions" -s h -l help -d 'Print help'
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and __fish_seen_subcommand_from install" -f -a 'npm npx pnpm pnpx yarn bun bunx pip pip3 pipx uv uvx poetry cargo go mvn gradle'
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and __fish_seen_subcommand_from remove" -f -a 'npm npx pnpm pnpx yarn bun bunx pip pip3 pipx uv uvx poetry cargo go mvn gradle'
+complete -c sbx -n "__fish_sbx_using_subcommand shim; and __fish_seen_subcommand_from init" -f -a 'bash zsh fish'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -F -a '(__sbx_profiles)'
 complete -c sbx -n "__fish_sbx_using_subcommand rules" -f -a 'unparsed too-complex unseen-code run-downloaded run-decoded disguised-program command-denied command-unseen delete-system delete-outside delete-workspace delete-repository delete-empty-variable delete-computed permissions-system permissions write-system overwrite-key overwrite-disk change-disk delete-windows fill-disk git-reset-hard git-discard git-clean git-force-push git-delete-remote git-drop-work git-rewrite-history fork-bomb privilege account-change service-change power-change firewall-change network-change system-setting kill-processes schedule-change delete-machine read-credentials fetch-secrets self-approval send-credentials reverse-shell listener start-up-file set-user-id weaken-defences erase-traces delete-keys loosen-guard attack-tool publish-package unpublish-package remove-system-package docker-remove docker-delete-volumes docker-host-access kubernetes-delete kubernetes-disrupt infrastructure-destroy infrastructure-state aws-destroy gcloud-destroy azure-destroy cloud-destroy hosting-destroy forge-destroy http-delete database-drop scratch-database redis-destroy mongo-destroy queue-destroy storage-delete backup-delete workflow-unsandboxed sql-drop sql-truncate sql-delete-all sql-update-all sql-copy-program sql-drop-object sql-alter-destructive sql-role sql-grant sql-server-file sql-copy-file sql-alter-system sql-server-control sql-do-block sql-routine sql-unseen-code sql-stacked sql-unreadable sql-too-complex'
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -f -a 'claude codex gemini'
