@@ -32,6 +32,7 @@ mod trust;
 mod validate;
 mod values;
 mod widening;
+mod work_trees;
 mod writer;
 
 pub use choice::Choice;

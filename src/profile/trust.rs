@@ -12,6 +12,7 @@ use super::chain::{Chain, Profile, Purpose};
 use super::files::digest;
 use super::key::Stored;
 use super::keys::{self, widenings};
+use super::work_trees;
 use super::writer::toml_value;
 use crate::host::{Place, create_private, read_bytes};
 use crate::output::terminal::escape;
@@ -34,7 +35,11 @@ struct Record {
 
 impl Record {
     fn stored(place: &Place) -> Option<Self> {
-        let path = record_path(place.dirs.state.as_ref()?, place);
+        Self::of_tree(place, place.base())
+    }
+
+    fn of_tree(place: &Place, tree: &Path) -> Option<Self> {
+        let path = record_path(place.dirs.state.as_ref()?, tree);
         serde_json::from_slice(&read_bytes(&path, MAX_RECORD).ok()?).ok()
     }
 
@@ -122,7 +127,21 @@ impl<'a> Discovered<'a> {
     }
 
     pub fn is_trusted(&self) -> bool {
-        self.stored().is_some_and(|stored| self.matches(&stored)) || self.is_trusted_outside()
+        self.stored().is_some_and(|stored| self.matches(&stored))
+            || self.is_trusted_outside()
+            || self.is_trusted_in_another_tree()
+    }
+
+    /// Nothing is recorded for this one, so the paths are looked at anew for each run.
+    fn is_trusted_in_another_tree(&self) -> bool {
+        trees_on_record(self.place).iter().any(|tree| {
+            let is_the_same = |stored: Record| {
+                (stored.version, stored.workspace) == (VERSION, tree.display().to_string())
+                    && stored.meaning == self.record().meaning
+            };
+            Record::of_tree(self.place, tree).is_some_and(is_the_same)
+                && work_trees::leads_to_the_same_places(&self.policy, self.place, tree)
+        })
     }
 
     /// A sandbox hides the records, so the run that made it says what they hold.
@@ -167,7 +186,7 @@ impl<'a> Discovered<'a> {
     /// Whether it is trusted. A record of 0.1.0 gains the meaning, so a comment may change later.
     fn accept_record(&self) -> bool {
         let Some(stored) = self.stored().filter(|stored| self.matches(stored)) else {
-            return self.is_trusted_outside();
+            return self.is_trusted_outside() || self.is_trusted_in_another_tree();
         };
         if stored.meaning.is_none() {
             // If it cannot be written, the old record still holds.
@@ -194,7 +213,7 @@ impl<'a> Discovered<'a> {
     }
 
     pub fn trust(&self) -> Result<()> {
-        let path = record_path(self.place.dirs.ensure_state()?, self.place);
+        let path = record_path(self.place.dirs.ensure_state()?, self.place.base());
         let write = || {
             let folder = path.with_file_name("");
             create_private(&folder)?;
@@ -266,32 +285,53 @@ fn had_outside(meaning: &[Entry]) -> bool {
     meaning.iter().any(|(key, value)| key == "extends" && Path::new(value).has_root())
 }
 
-/// Whether the user has trusted some profile in this workspace, or may have.
+/// Whether the user has trusted some profile in this workspace or another work tree, or may have.
 pub(super) fn is_on_record(place: &Place) -> bool {
-    let path = place.dirs.state.as_ref().map(|state| record_path(state, place));
+    has_record(place, place.base()) || !trees_on_record(place).is_empty()
+}
+
+fn has_record(place: &Place, tree: &Path) -> bool {
+    let path = place.dirs.state.as_ref().map(|state| record_path(state, tree));
     path.is_some_and(|path| !matches!(path.try_exists(), Ok(false)))
+}
+
+/// The repository's other work trees in which a profile is trusted.
+fn trees_on_record(place: &Place) -> Vec<PathBuf> {
+    work_trees::others(place.base(), |tree| has_record(place, tree))
 }
 
 /// What a run inside this one is told, so that it knows the profile that the user has trusted.
 pub(super) fn digest_of_trusted(place: &Place) -> Option<String> {
+    if !trees_on_record(place).is_empty()
+        && let Ok(Some(found)) = Discovered::find(place)
+        && found.is_trusted_in_another_tree()
+    {
+        return found.record().digest();
+    }
     Record::stored(place)?.digest()
 }
 
-/// Forgets the workspace's record, and says whether there was one.
+/// Forgets the records of the workspace and of the repository's other work trees, any of which would
+/// keep its profile trusted. Says whether there was one.
 pub fn revoke(place: &Place) -> Result<bool> {
     let Some(state) = &place.dirs.state else { return Ok(false) };
-    let path = record_path(state, place);
-    match std::fs::remove_file(&path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-        done => done.map(|()| true).with_context(|| format!("cannot remove {}", path.display())),
+    let mut had_one = false;
+    for tree in trees_on_record(place).into_iter().chain([place.base().into()]) {
+        let path = record_path(state, &tree);
+        match std::fs::remove_file(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            done => done.with_context(|| format!("cannot remove {}", path.display()))?,
+        }
+        had_one = true;
     }
+    Ok(had_one)
 }
 
 fn is_from(origin: &Origin, label: &str) -> bool {
     matches!(origin, Origin::File { path, .. } if path == label)
 }
 
-fn record_path(state: &Path, place: &Place) -> PathBuf {
-    let name = digest([place.base().as_os_str().as_encoded_bytes()]);
+fn record_path(state: &Path, tree: &Path) -> PathBuf {
+    let name = digest([tree.as_os_str().as_encoded_bytes()]);
     state.join("trust").join(name + ".json")
 }

@@ -11,3 +11,4 @@ mod resolve;
 mod restrictions;
 mod trust;
 mod validate;
+mod work_trees;

@@ -1,10 +1,11 @@
 //! Which repository and which profile a run's grants are kept under.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
+use super::super::work_trees::repository;
 use super::super::{files, in_force};
 use crate::host::{Grantee, Place};
 
@@ -44,27 +45,4 @@ fn source_of_names(names: &str, place: &Place) -> Result<String> {
 fn source_of_file(file: &Path, place: &Place) -> String {
     let inside = file.strip_prefix(place.base()).map(|rest| Path::new(".").join(rest));
     inside.unwrap_or(file.into()).display().to_string()
-}
-
-fn repository(tree: &Path) -> PathBuf {
-    #[cfg(unix)]
-    if let Some(shared) = shared_git_folder(tree) {
-        return shared;
-    }
-    tree.join(".git")
-}
-
-/// Any checkout can have a `.git` file that names another's folder, so the link counts only if that
-/// folder names this work tree in turn.
-#[cfg(unix)]
-fn shared_git_folder(tree: &Path) -> Option<PathBuf> {
-    use crate::git::pointer;
-
-    let read = |file: &Path| files::read(file).ok();
-    let dot_git = tree.join(".git");
-    let own = tree.join(pointer::gitdir(&read(&dot_git)?)?).canonicalize().ok()?;
-    let back = own.join(pointer::path(&read(&own.join("gitdir"))?));
-    let points_back = back.ends_with(".git") && back.parent()?.canonicalize().ok()? == tree;
-    let list = own.parent().filter(|list| points_back && list.ends_with("worktrees"))?;
-    list.parent().map(Into::into)
 }
