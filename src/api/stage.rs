@@ -30,6 +30,9 @@ pub struct DiffOptions {
     pub for_terminal: bool,
     /// The same, in colour.
     pub color: bool,
+    /// Give one line, after the rest, for each folder that git ignores. A folder that is given to
+    /// [`only`](Stage::only) is shown in full.
+    pub fold_ignored: bool,
 }
 
 /// What [`Stage::list`] found.
@@ -119,7 +122,8 @@ impl Stage {
     /// patch cannot express, and about what is withheld.
     pub fn diff(&self, options: DiffOptions, out: &mut impl Write) -> Result<Vec<String>, Error> {
         let painter = Painter { enabled: options.color };
-        let look = Look { painter, for_eyes: options.color || options.for_terminal };
+        let for_eyes = options.color || options.for_terminal;
+        let look = Look { painter, for_eyes, folds: options.fold_ignored };
         let show = if options.stat { Review::stat } else { Review::diff };
         let review = Review::to_read(self.stored.clone()).map_err(classify)?;
         let notes = show(&review, &self.absolute_paths()?, look, out).map_err(classify)?;

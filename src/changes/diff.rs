@@ -12,22 +12,31 @@ use super::change::{Change, Kind, Node, is_folder, quoted, within_git};
 use super::patch::{Blob, Look, Patch};
 use super::review::Review;
 use super::standing::{self, Standing};
-use super::summary::{counted, folded, shortened};
+use super::summary::{Folds, by_folder, counted, folded, shortened, verb};
 use super::swap::Step;
 use super::tree::Tree;
-use super::{content, git, git_config};
+use super::{content, git, git_config, ignored};
 
 const LARGEST_SHOWN: u64 = 256 << 20;
 const GIT_LINK: u32 = 0o120000;
 const WIDEST_NAME: usize = 60;
+
+/// What there is to say besides the patches.
+struct Rest {
+    /// A line for each change that no patch expresses in full.
+    unshown: Vec<String>,
+    /// A line for each folder that is folded.
+    ignored: Vec<String>,
+    notes: Vec<String>,
+}
 
 impl Review {
     /// Writes the patch, and returns notes on what it cannot express.
     pub fn diff(&self, paths: &[PathBuf], look: Look, out: &mut impl Write) -> Result<Vec<String>> {
         self.write_runs_later(paths, look, "# ", out)?;
         let withheld = self.write_git_config(paths, "# ", out)?;
-        let (unshown, mut notes) =
-            self.each_patch(paths, |patch| match (patch.old, patch.new) {
+        let Rest { unshown, ignored, mut notes } =
+            self.each_patch(paths, look, |patch| match (patch.old, patch.new) {
                 // git has no patch from a file to a link.
                 (Some(old), Some(new)) if (old.mode == GIT_LINK) != (new.mode == GIT_LINK) => {
                     Patch { new: None, ..patch }.write(out, look)?;
@@ -35,6 +44,7 @@ impl Review {
                 }
                 _ => patch.write(out, look),
             })?;
+        ignored.iter().try_for_each(|line| writeln!(out, "# {line}"))?;
         notes.extend(withheld);
         notes.extend(shortened(unshown).iter().map(|line| format!("beyond the patch: {line}")));
         Ok(notes)
@@ -45,7 +55,7 @@ impl Review {
         self.write_runs_later(paths, look, " ", out)?;
         let withheld = self.write_git_config(paths, " ", out)?;
         let mut rows = Vec::new();
-        let (unshown, notes) = self.each_patch(paths, |patch| {
+        let Rest { unshown, ignored, notes } = self.each_patch(paths, look, |patch| {
             rows.push((quoted(patch.path), patch.line_counts()));
             Ok(())
         })?;
@@ -65,6 +75,7 @@ impl Review {
         let lines = rows.iter().filter_map(|(_, lines)| *lines);
         let total = lines.fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
         writeln!(out, " {} changed, {}", counted(rows.len(), "file"), counts(total))?;
+        ignored.iter().try_for_each(|line| writeln!(out, " {line}"))?;
         Ok([notes, withheld].concat())
     }
 
@@ -112,12 +123,21 @@ impl Review {
         Ok(shortened(foreseen.withheld))
     }
 
-    /// Returns a line for each change that no patch expresses in full, and notes.
+    /// A folder stays whole if one of `paths` names it, or something in it.
+    fn folds(&self, paths: &[PathBuf]) -> Result<Folds> {
+        let named = paths.iter().map(|path| super::locate::locate(path, &self.root));
+        let named = named.collect::<Result<Vec<_>>>()?;
+        let mut folds = ignored::folds(&self.root, [&self.workspace, &self.upper], &self.changes);
+        folds.retain(|_, folder| !named.iter().any(|path| path.starts_with(&*folder)));
+        Ok(folds)
+    }
+
     fn each_patch(
         &self,
         paths: &[PathBuf],
+        look: Look,
         mut show: impl FnMut(Patch) -> std::io::Result<()>,
-    ) -> Result<(Vec<String>, Vec<String>)> {
+    ) -> Result<Rest> {
         let mut chosen = standing::judge(&self.workspace, &self.shown(paths)?, false)?;
         chosen.retain(|(_, standing)| *standing != Standing::Done);
         if !self.is_running {
@@ -130,12 +150,18 @@ impl Review {
         chosen.sort_by_cached_key(|(step, _)| {
             !runs_later.contains(quoted(&step.change.path).as_str())
         });
+        let folds = if look.folds { self.folds(paths)? } else { Folds::new() };
+        let folders = by_folder(chosen.iter().map(|(step, _)| step.change), &folds);
+        let ignored: Vec<_> = folders.iter().map(|(at, inside)| ignored_line(at, inside)).collect();
         let uses_sha256 = git::uses_sha256(&self.root);
         let (mut unshown, mut edited) = (Vec::new(), Vec::new());
         for (Step { change, .. }, standing) in chosen {
             let path = change.path.as_path();
             if standing == Standing::Edited {
                 edited.push(format!("{} has been edited since the run began", quoted(path)));
+            }
+            if folds.contains_key(path) {
+                continue;
             }
             let blobs = match self.blobs(change) {
                 // The command has just replaced or removed it.
@@ -163,7 +189,10 @@ impl Review {
                 self.stored.id
             ));
         }
-        Ok((folded(unshown.into_iter()), notes))
+        if !ignored.is_empty() {
+            notes.push("to see the changes in an ignored folder, name it".into());
+        }
+        Ok(Rest { unshown: folded(unshown.into_iter()), ignored, notes })
     }
 
     /// `None` for git's own files, which git refuses to patch, and for huge ones.
@@ -179,6 +208,20 @@ impl Review {
             old => Ok(Some([old?, blob(&self.upper, path, change.after)?])),
         }
     }
+}
+
+/// Folders are not counted, as they are not in a patch.
+fn ignored_line(folder: &Path, inside: &[&Change]) -> String {
+    let is_file = |node: Option<Node>| node.is_some() && !is_folder(node);
+    let files = inside.iter().filter(|change| is_file(change.before) || is_file(change.after));
+    let mut counts = Vec::new();
+    for word in ["added", "modified", "deleted"] {
+        if let count @ 1.. = files.clone().filter(|change| verb(change) == word).count() {
+            counts.push(format!("{} {word}", counted(count, "file")));
+        }
+    }
+    let counts = if counts.is_empty() { "only folders".into() } else { counts.join(", ") };
+    format!("{}/, which git ignores: {counts}", quoted(folder))
 }
 
 fn blob(tree: &Tree, path: &Path, node: Option<Node>) -> std::io::Result<Option<Blob>> {

@@ -191,15 +191,16 @@ impl<'a> Import<'a> {
             return Ok(None);
         }
         let root = &self.header.workspace;
-        changes.runs_later =
-            later::in_stage(root, [&self.header.open_workspace()?, &self.upper], &changes);
+        let trees = [&self.header.open_workspace()?, &self.upper];
+        changes.runs_later = later::in_stage(root, trees, &changes);
+        let folds = super::ignored::folds(root, trees, &changes);
         self.header.protected =
             Some(protected.iter().chain(left_out).cloned().map(Protected).collect());
         self.stored.save_header(&self.header)?;
         self.stored.save(&changes)?;
         self.stored.set_running(false)?;
         self.is_saved = true;
-        Ok(Some(Summary::of(&self.stored.id, &changes)))
+        Ok(Some(Summary::of(&self.stored.id, &changes, &folds)))
     }
 
     fn change(&self, path: &Path, after: Option<Node>) -> io::Result<Change> {

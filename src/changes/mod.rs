@@ -23,6 +23,8 @@ mod git_config;
 #[cfg(unix)]
 mod guard;
 #[cfg(unix)]
+mod ignored;
+#[cfg(unix)]
 mod import;
 #[cfg(unix)]
 mod journal;

@@ -24,6 +24,8 @@ pub struct Look {
     pub painter: Painter,
     /// Control characters are spelled out and binary data left out, so git could not apply it.
     pub for_eyes: bool,
+    /// A folder that git ignores takes one line, in place of its patches.
+    pub folds: bool,
 }
 
 /// A file, or a link and its target, as git sees it.

@@ -20,9 +20,10 @@ use serde::{Deserialize, Serialize};
 use super::Summary;
 use super::change::{Changes, Protected, any_path, quoted};
 use super::fault::Fault;
-use super::git_config;
 use super::journal::Journal;
+use super::summary::Folds;
 use super::tree::Tree;
+use super::{git_config, ignored};
 use crate::host::{Dirs, create_private};
 
 /// Of all the files. Format 1 has no digests and no journal.
@@ -263,13 +264,18 @@ impl Stored {
         }
         let made: Vec<_> = journal.batches.into_iter().flat_map(|it| it.git_config).collect();
         let keys = git_config::describe(&made, &workspace);
-        Ok(Some(Summary::of(&self.id, &changes).with_git_config(keys, Vec::new())))
+        // The workspace now has the stage's own rules for what to ignore, so they prove nothing.
+        Ok(Some(Summary::of(&self.id, &changes, &Folds::new()).with_git_config(keys, Vec::new())))
     }
 
     pub(super) fn summary_of_staged(&self, changes: &Changes, workspace: &Path) -> Summary {
         let foreseen = git_config::foresee(&self.extras(), workspace);
         let keys = git_config::describe(&foreseen.changes, workspace);
-        Summary::of(&self.id, changes).with_git_config(keys, foreseen.withheld)
+        let folds = match (Tree::open(workspace), Tree::open(&self.upper())) {
+            (Ok(own), Ok(upper)) => ignored::folds(workspace, [&own, &upper], changes),
+            _ => Folds::new(),
+        };
+        Summary::of(&self.id, changes, &folds).with_git_config(keys, foreseen.withheld)
     }
 
     pub(super) fn is_listed(&self) -> bool {

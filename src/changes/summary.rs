@@ -1,13 +1,17 @@
 //! A stage in a few lines, for people and as JSON. Pure.
 
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::change::{Change, Changes, RunsLater, is_folder, quoted, within_git};
 
 const MOST_LINES: usize = 10;
+
+/// For each change in a folder that git ignores, by its path: the folder in whose line it is counted.
+pub type Folds = HashMap<PathBuf, PathBuf>;
 
 /// What a stage holds. It serializes as the `staged` of `sbx run --json`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,7 +37,18 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn of(id: &str, changes: &Changes) -> Self {
+    pub(super) fn of(id: &str, changes: &Changes, folds: &Folds) -> Self {
+        let own = folded(changes.visible().filter(|change| !folds.contains_key(&change.path)));
+        let mut ignored = Vec::new();
+        for (folder, inside) in by_folder(changes.visible(), folds) {
+            let itself = inside.first().filter(|change| change.path == folder);
+            let word = itself.map_or("modified", |change| verb(change));
+            let detail = match inside.len() - usize::from(itself.is_some()) {
+                0 => String::new(),
+                count => format!(" ({} inside)", counted(count, "change")),
+            };
+            ignored.push(format!("{word:<8} {}/{detail}", quoted(folder)));
+        }
         let count = |word| changes.visible().filter(|change| verb(change) == word).count();
         let withheld = changes.withheld.iter();
         let reasons = withheld.clone().map(ToString::to_string);
@@ -46,7 +61,7 @@ impl Summary {
             withheld: withheld.map(|one| quoted(&one.path)).collect(),
             runs_later: changes.runs_later.clone(),
             git_config: Vec::new(),
-            lines: [later, folded(changes.visible()), reasons.collect()].map(shortened).concat(),
+            lines: [later, own, ignored, reasons.collect()].map(shortened).concat(),
         }
     }
 
@@ -91,6 +106,20 @@ pub fn verb(change: &Change) -> &'static str {
         (_, None) => "deleted",
         _ => "modified",
     }
+}
+
+/// Those of the `changes` that are folded, under their folders.
+pub fn by_folder<'a>(
+    changes: impl Iterator<Item = &'a Change>,
+    folds: &'a Folds,
+) -> BTreeMap<&'a Path, Vec<&'a Change>> {
+    let mut folders = BTreeMap::<_, Vec<_>>::new();
+    for change in changes {
+        if let Some(folder) = folds.get(&change.path) {
+            folders.entry(folder.as_path()).or_default().push(change);
+        }
+    }
+    folders
 }
 
 /// A line for each change. A folder that is new, gone or git's own takes one line for all it holds.

@@ -101,7 +101,8 @@ mod unix {
             }
             Action::Diff { stat, choice } => {
                 let color = Painter::for_stream(&stdout).enabled;
-                let options = DiffOptions { stat, color, for_terminal: stdout.is_terminal() };
+                let for_terminal = stdout.is_terminal();
+                let options = DiffOptions { stat, color, for_terminal, fold_ignored: for_terminal };
                 choose(choice, Stage::latest)?.diff(options, &mut out)?;
             }
             Action::Apply(choice) => drop(choose(choice, Stage::latest)?.apply()?),

@@ -6,6 +6,7 @@
 mod common;
 
 mod git_config;
+mod ignored;
 mod interrupted;
 mod later;
 mod latest;
