@@ -10,6 +10,7 @@ pub mod leftovers;
 mod moves;
 mod on_disk;
 mod outcome;
+mod staged_cache;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -35,6 +36,7 @@ use leftovers::{Duplicates, Found, LiveRun, Record, Sorter, Walk};
 pub use moves::Moves;
 pub use on_disk::Bound;
 pub use outcome::{Outcome, Summary};
+pub use staged_cache::keep_downloads;
 
 pub struct PrivateFolders {
     plan: Arc<Plan>,

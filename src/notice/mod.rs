@@ -74,6 +74,11 @@ pub enum Notice {
         path: PathBuf,
         event: GitConfig,
     },
+    /// A command set git's hooks in `folder`, which did not last. `command` sets them outside.
+    HooksNotSet {
+        folder: PathBuf,
+        command: String,
+    },
     /// This file of git's config holds a login, and no copy could take its place.
     GitLoginReadable {
         path: PathBuf,
@@ -255,8 +260,12 @@ pub enum Home {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cache {
-    Emptied { limit: u64 },
+    Emptied {
+        limit: u64,
+    },
     NotTrimmed(String),
+    /// Why the downloads of a stage that was applied did not reach the cache.
+    NotKept(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -31,7 +31,8 @@ pub use invocation::{Invocation, Limits};
 pub use reach::{DEVICES, Reach, is_stream};
 use survey::Additions;
 pub use survey::LastingHome;
-pub use survey::{CopiedFile, ELSEWHERE, GitSettings, REBUILT, Repository};
+pub use survey::{BUILDS_ONLY, PNPM_STORE, REBUILT, STAGED_CACHE};
+pub use survey::{CopiedFile, ELSEWHERE, GitSettings, HookInstaller, Repository};
 use view::{Kind, Mount, View};
 
 /// What a plan depends on besides the policy and the host's files.
@@ -79,7 +80,7 @@ pub struct Plan {
     /// The files of settings that some of those are copies of, with what each copy lacks.
     pub copied_files: Vec<CopiedFile>,
     pub network_settings: survey::NetworkSettings,
-    /// Variables without which a tool that is shown would not be found.
+    /// Variables without which a tool that is shown would not be found, or would not keep its work.
     pub tool_variables: Vec<(OsString, OsString)>,
     /// The host's sockets that a command may connect to, at their paths inside.
     pub sockets: Vec<PathBuf>,
@@ -96,6 +97,7 @@ pub struct Plan {
     pub git_login_files: Vec<(PathBuf, Vec<u8>)>,
     pub repository: Option<Repository>,
     pub git_settings: GitSettings,
+    pub hook_installer: Option<HookInstaller>,
     /// This workspace's cache, on the host.
     pub cache: Option<PathBuf>,
     /// Folders that must exist on the host before the launch.
@@ -184,6 +186,7 @@ impl Plan {
             git_login_files,
             repository: survey.repository,
             git_settings: survey.git_settings,
+            hook_installer: survey.hook_installer,
             cache: survey.cache,
             folders,
             notices,

@@ -11,6 +11,7 @@ mod events;
 mod git_config;
 pub mod git_logins;
 mod guards;
+mod hook_copy;
 mod judge;
 mod restore;
 mod version;
@@ -39,6 +40,7 @@ use crate::verdict::matrix::{Capability, enforces};
 pub use git_config::GitConfigs;
 use guards::HookScript;
 pub use guards::set_aside_planted;
+use hook_copy::HookCopy;
 use watcher::Watcher;
 use work_trees::WorkTrees;
 
@@ -51,6 +53,7 @@ pub struct Protection {
     inside: Option<Arc<Inside>>,
     watcher: Watcher,
     hook_scripts: Vec<HookScript>,
+    hook_copy: HookCopy,
     work_trees: Option<WorkTrees>,
     configs: Arc<GitConfigs>,
     /// The paths inside that have got a mount since the sandbox opened.
@@ -88,6 +91,7 @@ impl Protection {
             inside: None,
             watcher: Watcher::new(plan),
             hook_scripts: Vec::new(),
+            hook_copy: HookCopy::new(plan),
             work_trees: None,
             configs,
             covered_later: HashSet::new(),
@@ -126,6 +130,10 @@ impl Protection {
     pub fn tend(&mut self) -> Vec<Notice> {
         self.watcher.tend();
         let mut notices = self.watcher.take_notices();
+        match &self.inside {
+            Some(inside) => self.hook_copy.tend(inside),
+            None => self.hook_copy.hear(&notices),
+        }
         if let (Some(trees), Some(inside)) = (&mut self.work_trees, &self.inside)
             && trees.next_look <= Instant::now()
         {
@@ -147,6 +155,10 @@ impl Protection {
             self.watcher.settle();
         }
         let mut notices = self.watcher.take_notices();
+        if self.inside.is_none() {
+            self.hook_copy.hear(&notices);
+        }
+        notices.extend(self.hook_copy.settle(self.inside.as_deref()));
         notices.extend(self.hook_scripts.iter_mut().filter_map(HookScript::check));
         if self.lacks_mounts() && !self.watcher.is_resting() {
             let changed = guards::changed_since(&self.plan, self.started, &self.kept_files());
@@ -210,11 +222,15 @@ impl Protection {
             self.started = SystemTime::now();
             self.told.clear();
         }
+        if let Some(inside) = &self.inside {
+            self.hook_copy.renew(inside);
+        }
         self.watcher.wake();
     }
 
     /// Adds the protections that `later`, a newer plan of the same policy, has besides.
     pub fn renew(&mut self, later: &Plan, renewal: Renewal) -> Result<Vec<Notice>> {
+        self.hook_copy.follow(later);
         if renewal == Renewal::All {
             self.add_guards(later);
         }

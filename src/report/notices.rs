@@ -78,6 +78,15 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
         Notice::Protected { path, event } => protected(path, event),
         #[cfg(unix)]
         Notice::GitConfig { path, event } => git_config::line(path, event),
+        Notice::HooksNotSet { folder, command } => format!(
+            "git's hooks in {} are protected, so the command's change to them is not kept; to set \
+             the project's hooks, run outside the sandbox: {command}",
+            folder.display()
+        ),
+        Notice::Cache { path, event: Cache::NotKept(error) } => format!(
+            "cannot keep the downloads of the stage in {}: {error}; the next install fetches them again",
+            path.display()
+        ),
         Notice::GitLoginReadable { path, backend } => format!(
             "{} holds a login, and the command can read it: {backend} cannot put a copy in that \
              file's place here; move the login to a credential helper",

@@ -49,6 +49,12 @@ impl Inside {
         File::from(file).write_all(bytes)
     }
 
+    /// Makes a new folder, and those above it.
+    pub fn create_folder(&self, path: &Path) -> io::Result<()> {
+        let (folder, name) = make_parent(self.root.as_fd(), path)?;
+        Ok(rustix::fs::mkdirat(folder, name, rustix::fs::Mode::RWXU)?)
+    }
+
     /// Puts a symlink in the place of whatever file is at `path`.
     pub fn symlink(&self, target: &Path, path: &Path) -> io::Result<()> {
         let (folder, name) = make_parent(self.root.as_fd(), path)?;

@@ -155,10 +155,13 @@ pub(super) fn mount(
         Cover::Mask if kind_of(place)? == FileType::Directory => empty_folder()?,
         // The mount allows no devices, so opening it fails.
         Cover::Mask => closed_clone(open_under(root, "/dev/null".as_ref(), OFlags::PATH)?.as_fd())?,
-        Cover::Copy(link) => match PrivateCopy::open(root, link) {
-            Ok(copy) => clone(copy.as_fd())?,
-            Err(_) => closed_clone(place)?,
-        },
+        Cover::Copy(link) => {
+            let is_folder = kind_of(place)? == FileType::Directory;
+            match PrivateCopy::open(root, link, is_folder) {
+                Ok(copy) => clone(copy.as_fd())?,
+                Err(_) => closed_clone(place)?,
+            }
+        }
         Cover::Show(_) => folder.ok_or(io::ErrorKind::InvalidInput)?.try_clone()?,
     };
     attach(new, place)

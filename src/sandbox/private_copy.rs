@@ -33,15 +33,15 @@ impl PrivateCopy {
         inside.symlink(&self.file(), &self.link)
     }
 
-    /// The file that `link` leads to. A command can change the link, and must not make it lead to
-    /// the host's file.
-    pub(super) fn open(root: BorrowedFd, link: &Path) -> io::Result<OwnedFd> {
+    /// The file or folder that `link` leads to. A command can change the link, and must not make it
+    /// lead to the host's own, or to another kind of thing.
+    pub(super) fn open(root: BorrowedFd, link: &Path, is_folder: bool) -> io::Result<OwnedFd> {
         let link = open_under(root, link, OFlags::PATH)?;
         let target = readlinkat(&link, "", [])?;
         let file = open_under(root, OsStr::from_bytes(target.as_bytes()).as_ref(), OFlags::PATH)?;
         let about = fstat(&file)?;
-        let is_file = FileType::from_raw_mode(about.st_mode) == FileType::RegularFile;
-        if !is_file || about.st_dev != fstat(&link)?.st_dev {
+        let kind = if is_folder { FileType::Directory } else { FileType::RegularFile };
+        if FileType::from_raw_mode(about.st_mode) != kind || about.st_dev != fstat(&link)?.st_dev {
             return Err(io::ErrorKind::InvalidData.into());
         }
         Ok(file)

@@ -57,7 +57,9 @@ pub fn carry_out(
     let review =
         Review::to_write(stored, || notify("waiting for another `sbx changes` to end".into()));
     let result = review.and_then(|review| match verb {
-        Verb::Apply => on_record(&workspace, dirs, notify, || review.apply(paths, apply_extras)),
+        Verb::Apply => on_record(&workspace, dirs, notify, || {
+            review.apply(paths, |extras, workspace| apply_extras(dirs, extras, workspace))
+        }),
         Verb::Undo => review.undo(paths),
     });
     let on_conflict = if verb == Verb::Undo { UNDO_CONFLICT } else { COULD_NOT };
@@ -119,12 +121,19 @@ fn on_record<T>(
     result
 }
 
-fn apply_extras(extras: &Path, _: &Path) -> Result<Vec<String>> {
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables, reason = "only Linux has caches"))]
+fn apply_extras(dirs: &Dirs, extras: &Path, workspace: &Path) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     for edit in crate::git::edit::Edit::staged(extras)? {
         for notice in crate::notice::Notice::of_merge(edit.path.as_ref(), edit.apply()) {
             lines.push(crate::report::notices::line(&notice, &Dirs::default()));
         }
+    }
+    #[cfg(target_os = "linux")]
+    if let Err(error) = crate::folders::keep_downloads(dirs, workspace, extras) {
+        let event = crate::notice::Cache::NotKept(format!("{error:#}"));
+        let notice = crate::notice::Notice::Cache { path: workspace.into(), event };
+        lines.push(crate::report::notices::line(&notice, dirs));
     }
     Ok(lines)
 }

@@ -25,6 +25,22 @@ fn what_a_staged_run_writes_to_the_cache_goes_with_its_stage() {
 }
 
 #[test]
+fn an_applied_stage_leaves_the_cache_as_a_plain_run_would() {
+    let world = World::new("", false);
+    let fill = "cd ~/.cache; mkdir -p gone/a again both; touch gone/a/f again/old both/old file";
+    let change = "touch f; cd ~/.cache; rm -r gone again file; mkdir -p again file module/v1; \
+                  touch again/new both/new module/v1/f; ln -s both link; chmod -R a-w module";
+    let list = "sbx run -c 'find ~/.cache/ -printf \"%P %y %m\n\" | sort'";
+    let after = |flag: &str, then: &str| {
+        let runs = format!("sbx run -y -c '{fill}' && sbx run -y {flag} -c '{change}' && {then}");
+        world.in_project(&format!("wipe ~/.cache/sbx; rm -f f; {runs} && {list}")).ok().stdout
+    };
+    let plain = after("", "true");
+    assert!(plain.contains("module/v1 d 555"), "{plain}");
+    assert_eq!(after("--stage", "sbx changes apply"), plain);
+}
+
+#[test]
 fn a_cache_that_was_not_used_for_a_month_is_removed() {
     let world = World::new("", false);
     world.in_project("sbx run -c 'touch ~/.cache/old'; ls ~/.cache/sbx/*/xdg/old").ok();

@@ -10,6 +10,7 @@ mod case;
 #[path = "../common/mod.rs"]
 mod common;
 mod install_scripts;
+mod installs;
 mod mode;
 mod settings;
 mod walls;

@@ -13,7 +13,8 @@ const CACHES_IN_HOME: &[&str] = &[
     ".cargo/.package-cache-mutate", ".cargo/.global-cache", ".rustup/downloads", ".rustup/tmp",
     ".ccache", ".yarn/berry/cache", ".bun/install/cache", ".local/share/pnpm/store", ".node-gyp",
     ".nuget/packages", ".ivy2/cache", ".config/go/telemetry", "go/pkg",
-    ".local/share/uv/tools/.lock", ".local/share/uv/tools/.gitignore",
+    ".local/share/uv/tools/.lock", ".local/share/uv/tools/.gitignore", ".gradle/native",
+    ".gradle/.tmp", ".gradle/notifications",
 ];
 const CACHE_NAMES: &[&str] = &["__pycache__", "node-compile-cache"];
 

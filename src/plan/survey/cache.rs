@@ -20,16 +20,26 @@ const CACHE: Cause = Cause::own(Reason::Cache, "this workspace's cache");
 /// The folder of the cache that stands for `~/.cache`. Tools can do without what it holds.
 pub const REBUILT: &str = "xdg";
 /// What is kept of `~/.cache` from the first run on, when it also shows the user's downloads.
-const BUILD_CACHES: [&str; 7] = ["ccache", "deno", "go-build", "pip", "sccache", "uv", "zig"];
+#[rustfmt::skip]
+const BUILD_CACHES: [&str; 16] = [
+    "ccache", "deno", "go-build", "pip", "sccache", "uv", "zig", "node", "node-gyp", "pnpm",
+    "pypoetry", "yarn", "ms-playwright", "puppeteer", "Cypress", "selenium",
+];
+/// How the name of the cache ends that `default` makes by itself.
+pub const BUILDS_ONLY: &str = "-builds";
+/// The folder among a stage's extras that takes what its runs write to the cache.
+pub const STAGED_CACHE: &str = "cache";
 const MAX_LINKS: usize = 100;
 
 /// Each moves a build cache to where it would be thrown away. With its usual name in `~/.cache`.
-const MOVED_CACHES: [(&str, &str); 5] = [
+const MOVED_CACHES: [(&str, &str); 7] = [
     ("CCACHE_DIR", "ccache"),
     ("GOCACHE", "go-build"),
     ("PIP_CACHE_DIR", "pip"),
+    ("POETRY_CACHE_DIR", "pypoetry"),
     ("SCCACHE_DIR", "sccache"),
     ("UV_CACHE_DIR", "uv"),
+    ("COREPACK_HOME", "corepack"),
 ];
 
 /// A `CARGO_HOME` outside the home folder is private too, which hides its credentials.
@@ -66,7 +76,7 @@ pub fn choose(inputs: &Inputs) -> Option<PathBuf> {
     {
         return Some(for_downloads);
     }
-    if inputs.has_user_tools() { folder(inputs, "-builds") } else { None }
+    if inputs.has_user_tools() { folder(inputs, BUILDS_ONLY) } else { None }
 }
 
 pub fn mount(inputs: &Inputs, cache: Option<&Path>) -> Additions {
@@ -76,7 +86,7 @@ pub fn mount(inputs: &Inputs, cache: Option<&Path>) -> Additions {
     let kind = match &inputs.options.overlay {
         None => Kind::Write(cache.into()),
         Some(overlay) => {
-            let upper = overlay.extras.join("cache");
+            let upper = overlay.extras.join(STAGED_CACHE);
             let work = overlay.extras.join("cache-work");
             added.folders.extend([upper.clone(), work.clone()]);
             Kind::Layered { lower: cache.into(), upper, work }
@@ -111,7 +121,9 @@ pub fn link_build_caches(inputs: &Inputs, cache: Option<&Path>, shown: &Addition
         let present = inputs.names(&rebuilt).into_iter().take(MAX_LINKS);
         for name in present.chain(BUILD_CACHES.map(PathBuf::from)) {
             let place = usual.join(&name);
-            if !shown.seeds.iter().any(|(at, _)| at.starts_with(&place)) {
+            let seeds = shown.seeds.iter().map(|(at, _)| at);
+            let mut taken = seeds.chain(shown.rules.links.iter().map(|(at, _)| at));
+            if !taken.any(|at| at.starts_with(&place)) {
                 link(&mut added, cache, Path::new(REBUILT).join(name), place);
             }
         }
@@ -121,8 +133,14 @@ pub fn link_build_caches(inputs: &Inputs, cache: Option<&Path>, shown: &Addition
 
 /// Makes `place` a symlink to the cache's folder of that name.
 pub fn link(added: &mut Additions, cache: &Path, name: impl AsRef<Path>, place: PathBuf) {
+    let target = inside(added, cache, name);
+    added.rules.links.push((place, target));
+}
+
+/// Has the cache's folder of that name made, and returns its path inside.
+pub fn inside(added: &mut Additions, cache: &Path, name: impl AsRef<Path>) -> PathBuf {
     added.folders.push(cache.join(&name));
-    added.rules.links.push((place, Path::new(INSIDE).join(name)));
+    Path::new(INSIDE).join(name)
 }
 
 /// This workspace's folder among sbx's caches, if it can be used.

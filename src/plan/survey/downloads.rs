@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use super::additions::Additions;
 use super::cache::{self, REBUILT};
-use super::inputs::{Inputs, SMALL_FILE};
+use super::inputs::Inputs;
+use super::pre_commit;
 use crate::plan::{Cause, Reason};
 
-const WHY: &str = "your downloads are read-only";
-const CLONE: Cause = Cause::own(Reason::Shown, "a download's git settings may hold a password");
+pub const WHY: &str = "your downloads are read-only";
+pub const CLONE: Cause = Cause::own(Reason::Shown, "a download's git settings may hold a password");
 
 /// Browsers for tests, in `~/.cache`, each with the variable that moves it.
 const BROWSERS: &[(&str, &str)] = &[
@@ -49,7 +50,9 @@ pub fn show(inputs: &Inputs, cache: Option<&Path>) -> Additions {
     }
     if !is_online && inputs.has_user_tools() {
         added.extend(browsers(inputs, cache));
-        added.extend(pre_commit(inputs, cache));
+    }
+    if inputs.has_user_tools() {
+        added.extend(pre_commit::show(inputs, cache));
     }
     added
 }
@@ -70,49 +73,6 @@ fn browsers(inputs: &Inputs, cache: Option<&Path>) -> Additions {
     added
 }
 
-/// The store also holds patches of other projects' work, and pre-commit writes its own there.
-/// So it gets a copy of the index, and of the rest only the hooks that this project names.
-fn pre_commit(inputs: &Inputs, cache: Option<&Path>) -> Additions {
-    let mut added = Additions::default();
-    let config = inputs.place.base().join(".pre-commit-config.yaml");
-    let Some(config) = inputs.read_setting(&config) else { return added };
-    let is_clone = |name: &PathBuf| name.as_os_str().as_bytes().starts_with(b"repo");
-    if let Some(cache) = cache
-        && inputs.names(&cache.join(REBUILT).join("pre-commit")).iter().any(is_clone)
-    {
-        return added;
-    }
-    let named = inputs.variables.path("PRE_COMMIT_HOME");
-    let store = named.map_or(users_cache(inputs).join("pre-commit"), Into::into);
-    let Ok(Some(index)) = inputs.host.read(&store.join("db.db"), SMALL_FILE) else { return added };
-    let addresses = String::from_utf8_lossy(&index);
-    if crate::settings::holds_login(&addresses)
-        || crate::secrets::is_secret_variable("".as_ref(), addresses.as_ref().as_ref())
-    {
-        return added;
-    }
-    let revisions =
-        config.lines().filter_map(|line| line.split_once("rev:")?.1.split_whitespace().next());
-    // `1` stands for the revision of hooks that the project defines itself.
-    let revisions: Vec<_> =
-        revisions.map(|rev| rev.trim_matches(['"', '\'', ',', '}'])).chain(["1"]).collect();
-    for clone in inputs.names(&store).into_iter().filter(is_clone).map(|name| store.join(name)) {
-        // SQLite stores a row's texts end to end: the address, the revision, the path.
-        let is_named = revisions.iter().any(|revision| {
-            let row = [revision.as_bytes(), clone.as_os_str().as_bytes()].concat();
-            index.windows(row.len()).any(|bytes| bytes == row)
-        });
-        if is_named && added.show_if_present(inputs, &clone, WHY) {
-            added.hide_folder(inputs, &clone.join(".git"), CLONE);
-        }
-    }
-    if !added.rules.mounts.is_empty() {
-        let inside = named.map_or(inputs.home.join(".cache/pre-commit"), Into::into);
-        added.seed(inside.join("db.db"), index);
-    }
-    added
-}
-
 fn go_modules(inputs: &Inputs) -> PathBuf {
     let usual = inputs.home.join("go/pkg/mod");
     if !inputs.has_user_tools() {
@@ -127,7 +87,7 @@ fn go_modules(inputs: &Inputs) -> PathBuf {
     setting("GOMODCACHE").or(setting("GOPATH").map(|path| path.join("pkg/mod"))).unwrap_or(usual)
 }
 
-fn users_cache(inputs: &Inputs) -> PathBuf {
+pub fn users_cache(inputs: &Inputs) -> PathBuf {
     inputs.variables.path("XDG_CACHE_HOME").map_or(inputs.home.join(".cache"), Into::into)
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::git_files::{self, GitFiles};
-use super::inputs::SMALL_FILE;
+use super::inputs::{Inputs, SMALL_FILE};
 use super::protector::{Found, Locked, Protector};
 use super::repository::{self, Repository};
 use crate::git::HOOKS;
@@ -16,6 +16,7 @@ use crate::git::config::{self, Config};
 use crate::host::look::{FileKind, Permission};
 use crate::plan::view::Exception;
 use crate::plan::{Cause, Content, Guard, Reason};
+use crate::policy::Access;
 
 pub const GIT: Cause = Cause::own(Reason::VersionControl, "git's hooks and config are read-only");
 pub const UNKNOWN: Cause =
@@ -57,7 +58,7 @@ fn keep_repository(
     shared: &GitFiles,
     configs: &mut Configs,
 ) -> Result<Option<PathBuf>> {
-    keep_hooks_folder(protector, common)?;
+    keep_hooks_folder(protector, &common.join("hooks"))?;
     // git would take its config from the folder that this file names.
     protector.keep(&common.join("commondir"), GIT)?;
     let mut paths = vec![common.join("config"), common.join("config.worktree")];
@@ -109,6 +110,8 @@ pub fn keep_named_programs(
             for name in HOOKS {
                 protector.keep(&hooks.join(name), GIT)?;
             }
+        } else if found.is_none() && is_for_husky(inputs, &hooks) {
+            keep_hooks_folder(protector, &hooks)?;
         } else {
             protector.keep(&hooks, GIT)?;
             watch_what_hooks_run(protector, &hooks)?;
@@ -122,21 +125,28 @@ pub fn keep_named_programs(
     Ok(())
 }
 
+/// husky fills this folder at each install, and git ignores it. So a new work tree lacks it.
+fn is_for_husky(inputs: &Inputs, hooks: &Path) -> bool {
+    let above = hooks.parent().and_then(|above| inputs.optional(above));
+    hooks.ends_with("_")
+        && inputs.policy.filesystem.workspace.value == Access::Write
+        && above.is_some_and(|it| it.is_folder() && it.path.starts_with(inputs.place.base()))
+}
+
 /// A missing folder is made, since a mount is a better wall than a guard.
-fn keep_hooks_folder(protector: &mut Protector, common: &Path) -> Result<()> {
-    let hooks = common.join("hooks");
-    if let Found::Path(found) = protector.find(&hooks)?
+fn keep_hooks_folder(protector: &mut Protector, hooks: &Path) -> Result<()> {
+    if let Found::Path(found) = protector.find(hooks)?
         && found.kind.is_none()
         && found.links.is_empty()
-        && protector.may(common, Permission::Write)?
+        && protector.may(hooks.parent().unwrap_or(hooks), Permission::Write)?
     {
         protector.added.folders.push(found.path.clone());
         let exception = Exception { path: found.path, folder: true, cause: GIT, yields: true };
         protector.added.rules.read_only.push(exception);
         return Ok(());
     }
-    protector.keep(&hooks, GIT)?;
-    watch_what_hooks_run(protector, &hooks)
+    protector.keep(hooks, GIT)?;
+    watch_what_hooks_run(protector, hooks)
 }
 
 /// A hook may be a link to a script of the project's, and husky's run the scripts one folder up.

@@ -14,11 +14,14 @@ mod glob;
 mod grants;
 mod hidden;
 mod home;
+mod hook_installer;
 mod identity;
 mod inputs;
 mod installed_settings;
 mod linked_programs;
 mod other_repositories;
+mod package_managers;
+mod pre_commit;
 mod prefix;
 mod protect;
 mod protector;
@@ -39,10 +42,12 @@ use crate::host::Place;
 use crate::host::look::Host;
 use crate::policy::{PathSpec, Policy};
 pub use additions::{Additions, CopiedFile, NetworkSettings};
-pub use cache::REBUILT;
+pub use cache::{BUILDS_ONLY, REBUILT, STAGED_CACHE};
 pub use git_settings::GitSettings;
 pub use home::LastingHome;
+pub use hook_installer::HookInstaller;
 use inputs::Inputs;
+pub use package_managers::PNPM_STORE;
 pub use repository::{ELSEWHERE, Repository};
 
 /// The kernel takes no more than 4096 instructions of 8 bytes.
@@ -56,6 +61,7 @@ pub struct Survey {
     pub repository: Option<Repository>,
     pub git_configs: Vec<(PathBuf, Vec<u8>)>,
     pub git_settings: GitSettings,
+    pub hook_installer: Option<HookInstaller>,
     pub cache: Option<PathBuf>,
     pub sockets: Vec<PathBuf>,
     pub filter: Vec<u8>,
@@ -74,6 +80,7 @@ pub fn take(policy: &Policy, place: &Place, options: &Options, host: &dyn Host) 
     added.extend(grants.added);
     added.extend(system::private_folders(&inputs));
     let checkout = version_control::protect(&inputs)?;
+    let hook_installer = hook_installer::find(&inputs, &checkout);
     added.extend(checkout.added);
     added.extend(workspace::mount(&inputs, checkout.outside.as_deref()));
     let inputs = inputs.with_writable(checkout.outside);
@@ -111,6 +118,7 @@ pub fn take(policy: &Policy, place: &Place, options: &Options, host: &dyn Host) 
 
     added.rules.mounts.extend(grants.mounts);
     added.extend(cache::link_build_caches(&inputs, cache.as_deref(), &added));
+    added.extend(package_managers::prepare(&inputs, cache.as_deref(), &added));
     added.extend(workspace::stage(&inputs));
 
     let protection = protect::all(&inputs, &grants.sockets)?;
@@ -129,6 +137,7 @@ pub fn take(policy: &Policy, place: &Place, options: &Options, host: &dyn Host) 
         repository: checkout.repository,
         git_configs: checkout.git_configs,
         git_settings,
+        hook_installer,
         cache,
         sockets: grants.sockets,
         filter,

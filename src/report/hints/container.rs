@@ -2,6 +2,7 @@
 
 use super::Evidence;
 use super::complaints::{is_about_a_file, paths_in};
+use crate::policy::Access;
 use crate::sandbox::backend::container::{self, FOLDERS, TERMINALS};
 
 /// The functions that use those places without naming them, as they show in an error.
@@ -25,6 +26,16 @@ impl Evidence<'_> {
             return Some(
                 "landlock has no System V IPC; run that outside the sandbox, or under bwrap".into(),
             );
+        }
+        if self.says(&["a usable wildcard ip"]) {
+            return Some(
+                "Gradle needs UDP for its locks, which landlock cannot keep to this machine; use the \
+                 bwrap backend, or allow it with --net"
+                    .into(),
+            );
+        }
+        if let Some(line) = self.yarn_met_the_users_settings() {
+            return Some(line);
         }
         // Inside another sbx, the outer run decides what is shared.
         if self.plan.policy.process.container.value || crate::host::is_in_sandbox() {
@@ -51,5 +62,22 @@ impl Evidence<'_> {
         Some(format!(
             "under landlock, /tmp, /dev/shm and new terminals are closed, and $TMPDIR is private; {cure}"
         ))
+    }
+
+    /// Yarn says so on stdout, which sbx does not read. It cannot be told to skip that folder.
+    fn yarn_met_the_users_settings(&self) -> Option<String> {
+        let plan = self.plan;
+        let file = plan.home.join(".yarnrc.yml");
+        let copied = plan.copied_files.iter().find(|copied| copied.path == file)?;
+        let is_met = self.runs("yarn")
+            && plan.place.cwd.starts_with(&plan.home)
+            && plan.reach(&file).access == Access::None;
+        let risk = if copied.left_out.is_empty() { "" } else { ", which shows the logins in it" };
+        is_met.then(|| {
+            format!(
+                "Yarn reads the .yarnrc.yml of each folder above the project, and landlock cannot put \
+                 a copy in the place of yours; use the bwrap backend, or add --read ~/.yarnrc.yml{risk}"
+            )
+        })
     }
 }

@@ -53,6 +53,9 @@ impl Evidence<'_> {
         } else if self.says(NOT_IN_THE_CACHE) {
             "this workspace has a cache of its own, without your downloads; fill it once, with \
              --allow-host HOST or --net and without the tool's offline mode"
+        } else if self.says(&["required package missing from disk"]) {
+            "Yarn runs this project's packages from your own cache, which the sandbox hides; run \
+             `yarn install` in the sandbox, with a network, and the project runs outside too"
         } else if !self.has_mounts && self.plan.options.account.user.is_some() && self.says(NO_USER)
         {
             "only a name service knows your account, and landlock keeps that out of reach; use the \

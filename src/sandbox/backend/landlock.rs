@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
 use super::own_files::{self, OwnFiles};
-use super::{Fault, FaultKind, Layout, OnDisk, Sandboxer, container};
+use super::{Fault, FaultKind, Layout, OnDisk, Sandboxer, container, moved_home};
 use crate::net::Openings;
 use crate::plan::view::{Kind, Mount, rebase};
 use crate::plan::{DEVICES, Invocation, LastingHome, Plan, Reason, Variables};
@@ -86,6 +86,9 @@ impl Sandboxer for Landlock {
             {
                 variables.set(name, moved);
             }
+        }
+        if plan.policy.filesystem.toolchains.value {
+            moved_home::lead_tools(plan, &mut variables);
         }
         if plan.policy.network.mode.value != NetworkMode::Host {
             // There is no UDP, so the C library must ask by TCP. The host's search domains would

@@ -5,6 +5,7 @@ mod bwrap_faults;
 pub mod container;
 mod direct;
 mod landlock;
+mod moved_home;
 mod own_files;
 
 use std::borrow::Cow;
