@@ -79,8 +79,8 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
         #[cfg(unix)]
         Notice::GitConfig { path, event } => git_config::line(path, event),
         Notice::HooksNotSet { folder, command } => format!(
-            "git's hooks in {} are protected, so the command's change to them is not kept; to set \
-             the project's hooks, run outside the sandbox: {command}",
+            "git's hooks in {} are protected, so the command's change to them is not kept; if you \
+             trust the project's packages, set them outside the sandbox with: {command}",
             folder.display()
         ),
         Notice::Cache { path, event: Cache::NotKept(error) } => format!(

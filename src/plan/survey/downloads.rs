@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use super::additions::Additions;
 use super::cache::{self, REBUILT};
 use super::inputs::Inputs;
-use super::pre_commit;
 use crate::plan::{Cause, Reason};
 
 pub const WHY: &str = "your downloads are read-only";
@@ -50,9 +49,6 @@ pub fn show(inputs: &Inputs, cache: Option<&Path>) -> Additions {
     }
     if !is_online && inputs.has_user_tools() {
         added.extend(browsers(inputs, cache));
-    }
-    if inputs.has_user_tools() {
-        added.extend(pre_commit::show(inputs, cache));
     }
     added
 }

@@ -91,6 +91,9 @@ pub fn take(policy: &Policy, place: &Place, options: &Options, host: &dyn Host) 
     let cache = cache::choose(&inputs);
     added.extend(cache::mount(&inputs, cache.as_deref()));
     added.extend(downloads::show(&inputs, cache.as_deref()));
+    if inputs.has_user_tools() {
+        added.extend(pre_commit::show(&inputs, cache.as_deref()));
+    }
     let mut git_settings = GitSettings::default();
     if policy.filesystem.toolchains.value {
         let (settings, copies) =

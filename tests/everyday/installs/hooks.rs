@@ -9,7 +9,8 @@ const HOOKS: &str = "git config core.hooksPath; grep -r . .git/hooks .husky/_ | 
 /// What the last of sbx's lines that has a command says to run outside.
 #[track_caller]
 fn cure(ran: &Ran) -> &str {
-    let leads = ["run outside the sandbox: ", "once the command has ended: "];
+    let leads =
+        ["outside the sandbox with: ", "run outside the sandbox: ", "once the command has ended: "];
     let mut lines = ran.stderr.lines().rev();
     let found = lines.find_map(|line| leads.iter().find_map(|lead| line.split_once(lead)));
     found.unwrap_or_else(|| panic!("no command to run outside: {ran:#?}")).1
@@ -100,6 +101,10 @@ fn pre_commit_has_the_users_hooks_with_a_network_too() {
             assert!(!site.inside(way, start, &clones).stdout.contains("private.txt"));
         }
     }
+    // In a lasting home, an earlier run has left `~/.cache` as a link.
+    site.start_again();
+    site.sh("mv .pre-commit-config.yaml later; offline -p claude true; mv later .pre-commit-config.yaml").ok();
+    site.inside(WAYS[0], "offline -p claude", COMMIT).exits(1).prints("the hook ran");
     // The tools' caches last, although `~/.cache` now holds mounts.
     site.start_again();
     site.quietly(WAYS[0], "online", "mkdir -p ~/.cache/pypoetry; touch ~/.cache/pypoetry/kept");
