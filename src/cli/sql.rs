@@ -27,13 +27,13 @@ Examples:
 pub struct Args {
     /// One statement
     #[arg(required_unless_present = "file", conflicts_with = "file")]
-    text: Option<String>,
+    text: Option<OsString>,
     /// Run this file's statements in one transaction; - is stdin
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     file: Option<PathBuf>,
     /// The value of $1, and then of $2 and so on; it is not logged
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
-    param: Vec<String>,
+    param: Vec<OsString>,
     /// Commit as psql does, and stop at the first error
     #[arg(long, conflicts_with = "max_rows")]
     no_transaction: bool,
@@ -123,12 +123,11 @@ mod supported {
             let failure = Report::stopped(Stop::unprepared(error), None).members();
             JsonSink::new(std::io::stdout(), None).finish(false, failure)?;
         }
-        let (text, place, policy, approval) = prepared?;
+        let (text, parameters, place, policy, approval) = prepared?;
         let name = args.file.as_ref().map(|file| file.to_string_lossy());
         let variable = || Some(Variables::PROCESS.get("SBX_TASK")?.to_string_lossy().into_owned());
         let task = args.task.or_else(variable);
         let (mut stdin, is_unattended) = (Stdin, !std::io::stdin().is_terminal());
-        let parameters: Vec<_> = args.param.into_iter().map(Some).collect();
         let interrupt = Interrupt::default();
         let request = Request {
             text: text.text(),
@@ -169,13 +168,20 @@ mod supported {
         Ok(stop.exit_code)
     }
 
-    fn prepare(args: &Args) -> Result<(Text, Place, crate::policy::Policy, Approval)> {
+    type Parameters = Vec<Option<String>>;
+
+    fn prepare(args: &Args) -> Result<(Text, Parameters, Place, crate::policy::Policy, Approval)> {
+        let encoding = sql::encoding(args.database.as_deref())?;
+        let parameters = args.param.iter().map(|it| Text::of_argument(it, encoding).map(Some));
+        let parameters = parameters.collect::<Result<_>>()?;
         let text = match &args.file {
             Some(file) if file.as_os_str() == "-" => {
-                Text::of_stream(std::io::stdin()).context("cannot read stdin")?
+                Text::of_stream(std::io::stdin(), encoding).context("cannot read stdin")?
             }
-            Some(file) => Text::of_file(file)?,
-            None => Text::Whole(args.text.clone().unwrap_or_default()),
+            Some(file) => Text::of_file(file, encoding)?,
+            None => {
+                Text::Whole(Text::of_argument(args.text.as_deref().unwrap_or_default(), encoding)?)
+            }
         };
         ensure!(args.file.is_some() || !text.text().trim().is_empty(), "the SQL is empty");
         let place = Place::find(None)?;
@@ -184,6 +190,6 @@ mod supported {
         let policy = options.resolve(&place)?.policy;
         let yes = args.yes || Variables::PROCESS.switch("SBX_AUTO_APPROVE")?.unwrap_or(false);
         let ids = args.approve.iter().cloned().collect();
-        Ok((text, place, policy, Approval { yes, ids, ask: Ask::Terminal }))
+        Ok((text, parameters, place, policy, Approval { yes, ids, ask: Ask::Terminal }))
     }
 }

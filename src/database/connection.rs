@@ -1,17 +1,21 @@
 //! Statements and their results. All go by the extended protocol, in which the server refuses a
 //! text that holds more than one.
 
+use std::borrow::Cow;
 use std::io::{ErrorKind, Read};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use bytes::BufMut;
 use fallible_iterator::FallibleIterator;
 use postgres_protocol::IsNull;
-use postgres_protocol::message::backend::{Message, RowDescriptionBody};
+use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
+use super::dates::DateStyle;
 use super::error::{Failure, ServerMessage};
 use super::wire::Wire;
+use crate::scan::sql::ClientEncoding;
 
 const CANCEL_PATIENCE: Duration = Duration::from_secs(2);
 const FAREWELL_PATIENCE: Duration = Duration::from_millis(100);
@@ -22,6 +26,10 @@ pub struct Connection {
     /// The process id and the secret that a cancel request needs.
     cancel_key: (i32, i32),
     pub(super) in_transaction: bool,
+    /// These three are as the server last reported them.
+    pub(super) encoding: ClientEncoding,
+    pub(super) has_standard_strings: bool,
+    pub(super) dates: DateStyle,
     /// Says so if it is less safe than the settings would have it.
     pub warning: Option<String>,
 }
@@ -50,8 +58,15 @@ type Listener<'a> = &'a mut dyn FnMut(Event) -> Result<()>;
 
 impl Connection {
     pub(super) fn after_login(wire: Wire) -> Result<Self> {
-        let mut connection =
-            Self { wire, cancel_key: (0, 0), in_transaction: false, warning: None };
+        let mut connection = Self {
+            wire,
+            cancel_key: (0, 0),
+            in_transaction: false,
+            encoding: ClientEncoding::default(),
+            has_standard_strings: true,
+            dates: DateStyle::default(),
+            warning: None,
+        };
         connection.answers(None, &mut |_| Ok(()))?;
         Ok(connection)
     }
@@ -101,13 +116,16 @@ impl Connection {
         input: Option<&mut dyn Read>,
         listen: Listener,
     ) -> Result<String> {
+        let encoded =
+            values.values.iter().map(|it| it.map(|it| self.encoding.encode(it)).transpose());
+        let encoded = encoded.collect::<Result<Vec<_>>>().context("cannot send a value")?;
         self.parse(statement, values)?;
-        let write = |value: &Option<&str>, out: &mut bytes::BytesMut| {
-            out.extend_from_slice(value.unwrap_or_default().as_bytes());
+        let write = |value: &Option<Cow<[u8]>>, out: &mut bytes::BytesMut| {
+            out.extend_from_slice(value.as_deref().unwrap_or_default());
             Ok(if value.is_some() { IsNull::No } else { IsNull::Yes })
         };
         let out = &mut self.wire.outgoing;
-        frontend::bind("", "", None, values.values, write, None, out)
+        frontend::bind("", "", None, &encoded, write, None, out)
             .map_err(|_| anyhow!("a value is too long"))?;
         frontend::describe(b'P', "", out)?;
         frontend::execute("", 0, out)?;
@@ -115,10 +133,48 @@ impl Connection {
         self.answers(input, listen)
     }
 
+    /// The library's own message takes only UTF-8.
     fn parse(&mut self, statement: &str, values: Values) -> Result<()> {
-        let types = values.unused.iter().map(|unused| if *unused { TEXT_TYPE } else { 0 });
-        frontend::parse("", statement, types, &mut self.wire.outgoing)
-            .context("cannot send the SQL")
+        let statement = self.encoding.encode(statement).context("cannot send the SQL")?;
+        ensure!(!statement.contains(&0), "cannot send the SQL: it has a NUL");
+        let count = u16::try_from(values.unused.len()).context("there are too many values")?;
+        let length = 4 + 1 + statement.len() + 1 + 2 + 4 * values.unused.len();
+        let length = i32::try_from(length).context("the SQL is too long")?;
+        let out = &mut self.wire.outgoing;
+        out.put_u8(b'P');
+        out.put_i32(length);
+        // The statement has no name.
+        out.put_u8(0);
+        out.put_slice(&statement);
+        out.put_u8(0);
+        out.put_u16(count);
+        for unused in values.unused {
+            out.put_u32(if *unused { TEXT_TYPE } else { 0 });
+        }
+        Ok(())
+    }
+
+    fn note_setting(&mut self, name: &str, value: &str) -> Result<()> {
+        match name {
+            "client_encoding" => self.encoding = ClientEncoding::named(value)?,
+            "standard_conforming_strings" => self.has_standard_strings = value == "on",
+            "DateStyle" => self.dates.is_day_first = value.ends_with("DMY"),
+            "TimeZone" => self.dates.zone = value.into(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn fields(&self) -> Option<Vec<Field>> {
+        let (count, mut rest) = self.wire.description.split_first_chunk()?;
+        let mut fields = Vec::new();
+        for _ in 0..u16::from_be_bytes(*count) {
+            let name = rest.split_off(..rest.iter().position(|byte| *byte == 0)?)?;
+            // After the NUL come its table and column, its type, and then three more numbers.
+            let type_oid = u32::from_be_bytes(*rest.split_off(..19)?[7..].first_chunk()?);
+            fields.push((self.encoding.readable(&self.encoding.decode(name)?)?.into(), type_oid));
+        }
+        Some(fields)
     }
 
     fn sync(&mut self) -> Result<()> {
@@ -142,16 +198,28 @@ impl Connection {
                 }
                 Message::CommandComplete(body) => result = Ok(body.tag()?.into()),
                 Message::ErrorResponse(body) => {
-                    result = Err(Failure::Server(ServerMessage::read(body.fields())).into());
+                    result =
+                        Err(Failure::Server(ServerMessage::read(body.fields(), self.encoding))
+                            .into());
                 }
                 Message::DataRow(body) => {
-                    let text = |range| str::from_utf8(&body.buffer()[range]);
+                    let text = |range| {
+                        self.encoding.decode(&body.buffer()[range]).context("a value is not UTF-8")
+                    };
                     let ranges: Vec<_> = body.ranges().collect()?;
                     let values = ranges.into_iter().map(|range| range.map(text).transpose());
-                    let values = values.collect::<Result<Vec<_>, _>>();
-                    listen(Event::Row(&values.context("a value is not UTF-8")?))?;
+                    let values = values.collect::<Result<Vec<_>>>()?;
+                    listen(Event::Row(&Vec::from_iter(values.iter().map(Option::as_deref))))?;
                 }
-                Message::RowDescription(body) => listen(Event::Fields(fields(&body)?))?,
+                Message::RowDescription(_) => {
+                    listen(Event::Fields(self.fields().context("cannot read a column's name")?))?
+                }
+                Message::ParameterStatus(body) => {
+                    // Those that matter here are ASCII.
+                    if let (Ok(name), Ok(value)) = (body.name(), body.value()) {
+                        self.note_setting(name, value)?;
+                    }
+                }
                 Message::CopyOutResponse(_) => listen(Event::CopyBegins)?,
                 Message::CopyData(body) => listen(Event::Copied(body.data()))?,
                 Message::CopyInResponse(_) => match input.take() {
@@ -162,7 +230,7 @@ impl Connection {
                     )),
                 },
                 Message::NoticeResponse(body) => {
-                    listen(Event::Notice(ServerMessage::read(body.fields())))?
+                    listen(Event::Notice(ServerMessage::read(body.fields(), self.encoding)))?
                 }
                 Message::BackendKeyData(key) => {
                     self.cancel_key = (key.process_id(), key.secret_key())
@@ -189,10 +257,10 @@ impl Connection {
             while let Some(message) = self.wire.receive_now()? {
                 match message {
                     Message::NoticeResponse(body) => {
-                        listen(Event::Notice(ServerMessage::read(body.fields())))?
+                        listen(Event::Notice(ServerMessage::read(body.fields(), self.encoding)))?
                     }
                     Message::ErrorResponse(body) => {
-                        bail!(Failure::Server(ServerMessage::read(body.fields())))
+                        bail!(Failure::Server(ServerMessage::read(body.fields(), self.encoding)))
                     }
                     _ => {}
                 }
@@ -224,8 +292,4 @@ impl Drop for Connection {
         // Without a farewell the server only logs a line more.
         let _ = self.wire.flush();
     }
-}
-
-fn fields(description: &RowDescriptionBody) -> std::io::Result<Vec<Field>> {
-    description.fields().map(|field| Ok((field.name().into(), field.type_oid()))).collect()
 }

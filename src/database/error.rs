@@ -5,6 +5,8 @@ use std::fmt;
 use fallible_iterator::FallibleIterator;
 use postgres_protocol::message::backend::ErrorFields;
 
+use crate::scan::sql::ClientEncoding;
+
 #[derive(Debug)]
 pub enum Failure {
     Server(ServerMessage),
@@ -25,10 +27,12 @@ pub struct ServerMessage {
 }
 
 impl ServerMessage {
-    pub fn read(mut fields: ErrorFields) -> Self {
+    pub fn read(mut fields: ErrorFields, encoding: ClientEncoding) -> Self {
         let mut read = Self::default();
         while let Ok(Some(field)) = fields.next() {
-            let value = String::from_utf8_lossy(field.value_bytes()).into_owned();
+            let bytes = field.value_bytes();
+            let value = encoding.decode(bytes).and_then(|it| Some(encoding.readable(&it)?.into()));
+            let value = value.unwrap_or_else(|| String::from_utf8_lossy(bytes).into_owned());
             match field.type_() {
                 b'S' => read.severity = value,
                 b'C' => read.code = value,

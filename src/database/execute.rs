@@ -26,11 +26,13 @@ pub fn execute<'a>(
 ) -> Result<()> {
     let plan = Plan::of(&script, guards.is_atomic)?;
     let deadline = guards.timeout.map(|timeout| Instant::now() + timeout);
-    let mut connection = Connection::open_before(settings, deadline)?;
+    let encoding = settings.encoding()?;
+    let mut connection = Connection::open_before(settings, encoding, deadline)?;
     connection.warning.iter().for_each(|warning| sink.warn(warning));
     connection.wire.cancelled = script.cancelled.clone();
     let shapes = HashMap::new();
-    let mut session = Session { connection, script, plan, sink, guards, shapes, changed: 0 };
+    let mut session =
+        Session { connection, encoding, script, plan, sink, guards, shapes, changed: 0 };
     let Err(error) = run(&mut session, committed) else { return Ok(()) };
     let is_late = deadline.is_some_and(|deadline| deadline <= Instant::now());
     if Failure::code(&error).is_none() {

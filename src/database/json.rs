@@ -19,8 +19,8 @@ pub struct JsonSink<W> {
     /// How many more bytes of rows to keep.
     room: usize,
     truncated: bool,
-    /// The shapes of the result being written, and whether it is the last.
-    open: Option<(Vec<Shape>, bool)>,
+    /// The columns of the result being written, and whether it is the last.
+    open: Option<(Vec<Column>, bool)>,
     /// Whether the list `earlier` is open.
     in_earlier: bool,
     has_last: bool,
@@ -99,19 +99,19 @@ impl<W: Write> Sink for JsonSink<W> {
         }
         let names: Vec<_> = columns.iter().map(|column| &*column.name).collect();
         write!(self.pending, "\"columns\":{},\"rows\":[", Value::from(names))?;
-        self.open = Some((columns.iter().map(|column| column.shape).collect(), is_last));
+        self.open = Some((columns, is_last));
         (self.rows, self.has_last) = (0, is_last);
         Ok(())
     }
 
     fn row(&mut self, values: &[Option<&str>]) -> io::Result<()> {
         self.rows += 1;
-        let (Some((shapes, _)), false) = (&self.open, self.truncated) else { return Ok(()) };
+        let (Some((columns, _)), false) = (&self.open, self.truncated) else { return Ok(()) };
         let start = self.pending.len();
         self.pending.extend(if self.rows == 1 { "[" } else { ",[" }.as_bytes());
-        for (index, value) in values.iter().enumerate() {
+        for (index, (value, column)) in values.iter().zip(columns).enumerate() {
             self.pending.extend((index > 0).then_some(b','));
-            shapes.get(index).unwrap_or(&Shape::TEXT).write_json(*value, &mut self.pending);
+            column.shape.write_json(*value, &column.dates, &mut self.pending);
         }
         self.pending.push(b']');
         match self.room.checked_sub(self.pending.len() - start) {
@@ -132,7 +132,10 @@ impl<W: Write> Sink for JsonSink<W> {
     }
 
     fn begin_copy(&mut self, is_last: bool) -> io::Result<()> {
-        self.begin(vec![Column { name: "copy".into(), shape: Shape::TEXT }], is_last)
+        self.begin(
+            vec![Column { name: "copy".into(), shape: Shape::TEXT, dates: Default::default() }],
+            is_last,
+        )
     }
 
     fn copied(&mut self, line: &[u8]) -> io::Result<()> {

@@ -13,18 +13,24 @@ use super::error::{Failure, ServerMessage};
 use super::settings::{Server, Settings, SslMode, variable};
 use super::wire::{Address, Wire};
 use super::{certificate, tls};
+use crate::scan::sql::ClientEncoding;
 
 /// What pg_hba.conf answers when it wants TLS used, or not used.
 const NO_ENTRY: &str = "28000";
 const STARTING_UP: &str = "57P03";
 
 impl Connection {
+    /// For sbx's own statements, which are in UTF-8.
     pub fn open(settings: &Settings) -> Result<Self> {
-        Self::open_before(settings, None)
+        Self::open_before(settings, ClientEncoding::default(), None)
     }
 
     /// Tries each server in turn. `deadline` stays in force afterwards.
-    pub fn open_before(settings: &Settings, deadline: Option<Instant>) -> Result<Self> {
+    pub fn open_before(
+        settings: &Settings,
+        encoding: ClientEncoding,
+        deadline: Option<Instant>,
+    ) -> Result<Self> {
         let mut failure = anyhow!("its name has no address");
         let kinds = match settings.get("target_session_attrs").unwrap_or("any") {
             "prefer-standby" => vec!["standby", "any"],
@@ -40,7 +46,9 @@ impl Connection {
             for address in addresses {
                 let patience = settings.connect_timeout.map(|timeout| Instant::now() + timeout);
                 let soonest = deadline.into_iter().chain(patience).min();
-                match (Login { settings, server, kind, address, deadline: soonest }).connect() {
+                match (Login { settings, encoding, server, kind, address, deadline: soonest })
+                    .connect()
+                {
                     Ok(mut connection) => {
                         connection.wire.deadline = deadline;
                         return Ok(connection);
@@ -67,6 +75,7 @@ impl Connection {
 
 struct Login<'a> {
     settings: &'a Settings,
+    encoding: ClientEncoding,
     server: &'a Server,
     /// The `target_session_attrs` that it must have.
     kind: &'a str,
@@ -111,13 +120,11 @@ impl Login<'_> {
 
     fn log_in(&self, mut wire: Wire) -> Result<Connection> {
         let settings = self.settings;
-        // The scanner's reading of strings holds only under this encoding and this setting.
         let parameters = [
             ("user", &*settings.user),
             ("database", &settings.database),
             ("application_name", settings.get("application_name").unwrap_or("sbx")),
-            ("client_encoding", "UTF8"),
-            ("standard_conforming_strings", "on"),
+            ("client_encoding", self.encoding.name()),
         ];
         let options = settings.get("options").map(|options| ("options", options));
         let defaults = [("TimeZone", "PGTZ"), ("DateStyle", "PGDATESTYLE"), ("geqo", "PGGEQO")]
@@ -188,7 +195,9 @@ fn scram(wire: &mut Wire, password: &str, end_point: Option<Vec<u8>>) -> Result<
 fn exchange(wire: &mut Wire) -> Result<Message> {
     wire.flush()?;
     match wire.receive()? {
-        Message::ErrorResponse(body) => bail!(Failure::Server(ServerMessage::read(body.fields()))),
+        Message::ErrorResponse(body) => {
+            bail!(Failure::Server(ServerMessage::read(body.fields(), ClientEncoding::default())))
+        }
         message => Ok(message),
     }
 }

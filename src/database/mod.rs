@@ -6,6 +6,7 @@ mod boundary;
 pub mod certificate;
 mod connection;
 pub mod conninfo;
+pub mod dates;
 mod error;
 mod execute;
 mod json;

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::connection::{Connection, Event, Field, Values};
 use super::error::Failure;
 use super::script::{Control, Plan, Script, steps};
 use super::sink::{Column, Sink};
 use super::value::{Scalar, Shape};
-use crate::scan::sql::Piece;
+use crate::scan::sql::{ClientEncoding, Piece};
 
 const ELEMENT_OF: &str =
     "SELECT typdelim::text || CASE typbasetype WHEN 0 THEN oid ELSE typbasetype END
@@ -39,6 +39,8 @@ pub struct Committed {
 
 pub struct Session<'a> {
     pub connection: Connection,
+    /// That of the login, and of the script unless it is a file that sets another.
+    pub encoding: ClientEncoding,
     pub script: Script<'a>,
     pub plan: Plan,
     pub sink: &'a mut dyn Sink,
@@ -72,9 +74,7 @@ impl Session<'_> {
             let milliseconds = timeout.as_millis().clamp(1, i32::MAX as u128);
             self.connection.run(&format!("SET {scope} statement_timeout = {milliseconds}"))?;
         }
-        // Set here and not at login, it keeps the role's order of day and month.
-        self.connection.run(&format!("SET {scope} DateStyle = ISO"))?;
-        self.connection.run(&format!("SET {scope} bytea_output = hex"))
+        Ok(())
     }
 
     /// Commits as psql does, and stops at the first error.
@@ -125,6 +125,31 @@ impl Session<'_> {
         }
     }
 
+    /// Stops unless the server would read `piece`, with its `values`, as the scanner did.
+    fn ensure_same_reading(&self, piece: &Piece, values: &[Option<&str>]) -> Result<()> {
+        let Connection { encoding, has_standard_strings, .. } = self.connection;
+        let read_as =
+            self.script.dump.map_or(self.encoding, |it| it.outline.encoding_at(piece.offset()));
+        let rows = piece.data.map_or("", |(_, rows)| rows);
+        let reason = if read_as != encoding && !(piece.text.is_ascii() && rows.is_ascii()) {
+            format!(
+                "it was scanned as {read_as}, and the server now reads {encoding}; change that \
+                 only with `SET client_encoding` in a file"
+            )
+        } else if self.encoding != encoding && !values.iter().flatten().all(|it| it.is_ascii()) {
+            format!("its values are in {}, and the server now reads {encoding}", self.encoding)
+        } else if encoding.has_twins() && piece.has_foreign_tag() {
+            format!("in {encoding}, a `$tag$` must be ASCII")
+        } else if !has_standard_strings && piece.has_escaped_quote() {
+            "standard_conforming_strings is off, so a backslash before a quote would not be read \
+             as it was scanned; write the string as E'…'"
+                .into()
+        } else {
+            return Ok(());
+        };
+        bail!(Failure::Stopped(format!("the statement was not sent: {reason}")))
+    }
+
     pub fn statement(&mut self, piece: &Piece, index: usize) -> Result<()> {
         let given = self.script.parameters;
         let mut used = if given.is_empty() { Default::default() } else { piece.parameters() };
@@ -132,6 +157,7 @@ impl Session<'_> {
         let values: Vec<_> =
             given.iter().take(used.last().copied().unwrap_or(0)).map(Option::as_deref).collect();
         let unused: Vec<_> = (1..=values.len()).map(|number| !used.contains(&number)).collect();
+        self.ensure_same_reading(piece, &values)?;
         let values = Values { values: &values, unused: &unused };
         if self.sink.reads_arrays() {
             for (_, type_oid) in self.connection.describe(piece.text, values)? {
@@ -142,7 +168,10 @@ impl Session<'_> {
             (Some((offset, _)), Some(dump)) => dump.rows_at(offset)?,
             _ => None,
         };
-        let mut from_text = piece.data.map(|(_, rows)| rows.as_bytes());
+        let encoding = self.connection.encoding;
+        let rows = piece.data.map(|(_, rows)| encoding.encode(rows)).transpose()?;
+        let mut from_text = rows.as_deref();
+        let dates = self.connection.dates.clone();
         let input = (from_file.as_mut().map(|rows| rows as &mut dyn Read))
             .or(from_text.as_mut().map(|rows| rows as &mut dyn Read))
             .or(self.script.input.as_mut().map(|input| input as &mut dyn Read));
@@ -150,14 +179,19 @@ impl Session<'_> {
         let (sink, shapes, mut copies_out) = (&mut *self.sink, &self.shapes, false);
         let column = |(name, type_oid): Field| {
             let plain = Shape { scalar: Scalar::of(type_oid), delimiter: None };
-            Column { name, shape: shapes.get(&type_oid).copied().unwrap_or(plain) }
+            Column {
+                name,
+                shape: shapes.get(&type_oid).copied().unwrap_or(plain),
+                dates: dates.clone(),
+            }
         };
         let tag = self.connection.stream(piece.text, values, input, &mut |event| {
             match event {
                 Event::Fields(fields) => {
                     sink.begin(fields.into_iter().map(column).collect(), is_last)?
                 }
-                Event::Row(values) => sink.row(values)?,
+                Event::Row(values) if encoding.is_utf8() => sink.row(values)?,
+                Event::Row(values) => show_row(values, encoding, sink)?,
                 Event::CopyBegins => {
                     copies_out = true;
                     sink.begin_copy(is_last)?;
@@ -190,4 +224,12 @@ impl Session<'_> {
         self.shapes.insert(type_oid, Shape { scalar, delimiter });
         Ok(())
     }
+}
+
+fn show_row(values: &[Option<&str>], encoding: ClientEncoding, sink: &mut dyn Sink) -> Result<()> {
+    let unknown = || format!("sbx cannot show a value in {encoding}; use the encoding UTF8");
+    let readable = |value| encoding.readable(value).with_context(unknown);
+    let values = values.iter().map(|value| value.map(readable).transpose());
+    let values = values.collect::<Result<Vec<_>>>()?;
+    Ok(sink.row(&Vec::from_iter(values.iter().map(Option::as_deref)))?)
 }

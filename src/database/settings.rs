@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::conninfo::{self, Pairs};
 use crate::host;
+use crate::scan::sql::ClientEncoding;
 
 /// Each key, and the variable that fills it in.
 const KEYS: &[(&str, &str)] = &[
@@ -20,6 +21,7 @@ const KEYS: &[(&str, &str)] = &[
     ("passfile", "PGPASSFILE"),
     ("service", "PGSERVICE"),
     ("options", "PGOPTIONS"),
+    ("client_encoding", "PGCLIENTENCODING"),
     ("application_name", "PGAPPNAME"),
     ("connect_timeout", "PGCONNECT_TIMEOUT"),
     ("target_session_attrs", "PGTARGETSESSIONATTRS"),
@@ -37,7 +39,6 @@ const KEYS: &[(&str, &str)] = &[
 ];
 /// Leaving these out weakens nothing.
 const IGNORED: &[&str] = &[
-    "client_encoding",
     "fallback_application_name",
     "keepalives",
     "keepalives_idle",
@@ -165,6 +166,16 @@ impl Settings {
         self.values.get(key).map(String::as_str)
     }
 
+    /// That of the user's SQL. Unless one is named it is UTF-8, whatever the database has.
+    pub fn encoding(&self) -> Result<ClientEncoding> {
+        encoding_named(self.get("client_encoding"))
+    }
+
+    /// The same where no database is named, as in a dry run.
+    pub fn encoding_in_variables() -> Result<ClientEncoding> {
+        encoding_named(variable("PGCLIENTENCODING").as_deref())
+    }
+
     /// The file that `key` names, or else `default` in the home folder if it is there.
     pub fn file(&self, key: &str, default: &str) -> Option<PathBuf> {
         let default =
@@ -202,6 +213,13 @@ impl Settings {
         let servers = self.servers.iter().map(|server| format!("{}:{}", server.host, server.port));
         format!("{}@{}/{}", self.user, servers.collect::<Vec<_>>().join(","), self.database)
     }
+}
+
+fn encoding_named(name: Option<&str>) -> Result<ClientEncoding> {
+    let locale = || ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable);
+    let of_locale = || Some(locale()?.split(['.', '@']).nth(1)?.replace("CP", "WIN"));
+    let name = if name == Some("auto") { of_locale() } else { name.map(String::from) };
+    name.map_or(Ok(ClientEncoding::default()), |name| ClientEncoding::named(&name))
 }
 
 fn known(mut pairs: Pairs) -> Result<Pairs> {

@@ -2,11 +2,13 @@
 
 use std::io;
 
+use super::dates::DateStyle;
 use super::value::Shape;
 
 pub struct Column {
     pub name: String,
     pub shape: Shape,
+    pub dates: DateStyle,
 }
 
 /// Each statement calls `begin` if it gives rows, `row` or `copied` for each, and then `end`.

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use super::dates::DateStyle;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scalar {
     Boolean,
@@ -9,7 +11,9 @@ pub enum Scalar {
     /// A string in JSON, since most readers would round it.
     Decimal,
     Json,
+    Date,
     Timestamp,
+    Bytes,
     Text,
 }
 
@@ -21,6 +25,8 @@ impl Scalar {
             20 | 21 | 23 | 26 | 700 | 701 => Self::Number,
             1700 => Self::Decimal,
             114 | 3802 => Self::Json,
+            17 => Self::Bytes,
+            1082 => Self::Date,
             1114 | 1184 => Self::Timestamp,
             _ => Self::Text,
         }
@@ -37,16 +43,19 @@ pub struct Shape {
 impl Shape {
     pub const TEXT: Self = Self { scalar: Scalar::Text, delimiter: None };
 
-    pub fn write_json(self, value: Option<&str>, out: &mut Vec<u8>) {
+    pub fn write_json(self, value: Option<&str>, dates: &DateStyle, out: &mut Vec<u8>) {
         match (value, self.delimiter) {
             (None, _) => out.extend(b"null"),
-            (Some(text), None) => write_scalar(self.scalar, text, out),
-            (Some(text), Some(delimiter)) => write_array(self.scalar, delimiter, text, out),
+            (Some(text), None) => write_scalar(self.scalar, text, dates, out),
+            (Some(text), Some(delimiter)) => write_array(self.scalar, delimiter, text, dates, out),
         }
     }
 }
 
-fn write_scalar(scalar: Scalar, text: &str, out: &mut Vec<u8>) {
+fn write_scalar(scalar: Scalar, text: &str, dates: &DateStyle, out: &mut Vec<u8>) {
+    let iso =
+        if matches!(scalar, Scalar::Date | Scalar::Timestamp) { dates.to_iso(text) } else { None };
+    let text = iso.as_deref().unwrap_or(text);
     match scalar {
         Scalar::Boolean => out.extend(if text == "t" { "true" } else { "false" }.as_bytes()),
         // JSON has no number for NaN or Infinity.
@@ -62,7 +71,26 @@ fn write_scalar(scalar: Scalar, text: &str, out: &mut Vec<u8>) {
             let minutes = if lacks_minutes { ":00" } else { "" };
             let _ = write!(out, "\"{}{minutes}\"", text.replacen(' ', "T", 1));
         }
+        Scalar::Bytes if !text.starts_with("\\x") => write_string(&as_hex(text), out),
         _ => write_string(text, out),
+    }
+}
+
+/// From what the server writes under `bytea_output = escape`.
+fn as_hex(escaped: &str) -> String {
+    let mut hex = String::from("\\x");
+    let mut rest = escaped.as_bytes();
+    loop {
+        let (byte, length) = match *rest {
+            [b'\\', high @ b'0'..=b'3', middle, low, ..] => {
+                ((high & 7) << 6 | (middle & 7) << 3 | low & 7, 4)
+            }
+            [b'\\', b'\\', ..] => (b'\\', 2),
+            [byte, ..] => (byte, 1),
+            [] => return hex,
+        };
+        hex += &format!("{byte:02x}");
+        rest = &rest[length..];
     }
 }
 
@@ -77,7 +105,7 @@ fn write_string(text: &str, out: &mut Vec<u8>) {
 }
 
 /// `{{1,NULL},{"a \"b\"",c}}`, perhaps after bounds such as `[0:1]=`.
-fn write_array(scalar: Scalar, delimiter: char, text: &str, out: &mut Vec<u8>) {
+fn write_array(scalar: Scalar, delimiter: char, text: &str, dates: &DateStyle, out: &mut Vec<u8>) {
     let mut characters = text.chars().skip_while(|c| *c != '{').peekable();
     while let Some(first) = characters.next() {
         let mut element = String::new();
@@ -89,7 +117,7 @@ fn write_array(scalar: Scalar, delimiter: char, text: &str, out: &mut Vec<u8>) {
                 while let Some(c) = characters.next().filter(|c| *c != '"') {
                     element.extend(if c == '\\' { characters.next() } else { Some(c) });
                 }
-                write_scalar(scalar, &element, out);
+                write_scalar(scalar, &element, dates, out);
             }
             _ => {
                 element.push(first);
@@ -97,7 +125,7 @@ fn write_array(scalar: Scalar, delimiter: char, text: &str, out: &mut Vec<u8>) {
                     characters.next_if(|c| ![delimiter, '}'].contains(c))
                 }));
                 let value = Some(&*element).filter(|element| *element != "NULL");
-                Shape { scalar, delimiter: None }.write_json(value, out);
+                Shape { scalar, delimiter: None }.write_json(value, dates, out);
             }
         }
     }

@@ -73,6 +73,8 @@ pub struct Wire {
     pub cancelled: Option<Arc<AtomicBool>>,
     /// Messages that `flush` will send.
     pub outgoing: BytesMut,
+    /// The body of the last `RowDescription`, whose names the library can only read as UTF-8.
+    pub description: Vec<u8>,
     incoming: BytesMut,
     socket: Box<dyn Stream>,
     tls: Option<ClientConnection>,
@@ -100,6 +102,7 @@ impl Wire {
             address: address.clone(),
             deadline,
             cancelled: None,
+            description: Vec::new(),
             outgoing,
             incoming,
             socket,
@@ -154,6 +157,12 @@ impl Wire {
 
     pub fn receive(&mut self) -> Result<Message> {
         loop {
+            if self.incoming.first() == Some(&b'T') {
+                let length =
+                    self.incoming[1..].first_chunk().map_or(0, |it| u32::from_be_bytes(*it));
+                self.description =
+                    self.incoming.get(5..=length as usize).unwrap_or_default().into();
+            }
             if let Some(message) = Message::parse(&mut self.incoming).map_err(broken)? {
                 return Ok(message);
             }

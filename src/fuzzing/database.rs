@@ -2,15 +2,20 @@
 
 use serde_json::Value;
 
+use crate::database::dates::DateStyle;
 use crate::database::value::{Scalar, Shape};
 use crate::database::{certificate, conninfo};
-use crate::scan::sql::{Outline, statements, without_rows};
+use crate::scan::sql::{ClientEncoding, Outline, statements, without_rows};
 
 /// A dump's outline, which is what is scanned, has the statements of the whole file.
 pub fn dump(input: &[u8]) {
     let Ok(text) = str::from_utf8(crate::host::without_mark(input)) else { return };
     without_rows(text, "rows");
-    let Ok(outline) = Outline::read(input) else { return };
+    let Ok(outline) = Outline::read(input, ClientEncoding::default()) else { return };
+    if !text.is_ascii() && statements(text).any(|it| it.sets_encoding(Default::default()).is_some())
+    {
+        return;
+    }
     let pieces = |text| statements(text).map(|piece| piece.text).collect::<Vec<_>>();
     assert_eq!(pieces(&outline.text), pieces(text));
     for line in 1..=outline.text.lines().count() as u64 {
@@ -28,10 +33,21 @@ pub fn texts(input: &[u8]) {
     conninfo::password(&text, ["localhost", "5432", "shop", "me"]);
     let json = |scalar, text: &str| {
         let mut out = Vec::new();
-        Shape { scalar, delimiter: Some(',') }.write_json(Some(text), &mut out);
+        Shape { scalar, delimiter: Some(',') }.write_json(
+            Some(text),
+            &DateStyle::default(),
+            &mut out,
+        );
         out
     };
-    for scalar in [Scalar::Boolean, Scalar::Number, Scalar::Json, Scalar::Timestamp] {
+    for scalar in [
+        Scalar::Boolean,
+        Scalar::Number,
+        Scalar::Json,
+        Scalar::Timestamp,
+        Scalar::Date,
+        Scalar::Bytes,
+    ] {
         json(scalar, &text);
     }
     let array = format!("{{\"{}\"}}", text.replace('\\', "\\\\").replace('"', "\\\""));

@@ -18,7 +18,7 @@ use crate::database::{self, Dump, Guards, JsonSink, Script, Settings, Sink};
 use crate::host::Place;
 use crate::policy::{Level, Policy, Tier};
 use crate::scan::Subject;
-use crate::scan::sql::{statements, without_rows};
+use crate::scan::sql::{ClientEncoding, statements, without_rows};
 use crate::verdict::Verdict;
 
 pub use file::Text;
@@ -59,6 +59,15 @@ pub struct Report {
     duration: Duration,
     /// Missing only if it failed before the scan.
     verdict: Option<Verdict>,
+}
+
+/// The encoding in which the SQL for this database is written. If the settings are at fault
+/// otherwise, the run says so.
+pub fn encoding(database: Option<&str>) -> Result<ClientEncoding> {
+    match Settings::from_env(database) {
+        Ok(settings) => settings.encoding(),
+        Err(_) => Settings::encoding_in_variables(),
+    }
 }
 
 /// The verdict's id is tied to the database, the parameters and the way of committing.

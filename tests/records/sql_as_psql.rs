@@ -114,3 +114,121 @@ fn rows_that_change_after_the_scan_are_not_committed() {
     db.sql(&["-y", "-f", "script.sql"]).ok();
     assert_eq!(db.ids(), "1 2 3 5 9");
 }
+
+/// What `script` leaves in a new database that has this `encoding` and `setting`: by psql, and by sbx.
+fn both_leave(db: &Database, encoding: &str, setting: &str, client: &str, script: &[u8]) -> String {
+    let path = db.scratch.write("script.sql", script);
+    let variables = [("PGCLIENTENCODING", client)].into_iter().filter(|_| !client.is_empty());
+    let mut dumps = Vec::new();
+    for way in ["psql", "--yes", "--no-transaction"] {
+        db.server.psql("DROP DATABASE IF EXISTS copy (FORCE)");
+        db.server.psql(&format!("CREATE DATABASE copy TEMPLATE template0 ENCODING '{encoding}'"));
+        db.server.psql(&format!("ALTER DATABASE copy SET {setting}"));
+        let mut command = db.scratch.sbx(["sql", "-f", "script.sql", "-d", &db.url_of("copy")]);
+        command.env("SBX_AUTO_APPROVE", "1").arg(way);
+        if way == "psql" {
+            command = db.server.command("psql");
+            command.args(["-Xq", "-vON_ERROR_STOP=1", "copy"]).stdin(File::open(&path).unwrap());
+        }
+        command.envs(variables.clone()).ran().ok();
+        let dump = db.server.command("pg_dump").arg("copy").output().unwrap().stdout;
+        let lines = dump.split(|byte| *byte == b'\n').map(|line| line.escape_ascii().to_string());
+        dumps.push(lines.filter(|line| !line.contains("restrict ")).collect::<Vec<_>>().join("\n"));
+    }
+    assert_eq!(dumps[1], dumps[0]);
+    assert_eq!(dumps[2], dumps[0]);
+    dumps.remove(0)
+}
+
+#[test]
+fn the_databases_own_settings_decide_what_is_stored() {
+    let Some(db) = Database::new() else { return };
+    let script = br"CREATE TABLE t (a text);
+        INSERT INTO t VALUES (date '2024-02-29'), (decode('41', 'hex')), ('a\\b');";
+    for (setting, stored) in [
+        ("DateStyle = 'SQL, DMY'", "\n29/02/2024\n"),
+        ("bytea_output = escape", "\nA\n"),
+        ("standard_conforming_strings = off", "\na\\\\\\\\b\n"),
+    ] {
+        let dump = both_leave(&db, "UTF8", setting, "", script);
+        assert!(dump.contains(stored), "{dump}");
+    }
+    // To the scanner this is one string, and to that server a query as well.
+    let hidden = r"SELECT 'a\'', (SELECT 2) --'";
+    let run = |database| db.scratch.sbx(["sql", "-d", &db.url_of(database), hidden]).ran();
+    run("postgres").ok();
+    run("copy").exits(1).says("standard_conforming_strings is off");
+}
+
+#[test]
+fn text_in_another_encoding_is_stored_as_psql_stores_it() {
+    let Some(db) = Database::new() else { return };
+    let script = |first: &str, word: &[u8]| {
+        let form = "CREATE TABLE t (§ text UNIQUE DEFERRABLE); INSERT INTO t VALUES (E'a§'), ('§');
+            BEGIN; INSERT INTO t VALUES ('b'); COMMIT; TABLE t;\nCOPY t FROM stdin;\nc§\n\\.\n";
+        let form = form.replace("UNIQUE", "CONSTRAINT k§ UNIQUE");
+        [first.as_bytes(), &form.split('§').map(str::as_bytes).collect::<Vec<_>>().join(word)]
+            .concat()
+    };
+    for (server, client, word) in [
+        ("LATIN1", "LATIN1", &b"\xe9\x80"[..]),
+        // These bytes are UTF-8 too.
+        ("UTF8", "LATIN1", b"\xc3\xa9"),
+        ("UTF8", "win1251", b"\xe6\xff"),
+        ("SQL_ASCII", "SQL_ASCII", b"\xc3\xa9"),
+        ("EUC_JP", "EUC_JP", b"\xc9\xbd\x8f\xb0\xa1"),
+        // Each of these ends in the byte of a backslash.
+        ("UTF8", "SJIS", b"\xed\x40\x95\x5c"),
+        ("UTF8", "BIG5", b"\xb3\x5c"),
+        ("UTF8", "GB18030", b"\x81\x30\x81\x30\x81\x5c"),
+    ] {
+        eprintln!("{client} to {server}");
+        let setting = "work_mem = '4MB'";
+        let by_variable = both_leave(&db, server, setting, client, &script("", word));
+        let set = format!("SET client_encoding = '{client}';\n");
+        assert_eq!(both_leave(&db, server, setting, "", &script(&set, word)), by_variable);
+        for options in [&["copy"][..], &["--inserts", "copy"]] {
+            let dump = db.server.command("pg_dump").args(options).output().unwrap().stdout;
+            assert_eq!(both_leave(&db, server, setting, "", &dump), by_variable);
+        }
+    }
+}
+
+#[test]
+fn the_scanner_reads_what_the_server_would_in_any_encoding() {
+    let Some(db) = Database::new() else { return };
+    let hidden = b"SET NAMES 'SJIS'; SELECT E'\x95\x5c'; DROP TABLE none; --'";
+    db.file(&["--dry-run"], hidden).prints("DROP");
+    db.file(&[], b"SET NAMES 'SJIS'; SELECT E'\x95\x5c' AS \x95\x5c").ok().prints("表\n--\n表\n");
+    // In UTF-8 a backslash follows this character, and in SJIS it ends the next.
+    let unseen =
+        "SELECT set_config('client_' || 'encoding', 'SJIS', false); SELECT E'ぁ\\'', 2 --'";
+    db.file(&["-y"], unseen).exits(1).says("scanned as UTF8, and the server now reads SJIS");
+    db.file(&[], b"SET NAMES 'SJIS'; SELECT $\xed\x40$ a $\xed\x40$")
+        .exits(1)
+        .says("must be ASCII");
+    db.file(&[], b"SET NAMES 'SHIFT_JIS_2004'; SELECT '\x81\x5f'").exits(2).says("cannot read the");
+    db.file(&[], b"SELECT '\xe9'").exits(2).says("PGCLIENTENCODING");
+    let latin =
+        r#"PGCLIENTENCODING=LATIN1 sbx sql $'SELECT \'\xe9\' || $1 || 1/$2::int' --param $'\xe8'"#;
+    db.sh(&format!("{latin} --param 1")).ok().prints("éè1");
+    db.sh(&format!("{latin} --param $'\\xe0'")).exits(1).says("\"à\"");
+}
+
+#[test]
+fn json_has_the_same_dates_and_bytes_in_each_style() {
+    let Some(db) = Database::new() else { return };
+    let query = r"SELECT date '2024-02-03', date '0044-03-15 BC', timestamp '2024-02-03 01:02:03.5',
+        ARRAY[timestamptz '2024-10-27 00:30Z', '2024-10-27 01:30Z', 'infinity'], '\x005c78ff'::bytea";
+    for zone in ["UTC", "Europe/Berlin", "Asia/Kathmandu", "America/St_Johns", "-3.5"] {
+        let rows = |style: &str| {
+            let mut command = db.command(&["--json", query]);
+            let bytes = if style == "ISO" { "" } else { "-c bytea_output=escape" };
+            command.env("PGTZ", zone).env("PGDATESTYLE", style).env("PGOPTIONS", bytes);
+            command.ran().ok().json()["rows"].take()
+        };
+        for style in ["SQL, DMY", "SQL, YMD", "German, MDY", "Postgres, DMY", "Postgres, MDY"] {
+            assert_eq!(rows(style), rows("ISO"), "{style} in {zone}");
+        }
+    }
+}

@@ -123,7 +123,7 @@ fn dollar_tag(text: &[u8]) -> Option<usize> {
     (text.get(1 + name) == Some(&b'$') && !text[1].is_ascii_digit()).then_some(name + 2)
 }
 
-fn quoted(text: &[u8], backslash_escapes: bool) -> Option<usize> {
+pub fn quoted(text: &[u8], backslash_escapes: bool) -> Option<usize> {
     let (quote, mut at) = (text[0], 1);
     loop {
         at += match *text.get(at)? {

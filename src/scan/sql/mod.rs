@@ -2,6 +2,7 @@
 //! says whether the text parses.
 
 mod condition;
+mod encoding;
 mod grammar;
 mod judge;
 mod lex;
@@ -14,6 +15,8 @@ mod split;
 mod temporary;
 mod tokens;
 
+#[cfg(feature = "postgres")]
+pub use encoding::ClientEncoding;
 use judge::{Hit, Judge};
 use lex::Dialect;
 #[cfg(feature = "postgres")]

@@ -9,8 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 
 use super::SIZE_LIMIT;
+use super::encoding::ClientEncoding;
 use super::lex::Dialect;
 use super::split::pieces_from;
+use super::tokens::is_among;
 
 /// Bounds the cost of a statement in which many lines look like the end of a `COPY`.
 const MOST_REREAD: u64 = 8 * SIZE_LIMIT;
@@ -21,6 +23,10 @@ pub struct Outline {
     /// The statements. One line with their hash stands for each `COPY`'s rows, so a scan id covers them.
     pub text: String,
     pub rows: Vec<Rows>,
+    /// That of the file's start.
+    first: ClientEncoding,
+    /// Each encoding that the file sets, with the place in `text` from which it was read in that.
+    encodings: Vec<(usize, ClientEncoding)>,
 }
 
 /// The rows of one `COPY`.
@@ -37,8 +43,11 @@ pub struct Rows {
 }
 
 impl Outline {
-    pub fn read(mut file: impl BufRead) -> Result<Self> {
-        let (mut outline, mut line) = (Self::default(), Vec::new());
+    /// The file is in the encoding `first`, until it sets another.
+    pub fn read(mut file: impl BufRead, first: ClientEncoding) -> Result<Self> {
+        let mut outline = Self { first, ..Self::default() };
+        let mut line = Vec::new();
+        let mut may_set_encoding = false;
         let (mut position, mut number, mut number_in_file) = (0, 0, 0);
         let (mut unfinished, mut names_stdin, mut reread) = (0, false, 0);
         loop {
@@ -54,12 +63,29 @@ impl Outline {
                 bytesize::ByteSize(SIZE_LIMIT)
             );
             let bytes = if number == 1 { crate::host::without_mark(&line) } else { &line };
-            let text = str::from_utf8(bytes).ok().with_context(|| {
-                format!("line {number_in_file} is not UTF-8; save the file as UTF-8")
-            })?;
-            outline.text += text;
+            // In no encoding is the byte of a semicolon a part of another character.
+            for part in bytes.split_inclusive(|byte| *byte == b';') {
+                let text = outline.encoding_at(outline.text.len()).decode(part);
+                let text = text.with_context(|| {
+                    format!(
+                        "line {number_in_file} is not UTF-8; save the file as UTF-8, or name its \
+                         encoding in PGCLIENTENCODING"
+                    )
+                })?;
+                outline.text += &text;
+                may_set_encoding |= names_encoding(&text);
+                if part.ends_with(b";") && std::mem::take(&mut may_set_encoding) {
+                    reread += (outline.text.len() - unfinished) as u64;
+                    ensure!(
+                        reread <= MOST_REREAD,
+                        "line {number_in_file} is in too long a statement"
+                    );
+                    let followed = outline.follow_encoding(unfinished);
+                    unfinished = followed.with_context(|| format!("line {number_in_file}"))?;
+                }
+            }
             names_stdin |= line.windows(5).any(|word| word.eq_ignore_ascii_case(b"stdin"));
-            if !(text.contains(';') && std::mem::take(&mut names_stdin)) {
+            if !(bytes.contains(&b';') && std::mem::take(&mut names_stdin)) {
                 continue;
             }
             reread += (outline.text.len() - unfinished) as u64;
@@ -90,11 +116,43 @@ impl Outline {
         }
     }
 
+    /// Takes on the encoding that the last statement sets, if any. A piece begins at `start`, and
+    /// it returns a later place of which that is true.
+    fn follow_encoding(&mut self, start: usize) -> Result<usize> {
+        let last = pieces_from(&self.text, start, Dialect::Postgres)
+            .reduce(|kept, next| if kept.awaits_rows.is_some() { kept } else { next });
+        let Some(last) = last else { return Ok(start) };
+        let offset = last.offset();
+        if let Some(encoding) = last.sets_encoding(self.first) {
+            self.encodings.push((self.text.len(), encoding?));
+        }
+        Ok(offset)
+    }
+
+    /// The encoding in which what starts at `offset` of `text` was read.
+    pub fn encoding_at(&self, offset: usize) -> ClientEncoding {
+        let earlier = &self.encodings[..self.encodings.partition_point(|(at, _)| *at <= offset)];
+        earlier.last().map_or(self.first, |(_, encoding)| *encoding)
+    }
+
     /// The number that a line of `text` has in the file.
     pub fn line_in_file(&self, line: u64) -> u64 {
         let earlier = &self.rows[..self.rows.partition_point(|rows| rows.line < line)];
         earlier.last().map_or(line, |rows| rows.next_line_in_file + (line - rows.line - 1))
     }
+}
+
+/// Spares most statements a second reading. One that it misses stops the run before any harm, since
+/// the server says which encoding it reads.
+fn names_encoding(text: &str) -> bool {
+    let words =
+        || text.split(|c: char| !c.is_ascii_alphabetic() && c != '_').filter(|it| !it.is_empty());
+    let is_pair = |(verb, name): (&str, &str)| {
+        (is_among(verb, "set|session|local") && is_among(name, "names"))
+            || (is_among(verb, "reset|discard") && is_among(name, "all"))
+    };
+    words().any(|word| is_among(word, "client_encoding"))
+        || words().zip(words().skip(1)).any(is_pair)
 }
 
 /// Reads through the line `\.`. Gives the rows' hash, length and count, and that line's length.
@@ -124,7 +182,7 @@ mod tests {
     fn only_what_follows_a_real_copy_is_left_out() {
         let file = "SELECT $$\nCOPY t FROM stdin;\n$$; -- COPY t FROM stdin;\nCOPY t\nFROM STDIN\n(FORMAT csv); -- rows\n\
             a'\nb\nc\n\\.\r\nCOPY u FROM stdin;\n\\.\nSELECT 2;";
-        let outline = Outline::read(file.as_bytes()).unwrap();
+        let outline = Outline::read(file.as_bytes(), ClientEncoding::default()).unwrap();
         let rows = |at: usize| {
             let bytes = &outline.rows[at].bytes;
             &file[bytes.start as usize..bytes.end as usize]
@@ -137,6 +195,6 @@ mod tests {
             let in_file = outline.line_in_file(number as u64 + 1) as usize;
             assert_eq!(file.lines().nth(in_file - 1), Some(line));
         }
-        assert!(Outline::read(&b"COPY t FROM stdin;\n1\n"[..]).is_err());
+        assert!(Outline::read(&b"COPY t FROM stdin;\n1\n"[..], ClientEncoding::default()).is_err());
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::lex::{Dialect, Lexer};
+use super::lex::{Dialect, Lexer, quoted};
 use super::split::Piece;
 use super::tokens::{Kind, Token, after, begins, find, group, has, skip, take_name};
 
@@ -64,6 +64,22 @@ impl Piece<'_> {
         numbers.filter_map(|pair| pair[1].text.parse().ok()).collect()
     }
 
+    /// Whether a string in it would end elsewhere if `standard_conforming_strings` were off.
+    pub fn has_escaped_quote(&self) -> bool {
+        let is_routine = self.begins("create|do");
+        let in_body = |body: &Token| {
+            let mut tokens = Lexer::new(body.content(), Dialect::Postgres);
+            is_routine && body.text.starts_with('$') && tokens.any(|it| ends_otherwise(&it))
+        };
+        self.tokens.iter().any(|token| ends_otherwise(token) || in_body(token))
+    }
+
+    /// Whether a `$tag$` in it has a character that is not ASCII.
+    pub fn has_foreign_tag(&self) -> bool {
+        let mut quoted = self.tokens.iter().filter_map(|token| token.text.strip_prefix('$'));
+        quoted.any(|rest| rest.split('$').next().is_some_and(|tag| !tag.is_ascii()))
+    }
+
     /// The settings that its own text changes, in order.
     pub fn assignments(&self) -> Vec<Assignment> {
         let bodies = self.tokens.iter().filter(|token| token.kind == Kind::Text);
@@ -75,6 +91,11 @@ impl Piece<'_> {
         }
         found
     }
+}
+
+fn ends_otherwise(token: &Token) -> bool {
+    let text = token.text.as_bytes();
+    text.starts_with(b"'") && quoted(text, true) != quoted(text, false)
 }
 
 fn assignments(tokens: &[Token]) -> Vec<Assignment> {

@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "`sbx sql` uses the rest"))]
 
+use super::encoding::ClientEncoding;
 use super::grammar::STATEMENT_LIMIT;
 use super::lex::{Dialect, Lexer};
 use super::tokens::{Kind, Token, after, begins, has, skip};
@@ -28,6 +29,24 @@ impl Piece<'_> {
 
     pub fn is_client_command(&self) -> bool {
         self.tokens[0].kind == Kind::Client
+    }
+
+    /// The encoding of what follows, if this plainly sets one. `first` is that of the login.
+    pub fn sets_encoding(&self, first: ClientEncoding) -> Option<anyhow::Result<ClientEncoding>> {
+        let is_setting = |name: &Token| name.names("client_encoding");
+        let value = match &self.tokens[..] {
+            [verb, name] if verb.is("reset|discard") && (name.is("all") || is_setting(name)) => {
+                None
+            }
+            [set, rest @ ..] if set.is("set") => match skip(rest, "session|local") {
+                [names, value @ ..] if names.is("names") => value.first(),
+                [name, to, value] if is_setting(name) && to.is("to|=") => Some(value),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let value = value.filter(|value| !value.is("default"));
+        Some(value.map_or(Ok(first), |value| ClientEncoding::named(value.content())))
     }
 }
 
