@@ -28,7 +28,20 @@ fn main() {
     let seconds = time(&mut large.sbx(["audit", "verify"])).as_secs_f64();
     let megabytes = large.peak_megabytes(["audit", "verify"]);
     println!("verify, a million runs: {seconds:.1} s in {megabytes:.1} MB");
-    drop(large);
+    let tenth = with_log(MILLION / 10);
+    for words in [
+        "tail --since 9d",
+        "tail --since 9d --json",
+        "tail --program curl",
+        "show --task task-1 --format markdown",
+        "verify",
+        "prune --older-than 1s",
+    ] {
+        let args = || ["audit"].into_iter().chain(words.split(' '));
+        let [few, many] = [&tenth, &large].map(|bench| bench.peak_megabytes(args()));
+        println!("{words}: {few:.1} MB for 100,000 runs, {many:.1} MB for a million");
+    }
+    drop((tenth, large));
 
     let mut server = postgres::Postgres::start().expect("PostgreSQL is not installed");
     server.psql("ALTER SYSTEM SET fsync = on");
@@ -37,6 +50,10 @@ fn main() {
     let seconds = time(&mut bench.sbx(["audit", "ship", "--database", &url])).as_secs_f64();
     assert_eq!(server.psql("SELECT count(*) FROM execution_audit_log"), SHIPPED.to_string());
     println!("ship: {:.0} runs a second, each of two records", SHIPPED as f64 / seconds);
+    for words in ["tail -n 100", "tail --since 9d", "show --task task-1"] {
+        let args = ["audit"].into_iter().chain(words.split(' ')).chain(["--database", &url]);
+        println!("{words}, in the table: {:.1} MB", bench.peak_megabytes(args));
+    }
     for rows in [100, MILLION] {
         let query = format!("SELECT n, md5(n::text), now() FROM generate_series(1, {rows}) AS n");
         let [table, json] = ["--color=never", "--json"]

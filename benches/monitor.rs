@@ -11,6 +11,7 @@ use common::{Bench, binary, compare, time};
 const RENAMES: &str = "python3 -c 'import os
 open(\"a\", \"w\")
 for _ in range(10000): os.rename(\"a\", \"b\"); os.rename(\"b\", \"a\")'";
+const PROGRAMS: &str = "for n in $(seq 1000); do /bin/true; done";
 const SMALL_FILES: &str = "cp -r /usr/include/linux $TMPDIR && rm -r $TMPDIR/linux";
 
 fn main() {
@@ -24,9 +25,12 @@ fn main() {
     let makefile = std::fs::read_to_string(bench.work.join("Makefile")).unwrap();
     std::fs::write(bench.work.join("Makefile"), makefile + rule).unwrap();
 
-    for (name, rounds, script) in
-        [("make", 15, "make -sB"), ("make -j4", 15, "make -sBj4"), ("20,000 renames", 5, RENAMES)]
-    {
+    for (name, rounds, script) in [
+        ("make", 15, "make -sB"),
+        ("make -j4", 15, "make -sBj4"),
+        ("20,000 renames", 5, RENAMES),
+        ("1,000 programs", 9, PROGRAMS),
+    ] {
         let mut unwatched = bench.command(&holder);
         unwatched.arg(binary()).args(["run", "-c", script]).stderr(Stdio::null());
         let watched = bench.sbx(["run", "-c", script]);

@@ -40,22 +40,23 @@ impl Exec {
             _ => (libc::AT_FDCWD, first, second, third),
         };
         let start = |link: String| std::fs::read_link(format!("/proc/{thread}/{link}"));
+        let found =
+            |program| Ok(Some(Self { thread, program, arguments, variables, pages: Vec::new() }));
         let program = match read_path(thread, name)? {
+            Some(path) if let Some(program) = behind_own_link(thread, &path) => {
+                return found(program);
+            }
             Some(path) if path.is_absolute() => path,
             Some(path) if folder == libc::AT_FDCWD => start("cwd".into())?.join(path),
             Some(path) => start(format!("fd/{folder}"))?.join(path),
             None if folder == libc::AT_FDCWD => return Ok(None),
             // The descriptor is the program's own, which may have no name in any folder.
-            None => {
-                let program = start(format!("fd/{folder}"))?;
-                return Ok(Some(Self { thread, program, arguments, variables, pages: Vec::new() }));
-            }
+            None => return found(start(format!("fd/{folder}"))?),
         };
         if cannot_run(thread, &program) {
             return Ok(None);
         }
-        let program = program.components().collect();
-        Ok(Some(Self { thread, program, arguments, variables, pages: Vec::new() }))
+        found(program.components().collect())
     }
 
     pub fn name(&self) -> &str {
@@ -136,6 +137,12 @@ impl Exec {
         });
         self.pages[at].1.get(offset..).unwrap_or_default()
     }
+}
+
+/// A path such as `/proc/self/fd/3` would tell a reader nothing.
+fn behind_own_link(thread: i32, path: &Path) -> Option<PathBuf> {
+    let link = path.strip_prefix("/proc/self").or_else(|_| path.strip_prefix("/dev")).ok()?;
+    std::fs::read_link(Path::new(&format!("/proc/{thread}")).join(link)).ok()
 }
 
 /// True only if that is certain.

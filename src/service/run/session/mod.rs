@@ -700,10 +700,10 @@ fn gaps_in_records(plan: &Plan, calls: &Result<Option<Unwatched>, String>) -> Ve
     let mut gaps = Vec::new();
     match calls {
         Ok(Some(_)) => {}
-        Ok(None) => return vec!["hosts and programs are not watched without a sandbox".into()],
-        Err(_) if crate::host::is_in_sandbox() => {
-            gaps.push("programs are in the record of the run around this one".into());
+        _ if crate::host::is_in_sandbox() => {
+            return vec!["hosts and programs are in the record of the run around this one".into()];
         }
+        Ok(None) => return vec!["hosts and programs are not watched without a sandbox".into()],
         Err(cause) => gaps.push(format!("programs are not watched without the monitor: {cause}")),
     }
     if plan.policy.network.mode.value == NetworkMode::Host {
