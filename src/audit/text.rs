@@ -17,6 +17,16 @@ pub fn cut_start(path: String, limit: usize) -> String {
     }
 }
 
+/// The same for a command, which may follow a long preamble.
+pub fn cut_middle(text: String, limit: usize) -> String {
+    if text.len() <= limit {
+        return text;
+    }
+    let head = text.floor_char_boundary(limit / 2);
+    let tail = text.ceil_char_boundary(text.len() - limit / 2);
+    format!("{} … ({} more bytes) … {}", &text[..head], tail - head, &text[tail..])
+}
+
 /// Always with six decimals, so that times sort as text.
 pub mod rfc3339 {
     use jiff::Timestamp;

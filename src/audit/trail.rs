@@ -12,7 +12,7 @@ use super::activity::{Activity, Event, InstallScript};
 use super::append::Manner;
 use super::files::Log;
 use super::record::{Record, Seen};
-use super::text::{cut, cut_start};
+use super::text::{cut, cut_middle, cut_start};
 use crate::secrets::Redactor;
 
 const MOST_HOSTS: usize = 256;
@@ -22,7 +22,9 @@ const MOST_CHANGES: usize = 1024;
 const MOST_COMMANDS: usize = 10_000;
 const MOST_COMMAND_BYTES: usize = 4 << 20;
 const MOST_REASONS: usize = 16;
-const COMMAND_LIMIT: usize = 4096;
+const TEXT_LIMIT: usize = 4096;
+/// An agent often runs git for itself, with thousands of bytes of options.
+const ARGUMENTS_LIMIT: usize = 512;
 const NAME_LIMIT: usize = 260;
 const WORD_LIMIT: usize = 64;
 
@@ -144,13 +146,14 @@ impl Trail {
             return self.note_gap(&format!("only the agent's first {count} commands are listed"));
         }
         let text = match command {
-            [text] if is_text => self.redact(&text.as_ref().to_string_lossy()),
+            [text] if is_text => {
+                cut_middle(self.redact(&text.as_ref().to_string_lossy()), TEXT_LIMIT)
+            }
             _ => {
                 let line = self.redactor.argv(command);
-                self.redactor.without_known(&line)
+                cut_middle(self.redactor.without_known(&line), ARGUMENTS_LIMIT)
             }
         };
-        let text = cut(text, COMMAND_LIMIT);
         self.noted.commands += 1;
         self.noted.command_bytes += text.len();
         self.unwritten.agent_commands.push(Event { number: self.noted.commands, time, text });

@@ -59,10 +59,15 @@ fn an_agent_works_without_prompts_sees_no_key_and_resumes() {
         assert!(scratch.work.join("made").exists());
         let record = scratch.sh("sbx audit show --format json").ok().json();
         let commands = record["agent_commands"].as_array().unwrap();
-        eprintln!("DEBUG {}", scratch.sh("sbx audit show").stdout);
-        for part in ["touch made", "history.jsonl"] {
-            assert!(commands.iter().any(|it| it["text"].to_string().contains(part)), "{record}");
-        }
+        let count = |start: &str, end: &str| {
+            let texts = commands.iter().filter_map(|command| command["text"].as_str());
+            texts.filter(|text| text.starts_with(start) && text.ends_with(end)).count()
+        };
+        assert_eq!(
+            (count("env; cat", "touch made"), count("cd; cat", "/seen")),
+            (1, 1),
+            "{record}"
+        );
         assert!(!record.to_string().contains(KEY));
         let said: Vec<_> = talk.ran.stderr.lines().filter(|line| line.contains("sbx:")).collect();
         assert!(matches!(said[..], [line] if line.contains("files changed")), "{:#?}", talk.ran);

@@ -10,6 +10,7 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::exec::Exec;
+use super::wrappers::{Unwrapped, unwrap};
 use crate::policy::Agent;
 use crate::sandbox::tree::{self, Process};
 
@@ -59,9 +60,16 @@ impl Lineage {
         let above = own.or_else(|| self.role_above(process)).unwrap_or(Role::Helper);
         let words = exec.arguments();
         let is_shell = SHELLS.contains(&exec.name());
-        let text = if is_shell { text_in(&words) } else { None };
+        let mut text = if is_shell { text_in(&words) } else { None };
+        let wrapped = text.as_ref().filter(|_| above != Role::Command).and_then(|it| it.to_str());
+        let mut is_launcher = self.is_named(&exec.program);
+        match wrapped.and_then(|text| unwrap(self.agent, text)) {
+            Some(Unwrapped::Command(command)) => text = Some(command.into()),
+            Some(Unwrapped::Launcher) => is_launcher = true,
+            None => {}
+        }
         let role = match above {
-            _ if self.is_agent(exec, &words) => Role::Agent,
+            _ if is_launcher || self.runs_its_script(&words) => Role::Agent,
             Role::Command => Role::Command,
             _ if text.is_some() => Role::Command,
             Role::Agent if is_shell || own.is_some() => Role::Agent,
@@ -71,6 +79,7 @@ impl Lineage {
         let time = Timestamp::now();
         match (above, text) {
             (Role::Command, _) => None,
+            _ if is_launcher => None,
             (_, Some(text)) => Some(AgentCommand { time, words: vec![text], is_text: true }),
             (Role::Agent, None) if own.is_none() => {
                 Some(AgentCommand { time, words, is_text: false })
@@ -79,12 +88,14 @@ impl Lineage {
         }
     }
 
-    /// As a program, or as the script of an interpreter. A launcher such as npx may come first.
-    fn is_agent(&self, exec: &Exec, words: &[OsString]) -> bool {
-        let is_named = |path: &Path| path.file_stem().is_some_and(|it| it == self.agent.name());
+    /// A launcher such as npx may come before the agent, and an agent may start itself again.
+    fn is_named(&self, program: &Path) -> bool {
+        program.file_stem().is_some_and(|name| name == self.agent.name())
+    }
+
+    fn runs_its_script(&self, words: &[OsString]) -> bool {
         let script = words.iter().skip(1).find(|word| !word.as_encoded_bytes().starts_with(b"-"));
-        let script = script.map(Path::new).filter(|script| script.is_absolute());
-        is_named(&exec.program) || script.is_some_and(is_named)
+        script.map(Path::new).is_some_and(|script| script.is_absolute() && self.is_named(script))
     }
 
     fn role_of(&self, process: &Process) -> Option<Role> {

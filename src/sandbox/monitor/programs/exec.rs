@@ -16,8 +16,8 @@ const PAGE: usize = 4096;
 /// The strings of one list mostly lie in a few pages, so each is read once.
 const MOST_PAGES: usize = 32;
 const MOST_STRINGS: usize = 4096;
-/// Of all the arguments. It is far more than a record shows, so that a secret is seen whole.
-const MOST_ARGUMENT_BYTES: usize = 64 << 10;
+/// Of all the arguments. It is more than Linux allows for one, so a shell's text is read whole.
+const MOST_ARGUMENT_BYTES: usize = 160 << 10;
 const MOST_VARIABLE_BYTES: usize = 512;
 
 pub struct Exec {

@@ -6,6 +6,7 @@
 mod agent;
 mod exec;
 mod install_scripts;
+mod wrappers;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
@@ -21,6 +22,7 @@ use exec::Exec;
 
 /// Of each list, between two calls of `take`.
 const MOST_HELD: usize = 2048;
+const MOST_HELD_BYTES: usize = 8 << 20;
 const TOO_MANY: &str = "more was started at once than could be listed";
 const UNREADABLE: &str = "some programs are missing, since what started them could not be read";
 
@@ -38,6 +40,8 @@ pub struct Started {
     pub scripts: BTreeSet<InstallScript>,
     pub agent_commands: Vec<AgentCommand>,
     pub gaps: BTreeSet<&'static str>,
+    /// Of the agent's commands.
+    pub bytes: usize,
 }
 
 struct Tally {
@@ -133,12 +137,14 @@ impl Started {
         scripts: Vec<InstallScript>,
         command: Option<AgentCommand>,
     ) {
-        if self.programs.len().max(self.scripts.len()).max(self.agent_commands.len()) >= MOST_HELD {
+        let longest = self.programs.len().max(self.scripts.len()).max(self.agent_commands.len());
+        if longest >= MOST_HELD || self.bytes > MOST_HELD_BYTES {
             self.gaps.insert(TOO_MANY);
             return;
         }
         *self.programs.entry(program).or_default() += 1;
         self.scripts.extend(scripts);
+        self.bytes += command.iter().flat_map(|it| &it.words).map(|word| word.len()).sum::<usize>();
         self.agent_commands.extend(command);
     }
 }

@@ -141,7 +141,8 @@ impl Trails {
 
     fn note_programs(&mut self) {
         for Followed { number, trail, .. } in &mut self.commands {
-            let Started { programs, scripts, agent_commands, gaps } = self.programs.take(*number);
+            let Started { programs, scripts, agent_commands, gaps, .. } =
+                self.programs.take(*number);
             for (path, times) in programs {
                 trail.note_program(path.as_os_str(), times);
             }
