@@ -70,8 +70,8 @@ pub use changes::{RunsLater, Summary as Staged};
 #[doc(hidden)]
 pub use cli::main;
 pub use policy::{Backend, Level, Tier};
-pub use report::audit::{AuditFormat, AuditTotals};
 pub use report::denied::Denied;
+pub use report::runs::{AuditFormat, AuditTotals};
 pub use scan::Finding;
 pub use service::run::{Leftovers, Report};
 pub use verdict::{Decision, Verdict};

@@ -5,7 +5,7 @@ use std::io::Write;
 use super::error::{Error, classify};
 use crate::audit::{Filter, Log, Receiver, Watcher};
 use crate::host::Dirs;
-use crate::report::audit::{self, AuditFormat, AuditTotals};
+use crate::report::runs::{self, AuditFormat, AuditTotals};
 
 /// Some runs of this machine's audit log, as `sbx audit show` finds them.
 ///
@@ -33,7 +33,7 @@ impl Audit {
     /// What they did together, such as the hosts that they reached and were refused.
     pub fn totals(&self) -> Result<AuditTotals, Error> {
         let mut warning = Warning::default();
-        let totals = audit::totals(&mut |receive| self.read(&mut warning, receive));
+        let totals = runs::totals(&mut |receive| self.read(&mut warning, receive));
         let mut totals = totals.map_err(classify)?;
         totals.incomplete.extend(warning.0);
         Ok(totals)
@@ -43,7 +43,7 @@ impl Audit {
     /// nothing. Text that a command chose stays text in each format.
     pub fn write(&self, format: AuditFormat, out: &mut impl Write) -> Result<u64, Error> {
         let source = &mut |receive: Receiver| self.read(&mut Warning::default(), receive);
-        audit::write(source, self.filter.task.as_deref(), format, out).map_err(classify)
+        runs::write(source, self.filter.task.as_deref(), format, out).map_err(classify)
     }
 
     fn read(&self, warning: &mut Warning, receive: Receiver) -> anyhow::Result<()> {

@@ -14,7 +14,7 @@ use crate::host::Dirs;
 use crate::output::progress::Progress;
 use crate::output::terminal::{escape, say};
 use crate::policy::units::parse_duration;
-use crate::report::audit::{self as words, AuditFormat};
+use crate::report::runs::{self as words, AuditFormat};
 
 const POLL: Duration = Duration::from_millis(200);
 const DEFAULT_COUNT: usize = 20;

@@ -1,6 +1,5 @@
 //! Verdicts, denials and hints, in words.
 
-pub mod audit;
 #[cfg(target_os = "linux")]
 pub mod checkpoints;
 #[cfg(target_os = "linux")]
@@ -23,5 +22,6 @@ pub mod leftovers;
 #[cfg(target_os = "linux")]
 pub mod limits;
 pub mod notices;
+pub mod runs;
 #[cfg(target_os = "linux")]
 pub mod signs;

@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::audit::{Outcome, Run};
 use crate::output::terminal::{Painter, escape};
 use crate::policy::Tier;
-use crate::report::audit::{json, result, took};
+use crate::report::runs::{json, result, took};
 
 const COMMAND_WIDTH: usize = 200;
 const ID_WIDTH: usize = 8;
