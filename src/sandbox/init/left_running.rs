@@ -18,12 +18,13 @@ pub fn living() -> Vec<Process> {
     all
 }
 
-/// Whether one of its threads runs, or waits for the disk.
+/// Whether one of its threads runs, or waits for the disk or for the monitor.
 pub fn is_busy(process: &Process) -> bool {
     let threads = std::fs::read_dir(format!("/proc/{}/task", process.pid));
     threads.into_iter().flatten().flatten().any(|thread| {
         let state = stat_field(&thread.path(), 0);
-        matches!(state.as_deref(), Some("R" | "D"))
+        let waits_in = || std::fs::read(thread.path().join("wchan")).unwrap_or_default();
+        matches!(state.as_deref(), Some("R" | "D")) || waits_in().starts_with(b"seccomp")
     })
 }
 
