@@ -12,8 +12,8 @@ use crate::host::look::unless_absent;
 use crate::host::{is_in_sandbox, read_bytes, remove_tree};
 use crate::output::terminal::say;
 use crate::plan::Variables;
-use crate::report::audit::AuditFormat;
 use crate::report::ci::{Summary, annotation, first_line};
+use crate::report::runs::AuditFormat;
 use crate::scan::sole_call_of_sbx_ci;
 
 /// A larger file is no step's script.

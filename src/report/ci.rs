@@ -1,6 +1,6 @@
 //! The words of `sbx ci`: its lines, and a job's summary.
 
-use super::audit::AuditTotals;
+use super::runs::AuditTotals;
 use crate::notice::{Ci, NotCopied};
 use crate::output::message::{self, escape};
 use crate::policy::HostRule;
