@@ -38,8 +38,8 @@ pub enum Permitted<T> {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Excess {
     pub asked: Sourced<String>,
-    /// What the file says, as the end of a sentence that starts with the file's name.
-    pub rule: Sourced<String>,
+    /// What the file says, as a sentence that starts with its name and line.
+    pub rule: String,
 }
 
 impl<T> Default for Permitted<T> {
@@ -65,7 +65,7 @@ impl Excess {
         at: &Origin,
     ) -> Self {
         let asked = Sourced::new(asked.to_string(), by.clone());
-        Self { asked, rule: Sourced::new(rule.to_string(), at.clone()) }
+        Self { asked, rule: format!("{at} {rule}") }
     }
 
     fn unpermitted(asked: impl fmt::Display, by: &Origin, key: &str, at: &Origin) -> Self {
@@ -76,7 +76,7 @@ impl Excess {
 impl fmt::Display for Excess {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { asked, rule } = self;
-        write!(f, "{} ({}) is refused: {} {}", asked.value, asked.origin, rule.origin, rule.value)
+        write!(f, "{} ({}) is refused: {rule}", asked.value, asked.origin)
     }
 }
 

@@ -42,16 +42,16 @@ impl AdminRules {
         Some(Excess { asked: level.with(asked), rule })
     }
 
-    fn rule_against(&self, backend: Backend) -> Option<Sourced<String>> {
+    /// The sentence that says why `backend` is not permitted, if it is not.
+    fn rule_against(&self, backend: Backend) -> Option<String> {
         if let Some(permitted) = self.backends.as_ref().filter(|it| !it.value.contains(&backend)) {
             let names: Vec<_> = permitted.value.iter().map(|backend| backend.name()).collect();
-            return Some(
-                permitted.with(format!("permits only the backends [{}]", names.join(", "))),
-            );
+            let (origin, names) = (&permitted.origin, names.join(", "));
+            return Some(format!("{origin} permits only the backends [{names}]"));
         }
         let lowest = self.lowest_level.as_ref()?;
         (backend == Backend::Direct && lowest.value > Level::Limits)
-            .then(|| lowest.with("takes a sandbox".into()))
+            .then(|| format!("{} takes a sandbox", lowest.origin))
     }
 
     /// A route is a list of choices, so it holds as long as one of them is left.

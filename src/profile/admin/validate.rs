@@ -62,7 +62,7 @@ fn sockets_beyond(policy: &Policy, rules: &AdminRules) -> Vec<Excess> {
 
 fn report(Excess { asked, rule }: &Excess, chain: &Chain) -> Vec<Diagnostic> {
     let problem = |span, what: &str| {
-        let message = format!("{what} is refused: {} {}", rule.origin, rule.value);
+        let message = format!("{what} is refused: {rule}");
         [Problem::new("above-ceiling", span, message)]
     };
     if let Origin::File { path, line } = &asked.origin
