@@ -203,7 +203,7 @@ _sbx() {
             fi
             case "${prev}" in
                 --host)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W "@npm @pypi @cargo @go @maven @registries" -- "${cur}"))
                     return 0
                     ;;
                 --read)
@@ -662,7 +662,7 @@ _sbx() {
                     return 0
                     ;;
                 --allow-host)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W "@npm @pypi @cargo @go @maven @registries" -- "${cur}"))
                     return 0
                     ;;
                 --allow-request)
@@ -830,7 +830,7 @@ _sbx() {
                     return 0
                     ;;
                 --allow-host)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W "@npm @pypi @cargo @go @maven @registries" -- "${cur}"))
                     return 0
                     ;;
                 --allow-request)
@@ -966,7 +966,7 @@ _sbx() {
                     return 0
                     ;;
                 --allow-host)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W "@npm @pypi @cargo @go @maven @registries" -- "${cur}"))
                     return 0
                     ;;
                 --allow-request)
@@ -1244,7 +1244,7 @@ _sbx() {
                     return 0
                     ;;
                 --allow-host)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W "@npm @pypi @cargo @go @maven @registries" -- "${cur}"))
                     return 0
                     ;;
                 --allow-request)
@@ -1475,7 +1475,7 @@ _sbx() {
                     return 0
                     ;;
                 --allow-host)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W "@npm @pypi @cargo @go @maven @registries" -- "${cur}"))
                     return 0
                     ;;
                 --allow-request)
@@ -1635,7 +1635,7 @@ _sbx() {
                     return 0
                     ;;
                 --allow-host)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W "@npm @pypi @cargo @go @maven @registries" -- "${cur}"))
                     return 0
                     ;;
                 --timeout)
@@ -1766,7 +1766,7 @@ _sbx() {
                     return 0
                     ;;
                 --allow-host)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W "@npm @pypi @cargo @go @maven @registries" -- "${cur}"))
                     return 0
                     ;;
                 --allow-request)
@@ -1902,7 +1902,7 @@ _sbx() {
             fi
             case "${prev}" in
                 --host)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W "@npm @pypi @cargo @go @maven @registries" -- "${cur}"))
                     return 0
                     ;;
                 --read)
@@ -2147,7 +2147,7 @@ _sbx() {
                     return 0
                     ;;
                 --allow-host)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W "@npm @pypi @cargo @go @maven @registries" -- "${cur}"))
                     return 0
                     ;;
                 --allow-request)
@@ -2286,7 +2286,7 @@ _sbx() {
                     return 0
                     ;;
                 --allow-host)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W "@npm @pypi @cargo @go @maven @registries" -- "${cur}"))
                     return 0
                     ;;
                 --allow-request)
@@ -2651,7 +2651,7 @@ _sbx() {
                     return 0
                     ;;
                 --allow-host)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W "@npm @pypi @cargo @go @maven @registries" -- "${cur}"))
                     return 0
                     ;;
                 --allow-request)

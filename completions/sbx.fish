@@ -71,7 +71,12 @@ complete -c sbx -n "__fish_sbx_using_subcommand run" -l hide -d 'Hide PATH, what
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
+complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r -f -a "@npm\t''
+@pypi\t''
+@cargo\t''
+@go\t''
+@maven\t''
+@registries\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand run" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -112,7 +117,12 @@ complete -c sbx -n "__fish_sbx_using_subcommand shell" -l hide -d 'Hide PATH, wh
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand shell" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
+complete -c sbx -n "__fish_sbx_using_subcommand shell" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r -f -a "@npm\t''
+@pypi\t''
+@cargo\t''
+@go\t''
+@maven\t''
+@registries\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -138,7 +148,12 @@ complete -c sbx -n "__fish_sbx_using_subcommand shell" -l ask -d 'Hold a connect
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l userns -d 'Let the command make user, PID and network namespaces'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -l container -d 'Share the job\'s own container under landlock [env: SBX_CONTAINER]'
 complete -c sbx -n "__fish_sbx_using_subcommand shell" -s h -l help -d 'Print help'
-complete -c sbx -n "__fish_sbx_using_subcommand allow" -l host -d 'A name, *.name, address, range, or a group such as @npm' -r
+complete -c sbx -n "__fish_sbx_using_subcommand allow" -l host -d 'A name, *.name, address, range, or a group such as @npm' -r -f -a "@npm\t''
+@pypi\t''
+@cargo\t''
+@go\t''
+@maven\t''
+@registries\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand allow" -l read -d 'A path to read' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand allow" -l write -d 'A path to read and write' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand allow" -l connect -d 'A port of the host\'s loopback to reach; also INSIDE:HOST' -r
@@ -154,7 +169,12 @@ complete -c sbx -n "__fish_sbx_using_subcommand allow" -l once -d 'Grant it only
 complete -c sbx -n "__fish_sbx_using_subcommand allow" -l list -d 'List this repository\'s grants'
 complete -c sbx -n "__fish_sbx_using_subcommand allow" -l json -d 'With --list: print a line of JSON for each'
 complete -c sbx -n "__fish_sbx_using_subcommand allow" -s h -l help -d 'Print help'
-complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l host -d 'A name, *.name, address, range, or a group such as @npm' -r
+complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l host -d 'A name, *.name, address, range, or a group such as @npm' -r -f -a "@npm\t''
+@pypi\t''
+@cargo\t''
+@go\t''
+@maven\t''
+@registries\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l read -d 'A path to read' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l write -d 'A path to read and write' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand revoke" -l connect -d 'A port of the host\'s loopback to reach; also INSIDE:HOST' -r
@@ -215,7 +235,12 @@ complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_f
 complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r -f -a "@npm\t''
+@pypi\t''
+@cargo\t''
+@go\t''
+@maven\t''
+@registries\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from start" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -248,7 +273,12 @@ complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_f
 complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
+complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r -f -a "@npm\t''
+@pypi\t''
+@cargo\t''
+@go\t''
+@maven\t''
+@registries\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand ci; and __fish_seen_subcommand_from step" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -299,7 +329,12 @@ complete -c sbx -n "__fish_sbx_using_subcommand check" -l hide -d 'Hide PATH, wh
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
+complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r -f -a "@npm\t''
+@pypi\t''
+@cargo\t''
+@go\t''
+@maven\t''
+@registries\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand check" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -378,7 +413,12 @@ complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcomm
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r -f -a "@npm\t''
+@pypi\t''
+@cargo\t''
+@go\t''
+@maven\t''
+@registries\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from show" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -418,7 +458,12 @@ complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcomm
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -s p -l profile -d 'The profile to start from and extend [env: SBX_PROFILE]' -r -F -a '(__sbx_profiles)'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -l read -d 'Agree beforehand to reading PATH' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -l write -d 'Agree beforehand to writing PATH' -r -F
-complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -l allow-host -d 'Agree beforehand to this host' -r
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -l allow-host -d 'Agree beforehand to this host' -r -f -a "@npm\t''
+@pypi\t''
+@cargo\t''
+@go\t''
+@maven\t''
+@registries\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -s t -l timeout -d 'Stop each run after 30, 1.5s, 10m, or none [env: SBX_TIMEOUT]' -r
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -s C -d 'Run in this folder' -r -f -a "(__fish_complete_directories)"
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from learn" -l color -d 'When to use colour' -r -f -a "auto\t''
@@ -576,7 +621,12 @@ complete -c sbx -n "__fish_sbx_using_subcommand why" -l hide -d 'Hide PATH, what
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
+complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r -f -a "@npm\t''
+@pypi\t''
+@cargo\t''
+@go\t''
+@maven\t''
+@registries\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand why" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -626,7 +676,12 @@ complete -c sbx -n "__fish_sbx_using_subcommand hook" -l hide -d 'Hide PATH, wha
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
+complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r -f -a "@npm\t''
+@pypi\t''
+@cargo\t''
+@go\t''
+@maven\t''
+@registries\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand hook" -l git-login -d 'Let git use your login at that host, without seeing it' -r
@@ -667,7 +722,12 @@ complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l hide -d 'Hide PATH, what
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l home -d 'Use a private home folder that lasts, for this workspace' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l checkpoint -d 'Record the workspace for `sbx rewind`; =5m at intervals too, or =off' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -s e -l env -d 'Pass a variable in, or set it' -r
-complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r
+complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-host -d 'Reach this host: a name, *.name, address, range, or a group such as @npm' -r -f -a "@npm\t''
+@pypi\t''
+@cargo\t''
+@go\t''
+@maven\t''
+@registries\t''"
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l allow-request -d 'Allow a host for such requests only: \'GET example.org/docs/**\'' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l secret -d 'Use the variable NAME at that host, without seeing its value' -r
 complete -c sbx -n "__fish_sbx_using_subcommand mcp" -l git-login -d 'Let git use your login at that host, without seeing it' -r

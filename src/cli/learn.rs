@@ -51,6 +51,7 @@ pub struct Args {
     write: Vec<PathBuf>,
     /// Agree beforehand to this host
     #[arg(long, value_name = "HOST[:PORT]")]
+    #[arg(value_parser = super::options::HostParser, hide_possible_values = true)]
     allow_host: Vec<HostRule>,
     /// Agree beforehand to the whole network [env: SBX_NET]
     #[arg(long, conflicts_with = "allow_host")]

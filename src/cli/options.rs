@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::ValueHint;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::api::{Builder, Sandbox};
 use crate::host::Place;
 use crate::policy::units::{
     format_duration, format_size, parse_memory, parse_name, parse_ports, parse_size, parse_timeout,
 };
-use crate::policy::{Backend, Checkpoints, HostRule, Level, PortMap, RequestRule};
+use crate::policy::{Backend, Checkpoints, Group, HostRule, Level, PortMap, RequestRule};
 use crate::profile::{self, Choice, Variables};
 
 /// `None` is "none". The alias keeps clap from reading `Option<Option<T>>` as an optional value.
@@ -56,6 +56,7 @@ pub struct PolicyOptions {
     pub net: bool,
     /// Reach this host: a name, *.name, address, range, or a group such as @npm
     #[arg(long, value_name = "HOST[:PORT]", help_heading = NETWORK)]
+    #[arg(value_parser = HostParser, hide_possible_values = true)]
     pub allow_host: Vec<HostRule>,
     /// Hold a connection to any other host, and ask
     #[arg(long, help_heading = NETWORK, conflicts_with = "net")]
@@ -106,6 +107,27 @@ pub struct PolicyOptions {
     /// Use this bubblewrap program [env: SBX_BWRAP]
     #[arg(long, value_name = "PATH", help_heading = LIMITS)]
     pub bwrap: Option<PathBuf>,
+}
+
+/// It takes any host, and gives a shell the groups to complete.
+#[derive(Clone)]
+pub struct HostParser;
+
+impl TypedValueParser for HostParser {
+    type Value = HostRule;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        argument: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<HostRule, clap::Error> {
+        (|text: &str| text.parse::<HostRule>()).parse_ref(command, argument, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(Group::ALL.into_iter().map(|group| PossibleValue::new(group.name()))))
+    }
 }
 
 fn choice<T: Choice + Send + Sync>() -> impl TypedValueParser<Value = T> {

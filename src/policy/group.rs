@@ -15,17 +15,19 @@ pub enum Group {
 }
 
 impl Group {
+    pub const ALL: [Self; 6] =
+        [Self::Npm, Self::Pypi, Self::Cargo, Self::Go, Self::Maven, Self::Registries];
     /// All but [`Self::Registries`].
     pub const FAMILIES: [Self; 5] = [Self::Npm, Self::Pypi, Self::Cargo, Self::Go, Self::Maven];
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::Npm => "npm",
-            Self::Pypi => "pypi",
-            Self::Cargo => "cargo",
-            Self::Go => "go",
-            Self::Maven => "maven",
-            Self::Registries => "registries",
+            Self::Npm => "@npm",
+            Self::Pypi => "@pypi",
+            Self::Cargo => "@cargo",
+            Self::Go => "@go",
+            Self::Maven => "@maven",
+            Self::Registries => "@registries",
         }
     }
 
@@ -54,8 +56,7 @@ impl FromStr for Group {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let mut all = Self::FAMILIES.into_iter().chain([Self::Registries]);
-        all.find(|group| group.to_string().eq_ignore_ascii_case(text)).ok_or_else(|| {
+        Self::ALL.into_iter().find(|group| group.name().eq_ignore_ascii_case(text)).ok_or_else(|| {
             format!(
                 "{text:?} is not a group; write @npm, @pypi, @cargo, @go, @maven or @registries, \
                  with no port"
@@ -66,6 +67,6 @@ impl FromStr for Group {
 
 impl fmt::Display for Group {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "@{}", self.name())
+        f.write_str(self.name())
     }
 }

@@ -67,9 +67,13 @@ const ORDINARY: &str =
 /// With `-g`, these change what is installed for the user.
 const CHANGING: &str = "add env i in install link ln r rebuild remove rm un uninstall unlink up \
     update upgrade";
-/// With one of these, a command changes nothing outside the project, or names its own place.
-const KEEPING_IT_LOCAL: &str = "-h --help --dry-run --list --local --location=project --site \
-    --root --target --install-dir";
+/// With one of these options, a command changes nothing outside the project, or names its own place.
+const KEEPING_IT_LOCAL: [(&str, &str); 4] = [
+    ("config", "--list --local --location=project --site"),
+    ("install", "--list --root"),
+    ("pip install", "--target --prefix"),
+    ("python install", "--install-dir"),
+];
 
 /// The options and the other words of a command, up to its `--`.
 struct Words<'a> {
@@ -80,7 +84,8 @@ struct Words<'a> {
 pub fn of(tool: &str, arguments: &[OsString], installs_inside: &dyn Fn() -> bool) -> Option<Unfit> {
     let all = arguments.iter().map(|word| word.to_str().unwrap_or_default());
     let words = Words { all: all.take_while(|word| *word != "--").collect() };
-    if words.has(KEEPING_IT_LOCAL) {
+    let is_local = |(command, options): &(&str, &str)| words.runs(command) && words.has(options);
+    if words.has("-h --help --dry-run") || KEEPING_IT_LOCAL.iter().any(is_local) {
         return None;
     }
     let is_global =
@@ -92,7 +97,7 @@ pub fn of(tool: &str, arguments: &[OsString], installs_inside: &dyn Fn() -> bool
             return Some(Unfit::GlobalInstall);
         }
         "pip" | "pip3" if words.runs("install") || words.runs("uninstall") => {
-            let is_inside = words.has("-t --prefix --python") || installs_inside();
+            let is_inside = words.has("-t --target --prefix --python") || installs_inside();
             return (words.has("--user") || !is_inside).then_some(Unfit::GlobalInstall);
         }
         "uv" if words.runs("pip") && words.has("--system") => {
@@ -170,7 +175,7 @@ fn only_what_reaches_beyond_the_project_is_unfit() {
     let unfit = "npm login,npm --registry r publish,npm -g i a,npm i a --location global,pnpm add -g a,\
         npm config set a b,yarn npm publish,yarn global add a,bun publish,pip install a,pipx install a,\
         uv -q tool install a,uv pip install --system a,poetry config a b,cargo +nightly publish,\
-        cargo install a,go install a@1,go env -w A=b,mvn clean deploy,gradle :a:publish";
+        cargo install --target t a,go install a@1,go env -w A=b,mvn clean deploy,gradle :a:publish";
     for line in unfit.split(',') {
         assert!(judge(line, false).is_some(), "{line}");
     }

@@ -29,6 +29,7 @@ const GRANTS: [&str; 5] = ["host", "read", "write", "connect", "publish"];
 struct Grants {
     /// A name, *.name, address, range, or a group such as @npm
     #[arg(long, value_name = "HOST[:PORT]")]
+    #[arg(value_parser = super::options::HostParser, hide_possible_values = true)]
     host: Vec<HostRule>,
     /// A path to read
     #[arg(long, value_name = "PATH")]
