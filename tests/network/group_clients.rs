@@ -6,6 +6,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::common::{Finish, Scratch, need};
+use crate::git_server::{GitServer, PASSWORD};
 use crate::registry::{Hosts, TOKEN};
 
 const WHEEL: &str = "private-1.0-py3-none-any.whl";
@@ -196,4 +197,22 @@ fn each_tool_tells_its_own_default() {
         let mut why = scratch.sbx(["why", "--allow-host", group, group]);
         why.env("PATH", &path).ran().ok().prints("for downloads from").prints(":443");
     }
+}
+
+#[test]
+fn a_git_index_can_be_fetched_and_not_pushed_to() {
+    let scratch = Scratch::new();
+    let server = GitServer::start(&scratch);
+    scratch
+        .write_script("../bin/cargo", "#!/bin/sh\necho failed to download https://a.localhost:1");
+    let index = format!("https://me:{PASSWORD}@{}/r.git", server.host);
+    let config = format!("source.crates-io.replace-with = 'm'\nsource.m.registry = '{index}'");
+    scratch.write("../home/.cargo/config.toml", config);
+    scratch.sh("cp -r ../served/r.git ../served/other.git").ok();
+    let run = |script: &str| server.run(&scratch, "--allow-host @cargo", script).ran();
+    run("git clone -q $URL copy").ok();
+    run("git push origin main:other").exits(128).says("allows only downloads");
+    run("git ls-remote ${URL/r.git/other.git}").exits(128).says("allows only downloads");
+    let logged_in = server.logged_in().concat();
+    assert!(!logged_in.contains("receive-pack") && !logged_in.contains("other"), "{logged_in}");
 }

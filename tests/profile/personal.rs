@@ -115,7 +115,9 @@ fn a_go_project_gets_the_go_profile_and_its_hosts_proposed() {
     let settings =
         "GOPROXY='https://a.example,https://u:pw@b.example:81|direct' GOSUMDB=c.example+key";
     let init = scratch.sh(&format!("touch go.mod && {settings} sbx profile init")).ok();
-    init.prints("extends go").prints("use a.example, b.example:81, c.example.");
+    init.prints("extends go").prints("@go");
+    let why = scratch.sh(&format!("{settings} sbx why --allow-host @go @go")).ok();
+    why.prints("a.example:443, b.example:81 with your login, c.example:443");
     scratch.write("both.toml", "extends = ['agent', 'go']");
     let flags = |name| scratch.sh(&format!("GOFLAGS=-v sbx run -p {name} -- go env GOFLAGS")).ok();
     assert_eq!([flags("both.toml").stdout, flags("agent").stdout], ["-v\n", "\n"]);

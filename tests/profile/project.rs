@@ -31,7 +31,7 @@ fn init_proposes_the_groups_of_the_projects_tools() {
     let text = scratch.read("sbx.toml");
     assert!(text.contains(r#"# allow = ["@cargo", "@pypi", "@npm", "@go", "@maven"]"#), "{text}");
     scratch.sh("sed -i 's/^# allow/allow/' sbx.toml && sbx profile validate --strict").ok();
-    scratch.sh("sbx profile show").exits(2).says("network.allow: @npm");
+    scratch.sh("sbx profile show").exits(2).says(r#"network.allow: "@npm""#);
 }
 
 #[test]

@@ -25,24 +25,30 @@ pub struct Args {
 #[derive(Debug, clap::Subcommand)]
 enum Action {
     /// Make shims for these tools, or for all that you have
+    #[command(after_help = "Examples:\n  sbx shim install\n  sbx shim install npm npx")]
     Install {
         /// A package manager or its runner
         #[arg(value_name = "TOOL", value_parser = tool_names())]
         tools: Vec<String>,
     },
     /// Remove the shims of these tools, or all
+    #[command(after_help = "Examples:\n  sbx shim remove\n  sbx shim remove cargo")]
     Remove {
         /// A package manager or its runner
         #[arg(value_name = "TOOL", value_parser = tool_names())]
         tools: Vec<String>,
     },
     /// List the shims, and say whether each is in force
+    #[command(after_help = "Examples:\n  sbx shim list")]
     List {
         /// Print a line of JSON for each
         #[arg(long)]
         json: bool,
     },
     /// Print the line for a shell's start-up file
+    #[command(
+        after_help = "Examples:\n  sbx shim init bash >> ~/.bashrc\n  sbx shim init zsh >> ~/.zshenv"
+    )]
     Init {
         /// The shell, if it is not the one that $SHELL names
         #[arg(value_parser = ["bash", "zsh", "fish"])]
