@@ -21,8 +21,12 @@ pub const SHIM_SWITCH: &str = "SBX_SHIM";
 const INSTALLED_BY_GIT: &[&str] =
     &[".nvm", ".pyenv", ".asdf", ".rbenv", ".nodenv", ".goenv", ".linuxbrew", "homebrew"];
 
+/// Besides its hidden folders, installers put programs in these of the home.
+const INSTALLED_IN_HOME: &str =
+    "bin go sdk homebrew anaconda3 miniconda3 miniforge3 mambaforge micromamba";
+
 /// The first `name` on `PATH` that no sandboxed command could have put there: one in no checkout,
-/// and in none of the `writable` folders. What cannot be looked at is passed over.
+/// no virtual environment or `node_modules`, and none of the `writable` folders. What cannot be looked at is passed over.
 pub fn find(name: &str, place: &Place, writable: &[PathBuf]) -> Option<PathBuf> {
     all(name).find(|program| is_safe(program, place, writable))
 }
@@ -64,7 +68,35 @@ pub fn is_safe(path: &Path, place: &Place, writable: &[PathBuf]) -> bool {
         place.checkout_of(step).is_ok_and(|tree| tree.is_none_or(is_installed))
             && !writable.iter().any(|folder| step.starts_with(folder))
     };
-    steps(path).is_ok_and(|steps| steps.iter().all(is_out_of_reach))
+    !is_of_a_project(path) && steps(path).is_ok_and(|steps| steps.iter().all(is_out_of_reach))
+}
+
+/// Whether `path` lies where a project's packages are installed. Such a folder stays on `PATH`
+/// after the user has left the project. A link to it from elsewhere is the user's own doing.
+fn is_of_a_project(path: &Path) -> bool {
+    // A command can delete `pyvenv.cfg`, but cannot change the variables of the user's shell.
+    let active = std::env::var_os("VIRTUAL_ENV").map(PathBuf::from);
+    // Some name the system's own prefix there, so that uv installs to it.
+    let active = active.filter(|folder| !Path::new("/usr/local").starts_with(folder));
+    let prefix = path.ancestors().nth(2);
+    path.iter().any(|name| ["node_modules", ".venv", "venv"].iter().any(|it| name == *it))
+        || active.is_some_and(|folder| path.starts_with(folder))
+        || prefix.is_some_and(|it| it.join("pyvenv.cfg").symlink_metadata().is_ok())
+}
+
+/// Whether `path` lies where programs are installed, and not in a folder of the home that may once
+/// have been a workspace.
+pub fn is_where_installed(path: &Path, place: &Place) -> bool {
+    let Some(home) = place.dirs.home.as_ref().filter(|home| home.parent().is_some()) else {
+        return true;
+    };
+    let is_installed = |step: &PathBuf| {
+        let Some(top) = step.strip_prefix(home).ok().and_then(|rest| rest.iter().next()) else {
+            return true;
+        };
+        top.as_encoded_bytes().starts_with(b".") || INSTALLED_IN_HOME.split(' ').any(|it| top == it)
+    };
+    steps(path).is_ok_and(|steps| steps.iter().all(is_installed))
 }
 
 /// Whether `path`, and each symlink on the way to it, lies in none of `folders`.

@@ -3,13 +3,11 @@
 //! To read is allowed anywhere on the host, since registries lay their files out as they like. The
 //! login is stricter: it goes only with a request that has the shape of that tool's downloads.
 
-use crate::policy::{Group, Registry, RegistryKind, RequestPath};
+use crate::policy::{Group, Registry, RegistryKind, RequestPath, Url};
 
 /// Outside a package's name, one of these in a path marks it as an account's.
 const OF_ACCOUNTS: &str = "account accounts admin apikey apikeys auth +authcheck login +login logout \
     manage me oauth oauth2 session token tokens user users whoami";
-/// A registry whose path ends in one of these keeps its files beside that folder.
-const INDEX_FOLDERS: [&str; 3] = ["/simple", "/+simple", "/index"];
 const PYTHON_FILES: [&str; 6] = [".whl", ".tar.gz", ".zip", ".tar.bz2", ".tgz", ".egg"];
 
 /// As the client wrote it.
@@ -56,7 +54,7 @@ pub fn judge(registry: &Registry, request: Request) -> Result<(), Refusal> {
     }
 }
 
-/// Whether `request` is one of the tool's downloads, below the registry's own path.
+/// Whether `request` is one of the tool's downloads, below the registry's own path or its files'.
 pub fn is_for_package(registry: &Registry, request: Request) -> bool {
     let below = |base: &str| {
         let rest = request.path.strip_prefix(base)?;
@@ -71,11 +69,29 @@ pub fn is_for_package(registry: &Registry, request: Request) -> bool {
         let may_be_account = is_at_top && segments.first().is_some_and(|it| is_of_accounts(it));
         return !may_be_account && is_of_protocol(registry, request, &segments);
     }
-    let parent = INDEX_FOLDERS.iter().find_map(|folder| base.strip_suffix(folder));
-    let has_files_beside = matches!(registry.group, Group::Pypi | Group::Cargo);
-    parent.filter(|_| has_files_beside && is_reading(request)).and_then(below).is_some_and(|all| {
+    registry.files.as_deref().filter(|_| is_reading(request)).and_then(below).is_some_and(|all| {
         is_package_file(registry.group, &Vec::from_iter(all.iter().map(String::as_str)))
     })
+}
+
+/// The folder in which `index` keeps its files, by the `address` that it has given for them: a link
+/// of a Python index, or what cargo's `dl` has before its markers.
+pub fn folder_of_files(index: &Registry, address: &Url) -> Option<String> {
+    if !index.is_at(&address.host, address.port) || address.is_tls != index.url.is_tls {
+        return None;
+    }
+    let parent = index.url.path.rsplit_once('/').map_or("", |(parent, _)| parent);
+    let (mut folder, _) = address.without_query().rsplit_once('/')?;
+    let beside = folder.strip_prefix(parent).filter(|it| it.is_empty() || it.starts_with('/'));
+    if index.group == Group::Pypi {
+        // Deeper folders differ from one package to the next.
+        let first = beside?.split('/').nth(1).map_or(0, |name| name.len() + 1);
+        folder = &folder[..parent.len() + first];
+    }
+    let own = if beside.is_some() { &folder[parent.len()..] } else { folder };
+    let own = segments(index.group, &format!("{own}/")).ok()?;
+    let is_fit = !folder.is_empty() && !own.iter().any(|segment| is_of_accounts(segment));
+    is_fit.then(|| folder.into())
 }
 
 fn is_of_protocol(registry: &Registry, request: Request, segments: &[&str]) -> bool {
@@ -137,6 +153,23 @@ fn is_npm_package(segments: &[&str]) -> bool {
 }
 
 fn is_package_file(group: Group, segments: &[&str]) -> bool {
+    !leads_to_an_account(group, segments) && has_shape_of_file(group, segments)
+}
+
+/// Whether one of the folders has an account's word, other than as the name of the package.
+fn leads_to_an_account(group: Group, segments: &[&str]) -> bool {
+    // Any folder of these may be a part of a package's name.
+    let (Group::Npm | Group::Pypi | Group::Cargo, [folders @ .., file]) = (group, segments) else {
+        return false;
+    };
+    let is_name = |at: usize| {
+        let is_before_version = group != Group::Pypi && is_version(segments[at + 1]);
+        is_before_version || file.to_lowercase().starts_with(&format!("{}-", segments[at]))
+    };
+    (0..folders.len()).any(|at| is_of_accounts(segments[at]) && !is_name(at))
+}
+
+fn has_shape_of_file(group: Group, segments: &[&str]) -> bool {
     match (group, segments) {
         (Group::Npm, ["-", ..]) => false,
         // GitHub names a tarball by its hash.
@@ -194,13 +227,17 @@ pub mod tests {
             nearness: Nearness::Loopback,
             login: None,
             name: None,
+            files: None,
             unexplored: None,
         }
     }
 
     /// Each list holds requests, as `METHOD,PATH` or a path alone.
     fn check(group: Group, base: &str, with_login: &str, without: &str, refused: &str) {
-        let registry = registry(group, &format!("https://r.example{base}"));
+        // The address that it gives for its files may follow its own.
+        let (base, file) = base.split_once(' ').unwrap_or((base, "/"));
+        let mut registry = registry(group, &format!("https://r.example{base}"));
+        registry.files = folder_of_files(&registry, &registry.url.follow(file).unwrap());
         for (lines, expected) in
             [(with_login, (true, true)), (without, (true, false)), (refused, (false, false))]
         {
@@ -241,18 +278,36 @@ pub mod tests {
     fn an_index_has_its_files_beside_it() {
         check(
             Group::Pypi,
-            "/team/simple",
-            "/team/simple/ /team/simple/a/ /team/packages/a-1.whl /team/+f/1/a-1.whl.metadata",
-            "/pypi/oauth/json /team/ /team/settings /other/a-1.whl",
+            "/team/simple /team/+f/0/b-1.whl",
+            "/team/simple/ /team/simple/a/ /team/+f/oauth/oauth-1.whl /team/+f/1/a-1.whl.metadata",
+            "/pypi/oauth/json /team/ /team/settings /other/a-1.whl /team/packages/a-1.whl",
             "POST,/team/ POST,/team/simple/ PUT,/team/packages/a-1.whl /team/+login /manage/account/",
         );
         check(
             Group::Cargo,
-            "/index",
-            "/index/config.json /index/to/ke/token /index/3/a/abc /api/v1/crates/a/1.0.0/download",
+            "/index /api/v1/crates/",
+            "/index/config.json /index/to/ke/token /index/3/a/abc /api/v1/crates/token/1.0.0/download",
             "/api/v1/crates?q=a /index/api/v1/x",
             "PUT,/api/v1/crates/new DELETE,/api/v1/crates/a/1.0.0/yank /api/v1/me/tokens /me",
         );
+    }
+
+    #[test]
+    fn the_login_goes_neither_to_the_top_of_a_host_nor_to_an_account() {
+        let accounts = "/admin/backup.zip /api/tokens/x.zip /packages/tokens/x.zip";
+        check(
+            Group::Pypi,
+            "/simple /packages/b.whl",
+            "/packages/a.whl",
+            "/b/main.tar.gz",
+            accounts,
+        );
+        for file in ["/b.whl", "/admin/b.whl", "https://other.example/packages/b.whl"] {
+            check(Group::Pypi, &format!("/simple {file}"), "", "/a.whl /packages/a.whl", accounts);
+        }
+        let accounts = "/api/v1/me/tokens/1.0.0/download /account/tokens/1.2.3";
+        check(Group::Cargo, "/index /api/", "/api/a/1.0.0/download", "/b/a/1.0.0", accounts);
+        check(Group::Npm, "/team", "", "", "/team/x/-/npm/v1/tokens/a.tgz");
     }
 
     #[test]

@@ -96,7 +96,13 @@ impl Target {
     fn is_named_by(&self, authority: &[u8]) -> bool {
         let named = str::from_utf8(authority).ok().and_then(|text| Host::with_port(text).ok());
         named.is_some_and(|(host, port)| {
-            host == self.host && port.is_none_or(|port| port == self.port)
+            // A connection to the loopback does not show which of its names the client used.
+            let is_loopback = |it: &Host| match it {
+                Host::Name(name) => name == "localhost",
+                address => address.is_loopback(),
+            };
+            let is_same = host == self.host || (is_loopback(&host) && is_loopback(&self.host));
+            is_same && port.is_none_or(|port| port == self.port)
         })
     }
 

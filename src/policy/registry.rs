@@ -19,6 +19,8 @@ pub struct Registry {
     /// How near to this machine its name may lead.
     pub nearness: Nearness,
     pub login: Option<RegistryLogin>,
+    /// The one folder of its host, outside its own path, in which it keeps its packages' files.
+    pub files: Option<String>,
     /// What cargo's settings call it.
     pub name: Option<String>,
     /// Set until sbx has asked it where its downloads come from.
@@ -86,6 +88,7 @@ impl Registry {
             nearness,
             login: None,
             name: None,
+            files: None,
             unexplored: None,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::sources::{LARGEST_FILE, is_exported_by_npm};
+use super::sources::{LARGEST_FILE, is_under_a_script};
 use crate::host::{Place, read_text};
 use crate::policy::{Group, Url};
 use crate::settings::{Format, Node, is_among};
@@ -59,15 +59,25 @@ pub fn named(group: Group, place: &Place) -> Vec<Named> {
             }
         }
     }
-    if group == Group::Npm {
+    if is_under_a_script() {
         for (name, value) in std::env::vars_os() {
             let name = name.to_string_lossy();
-            if name.ends_with("registry") && is_exported_by_npm(&name) {
+            if names_a_registry(group, &name.to_lowercase()) {
                 add(&name, &value.to_string_lossy());
             }
         }
     }
     all
+}
+
+fn names_a_registry(group: Group, variable: &str) -> bool {
+    match group {
+        Group::Npm => variable.ends_with("registry") || variable == "yarn_npm_registry_server",
+        Group::Pypi => is_among("pip_*index_url uv_*index*", variable),
+        Group::Cargo => is_among("cargo_registries_*_index", variable),
+        Group::Go => variable == "goproxy",
+        Group::Maven | Group::Registries => false,
+    }
 }
 
 fn read(file: &Path) -> Option<String> {

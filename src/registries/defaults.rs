@@ -1,24 +1,21 @@
 //! Asks each tool which registry it uses when nothing is set, so that sbx needs no list of hosts.
 //!
-//! The tool runs in `/`, with the user's settings switched off, and makes no request.
+//! The tool runs confined, and only one that the user has installed is asked: its answer becomes an
+//! allowed host.
 
-use std::ffi::OsStr;
 use std::io::{Read, Seek};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use super::confined::Confined;
 use super::records;
 use super::sources::{LARGEST_FILE, Sources};
-use crate::host::programs;
 use crate::policy::{Group, Url};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 /// In a question, it stands for a folder that is empty but for `settings.xml`.
 const SCRATCH: &str = "SCRATCH";
-/// Variables that start so, in any letter case, hold settings or load code.
-const STEERING: &str = "npm_ pnpm_ yarn_ node_ pip_ uv_ python virtual_env cargo_ goproxy gosumdb \
-    goflags maven_ java_tool _java_ jdk_java no_proxy";
 /// These keep a version manager from downloading the tool.
 const OFFLINE: [(&str, &str); 3] =
     [("COREPACK_ENABLE_NETWORK", "0"), ("GOTOOLCHAIN", "local"), ("RUSTUP_AUTO_INSTALL", "0")];
@@ -153,20 +150,15 @@ impl Question {
         let scratch = tempfile::tempdir().ok()?;
         std::fs::write(scratch.path().join("settings.xml"), "<settings/>").ok()?;
         let fill = |text: &str| text.replace(SCRATCH, &scratch.path().to_string_lossy());
-        let mut folders = programs::safe_folders(sources.place);
-        folders.retain(|folder| programs::is_outside(folder, &sources.writable));
-
-        let mut command = Command::new(program);
-        command.args(self.arguments.split_whitespace().map(fill));
-        command.current_dir(sources.place.cwd.ancestors().last()?).env_clear();
-        command.envs(std::env::vars_os().filter(|(name, value)| is_passed(name, value, sources)));
-        command.env("PATH", std::env::join_paths(folders).ok()?).env("COLUMNS", "1000");
-        command.envs(OFFLINE).envs(self.variables.iter().map(|(name, value)| (name, fill(value))));
-        let mut output = tempfile::tempfile().ok()?;
-        command.stdin(Stdio::null());
-        command.stdout(output.try_clone().ok()?).stderr(output.try_clone().ok()?);
-
-        let mut child = command.spawn().ok()?;
+        let mut output = tempfile::tempfile_in(scratch.path()).ok()?;
+        let stream = || output.try_clone().map_or_else(|_| Stdio::null(), Stdio::from);
+        let variables = self.variables.iter().map(|(name, value)| (name, fill(value)));
+        let prepare = |command: &mut Command| {
+            command.args(self.arguments.split_whitespace().map(fill));
+            command.env("COLUMNS", "1000").envs(OFFLINE).envs(variables.clone());
+            command.stdin(Stdio::null()).stdout(stream()).stderr(stream());
+        };
+        let mut child = Confined::new(program, scratch.path(), sources)?.start(&prepare)?;
         let start = Instant::now();
         while child.try_wait().ok()?.is_none() {
             if start.elapsed() > PATIENCE {
@@ -179,11 +171,4 @@ impl Question {
         output.rewind().and_then(|()| output.take(LARGEST_FILE).read_to_end(&mut bytes)).ok()?;
         Some(String::from_utf8_lossy(&bytes).into())
     }
-}
-
-fn is_passed(name: &OsStr, value: &OsStr, sources: &Sources) -> bool {
-    let name = name.to_string_lossy().to_lowercase();
-    let value = value.to_string_lossy();
-    !STEERING.split_whitespace().any(|start| name.starts_with(start))
-        && !sources.writable.iter().any(|place| value.contains(&*place.to_string_lossy()))
 }

@@ -51,6 +51,7 @@ impl Entry {
             nearness: Nearness::Loopback,
             login: self.login.or(in_url),
             name: self.name,
+            files: None,
             unexplored: None,
         })
     }

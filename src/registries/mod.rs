@@ -6,6 +6,7 @@
 
 mod cargo;
 pub mod checkout;
+mod confined;
 mod defaults;
 mod entry;
 mod go;
@@ -17,7 +18,8 @@ pub mod records;
 mod sources;
 
 use crate::host::Place;
-use crate::policy::{Group, Policy, Registry, RegistryKind};
+use crate::policy::{Group, Host, Policy, Registry, RegistryKind};
+pub use sources::PassedOver;
 use sources::Sources;
 
 /// What the user should know about a group.
@@ -26,6 +28,7 @@ pub enum Remark {
     Empty(Group),
     /// No tool of the group says which registry is its public default, so this one might be.
     LoginWithheld(Group, crate::policy::HostRule),
+    PassedOver(Group, PassedOver),
     /// The group does not take this host, which the checkout names.
     OfCheckout(Group, checkout::Named),
 }
@@ -94,6 +97,7 @@ fn find(group: Group, sources: &Sources, remarks: &mut Vec<Remark>) -> Vec<Regis
             None => all.push(registry),
         }
     }
+    remarks.extend(sources.passed_over.get().map(|it| Remark::PassedOver(group, it.clone())));
     keep_logins_from_defaults(group, sources, &mut all, remarks);
 
     let settings = records::digest(&all);
@@ -117,7 +121,7 @@ fn keep_logins_from_defaults(
     }
     let defaults = defaults::of_group(group, sources);
     for registry in all.iter_mut().filter(|registry| registry.login.is_some()) {
-        if defaults.is_empty() {
+        if defaults.is_empty() && may_be_public_default(registry) {
             registry.login = None;
             remarks.push(Remark::LoginWithheld(group, registry.url.rule()));
         } else if defaults.iter().any(|it| registry.is_at(&it.host, it.port)) {
@@ -125,4 +129,12 @@ fn keep_logins_from_defaults(
             registry.is_default = true;
         }
     }
+}
+
+/// Each tool's default has a public name, HTTPS on the usual port, and at most one folder.
+fn may_be_public_default(Registry { url, kind, .. }: &Registry) -> bool {
+    let Host::Name(name) = &url.host else { return false };
+    let is_local = |(_, end)| ["localhost", "local", "internal", "lan", "arpa"].contains(&end);
+    let is_deep = *kind == RegistryKind::Index && url.path.matches('/').count() > 1;
+    url.port == 443 && !name.rsplit_once('.').is_none_or(is_local) && !is_deep
 }

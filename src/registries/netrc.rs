@@ -16,7 +16,7 @@ pub fn login(sources: &Sources, host: &Host) -> Option<RegistryLogin> {
 /// The `default` entry is for no host in particular, and is never used.
 fn find<'a>(text: &'a str, host: &Host) -> Option<(&'a str, &'a str)> {
     let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-    let mut words = lines.flat_map(str::split_whitespace).map(|word| word.trim_matches('"'));
+    let mut words = lines.flat_map(words_of);
     let mut is_meant = false;
     let mut user = "";
     let mut password = None;
@@ -37,12 +37,23 @@ fn find<'a>(text: &'a str, host: &Host) -> Option<(&'a str, &'a str)> {
     Some((user, password?))
 }
 
+/// A word in double quotes may hold spaces.
+fn words_of(mut line: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let rest = Some(line.trim_start()).filter(|rest| !rest.is_empty())?;
+        let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
+        let word;
+        (word, line) = quoted.or(rest.split_once(char::is_whitespace)).unwrap_or((rest, ""));
+        Some(word)
+    })
+}
+
 #[test]
 fn only_the_hosts_own_entry_counts() {
     let text = "machine a.example login machine password b.example\n# machine c.example\n\
-        machine b.example\n password two login me\nmachine d.example login you\n\
+        machine b.example\n password \"two words\" login me\nmachine d.example login you\n\
         default login any password three";
     let of = |host: &str| find(text, &host.parse().unwrap());
-    assert_eq!(of("B.example"), Some(("me", "two")));
+    assert_eq!(of("B.example"), Some(("me", "two words")));
     assert_eq!((of("c.example"), of("d.example")), (None, None));
 }

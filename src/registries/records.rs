@@ -13,7 +13,7 @@ use super::sources::LARGEST_FILE;
 use crate::host::{Dirs, create_private, read_bytes};
 use crate::policy::{Nearness, Registry, RegistryRecord, Url};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Stored<T> {
@@ -22,11 +22,13 @@ struct Stored<T> {
     answer: T,
 }
 
-/// It changes when a registry or a login does.
+/// It changes when a registry does, and nearly always when a login does. A whole digest of a login
+/// would let a weak password be guessed, so only eight bits of that count.
 pub(super) fn digest(registries: &[Registry]) -> String {
     let mut text = String::new();
     for Registry { url, login, .. } in registries {
-        text += &format!("{url} {}\n", login.as_ref().map_or("", |login| &login.value));
+        let mark = login.as_ref().map(|login| Sha256::digest(&login.value)[0]);
+        text += &format!("{url} {mark:?}\n");
     }
     hash(&text)
 }
@@ -35,18 +37,19 @@ pub(super) fn digest(registries: &[Registry]) -> String {
 pub(super) fn recall(index: &mut Registry, dirs: &Dirs, settings: &str) -> Vec<Registry> {
     let file = file_for(dirs, &format!("{} {}", index.group, index.url));
     let record = RegistryRecord { file, settings: settings.into() };
-    let Some(hosts) = read::<Vec<(String, Nearness)>>(&record) else {
+    let Some((hosts, files)) = read::<(Vec<(String, Nearness)>, Option<String>)>(&record) else {
         index.unexplored = Some(record);
         return Vec::new();
     };
+    index.files = files;
     let learned =
         |(url, nearness): (String, _)| Some(index.with_learned_host(&Url::parse(&url)?, nearness));
     hosts.into_iter().filter_map(learned).collect()
 }
 
-pub fn remember(record: &RegistryRecord, learned: &[Registry]) {
+pub fn remember(record: &RegistryRecord, learned: &[Registry], files: Option<&str>) {
     let hosts: Vec<_> = learned.iter().map(|it| (it.url.to_string(), it.nearness)).collect();
-    write(record, &hosts);
+    write(record, &(hosts, files));
 }
 
 /// It holds until the program is replaced.

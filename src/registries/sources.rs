@@ -1,6 +1,6 @@
 //! The user's own variables, files and programs, as far as this sandbox cannot have written them.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -10,9 +10,18 @@ use crate::settings::tools::{File, MovedBy};
 use crate::settings::{Format, Node};
 
 pub const LARGEST_FILE: u64 = 1 << 20;
-/// A package manager of Node's sets one of these for whatever it starts.
-const SIGNS_OF_NPM: [&str; 4] =
-    ["npm_command", "npm_config_user_agent", "npm_execpath", "npm_lifecycle_event"];
+/// A package manager sets one of these for whatever it starts.
+const SIGNS_OF_A_SCRIPT: &str = "npm_command npm_config_user_agent npm_execpath npm_lifecycle_event \
+    BERRY_BIN_FOLDER UV_RUN_RECURSION_DEPTH PIPENV_ACTIVE POETRY_ACTIVE PDM_PROJECT_ROOT \
+    CARGO_MANIFEST_DIR MAVEN_PROJECTBASEDIR";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum PassedOver {
+    /// The sandbox can write it.
+    File(PathBuf),
+    /// A setting refers to it, under a package manager's script.
+    Variable(String),
+}
 
 pub struct Sources<'a> {
     pub place: &'a Place,
@@ -20,29 +29,31 @@ pub struct Sources<'a> {
     /// Whether a tool may be run to learn its default.
     pub may_ask: bool,
     has_met_unreadable_file: Cell<bool>,
+    /// The first file or variable of the user's settings that is there, and was not believed.
+    pub passed_over: OnceCell<PassedOver>,
 }
 
-/// Whether a package manager may have set this variable from a checkout's settings. They export
-/// those in lower case.
-pub fn is_exported_by_npm(name: &str) -> bool {
-    (name.starts_with("npm_config_") || name.starts_with("pnpm_config_"))
-        && SIGNS_OF_NPM.iter().any(|sign| std::env::var_os(sign).is_some())
+/// Whether a package manager has started sbx. It may then have set any variable from a checkout's
+/// files, such as `.npmrc`, `.env.yarn` or `.cargo/config.toml`.
+pub fn is_under_a_script() -> bool {
+    SIGNS_OF_A_SCRIPT.split_whitespace().any(|sign| std::env::var_os(sign).is_some())
 }
 
 impl<'a> Sources<'a> {
     pub fn new(policy: &Policy, place: &'a Place, may_ask: bool) -> Self {
         let mut writable = policy.writable_places(place);
         writable.extend([&place.dirs.cache, &place.dirs.state].into_iter().flatten().cloned());
-        Self { place, writable, may_ask, has_met_unreadable_file: Cell::new(false) }
+        let has_met_unreadable_file = Cell::new(false);
+        Self { place, writable, may_ask, has_met_unreadable_file, passed_over: OnceCell::new() }
     }
 
     pub fn has_met_unreadable_file(&self) -> bool {
         self.has_met_unreadable_file.get()
     }
 
-    /// An empty variable is unset.
+    /// An empty variable is unset, and so is each under a package manager's script.
     pub fn variable(&self, name: &str) -> Option<String> {
-        std::env::var(name).ok().filter(|value| !value.is_empty() && !is_exported_by_npm(name))
+        std::env::var(name).ok().filter(|value| !value.is_empty() && !is_under_a_script())
     }
 
     /// The variables that start with `prefix`, in any letter case, by the rest of their names.
@@ -73,6 +84,9 @@ impl<'a> Sources<'a> {
                 None => (reference, None),
             };
             let name = name.trim_start_matches("env.").trim_end_matches([':', '?']);
+            if is_under_a_script() && std::env::var_os(name).is_some() {
+                self.pass_over(PassedOver::Variable(name.into()));
+            }
             result += before;
             result += &self.variable(name).or(fallback)?;
             rest = later;
@@ -128,7 +142,10 @@ impl<'a> Sources<'a> {
             }
             Err(_) => None,
             Ok(about) if !about.is_file() || !path.is_absolute() => return None,
-            Ok(_) if !programs::is_outside(path, &self.writable) => return None,
+            Ok(_) if !programs::is_outside(path, &self.writable) => {
+                self.pass_over(PassedOver::File(path.into()));
+                None
+            }
             Ok(_) => read_bytes(path, LARGEST_FILE).ok().map(|bytes| decode_lossy(&bytes)),
         };
         if text.is_none() {
@@ -137,8 +154,23 @@ impl<'a> Sources<'a> {
         text
     }
 
+    /// For a file that names no registry.
+    pub fn read_if_there(&self, path: &Path) -> Option<Vec<u8>> {
+        let is_usable = path.is_file() && programs::is_outside(path, &self.writable);
+        is_usable.then(|| read_bytes(path, LARGEST_FILE).ok())?
+    }
+
+    fn pass_over(&self, what: PassedOver) {
+        self.passed_over.get_or_init(|| what);
+    }
+
     pub fn program(&self, name: &str) -> Option<PathBuf> {
-        programs::find(name, self.place, &self.writable)
+        programs::all(name).find(|program| self.is_users_own(program))
+    }
+
+    pub fn is_users_own(&self, program: &Path) -> bool {
+        programs::is_safe(program, self.place, &self.writable)
+            && programs::is_where_installed(program, self.place)
     }
 
     /// A file of settings in the folder that holds the `bin` of `program`.

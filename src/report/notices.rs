@@ -12,7 +12,7 @@ use crate::output::message;
 use crate::policy::units::format_duration;
 use crate::policy::{ASK_PATIENCE, PortMap, UserGrant};
 use crate::profile::{LeftOut, Outer, Overruled, Resolved};
-use crate::registries::Remark;
+use crate::registries::{PassedOver, Remark};
 use crate::secrets::Redactor;
 
 pub fn line(notice: &Notice, dirs: &Dirs) -> String {
@@ -199,6 +199,15 @@ fn of_registry(remark: &Remark) -> String {
         Remark::LoginWithheld(group, host) => format!(
             "your login for {host} is not used: no tool of {group} outside this sandbox's reach \
              tells whether that is its public registry; use --secret NAME@{host}"
+        ),
+        Remark::PassedOver(group, PassedOver::File(path)) => format!(
+            "{group} takes no registry or login from {}, since this sandbox can write that file; \
+             allow the host by its name",
+            crate::output::terminal::escape(&path.to_string_lossy())
+        ),
+        Remark::PassedOver(group, PassedOver::Variable(name)) => format!(
+            "{group} does not use ${name}, which your settings name, since a package manager's \
+             script may have it from the checkout; start sbx outside the script"
         ),
         Remark::OfCheckout(group, named) => format!(
             "the checkout names the registry {host} ({}), and {group} takes only those of your own \

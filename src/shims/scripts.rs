@@ -52,11 +52,12 @@ pub fn program_in(shim: &str) -> Option<String> {
     shlex::split(line)?.into_iter().next()
 }
 
+/// It starts with a newline, since the file that it is added to may end without one.
 pub fn line(shell: Shell, file: &str) -> String {
     let file = shell.quote(file);
     match shell {
-        Shell::Bash | Shell::Zsh => format!("if [ -r {file} ]; then . {file}; fi"),
-        Shell::Fish => format!("if test -r {file}; source {file}; end"),
+        Shell::Bash | Shell::Zsh => format!("\nif [ -r {file} ]; then . {file}; fi # sbx shims"),
+        Shell::Fish => format!("\nif test -r {file}; source {file}; end # sbx shims"),
     }
 }
 

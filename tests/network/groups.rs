@@ -135,9 +135,13 @@ fn a_checkout_adds_no_host_and_gets_a_line() {
     for line in [
         format!("{} run --no-update-notifier fetch", npm.display()),
         format!("npm_config_registry=$CDN npm_lifecycle_event=x {fetch}"),
+        format!("YARN_NPM_REGISTRY_SERVER=$CDN npm_execpath=x {fetch}"),
+        format!("NPM_CONFIG_REGISTRY=$CDN CARGO_MANIFEST_DIR=x {fetch}"),
         format!("NPM_CONFIG_USERCONFIG=$PWD/.npmrc PATH=$PWD/tools:$PATH {fetch}"),
     ] {
-        let ran = hosts.shell(&scratch, &line).ran().says("no rule allows it");
+        let is_moved = line.contains("USERCONFIG");
+        let cause = if is_moved { "can write that file" } else { "no rule allows it" };
+        let ran = hosts.shell(&scratch, &line).ran().says(cause);
         assert_ne!(ran.code, Some(0), "{line}");
     }
     assert!(hosts.cdn.heard().is_empty() && !scratch.work.join("tools/npm.ran").exists());
@@ -230,7 +234,7 @@ fn a_registry_on_localhost_takes_downloads_from_a_client_that_ignores_the_proxy(
         scratch.write("../home/.npmrc", format!("registry={}\n{login}", server.url()));
         let fetch = format!("curl -fsS --noproxy '*' {}/a", server.url());
         crate::sandboxed(scratch, "", &fetch).ran().says("--allow-host @npm");
-        let script = format!("{fetch}; {fetch} -X PUT");
+        let script = format!("{fetch} -H 'Host: localhost:{}'; {fetch} -X PUT", server.port);
         crate::sandboxed(scratch, "--allow-host @npm", &script)
             .ran()
             .prints("hello")
@@ -241,4 +245,80 @@ fn a_registry_on_localhost_takes_downloads_from_a_client_that_ignores_the_proxy(
             "{heard:?}"
         );
     });
+}
+
+#[test]
+fn a_tool_is_asked_for_its_default_without_the_home_the_variables_or_the_network() {
+    let Some(_) = need("curl") else { return };
+    for has_bwrap in [true, false] {
+        let scratch = Scratch::new();
+        let server = crate::server::Server::hello();
+        scratch.write("../home/secret", "");
+        if !has_bwrap {
+            scratch.write_script("../bin/bwrap", "#!/bin/sh\nexit 1\n");
+        }
+        let (home, url) = (scratch.home.display(), server.url());
+        let npm = format!(
+            "#!/bin/sh\ncat {home}/secret && a=read; touch {home}/mark; curl -s {url} && b=net
+            echo; echo https://got$a$b$PRIVATE.localhost:1/"
+        );
+        scratch.write_script("../bin/npm", &npm);
+        scratch.sh("PRIVATE=var npm; rm ~/mark").ok().prints("gotreadnetvar.localhost");
+        scratch.sh("PRIVATE=var sbx why --allow-host @npm @npm").prints("got.localhost");
+        assert!(!scratch.home.join("mark").exists());
+    }
+}
+
+#[test]
+fn what_an_earlier_run_installed_is_neither_run_nor_believed() {
+    let scratch = Scratch::new();
+    scratch.write_script("../bin/npm", "#!/bin/sh\necho https://own.localhost:1/\n");
+    scratch.write("../marked/pyvenv.cfg", "");
+    let planted = "#!/bin/sh\ntouch ~/mark; echo https://planted.localhost:1/\n";
+    let why = "sbx why --allow-host @npm @npm";
+    for folder in ["marked/bin", "active/bin", "other/node_modules/.bin"] {
+        for name in ["npm", "bwrap"] {
+            scratch.write_script(format!("../{folder}/{name}"), planted);
+        }
+        let root = scratch.root.display();
+        let start = format!("export VIRTUAL_ENV={root}/active PATH={root}/{folder}:$PATH");
+        scratch.sh(&format!("{start}; {why}; sbx run true")).ok().prints("own.localhost");
+        assert!(!scratch.home.join("mark").exists(), "{folder}");
+    }
+    for (folder, host) in [("project/bin", "own"), (".local/bin", "planted")] {
+        scratch.write_script(format!("../home/{folder}/npm"), planted);
+        scratch.sh(&format!("PATH=~/{folder}:$PATH {why}")).prints(&format!("{host}.localhost"));
+    }
+}
+
+#[test]
+fn beside_an_index_the_login_goes_only_to_the_folder_of_its_files() {
+    let Some(_) = need("curl") else { return };
+    let scratch = Scratch::new();
+    let hosts = Hosts::start(&scratch);
+    let index = &hosts.index;
+    index.serve("/simple/pip/", r#"<a href="../../packages/1/pip-1.whl">"#);
+    let settings = format!("[global]\nindex-url = https://me:{TOKEN}@{}/simple", index.host());
+    scratch.write("../home/.config/pip/pip.conf", settings);
+    // The second run has the folder from the record.
+    for _ in 0..2 {
+        let script = "curl -s $INDEX/packages/2/a-1.whl $INDEX/admin/b.zip $INDEX/other/a.tar.gz";
+        run(&scratch, &hosts, "--allow-host @pypi", script).prints("refused");
+        let heard = index.heard();
+        assert_eq!(
+            heard[heard.len() - 2..],
+            ["GET /packages/2/a-1.whl +login", "GET /other/a.tar.gz"]
+        );
+    }
+}
+
+#[test]
+fn settings_that_are_passed_over_get_a_line_and_no_default_in_their_place() {
+    let scratch = Scratch::new();
+    scratch.write_script("../bin/npm", "#!/bin/sh\necho https://default.localhost:1/\n");
+    scratch.write("../home/.npmrc", "registry=${MINE}");
+    scratch.sh("MINE=x npm_execpath=x sbx run --allow-host @npm true").says("does not use $MINE");
+    scratch.write("npmrc", "registry=https://mirror.localhost:1");
+    let ran = scratch.sh("ln -sf $PWD/npmrc ~/.npmrc; sbx run --allow-host @npm true");
+    ran.says("this sandbox can write that file").says("@npm has no host");
 }

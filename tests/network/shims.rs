@@ -12,6 +12,9 @@ const STAND_IN: &str = "#!/bin/sh\n[ -e ~/secret ] && echo \"bare $*\" || echo \
 fn install(scratch: &Scratch, path: Option<&str>) {
     scratch.write("../home/secret", "");
     scratch.mkdir("../home/.config/fish");
+    for file in [".bashrc", ".zshenv", ".config/fish/config.fish"] {
+        scratch.write(format!("../home/{file}"), "# This line has no newline.");
+    }
     let script = "sbx shim install; sbx shim init bash >>~/.bashrc; sbx shim init zsh >>~/.zshenv
         sbx shim init fish >>~/.config/fish/config.fish";
     let mut command = scratch.command("bash");

@@ -18,7 +18,7 @@ use super::server::Server;
 use super::shared::Shared;
 use crate::net::decide::{Decision, filter};
 use crate::net::http::{self, Target};
-use crate::net::registry_login;
+use crate::net::{downloads, registry_login};
 use crate::policy::{Group, Host, Nearness, Registry, RegistryKind, Url};
 use crate::registries::records;
 
@@ -54,11 +54,11 @@ pub async fn before_deciding(shared: &Shared, host: &Host, port: u16) {
     }
     let _turn = shared.exploring.lock().await;
     while let Some(index) = next() {
-        let mut explorer = Explorer { shared, index: &index, learned: Vec::new() };
+        let mut explorer = Explorer { shared, index: &index, learned: Vec::new(), files: None };
         let result = tokio::time::timeout(PATIENCE, explorer.run()).await;
         // After a failure, the next run asks again.
         if let (Ok(Ok(())), Some(record)) = (result, &index.unexplored) {
-            records::remember(record, &explorer.learned);
+            records::remember(record, &explorer.learned, explorer.files.as_deref());
         }
         shared.dialer.rules.change_registries(|all| {
             for registry in
@@ -74,6 +74,7 @@ struct Explorer<'a> {
     shared: &'a Shared,
     index: &'a Registry,
     learned: Vec<Registry>,
+    files: Option<String>,
 }
 
 impl Explorer<'_> {
@@ -109,14 +110,31 @@ impl Explorer<'_> {
 
     async fn python_file(&mut self) -> Result<Option<Url>> {
         let file = self.first_link(self.below_index(&format!("{PYTHON_PACKAGE}/"))).await?;
-        if file.is_some() {
-            return Ok(file);
+        if let Some(file) = &file {
+            self.learn_folder(file);
+            if self.files.is_some() || self.index.login.is_none() {
+                return Ok(Some(file.clone()));
+            }
         }
-        // The index has only its own packages.
-        match self.first_link(self.below_index("")).await? {
-            Some(package) => self.first_link(package).await,
-            None => Ok(None),
+        // The index has only its own packages, or keeps only those on its own host.
+        let Some(package) = self.first_link(self.below_index("")).await? else { return Ok(file) };
+        let own = self.first_link(package).await?;
+        if let Some(own) = &own {
+            self.learn_folder(own);
         }
+        Ok(file.or(own))
+    }
+
+    /// Lets the login go to the folder of the index's files.
+    fn learn_folder(&mut self, address: &Url) {
+        self.files = downloads::folder_of_files(self.index, address);
+        self.shared.dialer.rules.change_registries(|all| {
+            let is_it =
+                |it: &&mut Registry| it.url == self.index.url && it.group == self.index.group;
+            for registry in all.iter_mut().filter(is_it) {
+                registry.files = self.files.clone();
+            }
+        });
     }
 
     async fn crate_file(&mut self) -> Result<Option<Url>> {
@@ -132,6 +150,9 @@ impl Explorer<'_> {
         let Some(mut address) = config["dl"].as_str().map(str::to_owned) else { return Ok(None) };
         if !address.contains('{') {
             address += "/{crate}/{version}/download";
+        }
+        if let Some(start) = address.split('{').next().and_then(Url::parse) {
+            self.learn_folder(&start);
         }
         for (marker, value) in CRATE {
             address = address.replace(marker, value);
