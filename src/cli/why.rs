@@ -57,9 +57,10 @@ pub fn main(args: Args) -> Result<u8> {
 
 fn lines(answer: &Answer) -> Vec<String> {
     let Answer { kind, target, access, private, rule, origin, hint, .. } = answer;
+    let noun = if target.starts_with('@') { "group" } else { "host" };
     let verdict = match (*kind, *access) {
-        ("host", "none") => format!("the host {target} is not reachable"),
-        ("host", _) => format!("the host {target} is reachable"),
+        ("host", "none") => format!("the {noun} {target} is not reachable"),
+        ("host", _) => format!("the {noun} {target} is reachable"),
         ("request", "none") => format!("the request {target} is refused"),
         ("request", _) => format!("the request {target} is allowed"),
         (_, "write") => format!("{target} is readable and writable"),

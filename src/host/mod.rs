@@ -80,6 +80,9 @@ pub struct Caller {
     pub join: Option<String>,
     /// The command is `sbx shell`'s, and gets its start-up files and history.
     pub is_shell: bool,
+    /// A shim has started the command, so the user can add no option.
+    #[serde(default)]
+    pub is_shim: bool,
     /// The workspace is the copy that `--sync` keeps on a target. What comes back from there is
     /// judged as a stage, and nobody runs git or reads a profile in it.
     #[serde(default)]

@@ -52,6 +52,8 @@ pub enum Notice {
     /// The command waits for connections on a port of the sandbox's own network.
     Listens {
         port: u16,
+        /// Under a shim: whom `sbx allow` would grant the port.
+        shim: Option<Grantee>,
     },
     PathDoesNotAnswer {
         folder: PathBuf,

@@ -29,8 +29,17 @@ pub enum Remark {
     /// No tool of the group says which registry is its public default, so this one might be.
     LoginWithheld(Group, crate::policy::HostRule),
     PassedOver(Group, PassedOver),
+    /// The sandbox is connected to this port of the loopback, where a registry wants a login.
+    Bypassed(Group, u16),
     /// The group does not take this host, which the checkout names.
     OfCheckout(Group, checkout::Named),
+}
+
+impl Remark {
+    /// It tells one remark from another, and can be a part of a file's name.
+    pub fn digest(&self) -> String {
+        records::hash(&format!("{self:?}"))
+    }
 }
 
 /// Looks up the groups that the policy's rules name.

@@ -86,6 +86,6 @@ fn file_for(dirs: &Dirs, subject: &str) -> Option<PathBuf> {
     Some(dirs.state.as_ref()?.join("registries").join(hash(subject) + ".json"))
 }
 
-fn hash(text: &str) -> String {
+pub(super) fn hash(text: &str) -> String {
     Sha256::digest(text)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
 }

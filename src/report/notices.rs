@@ -56,7 +56,12 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
             "the server on port {to} cannot be reached from outside, since port {from} of the host \
              cannot be had ({cause}); choose another with --publish PORT:{to}"
         ),
-        Notice::Listens { port } => format!(
+        Notice::Listens { port, shim: Some(grantee) } => format!(
+            "the command listens on port {port} of the sandbox's own network; to reach it from \
+             here, run `{}` in another terminal",
+            grantee.command(&UserGrant::Publish(PortMap { from: *port, to: *port }))
+        ),
+        Notice::Listens { port, shim: None } => format!(
             "the command listens on port {port} of the sandbox's own network; to reach it from \
              here, add --publish {port}"
         ),
@@ -208,6 +213,10 @@ fn of_registry(remark: &Remark) -> String {
         Remark::PassedOver(group, PassedOver::Variable(name)) => format!(
             "{group} does not use ${name}, which your settings name, since a package manager's \
              script may have it from the checkout; start sbx outside the script"
+        ),
+        Remark::Bypassed(group, port) => format!(
+            "--connect {port} leads straight to your registry, so {group} neither adds your login \
+             nor stops an upload there; the group alone reaches it"
         ),
         Remark::OfCheckout(group, named) => format!(
             "the checkout names the registry {host} ({}), and {group} takes only those of your own \

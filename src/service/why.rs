@@ -156,16 +156,15 @@ fn of_group(group: Group, policy: &Policy, blank: Answer) -> Answer {
         return Answer { access: "none", rule: "no rule allows it".into(), origin, hint, ..blank };
     };
     let mut places = Vec::new();
-    for Registry { url, login, .. } in network.registries().filter(|it| group.includes(it.group)) {
-        if net::decide(network, &url.host, Some(url.port)).is_reachable() {
-            places.push(format!(
-                "{}{}",
-                url.rule(),
-                if login.is_some() { " with your login" } else { "" }
-            ));
+    for Registry { url, .. } in network.registries().filter(|it| group.includes(it.group)) {
+        let is_same = |it: &&Registry| group.includes(it.group) && it.is_at(&url.host, url.port);
+        let has_login = network.registries().filter(is_same).any(|it| it.login.is_some());
+        let place = format!("{}{}", url.rule(), if has_login { " with your login" } else { "" });
+        let is_reachable = net::decide(network, &url.host, Some(url.port)).is_reachable();
+        if is_reachable && !places.contains(&place) {
+            places.push(place);
         }
     }
-    places.dedup();
     let (access, rule) = match places[..] {
         [] => ("none", format!("{value} has no host that may be reached")),
         _ => ("connect", format!("allow {value}, for downloads from {}", places.join(", "))),

@@ -4,9 +4,6 @@
 pub const SHELL_VARIABLE: &str = "SBX_SHIM_SHELL";
 const CALL: &str = "    [ -x ";
 
-const BASH_HOOK: &str = r#"[[ ${PROMPT_COMMAND[*]-} == *__sbx_shims_first* ]] || PROMPT_COMMAND+=$'\n__sbx_shims_first'"#;
-const ZSH_HOOK: &str = "typeset -ga precmd_functions\nprecmd_functions=(${precmd_functions:#__sbx_shims_first} __sbx_shims_first)";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shell {
     Bash,
@@ -61,16 +58,16 @@ pub fn line(shell: Shell, file: &str) -> String {
     }
 }
 
-/// fish hears of each change to `PATH`. bash and zsh mend it at the next prompt, and until then, as
-/// in a script, a function of the tool's name outranks it.
+/// fish hears of each change to `PATH`. bash and zsh mend it before each typed command. In their
+/// scripts, which such a trap would slow and fill with traces, a function of the tool's name outranks it.
 pub fn start_up(shell: Shell, bin: &str, tools: &[&str]) -> String {
     let (template, hook) = match shell {
         Shell::Fish => return include_str!("init.fish").replace("@BIN@", &shell.quote(bin)),
-        Shell::Bash => (include_str!("init.sh"), BASH_HOOK),
-        Shell::Zsh => (include_str!("init.sh"), ZSH_HOOK),
+        Shell::Bash => (include_str!("init.sh"), include_str!("hooks.bash")),
+        Shell::Zsh => (include_str!("init.sh"), include_str!("hooks.zsh")),
     };
     let mut text = template.replace("@SHELL@", shell.name()).replace("@BIN@", &shell.quote(bin));
-    text += &format!("{hook}\n\n");
+    text += &format!("\n{hook}\n");
     for tool in tools {
         let shim = shell.quote(&format!("{bin}/{tool}"));
         // With `function`, an alias of that name is not expanded.

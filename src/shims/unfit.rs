@@ -69,7 +69,7 @@ const CHANGING: &str = "add env i in install link ln r rebuild remove rm un unin
     update upgrade";
 /// With one of these options, a command changes nothing outside the project, or names its own place.
 const KEEPING_IT_LOCAL: [(&str, &str); 4] = [
-    ("config", "--list --local --location=project --site"),
+    ("config", "--list --local --site"),
     ("install", "--list --root"),
     ("pip install", "--target --prefix"),
     ("python install", "--install-dir"),
@@ -83,13 +83,24 @@ struct Words<'a> {
 /// `installs_inside` says whether the sandbox can write where this pip or Go installs to.
 pub fn of(tool: &str, arguments: &[OsString], installs_inside: &dyn Fn() -> bool) -> Option<Unfit> {
     let all = arguments.iter().map(|word| word.to_str().unwrap_or_default());
-    let words = Words { all: all.take_while(|word| *word != "--").collect() };
+    let mut words = Words { all: all.take_while(|word| *word != "--").collect() };
+    if ["npm", "pnpm"].contains(&tool) {
+        words.all = words.all.into_iter().filter_map(as_npm_reads).collect();
+        let is_global = words.has("-g --global") || words.has_value("--location", "global");
+        let is_in_project = |path: &str| !path.starts_with(['/', '~']) && !path.contains("..");
+        if words.has_value("--location", "project")
+            || words.runs("owner ls")
+            || words.runs("owner list")
+            || (is_global && words.value_of("--prefix").is_some_and(is_in_project))
+        {
+            return None;
+        }
+    }
     let is_local = |(command, options): &(&str, &str)| words.runs(command) && words.has(options);
     if words.has("-h --help --dry-run") || KEEPING_IT_LOCAL.iter().any(is_local) {
         return None;
     }
-    let is_global =
-        words.has("-g --global --location=global") || words.has_pair("--location", "global");
+    let is_global = words.has("-g --global") || words.has_value("--location", "global");
     match tool {
         "npm" | "pnpm" | "bun"
             if is_global && CHANGING.split_whitespace().any(|it| words.runs(it)) =>
@@ -121,6 +132,33 @@ pub fn of(tool: &str, arguments: &[OsString], installs_inside: &dyn Fn() -> bool
     rows.find(|row| row.2.split(',').any(|command| words.runs(command))).map(|row| row.1)
 }
 
+/// The usual spelling of a word of npm's. `None` for one that changes nothing.
+fn as_npm_reads(word: &str) -> Option<&str> {
+    Some(match word {
+        "--global=false" | "-g=false" => return None,
+        "c" => "config",
+        "dist-tags" => "dist-tag",
+        "author" => "owner",
+        "unlink" => "uninstall",
+        "udpate" => "update",
+        _ if word.len() > 1 && ["install", "isntall"].iter().any(|it| it.starts_with(word)) => {
+            "install"
+        }
+        _ => word,
+    })
+}
+
+/// Whether the command only prints a version or a setting.
+pub fn only_asks(arguments: &[OsString]) -> bool {
+    let words: Vec<_> = arguments.iter().map(|word| word.to_str().unwrap_or_default()).collect();
+    matches!(
+        words[..],
+        ["-v" | "-V" | "-version" | "--version" | "version" | "-h" | "--help"]
+            | ["env" | "root" | "prefix" | "bin" | "completion" | "completions" | "help", ..]
+            | ["config", "get", ..]
+    )
+}
+
 fn is_publishing_goal(goal: &str) -> bool {
     ["deploy", "release:perform"].contains(&goal)
         || goal.starts_with("deploy:")
@@ -139,8 +177,13 @@ impl Words<'_> {
         options.split_whitespace().any(|option| self.all.iter().any(|word| is_it(word, option)))
     }
 
-    fn has_pair(&self, option: &str, value: &str) -> bool {
-        self.all.windows(2).any(|pair| pair == [option, value])
+    fn value_of(&self, option: &str) -> Option<&str> {
+        let joined = self.all.iter().find_map(|word| word.strip_prefix(option)?.strip_prefix('='));
+        joined.or(self.all.windows(2).find(|pair| pair[0] == option).map(|pair| pair[1]))
+    }
+
+    fn has_value(&self, option: &str, value: &str) -> bool {
+        self.value_of(option) == Some(value)
     }
 
     fn plain(&self, start: usize) -> Vec<&str> {
@@ -172,14 +215,16 @@ fn only_what_reaches_beyond_the_project_is_unfit() {
         let words: Vec<OsString> = line.split_whitespace().map(Into::into).collect();
         of(words[0].to_str().unwrap(), &words[1..], &|| is_inside)
     };
-    let unfit = "npm login,npm --registry r publish,npm -g i a,npm i a --location global,pnpm add -g a,\
+    let unfit = "npm c set a b,npm dist-tags add a b,npm isntall -g a,npm i -g --prefix /usr a,\
+        npm login,npm --registry r publish,npm -g i a,npm i a --location global,pnpm add -g a,\
         npm config set a b,yarn npm publish,yarn global add a,bun publish,pip install a,pipx install a,\
         uv -q tool install a,uv pip install --system a,poetry config a b,cargo +nightly publish,\
         cargo install --target t a,go install a@1,go env -w A=b,mvn clean deploy,gradle :a:publish";
     for line in unfit.split(',') {
         assert!(judge(line, false).is_some(), "{line}");
     }
-    let fit = "npm,npm run publish,npm -s run login,npm i login,npm ls -g,npm test -- -g,npm run a -g,\
+    let fit = "npm config set a b --location project,npm i a --global=false,npm owner ls a,\
+        npm i -g --prefix ./x a,npm,npm run publish,npm -s run login,npm i login,npm ls -g,npm test -- -g,npm run a -g,\
         npm publish --dry-run,npm config get a,npx publish,pip install -t x a,pip download a,pipx run a,\
         uv run publish,uv tool run a,uv pip list --system,poetry config a,cargo install --root . a,\
         cargo test login,go env A,mvn install,gradle publishToMavenLocal";

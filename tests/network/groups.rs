@@ -239,6 +239,8 @@ fn a_registry_on_localhost_takes_downloads_from_a_client_that_ignores_the_proxy(
             .ran()
             .prints("hello")
             .says("only downloads");
+        let both = format!("--allow-host @npm --connect {}", server.port);
+        crate::sandboxed(scratch, &both, "true").ran().says("neither adds your login");
         let heard = server.heard(2);
         assert!(
             heard.iter().all(|head| head.starts_with("GET") && head.contains(TOKEN)),
@@ -321,4 +323,19 @@ fn settings_that_are_passed_over_get_a_line_and_no_default_in_their_place() {
     scratch.write("npmrc", "registry=https://mirror.localhost:1");
     let ran = scratch.sh("ln -sf $PWD/npmrc ~/.npmrc; sbx run --allow-host @npm true");
     ran.says("this sandbox can write that file").says("@npm has no host");
+}
+
+#[test]
+fn another_tools_group_is_not_offered_for_the_checkouts_registry() {
+    let Some(_) = need("curl") else { return };
+    let scratch = Scratch::new();
+    let hosts = Hosts::start(&scratch);
+    let url = &hosts.cdn.url;
+    scratch.write_script("../bin/npm", "#!/bin/sh\nexec curl -fsS $CDN/a\n");
+    scratch.write("../home/.npmrc", "registry=https://own.localhost:1");
+    scratch.write("../home/.config/pip/pip.conf", format!("[global]\nindex-url={url}/simple"));
+    let install = || hosts.shell(&scratch, "sbx run --level 2 --allow-host @npm npm ci").ran();
+    install().says("@pypi");
+    scratch.write(".npmrc", format!("registry={url}"));
+    assert!(!install().says("no rule allows it").stderr.contains("@pypi"));
 }

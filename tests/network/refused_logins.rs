@@ -41,7 +41,13 @@ fn a_login_in_a_tools_settings_is_named_with_the_servers_port() {
         scratch.sh(&format!("NAME=the-real-token sbx run --allow-host {host} {flags} npm view a"))
     };
     let cure = format!("--secret NAME@{host}");
-    let ran = run("the-real-token", "").exits(1).says(&cure);
+    scratch
+        .sh(&format!(
+            "echo //{host}/:_authToken=t >~/.npmrc; echo registry=http://{host} >>~/.npmrc"
+        ))
+        .ok();
+    scratch.sh("sbx run --allow-host @npm npm whoami").says("run this command outside sbx");
+    let ran = run("the-real-token", "").exits(1).says(&cure).says("use --allow-host @npm");
     assert_eq!(ran.stderr.matches("sbx:").count(), 1, "{ran:?}");
     assert!(!run("${NAME}", &cure).stderr.contains("E401"));
     assert!(server.heard(2).iter().any(|head| head.contains("the-real-token")));

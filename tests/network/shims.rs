@@ -83,6 +83,10 @@ fn neither_a_virtual_environment_nor_nvm_gets_round_a_shim() {
         let options = if shell == "fish" { "" } else { "-i" };
         scratch.sh(&format!("setsid -w {shell} {options} <typed")).ok();
         assert_eq!(scratch.read("found"), expected, "{shell}");
+
+        scratch.write("typed", format!("{activate}; env pip >found; exec npm >>found\n"));
+        scratch.sh(&format!("setsid -w {shell} {options} <typed")).ok();
+        assert_eq!(scratch.read("found"), expected, "{shell}, in one line");
     }
     scratch.sh(&format!("{posix}; pip; npm")).prints("bare in the venv\nbare from nvm");
 }
@@ -172,4 +176,66 @@ fn removing_the_shims_leaves_nothing_behind() {
     }
     scratch.sh("sbx shim install rm").exits(2).says("invalid value");
     scratch.sh("sbx run -- sbx shim install").exits(2).says("outside it");
+}
+
+#[test]
+fn husky_below_the_top_gets_its_own_command_and_no_line_about_its_files() {
+    let scratch = Scratch::new();
+    let package = r#"{"devDependencies": {"husky": "9"},
+        "scripts": {"prepare": "cd .. && husky web/.husky"}}"#;
+    scratch.write("web/package.json", package);
+    let install = "mkdir -p .husky/_; echo : >.husky/_/h; echo : >../.git/hooks/pre-commit";
+    let ran = scratch.sh(&format!("git init -q; cd web; sbx run -c '{install}'"));
+    let ran = ran.says("cd ../ && web/node_modules/.bin/husky web/.husky");
+    assert!(!ran.stderr.contains(".husky/_/h"), "{ran:?}");
+}
+
+#[test]
+fn the_users_own_debug_trap_stays() {
+    let Some(_) = need("zsh") else { return };
+    let scratch = Scratch::new();
+    with_stand_ins(&scratch);
+    scratch.sh("echo \"trap ': mine' DEBUG\" | tee -a ~/.bashrc >>~/.zshrc").ok();
+    scratch.write("typed", ":\ntrap >found\n");
+    for shell in ["bash", "zsh"] {
+        scratch.sh(&format!("setsid -w {shell} -i <typed; cat found")).prints(": mine");
+    }
+}
+
+#[test]
+fn a_shims_lines_name_cures_that_work_without_an_option() {
+    let scratch = Scratch::new();
+    with_stand_ins(&scratch);
+    assert_eq!(in_bash(&scratch, "cd; npm -v").ok().stderr, "");
+    in_bash(&scratch, "cd; npm ci").says("no workspace");
+
+    let both = "export SBX_JOIN=n; npm a && pip b";
+    in_bash(&scratch, both).says("`sbx allow --host @registries` and `sbx stop n`");
+    scratch.sh("sbx allow --host @registries && sbx stop n").ok();
+    in_bash(&scratch, both).ok().prints("confined a\nconfined b");
+    scratch.sh("sbx stop n").ok();
+
+    scratch.write_script("../bin/npm", "#!/bin/sh\nexec \"$@\"\n");
+    in_bash(&scratch, "npm cat ~/secret").says("(for good: sbx allow --read ");
+    // The server ends once the line is there.
+    let server = "import socket, time\ns = socket.create_server(('', 8123))\n\
+        for _ in range(120):\n    if 'listens' not in open('said').read(): time.sleep(0.5)";
+    scratch.write("server.py", server);
+    in_bash(&scratch, "npm /usr/bin/python3 server.py 2>said; cat said")
+        .prints("`sbx allow --publish 8123`");
+}
+
+#[test]
+fn a_login_is_withheld_only_from_what_may_be_a_public_default_and_a_shim_says_so_once() {
+    let scratch = Scratch::new();
+    with_stand_ins(&scratch);
+    let set = |host: &str| {
+        scratch.write("../home/.npmrc", format!("registry=https://{host}\n//{host}/:_authToken=t"));
+    };
+    scratch.write_script("../bin/yarn", STAND_IN);
+    set("127.0.0.1:1");
+    scratch.sh("sbx why --allow-host @npm @npm").prints("the group @npm").prints("with your login");
+    set("registry.example");
+    in_bash(&scratch, "npm a").says("is not used");
+    assert_eq!(in_bash(&scratch, "npm a").stderr, "");
 }

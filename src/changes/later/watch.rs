@@ -99,7 +99,12 @@ pub fn watched(folder: &Path) -> Vec<Watched> {
     let is_link = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_symlink());
     all.extend(entries(git::common_folder(folder).join("hooks")).filter(is_link).map(hook));
     let own_hooks = git::setting(folder, "core", "hookspath").map(|path| folder.join(path));
+    if own_hooks.is_none() {
+        // git runs nothing there until husky is run, which writes it all anew.
+        all.retain(|one| !one.path.starts_with(folder.join(".husky/_")));
+    }
     all.extend(own_hooks.into_iter().flat_map(entries).map(hook));
+    all.retain(|one| one.when != GIT_HOOK || !one.path.ends_with(".gitignore"));
     all
 }
 

@@ -11,7 +11,7 @@ use crate::cli::options::{PolicyOptions, RequestOptions};
 use crate::cli::run;
 use crate::host::programs::{SHIM_SWITCH, without_shims};
 use crate::output::terminal::say;
-use crate::policy::{Group, NetworkMode, Origin, Sourced};
+use crate::policy::{Access, Group, NetworkMode, Origin, Sourced};
 use crate::shims::unfit::{self, Unfit};
 
 const NOT_FOUND: u8 = 127;
@@ -44,6 +44,11 @@ fn confine(tool: &str, mut arguments: Vec<OsString>) -> Result<Report> {
     };
     if let Some(unfit) = unfit::of(tool, &arguments, &installs_inside) {
         return Ok(Report::refused(refusal(tool, unfit)));
+    }
+    place.caller.is_shim = true;
+    // Prompts and start-up files ask these in any folder, and need no line about it.
+    if place.workspace.is_none() && unfit::only_asks(&arguments) {
+        policy.filesystem.workspace.value = Access::None;
     }
     // Unlike `--allow-host`, this gives way to a profile that shares the host's network.
     let network = &mut policy.network;

@@ -102,7 +102,9 @@ pub fn for_doctor(dirs: &Dirs) -> (serde_json::Value, Vec<String>) {
 
 fn line(Coverage { tool, in_shell, gap, .. }: &Coverage) -> String {
     let state = match gap {
-        None => "is covered, in scripts too".into(),
+        None => {
+            format!("is covered, in scripts too. One that changes PATH must call plain `{tool}`")
+        }
         Some(Gap::NoShim) => format!("is not covered; run `sbx shim install {tool}`"),
         Some(Gap::SwitchedOff) => "is not covered, since SBX_SHIM is 0".into(),
         Some(Gap::SbxMissing(sbx)) => format!("fails, since {sbx} is gone; run `sbx shim install`"),

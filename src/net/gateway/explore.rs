@@ -56,9 +56,19 @@ pub async fn before_deciding(shared: &Shared, host: &Host, port: u16) {
     while let Some(index) = next() {
         let mut explorer = Explorer { shared, index: &index, learned: Vec::new(), files: None };
         let result = tokio::time::timeout(PATIENCE, explorer.run()).await;
-        // After a failure, the next run asks again.
-        if let (Ok(Ok(())), Some(record)) = (result, &index.unexplored) {
-            records::remember(record, &explorer.learned, explorer.files.as_deref());
+        match (result.unwrap_or_else(|_| Err(anyhow!("it took too long"))), &index.unexplored) {
+            (Ok(()), Some(record)) => {
+                records::remember(record, &explorer.learned, explorer.files.as_deref());
+            }
+            // The next run asks again. This one may lack the host that the index would have named.
+            (Err(error), _)
+                if filter(&shared.dialer.network(), host, Some(port)) == Decision::Unlisted =>
+            {
+                let index = index.url.rule();
+                let line = format!("cannot learn from {index} where its files are: {error:#}");
+                shared.dialer.rules.traffic().note_problem(host, line);
+            }
+            _ => {}
         }
         shared.dialer.rules.change_registries(|all| {
             for registry in

@@ -2,6 +2,7 @@
 
 use super::variables::mentions;
 use crate::plan::{CopiedFile, Variables};
+use crate::policy::{Group, NetworkMode};
 use crate::report::hints::Evidence;
 use crate::settings::{LeftOut, Reason};
 
@@ -68,12 +69,24 @@ impl Evidence<'_> {
             Reason::Login | Reason::LoginInAddress
                 if tool != "git" && (says("401") || says("E401")) =>
             {
-                Some(format!(
+                let mut line = format!(
                     "the login in {path} stays outside the sandbox; write ${{NAME}} in its place there, \
                      and add {}",
                     self.way_to_pass_a_login()
-                ))
+                );
+                if let Some(group) =
+                    Group::of_program(tool).filter(|_| network.mode.value != NetworkMode::Host)
+                {
+                    line += &format!(
+                        "; or name the registry in your own settings, and use --allow-host {group}"
+                    );
+                }
+                Some(line)
             }
+            Reason::Login if says("ENEEDAUTH") => Some(format!(
+                "the login in {path} stays outside the sandbox, and a group adds it only to \
+                 downloads; run this command outside sbx"
+            )),
             Reason::FreeText if says(name_in_projects(key)) => Some(lacks(file, setting)),
             _ => None,
         }

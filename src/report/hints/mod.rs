@@ -32,6 +32,9 @@ use crate::sandbox::{Ending, Status};
 use crate::scan::{PathUse, ProgramCall};
 use complaints::{READ_ONLY, WRITING, WRITING_CALLS, has_any, is_about_a_file, paths_in};
 
+pub const SHIM_TAKES_NO_OPTION: &str = "a shim hands every option to its tool; put sbx's in the \
+    project's profile, or start the tool with `sbx run OPTION --`";
+
 const MAX_PATH_HINTS: usize = 2;
 /// Each candidate costs a few system calls.
 const MAX_CANDIDATES: usize = 256;

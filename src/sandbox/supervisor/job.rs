@@ -36,6 +36,8 @@ pub struct Job<'a> {
     pub(super) interrupts: &'a mut Interrupts,
     pub(super) notify: &'a dyn Fn(Notice),
     network: &'a Network,
+    /// Set under a shim, whose user may not have a sandbox in mind, and can add no option.
+    pub shim: Option<crate::host::Grantee>,
 }
 
 /// Why the command has certainly not run.
@@ -75,6 +77,7 @@ impl<'a> Job<'a> {
             interrupts,
             notify,
             network,
+            shim: None,
         }
     }
 
@@ -199,8 +202,8 @@ impl<'a> Job<'a> {
         match sign {
             Sign::Listens(port) => {
                 let is_watched = !self.detached && std::io::stderr().is_terminal();
-                if is_watched && self.network.publish.is_empty() {
-                    (self.notify)(Notice::Listens { port });
+                if (is_watched || self.shim.is_some()) && self.network.publish.is_empty() {
+                    (self.notify)(Notice::Listens { port, shim: self.shim.clone() });
                 }
             }
         }

@@ -60,6 +60,7 @@ pub fn execute(
         let network = &policy.network;
         let mut job =
             Job::new(spec, &request.keep_fds, detached, streams, interrupts, network, &tell);
+        job.shim = place.caller.grantee.clone().filter(|_| place.caller.is_shim);
         if shares_stderr {
             job.share_stderr_with(messages, place.caller.is_shell);
         }

@@ -77,6 +77,7 @@ pub fn execute(
     let network = &policy.network;
     let keep_fds = &request.keep_fds;
     let mut job = Job::new(spec, keep_fds, detached, &mut streams, &mut interrupts, network, &tell);
+    job.shim = place.caller.grantee.clone().filter(|_| place.caller.is_shim);
     if shares_stderr {
         job.share_stderr_with(messages, place.caller.is_shell);
     }
@@ -144,6 +145,19 @@ fn connect(
         differences.push(format!("the backend is {backend}, and not {}", asked.join(" or ")));
     }
     let differences = differences.join("; ");
+    if place.caller.is_shim
+        && differences.starts_with("network.allow ")
+        && !differences.contains("; ")
+        && let Some(grantee) = &place.caller.grantee
+    {
+        let error = anyhow!(
+            "the sandbox {name} has other hosts than this shim asks for: {differences}; for all \
+             shims to share it, run `{}` and `sbx stop {name}`, or else use another name",
+            grantee
+                .command(&crate::policy::UserGrant::Host(crate::policy::Group::Registries.into()))
+        );
+        return Err(error.into());
+    }
     if !differences.is_empty() {
         let error = anyhow!(
             "the sandbox {name} has other walls than this command asks for: {differences}; ask for \

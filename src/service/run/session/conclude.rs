@@ -2,6 +2,7 @@
 
 use super::command::Running;
 use super::groups::Offers;
+use crate::host::Place;
 use crate::net::Traffic;
 use crate::output::terminal::escape;
 use crate::policy::Backend;
@@ -50,7 +51,7 @@ pub fn report(
     let mut shown = Vec::new();
     let mut show = |report: &mut Report, hints: Vec<Hint>| {
         for Hint { line, remedy } in hints {
-            report.hints.push(line);
+            report.hints.push(with_lasting_cure(line, remedy.as_ref(), &plan.place));
             shown.extend(remedy);
         }
     };
@@ -79,9 +80,15 @@ pub fn report(
     if is_confined {
         let evidence = Evidence { stderr: complaints.as_deref(), ..evidence };
         for Hint { line, remedy } in evidence.done_without(&shown) {
-            report.hints.push(line);
+            report.hints.push(with_lasting_cure(line, remedy.as_ref(), &plan.place));
             shown.extend(remedy);
         }
+    }
+    let names_only_an_option = |line: &String| {
+        (line.contains(" --") || line.contains(" -e ")) && !line.contains("sbx allow")
+    };
+    if plan.place.caller.is_shim && report.hints.iter().any(names_only_an_option) {
+        report.hints.push(hints::SHIM_TAKES_NO_OPTION.into());
     }
     // Under `hook --wrap` and `mcp` a model reads these lines, and it can add no flag.
     if let Some(grantee) = &plan.place.caller.grantee
@@ -91,6 +98,16 @@ pub fn report(
         report.hints.push(crate::profile::model_note::after_a_denial(grantee));
     }
     (report, shown)
+}
+
+/// A shim takes no option, so its lines give the same grant as a command.
+fn with_lasting_cure(line: String, remedy: Option<&Remedy>, place: &Place) -> String {
+    match (&place.caller.grantee, remedy.and_then(|it| super::offers::grant_for(it, place))) {
+        (Some(grantee), Some(grant)) if place.caller.is_shim && !line.contains("sbx allow") => {
+            format!("{line} (for good: {})", escape(&grantee.command(&grant)))
+        }
+        _ => line,
+    }
 }
 
 pub fn groups_to_offer(running: &Running, ending: &Ending, traffic: &Traffic) -> Offers {

@@ -16,6 +16,18 @@ pub fn look_up(policy: &mut Policy, place: &Place, label: &str) -> Vec<Notice> {
         return Vec::new();
     }
     let mut remarks = registries::look_up(policy, place);
+    for registry in policy.network.registries().filter(|it| it.login.is_some()) {
+        let port = registry.url.port;
+        let is_connected = policy.network.connect.iter().any(|it| it.value.from == port);
+        let remark = Remark::Bypassed(registry.group, port);
+        if is_connected && registry.url.rule().is_localhost() && !remarks.contains(&remark) {
+            remarks.push(remark);
+        }
+    }
+    // Most calls of a shim download nothing.
+    if place.caller.is_shim {
+        remarks.retain(|remark| place.is_first_time(&format!("-shim-{}", remark.digest())));
+    }
     if policy.network.ask.value {
         let programs: Vec<_> = label.split([' ', '/', '\'', '"']).collect();
         let others = registries::to_offer(policy, place, &programs);
@@ -73,7 +85,14 @@ impl Offers {
         if !was_refused && traffic.closed_ports.is_empty() {
             return Self(Vec::new());
         }
-        Self(registries::to_offer(&plan.policy, &plan.place, programs))
+        let mut offers = registries::to_offer(&plan.policy, &plan.place, programs);
+        // One host may serve several tools, and another tool's group would bring the wrong login.
+        for group in programs.iter().filter_map(|name| Group::of_program(name)) {
+            for named in checkout::named(group, &plan.place) {
+                offers.retain(|it| it.group == group || !it.is_at(&named.url.host, named.url.port));
+            }
+        }
+        Self(offers)
     }
 
     pub fn add_to_traffic(&self, traffic: &mut Traffic, place: &Place) {

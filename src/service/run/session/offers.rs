@@ -32,7 +32,7 @@ pub fn keep(place: &Place, shown: &[Remedy], traffic: &Traffic) -> Result<()> {
     store.keep_last_refusals(Refusals { grantee, offers })
 }
 
-fn grant_for(remedy: &Remedy, place: &Place) -> Option<UserGrant> {
+pub fn grant_for(remedy: &Remedy, place: &Place) -> Option<UserGrant> {
     Some(match remedy {
         Remedy::Read(path) => UserGrant::Read(as_kept(path, place).ok()?),
         Remedy::Write(path) | Remedy::Socket(path) => UserGrant::Write(as_kept(path, place).ok()?),
