@@ -7,6 +7,9 @@ inputs:
   env:
     description: The names of secret variables that a step gets if the workflow gives them to it.
     default: ""
+  plain-env:
+    description: The names of variables that only look secret, such as a test database's password. Steps get them and still share a sandbox.
+    default: ""
   profile:
     description: A built-in profile, or a file in the checkout.
     default: ""

@@ -81,6 +81,7 @@ async function install() {
 function flags() {
   const all = wordsOf("allow-hosts").map((host) => `--allow-host=${host}`);
   all.push(...wordsOf("env").map((name) => `--env=${name}`));
+  all.push(...wordsOf("plain-env").map((name) => `--plain-env=${name}`));
   if (input("profile")) all.push(`--profile=${input("profile")}`);
   // All that follows a flag on its line is its value, so nothing needs quotes.
   for (const line of input("options").split("\n")) {

@@ -13,6 +13,9 @@ use super::text::rfc3339;
 pub struct Activity {
     pub hosts_reached: Vec<String>,
     pub hosts_refused: Vec<String>,
+    /// They were allowed, and had no address or did not answer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts_unreached: Vec<String>,
     /// How often each was started since the run began.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub programs: BTreeMap<String, u64>,
@@ -76,6 +79,7 @@ impl Activity {
     pub fn add(&mut self, part: Self) {
         add_missing(&mut self.hosts_reached, part.hosts_reached);
         add_missing(&mut self.hosts_refused, part.hosts_refused);
+        add_missing(&mut self.hosts_unreached, part.hosts_unreached);
         for (program, count) in part.programs {
             let known = self.programs.entry(program).or_default();
             *known = count.max(*known);
@@ -89,6 +93,7 @@ impl Activity {
     pub fn is_empty(&self) -> bool {
         self.hosts_reached.is_empty()
             && self.hosts_refused.is_empty()
+            && self.hosts_unreached.is_empty()
             && self.programs.is_empty()
             && self.install_scripts.is_empty()
             && self.agent_commands.is_empty()
@@ -104,6 +109,7 @@ impl Activity {
         Self {
             hosts_reached: std::mem::take(&mut self.hosts_reached),
             hosts_refused: std::mem::take(&mut self.hosts_refused),
+            hosts_unreached: std::mem::take(&mut self.hosts_unreached),
             programs,
             install_scripts: take_first(&mut self.install_scripts, MOST_ITEMS),
             agent_commands: take_first(&mut self.agent_commands, MOST_COMMANDS),

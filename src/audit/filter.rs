@@ -41,7 +41,8 @@ impl Filter {
 
     /// For the host, the program and the package: whether it is there, if it is asked for.
     fn findings(&self, activity: &Activity) -> [Option<bool>; 3] {
-        let hosts = || activity.hosts_reached.iter().chain(&activity.hosts_refused);
+        let tried = || activity.hosts_refused.iter().chain(&activity.hosts_unreached);
+        let hosts = || activity.hosts_reached.iter().chain(tried());
         let programs = || activity.programs.keys();
         let scripts = || activity.install_scripts.iter();
         [

@@ -70,7 +70,8 @@ const FILTERED: &str = "DECLARE runs NO SCROLL CURSOR FOR SELECT record FROM exe
         AND ($3::timestamptz IS NULL OR executed_at >= $3)
         AND ($4::text IS NULL OR left(run_id, length($4)) = $4)
         AND ($5::text IS NULL
-            OR strpos(lower(concat(record->'hosts_reached', record->'hosts_refused')), $5) > 0)
+            OR strpos(lower(concat(record->'hosts_reached', record->'hosts_refused',
+                record->'hosts_unreached')), $5) > 0)
         AND ($6::text IS NULL OR strpos(record->>'programs', $6) > 0)
         AND (record->'install_scripts' IS NOT NULL OR NOT $7)";
 const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(hashtext('sbx audit ' || $1))";

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::host::Place;
+use crate::policy::glob::has_wildcard;
 use crate::policy::{Access, Grant, Inherit, NetworkMode, PathSpec, Policy, Sourced, SshAgent};
 
 /// By kind, such as `write` or `hosts`. A kind of which nothing is granted is left out.
@@ -46,6 +47,8 @@ pub fn of(policy: &Policy, place: Option<&Place>) -> Grants {
         secrets.extend(secret.hosts.iter().map(|host| format!("{}@{host}", secret.name)));
     }
     let mut variables = each(&env.pass, String::clone);
+    // A run that lacks a variable was not passed it, whatever its policy would let in.
+    variables.retain(|name| has_wildcard(name) || std::env::var_os(name).is_some());
     variables.extend(each(&env.set, |(name, _)| name.to_string_lossy().into_owned()));
     let switches = [
         ("toolchains", &filesystem.toolchains),

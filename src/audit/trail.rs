@@ -52,6 +52,8 @@ struct Noted {
     targets: HashSet<(String, bool)>,
     hosts_reached: Vec<String>,
     hosts_refused: Vec<String>,
+    /// As they were before redaction.
+    unreached: HashSet<String>,
     programs: HashMap<String, u64>,
     scripts: Vec<InstallScript>,
     commands: usize,
@@ -100,6 +102,19 @@ impl Trail {
             // The gateway's own lists end here too, so nothing tells whether more came.
             if all.len() == MOST_HOSTS {
                 self.note_gap(&format!("only the first {MOST_HOSTS} hosts are listed"));
+            }
+        }
+    }
+
+    pub fn note_unreached(&mut self, targets: &[String]) {
+        for target in targets {
+            if self.noted.unreached.len() == MOST_HOSTS {
+                return self.note_gap(&format!("only the first {MOST_HOSTS} hosts are listed"));
+            }
+            if self.noted.unreached.insert(target.clone()) {
+                let host = cut(self.redact(target), NAME_LIMIT);
+                self.unwritten.hosts_unreached.push(host);
+                self.has_news = true;
             }
         }
     }

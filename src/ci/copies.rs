@@ -72,6 +72,35 @@ fn stamp(about: &Metadata) -> Stamp {
 }
 
 impl Copies {
+    /// The first few copies that a step outside has changed or removed, and what it has added to
+    /// their folders. The paths start at `real`.
+    pub fn changed_outside(&self, real: &Path) -> Vec<PathBuf> {
+        const MOST: usize = 10;
+        let mut changed = Vec::new();
+        let mut known = BTreeSet::new();
+        for (path, copied) in &self.files {
+            known.insert(Path::new(path));
+            let now = real.join(path).symlink_metadata().ok();
+            if now.as_ref().map(stamp) != Some(copied.copy) {
+                changed.push(path.into());
+            }
+        }
+        let mut waiting: Vec<PathBuf> = self.folders.iter().map(PathBuf::from).collect();
+        while let Some(folder) = waiting.pop() {
+            for entry in real.join(&folder).read_dir().into_iter().flatten().flatten() {
+                let path = folder.join(entry.file_name());
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    waiting.push(path);
+                } else if !known.contains(path.as_path()) {
+                    changed.push(path);
+                }
+            }
+        }
+        changed.sort();
+        changed.truncate(MOST);
+        changed
+    }
+
     /// Brings the copies up to date, and says what has none.
     pub fn renew(
         &mut self,
@@ -110,7 +139,7 @@ impl Pass<'_> {
             let result = match kind {
                 FileType::Directory => self.enter(&path).map(|inner| waiting.extend(inner)),
                 FileType::RegularFile => self.copy(&path),
-                _ => Ok(()),
+                _ => Err(Failure::Skipped(NotCopied::NoRegularFile)),
             };
             let why = match result {
                 Err(Failure::Skipped(why)) => why,

@@ -7,13 +7,15 @@ use anyhow::{Context, Result, ensure};
 
 use super::job::{Job, Record};
 use super::runner::{is_step_script, path_in, script_folders};
+use super::workflow::Workflows;
 use crate::api::{Audit, Named};
+use crate::audit::{Filter, Log, Watcher};
 use crate::host::look::unless_absent;
-use crate::host::{is_in_sandbox, read_bytes, remove_tree};
+use crate::host::{Dirs, is_in_sandbox, read_bytes, remove_tree};
 use crate::output::terminal::say;
 use crate::plan::Variables;
-use crate::report::ci::{Summary, annotation, first_line};
-use crate::report::runs::AuditFormat;
+use crate::report::ci::{annotation, is_about_private_files, name_outside};
+use crate::report::runs::job::Summary;
 use crate::scan::sole_call_of_sbx_ci;
 
 /// A larger file is no step's script.
@@ -30,13 +32,19 @@ pub fn finish(job: &Job) -> Result<()> {
     job.update(|record| {
         for name in std::mem::take(&mut record.sandboxes) {
             match Named::stop(&job.runner.workspace, &name) {
-                Ok(stopped) => stopped.notices.iter().for_each(say),
+                Ok(stopped) => {
+                    for line in stopped.notices {
+                        if !(record.knows_of_private_files && is_about_private_files(&line)) {
+                            say(record.voice(false).line(&line));
+                        }
+                    }
+                }
                 Err(error) => failures.push(error.into()),
             }
         }
         // A server may have written its log since the last step, or that step was killed.
         failures.extend(job.copy_out(record, &Variables(std::env::vars_os().collect())).err());
-        failures.extend(summarize(record).err());
+        failures.extend(summarize(job, record).err());
         record.copies = Default::default();
         Ok(())
     })?;
@@ -51,17 +59,28 @@ pub fn finish(job: &Job) -> Result<()> {
     last.map_or(Ok(()), Err)
 }
 
-fn summarize(record: &mut Record) -> Result<()> {
-    let escaped = escaped_steps(record).context("cannot look for steps that ran outside")?;
+fn summarize(job: &Job, record: &mut Record) -> Result<()> {
+    let escaped = escaped_steps(job, record).context("cannot look for steps that ran outside")?;
     let mut out = std::io::stdout().lock();
     for step in &escaped {
         writeln!(out, "{}", annotation(step))?;
     }
-    let audit = Audit::task(&record.task);
+    let totals = Audit::task(&record.task).totals()?;
+    let filter = Filter { task: Some(record.task.clone()), ..Filter::default() };
     let mut runs = Vec::new();
-    audit.write(AuditFormat::Markdown, &mut runs)?;
-    let runs = String::from_utf8_lossy(&runs).into_owned();
-    let summary = Summary { steps: record.steps.clone(), escaped, runs, totals: audit.totals()? };
+    Log::new(&Dirs::from_env())?.tail(&filter, usize::MAX, &mut Unheard, &mut |batch| {
+        runs.extend_from_slice(batch);
+        Ok(())
+    })?;
+    let summary = Summary {
+        task: &record.task,
+        steps: &record.steps,
+        escaped: &escaped,
+        runs: &runs,
+        totals: &totals,
+        own_folder: &job.folder,
+        veil: &record.veil,
+    };
     let text = summary.to_markdown();
     let Some(path) = path_in("GITHUB_STEP_SUMMARY") else {
         return Ok(out.write_all(text.as_bytes())?);
@@ -71,8 +90,18 @@ fn summarize(record: &mut Record) -> Result<()> {
         .context("cannot write to GITHUB_STEP_SUMMARY")
 }
 
-/// The first line of each script that the runner has written and sbx has not run, oldest first.
-fn escaped_steps(record: &mut Record) -> Result<Vec<String>> {
+/// The totals have the log's warning already.
+struct Unheard;
+
+impl Watcher for Unheard {
+    fn progress(&mut self, _: u64, _: u64) {}
+
+    fn warn(&mut self, _: &str) {}
+}
+
+/// What names each script that the runner has written and sbx has not run, oldest first.
+fn escaped_steps(job: &Job, record: &mut Record) -> Result<Vec<String>> {
+    let workflows = Workflows::read(&job.runner.workspace);
     let mut entries = Vec::new();
     for folder in script_folders() {
         entries.extend(fs::read_dir(folder)?);
@@ -81,7 +110,7 @@ fn escaped_steps(record: &mut Record) -> Result<Vec<String>> {
     for entry in entries {
         let entry = entry?;
         let path = entry.path();
-        if !is_step_script(&path) || !record.scripts.insert(path.clone().into()) {
+        if !is_step_script(&path) {
             continue;
         }
         // Actions keep their downloads here too, under the same kind of name.
@@ -90,10 +119,16 @@ fn escaped_steps(record: &mut Record) -> Result<Vec<String>> {
             continue;
         }
         let Ok(text) = String::from_utf8(read_bytes(&path, LARGEST_SCRIPT)?) else { continue };
-        if sole_call_of_sbx_ci(&text).is_none() && !text.contains('\0') {
-            found.push((about.modified()?, first_line(&text)));
+        if !text.contains('\0') {
+            found.push((about.modified()?, path, text));
         }
     }
     found.sort();
-    Ok(found.into_iter().map(|(_, step)| step).collect())
+    let mut escaped = Vec::new();
+    for ((_, path, text), number) in found.into_iter().zip(1..) {
+        if record.scripts.insert(path.into()) && sole_call_of_sbx_ci(&text).is_none() {
+            escaped.push(name_outside(number, workflows.find(&text).place()));
+        }
+    }
+    Ok(escaped)
 }

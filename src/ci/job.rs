@@ -27,6 +27,8 @@ use crate::notice::Ci;
 use crate::output::terminal::say;
 use crate::plan;
 use crate::profile::Variables;
+use crate::report::ci::Voice;
+use crate::secrets::Veil;
 
 const VERSION: u32 = 1;
 /// Of the files that were not copied out.
@@ -46,8 +48,16 @@ pub struct Record {
     pub task: String,
     /// The flags of `sbx ci start`, which every step gets.
     pub options: Vec<OsString>,
-    /// The first line of each step so far.
+    /// The variables that only look secret.
+    pub plain_variables: Vec<String>,
+    /// The flags came from the action's inputs.
+    pub has_action: bool,
+    /// What names each step so far, besides its number. It is no part of the script.
     pub steps: Vec<String>,
+    /// What the runner may have written into those scripts from a secret.
+    pub veil: Veil,
+    /// A step has been told that what it wrote stays in the sandbox.
+    pub knows_of_private_files: bool,
     /// The named sandboxes that steps have joined.
     pub sandboxes: Vec<String>,
     /// The runner's scripts that came through sbx, or that have been named for going round it.
@@ -146,8 +156,12 @@ impl Record {
         Self { version: VERSION, id, task, carried: Carried::new(), ..Self::default() }
     }
 
+    pub fn voice(&self, is_fresh: bool) -> Voice {
+        Voice { veil: self.veil.clone(), has_action: self.has_action, is_fresh }
+    }
+
     pub fn tell_once(&mut self, notice: Ci) {
-        let line = crate::report::ci::line(&notice);
+        let line = self.veil.apply(&crate::report::ci::line(&notice));
         if self.told.insert(digest(&line)) {
             say(line);
         }

@@ -11,6 +11,7 @@ mod shells;
 mod step;
 mod step_files;
 mod walls;
+mod workflow;
 
 pub use finish::finish;
 pub use job::Job;

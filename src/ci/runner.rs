@@ -69,8 +69,12 @@ pub fn is_step_script(path: &Path) -> bool {
     let is_in = |folder: Option<PathBuf>| folder.is_some_and(|it| path.parent() == Some(&it));
     let is_githubs = is_in(path_in("RUNNER_TEMP"))
         && path.file_stem().is_some_and(|stem| is_guid(stem.as_encoded_bytes()));
-    (is_githubs || is_in(acts_folder()))
+    (is_githubs || is_acts(path))
         && path.extension().is_none_or(|ending| SCRIPT_ENDINGS.iter().any(|it| ending == *it))
+}
+
+pub fn is_acts(script: &Path) -> bool {
+    acts_folder().is_some_and(|folder| script.parent() == Some(&folder))
 }
 
 pub fn is_guid(name: &[u8]) -> bool {

@@ -14,18 +14,35 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 
 use super::job::Job;
-use super::runner::{is_step_script, path_in};
+use super::runner::{is_acts, is_step_script, path_in};
+use crate::api::Builder;
 use crate::host::create_private;
 use crate::output::terminal::say;
 use crate::scan::COVERED_SHELLS;
 use crate::service::run::Report;
 
-/// Gives `options` to the job's later steps. On GitHub, it also takes over their shells.
-pub fn start(job: &Job, options: Vec<OsString>) -> Result<()> {
+/// Gives `options` to the job's later steps. On GitHub, it also takes over their shells. `builder`
+/// has the same options.
+pub fn start(
+    job: &Job,
+    options: Vec<OsString>,
+    plain: Vec<String>,
+    builder: Builder,
+) -> Result<()> {
     job.update(|record| {
         record.options = options;
+        record.plain_variables = plain;
+        // The runner gives an action each of its inputs, even an empty one.
+        record.has_action = std::env::var_os("INPUT_PLAIN-ENV").is_some();
         Ok(())
     })?;
+    // This comes first, so that a step with `if: always()` is refused too, and does not run outside.
+    cover_shells(job)?;
+    builder.directory(&job.runner.workspace).load()?;
+    Ok(())
+}
+
+fn cover_shells(job: &Job) -> Result<()> {
     let Some(path_file) = path_in("GITHUB_PATH") else { return Ok(()) };
     let bin = job.folder.join("bin");
     place_programs(&bin, &job.shells())
@@ -83,8 +100,9 @@ fn script_in(word: &OsStr) -> Option<&Path> {
     let word = word.as_bytes();
     let quoted = word.strip_prefix(b". '").and_then(|rest| rest.strip_suffix(b"'"));
     let path = Path::new(OsStr::from_bytes(quoted.unwrap_or(word)));
-    // A script that an action has downloaded has the same kind of name, but never an ending.
-    (is_step_script(path) && path.extension().is_some()).then_some(path)
+    // A script that an action has downloaded has the same kind of name, but never an ending. act
+    // keeps no downloads beside its scripts, and gives none an ending if the shell has flags.
+    (is_step_script(path) && (path.extension().is_some() || is_acts(path))).then_some(path)
 }
 
 /// The first on `PATH` after the stand-in. One before it may be a wrapper that has called this.

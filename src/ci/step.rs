@@ -14,15 +14,15 @@ use super::paths::{names_in, respell};
 use super::runner::{obeys_printed_variables, path_in};
 use super::step_files::{LARGEST, StepFiles};
 use super::walls;
+use super::workflow::{Matches, Workflows};
 use crate::api::{Builder, Command, Sandbox};
 use crate::host::{Place, read_bytes};
 use crate::notice::Ci;
 use crate::output::terminal::say;
 use crate::plan::Variables;
 use crate::policy::{Backend, Origin, Sourced};
-use crate::report::ci::{HOW_TO_APPROVE, first_line};
+use crate::report::ci::{Voice, is_about_private_files};
 use crate::service::run::Report;
-use crate::verdict::Decision;
 
 /// What GitHub runs for `shell: bash`.
 const DEFAULT_SHELL: [&str; 6] = ["bash", "--noprofile", "--norc", "-e", "-o", "pipefail"];
@@ -45,6 +45,7 @@ struct Prepared {
     command: Command,
     files: StepFiles,
     secrets: Variables,
+    voice: Voice,
 }
 
 /// Turns the runner's paths into the private ones.
@@ -57,21 +58,18 @@ struct Respelling {
 
 pub fn run_step(job: &Job, builder: Builder, step: &Step) -> Result<Report> {
     let outside = Variables(std::env::vars_os().collect());
-    let Prepared { sandbox, command, files, secrets } =
+    let Prepared { sandbox, command, files, secrets, voice } =
         job.update(|record| prepare(job, builder, step, &outside, record))?;
     let mut report = sandbox.run(command);
-    // A scan id covers the paths of this job's folders, so the next job would have another.
-    if report.verdict.as_ref().is_some_and(|verdict| verdict.decision == Decision::Ask)
-        && let Some(error) = &mut report.error
-        && let Some(at) = error.rfind("to run exactly this, add --approve")
-    {
-        error.replace_range(at.., HOW_TO_APPROVE);
-    }
+    let findings = report.verdict.as_ref().map_or(&[][..], |verdict| &verdict.findings);
+    report.error = report.error.as_ref().map(|error| voice.error(error, findings));
+    report.hints = report.hints.iter().map(|hint| voice.line(hint)).collect();
     let handed_back = job.update(|record| {
         if report.backend.as_deref() == Some(Backend::Landlock.name()) && job.runner.keeps_a_login()
         {
             record.tell_once(Ci::GitCannotStart);
         }
+        record.knows_of_private_files |= report.notices.iter().any(|it| is_about_private_files(it));
         hand_back(job, &files, &outside, &secrets, record)
     });
     if let Err(error) = handed_back {
@@ -102,13 +100,20 @@ fn prepare(
         "with ACTIONS_ALLOW_UNSECURE_COMMANDS, a line that this step prints could run code outside \
          the sandbox; remove that variable, and write to $GITHUB_ENV or $GITHUB_PATH"
     );
+    let text = String::from_utf8_lossy(&script);
+    let workflows = Workflows::read(&job.runner.workspace);
+    let written = workflows.find(&text);
+    written.add_to(&mut record.veil);
+    let builder = record.plain_variables.iter().fold(builder, Builder::env);
     let builder = builder.directory(&job.runner.workspace);
     let asked = builder.clone().load()?;
     walls::check_profiles(job, &asked, record)?;
     if let Some(folder) = walls::writable_on_path(job, outside) {
         record.tell_once(Ci::WritableOnPath(folder));
     }
-    record.steps.push(first_line(&String::from_utf8_lossy(&script)));
+    // This variable holds the step's `id:`, or one that the runner has made up.
+    let names = std::env::var("GITHUB_ACTION").ok().into_iter().chain(written.place());
+    record.steps.push(names.collect::<Vec<_>>().join(", "));
     let number = record.steps.len();
 
     let secrets = walls::secrets(&asked, &script, outside, record);
@@ -130,7 +135,7 @@ fn prepare(
         passed.0.remove(name);
     }
     tell_of_unseen(job, &script, &passed, &respelling, record);
-    let mut variables = variables(job, passed, outside, &respelling, record)?;
+    let mut variables = variables(job, passed, outside, &respelling, &written, record)?;
     variables.0.extend(own.0);
     let (policy, place) = sandbox.internal_parts_mut();
     place.caller.join = join;
@@ -140,11 +145,13 @@ fn prepare(
 
     let script = files.create(ending(step), &respelling.apply(&script))?;
     let mut command = Command::new(argv(step, &script)).task(&record.task);
-    command = command.in_foreground().inherit_output().on_notice(|line| say(line));
+    let voice = record.voice(is_fresh);
+    let speaker = voice.clone();
+    command = command.in_foreground().inherit_output().on_notice(move |it| say(speaker.line(it)));
     if step.approves_all {
         command = command.approve_all();
     }
-    Ok(Prepared { sandbox, command, files, secrets })
+    Ok(Prepared { sandbox, command, files, secrets, voice })
 }
 
 /// The walls are the workspace's, whatever the step's `working-directory`.
@@ -196,7 +203,8 @@ fn variables(
     passed: Variables,
     outside: &Variables,
     respelling: &Respelling,
-    record: &Record,
+    written: &Matches,
+    record: &mut Record,
 ) -> Result<Variables> {
     let mut changed = Variables::default();
     for (name, value) in &passed.0 {
@@ -205,8 +213,20 @@ fn variables(
             changed.set(name, private);
         }
     }
+    let mut in_doubt = Vec::new();
     for (name, value, _) in record.carried.variables(outside) {
+        // The runner's value may be the job's, or the same one again from the step's own `env:`.
+        if outside.get(name).is_some_and(|runners| runners != value) {
+            match written.sets(name) {
+                Some(true) => continue,
+                Some(false) => {}
+                None => in_doubt.push(Ci::Outranks(name.into())),
+            }
+        }
         changed.set(name, value);
+    }
+    for notice in in_doubt {
+        record.tell_once(notice);
     }
     let path = changed.get("PATH").or(passed.get("PATH")).unwrap_or_default();
     let mut folders = record.carried.search_path(path);
@@ -225,6 +245,9 @@ fn tell_of_unseen(
     record: &mut Record,
 ) {
     let Some(temp) = &job.runner.temp else { return };
+    for path in record.copies.changed_outside(temp) {
+        record.tell_once(Ci::ChangedOutside(path));
+    }
     for text in passed.0.values().map(|value| value.as_bytes()).chain([script]) {
         for name in names_in(text, temp) {
             let is_the_runners = name.as_bytes().starts_with(b"_");

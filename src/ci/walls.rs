@@ -40,7 +40,8 @@ pub fn secrets(asked: &Sandbox, script: &[u8], outside: &Variables, record: &Rec
     };
     let mut secrets = passed(asked, outside);
     secrets.0.retain(|name, value| {
-        is_secret_variable(name, value) || (is_declared(name) && !value.is_empty())
+        let is_plain = record.plain_variables.iter().any(|plain| name == plain.as_str());
+        !is_plain && (is_secret_variable(name, value) || (is_declared(name) && !value.is_empty()))
     });
     for (name, value, is_secret) in record.carried.variables(outside) {
         if is_secret {

@@ -107,8 +107,8 @@ struct Tail {
     /// Show only this task's runs
     #[arg(long, value_name = "ID")]
     task: Option<String>,
-    /// Show only runs that reached, or were refused, this NAME, NAME:PORT or *.DOMAIN
-    #[arg(long, value_name = "HOST")]
+    /// Show only runs that reached, or tried to reach, this NAME, NAME:PORT or *.DOMAIN
+    #[arg(long, value_name = "HOST", value_parser = parse_host)]
     host: Option<String>,
     /// Show only runs that started a program of this name or path
     #[arg(long, value_name = "NAME")]
@@ -147,6 +147,15 @@ fn parse_id(text: &str) -> Result<String, &'static str> {
     match text.len() >= 4 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         true => Ok(text.to_ascii_lowercase()),
         false => Err("give 4 or more digits of an id from `sbx audit tail`, or use --task"),
+    }
+}
+
+fn parse_host(text: &str) -> Result<String, &'static str> {
+    let is_part = |c: char| c.is_ascii_alphanumeric() || "*.-_:[]".contains(c);
+    // An advisory may write `evil[.]example`.
+    match !text.is_empty() && text.chars().all(is_part) && !text.contains("[.]") {
+        true => Ok(text.into()),
+        false => Err("give NAME, NAME:PORT or *.DOMAIN; the log holds no URLs"),
     }
 }
 
@@ -207,7 +216,8 @@ fn tail(options: Tail) -> Result<()> {
     let filter = Filter { id: None, blocked, task, since: since.map(ago), host, program, package };
     let mut table = Table::new(json, database.is_some());
     if let Some(url) = database {
-        return shipped::tail(&url, &filter, count, follow, &mut table);
+        shipped::tail(&url, &filter, count, follow, &mut table)?;
+        return tell_of_unknown_hosts(&filter, Some(&url));
     }
     let log = log()?;
     let progress = &mut Progress::new("reading");
@@ -219,6 +229,35 @@ fn tail(options: Tail) -> Result<()> {
         }
     } else if table.is_blank() && !json {
         say(format_args!("no such runs in {}", log.current().display()));
+    }
+    tell_of_unknown_hosts(&filter, None)
+}
+
+/// A search for a host cannot answer for the runs whose hosts were not recorded.
+fn tell_of_unknown_hosts(filter: &Filter, database: Option<&str>) -> Result<()> {
+    if filter.host.is_none() {
+        return Ok(());
+    }
+    let filter = Filter { host: None, ..filter.clone() };
+    let mut unknown = 0;
+    let mut latest = String::new();
+    let receive: Receiver = &mut |runs| {
+        for run in runs.iter().filter(|run| words::may_lack_hosts(run)) {
+            unknown += 1;
+            latest.clone_from(&run.id);
+        }
+        Ok(())
+    };
+    let progress = &mut Progress::new("reading");
+    match database {
+        Some(url) => shipped::read(url, &filter, usize::MAX, progress, receive)?,
+        None => log()?.tail(&filter, usize::MAX, progress, receive).map(drop)?,
+    }
+    if unknown > 0 {
+        say(format_args!(
+            "{} may have reached it unrecorded, as under --net; the latest is {latest:.8}",
+            count(unknown, "run")
+        ));
     }
     Ok(())
 }

@@ -32,13 +32,29 @@ pub struct Args {
 enum Action {
     /// Set the options of the job's steps; on GitHub, also bring each run: step to sbx
     #[command(after_help = "Examples:\n  sbx ci start --allow-host '*'\n  sbx ci start -p ci.toml")]
-    Start(PolicyOptions),
+    Start(StartArgs),
     /// Run a step's script in the job's sandbox
     #[command(after_help = STEP_EXAMPLES)]
     Step(StepArgs),
     /// End the job's sandbox, and write its summary
     #[command(after_help = "Examples:\n  sbx ci finish")]
     Finish,
+}
+
+#[derive(Debug, clap::Args)]
+struct StartArgs {
+    /// Pass a variable that only looks secret, such as a test's password; steps still share a sandbox
+    #[arg(long, value_name = "NAME", value_parser = parse_name)]
+    plain_env: Vec<String>,
+    #[command(flatten)]
+    policy: PolicyOptions,
+}
+
+fn parse_name(text: &str) -> Result<String, &'static str> {
+    if text.is_empty() || text.contains(['=', '*', '?', '[']) {
+        return Err("give a variable's whole name, without a value");
+    }
+    Ok(text.into())
 }
 
 #[derive(Debug, clap::Args)]
@@ -79,7 +95,10 @@ mod linux {
 
     pub fn main(args: Args) -> Result<u8> {
         match args.action {
-            Action::Start(options) => ci::start(&Job::current()?, flags(&options)?).map(|()| 0),
+            Action::Start(args) => {
+                let (options, builder) = (flags(&args.policy)?, args.policy.builder(None)?);
+                ci::start(&Job::current()?, options, args.plain_env, builder).map(|()| 0)
+            }
             Action::Step(args) => {
                 Ok(crate::cli::run::finish(&step(args).unwrap_or_else(Report::failed), false))
             }

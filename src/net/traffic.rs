@@ -17,6 +17,8 @@ pub struct Traffic {
     pub reached: Vec<String>,
     /// The same. A name that was only looked up has no port.
     pub refused: Vec<String>,
+    /// Those that were allowed, and had no address or did not answer.
+    pub unreached: Vec<String>,
     /// Those that the proxy read: plain HTTP, and TLS that it opened.
     pub requests: Count,
     pub signatures: Count,
@@ -54,6 +56,10 @@ pub struct Problem {
 impl Traffic {
     pub(super) fn note_reached(&mut self, target: String) {
         add(&mut self.reached, target);
+    }
+
+    pub(super) fn note_unreached(&mut self, target: String) {
+        add(&mut self.unreached, target);
     }
 
     pub(super) fn note_refused(

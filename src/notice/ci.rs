@@ -20,10 +20,15 @@ pub enum Ci {
         why: NotCopied,
     },
     MoreNotCopied(usize),
+    /// A step outside has changed this path in the real `RUNNER_TEMP`.
+    ChangedOutside(PathBuf),
+    /// A value from `GITHUB_ENV` replaces the runner's, which may be from the step's own `env:`.
+    Outranks(String),
 }
 
 pub enum NotCopied {
     Reserved,
     Taken,
+    NoRegularFile,
     Failed(String),
 }

@@ -1,16 +1,12 @@
-//! The words of `sbx ci`: its lines, and a job's summary.
+//! The lines of `sbx ci`.
 
-use super::runs::AuditTotals;
 use crate::notice::{Ci, NotCopied};
 use crate::output::message::{self, escape};
-use crate::policy::HostRule;
-use crate::secrets::redact;
+use crate::scan::{self, Finding};
+use crate::secrets::Veil;
 
-pub const HOW_TO_APPROVE: &str = "to run it, set SBX_AUTO_APPROVE=1 for this step";
-
-const LONGEST_QUOTE: usize = 100;
-/// GitHub drops a summary of more than 1 MiB whole.
-const LONGEST_ACCOUNT: usize = 800 << 10;
+const ONLY_INSIDE: &str = " written only in the sandbox";
+const COPIED_SETTING: &str = " (it is sbx's copy; ";
 
 pub fn line(notice: &Ci) -> String {
     message::line(&match notice {
@@ -48,92 +44,144 @@ pub fn line(notice: &Ci) -> String {
             let why = match why {
                 NotCopied::Reserved => "the runner or a step outside could act on that name",
                 NotCopied::Taken => "a step outside has put something there",
+                NotCopied::NoRegularFile => "it is a link or another special file",
                 NotCopied::Failed(cause) => cause,
             };
             format!("{} is not copied out of the steps' RUNNER_TEMP: {why}", path.display())
         }
+        Ci::ChangedOutside(path) => format!(
+            "a step outside has changed {} in RUNNER_TEMP, and sandboxed steps do not see that; \
+             keep a file that both use in the workspace",
+            path.display()
+        ),
+        Ci::Outranks(name) => format!(
+            "{name} has the value that a step wrote to GITHUB_ENV; if this step's env: sets it back \
+             to an earlier value, sbx cannot see that, so set it in the script"
+        ),
         Ci::MoreNotCopied(count) => format!("and {count} more are not copied"),
     })
 }
 
 /// The workflow command that puts a warning on the job's page.
-pub fn annotation(first_line: &str) -> String {
-    let step = first_line.replace('%', "%25");
-    format!("::warning title=sbx::This step ran outside the sandbox: {step}")
+pub fn annotation(step: &str) -> String {
+    format!("::warning title=sbx::This step ran outside the sandbox: {}", step.replace('%', "%25"))
 }
 
-/// What names a step, safe to show.
-pub fn first_line(script: &str) -> String {
-    let line = script.trim_start().lines().next().unwrap_or_default();
-    escape(&redact(line)).chars().take(LONGEST_QUOTE).collect()
-}
-
-pub struct Summary {
-    /// The first line of each step. The log knows them only by the numbers of their scripts.
-    pub steps: Vec<String>,
-    /// That of each step that ran outside.
-    pub escaped: Vec<String>,
-    /// The log's account of the job, in Markdown.
-    pub runs: String,
-    pub totals: AuditTotals,
-}
-
-impl Summary {
-    pub fn to_markdown(&self) -> String {
-        let AuditTotals { hosts_reached: reached, hosts_refused: refused, .. } = &self.totals;
-        let mut text = self.runs.clone();
-        if text.len() > LONGEST_ACCOUNT {
-            let start = &text[..text.floor_char_boundary(LONGEST_ACCOUNT)];
-            text.truncate(start.rfind("\n#").unwrap_or(0));
-            text += "\nThe later steps do not fit here.\n";
-        }
-        if !self.steps.is_empty() {
-            text += "\n### Steps that came to sbx\n\n";
-            // An indented block has no closing mark that a line could forge.
-            for (step, number) in self.steps.iter().zip(1..) {
-                text += &format!("    step-{number}: {step}\n");
-            }
-        }
-        if !self.escaped.is_empty() {
-            text += "\n### Steps that ran outside the sandbox\n\n";
-            for step in &self.escaped {
-                text += &format!("    {step}\n");
-            }
-        }
-        text += "\n### The profile for this job\n\n";
-        if reached.is_empty() && refused.is_empty() {
-            return text + "No step asked for a host, so the job needs none.\n";
-        }
-        text += "Read the list, save it as `.github/sbx.toml` or another file, and name that as the \
-                 job's profile in place of `*`.\n\n```toml\n[network]\nallow = [\n";
-        for host in reached.iter().filter(|host| is_one_host(host)) {
-            text += &format!("  \"{host}\",\n");
-        }
-        for host in refused.difference(reached).filter(|host| is_one_host(host)) {
-            text += &format!("  # \"{host}\",  # was refused\n");
-        }
-        text += "]\n```\n";
-        if !self.totals.incomplete.is_empty() {
-            text += "\nThe record of this job is incomplete, so the list may lack a host.\n";
-        }
-        text
+/// Names a step that ran outside. `number` counts all the `run:` steps that the job has run.
+pub fn name_outside(number: usize, place: Option<String>) -> String {
+    match place {
+        Some(place) => format!("{} (the job's script number {number})", escape(&place)),
+        None => format!("the job's script number {number}"),
     }
 }
 
-/// A command chose the name. It must not become a wildcard, or end its quotes.
-fn is_one_host(host: &str) -> bool {
-    host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte))
-        && host.parse::<HostRule>().is_ok()
+pub fn is_about_private_files(line: &str) -> bool {
+    line.contains(ONLY_INSIDE) || line.contains(COPIED_SETTING)
 }
 
-#[test]
-fn a_name_that_a_command_chose_is_one_host_or_is_left_out() {
-    let hosts = ["a.example:443", "*.example:443", "*", "10.0.0.0/8", "a\", \"*", "[::1]:80"];
-    let hosts_reached = hosts.map(String::from).into();
-    let hosts_refused = ["b.example:80".into(), "a.example:443".into()].into();
-    let totals = AuditTotals { hosts_reached, hosts_refused, ..AuditTotals::default() };
-    let text = Summary { steps: Vec::new(), escaped: Vec::new(), runs: String::new(), totals }
-        .to_markdown();
-    let list = "[\n  \"[::1]:80\",\n  \"a.example:443\",\n  # \"b.example:80\",  # was refused\n]";
-    assert!(text.contains(list), "{text}");
+/// Says a run's lines in a job: with the cures that work there, and no piece of a secret.
+#[derive(Clone)]
+pub struct Voice {
+    pub veil: Veil,
+    pub has_action: bool,
+    /// The step has a sandbox of its own.
+    pub is_fresh: bool,
+}
+
+impl Voice {
+    pub fn line(&self, line: &str) -> String {
+        self.veil.apply(&self.with_a_jobs_cure(&without_lasting_grant(line)))
+    }
+
+    /// A refusal for `findings` points at them, where that of a plain run quotes them.
+    pub fn error(&self, error: &str, findings: &[Finding]) -> String {
+        let last = error.lines().last().unwrap_or_default();
+        if !last.starts_with("needs approval: ") && !last.starts_with("blocked: ") {
+            return error.lines().map(|line| self.line(line)).collect::<Vec<_>>().join("\n");
+        }
+        const MOST_SHOWN: usize = 10;
+        let mut findings: Vec<_> = findings.iter().filter(|finding| finding.asks()).collect();
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.tier));
+        let mut text = String::new();
+        for finding in findings.iter().take(MOST_SHOWN) {
+            text += &self.pointer(finding);
+        }
+        match last.split_once("; ").filter(|_| last.starts_with("needs")) {
+            // No approval gives a step another user's rights.
+            Some((cause, _)) if findings.iter().any(|it| it.rule == "privilege") => text + cause,
+            // A scan id covers the paths of this job's folders, so the next job would have another.
+            Some((cause, _)) => text + cause + "; to run it, set SBX_AUTO_APPROVE=1 for this step",
+            None => text + last,
+        }
+    }
+
+    fn pointer(&self, finding: &Finding) -> String {
+        let file = finding.file.as_deref().filter(|file| !file.contains("/step-"));
+        let file = self.veil.apply(&escape(file.unwrap_or("the step's script")));
+        let what = match scan::rules().find(|rule| rule.id == finding.rule) {
+            Some(rule) if rule.id == "privilege" => format!(
+                "{}, which works only outside the sandbox; on GitHub, give that step \
+                 `shell: /bin/bash -e {{0}}`, and elsewhere run it without `sbx ci step`",
+                rule.reason
+            ),
+            Some(rule) => format!("{}; {}", rule.reason, rule.safer),
+            None => format!("breaks the profile's rule {}", finding.rule),
+        };
+        format!("line {} of {file} {what}\n", finding.line)
+    }
+
+    fn with_a_jobs_cure(&self, line: &str) -> String {
+        let before = |cure: &str| line.split_once(cure).map(|(cause, _)| cause);
+        let who_sees = match self.is_fresh {
+            true => "no other step sees that",
+            false => "later sandboxed steps see that, but no action and no step outside",
+        };
+        if let Some(paths) = before(ONLY_INSIDE) {
+            return format!(
+                "{paths}{ONLY_INSIDE}; {who_sees}; to hand a file on, write it to the workspace"
+            );
+        }
+        if let Some(paths) = before(COPIED_SETTING).and_then(|it| it.strip_prefix("not kept: ")) {
+            return format!("{paths} changed only in the sandbox; {who_sees}");
+        }
+        if let Some(cause) = before("; pass it with -e ").or(before("; pass them with -e ")) {
+            let (secret, plain) = match self.has_action {
+                true => ("in the action's input `env`", "in `plain-env`"),
+                false => ("with `sbx ci step --env NAME`", "with `sbx ci start --plain-env NAME`"),
+            };
+            return format!("{cause}; name a real secret {secret}, and a test's value {plain}");
+        }
+        if let Some(path) = before(" was left by an earlier run, and each starts empty") {
+            return format!(
+                "{path} was left by an earlier step, and a step with a secret starts empty; make \
+                 the two one step"
+            );
+        }
+        if let Some(cause) = before("; to keep ").filter(|_| line.ends_with("use --join NAME")) {
+            return format!(
+                "{cause}; start a server in the step that uses it, if that has a secret"
+            );
+        }
+        if let Some(folder) = before(" came on PATH after the sandbox ") {
+            return format!(
+                "{folder} came on PATH after the job's sandbox started, and is not in it; install \
+                 that tool before the first sandboxed step"
+            );
+        }
+        let names_a_flag = [" with --", " add --", " pass --"].iter().any(|it| line.contains(it));
+        if names_a_flag && self.has_action {
+            return format!("{line} (flags go in the action's input `options`)");
+        }
+        line.into()
+    }
+}
+
+/// `sbx allow` keeps its grants on the machine, which the next job does not have.
+fn without_lasting_grant(line: &str) -> String {
+    let Some((before, rest)) = line.split_once(" (for good: ") else { return line.into() };
+    let (inside, after) = rest.split_once(')').unwrap_or((rest, ""));
+    match inside.split_once("; ") {
+        Some((_, other_cure)) => format!("{before} ({other_cure}){after}"),
+        None => format!("{before}{after}"),
+    }
 }

@@ -14,7 +14,8 @@ pub const UNKNOWN: char = char::REPLACEMENT_CHARACTER;
 /// A program or a builtin that the command may run on this machine.
 ///
 /// A wrapper such as `env` or `sh -c` is one call, and each call that it makes is another. Calls in
-/// script files are left out. Words are expanded as a shell would, except for globs.
+/// a script file are left out, unless to run that file is all that the command does. Words are
+/// expanded as a shell would, except for globs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProgramCall {
     /// As it is named, with any folder.

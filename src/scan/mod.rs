@@ -42,9 +42,11 @@ pub use rule::{Needs, Rule};
 pub use subject::scan_text;
 pub use subject::{Subject, scan, unjudged};
 pub use workflow::{COVERED_SHELLS, sole_call_of_sbx_ci};
+#[cfg(target_os = "linux")]
+pub use workflow::{WrittenStep, split_at_expressions, written_steps};
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    rules::all().map(|entry| &entry.rule).chain([&workflow::UNSANDBOXED]).chain(sql::RULES)
+    rules::all().map(|entry| &entry.rule).chain(workflow::RULES).chain(sql::RULES)
 }
 
 pub fn rule_ids() -> impl Iterator<Item = &'static str> {

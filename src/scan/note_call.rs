@@ -8,8 +8,18 @@ use super::value;
 const MOST_BYTES: usize = 256 << 10;
 
 impl Scanner<'_> {
+    /// The frame runs the script `source`. If it does nothing else, that script is the command.
+    pub fn note_script(&mut self, source: usize) {
+        let caller = self.frame.source;
+        let text = self.found.sources[caller].text.trim();
+        if self.own_sources.contains(&caller) && !text.contains(['\n', ';', '&', '|']) {
+            self.own_sources.insert(source);
+        }
+    }
+
     pub fn note_call(&mut self, program: &str, args: &[String]) {
-        if !self.reads_files || self.frame.source != 0 || self.call_bytes > MOST_BYTES {
+        let is_own = self.own_sources.contains(&self.frame.source);
+        if !self.reads_files || !is_own || self.call_bytes > MOST_BYTES {
             return;
         }
         let plain = |word: &str| word.replace(value::is_mark, &UNKNOWN.to_string());

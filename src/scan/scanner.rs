@@ -57,6 +57,8 @@ pub struct Scanner<'a> {
     pub is_other_shell: bool,
     /// How much text `found.calls` holds.
     pub call_bytes: usize,
+    /// The sources that are the command's own text.
+    pub own_sources: BTreeSet<usize>,
     paths: BTreeSet<(String, bool)>,
     programs: BTreeSet<String>,
 }
@@ -85,6 +87,7 @@ impl<'a> Scanner<'a> {
             database_is_scratch: false,
             is_other_shell: false,
             call_bytes: 0,
+            own_sources: [0].into(),
             paths: BTreeSet::new(),
             programs: BTreeSet::new(),
         }

@@ -229,6 +229,7 @@ impl Scanner<'_> {
             }
         };
         let language = Language::of_file(language.or(Language::of_first_line(&frame.text)));
+        self.note_script(frame.source);
         let outer = std::mem::replace(&mut self.shell.script, path.into());
         let output = self
             .nested(|scanner| scanner.in_frame(frame, |inner| inner.read_frame(language, input)));

@@ -5,12 +5,16 @@ mod names;
 mod paths;
 mod redact;
 mod shapes;
+#[cfg(target_os = "linux")]
+mod veil;
 
 use std::ffi::OsStr;
 
 pub use paths::{HOME_CREDENTIALS, SYSTEM_CREDENTIALS, is_credential};
 pub use redact::{Redactor, redact, redact_prose};
 pub use shapes::token_prefix;
+#[cfg(target_os = "linux")]
+pub use veil::Veil;
 
 /// These hold paths, which may be named anything, and little works without them.
 const NEVER_SECRET: &[&str] = &["PATH", "PWD", "OLDPWD", "HOME", "TMPDIR", "LS_COLORS"];

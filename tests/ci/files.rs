@@ -104,7 +104,7 @@ fn regular_files_are_copied_out_and_follow_their_originals() {
         let script = "mkdir -p ${{ runner.temp }}/a/b; cd $RUNNER_TEMP; echo 1 >a/b/c; echo 1 >key
             echo 1 >$REPORT; ln -s /etc/hostname link; ln -s /etc folder; mkfifo pipe";
         let ran = runner.step(script).env("REPORT", runner.temp.join("report")).ran().ok();
-        assert_eq!(ran.stderr, "");
+        assert_eq!(ran.stderr.matches("a link or another special file").count(), 3, "{ran:?}");
         for name in ["a/b/c", "key", "report"] {
             assert_eq!(scratch.read(runner.temp.join(name)), "1\n");
         }

@@ -10,6 +10,7 @@ mod server;
 
 mod action;
 mod files;
+mod lines;
 mod runner;
 mod steps;
 mod summary;

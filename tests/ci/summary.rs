@@ -61,13 +61,10 @@ fn each_step_that_ran_outside_is_named() {
     let lead = "::warning title=sbx::This step ran outside the sandbox: ";
     let ran = runner.finish();
     let named: Vec<_> = ran.stdout.lines().map(|line| line.strip_prefix(lead).unwrap()).collect();
-    assert!(
-        matches!(named[..], [": before", last] if last.starts_with(": '100%25 <b>'")),
-        "{ran:?}"
-    );
+    assert!(matches!(named[..], ["the job's script number 1", _]), "{ran:?}");
     let summary = runner.got("STEP_SUMMARY");
-    assert!(summary.contains("\n\n    : before\n    : '100% <b>'"), "{summary}");
-    assert!(summary.contains("\n    step-1: : covered\n"), "{summary}");
+    let start = "### Steps that ran outside the sandbox\n\n    the job's script number 1\n";
+    assert!(summary.starts_with(start) && summary.contains("### Step `1`"), "{summary}");
     assert!(!summary.contains("hunter2") && !ran.stdout.contains("hunter2"));
 }
 
@@ -80,4 +77,29 @@ fn without_a_runner_a_job_is_its_workspace_and_the_summary_is_printed() {
         assert_eq!(scratch.home.join(".cache/sbx-ci").read_dir().unwrap().count(), 0);
         scratch.sh("sbx ci step second.sh").exits(1);
     });
+}
+
+#[test]
+fn the_grants_come_once_and_a_step_lists_only_the_secret_that_it_had() {
+    let Some(_) = need("curl") else { return };
+    let scratch = Scratch::new();
+    let runner = Runner::new(&scratch);
+    runner.start(&[
+        "--env",
+        "NPM_TOKEN",
+        "--allow-host",
+        "localhost:1",
+        "--allow-host",
+        "a.localhost:1",
+    ]);
+    runner.step("true").env("GITHUB_ACTION", "build").ran().ok();
+    runner.step("curl -s a.localhost:1 || true").env("NPM_TOKEN", "hunter2").ran().ok();
+    runner.finish();
+    let summary = runner.got("STEP_SUMMARY");
+    let (before, second) = summary.split_once("### Step `2`").unwrap();
+    assert!(!before.contains("NPM_TOKEN") && second.contains("NPM_TOKEN"), "{summary}");
+    assert!(before.starts_with("### The profile") && before.contains("### Step `1: build`"));
+    assert!(before.contains("# \"a.localhost:1\",  # could not be reached"), "{summary}");
+    assert_eq!(summary.matches("Hosts allowed").count(), 1, "{summary}");
+    scratch.sh("sbx audit tail --host a.localhost").ok().prints("step-2");
 }

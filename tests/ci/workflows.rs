@@ -99,3 +99,30 @@ fn annotations_name_the_file_and_bad_yaml_is_an_error() {
         check().exits(2).says("cannot read ci.yml as YAML");
     }
 }
+
+#[test]
+fn a_secret_in_a_script_and_an_expression_that_misses_a_variable_are_found() {
+    let workflow = "jobs:
+  test:
+    steps:
+      - {run: echo EARLY=1 >>$GITHUB_ENV, shell: 'sbx ci step {0}'}
+      - uses: me/sbx-fork/action@v1
+      - run: echo V=1 >>$GITHUB_ENV
+      - {if: env.V == 1, run: make}
+      - {uses: a/b@v1, with: {x: '${{ env.EARLY }}', y: '${{ env.OTHER }}'}}
+      - run: login ${{ secrets.K }} env.V
+      - {run: login $V, env: {K: '${{ secrets.K }}'}}
+";
+    let expected = [
+        "7:14 workflow-unseen-variable",
+        "8:34 workflow-unseen-variable",
+        "9:9 workflow-secret-in-script",
+    ];
+    assert_eq!(findings(workflow), expected);
+
+    let scratch = Scratch::new();
+    scratch.write("other/action/action.yml", include_str!("../../action/action.yml"));
+    let local = "jobs: {a: {steps: [{uses: ./action}, {run: make}]}}";
+    scratch.write("other/.github/workflows/ci.yml", local);
+    scratch.sh("sbx check other/.github/workflows/ci.yml").ok();
+}

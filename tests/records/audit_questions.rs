@@ -57,6 +57,21 @@ fn runs_are_found_by_host_program_and_package() {
 }
 
 #[test]
+fn a_search_says_what_it_could_not_see() {
+    let scratch = Scratch::new();
+    scratch.sh("sbx run -- true").ok();
+    let search = || scratch.sh("sbx audit tail --host a.invalid").ok();
+    assert!(!search().stderr.contains("unrecorded"));
+    scratch.sh("sbx run --net -- true").ok();
+    search().says("1 run may have reached it unrecorded");
+    scratch.sh("sbx audit tail --host https://a.invalid/").exits(2).says("holds no URLs");
+
+    let old = Scratch::new();
+    Writer::new(&old.state()).runs(1, "old", 1);
+    old.sh("sbx audit show").ok().prints("Not recorded").prints("an sbx before 0.3.0");
+}
+
+#[test]
 #[cfg(feature = "postgres")]
 fn the_fleets_table_answers_the_same_and_grows_with_a_run() {
     use crate::common::{skip, wait_until};

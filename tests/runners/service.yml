@@ -43,7 +43,7 @@ jobs:
           print("python in", os.environ["SBX_SANDBOX"], os.environ["STAGE"])
         env:
           STAGE: step
-      - shell: sh
+      - shell: sh -eu {0}
         run: echo "sh in $SBX_SANDBOX"
       - name: Release
         run: test ! -e ~/flavour && echo "released with ${#NPM_TOKEN} letters"

@@ -126,6 +126,19 @@ impl Dialer {
     }
 
     pub async fn dial(&self, host: &Host, port: u16, purpose: Purpose) -> Result<Dialled, Failure> {
+        let dialled = self.dial_by_any(host, port, purpose).await;
+        if let Err(Failure::Unreachable(_)) = dialled {
+            self.traffic().note_unreached(format!("{host}:{port}"));
+        }
+        dialled
+    }
+
+    async fn dial_by_any(
+        &self,
+        host: &Host,
+        port: u16,
+        purpose: Purpose,
+    ) -> Result<Dialled, Failure> {
         let Some(spare) = &self.upstreams.spare else {
             return self.dial_by(&self.upstreams, host, port, purpose).await;
         };

@@ -76,8 +76,14 @@ impl Evidence<'_> {
 
     pub(super) fn runs_only(&self, known: &[&str]) -> bool {
         let is_known = |program: &Path| known.iter().any(|name| program.ends_with(name));
-        match self.programs {
-            [] => self.command.first().is_some_and(|first| is_known(first.as_ref())),
+        let first = self.command.first();
+        // What reads a script stands where the shell of `-c` does, which is not among the programs.
+        let mut programs: Vec<_> = self.programs.iter().collect();
+        if !self.scripts.is_empty() {
+            programs.retain(|program| first.is_none_or(|first| first != program.as_str()));
+        }
+        match &programs[..] {
+            [] => first.is_some_and(|first| is_known(first.as_ref())),
             programs => programs.iter().all(|program| is_known(program.as_ref())),
         }
     }

@@ -47,6 +47,7 @@ impl Evidence<'_> {
         };
         (is_online && PROXIES.contains(&&*name.to_lowercase()))
             || self.command.iter().any(|word| in_command(word))
+            || self.scripts.iter().any(|lines| in_command(lines.as_ref()))
             || (!self.has_succeeded()
                 && self.stderr.is_some_and(|text| mentions(text, name).next().is_some()))
     }

@@ -75,6 +75,8 @@ pub struct Evidence<'a> {
     pub paths: &'a [PathUse],
     pub programs: &'a [String],
     pub calls: &'a [ProgramCall],
+    /// Of each script that it runs, the lines that name a secret variable.
+    pub scripts: &'a [String],
     /// The end of it, where sbx could see that. It may have stdout's lines among its own.
     pub stderr: Option<&'a str>,
     pub traffic: &'a crate::net::Traffic,

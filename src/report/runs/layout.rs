@@ -29,6 +29,13 @@ impl Section {
         self.add(label, values.into_iter().map(|value| value.to_string()).collect(), true);
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn change_values(&mut self, change: impl Fn(&str) -> String) {
+        for value in self.rows.iter_mut().flat_map(|row| &mut row.values) {
+            *value = change(value);
+        }
+    }
+
     fn add(&mut self, label: &str, values: Vec<String>, is_list: bool) {
         if !values.is_empty() {
             self.rows.push(Row { label: label.into(), values, is_list });

@@ -1,5 +1,7 @@
 //! Runs of the audit log, for a person.
 
+#[cfg(target_os = "linux")]
+pub mod job;
 mod layout;
 mod sections;
 mod totals;
@@ -12,7 +14,7 @@ use jiff::tz::TimeZone;
 use crate::audit::{Receiver, Run};
 use crate::output::terminal::escape;
 pub use sections::{result, took};
-pub use totals::AuditTotals;
+pub use totals::{AuditTotals, may_lack_hosts};
 
 /// How runs of the audit log are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

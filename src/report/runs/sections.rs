@@ -9,7 +9,7 @@ use super::totals::{AuditTotals, gaps, script};
 use crate::audit::{Event, Left, Outcome, Run};
 
 /// The kinds of grant, in the order in which they are shown.
-const GRANTS: [(&str, &str); 19] = [
+pub(super) const GRANTS: [(&str, &str); 19] = [
     ("workspace", "Workspace"),
     ("write", "May write"),
     ("read", "May read"),
@@ -37,6 +37,7 @@ pub fn of_task(task: &str, totals: &AuditTotals) -> Section {
     section.words("Runs", [format!("{runs} ({failed} failed, {refused} refused)")]);
     section.words("Hosts reached", &totals.hosts_reached);
     section.words("Hosts refused", &totals.hosts_refused);
+    section.words("Hosts unreached", &totals.hosts_unreached);
     section.list("Install scripts", &totals.install_scripts);
     section.list("Not recorded", &totals.incomplete);
     section
@@ -81,12 +82,13 @@ fn add_start(section: &mut Section, run: &Run, zone: &TimeZone) {
     section.words("Approved by", approval.as_ref().and_then(|by| by.as_str()));
 }
 
-fn add_activity(section: &mut Section, run: &Run, zone: &TimeZone) {
+pub(super) fn add_activity(section: &mut Section, run: &Run, zone: &TimeZone) {
     let activity = &run.activity;
     let event = |it: &Event| format!("{} {}", zone.to_datetime(it.time).strftime("%T"), it.text);
     section.list("Grants changed", activity.grant_changes.iter().map(event));
     section.words("Hosts reached", &activity.hosts_reached);
     section.words("Hosts refused", &activity.hosts_refused);
+    section.words("Hosts unreached", &activity.hosts_unreached);
     let counts = [
         (run.counts.requests, "requests allowed"),
         (run.counts.requests_refused, "requests refused"),
@@ -104,7 +106,7 @@ fn add_activity(section: &mut Section, run: &Run, zone: &TimeZone) {
     section.list("Agent's commands", activity.agent_commands.iter().map(event));
 }
 
-fn add_left(section: &mut Section, left: &Left) {
+pub(super) fn add_left(section: &mut Section, left: &Left) {
     section.words("Leftovers", &left.leftovers);
     section.words("Left at", &left.paths);
     section.words("Stage", &left.stage);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::audit::{InstallScript, Outcome, Run};
+use crate::audit::{InstallScript, Kind, Outcome, Run};
 
 /// Keeps the memory flat, however many runs there are.
 const MOST_LISTED: usize = 1024;
@@ -22,6 +22,8 @@ pub struct AuditTotals {
     pub hosts_reached: BTreeSet<String>,
     /// The same. A name that was only looked up has no port.
     pub hosts_refused: BTreeSet<String>,
+    /// Those that were allowed, and had no address or did not answer.
+    pub hosts_unreached: BTreeSet<String>,
     /// Each as `NAME@VERSION (ECOSYSTEM SCRIPT)`.
     pub install_scripts: BTreeSet<String>,
     /// What the records or these lists lack, and why.
@@ -40,6 +42,7 @@ impl AuditTotals {
         for (all, more) in [
             (&mut self.hosts_reached, &activity.hosts_reached),
             (&mut self.hosts_refused, &activity.hosts_refused),
+            (&mut self.hosts_unreached, &activity.hosts_unreached),
             (&mut self.install_scripts, &scripts),
             (&mut self.incomplete, &gaps(run)),
         ] {
@@ -65,8 +68,18 @@ pub fn script(script: &InstallScript) -> String {
 /// What the record of `run` lacks.
 pub fn gaps(run: &Run) -> Vec<String> {
     let mut gaps = run.activity.incomplete.clone();
+    // Each run has a grant, if only of its workspace.
+    if run.kind == Kind::Shell && run.grants.is_empty() && !run.blocked {
+        gaps.push("grants, programs and install scripts: an sbx before 0.3.0 wrote this".into());
+    }
     if run.outcome == Outcome::Unfinished {
         gaps.push("a run has no end: it goes on, or its sbx was killed".into());
     }
     gaps
+}
+
+/// Whether `run` may have reached a host that its record does not name.
+pub fn may_lack_hosts(run: &Run) -> bool {
+    let is_old = run.kind == Kind::Shell && run.grants.is_empty() && !run.blocked;
+    is_old || run.activity.incomplete.iter().any(|gap| gap.contains("hosts"))
 }

@@ -15,6 +15,7 @@ use crate::plan::{Invocation, Limits, Options, Plan, Variables};
 use crate::policy::Policy;
 use crate::report::differences::Before;
 use crate::scan::{ProgramCall, Subject};
+use crate::secrets::is_secret_variable;
 use crate::service::check::Judged;
 use crate::service::run::{Request, shell};
 
@@ -28,6 +29,8 @@ pub struct Command {
     pub paths: Vec<(OsString, bool)>,
     pub programs: Vec<String>,
     pub calls: Vec<ProgramCall>,
+    /// Of each script that it runs, the lines that name a secret variable of the caller's.
+    pub scripts: Vec<String>,
 }
 
 /// What a command has of its own in a sandbox that somebody else has opened.
@@ -87,8 +90,32 @@ impl Command {
             paths: judged.paths.iter().map(|used| (used.path.clone().into(), used.write)).collect(),
             programs: judged.programs.clone(),
             calls: judged.calls.clone(),
+            scripts: lines_about_secrets(judged),
         }
     }
+}
+
+fn lines_about_secrets(judged: &Judged) -> Vec<String> {
+    const MOST_BYTES: usize = 64 << 10;
+    let mut names = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        if is_secret_variable(&name, &value) {
+            names.extend(name.into_string());
+        }
+    }
+    let mut scripts = Vec::new();
+    let mut bytes = 0;
+    for source in judged.sources.iter().filter(|source| source.is_run()) {
+        let mut kept = String::new();
+        for line in source.text.lines().filter(|line| !line.trim_start().starts_with('#')) {
+            if bytes + line.len() < MOST_BYTES && names.iter().any(|name| line.contains(name)) {
+                bytes += line.len();
+                kept.extend([line, "\n"]);
+            }
+        }
+        scripts.push(kept);
+    }
+    scripts
 }
 
 impl Running {

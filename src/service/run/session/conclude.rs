@@ -45,6 +45,7 @@ pub fn report(
         paths: &paths,
         programs: &command.programs,
         calls: &command.calls,
+        scripts: &command.scripts,
         stderr,
     };
     let is_confined = enforces(backend, Capability::Files);

@@ -128,6 +128,7 @@ impl Trails {
             if !command.has_ended || (!is_any_running && at == last) {
                 command.trail.note_hosts(&traffic.reached, false);
                 command.trail.note_hosts(&traffic.refused, true);
+                command.trail.note_unreached(&traffic.unreached);
             }
         }
     }
