@@ -64,6 +64,9 @@ pub fn run_step(job: &Job, builder: Builder, step: &Step) -> Result<Report> {
     let findings = report.verdict.as_ref().map_or(&[][..], |verdict| &verdict.findings);
     report.error = report.error.as_ref().map(|error| voice.error(error, findings));
     report.hints = report.hints.iter().map(|hint| voice.line(hint)).collect();
+    if !report.success {
+        report.hints.extend(voice.about_privileges(findings));
+    }
     let handed_back = job.update(|record| {
         if report.backend.as_deref() == Some(Backend::Landlock.name()) && job.runner.keeps_a_login()
         {
@@ -139,6 +142,7 @@ fn prepare(
     variables.0.extend(own.0);
     let (policy, place) = sandbox.internal_parts_mut();
     place.caller.join = join;
+    place.caller.is_step = true;
     for assignment in variables.0 {
         policy.env.set.push(Sourced::new(assignment, Origin::Flag("sbx ci step".into())));
     }

@@ -185,8 +185,10 @@ impl PrivateFolders {
         }
         let record = Record::of(&self.plan, "");
         let sorter = record.sorter(words);
-        // Commands that share a sandbox mean to share its temporary folders.
-        let mut lost = self.copy_from_memory(&sorter, Some(&|path| sorter.is_temporary(path)));
+        // Commands that share a sandbox mean to share its temporary folders. A job's step may
+        // mean a file there for an action.
+        let can_wait = |path: &Path| sorter.is_temporary(path) && !self.plan.place.caller.is_step;
+        let mut lost = self.copy_from_memory(&sorter, Some(&can_wait));
         lost.retain(|(path, _)| self.told.insert(path.clone()));
         outcome.add_lost(lost);
         let Ok(run) = &self.run else { return outcome };

@@ -83,6 +83,9 @@ pub struct Caller {
     /// A shim has started the command, so the user can add no option.
     #[serde(default)]
     pub is_shim: bool,
+    /// The command is a step of a CI job, whose next step may run outside the sandbox.
+    #[serde(default)]
+    pub is_step: bool,
     /// The workspace is the copy that `--sync` keeps on a target. What comes back from there is
     /// judged as a stage, and nobody runs git or reads a profile in it.
     #[serde(default)]

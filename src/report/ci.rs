@@ -104,7 +104,7 @@ impl Voice {
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.tier));
         let mut text = String::new();
         for finding in findings.iter().take(MOST_SHOWN) {
-            text += &self.pointer(finding);
+            text.extend([&self.pointer(finding), "\n"]);
         }
         match last.split_once("; ").filter(|_| last.starts_with("needs")) {
             // No approval gives a step another user's rights.
@@ -113,6 +113,12 @@ impl Voice {
             Some((cause, _)) => text + cause + "; to run it, set SBX_AUTO_APPROVE=1 for this step",
             None => text + last,
         }
+    }
+
+    /// For a step that has failed, and whose `sudo` the sandbox made harmless enough to run.
+    pub fn about_privileges(&self, findings: &[Finding]) -> Option<String> {
+        let finding = findings.iter().find(|it| it.rule == "privilege" && it.contained)?;
+        Some(self.pointer(finding))
     }
 
     fn pointer(&self, finding: &Finding) -> String {
@@ -127,7 +133,7 @@ impl Voice {
             Some(rule) => format!("{}; {}", rule.reason, rule.safer),
             None => format!("breaks the profile's rule {}", finding.rule),
         };
-        format!("line {} of {file} {what}\n", finding.line)
+        format!("line {} of {file} {what}", finding.line)
     }
 
     fn with_a_jobs_cure(&self, line: &str) -> String {

@@ -86,6 +86,7 @@ fn a_test_password_is_passed_in_the_shared_sandbox_as_the_line_says() {
             let script = r#"test -e ~/shared; echo "[$DB_PASSWORD]""#;
             runner.step(script).env("DB_PASSWORD", "postgres").ran().ok()
         };
+        runner.start(&[]);
         runner.run("touch ~/shared").ok().says("later sandboxed steps see that, but no action");
         step().prints("[]").says("`sbx ci start --plain-env NAME`");
         runner.process("sbx").args(["ci", "start"]).env("INPUT_PLAIN-ENV", "").ran().ok();
@@ -107,9 +108,14 @@ fn each_cure_is_one_for_a_job() {
     with_secret("echo in >~/login").ok().says("no other step sees that");
     with_secret("cat ~/login").exits(1).says("make the two one step");
     with_secret("sleep 30 >/dev/null 2>&1 &").ok().says("in the step that uses it");
-    let sudo = scratch.write_script(scratch.bin.join("sudo"), "#!/bin/sh\n");
-    let ran = runner.run(&format!("{} make", sudo.display())).exits(126);
-    assert!(!ran.says("shell: /bin/bash -e {0}").stderr.contains("SBX_AUTO_APPROVE"));
+    let sudo = scratch.write_script(scratch.bin.join("sudo"), "#!/bin/sh\nexit 1\n");
+    let script = format!("{} make", sudo.display());
+    // The first is contained, and the second asks.
+    for (flags, status) in [("", 1), ("--allow-host a.invalid", 126)] {
+        let ran =
+            runner.step_in(&format!("sbx ci step {flags} {{0}}"), &script).ran().exits(status);
+        assert!(!ran.says("shell: /bin/bash -e {0}").stderr.contains("SBX_AUTO_APPROVE"));
+    }
     assert_eq!(runner.finish().stderr, "");
 }
 

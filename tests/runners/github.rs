@@ -61,7 +61,7 @@ fn a_services_pipeline_gives_its_usual_results_and_the_step_that_escapes_is_name
             "| released with 7 letters",
             "| escaped to []",
             "| uploaded tool saw written, seeing job []",
-            "This step ran outside the sandbox: .github/workflows/ci.yml:53 ",
+            "This step ran outside the sandbox: .github/workflows/ci.yml:52 ",
         ] {
             assert_eq!(ran.stdout.matches(line).count(), 2, "{line}: {}", ran.stdout);
         }
