@@ -100,7 +100,8 @@ impl Voice {
             return error.lines().map(|line| self.line(line)).collect::<Vec<_>>().join("\n");
         }
         const MOST_SHOWN: usize = 10;
-        let mut findings: Vec<_> = findings.iter().filter(|finding| finding.asks()).collect();
+        let mut findings: Vec<_> =
+            findings.iter().filter(|it| it.asks() || it.rule == "privilege").collect();
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.tier));
         let mut text = String::new();
         for finding in findings.iter().take(MOST_SHOWN) {

@@ -109,11 +109,11 @@ fn each_cure_is_one_for_a_job() {
     with_secret("cat ~/login").exits(1).says("make the two one step");
     with_secret("sleep 30 >/dev/null 2>&1 &").ok().says("in the step that uses it");
     let sudo = scratch.write_script(scratch.bin.join("sudo"), "#!/bin/sh\nexit 1\n");
-    let script = format!("{} make", sudo.display());
+    let git = scratch.write_script(scratch.bin.join("git"), "#!/bin/sh\n");
     // The first is contained, and the second asks.
-    for (flags, status) in [("", 1), ("--allow-host a.invalid", 126)] {
-        let ran =
-            runner.step_in(&format!("sbx ci step {flags} {{0}}"), &script).ran().exits(status);
+    for (command, status) in [("make".into(), 1), (format!("{} reset --hard", git.display()), 126)]
+    {
+        let ran = runner.run(&format!("{} {command}", sudo.display())).exits(status);
         assert!(!ran.says("shell: /bin/bash -e {0}").stderr.contains("SBX_AUTO_APPROVE"));
     }
     assert_eq!(runner.finish().stderr, "");
