@@ -208,7 +208,11 @@ fn a_refusal_is_named_though_the_command_succeeds() {
 
     let ran = scratch.sh("sbx run -c 'curl -s http://api.test | cat'").ok().says("api.test");
     assert_eq!(ran.stderr.lines().count(), 1, "{ran:?}");
+    // A script is the command's own text.
+    scratch.write_script("script", "#!/bin/sh\ncurl -s http://api.test; true\n");
+    scratch.sh("sbx run ./script").ok().says("api.test");
     // A tool may look for an update, and do without.
-    scratch.write_script("tool", "#!/bin/sh\ncurl -s http://updates.test; true\n");
+    scratch.write("settings", "url = http://updates.test\n");
+    scratch.write_script("tool", "#!/bin/sh\ncurl -s -K settings; true\n");
     assert_eq!(scratch.sh("sbx run ./tool").ok().stderr, "");
 }
