@@ -12,6 +12,8 @@ pub struct Process {
     pub ticks: u64,
     /// When it began. With its id, this tells it from any other process.
     pub start: u64,
+    /// It is no thread, and no longer a copy of its parent.
+    pub has_called_exec: bool,
 }
 
 /// This process as /proc counts it, which for the host's /proc is not as getpid does.
@@ -65,5 +67,7 @@ pub fn read_stat(pid: i32) -> Option<Process> {
     let parent = fields.get(1)?.parse().ok()?;
     let resident_pages = fields.get(21)?.parse().ok()?;
     let start = fields.get(19)?.parse().ok()?;
-    Some(Process { pid, parent, is_zombie, ticks, start, resident_pages })
+    let flags: u32 = fields.get(6)?.parse().ok()?;
+    let has_called_exec = flags & libc::PF_FORKNOEXEC as u32 == 0;
+    Some(Process { pid, parent, is_zombie, ticks, start, has_called_exec, resident_pages })
 }

@@ -82,6 +82,47 @@ fn the_end_of_a_shells_job_does_not_fail_its_exec() {
     assert_eq!(starts(&latest(&scratch), "true"), 300);
 }
 
+/// Python's handlers lack `SA_RESTART`, and these signals come too fast for a watched call to miss.
+#[test]
+fn no_signal_fails_an_exec_and_each_is_counted_once() {
+    const RESTLESS: &str = "
+import os, signal, time
+for _ in range(50):
+    if os.fork() == 0:
+        signal.signal(signal.SIGWINCH, lambda *_: None)
+        target = os.getpid()
+        if os.fork() == 0:
+            for _ in range(2000):
+                try: os.kill(target, signal.SIGWINCH)
+                except OSError: break
+            os._exit(0)
+        time.sleep(0.001)
+        os.execv('/bin/true', ['true'])
+    assert os.wait()[1] == 0";
+    let Some(_) = need("python3") else { return };
+    each_wall(|scratch| {
+        scratch.sbx(["run", "--", "/usr/bin/python3", "-c", RESTLESS]).ran().ok();
+        assert_eq!(starts(&latest(scratch), "true"), 50);
+    });
+}
+
+#[test]
+fn a_static_program_and_one_of_go_are_counted_once() {
+    let Some((go, _)) = need("go").zip(need("cc")) else { return };
+    let scratch = Scratch::new();
+    scratch.write("static.c", "int main(void) { return 0; }");
+    scratch.write("main.go", "package main\nfunc main() {}");
+    let build = format!(
+        "cc -static -o static static.c && CGO_ENABLED=0 {} build -o gopher main.go",
+        go.display()
+    );
+    scratch.sh(&build).ok();
+    scratch.sh("sbx run -c './static; ./gopher; ./gopher'").ok();
+    let run = latest(&scratch);
+    let of_go = if cfg!(target_arch = "x86_64") { 2 } else { 0 };
+    assert_eq!((starts(&run, "static"), starts(&run, "gopher")), (1, of_go), "{run}");
+}
+
 #[test]
 fn joined_commands_keep_their_own_programs_also_in_the_background() {
     let Some(_) = need("curl") else { return };

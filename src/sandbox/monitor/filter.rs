@@ -1,9 +1,8 @@
 //! Which calls wait for the monitor.
 //!
 //! A watched call can fail with EINTR if a handler runs before the monitor has taken it. So without
-//! `--explain` only rare calls are watched, and `shells` keeps a shell's own children from
-//! interrupting those. A write to a terminal's stderr is watched too, which a signal can interrupt in
-//! any case.
+//! `--explain` only rare calls are watched, and none that a shell makes for its own children. A write
+//! to a terminal's stderr is watched too, which a signal can interrupt in any case.
 
 use std::io;
 use std::ops::Range;
@@ -25,6 +24,14 @@ pub const RENAMES: &[c_long] = &[
     #[cfg(target_arch = "x86_64")]
     SYS_rename,
 ];
+
+/// What each program calls as it starts, before it can have a handler. Go has no C library, and
+/// calls only the first.
+#[cfg(target_arch = "x86_64")]
+pub const THREAD_SETUP: c_long = SYS_arch_prctl;
+#[cfg(not(target_arch = "x86_64"))]
+pub const THREAD_SETUP: c_long = SYS_set_tid_address;
+const ARCH_SET_FS: u32 = 0x1002;
 
 /// Where `seccomp_data` has the call's number, and the low halves of its first two arguments.
 const NUMBER: u32 = 0;
@@ -66,12 +73,15 @@ pub fn try_apart() -> io::Result<()> {
 pub fn for_command(setup: &Setup, explains: bool) -> Vec<sock_filter> {
     // A process group whose leader lies outside the PID namespace has no id inside.
     let watches_terminal = group_of(0) == 0 && std::fs::File::open("/dev/tty").is_ok();
-    let mut whole = if explains { calls::instructions() } else { Vec::new() };
+    let mut whole = Vec::new();
+    if explains {
+        whole.extend(calls::instructions());
+        whole.extend(shells::instructions());
+    }
     if setup.watches_stderr {
         whole.extend(stderr_instructions());
     }
-    whole.extend(shells::instructions());
-    let mut also = vec![SYS_execve, SYS_execveat];
+    let mut also = Vec::new();
     if let Walls::Landlock { network, .. } = setup.walls {
         also.extend(modes::CALLS);
         if network == NetworkWall::Monitor {
@@ -112,6 +122,13 @@ fn program(own_ids: &[Range<u32>], also: &[c_long], watches_terminal: bool) -> V
     let at_least = |value, yes, no| (BPF_JMP | BPF_JGE | BPF_K, value, yes, no);
     let mut steps = vec![load(NUMBER)];
     steps.extend(RENAMES.iter().chain(also).map(|call| equals(*call as u32, Watch, Next)));
+    if cfg!(target_arch = "x86_64") {
+        steps.push(equals(THREAD_SETUP as u32, Next, Skip(2)));
+        steps.push(load(FIRST));
+        steps.push(equals(ARCH_SET_FS, Watch, Allow));
+    } else {
+        steps.push(equals(THREAD_SETUP as u32, Watch, Next));
+    }
     if watches_terminal {
         steps.push(equals(SYS_ioctl as u32, Next, Skip(2)));
         steps.push(load(SECOND));

@@ -139,8 +139,8 @@ fn serve(
         let answer = match call.number {
             libc::SYS_kill => outsiders.answer(call.arguments[0] as i32),
             libc::SYS_ioctl if terminal::hands_back(&call) => Answer::Succeed,
-            libc::SYS_execve | libc::SYS_execveat => {
-                observer.programs().witness(label.command, &call);
+            filter::THREAD_SETUP => {
+                observer.programs().witness(label.command, call.thread);
                 Answer::Continue
             }
             libc::SYS_rt_sigaction => {

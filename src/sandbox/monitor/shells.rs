@@ -1,8 +1,7 @@
-//! Keeps the end of a background job from failing a shell's next call.
+//! Under `--explain`: keeps the end of a background job from failing a shell's next call.
 //!
 //! dash handles SIGCHLD without SA_RESTART. A watched call that the signal interrupts then fails with
-//! EINTR, which it never does bare: `exec` fails, or under `--explain` `[ -f x ]` is false. So the monitor
-//! adds that flag as the
+//! EINTR, which `stat` never does bare, and `[ -f x ]` is false. So the monitor adds that flag as the
 //! handler is installed. It does so only for a handler that blocks every signal, as dash's does:
 //! Python and Perl need the interruption to run theirs while they wait in `read`.
 

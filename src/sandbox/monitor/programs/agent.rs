@@ -48,14 +48,12 @@ impl Lineage {
     }
 
     /// For the process of the run's own command.
-    pub fn begin_with(&mut self, thread: i32) {
-        if let Some(process) = tree::read_stat(thread) {
-            self.give(process, Role::Agent);
-        }
+    pub fn begin_with(&mut self, exec: &Exec) {
+        self.give(exec.process, Role::Agent);
     }
 
-    pub fn command_of(&mut self, exec: &mut Exec) -> Option<AgentCommand> {
-        let process = tree::read_stat(exec.thread)?;
+    pub fn command_of(&mut self, exec: &Exec) -> Option<AgentCommand> {
+        let process = exec.process;
         let own = self.role_of(&process);
         let above = own.or_else(|| self.role_above(process)).unwrap_or(Role::Helper);
         let words = exec.arguments();

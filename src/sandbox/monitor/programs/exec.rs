@@ -1,167 +1,95 @@
-//! The arguments of a waiting `execve`.
+//! A program that has just been started.
+//!
+//! `execve` itself is not watched, since a signal's handler could fail it with EINTR while it waits.
+//! The monitor takes the call by which the new program sets its first thread up. No handler outlives
+//! an exec, so nothing can interrupt that one.
 
-use std::ffi::OsString;
-use std::io;
-use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{self, FileType, Mode, OFlags, ResolveFlags};
-use rustix::io::Errno;
-
 use crate::sandbox::monitor::paths::read_path;
-use crate::sys::notify::{Notification, read_memory};
+use crate::sandbox::tree::{self, Process};
 
-const PAGE: usize = 4096;
-/// The strings of one list mostly lie in a few pages, so each is read once.
-const MOST_PAGES: usize = 32;
-const MOST_STRINGS: usize = 4096;
 /// Of all the arguments. It is more than Linux allows for one, so a shell's text is read whole.
-const MOST_ARGUMENT_BYTES: usize = 160 << 10;
+const MOST_ARGUMENT_BYTES: u64 = 160 << 10;
+const MOST_ENVIRONMENT_BYTES: u64 = 1 << 20;
 const MOST_VARIABLE_BYTES: usize = 512;
+/// Linux follows this many `#!` lines, and each adds a program and at most one option.
+const MOST_INTERPRETER_WORDS: usize = 2 * 5;
 
 pub struct Exec {
-    pub thread: i32,
+    pub process: Process,
     /// Absolute, as the sandbox sees it, with its links left as they are.
     pub program: PathBuf,
-    arguments: u64,
-    variables: u64,
-    pages: Vec<(u64, Vec<u8>)>,
+    /// What the kernel told it at its start. The addresses in it differ from one start to the next.
+    pub auxiliary_vector: Vec<u8>,
+    /// As it was given to `execve`.
+    given: PathBuf,
 }
 
 impl Exec {
-    /// `None` if the call will fail, as most do that search `PATH`. It is an error if the caller
-    /// lets nobody read it.
-    pub fn of(call: &Notification) -> io::Result<Option<Self>> {
-        let thread = call.thread;
-        let [first, second, third, fourth, ..] = call.arguments;
-        let (folder, name, arguments, variables) = match call.number {
-            libc::SYS_execveat => (first as i32, second, third, fourth),
-            _ => (libc::AT_FDCWD, first, second, third),
-        };
-        let start = |link: String| std::fs::read_link(format!("/proc/{thread}/{link}"));
-        let found =
-            |program| Ok(Some(Self { thread, program, arguments, variables, pages: Vec::new() }));
-        let program = match read_path(thread, name)? {
-            Some(path) if let Some(program) = behind_own_link(thread, &path) => {
-                return found(program);
-            }
-            Some(path) if path.is_absolute() => path,
-            Some(path) if folder == libc::AT_FDCWD => start("cwd".into())?.join(path),
-            Some(path) => start(format!("fd/{folder}"))?.join(path),
-            None if folder == libc::AT_FDCWD => return Ok(None),
-            // The descriptor is the program's own, which may have no name in any folder.
-            None => return found(start(format!("fd/{folder}"))?),
-        };
-        if cannot_run(thread, &program) {
+    /// `None` for a thread or a fork that sets itself up, and for one that has been killed. It is an
+    /// error if the program lets nobody read it.
+    pub fn of(thread: i32) -> io::Result<Option<Self>> {
+        let Some(process) = tree::read_stat(thread).filter(|process| process.has_called_exec)
+        else {
             return Ok(None);
-        }
-        found(program.components().collect())
+        };
+        let auxiliary_vector = read(thread, "auxv", 4096)?;
+        let (words, _) = auxiliary_vector.as_chunks();
+        let entry = words.chunks_exact(2).find(|it| u64::from_ne_bytes(it[0]) == libc::AT_EXECFN);
+        let Some(entry) = entry else { return Ok(None) };
+        let Some(given) = read_path(thread, u64::from_ne_bytes(entry[1]))? else { return Ok(None) };
+        let link = |name: &str| std::fs::read_link(format!("/proc/{thread}/{name}"));
+        let program = match &given {
+            // A path such as `/proc/self/fd/3` would tell a reader nothing.
+            path if path.starts_with("/proc") || path.starts_with("/dev/fd") => link("exe")?,
+            path if path.is_absolute() => path.components().collect(),
+            path => link("cwd")?.join(path).components().collect(),
+        };
+        Ok(Some(Self { process, program, auxiliary_vector, given }))
     }
 
     pub fn name(&self) -> &str {
         self.program.file_name().and_then(|name| name.to_str()).unwrap_or_default()
     }
 
-    pub fn arguments(&mut self) -> Vec<OsString> {
-        let mut arguments = Vec::new();
-        let mut room = MOST_ARGUMENT_BYTES;
-        for address in self.list(self.arguments) {
-            let argument = self.string(address, room);
-            room -= argument.len();
-            arguments.push(OsString::from_vec(argument));
-            if room == 0 {
-                break;
-            }
-        }
-        arguments
+    /// Without the interpreter that the kernel puts before a script.
+    pub fn arguments(&self) -> Vec<OsString> {
+        let mut words = self.strings("cmdline", MOST_ARGUMENT_BYTES);
+        let first = Path::new(words.first().map_or(OsStr::new(""), OsString::as_os_str));
+        let may_be_interpreter = first.is_absolute() && first.file_name() != self.given.file_name();
+        let script = words.iter().take(MOST_INTERPRETER_WORDS + 1).position(|it| *it == self.given);
+        words.split_off(script.filter(|_| may_be_interpreter).unwrap_or(0))
     }
 
     /// The names and values of the variables whose names begin with one of `starts`.
-    pub fn variables(&mut self, starts: &[&[u8; 4]]) -> Vec<(String, String)> {
+    pub fn variables(&self, starts: &[&str]) -> Vec<(String, String)> {
         let mut variables = Vec::new();
-        for address in self.list(self.variables) {
-            let start = self.bytes_at(address).first_chunk();
-            if start.is_some_and(|start| !starts.contains(&start)) {
-                continue;
-            }
-            let setting = self.string(address, MOST_VARIABLE_BYTES);
-            if let Some((name, value)) = String::from_utf8_lossy(&setting).split_once('=') {
+        for setting in self.strings("environ", MOST_ENVIRONMENT_BYTES) {
+            let setting = &setting.as_bytes()[..setting.len().min(MOST_VARIABLE_BYTES)];
+            if starts.iter().any(|start| setting.starts_with(start.as_bytes()))
+                && let Some((name, value)) = String::from_utf8_lossy(setting).split_once('=')
+            {
                 variables.push((name.into(), value.into()));
             }
         }
         variables
     }
 
-    /// The pointers at `address`, up to the null.
-    fn list(&mut self, mut address: u64) -> Vec<u64> {
-        let mut pointers = Vec::new();
-        while address != 0 && pointers.len() < MOST_STRINGS {
-            let Some(word) = self.bytes_at(address).first_chunk() else { break };
-            match u64::from_ne_bytes(*word) {
-                0 => break,
-                pointer => pointers.push(pointer),
-            }
-            address = address.wrapping_add(size_of::<u64>() as u64);
-        }
-        pointers
-    }
-
-    fn string(&mut self, address: u64, limit: usize) -> Vec<u8> {
-        let mut string = Vec::new();
-        while string.len() < limit {
-            let bytes = self.bytes_at(address.wrapping_add(string.len() as u64));
-            let bytes = &bytes[..bytes.len().min(limit - string.len())];
-            let end = memchr::memchr(0, bytes);
-            string.extend(&bytes[..end.unwrap_or(bytes.len())]);
-            if end.is_some() || bytes.is_empty() {
-                break;
-            }
-        }
-        string
-    }
-
-    /// From `address` to the end of its page. It is empty if that cannot be read.
-    fn bytes_at(&mut self, address: u64) -> &[u8] {
-        let offset = address as usize % PAGE;
-        let start = address - offset as u64;
-        let at = self.pages.iter().rposition(|(known, _)| *known == start).unwrap_or_else(|| {
-            if self.pages.len() == MOST_PAGES {
-                self.pages.clear();
-            }
-            let mut page = vec![0; PAGE];
-            let length = read_memory(self.thread, start, &mut page).len();
-            page.truncate(length);
-            self.pages.push((start, page));
-            self.pages.len() - 1
-        });
-        self.pages[at].1.get(offset..).unwrap_or_default()
+    /// The process was readable a moment ago, so a failure means that it has been killed.
+    fn strings(&self, file: &str, limit: u64) -> Vec<OsString> {
+        let bytes = read(self.process.pid, file, limit).unwrap_or_default();
+        let string = |it: &[u8]| OsStr::from_bytes(it.strip_suffix(b"\0").unwrap_or(it)).into();
+        bytes.split_inclusive(|byte| *byte == 0).map(string).collect()
     }
 }
 
-/// A path such as `/proc/self/fd/3` would tell a reader nothing.
-fn behind_own_link(thread: i32, path: &Path) -> Option<PathBuf> {
-    let link = path.strip_prefix("/proc/self").or_else(|_| path.strip_prefix("/dev")).ok()?;
-    std::fs::read_link(Path::new(&format!("/proc/{thread}")).join(link)).ok()
-}
-
-/// True only if that is certain.
-fn cannot_run(thread: i32, program: &Path) -> bool {
-    // What these lead to depends on who looks.
-    if program.starts_with("/proc") || program.starts_with("/dev/fd") {
-        return false;
-    }
-    match find(thread, program).and_then(fs::fstat) {
-        Ok(file) => !FileType::from_raw_mode(file.st_mode).is_file() || file.st_mode & 0o111 == 0,
-        Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS) => true,
-        Err(_) => false,
-    }
-}
-
-/// A link that is absolute starts at the caller's root, and not at ours.
-fn find(thread: i32, program: &Path) -> Result<OwnedFd, Errno> {
-    let flags = OFlags::PATH | OFlags::CLOEXEC;
-    let root =
-        fs::open(format!("/proc/{thread}/root"), flags, Mode::empty()).or(Err(Errno::PERM))?;
-    fs::openat2(root, program, flags, Mode::empty(), ResolveFlags::IN_ROOT)
+fn read(thread: i32, file: &str, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(limit.min(16 << 10) as usize);
+    File::open(format!("/proc/{thread}/{file}"))?.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

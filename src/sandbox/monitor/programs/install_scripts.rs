@@ -13,8 +13,8 @@ const NPM_SCRIPTS: [&str; 7] =
     ["preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare"];
 const MOST_METADATA: u64 = 256 << 10;
 
-pub fn of(exec: &mut Exec) -> Vec<InstallScript> {
-    let variables = exec.variables(&[b"npm_", b"CARG", b"OUT_"]);
+pub fn of(exec: &Exec) -> Vec<InstallScript> {
+    let variables = exec.variables(&["npm_", "CARGO_", "OUT_DIR"]);
     let variable = |name: &str| variables.iter().find(|it| it.0 == name).map(|it| it.1.clone());
     [of_npm(&variable), of_cargo(&variable), of_python(exec)].into_iter().flatten().collect()
 }
@@ -37,7 +37,7 @@ fn of_cargo(variable: Variable) -> Option<InstallScript> {
 }
 
 /// pip and uv call a package's build backend in its source folder, and name it in no variable.
-fn of_python(exec: &mut Exec) -> Option<InstallScript> {
+fn of_python(exec: &Exec) -> Option<InstallScript> {
     if !exec.name().starts_with("python") && !exec.name().starts_with("pypy") {
         return None;
     }
@@ -53,7 +53,7 @@ fn of_python(exec: &mut Exec) -> Option<InstallScript> {
     if !is_build {
         return None;
     }
-    let folder = format!("/proc/{}/cwd", exec.thread);
+    let folder = format!("/proc/{}/cwd", exec.process.pid);
     let folder = Path::new(&folder);
     let by_folder = || Some((folder.read_link().ok()?.file_name()?.to_string_lossy().into(), None));
     let (package, version) =

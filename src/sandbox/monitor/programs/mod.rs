@@ -1,36 +1,36 @@
 //! The programs that each command starts, for the audit log.
 //!
-//! The monitor is only a witness here. A command can change the arguments after they were read, and
-//! it chooses the names and the variables.
+//! The monitor is only a witness here. A command chooses the names and the variables, and can start a
+//! program in a way that is not seen.
 
 mod agent;
 mod exec;
 mod install_scripts;
 mod wrappers;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ffi::OsString;
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::audit::InstallScript;
 use crate::policy::Agent;
-use crate::sandbox::protocol::Spec;
-use crate::sys::notify::Notification;
 use agent::{AgentCommand, Lineage};
 use exec::Exec;
 
 /// Of each list, between two calls of `take`.
 const MOST_HELD: usize = 2048;
 const MOST_HELD_BYTES: usize = 8 << 20;
+const MOST_RECENT: usize = 64;
 const TOO_MANY: &str = "more was started at once than could be listed";
-const UNREADABLE: &str = "some programs are missing, since what started them could not be read";
+const UNREADABLE: &str = "some programs are missing, since they could not be read";
 
 pub struct Programs {
     /// By the commands' numbers.
     commands: Mutex<HashMap<u64, Tally>>,
     /// Under a whole-agent profile.
     lineage: Option<Mutex<Lineage>>,
+    /// The latest starts, by process and auxiliary vector. musl sets its first thread up twice.
+    recent: Mutex<VecDeque<(i32, Vec<u8>)>>,
 }
 
 /// Since it was last taken.
@@ -44,34 +44,22 @@ pub struct Started {
     pub bytes: usize,
 }
 
+#[derive(Default)]
 struct Tally {
     started: Started,
-    /// Until the command's own program has started.
-    own: Option<OwnProgram>,
-    first_thread: Option<i32>,
-}
-
-struct OwnProgram {
-    name: OsString,
-    search_path: Option<OsString>,
-    cwd: OsString,
+    /// The command's own program has started.
+    has_begun: bool,
 }
 
 impl Programs {
     pub fn new(agent: Option<Agent>) -> Self {
-        Self { commands: Mutex::default(), lineage: agent.map(Lineage::new).map(Mutex::new) }
+        let lineage = agent.map(Lineage::new).map(Mutex::new);
+        Self { commands: Mutex::default(), lineage, recent: Mutex::default() }
     }
 
     /// Call it before the command starts.
-    pub fn expect(&self, number: u64, spec: &Spec) {
-        let search_path = spec.variables.iter().find(|(name, _)| name == "PATH");
-        let own = spec.command.first().map(|name| OwnProgram {
-            name: name.clone(),
-            search_path: search_path.map(|(_, value)| value.clone()),
-            cwd: spec.cwd.clone(),
-        });
-        let tally = Tally { started: Started::default(), own, first_thread: None };
-        lock(&self.commands).insert(number, tally);
+    pub fn expect(&self, number: u64) {
+        lock(&self.commands).insert(number, Tally::default());
     }
 
     pub fn take(&self, number: u64) -> Started {
@@ -84,49 +72,39 @@ impl Programs {
     }
 
     /// It holds no lock of the session's while it reads, since a file system may be slow.
-    pub(super) fn witness(&self, number: u64, call: &Notification) {
-        let mut exec = match Exec::of(call) {
-            Ok(Some(exec)) => exec,
-            Ok(None) => return,
-            Err(_) => return self.missed(number, call.thread),
+    pub(super) fn witness(&self, number: u64, thread: i32) {
+        let exec = match Exec::of(thread) {
+            Ok(Some(exec)) if self.is_new(&exec) => exec,
+            Ok(_) => return,
+            Err(_) => {
+                self.with_tally(number, |tally| tally.started.gaps.insert(UNREADABLE));
+                return;
+            }
         };
-        let scripts = install_scripts::of(&mut exec);
+        let scripts = install_scripts::of(&exec);
+        let had_begun = self.with_tally(number, |it| std::mem::replace(&mut it.has_begun, true));
         let mut command = None;
-        if self.take_own(number, call.thread).is_none()
-            && let Some(lineage) = &self.lineage
-        {
-            command = lock(lineage).command_of(&mut exec);
+        match &self.lineage {
+            Some(lineage) if had_begun == Some(false) => lock(lineage).begin_with(&exec),
+            Some(lineage) => command = lock(lineage).command_of(&exec),
+            None => {}
         }
-        if let Some(tally) = lock(&self.commands).get_mut(&number) {
-            tally.started.add(exec.program, scripts, command);
-        }
+        self.with_tally(number, |tally| tally.started.add(exec.program, scripts, command));
     }
 
-    /// The command's own program, if this is the call that starts it.
-    fn take_own(&self, number: u64, thread: i32) -> Option<OwnProgram> {
-        let mut commands = lock(&self.commands);
-        let tally = commands.get_mut(&number)?;
-        let own = tally.own.take()?;
-        tally.first_thread = Some(thread);
-        drop(commands);
-        if let Some(lineage) = &self.lineage {
-            lock(lineage).begin_with(thread);
-        }
-        Some(own)
+    fn with_tally<T>(&self, number: u64, change: impl FnOnce(&mut Tally) -> T) -> Option<T> {
+        lock(&self.commands).get_mut(&number).map(change)
     }
 
-    /// Until its first exec a command is a copy of init, which only the owner of a user namespace
-    /// can read. Without one, the sandbox has the host's files, so the program is found there.
-    fn missed(&self, number: u64, thread: i32) {
-        let own = self.take_own(number, thread);
-        let program = own.and_then(|it| which::which_in(it.name, it.search_path, it.cwd).ok());
-        let mut commands = lock(&self.commands);
-        let Some(tally) = commands.get_mut(&number) else { return };
-        if let Some(program) = program {
-            tally.started.add(program.components().collect(), Vec::new(), None);
-        } else if tally.first_thread != Some(thread) {
-            tally.started.gaps.insert(UNREADABLE);
+    fn is_new(&self, exec: &Exec) -> bool {
+        let (mut recent, start) =
+            (lock(&self.recent), (exec.process.pid, exec.auxiliary_vector.clone()));
+        if recent.contains(&start) {
+            return false;
         }
+        recent.truncate(MOST_RECENT - 1);
+        recent.push_front(start);
+        true
     }
 }
 

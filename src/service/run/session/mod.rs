@@ -337,7 +337,7 @@ impl Session {
         }
         spec.label = Label { command: running.number, explains: running.command.explain };
         if let Some(observer) = &self.observer {
-            observer.programs.expect(running.number, &spec);
+            observer.programs.expect(running.number);
         }
         let faults = &self.launches.faults;
         self.notices.extend(launches::announcement(&running.plan, self.backend(), faults));
