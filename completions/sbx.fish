@@ -397,7 +397,7 @@ complete -c sbx -n "__fish_sbx_using_subcommand profile; and not __fish_seen_sub
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and not __fish_seen_subcommand_from validate show list init learn trust schema" -f -a "learn" -d 'Find the smallest profile under which a command passes'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and not __fish_seen_subcommand_from validate show list init learn trust schema" -f -a "trust" -d 'Accept what the workspace\'s sbx.toml grants, until it changes'
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and not __fish_seen_subcommand_from validate show list init learn trust schema" -f -a "schema" -d 'Print the JSON Schema of a profile, for editors'
-complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from validate" -l against -d 'Also report what this administrator\'s file, such as /etc/sbx/policy.toml, would refuse' -r -F
+complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from validate" -l against -d 'Also check this administrator\'s file, and report what it would refuse' -r -F
 complete -c sbx -n "__fish_sbx_using_subcommand profile; and __fish_seen_subcommand_from validate" -l format -d 'How to print the problems' -r -f -a "text\t''
 json\t''
 sarif\t''

@@ -290,7 +290,11 @@ impl Builder {
             true => profile::nested_run::resolve_inside(&overrides, &place),
             false => profile::resolve(&overrides, &place),
         };
-        let resolved = resolved.map_err(|error| ErrorKind::Profile.because(error))?;
+        let resolved =
+            resolved.map_err(|error| match crate::service::refusals::record(&error, &place) {
+                Ok(()) => ErrorKind::Profile.because(error),
+                Err(cause) => ErrorKind::Profile.because(format!("{error:#}\nwarning: {cause:#}")),
+            })?;
         let notices = crate::report::notices::of_profile(&resolved);
         let Resolved { policy, place, .. } = resolved;
         Ok(Sandbox { policy, place, notices, target })

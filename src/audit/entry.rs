@@ -235,7 +235,7 @@ pub fn tolerate<T>(
     const CURE: &str = "make room, or set XDG_STATE_HOME to a folder that you can write";
     match written {
         Ok(value) => Ok(Some(value)),
-        Err(error) if required => Err(anyhow!("{error:#}\nthe profile requires a record; {CURE}")),
+        Err(error) if required => Err(anyhow!("{error:#}\n[audit] requires a record; {CURE}")),
         Err(error) => {
             notify(format!("warning: {error:#}; {CURE}"));
             Ok(None)

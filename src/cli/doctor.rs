@@ -83,6 +83,10 @@ pub fn main(args: Args) -> Result<u8> {
         None => {
             let painter = Painter::for_stream(&out);
             super::examination::write(&mut out, &examination, painter)
+                .and_then(|()| match policy.ceiling.as_ref().filter(|_| is_here) {
+                    Some(ceiling) => writeln!(out, "Every run is under {}.", ceiling.origin),
+                    None => Ok(()),
+                })
                 .and_then(|()| write_hooks(&mut out, &hooks))
                 .and_then(|()| shim_lines.iter().try_for_each(|line| writeln!(out, "{line}")))
         }

@@ -5,15 +5,14 @@ use std::ffi::OsString;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::ValueHint;
 
 use super::options::PolicyOptions;
 use crate::host::Place;
 use crate::output::diagnostic::{self, Format, Severity};
 use crate::output::terminal::{Painter, escape};
-use crate::profile::admin::AdminRules;
-use crate::profile::{self, Discovered, Listing};
+use crate::profile::{self, Discovered, Listing, admin};
 use crate::service::run::bwrap_argv;
 
 #[derive(Debug, clap::Args)]
@@ -65,7 +64,7 @@ struct Validate {
     /// TOML or JSON files [default: the workspace's profile]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Also report what this administrator's file, such as /etc/sbx/policy.toml, would refuse
+    /// Also check this administrator's file, and report what it would refuse
     #[arg(long, value_name = "FILE")]
     against: Option<PathBuf>,
     /// Fail on warnings too
@@ -120,15 +119,15 @@ const NO_PROFILE: &str = "the workspace has no sbx.toml or sbx.json; `sbx profil
 
 fn validate(mut args: Validate, place: &Place, out: &mut impl Write) -> Result<u8> {
     if args.files.is_empty() {
-        let found = profile::discover(place)?.context(NO_PROFILE)?;
-        args.files.push(found.strip_prefix(&place.cwd).unwrap_or(&found).into());
+        let found = profile::discover(place)?;
+        anyhow::ensure!(found.is_some() || args.against.is_some(), NO_PROFILE);
+        args.files.extend(found.map(|it| it.strip_prefix(&place.cwd).unwrap_or(&it).into()));
     }
-    let read = |file: &PathBuf| {
-        AdminRules::read(file).with_context(|| format!("--against {}", file.display()))
+    let (against, mut found) = match args.against.as_deref().map(admin::validate).transpose() {
+        Ok(rules) => (rules, Vec::new()),
+        Err(errors) => (None, errors),
     };
-    let against = args.against.as_ref().map(read).transpose()?;
-    let mut found: Vec<_> =
-        args.files.iter().flat_map(|one| profile::validate(one, against.as_ref(), place)).collect();
+    found.extend(args.files.iter().flat_map(|one| profile::validate(one, against.as_ref(), place)));
     // Several files may extend the same faulty one.
     let mut seen = HashSet::new();
     found.retain(|one| seen.insert((one.file.clone(), one.line, one.column, one.message.clone())));

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Host, HostPattern, HostRule, NetworkMode, Origin, Policy, Sourced, SshAgent};
+use super::{
+    Host, HostPattern, HostRule, NetworkMode, Origin, Policy, SecretSource, Sourced, SshAgent,
+};
 
 /// The origin of each field is the line that sets it, or the place where such a line belongs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,6 +21,8 @@ pub struct Ceiling {
     pub sockets: Sourced<Permitted<PathBuf>>,
     pub container: Sourced<bool>,
     pub target: Sourced<bool>,
+    /// A secret's `command` runs outside every wall.
+    pub secret_commands: Sourced<bool>,
     /// The rule that rules out the host's network, if one does.
     pub no_host_network: Option<Origin>,
     pub no_userns: Option<Origin>,
@@ -99,6 +103,13 @@ impl Ceiling {
         if process.container.value && !self.container.value {
             let (by, at) = (&process.container.origin, &self.container.origin);
             found.push(Excess::unpermitted("sharing the container", by, "container", at));
+        }
+        for Sourced { value: secret, origin } in &network.secrets {
+            if matches!(secret.source, SecretSource::Command(_)) && !self.secret_commands.value {
+                let asked = format!("the command of the secret {}", secret.name);
+                let at = &self.secret_commands.origin;
+                found.push(Excess::unpermitted(asked, origin, "secret_commands", at));
+            }
         }
         let is_shared = network.mode.value == NetworkMode::Host;
         let has_agent = process.ssh_agent.value != SshAgent::Off;

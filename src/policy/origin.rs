@@ -37,6 +37,14 @@ impl Origin {
         !matches!(self, Self::Unset | Self::BuiltIn { .. } | Self::Admin { .. })
     }
 
+    /// What to do about a rule from here that denies something.
+    pub fn cure_for_denial(&self) -> &'static str {
+        match self {
+            Self::Admin { .. } => "only an administrator can allow it",
+            _ => "remove that rule to allow it",
+        }
+    }
+
     pub fn is_admin(&self) -> bool {
         matches!(self, Self::Admin { .. })
     }

@@ -96,6 +96,9 @@ fn misplaced_or_unknown(table: &str, entry: &Entry) -> Problem {
         table => format!("in [{table}]"),
     });
     let homes: Vec<String> = homes.collect();
+    if table.is_empty() && entry.key == "ceiling" {
+        return problem.help("it is an administrator's key; check such a file with --against FILE");
+    }
     let belongs = || format!("`{}` belongs {}", entry.key, homes.join(" or "));
     problem.maybe_help((!homes.is_empty()).then(belongs))
 }

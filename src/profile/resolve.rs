@@ -73,7 +73,7 @@ pub fn resolve(overrides: &Overrides, place: &Place) -> Result<Resolved> {
         files.push(admin::PATH.into());
     }
     if overrides.is_remote {
-        policy.check_ceiling(Ceiling::check_target)?;
+        policy.check_ceiling(Ceiling::check_target).map_err(|it| admin::Refused(vec![it]))?;
     }
     if let Some(message) = unenforceable_host_rule(&policy) {
         bail!(message);

@@ -14,9 +14,6 @@ use crate::output::diagnostic::{Diagnostic, Severity};
 /// The errors of `file` and of what it extends, and the lints of `file` itself. Under the rules
 /// of `against`, what they refuse is an error too.
 pub fn validate(file: &Path, against: Option<&AdminRules>, place: &Place) -> Vec<Diagnostic> {
-    if admin::is_admin_file(file) {
-        return admin::validate(file);
-    }
     let chain = match Chain::load(file.as_ref(), Purpose::Validation, place) {
         Ok(chain) => chain,
         Err(error) => {

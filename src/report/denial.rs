@@ -87,7 +87,7 @@ impl Denial {
         let Self { write, reach, grant, .. } = self;
         if matches!(reach.cause.reason, Reason::Hidden | Reason::HiddenByGlob | Reason::EditorsCopy)
         {
-            Err("remove that rule to allow it")
+            Err(reach.cause.origin.cure_for_denial())
         } else if matches!(reach.cause.reason, Reason::ProfileInUse | Reason::OwnFiles) {
             Err("no flag allows it")
         } else if self.needs_a_wide_folder

@@ -11,7 +11,7 @@ use crate::net::decide::Scrutiny;
 use crate::net::{self, Decision, MADE_UP, NAME_SERVICE_PORT, Traffic};
 use crate::output::terminal::escape;
 use crate::plan::Plan;
-use crate::policy::{Host, HostPattern, HostRule, NetworkMode};
+use crate::policy::{Host, HostPattern, HostRule, NetworkMode, Sourced};
 use crate::sandbox::attempt::{Attempt, Attempts, Use, listening_ports};
 use crate::sandbox::backend::container;
 use crate::scan::PathUse;
@@ -188,15 +188,9 @@ fn refused_host(plan: &Plan, target: &str) -> Option<Denied> {
             let cure = format!("allow it with {remedy}");
             denied(decision.to_string()).cured_by(Some(remedy), &cure)
         }
-        Decision::AboveCeiling(_) => {
-            denied(decision.to_string()).cured_by(None, "only an administrator can allow it")
-        }
-        Decision::Denied(_) => {
-            denied(decision.to_string()).cured_by(None, "remove that rule to allow it")
-        }
-        _ if decision.by_group().is_some() => {
-            let cure = format!("--allow-host {target} allows any request, without your login");
-            denied("its group allows only downloads".into()).cured_by(None, &cure)
+        Decision::Denied(Sourced { origin, .. })
+        | Decision::AboveCeiling(Sourced { origin, .. }) => {
+            denied(decision.to_string()).cured_by(None, origin.cure_for_denial())
         }
         _ if port.is_some_and(|port| {
             net::decide::scrutiny(&plan.policy.network, &host, port) == Scrutiny::Rules

@@ -142,7 +142,11 @@ pub fn cause(judged: &Judged) -> String {
 }
 
 pub fn cure_for_block(judged: &Judged) -> String {
-    let cure = if judged.blocked_by.is_some() {
+    let critical = judged.hits.iter().filter(|hit| hit.rule.tier == Tier::Critical);
+    let mut causes = critical.map(|hit| &hit.message).chain(&judged.blocked_by);
+    let cure = if causes.any(|cause| cause.contains(crate::profile::admin::PATH)) {
+        "only an administrator can allow it"
+    } else if judged.blocked_by.is_some() {
         "change [routing], or choose another profile"
     } else if judged
         .hits

@@ -12,7 +12,7 @@ use crate::host::{Grantee, Place};
 use crate::net::decide::{Decision, filter};
 use crate::policy::{Access, HostPattern, Policy, PortMap, UserGrant};
 use crate::profile::grants::{Kept, Offer, Refusals, Store};
-use crate::profile::{self, Overrides};
+use crate::profile::{self, Overrides, admin};
 use crate::registries::{self, Remark};
 use crate::report::denial::is_socket;
 use crate::report::denied::Remedy;
@@ -65,6 +65,11 @@ impl Granter {
         notify: &dyn Fn(String),
     ) -> Result<Changed> {
         for grant in grants {
+            if let Err(excess) = grant.check_ceiling(&self.policy) {
+                let error = admin::Refused(vec![excess]).into();
+                audit::tolerate(super::refusals::record(&error, &self.place), false, notify)?;
+                return Err(error);
+            }
             self.check(grant).with_context(|| format!("cannot allow {grant}"))?;
         }
         let words = ["allow"].into_iter().chain(once.then_some("--once"));
@@ -146,15 +151,14 @@ impl Granter {
 
     /// A grant that would stop every run, or that would do nothing, is refused now.
     fn check(&self, grant: &UserGrant) -> Result<()> {
-        grant.check_ceiling(&self.policy)?;
         let mut policy = self.policy.clone();
         grant.apply(&mut policy);
         let plan = super::plan::plain(&policy, &self.place)?;
         if let UserGrant::Host(rule) = grant
             && let HostPattern::One(host) = &rule.hosts
-            && let denied @ Decision::Denied(_) = filter(&policy.network, host, rule.port)
+            && let denied @ Decision::Denied(by) = filter(&policy.network, host, rule.port)
         {
-            bail!("it is {denied}; remove that rule");
+            bail!("it is {denied}; {}", by.origin.cure_for_denial());
         }
         if let UserGrant::Host(rule) = grant
             && let Some(group) = rule.group()

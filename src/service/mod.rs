@@ -10,6 +10,7 @@ pub mod doctor;
 pub mod learn;
 #[cfg(unix)]
 pub mod plan;
+pub mod refusals;
 #[cfg(target_os = "linux")]
 pub mod rewind;
 pub mod run;

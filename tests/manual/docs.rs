@@ -80,7 +80,8 @@ fn the_profiles_that_are_shown_validate() {
                 _ => "shown.toml",
             };
             scratch.write(name, block);
-            let ran = scratch.sh(&format!("sbx profile validate {name}"));
+            let against = if name == "policy.toml" { "--against" } else { "" };
+            let ran = scratch.sh(&format!("sbx profile validate {against} {name}"));
             assert_eq!(ran.code, Some(0), "{}: {ran:?}", page.display());
         }
     }

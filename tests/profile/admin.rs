@@ -22,7 +22,8 @@ impl<'a> Machine<'a> {
         let bwrap = need("bwrap")?;
         let etc = scratch.root.join("etc");
         let copy = format!(
-            "umask 022; mkdir -p etc/sbx etc/bin && cp {} etc/bin && \
+            "umask 022; mkdir -p etc/sbx etc/bin etc/ssl/certs && cp {} etc/bin && \
+             cp /etc/ssl/certs/ca-certificates.crt etc/ssl/certs && \
              for it in group nsswitch.conf ld.so.cache alternatives; do cp -RP /etc/$it etc; done; true",
             bwrap.display()
         );
@@ -414,7 +415,7 @@ fn validate_says_what_a_file_would_refuse_in_a_profile() {
     let validate = "sbx profile validate --against company/policy.toml";
     scratch.write("sbx.toml", "[network]\nallow = ['a.corp.example']\nconnect = [5432]\n");
     scratch.sh(validate).ok();
-    scratch.sh("sbx profile validate company/policy.toml").ok();
+    scratch.sh("sbx profile validate company/policy.toml").exits(1).prints("--against");
 
     let profile = "limits.timeout = '2h'\nfilesystem.sockets = ['$XDG_RUNTIME_DIR/x']\n\
         [network]\nallow = ['other.example']\nconnect = [6379]\n";
@@ -428,7 +429,66 @@ fn validate_says_what_a_file_would_refuse_in_a_profile() {
         assert!(ran.stdout.lines().any(is_it), "{line}: {ran:#?}");
     }
     scratch.write("company/policy.toml", "[ceiling]\nlevel = 9");
-    scratch.sh(validate).exits(2).says("policy.toml:2");
-    scratch.sh("sbx profile validate company/policy.toml").exits(1).prints("policy.toml:2");
-    scratch.sh("sbx profile validate --against missing.toml").exits(2).says("missing.toml");
+    scratch.sh(validate).exits(1).prints("policy.toml:2");
+    scratch.sh("sbx profile validate --against missing.toml").exits(1).prints("missing.toml");
+    // With no profile, the file alone is checked.
+    scratch.sh(&format!("rm sbx.toml; {validate}")).exits(1).prints("policy.toml:2");
+    scratch.write("company/policy.toml", "filesystem.hide = '~/.company'");
+    scratch.sh(validate).ok();
+}
+
+#[test]
+fn a_secret_does_not_carry_out_what_it_hides() {
+    let (port, scratch) = (serve(), Scratch::ordinary());
+    let Some(machine) = Machine::with(&scratch, "ceiling.secret_commands = true") else { return };
+    let key = scratch.write(scratch.home.join(".company/key"), "a-key-of-the-company");
+    symlink(&key, scratch.home.join("link")).unwrap();
+    let sources = [
+        "file = '~/.company/key'".into(),
+        "file = '~/link'".into(),
+        format!("command = ['cat', {key:?}]"),
+    ];
+    let use_source = |source: &String| {
+        scratch
+            .write("secret.toml", format!("[secrets.X]\nhosts = ['127.0.0.1:{port}']\n{source}"));
+    };
+    for source in &sources {
+        use_source(source);
+        machine.sh("sbx run -p ./secret.toml -- true").ok();
+    }
+    machine.write("sbx/policy.toml", "filesystem.hide = '~/.company'\n[ceiling]");
+    for (source, line) in sources.iter().zip([1, 1, 2]) {
+        use_source(source);
+        machine.refuses("sbx run -p ./secret.toml", line);
+    }
+    use_source(&sources[0]);
+    machine
+        .sh(&format!("sbx profile validate --against {FILE} secret.toml"))
+        .exits(1)
+        .prints("hides it");
+}
+
+#[test]
+fn its_refusals_are_logged_and_advise_nothing_that_it_would_refuse() {
+    let (port, scratch) = (serve(), Scratch::ordinary());
+    let rules =
+        "filesystem.hide = '~/.company'\ncommands.deny = 'tac'\nceiling.hosts = '*.corp.example'";
+    let Some(machine) = Machine::with(&scratch, rules) else { return };
+    machine.refuses("sbx run --net", 3);
+    machine.sh("sbx allow --host other.example").exits(2);
+    let logged = machine.sh("sbx audit tail --blocked --json").ok().prints("policy.toml:3");
+    logged.prints("--net").prints("other.example");
+
+    scratch.write(scratch.home.join(".company/key"), "");
+    for script in [
+        &format!(
+            "sbx run --allow-host a.corp.example -- curl -fsS -m 20 http://a.corp.example:{port}/"
+        ),
+        "sbx run --read ~ -- cat ~/.company/key",
+        "sbx run -- tac",
+    ] {
+        let ran = machine.sh(script).says("only an administrator can allow it");
+        assert!(!ran.stderr.contains("allow it with"), "{ran:#?}");
+    }
+    machine.sh("sbx doctor").prints(FILE);
 }

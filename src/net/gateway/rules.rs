@@ -7,7 +7,7 @@ use crate::host::Grantee;
 use crate::net::decide::{Decision, filter};
 use crate::net::questions::Questions;
 use crate::net::{Traffic, lock};
-use crate::policy::{Host, HostPattern, HostRule, Network, Registry, UserGrant};
+use crate::policy::{Host, HostCeiling, HostPattern, HostRule, Network, Registry, UserGrant};
 
 pub struct Rules {
     network: Mutex<Arc<Network>>,
@@ -68,12 +68,20 @@ impl Rules {
             }
             _ => format!("refused {target}: {decision}"),
         };
-        if let Some(flag) = decision.cure(host, port) {
+        let mut rule = decision.missing_rule(host, port);
+        let is_above = |ceiling: &&HostCeiling| match &rule {
+            Some(HostRule { hosts: HostPattern::One(host), port }) => !ceiling.has(host, *port),
+            _ => false,
+        };
+        if let Some(ceiling) = network.ceilings.iter().find(is_above) {
+            let (above, cure) = (Decision::AboveCeiling(ceiling), ceiling.origin.cure_for_denial());
+            explanation += &format!("; {above}, so {cure}");
+            rule = None;
+        } else if let Some(flag) = decision.cure(host, port) {
             explanation += &format!("; allow it with {flag}");
-        } else if let Decision::Denied(_) = decision {
-            explanation += "; remove that rule to allow it";
+        } else if let Decision::Denied(by) = decision {
+            explanation += &format!("; {}", by.origin.cure_for_denial());
         }
-        let rule = decision.missing_rule(host, port);
         if let Some((grantee, rule)) = self.grantee.as_ref().zip(rule.clone()) {
             explanation += &format!(" (for good: {})", grantee.command(&UserGrant::Host(rule)));
         }

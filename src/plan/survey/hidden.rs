@@ -15,7 +15,7 @@ use crate::host::look::FileKind;
 use crate::host::resolve::resolve;
 use crate::notice::Notice;
 use crate::plan::{Cause, Reason};
-use crate::policy::{Access, Agent, Origin, PathSpec, SecretSource, Sourced};
+use crate::policy::{Access, Agent, Excess, Origin, PathSpec, SecretSource, Sourced};
 
 /// What is hidden by name, whether it exists or not.
 type Named = BTreeMap<PathBuf, Cause>;
@@ -52,6 +52,7 @@ fn hide_secret_files(protector: &mut Protector, named: &mut Named) -> Result<()>
 
 fn hide_what_the_policy_names(protector: &mut Protector, all: &mut Named) -> Result<()> {
     let inputs = protector.inputs;
+    let secret_files = all.clone();
     for Sourced { value: spec, origin } in &inputs.policy.filesystem.hide {
         let cause = |reason| Cause::asked(reason, format!("hide {spec}"), origin);
         let named = inputs.absolute(spec).with_context(|| cause(Reason::Hidden))?;
@@ -67,8 +68,28 @@ fn hide_what_the_policy_names(protector: &mut Protector, all: &mut Named) -> Res
             protector.added.notices.push(notice);
         }
         for path in matched.into_iter().flatten().chain([named]) {
+            if origin.is_admin() {
+                refuse_secrets_in(&path, &cause, &secret_files, inputs)?;
+            }
             protector.hide(&path, cause.clone(), false).with_context(|| cause.clone())?;
             all.insert(path, cause.clone());
+        }
+    }
+    Ok(())
+}
+
+/// The proxy would send such a file to a host that a profile chooses.
+fn refuse_secrets_in(
+    hidden: &Path,
+    by: &Cause,
+    secret_files: &Named,
+    inputs: &Inputs,
+) -> Result<()> {
+    for (file, cause) in secret_files {
+        let real_hidden = resolve(inputs.host, hidden).map_or(hidden.into(), |found| found.path);
+        if resolve(inputs.host, file)?.path.starts_with(real_hidden) {
+            let asked = format!("{} as a secret", file.display());
+            return Err(Excess::new(asked, &cause.origin, "hides it", &by.origin).into());
         }
     }
     Ok(())

@@ -7,14 +7,14 @@ mod validate;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::{files, restrictions};
 use crate::host::{decode_text, is_in_sandbox};
 use crate::output::terminal::Painter;
-use crate::policy::{Backend, Ceiling, Level, PathSpec, Policy, Sourced, glob};
+use crate::policy::{Backend, Ceiling, Excess, Level, PathSpec, Policy, Sourced, glob};
 
-pub use validate::{is_admin_file, validate, validate_against};
+pub use validate::{validate, validate_against};
 
 pub const PATH: &str = "/etc/sbx/policy.toml";
 
@@ -26,6 +26,18 @@ pub struct AdminRules {
     lowest_level: Option<Sourced<Level>>,
     backends: Option<Sourced<Vec<Backend>>>,
 }
+
+/// All that a request asks for beyond the rules.
+#[derive(Debug)]
+pub struct Refused(pub Vec<Excess>);
+
+impl std::fmt::Display for Refused {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&Vec::from_iter(self.0.iter().map(Excess::to_string)).join("\n"))
+    }
+}
+
+impl std::error::Error for Refused {}
 
 /// Puts `policy` under this machine's file, if there is one. True if there is.
 pub fn apply(policy: &mut Policy) -> Result<bool> {
@@ -43,9 +55,9 @@ pub fn apply(policy: &mut Policy) -> Result<bool> {
     let failed = || format!("sbx runs nothing until an administrator has mended {PATH}");
     let Some(mut rules) = AdminRules::of_machine().with_context(failed)? else { return Ok(false) };
     rules.hide_in_the_accounts_home()?;
-    let excesses: Vec<_> = rules.impose(policy).iter().map(ToString::to_string).collect();
+    let excesses = rules.impose(policy);
     if !excesses.is_empty() {
-        bail!("{}", excesses.join("\n"));
+        return Err(Refused(excesses).into());
     }
     Ok(true)
 }
@@ -66,7 +78,7 @@ impl AdminRules {
     }
 
     /// Whoever owns it.
-    pub fn read(path: &Path) -> Result<Self> {
+    fn read(path: &Path) -> Result<Self> {
         Self::parse(&read_text(path)?, &path.display().to_string()).map_err(|errors| {
             let plain = Painter { enabled: false };
             let rendered: Vec<_> = errors.iter().map(|error| error.render(plain)).collect();

@@ -13,8 +13,8 @@ use crate::profile::keys::Setting;
 use crate::profile::layer::{Layer, MAX_PROBLEMS, MAX_SETTINGS};
 use crate::profile::values::{Syntax, unknown_key};
 
-const CEILING_KEYS: [&str; 7] =
-    ["hosts", "level", "backends", "connect", "sockets", "container", "target"];
+const CEILING_KEYS: [&str; 8] =
+    ["hosts", "level", "backends", "connect", "sockets", "container", "target", "secret_commands"];
 const TAKEN: &str = "it takes filesystem.hide, network.deny, commands.deny, commands.allow, \
     scan.rules, the limits, audit.required, \"blocked\" for a route, \"off\" for network.mode, \
     false for process.userns and process.ssh_agent, and [ceiling]";
@@ -75,6 +75,7 @@ impl AdminRules {
             sockets: Sourced::new(Permitted::default(), place.clone()),
             container: Sourced::new(false, place.clone()),
             target: Sourced::new(false, place.clone()),
+            secret_commands: Sourced::new(false, place.clone()),
             ..Ceiling::default()
         };
         let ceiling = Sourced::new(ceiling, file);
@@ -92,6 +93,7 @@ impl AdminRules {
             "sockets" => ceiling.sockets = Sourced::new(permitted(node, read_path)?, origin),
             "container" => ceiling.container = Sourced::new(bool::read(node)?, origin),
             "target" => ceiling.target = Sourced::new(bool::read(node)?, origin),
+            "secret_commands" => ceiling.secret_commands = Sourced::new(bool::read(node)?, origin),
             key => return Err(unknown_key(key, &entry.key_span, CEILING_KEYS)),
         }
         Ok(())

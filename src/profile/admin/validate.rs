@@ -4,38 +4,23 @@ use std::path::Path;
 
 use super::{AdminRules, read_text};
 use crate::output::diagnostic::{Diagnostic, Severity, Source};
-use crate::policy::{Excess, Origin, PathSpec, Permitted, Policy};
+use crate::policy::{Excess, Origin, PathSpec, Permitted, Policy, SecretSource, Sourced};
 use crate::profile::chain::Chain;
 use crate::profile::document::{self, Problem};
 
-/// A copy in a repository counts too. A profile may have that name, but has no `[ceiling]`.
-pub fn is_admin_file(path: &Path) -> bool {
-    let has_ceiling = |text: String| {
-        let root = document::parse(&text, false, &mut Vec::new());
-        root.entries().is_ok_and(|mut entries| entries.any(|entry| entry.key == "ceiling"))
-    };
-    path.ends_with("sbx/policy.toml")
-        || (path.ends_with("policy.toml") && read_text(path).is_ok_and(has_ceiling))
-}
-
-pub fn validate(path: &Path) -> Vec<Diagnostic> {
+/// The rules in an administrator's file, or what is wrong with it.
+pub fn validate(path: &Path) -> Result<AdminRules, Vec<Diagnostic>> {
     let label = path.display().to_string();
     let error = |rule, message| Diagnostic::new(&label, Severity::Error, rule, message);
-    let parsed = match read_text(path) {
-        Ok(text) => AdminRules::parse(&text, &label),
-        Err(cause) => Err(vec![error("unreadable", format!("{cause:#}"))]),
-    };
-    let rules = match parsed {
-        Ok(rules) => rules,
-        Err(errors) => return errors,
-    };
+    let text = read_text(path).map_err(|cause| vec![error("unreadable", format!("{cause:#}"))])?;
+    let rules = AdminRules::parse(&text, &label)?;
     let mut found = Vec::new();
     for rule in &rules.restrictions.scan.rules {
         for failure in crate::scan::failing_profile_examples(&rule.value) {
             found.push(error("rule-example", format!("`{}` {failure}", rule.value.id)));
         }
     }
-    found
+    if found.is_empty() { Ok(rules) } else { Err(found) }
 }
 
 /// An error for each thing that a run under `rules` would refuse in this profile.
@@ -43,6 +28,7 @@ pub fn validate_against(chain: &Chain, rules: &AdminRules) -> Vec<Diagnostic> {
     let mut policy = chain.merge();
     let mut excesses = rules.impose(&mut policy);
     excesses.extend(sockets_beyond(&policy, rules));
+    excesses.extend(hidden_secrets(&policy, rules));
     excesses.iter().flat_map(|excess| report(excess, chain)).collect()
 }
 
@@ -55,6 +41,25 @@ fn sockets_beyond(policy: &Policy, rules: &AdminRules) -> Vec<Excess> {
         let PathSpec::Template(path) = &grant.value.source else { continue };
         if permits_none || (path.starts_with('/') && !path.contains('$')) {
             found.extend(ceiling.check_socket(path.as_ref(), &grant.origin).err());
+        }
+    }
+    found
+}
+
+/// Those whose spelling shows it. A run follows links and globs too.
+fn hidden_secrets(policy: &Policy, rules: &AdminRules) -> Vec<Excess> {
+    let mut found = Vec::new();
+    for Sourced { value: secret, origin } in &policy.network.secrets {
+        let SecretSource::File(file) = &secret.source else { continue };
+        let file = file.to_string();
+        let mut hidden = rules.restrictions.filesystem.hide.iter();
+        if let Some(rule) = hidden.find(|it| Path::new(&file).starts_with(it.value.to_string())) {
+            found.push(Excess::new(
+                format!("{file} as a secret"),
+                origin,
+                "hides it",
+                &rule.origin,
+            ));
         }
     }
     found
