@@ -28,9 +28,11 @@ const SAME_SIGNAL_WITHIN: Duration = Duration::from_secs(1);
 /// Outside a namespace, a process that sudo started cannot be killed. It is left after this time.
 const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long what the command left may go on working, as a process substitution does with the last
-/// of its input. Nobody waits for a detached process, so that only gets the time to open its port.
+/// of its input.
 const LAST_WORK: Duration = Duration::from_secs(2);
-const LAST_DETACHED_WORK: Duration = Duration::from_millis(250);
+/// Nobody waits for a detached process, so that only gets the time to open its port.
+/// That is processor time, in hundredths of a second, so that a busy machine does not cut it short.
+const LAST_DETACHED_TICKS: u64 = 25;
 /// A process that has slept for this long is not about to end.
 const QUIET: Duration = Duration::from_millis(50);
 const GLANCE: Duration = Duration::from_millis(10);
@@ -179,17 +181,21 @@ impl CommandLoop<'_> {
         let mut watchdog = Watchdog::new(self.spec.limits, self.setup);
         let start = Instant::now();
         let mut last_busy = start;
+        let mut first_ticks = None;
         let was_interrupted =
             self.ended.as_ref().is_some_and(|ended| ended.status.signal().is_some());
         while self.has_children && !was_interrupted && last_busy.elapsed() < QUIET {
             if !self.linger(&mut watchdog) {
                 return Vec::new();
             }
+            let living = left_running::living();
+            let ticks: u64 = living.iter().map(|process| process.ticks).sum();
+            let used = ticks.saturating_sub(*first_ticks.get_or_insert(ticks));
             let may_work = |process: &tree::Process| {
-                let is_detached = left_running::has_own_session(process);
-                start.elapsed() < if is_detached { LAST_DETACHED_WORK } else { LAST_WORK }
+                start.elapsed() < LAST_WORK
+                    && (used < LAST_DETACHED_TICKS || !left_running::has_own_session(process))
             };
-            if left_running::living().iter().any(|it| left_running::is_busy(it) && may_work(it)) {
+            if living.iter().any(|it| left_running::is_busy(it) && may_work(it)) {
                 last_busy = Instant::now();
             }
         }
