@@ -1,4 +1,4 @@
-//! The Python module: its own tests in `python/tests`, and the examples of docs/python.md.
+//! The Python module: its own tests in `python/tests`, and the examples of docs/reference/python.md.
 
 use std::process::Command;
 
@@ -33,7 +33,7 @@ fn its_tests_pass() {
 fn the_examples_of_its_page_print_what_they_show() {
     let Some(_) = need("/usr/bin/python3") else { return };
     let Some(postgres) = Postgres::start() else { return skip("PostgreSQL is not installed") };
-    let blocks = include_str!("../../docs/python.md").split("```python\n").skip(1);
+    let blocks = include_str!("../../docs/reference/python.md").split("```python\n").skip(1);
     let code: String = blocks.map(|block| block.split("```").next().unwrap()).collect();
     let shown: Vec<_> = code.lines().filter_map(|line| Some(line.split_once("  # ")?.1)).collect();
     assert!(shown.len() > 3);

@@ -194,8 +194,8 @@ fn every_rule_passes_its_examples_and_is_in_the_manual() {
     scratch.sbx(["rules", "--self-test"]).ran().ok().prints(" 0 failed");
     let page = scratch.sbx(["rules", "--markdown"]).ran().ok().stdout;
     assert!(
-        page == include_str!("../../docs/rules.md"),
-        "run `sbx rules --markdown > docs/rules.md`"
+        page == include_str!("../../docs/reference/rules.md"),
+        "run `sbx rules --markdown > docs/reference/rules.md`"
     );
     scratch.sbx(["rules"]).ran().ok().prints("git-reset-hard").prints("sql-drop");
     scratch.sbx(["rules", "git-clean"]).ran().ok().prints("git clean -fdx");

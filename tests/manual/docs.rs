@@ -1,24 +1,85 @@
-//! Each `console` block of the README and the manual runs, and prints what it shows.
+//! The manual's transcripts, profiles, messages and links are real.
 
 use std::path::{Path, PathBuf};
 
-use crate::common::Scratch;
+use crate::common::{Finish, Scratch, need};
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+fn files_below(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in folder.read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            files.extend(files_below(&path));
+        } else {
+            files.push(path);
+        }
+    }
+    files
+}
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let manual = root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let root = Path::new(ROOT);
+    let manual = files_below(&root.join("docs")).into_iter();
     let read = |page: PathBuf| (page.clone(), std::fs::read_to_string(page).unwrap());
     let top = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md"];
     manual.chain(top.map(|name| root.join(name))).map(read).collect()
 }
 
 #[test]
-fn the_readme_lists_every_page() {
-    let (_, table) = include_str!("../../README.md").split_once("## Manual").unwrap();
-    for (page, _) in pages().iter().filter(|(page, _)| page.parent().unwrap().ends_with("docs")) {
-        let link = format!("(docs/{})", page.file_name().unwrap().display());
-        assert!(table.contains(&link), "{link}");
+fn the_index_lists_every_page() {
+    let docs = Path::new(ROOT).join("docs");
+    let index = include_str!("../../docs/README.md");
+    for page in files_below(&docs).iter().filter(|page| !page.ends_with("README.md")) {
+        let link = format!("({})", page.strip_prefix(&docs).unwrap().display());
+        assert!(index.contains(&link), "{link}");
     }
+}
+
+#[test]
+fn the_page_of_keys_is_current() {
+    let Some(jq) = need("jq") else { return };
+    let scratch = Scratch::new();
+    let mut command = scratch.command(jq);
+    command.current_dir(ROOT).args(["-rf", "scripts/lib/keys.jq", "profiles/sbx.schema.json"]);
+    let kept = include_str!("../../docs/reference/keys.md");
+    assert!(command.ran().ok().stdout == kept, "keys.md is out of date; run scripts/regenerate");
+}
+
+#[test]
+fn troubleshooting_quotes_words_that_the_program_has() {
+    let mut source = String::new();
+    for file in files_below(&Path::new(ROOT).join("src")) {
+        // A long string goes on after a backslash and the next line's indent.
+        for piece in std::fs::read_to_string(file).unwrap().split("\\\n") {
+            source.push_str(piece.trim_start());
+        }
+    }
+    let rows = include_str!("../../docs/troubleshooting.md").lines();
+    let cells = rows.filter_map(|row| Some(row.strip_prefix("| ")?.split_once(" | ")?.0));
+    let messages: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+    assert!(messages.len() > 30);
+    let words = messages.iter().flat_map(|message| message.split('…')).map(str::trim);
+    let missing: Vec<_> = words.filter(|words| !source.contains(words)).collect();
+    assert_eq!(missing, [""; 0]);
+}
+
+#[test]
+fn each_run_that_a_guide_shows_would_start() {
+    let mut count = 0;
+    for page in files_below(&Path::new(ROOT).join("docs/guides")) {
+        let text = std::fs::read_to_string(&page).unwrap();
+        let scratch = Scratch::new();
+        scratch.sh("git init -q").ok();
+        scratch.mkdir(scratch.home.join("datasets"));
+        for rest in text.lines().filter_map(|line| line.strip_prefix("sbx run ")) {
+            let ran = scratch.sh(&format!("sbx run --dry-run {rest}"));
+            assert_eq!(ran.code, Some(0), "{}: {rest}: {ran:?}", page.display());
+            count += 1;
+        }
+    }
+    assert!(count > 10, "only {count} commands were found");
 }
 
 /// Ids, times and durations differ from run to run, so each word that has a digit is alike.
@@ -87,13 +148,29 @@ fn the_profiles_that_are_shown_validate() {
     }
 }
 
+/// The anchors that GitHub gives a page's headings.
+fn anchors(text: &str) -> Vec<String> {
+    let prose = text.split("```").step_by(2).flat_map(str::lines);
+    let anchor = |heading: &str| {
+        let title = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        title.replace(|c: char| !c.is_alphanumeric() && c != '-' && c != '_', "")
+    };
+    prose.filter(|line| line.starts_with('#')).map(anchor).collect()
+}
+
 #[test]
 fn links_lead_somewhere_and_the_tests_that_are_named_exist() {
-    let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests");
+    let tests = Path::new(ROOT).join("tests");
     for (page, text) in pages() {
-        let targets = text.split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap());
+        let targets = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
         for target in targets.filter(|target| !target.contains("://")) {
-            assert!(page.with_file_name(target).exists(), "{}: {target}", page.display());
+            let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
+            let file = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            assert!(file.exists(), "{}: {target}", page.display());
+            if !anchor.is_empty() {
+                let anchors = anchors(&std::fs::read_to_string(file).unwrap());
+                assert!(anchors.iter().any(|it| it == anchor), "{}: {target}", page.display());
+            }
         }
         let named = text.split('`').filter_map(|code| code.split_once(".rs::"));
         for (file, test) in named {

@@ -106,7 +106,7 @@ fn an_upward_use_is_seen_however_it_is_written() {
 #[test]
 fn a_module_uses_only_those_that_are_listed_after_it() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let page = include_str!("../../docs/architecture.md");
+    let page = include_str!("../../docs/internals/architecture.md");
     let order: Vec<&str> =
         page.lines().filter_map(|row| Some(row.strip_prefix("| `")?.split_once("/`")?.0)).collect();
     let folders = source.read_dir().unwrap().flatten().filter(|entry| entry.path().is_dir());
@@ -197,7 +197,7 @@ fn named_files(source: &Path, pattern: &str) -> Vec<String> {
 #[test]
 fn the_page_gives_the_size_of_what_a_reviewer_must_read() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let page = include_str!("../../docs/architecture.md");
+    let page = include_str!("../../docs/internals/architecture.md");
     let section = page.split_once("## For a security reviewer").unwrap().1;
     let section = section.split_once("\n## ").unwrap().0;
     let rows = section.lines().filter(|row| row.starts_with("| ") && !row.contains("Decides"));

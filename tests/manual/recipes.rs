@@ -1,8 +1,8 @@
-//! The first line that docs/ci.md shows, and the recipes that it showed in sbx 0.2.0.
+//! The recipes of docs/guides/make.md, and those for CI that sbx 0.2.0's manual showed.
 
 use crate::common::{Finish, Scratch, need};
 
-const PAGE: &str = include_str!("../../docs/ci.md");
+const PAGE: &str = include_str!("../../docs/guides/make.md");
 
 /// The rest of the page's first line that starts with `start`.
 fn recipe(start: &str) -> &'static str {
@@ -63,4 +63,18 @@ fn a_first_line_sandboxes_a_script() {
     let call = "job 'a b' --yes <<< typed";
     scratch.sh(&format!("bash {call}")).exits(3).prints("reached");
     assert_eq!(scratch.sh(&format!("./{call}")).exits(3).stdout, "[a b][--yes]typed\n");
+}
+
+#[test]
+fn two_lines_sandbox_every_recipe_of_a_makefile() {
+    let Some(_) = need("make") else { return };
+    let scratch = Scratch::new();
+    scratch.write("../outside", "reached");
+    let rule = "all:\n\t@echo built > out; cat ../outside\n";
+    scratch.write("Makefile", rule);
+    scratch.sh("make && rm out").ok().prints("reached");
+    let lines = PAGE.split_once("```make\n").unwrap().1.split_once("```").unwrap().0;
+    scratch.write("Makefile", format!("{lines}{rule}"));
+    assert_eq!(scratch.sh("make").exits(2).stdout, "");
+    assert_eq!(scratch.read("out"), "built\n");
 }

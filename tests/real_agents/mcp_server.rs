@@ -1,4 +1,4 @@
-//! Another program's MCP server, wrapped by the recipe of docs/agents.md.
+//! Another program's MCP server, wrapped by the recipe of docs/reference/agents.md.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
@@ -15,7 +15,7 @@ fn recipe(scratch: &Scratch) -> Option<Vec<String>> {
     // Hard links are quicker, and fail from one file system to another.
     let copy = ["-c", r#"cp -al "$0" "$1" || cp -a "$0" "$1""#];
     scratch.command("sh").args(copy).arg(programs.parent()?).arg(&packages).ran().ok();
-    let page = include_str!("../../docs/agents.md");
+    let page = include_str!("../../docs/reference/agents.md");
     let section = page.split_once("## Another program's MCP server").unwrap().1;
     let block = section.split_once("```json\n").unwrap().1.split_once("```").unwrap().0;
     let block = block

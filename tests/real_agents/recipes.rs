@@ -1,4 +1,4 @@
-//! The Python of docs/agents.md, read from that page.
+//! The Python of docs/reference/agents.md, read from that page.
 
 use crate::common::{Finish, Scratch, skip};
 
@@ -8,7 +8,7 @@ fn the_langchain_and_llamaindex_recipes_run_a_command() {
     else {
         return skip("SBX_TEST_RECIPES names no folder with the environments of the recipes");
     };
-    let blocks = include_str!("../../docs/agents.md").split("```python\n").skip(1);
+    let blocks = include_str!("../../docs/reference/agents.md").split("```python\n").skip(1);
     let recipes: Vec<_> = blocks.map(|block| block.split("```").next().unwrap()).collect();
     assert_eq!(recipes.len(), 2);
     for recipe in recipes {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::common::{Finish, Ran, Scratch, skip};
 
-const PAGE: &str = include_str!("../../docs/ci.md");
+const PAGE: &str = include_str!("../../docs/guides/ci.md");
 
 const PACKAGE: &str = r#"{"name": "app", "version": "1.0.0", "scripts": {
     "prepare": "echo installed in $SBX_SANDBOX with [$CI_JOB_TOKEN$NPM_TOKEN]",
