@@ -216,3 +216,17 @@ fn a_refusal_is_named_though_the_command_succeeds() {
     scratch.write_script("tool", "#!/bin/sh\ncurl -s -K settings; true\n");
     assert_eq!(scratch.sh("sbx run ./tool").ok().stderr, "");
 }
+
+#[test]
+fn a_closed_port_is_named_when_a_signal_ends_the_command() {
+    let database = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = database.local_addr().unwrap().port();
+    let script = format!("true 2>/dev/null </dev/tcp/127.0.0.1/{port} && echo reached; kill $$");
+    crate::common::each_wall(|scratch| {
+        let run = |flags: &[&str]| {
+            scratch.sbx([&["run"], flags, &["--", "bash", "-c", &script]].concat()).ran()
+        };
+        assert_eq!(run(&["--connect", &port.to_string()]).prints("reached").stderr, "");
+        run(&[]).says(&format!("allow it with --connect {port}"));
+    });
+}

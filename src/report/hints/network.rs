@@ -21,7 +21,7 @@ impl Evidence<'_> {
         calls.peek().is_some() && calls.all(|call| call.args.first().is_some_and(is_script))
     }
 
-    pub(super) fn closed_port(&self) -> Option<Hint> {
+    pub fn closed_port(&self) -> Option<Hint> {
         let ports = &self.traffic.closed_ports;
         let named = ports.iter().find(|port| self.says(&[&port.to_string()]));
         let port = *named.or(ports.last())?;

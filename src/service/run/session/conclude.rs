@@ -73,6 +73,10 @@ pub fn report(
             show(&mut report, evidence.hints());
             report.hints.extend(evidence.left_by_an_earlier_run(before.time));
         }
+        // A server seldom ends by itself, and has served errors for as long as it ran.
+        if is_confined && (exceeded.is_some() || report.signal.is_some()) {
+            show(&mut report, Vec::from_iter(evidence.closed_port()));
+        }
         if is_confined {
             report.hints.extend(signs::of_the_filter(report.exit_code, stderr, plan));
         }
