@@ -8,55 +8,53 @@ mod conclude;
 pub mod credentials;
 mod grants;
 mod groups;
+mod lasting;
 mod launches;
 mod observer;
 mod occupancy;
 mod offers;
 mod open;
 mod profile;
+mod settle;
 mod trails;
 mod typed;
 mod upkeep;
 mod workspace;
 
-use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
-use serde_json::{Value, json};
+use anyhow::{Result, bail};
 
 use super::Report;
 use super::control::Control;
-use crate::audit::{Activity, Log, Trail};
-use crate::changes::{RunsLater, Watch};
-use crate::folders::{Bound, Summary};
+use crate::audit::{Log, Trail};
+use crate::changes::Watch;
+use crate::folders::Bound;
 use crate::host::look::Machine;
-use crate::net::Traffic;
 use crate::notice::{Named, Notice};
 use crate::plan::{Invocation, Plan};
-use crate::policy::{Access, Backend, HostRule, NetworkMode, UserGrant};
-use crate::protection::{Occupied, Renewal};
-use crate::report::denied;
+use crate::policy::{Backend, HostRule, NetworkMode, UserGrant};
+use crate::protection::Renewal;
 use crate::report::differences::Before;
-use crate::sandbox::attempt::Attempt;
 use crate::sandbox::backend::{self, Fault};
 use crate::sandbox::inside::Inside;
 use crate::sandbox::journal::Journal;
 use crate::sandbox::monitor::programs::Programs;
-use crate::sandbox::supervisor::{Interrupts, Job, Launch, News, NotStarted, Typed, Unwatched};
-use crate::sandbox::{Ending, Exceeded, Label, Spec};
+use crate::sandbox::supervisor::{Interrupts, Job, Launch, NotStarted, Unwatched};
+use crate::sandbox::{Ending, Label, Spec};
 use crate::verdict::matrix::{Capability, enforces};
 pub use command::{Command, Guest, Running};
 use grants::LiveGrants;
+pub use lasting::End;
 use launches::{Launches, Parts};
 use observer::Observer;
-use occupancy::{Occupancy, State};
+use occupancy::Occupancy;
 pub use open::Opening;
 use profile::OwnProfile;
 use trails::Trails;
-use upkeep::{Upkeep, plan_again};
+use upkeep::Upkeep;
 use workspace::Workspace;
 
 /// How much of its command names a sandbox in the lines of `sbx allow`.
@@ -92,12 +90,6 @@ pub struct Session {
 pub enum Unopened {
     Faults(Vec<Fault>),
     Interrupted(i32),
-}
-
-/// Why a session that lasts has no process left, and takes no more commands.
-pub enum End {
-    OverLimit(Exceeded),
-    InitGone,
 }
 
 impl Session {
@@ -404,285 +396,8 @@ impl Session {
         supervisor.run(job, &mut upkeep)
     }
 
-    /// In a session that lasts: has init take a command from the other end of `socket`.
-    pub fn enter(&mut self, socket: BorrowedFd) -> Result<()> {
-        self.profile.renew(&self.plan.place)?;
-        self.parts.protection.wake();
-        self.parts.supervisor.enter(socket).context("cannot reach the sandbox's init")?;
-        self.occupancy.enter();
-        Ok(())
-    }
-
-    /// In a session that lasts: the hints for a command that was typed in the shell `running`.
-    pub fn follow(&self, running: &mut Running, typed: Typed) -> Vec<String> {
-        let Some(grants) = &self.grants else { return Vec::new() };
-        running.follow(typed, self.backend(), grants)
-    }
-
-    /// Deals with what a command has left. `stderr` is the end of that, where sbx could see it.
-    pub fn settle(
-        &mut self,
-        mut running: Running,
-        ending: Ending,
-        stderr: Option<&str>,
-    ) -> (Report, Traffic, Activity) {
-        let attempts = self.observer.as_ref().and_then(|it| it.close_journal(running.number));
-        if let Some(trails) = &mut self.trails {
-            // Saving what the command left may take long.
-            trails.write(Trail::has_unwritten_hosts);
-        }
-        self.occupancy.leave(ending.left_nothing);
-        if self.occupancy.is_deserted() {
-            self.notices.extend(self.profile.release());
-        }
-        let is_last = self.launched().lasting.is_none();
-        if self.follow_grants() {
-            running.plan = Arc::clone(&self.plan);
-        }
-        if is_last {
-            self.grants = None;
-        }
-        self.settle_protection(is_last);
-        let folders = &mut self.parts.folders;
-        let outcome = match is_last {
-            true => folders.save(&running.words()),
-            false => folders.settle(&running.words(), !self.occupancy.has_commands()),
-        };
-        self.notices.extend(outcome.notices);
-        let seen = self.observer.as_ref().map(|it| it.take_seen()).unwrap_or_default();
-        if let Some(cause) = seen.missed {
-            self.tell_unwatched(cause);
-        }
-        let mut traffic = self.parts.supervisor.take_traffic(is_last);
-        let live_on = !is_last && !ending.left_nothing;
-        let activity = self.trails.as_mut().map(|it| it.end(running.number, &traffic, live_on));
-        let offered = conclude::groups_to_offer(&running, &ending, &traffic);
-        offered.add_to_traffic(&mut traffic, &self.plan.place);
-        let (mut report, mut shown) =
-            conclude::report(&running, self.backend(), &ending, stderr, &traffic);
-        if let Some(mut attempts) = attempts {
-            if report.success {
-                // It has done without them, as a resolver does that only wanted to sort addresses.
-                attempts.seen.remove(&Attempt::Datagrams);
-            }
-            let denials = conclude::denials(&running, &attempts, &traffic);
-            report.denials =
-                Some(denials.into_iter().map(|it| offered.add_to_denial(it)).collect());
-            self.notices.extend(attempts.is_partial.then_some(Notice::ExplainIsPartial));
-            self.notices.extend(attempts.unread.map(Notice::ExplainCannotRead));
-        }
-        let denials = report.denials.iter().flatten().take(denied::MOST_LINES);
-        shown.extend(denials.filter_map(|denied| denied.remedy.clone()));
-        // A state folder that cannot be written has had its line, for the audit log.
-        let _ = offers::keep(&self.plan.place, &shown, &traffic);
-        report.leftovers = outcome.summary.map(to_json);
-        let protected = self.protected_files(&running.plan);
-        if !is_last && !self.occupancy.has_commands() && !self.occupancy.is_deserted() {
-            self.background_watch =
-                self.workspace.watch(&running.plan).zip(Some(protected.clone()));
-        }
-        if let Some(watch) = &running.runs_later {
-            report.runs_later = self.tell_what_runs_later(watch, &protected);
-        }
-        (report, traffic, activity.unwrap_or_default())
-    }
-
-    /// In a session that lasts: waits for one of `others` or for the time, and meanwhile looks
-    /// after the sandbox.
-    pub fn wait(&mut self, others: &[BorrowedFd], until: Option<Instant>) -> Option<End> {
-        let Parts { supervisor, protection, .. } = &mut self.parts;
-        let mut sources = [others, protection.source().as_slice()].concat();
-        sources.extend(self.grants.iter().flat_map(LiveGrants::sources));
-        let bound = self.bound.as_mut().filter(|_| self.occupancy.has_processes());
-        let next_measure = bound.as_ref().and_then(|bound| bound.next_look);
-        let due = [
-            until,
-            protection.due(),
-            next_measure,
-            self.occupancy.next_look(),
-            self.trails.as_ref().and_then(Trails::due),
-            self.grants.as_ref().and_then(LiveGrants::due),
-        ];
-        let news = supervisor.wait(&sources, due.into_iter().flatten().min());
-        self.notices.extend(protection.tend());
-        self.notices.extend(bound.and_then(Bound::enforce));
-        if let Some(grants) = &mut self.grants {
-            self.notices.extend(grants.tend(protection));
-            if let Some(trails) = &mut self.trails {
-                trails.tend(&grants.in_force);
-            }
-        }
-        self.follow_grants();
-        match news {
-            Some(News::Ended) => return Some(End::InitGone),
-            Some(News::Over(exceeded)) => return Some(End::OverLimit(exceeded)),
-            Some(News::Idle(count)) if self.occupancy.emptied(count, Instant::now()) => {
-                self.settle_protection(false);
-                self.end_background_watch();
-                if let Some(trails) = &mut self.trails {
-                    trails.drop_ended();
-                }
-                self.parts.protection.rest();
-                self.notices.extend(self.profile.release());
-            }
-            _ => {}
-        }
-        let start = Instant::now();
-        if self.occupancy.next_look().is_some_and(|due| due <= start) {
-            if let Err(error) = self.renew(Renewal::OnlyMasks) {
-                self.tell_of_name(Named::CannotProtect(format!("{error:#}")));
-            }
-            self.occupancy.looked(start, Instant::now());
-        }
-        None
-    }
-
-    /// In a session that lasts: has a staged workspace show what was edited outside.
-    pub fn show_outside_edits(&mut self) {
-        if self.plan.options.overlay.is_some()
-            && self.occupancy.has_been_entered()
-            && let Some(inside) = self.inside()
-            && let Err(error) = crate::sandbox::overlay::forget_lookups(inside, &self.plan.view)
-        {
-            self.tell_of_name(Named::MayBeStale(error.to_string()));
-        }
-    }
-
-    /// Whether init has something to say, which [`wait`](Self::wait) would take.
-    pub fn has_news(&mut self) -> bool {
-        self.parts.supervisor.has_news()
-    }
-
-    /// Since when no process has lived in it.
-    pub fn idle_since(&self) -> Option<Instant> {
-        match self.occupancy.state() {
-            State::Empty { since } => Some(since),
-            State::Busy { .. } => None,
-        }
-    }
-
-    /// Ends every process of a session that lasts, as a timeout would.
-    pub fn stop(&mut self) {
-        self.write_trails();
-        let Parts { supervisor, protection, .. } = &mut self.parts;
-        supervisor.stop(&mut Upkeep {
-            protection,
-            bound: None,
-            grants: None,
-            trails: None,
-            next_hiding: None,
-            failures: 0,
-            notify: &mut |it| self.notices.push(it),
-            follow: &mut |_, _| Vec::new(),
-        });
-    }
-
-    /// Ends the sandbox, and adds its stage to `report`. No process may be left in it.
-    pub fn close(mut self, report: &mut Report) -> Vec<Notice> {
-        self.grants = None;
-        if let Some(mut trails) = self.trails.take() {
-            trails.drop_ended();
-        }
-        // The last command of a named sandbox may have left processes that wrote on.
-        if self.launched().lasting.is_some() {
-            self.settle_protection(true);
-            self.end_background_watch();
-            self.notices.extend(self.parts.folders.save(&[]).notices);
-        }
-        let Self { plan, parts, mut profile, workspace, observer, mut notices, .. } = self;
-        let Parts { supervisor, protection, folders } = parts;
-        // They hold the sandbox's mounts, whose mount points are about to be removed.
-        drop((protection, observer));
-        supervisor.close();
-        notices.extend(profile.release());
-        let outcome = folders.close();
-        notices.extend(outcome.notices);
-        report.leftovers = report.leftovers.take().or(outcome.summary.map(to_json));
-        if let Some(saved) = workspace.close(&plan) {
-            notices.extend(report.add_stage(saved));
-        }
-        notices
-    }
-
-    /// For a session in which no command has run.
-    pub fn abandon(self) {
-        let Parts { supervisor, mut folders, .. } = self.parts;
-        drop(supervisor);
-        folders.abandon();
-        self.workspace.discard();
-    }
-
-    pub fn tell_of_name(&mut self, event: Named) {
-        let name = self.plan.place.caller.join.clone().unwrap_or_default();
-        self.notices.push(Notice::Named { name, event });
-    }
-
     fn backend(&self) -> Backend {
         self.launched().backend
-    }
-
-    /// The paths for which a change gets a line of the protection's.
-    fn protected_files(&self, plan: &Plan) -> Vec<PathBuf> {
-        let mut files = self.parts.protection.kept_files();
-        if enforces(self.backend(), Capability::Files) {
-            files.extend(plan.guards.iter().map(|guard| guard.path.clone()));
-        }
-        files
-    }
-
-    fn tell_what_runs_later(&mut self, watch: &Watch, protected: &[PathBuf]) -> Vec<RunsLater> {
-        let mut changed = watch.changed();
-        changed.retain(|file| !workspace::is_from_a_template(&self.plan, file.path.as_ref()));
-        let untold = watch.untold(&changed, protected.iter().map(AsRef::as_ref));
-        if !untold.is_empty() {
-            self.notices.push(Notice::RunsLater(untold));
-        }
-        changed
-    }
-
-    fn end_background_watch(&mut self) {
-        if let Some((watch, protected)) = self.background_watch.take() {
-            self.tell_what_runs_later(&watch, &protected);
-        }
-    }
-
-    fn settle_protection(&mut self, is_over: bool) {
-        self.notices.extend(self.parts.protection.settle(is_over));
-        self.settle_git_config(is_over);
-    }
-
-    fn settle_git_config(&mut self, is_over: bool) {
-        let occupied = match self.occupancy.has_processes() {
-            _ if is_over => Occupied::NeverAgain,
-            true => Occupied::Maybe,
-            false => Occupied::No,
-        };
-        let keep = |edit| self.workspace.keep_git_config(edit);
-        self.notices.extend(self.parts.protection.settle_git_config(occupied, keep));
-    }
-
-    /// Puts the guarded paths right, protects those that have appeared, and returns the new plan.
-    fn renew(&mut self, renewal: Renewal) -> Result<Plan> {
-        self.notices.extend(self.parts.protection.settle(false));
-        let later = plan_again(&self.plan)?;
-        self.notices.extend(self.parts.protection.renew(&later, renewal)?);
-        Ok(later)
-    }
-
-    /// A sandbox shows the toolchains that its first command's `PATH` led to when it opened.
-    fn missing_tool(&self, now: &Plan) -> Option<Notice> {
-        let first: Vec<_> = self.plan.options.variables.search_path().collect();
-        let is_missing = |folder: &std::path::PathBuf| {
-            let is_new = !first.contains(folder) || now.view.at(folder).is_some();
-            let reach = self.plan.reach(folder);
-            is_new && reach.access == Access::None && !reach.cause.is_asked() && folder.is_dir()
-        };
-        let mut folders = now.options.variables.search_path();
-        let folder = folders.find(is_missing).filter(|_| now.policy.filesystem.toolchains.value)?;
-        Some(Notice::Named {
-            name: now.place.caller.join.clone()?,
-            event: Named::LacksTool(folder),
-        })
     }
 }
 
@@ -710,10 +425,4 @@ fn gaps_in_records(plan: &Plan, calls: &Result<Option<Unwatched>, String>) -> Ve
         gaps.push("hosts are not watched on the host's own network".into());
     }
     gaps
-}
-
-/// The report's `leftovers`.
-fn to_json(Summary { id, paths, files, bytes }: Summary) -> Value {
-    let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
-    json!({ "id": id, "paths": paths, "files": files, "bytes": bytes })
 }
