@@ -25,8 +25,8 @@ pub struct Rules {
 struct Index {
     work_tree: PathBuf,
     git_folder: PathBuf,
-    /// Sorted.
-    paths: OnceCell<Vec<Vec<u8>>>,
+    /// Sorted. It is `None` if there is an index that cannot be read.
+    paths: OnceCell<Option<Vec<Vec<u8>>>>,
 }
 
 /// `None` for anything but a file that can be read.
@@ -76,23 +76,26 @@ impl Rules {
         false
     }
 
-    /// Whether git tracks `path`, or something below it.
+    /// Whether git tracks `path`, or something below it. Where that cannot be told, it may.
     pub fn tracks(&self, tree: &Tree, path: &Path) -> bool {
         let Some(index) = &self.index else { return false };
         let Ok(path) = path.strip_prefix(&index.work_tree) else { return false };
         let paths = index.paths.get_or_init(|| {
             let read =
                 |name: &str| read_small(tree, &index.git_folder.join(name), index::MAX_BYTES);
-            let own = read("index").unwrap_or_default();
+            if matches!(tree.node(&index.git_folder.join("index")), Ok(None)) {
+                return Some(Vec::new());
+            }
+            let own = read("index")?;
             let mut paths = Vec::new();
             if index::read(&own, |entry| paths.push(entry.path.to_vec())) == Some(true) {
-                return paths;
+                return Some(paths);
             }
-            let entries = split_index::entries(&own, read).unwrap_or_default();
-            paths = entries.into_iter().map(|(path, _)| path).collect();
+            paths = split_index::entries(&own, read)?.into_iter().map(|(path, _)| path).collect();
             paths.sort();
-            paths
+            Some(paths)
         });
+        let Some(paths) = paths else { return true };
         let file = path.as_os_str().as_bytes().to_vec();
         let folder = [&file[..], b"/"].concat();
         let first_below = paths.get(paths.partition_point(|path| *path < folder));

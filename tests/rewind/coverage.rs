@@ -30,6 +30,31 @@ fn ignored_folders_and_large_ignored_files_are_left_out_and_never_deleted() {
 }
 
 #[test]
+fn a_tracked_file_that_is_deleted_from_an_ignored_folder_comes_back() {
+    for deletion in ["rm build/a build/in/b", "rm -r build/a build/in", "git rm -qrf build"] {
+        let scratch = &Scratch::new();
+        repository(scratch);
+        sh(
+            scratch,
+            "mkdir -p build/in; echo a >build/a; echo b >build/in/b; git add -f build; echo c >build/c",
+        );
+        run(scratch, deletion);
+        take_back(scratch, "");
+        assert_eq!(sh(scratch, "cat build/a build/in/b build/c"), "a\nb\nc\n", "{deletion}");
+    }
+}
+
+#[test]
+fn with_an_index_that_cannot_be_read_an_ignored_file_may_be_tracked_and_is_kept() {
+    let scratch = &Scratch::new();
+    repository(scratch);
+    sh(scratch, "mkdir build; echo tracked >build/a; git add -f build/a; echo junk >.git/index");
+    run(scratch, "rm build/a");
+    take_back(scratch, "");
+    assert_eq!(scratch.read("build/a"), "tracked\n");
+}
+
+#[test]
 fn a_folder_stays_covered_when_the_command_has_git_ignore_it() {
     let scratch = &Scratch::new();
     repository(scratch);

@@ -212,7 +212,20 @@ impl Rewind<'_> {
             walk::open(tree, &mut entry.clone())?.read_to_end(&mut bytes)?;
             Ok(bytes)
         };
-        Snapshot::new(by_path(entries), &read)
+        let mut now = Snapshot::new(by_path(entries), &read)?;
+        // An ignored folder is listed only in part, so its list does not show what has gone from it.
+        let is_ignored = |it: &Entry| {
+            matches!(it.held, Held::PartOfFolder | Held::LeftOut(manifest::Why::Ignored))
+        };
+        for path in target.files.keys() {
+            if matches!(now.at(path), Seen::Unknown)
+                && path.ancestors().find_map(|it| now.files.get(it)).is_some_and(is_ignored)
+                && tree.node(path).with_context(failed)?.is_none()
+            {
+                now.missing.insert(path.clone());
+            }
+        }
+        Ok(now)
     }
 
     fn write(

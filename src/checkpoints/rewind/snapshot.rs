@@ -26,6 +26,8 @@ pub struct Snapshot {
     staged: BTreeMap<PathBuf, Vec<u8>>,
     /// The files of git's that all this is read from, and whose stored copy is damaged.
     pub damaged: Vec<PathBuf>,
+    /// Paths in ignored folders that were looked for, and are not there.
+    pub missing: HashSet<PathBuf>,
 }
 
 #[derive(Clone, Copy)]
@@ -119,6 +121,7 @@ impl Snapshot {
             return Seen::Is(entry);
         }
         match path.ancestors().find_map(|folder| self.files.get(folder)) {
+            _ if self.missing.contains(path) => Seen::Absent,
             Some(above) if above.is_folder() && above.held != Held::Folder => Seen::Unknown,
             _ => Seen::Absent,
         }
