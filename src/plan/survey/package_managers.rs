@@ -189,8 +189,8 @@ fn copied_setting(inputs: &Inputs, shown: &Additions, file: &str, key: &[&str]) 
     value_in(&String::from_utf8_lossy(seed_at(shown, &inputs.home.join(file))?), key)
 }
 
-/// The last value on a line `KEY: VALUE` or `KEY = VALUE`, for any spelling of the `key`. A checkout's
-/// YAML gets no real parser, which its aliases could keep busy. A miss costs only a download.
+/// The last value on a line `KEY: VALUE` or `KEY = VALUE`, for any spelling of the `key`. A miss
+/// costs only a download.
 fn value_in(text: &str, key: &[&str]) -> Option<String> {
     let unquoted = |word: &str| word.trim().trim_matches(['"', '\'']).to_owned();
     text.lines().rev().find_map(|line| {

@@ -17,6 +17,8 @@ pub struct Node {
     /// A sequence's items, or a mapping's keys and values by turns. An alias shares its node.
     pub items: Vec<Rc<Node>>,
     pub start: usize,
+    /// How deep its items are nested, those of its aliases included.
+    depth: usize,
     is_mapping: bool,
     has_escapes: bool,
 }
@@ -104,12 +106,15 @@ pub fn parse(file: &str) -> Result<Rc<Node>> {
             _ => continue,
         };
         if anchor > 0 {
-            // Each anchor may hold the one before, and so nest as deep as there are anchors.
-            ensure!(anchors.len() < 1000, "it has more than 1000 anchors");
             anchors.insert(anchor, Rc::clone(&node));
         }
         match open.last_mut() {
-            Some((parent, _)) => parent.items.push(node),
+            Some((parent, _)) => {
+                // Each anchor may hold the one before, and a node is dropped by recursion.
+                ensure!(node.depth < MAX_DEPTH, "it is nested more than {MAX_DEPTH} deep");
+                parent.depth = parent.depth.max(node.depth + 1);
+                parent.items.push(node);
+            }
             None => return Ok(node),
         }
     }
@@ -141,4 +146,13 @@ impl<'a> Places<'a> {
         self.last = (line, column, offset);
         offset
     }
+}
+
+#[test]
+fn aliases_cannot_nest_a_document_deeper_than_its_text_could() {
+    let (open, close) = ("[".repeat(60), "]".repeat(60));
+    let link = |at: usize| format!("- &a{at} {open}*a{}{close}\n", at - 1);
+    let chain = |links| format!("- &a0 x\n{}", String::from_iter((1..=links).map(link)));
+    assert!(parse(&chain(1)).is_ok());
+    assert!(parse(&chain(999)).is_err());
 }

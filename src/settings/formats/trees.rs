@@ -1,8 +1,14 @@
 //! TOML, YAML and XML.
 
+use std::collections::HashMap;
+
+use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::{Yaml, YamlEmitter, YamlLoader};
 
 use super::{MAX_DEPTH, Node};
+
+/// What the aliases of a YAML file may stand for together, in nodes and bytes of text.
+const MOST_COPIED: usize = 1 << 18;
 
 pub fn parse_toml(text: &str) -> Option<Node> {
     Some(from_toml(toml::Value::Table(text.parse().ok()?)))
@@ -38,27 +44,68 @@ fn to_toml(node: &Node) -> Option<toml::Value> {
 }
 
 pub fn parse_yaml(text: &str) -> Option<Node> {
+    check_extent(text)?;
     match &YamlLoader::load_from_str(text).ok()?[..] {
         [] | [Yaml::Null | Yaml::BadValue] => Some(Node::Table(Vec::new())),
-        [document] => from_yaml(document, 0),
+        [document] => from_yaml(document),
         _ => None,
     }
 }
 
-fn from_yaml(value: &Yaml, depth: usize) -> Option<Node> {
-    let inner = |value| from_yaml(value, depth + 1);
+/// Of a YAML node, with each alias in it replaced by what that names.
+#[derive(Clone, Copy)]
+struct Extent {
+    size: usize,
+    depth: usize,
+}
+
+/// The loader is recursive, and makes a copy for each alias. So a checkout's file could overflow the
+/// stack, or fill the memory with a few lines. This reads it without either.
+fn check_extent(text: &str) -> Option<()> {
+    let mut parser = Parser::new_from_str(text);
+    let mut anchors = HashMap::<usize, Extent>::new();
+    let mut open: Vec<(Extent, usize)> = Vec::new();
+    let mut copied = 0;
+    while open.len() <= MAX_DEPTH && copied <= MOST_COPIED {
+        let (extent, anchor) = match parser.next_token().ok()?.0 {
+            Event::StreamEnd => return Some(()),
+            Event::Scalar(text, _, anchor, _) => {
+                (Extent { size: 1 + text.len(), depth: 0 }, anchor)
+            }
+            Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
+                open.push((Extent { size: 1, depth: 1 }, anchor));
+                continue;
+            }
+            Event::SequenceEnd | Event::MappingEnd => open.pop()?,
+            Event::Alias(anchor) => {
+                let extent =
+                    *anchors.get(&anchor).filter(|it| open.len() + it.depth <= MAX_DEPTH)?;
+                copied += extent.size;
+                (extent, anchor)
+            }
+            _ => continue,
+        };
+        anchors.insert(anchor, extent);
+        if let Some((parent, _)) = open.last_mut() {
+            parent.size += extent.size;
+            parent.depth = parent.depth.max(extent.depth + 1);
+        }
+    }
+    None
+}
+
+fn from_yaml(value: &Yaml) -> Option<Node> {
     Some(match value {
-        _ if depth > MAX_DEPTH => return None,
         Yaml::String(text) => Node::Text(text.clone()),
         Yaml::Real(number) => Node::Literal(number.clone()),
         Yaml::Integer(number) => Node::Literal(number.to_string()),
         Yaml::Boolean(value) => Node::Literal(value.to_string()),
         Yaml::Null => Node::Literal("null".into()),
-        Yaml::Array(items) => Node::List(items.iter().map(inner).collect::<Option<_>>()?),
+        Yaml::Array(items) => Node::List(items.iter().map(from_yaml).collect::<Option<_>>()?),
         Yaml::Hash(table) => {
             let mut entries = Vec::new();
             for (name, value) in table {
-                entries.push((inner(name)?.text()?.to_owned(), inner(value)?));
+                entries.push((from_yaml(name)?.text()?.to_owned(), from_yaml(value)?));
             }
             Node::Table(entries)
         }
@@ -128,4 +175,17 @@ pub fn write_xml(node: &Node) -> String {
     }
     let element = |(name, node): &(String, Node)| format!("<{name}>{}</{name}>\n", write_xml(node));
     node.entries().iter().map(element).collect()
+}
+
+#[test]
+fn yaml_that_would_outgrow_the_memory_or_the_stack_is_not_read() {
+    let chain = |links: usize, copies: usize| {
+        let link =
+            |at: usize| format!("a{at}: &a{at} [{}]\n", format!("*a{},", at - 1).repeat(copies));
+        format!("a0: &a0 x\n{}", String::from_iter((1..=links).map(link)))
+    };
+    assert!(parse_yaml(&chain(3, 10)).is_some() && parse_yaml(&chain(20, 1)).is_some());
+    assert!(parse_yaml(&chain(6, 10)).is_none());
+    assert!(parse_yaml(&chain(MAX_DEPTH, 1)).is_none());
+    assert!(parse_yaml(&format!("a:\n{}x", "- ".repeat(200_000))).is_none());
 }
