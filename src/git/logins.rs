@@ -57,10 +57,10 @@ pub fn holds_any(text: &[u8]) -> bool {
 pub fn leave_out(text: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len());
     let mut copied = 0;
-    let mut replace = |span: &Range<usize>, new: Option<&[u8]>| {
+    let mut replace = |span: &Range<usize>, new: &[u8]| {
         // Only blanks, comments and lines that git cannot read lie between the spans.
         out.extend(without_user_info(&text[copied..span.start]));
-        out.extend(new.map_or_else(|| without_user_info(&text[span.clone()]), Vec::from));
+        out.extend(new);
         copied = span.end;
     };
     for section in &Config::parse(text).sections {
@@ -68,15 +68,19 @@ pub fn leave_out(text: &[u8]) -> Vec<u8> {
             && !user_infos(old).is_empty()
         {
             let header = config::header(&section.name, Some(&without_user_info(old)));
-            replace(&section.span, Some(header.trim_ascii_end()));
+            replace(&section.span, header.trim_ascii_end());
+        } else {
+            replace(&section.span, &text[section.span.clone()]);
         }
         for entry in &section.entries {
             match harmless_value(section, entry) {
-                None => replace(&entry.span, Some(b"\n")),
-                Some(value) if value == entry.text() => replace(&entry.span, None),
+                None => replace(&entry.span, b"\n"),
+                Some(value) if value == entry.text() => {
+                    replace(&entry.span, &harmless_spelling(section, &text[entry.span.clone()]));
+                }
                 Some(value) => {
                     let line = config::line(&entry.name, Some(&value));
-                    replace(&entry.span, Some(line.trim_ascii_start()));
+                    replace(&entry.span, line.trim_ascii_start());
                 }
             }
         }
@@ -98,6 +102,24 @@ fn harmless_value(section: &Section, entry: &Entry) -> Option<Vec<u8>> {
             Some(value.rsplit(|byte| *byte == b'@').next().unwrap_or_default().into())
         }
         _ => Some(without_user_info(value)),
+    }
+}
+
+/// For an entry whose value has no login. Its comment may have one, or begin at a `#` within one.
+fn harmless_spelling(section: &Section, written: &[u8]) -> Vec<u8> {
+    let cleaned = without_user_info(written);
+    if cleaned == written {
+        return cleaned;
+    }
+    // Without that `#`, the rest of the comment is in the value, and may run on into the next line.
+    let line = cleaned.strip_suffix(b"\n").unwrap_or(&cleaned);
+    let again = Config::parse(&[line, b"\n[next]"].concat());
+    let is_harmless = |entry| harmless_value(section, entry).as_deref() == Some(Entry::text(entry));
+    let is_one_entry = !again.is_malformed && again.sections.len() == 2;
+    if is_one_entry && again.entries().all(|(_, entry)| is_harmless(entry)) {
+        cleaned
+    } else {
+        b"\n".into()
     }
 }
 
@@ -152,6 +174,10 @@ mod tests {
             ("[lfs]\nurl = https://0123456789abcdef0123@h", "[lfs]\nurl = https://h\n"),
             ("[url \"https://a:pw@h/\"] insteadOf = x:\n", "[url \"https://h/\"] insteadOf = x:\n"),
             ("[http \"https://h/\"]\nextraHeader = A: pw\n[a]\n", "[http \"https://h/\"]\n\n[a]\n"),
+            ("[lfs]\nurl = https://me:p#w@h\n", "[lfs]\nurl = https://h\n"),
+            ("[lfs]\nurl = https://me:p#w@h \"\na\n", "[lfs]\n\na\n"),
+            ("[lfs]\nurl = https://me:p#w@h\\\na\n", "[lfs]\n\na\n"),
+            ("[http \"http://h:80\"]#me@h\n", "[http \"http://h:80\"]#me@h\n"),
             ("[http]\nproxy = me:pw@h:3128\n", "[http]\nproxy = h:3128\n"),
             ("[credential]\nhelper = !echo password=pw\n", "[credential]\n\n"),
             (

@@ -161,7 +161,8 @@ impl Copier<'_> {
         };
         let mut text = Vec::new();
         let mut left_out = Vec::new();
-        for (section, entry) in config.entries() {
+        // git passes over a key above the first section, and no header can name its place.
+        for (section, entry) in config.entries().filter(|(section, _)| !section.name.is_empty()) {
             if section.includes(entry) {
                 text.extend(self.copy_include(section, entry, source, progress));
                 continue;
