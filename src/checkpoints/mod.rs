@@ -19,6 +19,8 @@ mod walk;
 pub use difference::{Listed, list};
 pub use expiry::forget;
 pub use manifest::{LeftOut, Why};
+#[cfg(any(fuzzing, test))]
+pub use rewind::refs;
 pub use rewind::{Rewind, Rewound, Target, no_checkpoint};
 pub use store::{GitPlace, History, LARGEST_STORE, Moment, Run};
 pub use take::{LARGEST_WITHOUT_GIT, Recorder};

@@ -17,3 +17,9 @@ pub use finish::finish;
 pub use job::Job;
 pub use shells::{run_if_asked, start};
 pub use step::{Step, run_step};
+#[cfg(any(fuzzing, test))]
+pub use {
+    carried::Carried,
+    paths::{names_in, respell},
+    workflow::Workflows,
+};

@@ -13,7 +13,7 @@ const MOST_FILES: usize = 200;
 const MOST_PLACES: usize = 3;
 
 /// Each step with the name of its file.
-pub struct Workflows(Vec<(String, WrittenStep)>);
+pub struct Workflows(pub Vec<(String, WrittenStep)>);
 
 /// The steps that a script may be. There are none if it comes from another repository's workflow.
 pub struct Matches<'a> {

@@ -1,5 +1,7 @@
 //! SQL files with rows, libpq's texts, and what a server sends.
 
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 use crate::database::dates::DateStyle;
@@ -9,6 +11,7 @@ use crate::scan::sql::{ClientEncoding, Outline, statements, without_rows};
 
 /// A dump's outline, which is what is scanned, has the statements of the whole file.
 pub fn dump(input: &[u8]) {
+    in_another_encoding(input);
     let Ok(text) = str::from_utf8(crate::host::without_mark(input)) else { return };
     without_rows(text, "rows");
     let Ok(outline) = Outline::read(input, ClientEncoding::default()) else { return };
@@ -21,6 +24,20 @@ pub fn dump(input: &[u8]) {
     for line in 1..=outline.text.lines().count() as u64 {
         outline.line_in_file(line);
     }
+}
+
+/// The server gets the very bytes whose text was scanned.
+fn in_another_encoding(input: &[u8]) {
+    static ENCODINGS: LazyLock<[ClientEncoding; 6]> = LazyLock::new(|| {
+        ["SQL_ASCII", "LATIN1", "EUC_JP", "SJIS", "BIG5", "GB18030"]
+            .map(|name| ClientEncoding::named(name).expect("an encoding"))
+    });
+    let encoding = ENCODINGS[input.len() % ENCODINGS.len()];
+    // To look a character up takes long, and it has at most four bytes.
+    let bytes = &input[..input.len().min(12)];
+    let text = encoding.decode(bytes).expect("only UTF-8 can be invalid");
+    assert_eq!(encoding.encode(&text).ok().as_deref(), Some(bytes), "{encoding}");
+    encoding.readable(&text);
 }
 
 /// A connection string, a service or password file, a certificate, or a value. Any text in an array

@@ -2,11 +2,15 @@
 //! promise of that reader is broken. Nothing that they are given is run, dialled or written.
 
 mod agents;
+mod ci;
 #[cfg(feature = "postgres")]
 mod database;
+mod downloads;
 mod git;
+mod monitor;
 mod network;
 mod records;
+mod registries;
 mod remote;
 mod scan;
 mod settings;
@@ -26,17 +30,22 @@ pub type Target = fn(&[u8]);
 pub const TARGETS: &[(&str, Target)] = &[
     ("agent", agents::messages),
     ("agent-settings", agents::settings),
+    ("ci", ci::job),
     #[cfg(feature = "postgres")]
     ("database", database::texts),
+    ("downloads", downloads::request),
     #[cfg(feature = "postgres")]
     ("dump", database::dump),
+    ("git-files", git::files),
     ("git-index", git::index),
     ("git-merge", git::merge),
     ("git-plan", git::plan),
     ("log", records::log),
+    ("monitor", monitor::process),
     ("output", records::output),
     ("profile", settings::profile),
     ("proxy", network::proxy),
+    ("registries", registries::project),
     ("remote", remote::messages),
     ("runs-later", settings::runs_later),
     ("scan-rules", scan::rules),

@@ -1,14 +1,19 @@
 //! What comes to the gateway, and ssh's files.
 
 use std::sync::LazyLock;
+use std::task::{Context, Poll, Waker};
+
+use hyper::http::request::Parts;
 
 use super::{parts, texts};
 use crate::net::{self, http};
 use crate::policy::{Host, HostRule, Origin, Policy, RequestRule, Sourced};
 
-/// A request's head, a DNS query, a message to the ssh agent, or lines that are rules and hosts.
+/// A request's head, a SOCKS5 handshake, a DNS query, a message to the ssh agent, or lines that are
+/// rules and hosts.
 pub fn proxy(input: &[u8]) {
     request(input);
+    socks(input);
     net::names::Names::default().answer(input, |_| net::names::Leads::ToGateway);
     if net::ssh::Filter::new(&[], None).judge(input) == net::ssh::Step::Sign {
         let is_gits = input.windows(13).any(|part| part == b"SSHSIG\0\0\0\x03git");
@@ -35,15 +40,29 @@ pub fn proxy(input: &[u8]) {
     }
 }
 
-/// The next hop must read the very request that was judged, however it reads a path.
-fn request(input: &[u8]) -> Option<()> {
+/// A host is judged in the same form as if CONNECT had named it.
+fn socks(input: &[u8]) {
+    let mut client = tokio::io::join(input, Vec::new());
+    let handshake = std::pin::pin!(net::read_socks_request(&mut client));
+    if let Poll::Ready(Ok(Ok((host, _)))) = handshake.poll(&mut Context::from_waker(Waker::noop()))
+    {
+        assert_eq!(host.to_string().parse().as_ref(), Ok(&host));
+    }
+}
+
+pub fn parse_request(input: &[u8]) -> Option<Parts> {
     http::read_opening(input).ok()?;
     let mut headers = [httparse::EMPTY_HEADER; 32];
     let mut head = httparse::Request::new(&mut headers);
     head.parse(input).ok()?;
     let start = hyper::Request::builder().method(head.method?).uri(head.path?);
     let request = head.headers.iter().fold(start, |all, one| all.header(one.name, one.value));
-    let (mut request, ()) = request.body(()).ok()?.into_parts();
+    Some(request.body(()).ok()?.into_parts().0)
+}
+
+/// The next hop must read the very request that was judged, however it reads a path.
+fn request(input: &[u8]) -> Option<()> {
+    let mut request = parse_request(input)?;
     let target = http::target_of(&request, None).ok()?;
     let mut network = Policy::default().network;
     network

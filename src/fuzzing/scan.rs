@@ -65,4 +65,9 @@ pub fn sql(input: &[u8]) {
         assert!(finding.tier <= found.tier);
         assert!(finding.line as usize <= text.split('\n').count());
     }
+    let mut end = 0;
+    for section in scan::down_sections("/migration.sql".as_ref(), &text) {
+        assert!(end <= section.start && text.get(section.clone()).is_some());
+        end = section.end;
+    }
 }

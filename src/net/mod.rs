@@ -38,7 +38,7 @@ mod namespace;
 #[cfg(target_os = "linux")]
 mod netlink;
 #[cfg(target_os = "linux")]
-mod odd_bytes;
+pub mod odd_bytes;
 mod openings;
 #[cfg(target_os = "linux")]
 mod outside;
@@ -66,6 +66,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use credentials::Credentials;
 pub use decide::{Decision, decide};
 pub use environment::{SSH_CONFIG, ca_paths};
+#[cfg(all(any(fuzzing, test), target_os = "linux"))]
+pub use gateway::read_socks_request;
 #[cfg(target_os = "linux")]
 pub use live::{LiveNetwork, News, Site};
 #[cfg(target_os = "linux")]

@@ -25,6 +25,8 @@ const FILES: &[(Group, &str, Format, &str)] = &[
 const REQUIREMENTS: &str = "requirements.txt";
 /// A checkout can name any number.
 const MOST: usize = 20;
+/// A key is copied for each entry below it.
+const LONGEST_KEY: usize = 512;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Named {
@@ -36,38 +38,44 @@ pub struct Named {
 
 /// What the workspace and the working folder name for `group`.
 pub fn named(group: Group, place: &Place) -> Vec<Named> {
-    let mut all: Vec<Named> = Vec::new();
-    let mut add = |source: &str, text: &str| {
-        if let Some(url) = Url::parse(text.trim_start_matches("sparse+"))
-            && all.len() < MOST
-            && all.iter().all(|known| known.url.rule() != url.rule())
-        {
-            all.push(Named { source: source.into(), url: Url { path: String::new(), ..url } });
-        }
-    };
+    let mut all = Vec::new();
     let folders = place.cwd.ancestors();
     for folder in folders.filter(|it| place.workspace.as_ref().is_some_and(|w| it.starts_with(w))) {
-        for (_, name, format, keys) in FILES.iter().filter(|file| file.0 == group) {
-            if let Some(root) = read(&folder.join(name)).and_then(|text| format.parse(&text)) {
-                visit("", &root, keys, &mut |text| add(name, text));
-            }
-        }
-        if group == Group::Pypi {
-            let text = read(&folder.join(REQUIREMENTS)).unwrap_or_default();
-            for line in text.lines().filter(|it| it.starts_with("-i") || it.contains("index-url")) {
-                add(REQUIREMENTS, line.split([' ', '=']).nth(1).unwrap_or_default());
-            }
-        }
+        add_from_files(&mut all, group, &|name| read(&folder.join(name)));
     }
     if is_under_a_script() {
         for (name, value) in std::env::vars_os() {
             let name = name.to_string_lossy();
             if names_a_registry(group, &name.to_lowercase()) {
-                add(&name, &value.to_string_lossy());
+                add(&mut all, &name, &value.to_string_lossy());
             }
         }
     }
     all
+}
+
+/// `read` gives the files of one folder.
+pub fn add_from_files(all: &mut Vec<Named>, group: Group, read: &dyn Fn(&str) -> Option<String>) {
+    for (_, name, format, keys) in FILES.iter().filter(|file| file.0 == group) {
+        if let Some(root) = read(name).and_then(|text| format.parse(&text)) {
+            visit("", &root, keys, &mut |text| add(all, name, text));
+        }
+    }
+    if group == Group::Pypi {
+        let text = read(REQUIREMENTS).unwrap_or_default();
+        for line in text.lines().filter(|it| it.starts_with("-i") || it.contains("index-url")) {
+            add(all, REQUIREMENTS, line.split([' ', '=']).nth(1).unwrap_or_default());
+        }
+    }
+}
+
+fn add(all: &mut Vec<Named>, source: &str, text: &str) {
+    if let Some(url) = Url::parse(text.trim_start_matches("sparse+"))
+        && all.len() < MOST
+        && all.iter().all(|known| known.url.rule() != url.rule())
+    {
+        all.push(Named { source: source.into(), url: Url { path: String::new(), ..url } });
+    }
 }
 
 fn names_a_registry(group: Group, variable: &str) -> bool {
@@ -89,6 +97,9 @@ fn read(file: &Path) -> Option<String> {
 }
 
 fn visit(key: &str, node: &Node, keys: &str, found: &mut dyn FnMut(&str)) {
+    if key.len() > LONGEST_KEY {
+        return;
+    }
     for item in node.all(&[]) {
         if let Some(text) = item.text().filter(|text| text.contains("://") && is_among(keys, key)) {
             found(text);

@@ -132,7 +132,7 @@ impl Question {
         answer
     }
 
-    fn address_in(&self, output: &str) -> Option<Url> {
+    pub fn address_in(&self, output: &str) -> Option<Url> {
         if self.arguments == GO_CHECKSUMS.arguments {
             return Url::parse(&format!("https://{}", output.trim().split('+').next()?));
         }

@@ -19,6 +19,8 @@ mod sources;
 
 use crate::host::Place;
 use crate::policy::{Group, Host, Policy, Registry, RegistryKind};
+#[cfg(all(any(fuzzing, test), target_os = "linux"))]
+pub use defaults::{CARGO, GO_CHECKSUMS, NPM, PIP};
 pub use sources::PassedOver;
 use sources::Sources;
 

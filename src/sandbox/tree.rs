@@ -55,7 +55,10 @@ pub fn signal_descendants(root: i32, signal: i32) {
 }
 
 pub fn read_stat(pid: i32) -> Option<Process> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    parse_stat(pid, &std::fs::read(format!("/proc/{pid}/stat")).ok()?)
+}
+
+pub fn parse_stat(pid: i32, stat: &[u8]) -> Option<Process> {
     // The name before it is the process's own choice, and may hold anything.
     let after_name = stat.rsplit(|byte| *byte == b')').next()?;
     let fields: Vec<&str> =

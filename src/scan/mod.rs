@@ -35,6 +35,8 @@ pub use calls::ProgramCall;
 pub use examples::{failing_examples, failing_profile_examples};
 pub use files::FileSystem;
 pub use finding::Finding;
+#[cfg(all(any(fuzzing, test), target_os = "linux"))]
+pub use migration::down_sections;
 pub use outcome::{Hit, PathUse, Scan, Source};
 pub use profile_rules::{message_of, rule_for_tier};
 pub use rule::{Needs, Rule};

@@ -3,7 +3,7 @@
 //! Three states decide: the checkpoint, the workspace as it is now, and what is *wanted*, which is
 //! the checkpoint with each change that was made while no run went on. Those are the user's.
 
-mod refs;
+pub mod refs;
 mod renamed;
 mod repository;
 mod snapshot;

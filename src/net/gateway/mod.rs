@@ -36,6 +36,8 @@ use self::relay::Relay;
 pub use self::rules::Rules;
 pub use self::shared::IsInside;
 use self::shared::Shared;
+#[cfg(any(fuzzing, test))]
+pub use self::socks::read_request as read_socks_request;
 use self::upstream::Upstreams;
 use super::Credentials;
 use super::names::Names;

@@ -3,8 +3,7 @@
 use std::io;
 use std::net::IpAddr;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::policy::Host;
 
@@ -32,7 +31,9 @@ impl Reply {
 }
 
 /// Where the client wants to go, or the bytes that turn it away.
-pub async fn read_request(client: &mut TcpStream) -> io::Result<Result<(Host, u16), Vec<u8>>> {
+pub async fn read_request(
+    client: &mut (impl AsyncRead + AsyncWrite + Unpin),
+) -> io::Result<Result<(Host, u16), Vec<u8>>> {
     let [_version] = read(client).await?;
     if !read_counted(client).await?.contains(&NO_AUTHENTICATION) {
         return Ok(Err(vec![VERSION, NO_ACCEPTABLE_METHOD]));
@@ -53,12 +54,12 @@ pub async fn read_request(client: &mut TcpStream) -> io::Result<Result<(Host, u1
     Ok(host.map(|host| (host, port)).ok_or_else(|| Reply::AddressNotSupported.to_bytes()))
 }
 
-async fn read<const N: usize>(client: &mut TcpStream) -> io::Result<[u8; N]> {
+async fn read<const N: usize>(client: &mut (impl AsyncRead + Unpin)) -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     client.read_exact(&mut bytes).await.map(|_| bytes)
 }
 
-async fn read_counted(client: &mut TcpStream) -> io::Result<Vec<u8>> {
+async fn read_counted(client: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; client.read_u8().await?.into()];
     client.read_exact(&mut bytes).await.map(|_| bytes)
 }

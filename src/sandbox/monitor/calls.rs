@@ -1,15 +1,15 @@
 //! The calls that `--explain` watches: those that name a path or an address.
 
-use std::ffi::OsStr;
 use std::io;
-use std::net::{IpAddr, SocketAddr};
-use std::os::unix::ffi::OsStrExt;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use libc::*;
 use seccompiler::sock_filter;
 
 use super::paths::read_path;
+use super::sockets::address::Address as Named;
+use crate::policy::Host;
 use crate::sandbox::attempt::Use;
 use crate::sys::notify::{Notification, read_memory};
 
@@ -237,19 +237,11 @@ fn absolute(thread: i32, folder: c_int, path: &Path) -> Option<PathBuf> {
 fn address(call: &Notification, pointer: u64, length: usize, manner: Manner) -> Option<Target> {
     let thread = call.thread;
     let mut buffer = [0; size_of::<sockaddr_storage>()];
-    let (family, rest) =
-        read_memory(thread, pointer, buffer.get_mut(..length)?).split_first_chunk()?;
-    let address: IpAddr = match c_int::from(u16::from_ne_bytes(*family)) {
-        AF_INET => (*rest.get(2..)?.first_chunk::<4>()?).into(),
-        AF_INET6 => (*rest.get(6..)?.first_chunk::<16>()?).into(),
-        AF_UNIX => {
-            let name = rest.split(|byte| *byte == 0).next().filter(|name| !name.is_empty())?;
-            let path = absolute(thread, AT_FDCWD, OsStr::from_bytes(name).as_ref())?;
-            return Some(Target::Path(path, manner));
-        }
-        _ => return None,
+    let address = match Named::parse(read_memory(thread, pointer, buffer.get_mut(..length)?)) {
+        Named::Internet(address) => address,
+        Named::Path(path) => return Some(Target::Path(absolute(thread, AT_FDCWD, &path)?, manner)),
+        Named::Abstract(_) | Named::Other => return None,
     };
-    let port = u16::from_be_bytes(*rest.first_chunk()?);
-    let address = SocketAddr::new(crate::policy::Host::normal_address(address), port);
+    let address = SocketAddr::new(Host::normal_address(address.ip()), address.port());
     Some(Target::Address { address, thread, socket: call.arguments[0] as i32 })
 }

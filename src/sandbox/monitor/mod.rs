@@ -35,6 +35,8 @@ use listeners::{Listeners, Turn, Waiting};
 use process_ids::Outsiders;
 use programs::Programs;
 use sockets::Sockets;
+#[cfg(any(fuzzing, test))]
+pub use target::own_descriptor_in;
 
 /// A call of the `rename` family. Its paths are absolute, as the sandbox sees them, and no symlink
 /// is left in their folders.

@@ -56,7 +56,7 @@ impl Target {
 }
 
 /// The descriptor that `path` starts by naming, and the rest of it.
-fn own_descriptor_in(path: &Path) -> Option<(i32, &Path)> {
+pub fn own_descriptor_in(path: &Path) -> Option<(i32, &Path)> {
     let numbered = DESCRIPTORS.iter().find_map(|folder| {
         let mut parts = path.strip_prefix(folder).ok()?.iter();
         Some((parts.next()?.to_str()?.parse::<u16>().ok()?.into(), parts.as_path()))

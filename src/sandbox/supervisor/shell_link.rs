@@ -26,6 +26,25 @@ pub enum Typed {
     },
 }
 
+impl Typed {
+    /// A message is three fields, and a zero byte ends each. The shell waits for the answer to one
+    /// before it sends the next, so only the last counts.
+    pub fn last_in(bytes: &[u8]) -> Option<Self> {
+        let fields: Vec<_> = bytes.strip_suffix(&[0])?.split(|byte| *byte == 0).collect();
+        match fields[..] {
+            [.., b"start", cwd, text] => Some(Self::Starts {
+                cwd: OsString::from_vec(cwd.into()),
+                text: OsString::from_vec(text.into()),
+            }),
+            [.., b"end", status, _] => Some(Self::Ended {
+                status: str::from_utf8(status).ok()?.parse().ok()?,
+                stderr: None,
+            }),
+            _ => None,
+        }
+    }
+}
+
 pub struct ShellLink {
     /// `None` once the shell has closed its end.
     socket: Option<UnixStream>,
@@ -45,8 +64,6 @@ impl ShellLink {
         self.socket.as_ref().map(AsFd::as_fd)
     }
 
-    /// A message is three fields, and a zero byte ends each. The shell waits for the answer to one
-    /// before it sends the next, so only the last counts.
     pub fn receive(&mut self) -> Option<Typed> {
         let mut chunk = [0; 16 << 10];
         match self.socket.as_ref()?.read(&mut chunk) {
@@ -55,17 +72,7 @@ impl ShellLink {
             _ => self.socket = None,
         }
         self.unread.drain(..self.unread.len().saturating_sub(LONGEST));
-        let fields: Vec<_> = self.unread.strip_suffix(&[0])?.split(|byte| *byte == 0).collect();
-        let typed = match fields[..] {
-            [.., b"start", cwd, text] => Typed::Starts {
-                cwd: OsString::from_vec(cwd.into()),
-                text: OsString::from_vec(text.into()),
-            },
-            [.., b"end", status, _] => {
-                Typed::Ended { status: str::from_utf8(status).ok()?.parse().ok()?, stderr: None }
-            }
-            _ => return None,
-        };
+        let typed = Typed::last_in(&self.unread)?;
         self.unread.clear();
         Some(typed)
     }

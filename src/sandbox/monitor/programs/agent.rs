@@ -9,7 +9,6 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::exec::Exec;
 use super::wrappers::{Unwrapped, unwrap};
 use crate::policy::Agent;
 use crate::sandbox::tree::{self, Process};
@@ -48,19 +47,22 @@ impl Lineage {
     }
 
     /// For the process of the run's own command.
-    pub fn begin_with(&mut self, exec: &Exec) {
-        self.give(exec.process, Role::Agent);
+    pub fn begin_with(&mut self, process: Process) {
+        self.give(process, Role::Agent);
     }
 
-    pub fn command_of(&mut self, exec: &Exec) -> Option<AgentCommand> {
-        let process = exec.process;
+    pub fn command_of(
+        &mut self,
+        process: Process,
+        program: &Path,
+        words: Vec<OsString>,
+    ) -> Option<AgentCommand> {
         let own = self.role_of(&process);
         let above = own.or_else(|| self.role_above(process)).unwrap_or(Role::Helper);
-        let words = exec.arguments();
-        let is_shell = SHELLS.contains(&exec.name());
+        let is_shell = SHELLS.iter().any(|shell| program.ends_with(shell));
         let mut text = if is_shell { text_in(&words) } else { None };
         let wrapped = text.as_ref().filter(|_| above != Role::Command).and_then(|it| it.to_str());
-        let mut is_launcher = self.is_named(&exec.program);
+        let mut is_launcher = self.is_named(program);
         match wrapped.and_then(|text| unwrap(self.agent, text)) {
             Some(Unwrapped::Command(command)) => text = Some(command.into()),
             Some(Unwrapped::Launcher) => is_launcher = true,

@@ -57,35 +57,46 @@ impl Exec {
         self.program.file_name().and_then(|name| name.to_str()).unwrap_or_default()
     }
 
-    /// Without the interpreter that the kernel puts before a script.
     pub fn arguments(&self) -> Vec<OsString> {
-        let mut words = self.strings("cmdline", MOST_ARGUMENT_BYTES);
-        let first = Path::new(words.first().map_or(OsStr::new(""), OsString::as_os_str));
-        let may_be_interpreter = first.is_absolute() && first.file_name() != self.given.file_name();
-        let script = words.iter().take(MOST_INTERPRETER_WORDS + 1).position(|it| *it == self.given);
-        words.split_off(script.filter(|_| may_be_interpreter).unwrap_or(0))
+        arguments_in(&self.file("cmdline", MOST_ARGUMENT_BYTES), &self.given)
     }
 
-    /// The names and values of the variables whose names begin with one of `starts`.
-    pub fn variables(&self, starts: &[&str]) -> Vec<(String, String)> {
-        let mut variables = Vec::new();
-        for setting in self.strings("environ", MOST_ENVIRONMENT_BYTES) {
-            let setting = &setting.as_bytes()[..setting.len().min(MOST_VARIABLE_BYTES)];
-            if starts.iter().any(|start| setting.starts_with(start.as_bytes()))
-                && let Some((name, value)) = String::from_utf8_lossy(setting).split_once('=')
-            {
-                variables.push((name.into(), value.into()));
-            }
-        }
-        variables
+    pub fn environment(&self) -> Vec<u8> {
+        self.file("environ", MOST_ENVIRONMENT_BYTES)
     }
 
     /// The process was readable a moment ago, so a failure means that it has been killed.
-    fn strings(&self, file: &str, limit: u64) -> Vec<OsString> {
-        let bytes = read(self.process.pid, file, limit).unwrap_or_default();
-        let string = |it: &[u8]| OsStr::from_bytes(it.strip_suffix(b"\0").unwrap_or(it)).into();
-        bytes.split_inclusive(|byte| *byte == 0).map(string).collect()
+    fn file(&self, name: &str, limit: u64) -> Vec<u8> {
+        read(self.process.pid, name, limit).unwrap_or_default()
     }
+}
+
+/// Without the interpreter that the kernel puts before a script. `given` is what `execve` got.
+pub fn arguments_in(command_line: &[u8], given: &Path) -> Vec<OsString> {
+    let mut words: Vec<OsString> =
+        strings(command_line).map(|it| OsStr::from_bytes(it).into()).collect();
+    let first = Path::new(words.first().map_or(OsStr::new(""), OsString::as_os_str));
+    let may_be_interpreter = first.is_absolute() && first.file_name() != given.file_name();
+    let script = words.iter().take(MOST_INTERPRETER_WORDS + 1).position(|it| it == given);
+    words.split_off(script.filter(|_| may_be_interpreter).unwrap_or(0))
+}
+
+/// The names and values of the variables whose names begin with one of `starts`.
+pub fn variables_in(environment: &[u8], starts: &[&str]) -> Vec<(String, String)> {
+    let mut variables = Vec::new();
+    for setting in strings(environment) {
+        let setting = &setting[..setting.len().min(MOST_VARIABLE_BYTES)];
+        if starts.iter().any(|start| setting.starts_with(start.as_bytes()))
+            && let Some((name, value)) = String::from_utf8_lossy(setting).split_once('=')
+        {
+            variables.push((name.into(), value.into()));
+        }
+    }
+    variables
+}
+
+fn strings(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split_inclusive(|byte| *byte == 0).map(|it| it.strip_suffix(b"\0").unwrap_or(it))
 }
 
 fn read(thread: i32, file: &str, limit: u64) -> io::Result<Vec<u8>> {

@@ -1,11 +1,12 @@
 //! Which package a program is started for, from what its installer tells it.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use super::exec::Exec;
+use super::exec::{Exec, variables_in};
 use crate::audit::InstallScript;
 
 /// The scripts that npm, pnpm, Yarn and Bun run without being asked for them.
@@ -14,9 +15,15 @@ const NPM_SCRIPTS: [&str; 7] =
 const MOST_METADATA: u64 = 256 << 10;
 
 pub fn of(exec: &Exec) -> Vec<InstallScript> {
-    let variables = exec.variables(&["npm_", "CARGO_", "OUT_DIR"]);
+    let mut scripts = in_environment(&exec.environment());
+    scripts.extend(of_python(exec));
+    scripts
+}
+
+pub fn in_environment(environment: &[u8]) -> Vec<InstallScript> {
+    let variables = variables_in(environment, &["npm_", "CARGO_", "OUT_DIR"]);
     let variable = |name: &str| variables.iter().find(|it| it.0 == name).map(|it| it.1.clone());
-    [of_npm(&variable), of_cargo(&variable), of_python(exec)].into_iter().flatten().collect()
+    [of_npm(&variable), of_cargo(&variable)].into_iter().flatten().collect()
 }
 
 type Variable<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -38,10 +45,19 @@ fn of_cargo(variable: Variable) -> Option<InstallScript> {
 
 /// pip and uv call a package's build backend in its source folder, and name it in no variable.
 fn of_python(exec: &Exec) -> Option<InstallScript> {
-    if !exec.name().starts_with("python") && !exec.name().starts_with("pypy") {
+    let is_python = exec.name().starts_with("python") || exec.name().starts_with("pypy");
+    if !is_python || !calls_a_build_backend(&exec.arguments()) {
         return None;
     }
-    let is_build = exec.arguments().iter().skip(1).take(3).any(|argument| {
+    let folder = format!("/proc/{}/cwd", exec.process.pid);
+    let folder = Path::new(&folder);
+    let by_folder = || Some((folder.read_link().ok()?.file_name()?.to_string_lossy().into(), None));
+    let (package, version) = python_package(&|name| read(&folder.join(name))).or_else(by_folder)?;
+    Some(InstallScript { ecosystem: "pypi".into(), package, version, script: "build".into() })
+}
+
+pub fn calls_a_build_backend(arguments: &[OsString]) -> bool {
+    arguments.iter().skip(1).take(3).any(|argument| {
         let argument = argument.to_string_lossy();
         let calls = |hook| argument.contains(&format!("backend.{hook}("));
         argument.ends_with("/_in_process.py")
@@ -49,21 +65,17 @@ fn of_python(exec: &Exec) -> Option<InstallScript> {
             || calls("build_wheel")
             || calls("build_editable")
             || (argument.contains("backend") && argument.contains("\"get_requires_for_build_"))
-    });
-    if !is_build {
-        return None;
-    }
-    let folder = format!("/proc/{}/cwd", exec.process.pid);
-    let folder = Path::new(&folder);
-    let by_folder = || Some((folder.read_link().ok()?.file_name()?.to_string_lossy().into(), None));
-    let (package, version) =
-        in_metadata(folder).or_else(|| in_project(folder)).or_else(by_folder)?;
-    Some(InstallScript { ecosystem: "pypi".into(), package, version, script: "build".into() })
+    })
 }
 
-/// Each source distribution has this file.
-fn in_metadata(folder: &Path) -> Option<(String, Option<String>)> {
-    let text = read(&folder.join("PKG-INFO"))?;
+/// Its name and version. `read` gives a file of its source folder.
+pub fn python_package(read: &dyn Fn(&str) -> Option<String>) -> Option<(String, Option<String>)> {
+    // Each source distribution has this file.
+    let by_metadata = read("PKG-INFO").and_then(|text| in_metadata(&text));
+    by_metadata.or_else(|| in_project(&read("pyproject.toml")?))
+}
+
+fn in_metadata(text: &str) -> Option<(String, Option<String>)> {
     let field = |name: &str| {
         let mut head = text.lines().take_while(|line| !line.is_empty());
         head.find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()))
@@ -71,8 +83,8 @@ fn in_metadata(folder: &Path) -> Option<(String, Option<String>)> {
     Some((field("Name:")?, field("Version:")))
 }
 
-fn in_project(folder: &Path) -> Option<(String, Option<String>)> {
-    let file: toml::Table = read(&folder.join("pyproject.toml"))?.parse().ok()?;
+fn in_project(text: &str) -> Option<(String, Option<String>)> {
+    let file: toml::Table = text.parse().ok()?;
     let field = |name: &str| Some(file.get("project")?.get(name)?.as_str()?.to_owned());
     Some((field("name")?, field("version")))
 }

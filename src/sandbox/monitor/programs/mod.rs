@@ -14,8 +14,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::audit::InstallScript;
 use crate::policy::Agent;
-use agent::{AgentCommand, Lineage};
+use agent::AgentCommand;
+pub use agent::Lineage;
 use exec::Exec;
+#[cfg(any(fuzzing, test))]
+pub use {
+    exec::arguments_in,
+    install_scripts::{calls_a_build_backend, in_environment, python_package},
+};
 
 /// Of each list, between two calls of `take`.
 const MOST_HELD: usize = 2048;
@@ -85,8 +91,10 @@ impl Programs {
         let had_begun = self.with_tally(number, |it| std::mem::replace(&mut it.has_begun, true));
         let mut command = None;
         match &self.lineage {
-            Some(lineage) if had_begun == Some(false) => lock(lineage).begin_with(&exec),
-            Some(lineage) => command = lock(lineage).command_of(&exec),
+            Some(lineage) if had_begun == Some(false) => lock(lineage).begin_with(exec.process),
+            Some(lineage) => {
+                command = lock(lineage).command_of(exec.process, &exec.program, exec.arguments());
+            }
             None => {}
         }
         self.with_tally(number, |tally| tally.started.add(exec.program, scripts, command));
