@@ -101,7 +101,7 @@ impl Channel {
     pub fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
         let mut searched = 0;
         loop {
-            if let Some(length) = self.unread[searched..].iter().position(|byte| *byte == b'\n') {
+            if let Some(length) = memchr::memchr(b'\n', &self.unread[searched..]) {
                 let line = self.unread.drain(..=searched + length);
                 return serde_json::from_slice(line.as_slice()).ok();
             }

@@ -90,8 +90,24 @@ impl Label {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Seed {
     Folder,
-    File(Vec<u8>),
+    File(#[serde(with = "as_base64")] Vec<u8>),
     Link(OsString),
+}
+
+/// A seed may be a whole bundle of certificates, which is slow to send as a list of numbers.
+mod as_base64 {
+    use base64::Engine;
+    use base64::engine::general_purpose::STANDARD;
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {
+        STANDARD.decode(String::deserialize(from)?).map_err(D::Error::custom)
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
