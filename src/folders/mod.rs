@@ -32,7 +32,7 @@ use crate::sandbox::supervisor::Launch;
 use crate::verdict::matrix::{Capability, enforces};
 use caches::Cache;
 use homes::Furniture;
-use leftovers::{Duplicates, Found, LiveRun, Record, Sorter, Walk};
+use leftovers::{Duplicates, Found, LiveRun, Record, Scaffold, Sorter, Walk};
 pub use moves::Moves;
 pub use on_disk::Bound;
 pub use outcome::{Outcome, Summary};
@@ -185,17 +185,18 @@ impl PrivateFolders {
         }
         let record = Record::of(&self.plan, "");
         let sorter = record.sorter(words);
+        let scaffold = record.scaffold();
         // Commands that share a sandbox mean to share its temporary folders. A job's step may
         // mean a file there for an action.
         let can_wait = |path: &Path| sorter.is_temporary(path) && !self.plan.place.caller.is_step;
-        let mut lost = self.copy_from_memory(&sorter, Some(&can_wait));
+        let mut lost = self.copy_from_memory(&sorter, &scaffold, Some(&can_wait));
         lost.retain(|(path, _)| self.told.insert(path.clone()));
         outcome.add_lost(lost);
         let Ok(run) = &self.run else { return outcome };
         let files = run.files();
         let walk = Walk {
             root: &files,
-            scaffold: &record.scaffold(),
+            scaffold: &scaffold,
             sorter: &sorter,
             duplicates: &self.duplicates,
             skips: &|path| self.told.contains(path),
@@ -219,7 +220,8 @@ impl PrivateFolders {
         let outcome = self.settle_moves(true, true);
         self.words = words.into();
         if self.keeps {
-            self.lost = self.copy_from_memory(&Record::of(&self.plan, "").sorter(words), None);
+            let record = Record::of(&self.plan, "");
+            self.lost = self.copy_from_memory(&record.sorter(words), &record.scaffold(), None);
         }
         self.moves = None;
         self.inside = None;
@@ -262,6 +264,7 @@ impl PrivateFolders {
     fn copy_from_memory(
         &self,
         sorter: &Sorter,
+        scaffold: &Scaffold,
         can_wait: Option<&dyn Fn(&Path) -> bool>,
     ) -> Vec<(PathBuf, Loss)> {
         let plan = &*self.plan;
@@ -281,7 +284,7 @@ impl PrivateFolders {
         });
         let walk = Walk {
             root: "/".as_ref(),
-            scaffold: &Record::of(plan, "").scaffold(),
+            scaffold,
             sorter,
             duplicates: &self.duplicates,
             skips: &|path| {

@@ -12,4 +12,4 @@ pub use live::{Collected, LiveRun, Record, all_runs, highest_new, of_killed_runs
 pub use restore::{Rules, restore};
 pub use sort::Sorter;
 pub use store::{Class, Kept, Manifest, Run};
-pub use walk::{Duplicates, Found, Walk, identity};
+pub use walk::{Duplicates, Found, Scaffold, Walk, identity};
