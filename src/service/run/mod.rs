@@ -32,7 +32,7 @@ use anyhow::Result;
 use super::check::{self, Approval, Judged, Refusal};
 use crate::host::Place;
 use crate::policy::{Ceiling, Policy};
-use crate::scan::{FileSystem, Subject};
+use crate::scan::Subject;
 use crate::verdict::ApprovedBy;
 pub use record::Record;
 pub use report::{Leftovers, Report};
@@ -100,19 +100,15 @@ fn execute(_: Request, _: &Judged, _: &mut Record) -> Report {
 }
 
 /// The verdict, with scripts read as the command would find them.
+#[cfg(target_os = "linux")]
 pub fn judge(subject: &Subject, policy: &Policy, place: &Place) -> Result<Judged> {
-    let (judge, files) = (check::Judge::new(policy, place)?, joined_files(place)?);
-    files.as_deref().into_iter().fold(judge, check::Judge::reading).judge(subject)
+    let files = named::JoinedFiles::new(place);
+    let judged = check::Judge::new(policy, place)?.reading(&files).judge(subject);
+    files.finish().and(judged)
 }
 
-/// The files of the named sandbox that the caller joins, if it runs.
-#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
-fn joined_files(place: &Place) -> Result<Option<Box<dyn FileSystem>>> {
-    #[cfg(target_os = "linux")]
-    return named::root(place);
-    #[cfg(not(target_os = "linux"))]
-    Ok(None)
-}
+#[cfg(not(target_os = "linux"))]
+pub use check::judge;
 
 /// `judged`, with the backend that a run would take, as far as that shows without starting one.
 pub fn foresee_backend(judged: Judged, policy: &Policy, place: &Place) -> Judged {

@@ -5,6 +5,7 @@
 
 mod client;
 mod connection;
+mod files;
 mod keeper;
 mod messages;
 mod registry;
@@ -13,7 +14,8 @@ mod sources;
 mod stand_ins;
 
 pub use client::execute;
-pub use connection::{Stopped, root};
+pub use connection::Stopped;
+pub use files::JoinedFiles;
 pub use keeper::run_if_asked;
 pub use registry::{Name, Status};
 pub use shared::SharedSettings;
