@@ -24,7 +24,7 @@ pub async fn to_any(mut left: Vec<SocketAddr>) -> io::Result<TcpStream> {
         let address = left.remove(next);
         let timeout = if left.is_empty() { TIMEOUT } else { SHORT_TIMEOUT };
         match within(timeout, TcpStream::connect(address)).await {
-            Ok(socket) => return without_delay(socket),
+            Ok(socket) => return for_relay(socket),
             Err(error) => first_error = first_error.or(Some(error)),
         }
         next = left.iter().position(|other| other.is_ipv4() != address.is_ipv4()).unwrap_or(0);
@@ -32,7 +32,14 @@ pub async fn to_any(mut left: Vec<SocketAddr>) -> io::Result<TcpStream> {
     Err(first_error.unwrap_or_else(|| io::Error::other("it has no address")))
 }
 
-/// The sender has chosen its packets already, and a second delay would add up.
-pub fn without_delay(socket: TcpStream) -> io::Result<TcpStream> {
-    socket.set_nodelay(true).map(|()| socket)
+/// Readies a socket to pass on what another has sent.
+pub fn for_relay(socket: TcpStream) -> io::Result<TcpStream> {
+    // The sender has chosen its packets already, and a second delay would add up.
+    socket.set_nodelay(true)?;
+    if socket.local_addr()?.ip().to_canonical().is_loopback() {
+        // Nothing is congested there, and BBR would pace each packet with a timer. If the host
+        // refuses this one, the transfer is only slower.
+        let _ = rustix::net::sockopt::set_tcp_congestion(&socket, "reno");
+    }
+    Ok(socket)
 }

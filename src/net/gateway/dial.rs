@@ -265,7 +265,7 @@ impl Dialer {
         if socket.local_addr()?.port() == address.port() {
             return Err(ErrorKind::ConnectionRefused.into());
         }
-        connect::without_delay(socket)
+        connect::for_relay(socket)
     }
 
     /// Empty for a name that is left to the upstream proxy.

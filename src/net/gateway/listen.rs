@@ -176,7 +176,7 @@ async fn serve(
     client: OwnedFd,
     service: Service,
 ) -> io::Result<()> {
-    let tcp = |client: OwnedFd| TcpStream::from_std(client.into()).and_then(connect::without_delay);
+    let tcp = |client: OwnedFd| TcpStream::from_std(client.into()).and_then(connect::for_relay);
     if let Service::Connect(_) | Service::Publish(_) = service {
         let destination = || Destination::Port(service);
         slot.leads_to(destination());
