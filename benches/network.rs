@@ -51,6 +51,28 @@ fn start_server(serve: impl Fn(TcpStream) -> std::io::Result<()> + Send + Clone 
     port
 }
 
+/// The least that any proxy does: it hands the bytes on inside the kernel, and reads none.
+#[cfg(target_os = "linux")]
+fn relay(client: TcpStream, port: u16) -> std::io::Result<()> {
+    fn one_way(from: &TcpStream, to: &TcpStream) -> std::io::Result<()> {
+        use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, splice};
+        let (reader, writer) = std::io::pipe()?;
+        let size = fcntl_setpipe_size(&writer, 1 << 20)?;
+        while let mut held @ 1.. = splice(from, None, &writer, None, size, SpliceFlags::MOVE)? {
+            while held > 0 {
+                held -= splice(&reader, None, to, None, held, SpliceFlags::MOVE)?;
+            }
+        }
+        to.shutdown(std::net::Shutdown::Write)
+    }
+    let server = TcpStream::connect(("127.0.0.1", port))?;
+    server.set_nodelay(true)?;
+    std::thread::scope(|scope| {
+        scope.spawn(|| one_way(&client, &server));
+        one_way(&server, &client)
+    })
+}
+
 /// `client` takes a megabyte on each connection, and holds them all until its stdin ends.
 fn measure_memory(name: &str, mut client: Command) {
     let mut run = client.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -91,6 +113,7 @@ fn main() {
     std::fs::write(&roots, &identity.root).unwrap();
     let (port, tls_port) =
         (start_server(serve), start_server(move |to| serve(identity.accept(&to))));
+    let relay_port = start_server(move |client| relay(client, port));
     let bare = |command: &[&str]| {
         let mut bare = bench.command(command[0]);
         bare.args(&command[1..]).env("CURL_CA_BUNDLE", &roots);
@@ -116,11 +139,13 @@ fn main() {
             format!("http://localhost:{port}/{path}"),
             format!("https://localhost:{tls_port}/{path}"),
         );
+        let relayed_url = format!("http://localhost:{relay_port}/{path}");
         println!("{name}");
         compare(
             7,
             &mut [
                 ("no sandbox", bare(&["curl", "-fsS", &url])),
+                ("no sandbox, through a bare relay", bare(&["curl", "-fsS", &relayed_url])),
                 ("plain HTTP through the proxy", run(&allow, &["curl", "-fsS", &url])),
                 ("CONNECT", run(&allow, &["curl", "-fsSp", &url])),
                 ("no proxy settings", run(&allow_name, &["sh", "-c", &by_name, &path])),

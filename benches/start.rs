@@ -33,11 +33,14 @@ fn start(bench: &Bench) {
             ("sbx run --join", run(&["--join", "bench"])),
             ("sbx run --backend landlock", run(&["--backend", "landlock"])),
             ("sbx run --backend direct", run(&["--backend", "direct"])),
+            // The floor: every run does the work of both.
+            ("sbx check", bench.sbx(["check", "--", "true"])),
+            ("true", bench.command("true")),
         ],
     );
     println!("peak memory of sbx run: {:.1} MB\n", bench.peak_megabytes(["run", "--", "true"]));
 
-    let mut commands = vec![("bare bwrap", bare_bwrap(bench))];
+    let mut commands = vec![("bare bwrap", bare_bwrap(bench)), ("sbx run", run(&[]))];
     for (name, program, arguments) in [
         (
             "firejail",
