@@ -162,6 +162,7 @@ pub fn rewound(it: &Rewound, needs_id: bool) -> Vec<String> {
         ("the index and the state of a merge or rebase stay unless you name", &it.in_progress),
         ("left alone, since they are another work tree's:", &it.theirs),
         ("left as they are, since the checkpoint's copy is damaged:", &it.lost),
+        ("branches, tags and stashes stay, since sbx could not read", &it.unread_refs),
         ("something that must stay is in the way of", &it.blocked),
     ];
     for (words, paths) in lists.iter().filter(|(_, paths)| !paths.is_empty()) {

@@ -196,3 +196,26 @@ fn a_merge_in_progress_goes_with_the_index_or_both_stay() {
     take_back(scratch, "").says("the state of a merge or rebase stay unless you name .git");
     sh(scratch, "test -e .git/MERGE_HEAD; git ls-files --error-unmatch t mine");
 }
+
+#[test]
+fn refs_stay_while_some_cannot_be_read() {
+    let scratch = &Scratch::ordinary();
+    with_history(scratch);
+    run(scratch, "git branch -qD loose; git commit -qm more; git pack-refs --all; rm src/code");
+    let after = sh(scratch, "git for-each-ref");
+    sh(scratch, "chmod 0 .git/packed-refs");
+    take_back(scratch, "").says("could not read .git/packed-refs");
+    sh(scratch, "chmod 644 .git/packed-refs; test -e src/code");
+    assert_eq!(sh(scratch, "git for-each-ref"), after);
+    take_back(scratch, ".git/refs/heads/loose").says("brings back .git/refs/heads/loose");
+}
+
+#[test]
+fn a_ref_that_the_checkpoint_could_not_read_is_not_taken_for_a_new_one() {
+    let scratch = &Scratch::ordinary();
+    with_history(scratch);
+    let before = sh(scratch, "git for-each-ref; chmod 0 .git/packed-refs");
+    run(scratch, "chmod 644 .git/packed-refs; rm src/code");
+    take_back(scratch, ". .git").says("could not read .git/packed-refs");
+    assert_eq!(sh(scratch, "test -e src/code; git for-each-ref"), before);
+}

@@ -62,6 +62,7 @@ pub struct Rewound {
     pub theirs: Vec<PathBuf>,
     pub in_progress: Vec<PathBuf>,
     pub lost: Vec<PathBuf>,
+    pub unread_refs: Vec<PathBuf>,
     pub refs: RefChanges,
     pub left_out: LeftOut,
     /// The files of the checkpoints that cannot be read.
@@ -155,6 +156,7 @@ impl Rewind<'_> {
             theirs: steps.theirs,
             in_progress: steps.in_progress,
             lost: steps.lost,
+            unread_refs: steps.unread_refs,
             left_alone: steps.left_alone,
             blocked: steps.blocked,
             unmoved: steps.unmoved,

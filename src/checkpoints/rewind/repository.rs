@@ -73,10 +73,17 @@ impl<'a> Repository<'a> {
     pub fn add_to(&self, steps: &mut Steps, packed: &[u8], later: &Files) {
         let Self { sides, top, .. } = self;
         let before = steps.all.len();
-        let has_refs = below(&sides.now.refs, &top.join("refs")).next().is_some()
+        let unread_now = sides.now.unread_refs(top);
+        let has_refs = !unread_now.is_empty()
+            || below(&sides.now.refs, &top.join("refs")).next().is_some()
             || sides.now.files.contains_key(&top.join("packed-refs"))
             || !sides.named.is_empty() && !sides.is_chosen(top);
-        if has_refs {
+        let unread = BTreeSet::from_iter([unread_now, sides.target.unread_refs(top)].concat());
+        if has_refs && !unread.is_empty() {
+            // A ref that was not seen would pass for one that is gone or new.
+            let is_asked = sides.is_chosen(top) || sides.named.iter().any(|it| it.starts_with(top));
+            steps.unread_refs.extend(unread.into_iter().filter(|_| is_asked));
+        } else if has_refs {
             self.add_refs(steps, packed);
             self.add_stashes(steps);
         } else {

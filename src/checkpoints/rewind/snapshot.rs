@@ -186,6 +186,19 @@ impl Snapshot {
         }
     }
 
+    /// The files and folders of the repository at `top` that may hold refs, and were not read.
+    pub fn unread_refs(&self, top: &Path) -> Vec<PathBuf> {
+        let mut unread = Vec::new();
+        for name in ["packed-refs", "refs", refs::STASH_LOG] {
+            for (path, entry) in below(&self.files, &top.join(name)) {
+                if matches!(entry.held, Held::LeftOut(why) if why.is_surprising()) {
+                    unread.push(path.clone());
+                }
+            }
+        }
+        unread
+    }
+
     pub fn stashes_in(&self, top: &Path) -> &[Stash] {
         self.stashes.get(top).map_or(&[], Vec::as_slice)
     }

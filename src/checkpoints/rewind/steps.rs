@@ -43,6 +43,8 @@ pub struct Steps {
     pub in_progress: Vec<PathBuf>,
     /// The checkpoint's copy of them is damaged.
     pub lost: Vec<PathBuf>,
+    /// They were not read, then or now, so their repository's refs stay.
+    pub unread_refs: Vec<PathBuf>,
     pub refs: RefChanges,
 }
 
