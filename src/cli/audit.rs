@@ -111,10 +111,10 @@ struct Tail {
     #[arg(long, value_name = "HOST", value_parser = parse_host)]
     host: Option<String>,
     /// Show only runs that started a program of this name or path
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = parse_name)]
     program: Option<String>,
     /// Show only runs in which this package ran an install script
-    #[arg(long, value_name = "NAME[@VERSION]")]
+    #[arg(long, value_name = "NAME[@VERSION]", value_parser = parse_name)]
     package: Option<String>,
     /// Show only the runs of the last 90s, 2h or 7d
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
@@ -151,11 +151,20 @@ fn parse_id(text: &str) -> Result<String, &'static str> {
 }
 
 fn parse_host(text: &str) -> Result<String, &'static str> {
-    let is_part = |c: char| c.is_ascii_alphanumeric() || "*.-_:[]".contains(c);
+    let is_part = |c: char| c.is_ascii_alphanumeric() || ".-_:[]".contains(c);
+    let rest = text.strip_prefix('*').unwrap_or(text);
     // An advisory may write `evil[.]example`.
-    match !text.is_empty() && text.chars().all(is_part) && !text.contains("[.]") {
+    match !text.is_empty() && rest.chars().all(is_part) && !text.contains("[.]") {
         true => Ok(text.into()),
         false => Err("give NAME, NAME:PORT or *.DOMAIN; the log holds no URLs"),
+    }
+}
+
+/// A pattern would match nothing, which reads as "it never ran".
+fn parse_name(text: &str) -> Result<String, &'static str> {
+    match text.contains(['*', '?']) {
+        false => Ok(text.into()),
+        true => Err("give a whole name; patterns are not matched"),
     }
 }
 

@@ -65,6 +65,9 @@ fn a_search_says_what_it_could_not_see() {
     scratch.sh("sbx run --net -- true").ok();
     search().says("1 run may have reached it unrecorded");
     scratch.sh("sbx audit tail --host https://a.invalid/").exits(2).says("holds no URLs");
+    for pattern in ["--package '*'", "--package 'dep@1.*'", "--program 'cu?l'", "--host 'a.*'"] {
+        scratch.sh(&format!("sbx audit tail {pattern}")).exits(2).says("give ");
+    }
 
     let old = Scratch::new();
     Writer::new(&old.state()).runs(1, "old", 1);
