@@ -159,19 +159,21 @@ impl<'a> Discovered<'a> {
         let had: HashSet<_> = before.iter().collect();
         let has: HashSet<_> = now.iter().map(|one| &one.value).collect();
         let added = now.iter().filter(|one| !had.contains(&one.value));
+        // Only the value is redacted, since a key such as `env.pass` reads like a password's name.
+        let quote = |key: &str, value: &str| format!("{key}: {}", crate::secrets::redact(value));
         let added = added.map(|Sourced { value: (key, value), origin }| match origin {
-            Origin::Unset => format!("adds {key}: {value}"),
-            _ if all || self.may_quote(origin) => format!("adds {key}: {value} ({origin})"),
+            Origin::Unset => format!("adds {}", quote(key, value)),
+            _ if all || self.may_quote(origin) => format!("adds {} ({origin})", quote(key, value)),
             _ => format!("adds to {key} ({origin})"),
         });
         // The record does not say which file a value came from.
         let may_quote = all || !had_outside(&before);
         let dropped = before.iter().filter(|entry| !has.contains(entry));
         let dropped = dropped.map(|(key, value)| match may_quote {
-            true => format!("drops {key}: {value}"),
+            true => format!("drops {}", quote(key, value)),
             false => format!("drops from {key}"),
         });
-        added.chain(dropped).map(|line| crate::secrets::redact(&line).into()).collect()
+        added.chain(dropped).collect()
     }
 
     /// The policy, if it is trusted or needs no trust.

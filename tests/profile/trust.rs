@@ -133,6 +133,9 @@ fn trust_covers_what_the_files_say_in_one_workspace() {
         ("base.toml", "network.connect = 1\nfilesystem.hide = 'a'", "drops network.connect: 2"),
         ("base.toml", "network.connect = 1", "drops filesystem.hide: \"a\""),
         ("base.toml", "network.connect = 1\ncommands.allow = []", "adds commands.allow: []"),
+        ("base.toml", "network.connect = 1\nenv.pass = 'API_KEY'", "adds env.pass: \"API_KEY\""),
+        ("base.toml", "network.connect = 1", "drops env.pass: \"API_KEY\""),
+        ("base.toml", "network.connect = 1\nsecrets.API_KEY.hosts = 'a.invalid'", "a.invalid"),
         ("sbx.toml", "extends = ['base.toml', 'tiered']", "adds extends: tiered"),
     ] {
         scratch.write(file, text);
