@@ -1,5 +1,6 @@
 //! Verdicts, denials and hints, in words.
 
+pub mod ceiling;
 #[cfg(target_os = "linux")]
 pub mod checkpoints;
 #[cfg(target_os = "linux")]

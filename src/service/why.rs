@@ -12,6 +12,7 @@ use crate::net::{self, Decision, Openings};
 use crate::policy::{
     Backend, Group, Host, HostRule, NetworkMode, Origin, Policy, Registry, Sourced, Tier,
 };
+use crate::report::ceiling;
 use crate::verdict::matrix::{Capability, enforces};
 use crate::verdict::routing;
 
@@ -124,7 +125,8 @@ pub fn answer(question: &Question, method: &str, policy: &Policy, place: &Place)
             of_request((host, *port), method, path, policy, of_host)
         }
     };
-    Ok(Answer { reachable: answer.access != "none", ..answer })
+    let hint = answer.hint.map(|hint| ceiling::amend(hint, policy));
+    Ok(Answer { reachable: answer.access != "none", hint, ..answer })
 }
 
 /// Whether `--container` is what opens this port of the loopback.

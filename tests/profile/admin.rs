@@ -213,6 +213,29 @@ fn ports_sockets_and_a_shared_container_need_its_permission() {
 }
 
 #[test]
+fn a_cure_that_it_would_refuse_is_marked_and_not_offered() {
+    let (port, scratch) = (serve(), Scratch::ordinary());
+    let rules = format!("[ceiling]\nconnect = {port}");
+    let Some(machine) = Machine::with(&scratch, &rules) else { return };
+    let fetch = format!("curl -fsS -m 20 http://localhost:{port}/");
+    let allow = || {
+        let report = machine.sh(&format!("sbx run --json --explain -- {fetch}")).json();
+        let mut denials = report["denials"].as_array().unwrap().iter();
+        denials.find(|it| it["access"] == "connect").unwrap()["allow"].to_string()
+    };
+    let hinted = machine.sh(&format!("sbx run -- {fetch}")).says(&format!("--connect {port}"));
+    assert!(!hinted.stderr.contains("rules out"), "{hinted:#?}");
+    assert!(allow().contains("--connect"));
+
+    machine.write("sbx/policy.toml", "[process]\nuserns = false");
+    let verdict = format!("but {FILE} rules out --connect {port}");
+    machine.sh(&format!("sbx run -- {fetch}")).says(&verdict);
+    machine.sh(&format!("sbx why localhost:{port}")).prints(&verdict);
+    assert_eq!(allow(), "[]");
+    machine.sh("sbx run -- unshare --user true").says("rules out --userns");
+}
+
+#[test]
 fn the_level_and_the_backends_hold() {
     each_user(|scratch| {
         let rules = "[ceiling]\nlevel = 3\nbackends = ['bwrap']\n";

@@ -8,7 +8,7 @@ use crate::output::terminal::escape;
 use crate::policy::Backend;
 use crate::report::denied::{Denied, Remedy};
 use crate::report::hints::{self, Evidence, Hint};
-use crate::report::{explain, limits, signs};
+use crate::report::{ceiling, explain, limits, signs};
 use crate::sandbox::attempt::Attempts;
 use crate::sandbox::kernel::Landlock;
 use crate::sandbox::{Ending, Status};
@@ -89,6 +89,8 @@ pub fn report(
             shown.extend(remedy);
         }
     }
+    report.hints = report.hints.into_iter().map(|it| ceiling::amend(it, &plan.policy)).collect();
+    shown.retain(|remedy| ceiling::permits(remedy, &plan.policy));
     let names_only_an_option = |line: &String| {
         (line.contains(" --") || line.contains(" -e ")) && !line.contains("sbx allow")
     };
@@ -122,7 +124,8 @@ pub fn groups_to_offer(running: &Running, ending: &Ending, traffic: &Traffic) ->
 }
 
 pub fn denials(running: &Running, attempts: &Attempts, traffic: &Traffic) -> Vec<Denied> {
-    explain::denials(&running.plan, attempts, traffic, &named_paths(running))
+    let denials = explain::denials(&running.plan, attempts, traffic, &named_paths(running));
+    denials.into_iter().map(|it| ceiling::amend_denial(it, &running.plan.policy)).collect()
 }
 
 /// A path in the stand-in for the home folder is one that the command meant in the real one.
