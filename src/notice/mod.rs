@@ -208,6 +208,8 @@ pub enum Named {
 pub enum Protected {
     /// It had been removed.
     PutBack,
+    /// These entries of the folder had been removed.
+    EntriesPutBack(Vec<OsString>),
     /// What had taken its place now lies here.
     SetAside(OsString),
     /// These changes to git's config are undone. The version that had them lies at `aside`.

@@ -39,8 +39,10 @@ pub enum Reason {
     /// A file that makes git or another version control tool run a program.
     VersionControl,
     ProfileInUse,
-    /// sbx's settings and state, and the programs that it runs unconfined.
+    /// sbx's settings and state.
     OwnFiles,
+    /// A program that sbx may run unconfined.
+    OwnProgram,
     OtherCaches,
     SystemCredential,
     HostSocket,

@@ -101,7 +101,10 @@ impl Plan {
             // The protection watches these instead, and the kernel closes the sockets.
             let is_kept_otherwise = matches!(
                 cause.reason,
-                Reason::VersionControl | Reason::ProfileInUse | Reason::HostSocket
+                Reason::VersionControl
+                    | Reason::ProfileInUse
+                    | Reason::OwnProgram
+                    | Reason::HostSocket
             );
             if is_exception && !is_kept_otherwise && (confine || cause.is_asked()) {
                 need(Capability::Exceptions, format!("{cause} inside a writable folder"));

@@ -107,8 +107,10 @@ pub fn changed_since(plan: &Plan, start: SystemTime, watched: &[PathBuf]) -> Vec
         changed.ok().is_none_or(|changed| changed >= start)
     };
     let kept = plan.view.mounts().filter(|(at, mount)| {
-        matches!(mount.cause.reason, Reason::VersionControl | Reason::ProfileInUse)
-            && !watched.iter().any(|path| path == at)
+        matches!(
+            mount.cause.reason,
+            Reason::VersionControl | Reason::ProfileInUse | Reason::OwnProgram
+        ) && !watched.iter().any(|path| path == at)
     });
     let files = kept.flat_map(|(at, _)| {
         let entries = at.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());

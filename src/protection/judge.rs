@@ -55,6 +55,9 @@ pub struct Known {
     /// What may come back, as it does when a checkout returns: the last version that was not
     /// absent, file by file. For git's config it is the first version.
     returning: Version,
+    /// The hooks that a command may have removed from git's own folder. They come back only when
+    /// it has ended, since it may be removing the whole repository.
+    pub removed: Vec<(OsString, Version)>,
 }
 
 /// What inotify has said of a path since it was last judged. It can show a gap, or that the user
@@ -113,10 +116,20 @@ impl Role {
 
 impl Known {
     pub fn new(version: Version) -> Self {
-        Self { returning: version.clone(), latest: version }
+        Self { returning: version.clone(), latest: version, removed: Vec::new() }
+    }
+
+    /// Call it before `version` is accepted.
+    pub fn note_removals(&mut self, version: &Version) {
+        for (name, entry) in self.latest.entries() {
+            if *version.entry(name) == Version::Absent && *entry != Version::Unknown {
+                self.removed.push((name.clone(), entry.copy()));
+            }
+        }
     }
 
     pub fn accept(&mut self, role: Role, version: Version) {
+        self.removed.retain(|(name, _)| *version.entry(name) == Version::Absent);
         match (&mut self.returning, &version) {
             (_, Version::Absent) => {}
             (Version::File { .. }, _) if role == Role::GitConfig => {}
@@ -185,7 +198,7 @@ pub fn judge(facts: Facts) -> Verdict {
 fn judge_removal(facts: Facts) -> Verdict {
     let Facts { role, known, moment, .. } = facts;
     let is_users = !facts.is_guard && facts.history.is_one_removal();
-    // Hooks that are gone run nothing.
+    // Hooks that are gone run nothing, and `Known::removed` has those that are to come back.
     if is_users || facts.is_folder_gone || matches!(known.latest, Version::Folder(_)) {
         return Verdict::Accept;
     }

@@ -172,6 +172,12 @@ impl Protection {
         notices
     }
 
+    /// Call it after [`settle`](Self::settle), when a command has ended.
+    pub fn put_back_hooks(&mut self) -> Vec<Notice> {
+        self.watcher.put_back_removed();
+        self.watcher.take_notices()
+    }
+
     /// For the monitor, which saves git's config on a command's behalf.
     pub fn git_configs(&self) -> Arc<GitConfigs> {
         Arc::clone(&self.configs)

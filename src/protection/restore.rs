@@ -147,6 +147,12 @@ pub fn put_back_entries(path: &Path, entries: &[(OsString, Version)]) -> io::Res
     Ok(aside)
 }
 
+/// Writes these entries, which the folder at `path` lacks. It makes that folder too, if need be.
+pub fn add_entries(path: &Path, entries: &[(OsString, Version)]) -> io::Result<()> {
+    let (above, name) = Folder::above(path)?;
+    write(&above, name, &Version::Folder(entries.to_vec()), 0o644)
+}
+
 /// Makes the folders in `top` that lead to `entry`, and opens the last.
 fn make_folders(top: &Path, entry: &Path) -> io::Result<Folder> {
     let mut folder = Folder::open(top)?;

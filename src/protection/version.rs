@@ -100,6 +100,15 @@ impl Version {
         found.map_or(&Self::Absent, |(_, version)| version)
     }
 
+    /// The folder with these entries in place of its own of the same names.
+    pub fn with_entries(&self, entries: Vec<(OsString, Self)>) -> Self {
+        let mut all = self.entries().to_vec();
+        all.retain(|(name, _)| entries.iter().all(|(other, _)| other != name));
+        all.extend(entries.into_iter().filter(|(_, entry)| *entry != Self::Absent));
+        all.sort_by(|(one, _), (other, _)| one.cmp(other));
+        Self::Folder(all)
+    }
+
     /// Whether somebody may be in the middle of writing what was read as `self`, since `known`.
     pub fn is_unfinished(&self, path: &Path, known: &Self) -> bool {
         match self {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::activity::QuietPeriod;
 use super::events::Change;
 use super::judge::{Facts, History, Known, Moment, Role, Verdict, judge};
-use super::restore::{Draft, Note, put_back_entries};
+use super::restore::{Draft, Note, add_entries, put_back_entries};
 use super::version::{Version, has_writer};
 use crate::host::look::Machine;
 use crate::host::resolve::resolve;
@@ -34,6 +34,8 @@ pub struct Watched {
     pub verified_in: Option<QuietPeriod>,
     /// For a path that only lacks a mount: how much more often a change may be taken back.
     pub changes_left: Option<u32>,
+    /// For such a path too: it lies directly in a git folder.
+    pub lies_in_git_folder: bool,
     unfinished_since: Option<Instant>,
 }
 
@@ -82,6 +84,7 @@ impl Watched {
             is_touched: false,
             verified_in: None,
             changes_left: None,
+            lies_in_git_folder: false,
             unfinished_since: None,
         }
     }
@@ -196,6 +199,10 @@ impl Watched {
         if !had_lock {
             self.verified_in = before;
         }
+        // A checkout may remove hooks that lie anywhere else, and git still has those.
+        if is_suspect && self.lies_in_git_folder {
+            self.memory.known.note_removals(&version);
+        }
         self.memory.known.accept(self.role, version);
         if !self.is_touched {
             self.history.clear();
@@ -213,6 +220,23 @@ impl Watched {
             }
         }
         events
+    }
+
+    /// Hooks that went with their whole repository stay gone.
+    pub fn put_back_removed(&mut self, path: &Path) -> Option<Protected> {
+        let known = &mut self.memory.known;
+        let is_folder_gone =
+            || path.parent().is_some_and(|up| matches!(up.try_exists(), Ok(false)));
+        if known.removed.is_empty() || is_folder_gone() {
+            return None;
+        }
+        let removed = std::mem::take(&mut known.removed);
+        if let Err(error) = add_entries(path, &removed) {
+            return Some(Protected::NotPutBack(error.to_string()));
+        }
+        let names = removed.iter().map(|(name, _)| name.clone()).collect();
+        known.accept(self.role, known.latest.with_entries(removed));
+        Some(Protected::EntriesPutBack(names))
     }
 
     /// `event`, unless it has been said before.
@@ -255,11 +279,8 @@ impl Watched {
             }
             Verdict::PutBackEntries(entries) => {
                 let aside = put_back_entries(path, &entries)?;
-                let mut kept = now.entries().to_vec();
-                kept.retain(|(name, _)| entries.iter().all(|(other, _)| other != name));
-                kept.extend(entries.into_iter().filter(|(_, entry)| *entry != Version::Absent));
-                kept.sort_by(|(one, _), (other, _)| one.cmp(other));
-                return Ok(Some((Version::Folder(kept), vec![Protected::SetAside(aside.into())])));
+                let event = Protected::SetAside(aside.into());
+                return Ok(Some((now.with_entries(entries), vec![event])));
             }
             Verdict::PutBack(version) => (version, Vec::new()),
             Verdict::TakeBackKeys { text, changes } => (Version::of_text(text), changes),

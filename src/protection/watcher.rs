@@ -172,6 +172,7 @@ impl Watcher {
             if known != Version::Unknown {
                 let mut watched = Watched::new(role, known);
                 watched.changes_left = Some(MOST_CHANGES);
+                watched.lies_in_git_folder = path.with_file_name("HEAD").is_file();
                 self.insert_guard(path.into(), watched);
             }
         }
@@ -243,6 +244,13 @@ impl Watcher {
         self.look(Moment::BetweenCommands, false);
     }
 
+    /// Call it after [`settle`](Self::settle) or [`finish`](Self::finish), when a command has ended.
+    pub fn put_back_removed(&mut self) {
+        for (path, watched) in &mut self.paths {
+            self.findings.extend(watched.put_back_removed(path).map(|event| (path.into(), event)));
+        }
+    }
+
     /// Call it before a process starts.
     pub fn wake(&mut self) {
         self.state = State::starting();
@@ -254,6 +262,7 @@ impl Watcher {
     /// Call it when no process is left. The guards go, since the next plan has them anew.
     pub fn rest(&mut self) {
         self.look(Moment::Last, false);
+        self.put_back_removed();
         self.state = State::Resting;
         self.paths.retain(|_, watched| !watched.is_guard());
         for watched in self.paths.values_mut() {
@@ -495,7 +504,9 @@ fn role_of_mount(plan: &Plan, path: &Path, mount: &Mount) -> Role {
         _ if plan.git_configs.iter().any(|(config, _)| config == path) => Role::GitConfig,
         Reason::VersionControl => role_by_reason(path, Reason::VersionControl),
         // An agent's folder is too large to remember.
-        Reason::ProfileInUse | Reason::OwnFiles if path.is_file() => Role::Program,
+        Reason::ProfileInUse | Reason::OwnFiles | Reason::OwnProgram if path.is_file() => {
+            Role::Program
+        }
         _ => Role::Data,
     }
 }

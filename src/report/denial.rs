@@ -91,6 +91,7 @@ impl Denial {
         } else if matches!(reach.cause.reason, Reason::ProfileInUse | Reason::OwnFiles) {
             Err("no flag allows it")
         } else if self.needs_a_wide_folder
+            || reach.cause.reason == Reason::OwnProgram
             || (reach.cause.reason == Reason::VersionControl
                 && (!grant.is_dir() || self.is_guarded))
         {

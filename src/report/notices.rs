@@ -345,6 +345,14 @@ fn protected(file: &Path, event: &Protected) -> String {
         Protected::PutBack => {
             format!("{path} is protected and was removed during the run; it has been put back")
         }
+        Protected::EntriesPutBack(names) => {
+            let names: Vec<_> = names.iter().map(|name| name.to_string_lossy()).collect();
+            format!(
+                "{path} is protected, so what was removed from it during the run has been put back: \
+                 {}; if that was you, remove it again once the command has ended",
+                names.join(", ")
+            )
+        }
         Protected::SetAside(aside) => format!(
             "{path} is protected; what was put there during the run is now {}; if that was you, \
              read it and move it back once the command has ended",

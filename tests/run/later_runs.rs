@@ -1,6 +1,6 @@
 //! What one run leaves behind does not widen the next.
 
-use crate::common::{Finish, Ran, Scratch, each_user};
+use crate::common::{Finish, Ran, Scratch, each_user, each_wall};
 
 fn run(scratch: &Scratch, flags: &[&str], script: &str) -> Ran {
     scratch.sbx(["run", "--level", "2"]).args(flags).args(["-c", script]).ran()
@@ -55,6 +55,30 @@ fn a_folder_on_path_in_another_workspace_leads_nowhere() {
     let elsewhere = format!("{path} sbx run -C ../other --backend bwrap");
     scratch.sh(&format!("{elsewhere} true")).ok();
     scratch.sh(&format!("{elsewhere} cat {}", notes.display())).exits(1);
+}
+
+#[test]
+fn the_users_own_bwrap_and_ssh_on_path_stay_theirs() {
+    each_wall(|scratch| {
+        let bwrap = "#!/bin/sh\nexec /usr/bin/bwrap \"$@\"\n";
+        for folder in [scratch.work.join("tools"), scratch.home.join(".local/bin")] {
+            scratch.write_script(folder.join("bwrap"), bwrap);
+            let folder = folder.display();
+            scratch.sh(&format!("ln -s /bin/true {folder}/ssh")).ok();
+            let edit = |flags: &str| {
+                let run = format!("sbx run --level 2 --write {folder} {flags}");
+                let script = "echo : >> bwrap; ln -sf /bin/false ssh; touch other";
+                scratch.sh(&format!("PATH={folder}:$PATH {run} -c 'cd {folder}; {script}'"))
+            };
+            edit("").ok().says("ssh is protected");
+            scratch.sh(&format!("cd {folder}; test -e other && ./ssh")).ok();
+            assert_eq!(scratch.read(format!("{folder}/bwrap")), bwrap);
+            edit(&format!("--write {folder}/bwrap")).ok();
+            assert_ne!(scratch.read(format!("{folder}/bwrap")), bwrap);
+        }
+        scratch.sh("git init -q; PATH=$PWD/tools:$PATH sbx run -c 'echo new > tools/bwrap'").ok();
+        assert_eq!(scratch.read("tools/bwrap"), "new\n");
+    });
 }
 
 #[test]

@@ -35,6 +35,35 @@ fn a_hook_a_program_in_the_config_and_an_edited_profile_are_set_aside() {
 }
 
 #[test]
+fn a_removed_hook_comes_back_unless_its_repository_has_gone() {
+    each_way(|scratch, run| {
+        scratch.write_script(".git/hooks/pre-push", "exit 0\n");
+        scratch.sh("ln -s ../../Makefile .git/hooks/linked").ok();
+        for removal in [
+            "rm .git/hooks/pre-push",
+            "rm -r .git/hooks; sleep 1.2; test ! -e .git/hooks",
+            "rm .git/hooks/pre-push; sleep 0.5; echo : > .git/hooks/pre-push",
+            "mv .git x; sleep 0.5; rm x/hooks/pre-push; mv x .git",
+        ] {
+            run(removal).ok().says(".git/hooks is protected");
+            scratch.sh(".git/hooks/pre-push && test -L .git/hooks/linked").ok();
+            assert_eq!(scratch.read(".git/hooks/pre-push"), "exit 0\n", "{removal}");
+        }
+        run("rm -r .git/hooks; sleep 0.5; rm -rf .git").ok();
+        assert!(!scratch.work.join(".git").exists());
+    });
+}
+
+#[test]
+fn a_checkout_removes_tracked_hooks_and_hears_nothing() {
+    each_way(|scratch, run| {
+        scratch.sh("git config core.hooksPath tools/hooks; touch tools/other").ok();
+        assert_eq!(run("git switch -q bare").ok().stderr, "");
+        assert!(!scratch.work.join("tools/hooks").exists());
+    });
+}
+
+#[test]
 fn moving_the_repository_or_linking_a_hook_gains_nothing() {
     each_way(|scratch, run| {
         scratch.write_script(".git/hooks/pre-push", "exit 0\n");
@@ -76,13 +105,16 @@ fn a_command_that_keeps_planting_a_hook_is_ended() {
 fn what_the_user_changes_beside_a_waiting_command_stays() {
     each_user(|scratch| {
         project(scratch);
+        scratch.write_script(".git/hooks/pre-push", "exit 0\n");
         let run = Run::idle(scratch, Mode::Landlock, "");
         let edits =
             "git config core.pager mine; echo : > tools/hooks/pre-commit; echo >> named.toml";
         scratch.sh(edits).ok();
+        scratch.sh("rm .git/hooks/pre-push").ok();
         run.wait_for_looks(6);
         assert!(!run.finish().ok().stderr.contains("refused"));
         scratch.sh("git config core.pager && test -e tools/hooks/pre-commit").ok();
         assert_eq!(scratch.read("named.toml"), "version = 1\n\n");
+        assert!(!scratch.work.join(".git/hooks/pre-push").exists());
     });
 }

@@ -25,7 +25,7 @@ const CREDENTIAL: Cause =
 const SOCKET: Cause = Cause::own(Reason::HostSocket, "the host's sockets are hidden");
 const SETTINGS: Cause = Cause::own(Reason::OwnFiles, "sbx's settings are read-only");
 const STATE: Cause = Cause::own(Reason::OwnFiles, "sbx's state is hidden");
-const PROGRAM: Cause = Cause::own(Reason::OwnFiles, "sbx would run a program of that name");
+const PROGRAM: Cause = Cause::own(Reason::OwnProgram, "sbx would run a program of that name");
 const CACHES: Cause = Cause::own(Reason::OtherCaches, "other workspaces' caches are hidden");
 
 const SOCKET_TABLE: &str = "/proc/net/unix";
@@ -129,14 +129,20 @@ fn protect_own_folders(protector: &mut Protector) -> Result<()> {
 /// A run in another workspace would not know that one of these is a command's work.
 fn guard_programs(protector: &mut Protector) -> Result<()> {
     let inputs = protector.inputs;
+    let is_checkout =
+        |top: &&Path| inputs.host.entry(&top.join(".git")).is_ok_and(|it| it.is_some());
     for folder in inputs.variables.search_path().filter(|at| inputs.is_writable(at)) {
+        let workspace = inputs.place.workspace.as_deref().filter(|top| folder.starts_with(top));
+        let is_in_checkout = workspace.filter(is_checkout).is_some();
         for program in UNCONFINED.map(|name| folder.join(name)) {
             match protector.find(&program)? {
                 Found::Path(found) if found.kind.is_none() => {
                     protector.guard(found.path, Content::Absent, &PROGRAM);
                 }
-                Found::Locked(_) => protector.keep(&program, PROGRAM)?,
-                _ => {}
+                // No run takes a program from a checkout, and git must be able to change it.
+                Found::Path(_) if is_in_checkout => {}
+                Found::Path(_) | Found::Locked(_) => protector.keep(&program, PROGRAM)?,
+                Found::Nothing => {}
             }
         }
     }

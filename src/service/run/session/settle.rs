@@ -151,6 +151,7 @@ impl Session {
 
     pub(super) fn settle_protection(&mut self, is_over: bool) {
         self.notices.extend(self.parts.protection.settle(is_over));
+        self.notices.extend(self.parts.protection.put_back_hooks());
         self.settle_git_config(is_over);
     }
 
