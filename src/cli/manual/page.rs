@@ -4,7 +4,7 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
 /// The day of the release, which a page's footer shows.
-const DATE: &str = "2026-12-25";
+const DATE: &str = "2026-12-31";
 
 pub fn titled(command: clap::Command, name: &str, section: &str) -> Man {
     let source = concat!("sbx ", env!("CARGO_PKG_VERSION"));
