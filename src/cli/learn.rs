@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::ValueHint;
 
+use super::command_args::CommandArgs;
 use crate::policy::HostRule;
 
 const EXAMPLES: &str = "\
@@ -19,18 +20,8 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The program and its arguments
-    #[arg(value_name = "CMD", trailing_var_arg = true, required_unless_present = "text")]
-    #[arg(value_hint = ValueHint::CommandWithArguments)]
-    command: Vec<OsString>,
-    /// Run this shell text, with bash
-    #[arg(
-        short = 'c',
-        value_name = "TEXT",
-        conflicts_with = "command",
-        allow_hyphen_values = true
-    )]
-    text: Option<OsString>,
+    #[command(flatten)]
+    what: CommandArgs,
     /// Write the profile here [default: stdout]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -81,7 +72,7 @@ mod linux {
 
     use anyhow::{Context, Result, ensure};
 
-    use super::Args;
+    use super::{Args, CommandArgs};
     use crate::Report;
     use crate::host::Place;
     use crate::output::terminal::say;
@@ -116,10 +107,11 @@ mod linux {
         let yes = args.yes || Variables::PROCESS.switch("SBX_AUTO_APPROVE")?.unwrap_or(false);
         let given = given(&args, net, &place)?;
         let workspace = Remedy::Write(place.base().into());
+        let CommandArgs { command, text } = &args.what;
         let learner = Learner {
             may_change_workspace: given.contains(&workspace),
             is_unstaged: false.into(),
-            subject: &args.text.clone().map_or(Subject::Argv(args.command.clone()), Subject::Shell),
+            subject: &text.clone().map_or(Subject::Argv(command.clone()), Subject::Shell),
             base: &base,
             place: &place,
             approval: &Approval { yes, ids: Vec::new(), ask: Ask::Terminal },

@@ -5,6 +5,7 @@ mod audit;
 mod changes;
 mod check;
 mod ci;
+mod command_args;
 mod completions;
 mod doctor;
 mod examination;

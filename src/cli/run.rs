@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use clap::ValueHint;
 
+use super::command_args::CommandArgs;
 use super::options::{PolicyOptions, RequestOptions};
 use crate::Report;
 use crate::agent::protect;
@@ -32,18 +32,8 @@ Examples:
 #[command(after_help = EXAMPLES)]
 #[command(override_usage = "sbx run [OPTIONS] [--] CMD [ARG]...\n       sbx run [OPTIONS] -c TEXT")]
 pub struct Args {
-    /// The program and its arguments
-    #[arg(value_name = "CMD", trailing_var_arg = true, required_unless_present = "text")]
-    #[arg(value_hint = ValueHint::CommandWithArguments)]
-    command: Vec<OsString>,
-    /// Run this shell text, with bash
-    #[arg(
-        short = 'c',
-        value_name = "TEXT",
-        conflicts_with = "command",
-        allow_hyphen_values = true
-    )]
-    text: Option<OsString>,
+    #[command(flatten)]
+    what: CommandArgs,
     /// With --json: first print a line of JSON for each piece of output, as it comes
     #[arg(long, requires = "json")]
     stream: bool,
@@ -62,7 +52,7 @@ pub struct Args {
 
 impl Args {
     pub fn plain(command: Vec<OsString>) -> Self {
-        Self { command, ..Self::default() }
+        Self { what: CommandArgs { command, text: None }, ..Self::default() }
     }
 
     fn sandbox(&self) -> Result<Sandbox> {
@@ -75,7 +65,8 @@ impl Args {
     }
 
     fn command(&self) -> Command {
-        self.text.as_ref().map_or_else(|| Command::new(&self.command), Command::shell)
+        let CommandArgs { command, text } = &self.what;
+        text.as_ref().map_or_else(|| Command::new(command), Command::shell)
     }
 }
 
