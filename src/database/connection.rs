@@ -225,7 +225,8 @@ impl Connection {
                 Message::CopyInResponse(_) => match input.take() {
                     Some(input) => self.copy_in(input, listen)?,
                     None => bail!(Failure::Stopped(
-                        "COPY has no rows to read; pipe them in, or end them with a line `\\.`"
+                        "COPY has no rows to read; in a file, put them after it and end them with a \
+                         line `\\.`; otherwise pipe them in"
                             .into()
                     )),
                 },

@@ -59,7 +59,11 @@ impl DateStyle {
             _ => {}
         }
         let zone = TimeZone::get(&self.zone).or_else(|_| TimeZone::posix(&self.zone)).ok()?;
-        let local: DateTime = format!("{date}T{time}").parse().ok()?;
+        // jiff's times end in 9999. That far ahead, a zone repeats itself every 400 years.
+        let (year, day) = date.split_once('-')?;
+        let year: u32 = year.parse().ok()?;
+        let year = year.min(9200 + year % 400);
+        let local: DateTime = format!("{year:04}-{day}T{time}").parse().ok()?;
         let moments = [
             zone.to_ambiguous_timestamp(local).earlier().ok()?,
             zone.to_ambiguous_timestamp(local).later().ok()?,

@@ -4,8 +4,9 @@ use std::io::{self, Write};
 
 use serde_json::{Map, Value};
 
-use super::sink::{Column, Sink};
+use super::sink::{Column, HAS_GAPS, Sink, readable};
 use super::value::Shape;
+use crate::scan::sql::ClientEncoding;
 
 /// A result up to this size is held back, so that `success` can lead and a failure can replace it.
 /// In a larger one `success` comes last.
@@ -138,8 +139,14 @@ impl<W: Write> Sink for JsonSink<W> {
         )
     }
 
-    fn copied(&mut self, line: &[u8]) -> io::Result<()> {
-        self.row(&[Some(&String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(line)))])
+    fn copied(&mut self, line: &[u8], encoding: ClientEncoding) -> io::Result<()> {
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        let text = encoding.decode(line).unwrap_or_else(|| {
+            self.warn(HAS_GAPS);
+            String::from_utf8_lossy(line)
+        });
+        let text = readable(&text, encoding, self);
+        self.row(&[Some(&text)])
     }
 
     fn end(&mut self, _tag: &str, changed: u64) -> io::Result<()> {

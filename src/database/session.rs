@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use super::connection::{Connection, Event, Field, Values};
 use super::error::Failure;
 use super::script::{Control, Plan, Script, steps};
-use super::sink::{Column, Sink};
+use super::sink::{Column, Sink, readable};
 use super::value::{Scalar, Shape};
 use crate::scan::sql::{ClientEncoding, Piece};
 
@@ -196,7 +196,7 @@ impl Session<'_> {
                     copies_out = true;
                     sink.begin_copy(is_last)?;
                 }
-                Event::Copied(line) => sink.copied(line)?,
+                Event::Copied(line) => sink.copied(line, encoding)?,
                 Event::Notice(notice) => {
                     let first = format!("{}: {}", notice.severity, notice.message);
                     sink.notice(&[vec![first], notice.notes].concat().join("\n"))
@@ -227,9 +227,6 @@ impl Session<'_> {
 }
 
 fn show_row(values: &[Option<&str>], encoding: ClientEncoding, sink: &mut dyn Sink) -> Result<()> {
-    let unknown = || format!("sbx cannot show a value in {encoding}; use the encoding UTF8");
-    let readable = |value| encoding.readable(value).with_context(unknown);
-    let values = values.iter().map(|value| value.map(readable).transpose());
-    let values = values.collect::<Result<Vec<_>>>()?;
+    let values = Vec::from_iter(values.iter().map(|it| it.map(|it| readable(it, encoding, sink))));
     Ok(sink.row(&Vec::from_iter(values.iter().map(Option::as_deref)))?)
 }

@@ -168,12 +168,12 @@ impl Settings {
 
     /// That of the user's SQL. Unless one is named it is UTF-8, whatever the database has.
     pub fn encoding(&self) -> Result<ClientEncoding> {
-        encoding_named(self.get("client_encoding"))
+        encoding_named(self.get("client_encoding"), self.get("options"))
     }
 
     /// The same where no database is named, as in a dry run.
     pub fn encoding_in_variables() -> Result<ClientEncoding> {
-        encoding_named(variable("PGCLIENTENCODING").as_deref())
+        encoding_named(variable("PGCLIENTENCODING").as_deref(), variable("PGOPTIONS").as_deref())
     }
 
     /// The file that `key` names, or else `default` in the home folder if it is there.
@@ -215,7 +215,17 @@ impl Settings {
     }
 }
 
-fn encoding_named(name: Option<&str>) -> Result<ClientEncoding> {
+/// The last `-c client_encoding=NAME` or `--client-encoding=NAME` among the server's options.
+fn encoding_among(options: &str) -> Option<&str> {
+    options.split_ascii_whitespace().rev().find_map(|word| {
+        let setting = word.strip_prefix("--").or(word.strip_prefix("-c")).unwrap_or(word);
+        let (name, value) = setting.split_once('=')?;
+        name.replace('-', "_").eq_ignore_ascii_case("client_encoding").then_some(value)
+    })
+}
+
+fn encoding_named(name: Option<&str>, options: Option<&str>) -> Result<ClientEncoding> {
+    let name = name.or(options.and_then(encoding_among));
     let locale = || ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable);
     let of_locale = || Some(locale()?.split(['.', '@']).nth(1)?.replace("CP", "WIN"));
     let name = if name == Some("auto") { of_locale() } else { name.map(String::from) };

@@ -7,6 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::sink::{Column, Sink};
 use super::value::Scalar;
 use crate::output::terminal::escape;
+use crate::scan::sql::ClientEncoding;
 
 /// The first rows, up to this many bytes, set the widths of the columns.
 const SAMPLE: usize = 1 << 17;
@@ -98,7 +99,7 @@ impl<W: Write> Sink for TableSink<W> {
         Ok(())
     }
 
-    fn copied(&mut self, line: &[u8]) -> io::Result<()> {
+    fn copied(&mut self, line: &[u8], _encoding: ClientEncoding) -> io::Result<()> {
         self.out.write_all(line)
     }
 

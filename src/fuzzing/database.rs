@@ -7,11 +7,16 @@ use serde_json::Value;
 use crate::database::dates::DateStyle;
 use crate::database::value::{Scalar, Shape};
 use crate::database::{certificate, conninfo};
-use crate::scan::sql::{ClientEncoding, Outline, statements, without_rows};
+use crate::scan::sql::{ClientEncoding, Outline, in_own_encoding, statements, without_rows};
 
 /// A dump's outline, which is what is scanned, has the statements of the whole file.
 pub fn dump(input: &[u8]) {
     in_another_encoding(input);
+    if let Some(text) = in_own_encoding(input) {
+        let breaks = |text: &[u8]| text.iter().filter(|byte| **byte == b'\n').count();
+        // A last `\.` gains a line break.
+        assert!((breaks(input)..=breaks(input) + 1).contains(&breaks(text.as_bytes())));
+    }
     let Ok(text) = str::from_utf8(crate::host::without_mark(input)) else { return };
     without_rows(text, "rows");
     let Ok(outline) = Outline::read(input, ClientEncoding::default()) else { return };

@@ -12,6 +12,7 @@ use super::location::{self, Zone};
 use super::migration;
 use super::rules::reading;
 use super::scanner::Scanner;
+use super::sql;
 use super::value::{self, DECODED, DOWNLOADED, FILE};
 use crate::host::decode_lossy;
 
@@ -30,6 +31,11 @@ fn read_script(mut file: File, limit: usize) -> std::io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+fn decode(bytes: &[u8], language: Option<Language>) -> String {
+    let as_sql = (language == Some(Language::Sql)).then(|| sql::in_own_encoding(bytes));
+    as_sql.flatten().unwrap_or_else(|| decode_lossy(bytes))
+}
+
 impl Scanner<'_> {
     /// A file given to `check`. The scripts that it names are not followed.
     pub fn checked_file(&mut self, path: &Path) -> Result<()> {
@@ -39,7 +45,7 @@ impl Scanner<'_> {
         let bytes = File::open(&full)
             .and_then(|file| read_script(file, limit))
             .with_context(|| format!("cannot read {name}"))?;
-        let text = decode_lossy(&bytes);
+        let text = decode(&bytes, Language::of_extension(path));
         let text = text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n");
         let has_nul = text.lines().next().is_some_and(|line| line.contains('\0'));
         ensure!(
@@ -223,7 +229,7 @@ impl Scanner<'_> {
                     return None;
                 }
                 // A shell runs bytes that are not UTF-8, and skips NUL bytes.
-                let text = decode_lossy(&bytes).replace('\0', "");
+                let text = decode(&bytes, language).replace('\0', "");
                 let (file, raw) = (Some(name.into()), Some(bytes));
                 self.add_source(Source { file, path: Some(real), raw, ..Source::typed(&text) })
             }

@@ -4,7 +4,7 @@
 
 use std::fs::File;
 
-use crate::common::Finish;
+use crate::common::{Finish, Scratch};
 use crate::postgres::{Postgres, output};
 use crate::sql::Database;
 
@@ -216,10 +216,60 @@ fn the_scanner_reads_what_the_server_would_in_any_encoding() {
 }
 
 #[test]
+fn check_and_run_follow_a_files_own_encoding() {
+    let scratch = Scratch::new();
+    let hidden = b"SET client_encoding = 'SJIS';\nCOPY t FROM stdin;\n\x95\x5c\nb\n\\.\n\
+        COPY t FROM stdin;\n\\.\nSELECT E'\x95\x5c'; DROP TABLE none; --'";
+    scratch.write("hidden.sql", hidden);
+    for line in ["sbx check hidden.sql", "sbx check -- psql -f hidden.sql"] {
+        scratch.sh(line).prints("sql-drop").prints("hidden.sql:8:");
+    }
+}
+
+#[test]
+fn the_servers_options_can_name_the_encoding() {
+    let Some(db) = Database::new() else { return };
+    let length = |options: &str, client: &str| {
+        let mut command = db.command(&["--json", "SELECT length('é')"]);
+        command.env("PGOPTIONS", options).env("PGCLIENTENCODING", client);
+        command.ran().ok().json()["rows"][0][0].take()
+    };
+    for options in [
+        "-c client_encoding=LATIN1",
+        "-cCLIENT_ENCODING=latin1 -c work_mem=4MB",
+        "-c client_encoding=UTF8 --client-encoding=LATIN1",
+    ] {
+        assert_eq!(length(options, ""), 2, "{options}");
+        assert_eq!(length(options, "UTF8"), 1, "{options}");
+    }
+}
+
+#[test]
+fn bytes_that_cannot_be_shown_get_a_warning_and_undo_nothing() {
+    let Some(db) = Database::new() else { return };
+    db.server.psql("CREATE DATABASE raw TEMPLATE template0 ENCODING 'SQL_ASCII'");
+    let sql = |client: &str, text: &str| {
+        let mut command = db.scratch.sbx(["sql", "--json", "-d", &db.url_of("raw"), text]);
+        command.env("PGCLIENTENCODING", client).ran().ok().json()
+    };
+    sql("SQL_ASCII", "CREATE TABLE t (a text)");
+    for (client, text, shown) in [
+        ("SQL_ASCII", r"INSERT INTO t VALUES (E'caf\xe9') RETURNING a", "caf\u{fffd}"),
+        ("SQL_ASCII", "COPY t TO STDOUT", "caf\u{fffd}"),
+        ("LATIN1", "COPY t TO STDOUT", "café"),
+    ] {
+        let result = sql(client, text);
+        assert_eq!(result["rows"], serde_json::json!([[shown]]));
+        assert_eq!(result["notices"].to_string().contains("no text"), shown != "café");
+    }
+}
+
+#[test]
 fn json_has_the_same_dates_and_bytes_in_each_style() {
     let Some(db) = Database::new() else { return };
     let query = r"SELECT date '2024-02-03', date '0044-03-15 BC', timestamp '2024-02-03 01:02:03.5',
-        ARRAY[timestamptz '2024-10-27 00:30Z', '2024-10-27 01:30Z', 'infinity'], '\x005c78ff'::bytea";
+        ARRAY[timestamptz '2024-10-27 00:30Z', '2024-10-27 01:30Z', 'infinity'],
+        timestamptz '9999-12-31 12:00Z', timestamptz '20024-07-01 12:00Z', '\x005c78ff'::bytea";
     for zone in ["UTC", "Europe/Berlin", "Asia/Kathmandu", "America/St_Johns", "-3.5"] {
         let rows = |style: &str| {
             let mut command = db.command(&["--json", query]);

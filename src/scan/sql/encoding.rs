@@ -164,6 +164,11 @@ impl ClientEncoding {
         Some(text.into_owned().into())
     }
 
+    /// For text that is not [`readable`](Self::readable): U+FFFD takes the place of what is unknown.
+    pub fn with_gaps(text: &str) -> String {
+        text.replace(|c| raw_byte(c).is_some(), "\u{fffd}")
+    }
+
     /// The character, other than one of ASCII, that has exactly these bytes.
     fn character<'a>(self, bytes: &'a [u8]) -> Option<Cow<'a, str>> {
         if self.is_control(bytes) {

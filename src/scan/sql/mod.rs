@@ -21,6 +21,7 @@ use judge::{Hit, Judge};
 use lex::Dialect;
 #[cfg(feature = "postgres")]
 pub use outline::Outline;
+pub use outline::in_own_encoding;
 pub use rules::RULES;
 #[cfg(feature = "postgres")]
 pub use split::{Piece, statements, without_rows};

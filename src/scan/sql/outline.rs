@@ -142,6 +142,25 @@ impl Outline {
     }
 }
 
+/// The text of a file that sets its own encoding, with empty lines in place of rows.
+pub fn in_own_encoding(file: &[u8]) -> Option<String> {
+    if file.is_ascii() {
+        return None;
+    }
+    let outline = Outline::read(file, ClientEncoding::default()).ok()?;
+    if outline.encodings.iter().all(|(_, encoding)| encoding.is_utf8()) {
+        return None;
+    }
+    let (mut text, mut from) = (String::new(), 0);
+    for rows in &outline.rows {
+        text += &outline.text[from..rows.offset];
+        let bytes = &file[rows.bytes.start as usize..rows.bytes.end as usize];
+        text.extend(bytes.iter().filter(|byte| **byte == b'\n').map(|_| '\n'));
+        from = rows.offset + outline.text[rows.offset..].find('\n')? + 1;
+    }
+    Some(text + &outline.text[from..])
+}
+
 /// Spares most statements a second reading. One that it misses stops the run before any harm, since
 /// the server says which encoding it reads.
 fn names_encoding(text: &str) -> bool {
