@@ -6,8 +6,9 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-/// This many names of the greatest length still make a path that the kernel takes.
 const MOST_LEVELS: usize = 8;
+/// With one more name of the greatest length, such a path is still one that the kernel takes.
+const LONGEST_PATH: usize = 3800;
 
 /// Copes with any modes and any depth. A folder that lies too deep is moved up to `root`.
 pub fn remove_tree(root: &Path) -> io::Result<()> {
@@ -28,7 +29,7 @@ fn empty(folder: &Path, level: usize, root: &Path, moved: &mut Vec<PathBuf>) -> 
             fs::remove_file(path)?;
         } else if fs::remove_dir(&path).is_ok() {
             // Most are empty, and so need no look inside.
-        } else if level < MOST_LEVELS {
+        } else if level < MOST_LEVELS && path.as_os_str().len() <= LONGEST_PATH {
             empty(&path, level + 1, root, moved)?;
             fs::remove_dir(path)?;
         } else {

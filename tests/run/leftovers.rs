@@ -62,6 +62,17 @@ fn scratch_is_kept_in_silence_and_caches_and_credentials_are_not_kept() {
 }
 
 #[test]
+fn a_tree_that_is_deeper_than_any_path_costs_no_other_file() {
+    let scratch = Scratch::new();
+    let script = "cd; echo kept > notes; name=$(printf %0200d 0)
+        for n in {1..30}; do mkdir $name; cd $name; done; touch deep";
+    run(&scratch, script).ok().says("it lies too deep");
+    scratch.sh("sbx leftovers restore ~/notes").ok();
+    assert_eq!(scratch.read(scratch.home.join("notes")), "kept\n");
+    assert_eq!(run(&scratch, "true").ok().stderr, "");
+}
+
+#[test]
 fn strict_and_a_tmpfs_of_the_profile_keep_nothing() {
     let scratch = Scratch::new();
     let json = |flags: &[&str]| {
