@@ -88,7 +88,12 @@ fn is_package(script: &InstallScript, asked: &str) -> bool {
         "npm" => script.package == name,
         _ => normal(&script.package) == normal(name),
     };
-    is_named && (version.is_none() || version == script.version.as_deref())
+    // As to npm, `1.3` is any `1.3.…`.
+    let has_version = |asked| {
+        let rest = script.version.as_deref().and_then(|it| it.strip_prefix(asked));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    is_named && version.is_none_or(has_version)
 }
 
 #[cfg(test)]

@@ -114,7 +114,7 @@ struct Tail {
     #[arg(long, value_name = "NAME", value_parser = parse_name)]
     program: Option<String>,
     /// Show only runs in which this package ran an install script
-    #[arg(long, value_name = "NAME[@VERSION]", value_parser = parse_name)]
+    #[arg(long, value_name = "NAME[@VERSION]", value_parser = parse_package)]
     package: Option<String>,
     /// Show only the runs of the last 90s, 2h or 7d
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
@@ -165,6 +165,19 @@ fn parse_name(text: &str) -> Result<String, &'static str> {
     match text.contains(['*', '?']) {
         false => Ok(text.into()),
         true => Err("give a whole name; patterns are not matched"),
+    }
+}
+
+/// So would a range, as advisories write them.
+fn parse_package(text: &str) -> Result<String, &'static str> {
+    let is_exact = |version: &str| {
+        version.starts_with(|c: char| c.is_ascii_digit())
+            && !version.split('.').any(|part| part.eq_ignore_ascii_case("x"))
+    };
+    let version = text.rsplit_once('@').filter(|(name, _)| !name.is_empty()).map(|it| it.1);
+    match version.is_none_or(is_exact) && !text.contains(['<', '>', '=', '|', ',', ' ']) {
+        true => parse_name(text),
+        false => Err("give NAME@VERSION, or the name alone; ranges are not matched"),
     }
 }
 

@@ -28,7 +28,9 @@ fn finds_the_three(scratch: &Scratch, server: &str, source: &str) {
         ("--program curl --package @t/dep", &[]),
         ("--package @t/dep --since 1h", &["install"]),
         ("--package @t/dep@1.2.3", &["install"]),
-        ("--package @t/dep@1.2", &[]),
+        ("--package @t/dep@1.2", &["install"]),
+        ("--package @t/dep@1.2.30", &[]),
+        ("--package @t/dep@1.3", &[]),
         ("-n 2", &["install", "idle"]),
         ("-n 0", &[]),
     ] {
@@ -65,7 +67,15 @@ fn a_search_says_what_it_could_not_see() {
     scratch.sh("sbx run --net -- true").ok();
     search().says("1 run may have reached it unrecorded");
     scratch.sh("sbx audit tail --host https://a.invalid/").exits(2).says("holds no URLs");
-    for pattern in ["--package '*'", "--package 'dep@1.*'", "--program 'cu?l'", "--host 'a.*'"] {
+    for pattern in [
+        "--package '*'",
+        "--package 'dep@1.*'",
+        "--package dep@^1.0",
+        "--package dep@1.x",
+        "--package dep==1.0",
+        "--program 'cu?l'",
+        "--host 'a.*'",
+    ] {
         scratch.sh(&format!("sbx audit tail {pattern}")).exits(2).says("give ");
     }
 
