@@ -35,15 +35,18 @@ pub fn describe(exceeded: Exceeded, policy: &Policy, limits: &Limits) -> String 
         Exceeded::OpenFiles => (limits.open_files.map(count), origin(&set.open_files)),
     };
     let (key, value) = (exceeded.key(), value.unwrap_or_default());
-    match exceeded {
-        Exceeded::Timeout => format!(
-            "timed out after {value} ({origin}); allow longer with --timeout, or --timeout none"
-        ),
-        Exceeded::Memory => format!(
-            "the command went over its memory limit of {value} ({origin}); raise it with --memory"
-        ),
-        _ => format!(
-            "the command reached its {key} limit of {value} ({origin}); raise `{key}` under [limits] in the profile"
-        ),
-    }
+    let what = match exceeded {
+        Exceeded::Timeout => "timed out after".into(),
+        Exceeded::Memory => "the command went over its memory limit of".into(),
+        _ => format!("the command reached its {key} limit of"),
+    };
+    let cure = match exceeded {
+        _ if matches!(origin, Origin::Admin { .. }) => {
+            "only your administrator can raise it".into()
+        }
+        Exceeded::Timeout => "allow longer with --timeout, or --timeout none".into(),
+        Exceeded::Memory => "raise it with --memory".into(),
+        _ => format!("raise `{key}` under [limits] in the profile"),
+    };
+    format!("{what} {value} ({origin}); {cure}")
 }

@@ -233,6 +233,9 @@ fn a_cure_that_it_would_refuse_is_marked_and_not_offered() {
     machine.sh(&format!("sbx why localhost:{port}")).prints(&verdict);
     assert_eq!(allow(), "[]");
     machine.sh("sbx run -- unshare --user true").says("rules out --userns");
+
+    machine.write("sbx/policy.toml", "[limits]\ntimeout = '1s'");
+    machine.sh("sbx run -- sleep 60").exits(124).says("only your administrator can raise it");
 }
 
 #[test]
