@@ -83,7 +83,8 @@ pub struct Facts<'a> {
     pub is_unfinished: bool,
     /// No mount ever keeps a command from it.
     pub is_guard: bool,
-    pub is_folder_gone: bool,
+    /// Its folder has gone too, or git itself removes such a file.
+    pub may_go: bool,
     pub moment: Moment,
     /// Whether a command can write the repository at a path that a config names.
     pub can_write: &'a dyn Fn(&Path) -> bool,
@@ -199,7 +200,7 @@ fn judge_removal(facts: Facts) -> Verdict {
     let Facts { role, known, moment, .. } = facts;
     let is_users = !facts.is_guard && facts.history.is_one_removal();
     // Hooks that are gone run nothing, and `Known::removed` has those that are to come back.
-    if is_users || facts.is_folder_gone || matches!(known.latest, Version::Folder(_)) {
+    if is_users || facts.may_go || matches!(known.latest, Version::Folder(_)) {
         return Verdict::Accept;
     }
     match role {
@@ -293,6 +294,11 @@ mod tests {
         Version::of_text(text)
     }
 
+    fn linked(text: &str) -> Version {
+        let mode = super::super::version::WidestMode(0o644);
+        Version::File { bytes: text.into(), is_executable: false, mode, has_hard_links: true }
+    }
+
     fn folder(entries: &[(&str, &str)]) -> Version {
         Version::Folder(entries.iter().map(|(name, text)| (name.into(), file(text))).collect())
     }
@@ -315,7 +321,7 @@ mod tests {
             is_suspect: true,
             is_unfinished: false,
             is_guard: false,
-            is_folder_gone: false,
+            may_go: false,
             moment: Moment::Running,
             can_write: &|_| true,
         }
@@ -350,8 +356,7 @@ mod tests {
     #[test]
     fn a_config_that_cannot_be_read_or_has_a_second_name_is_replaced() {
         let known = Known::new(file(CONFIG));
-        let linked =
-            Version::File { bytes: CONFIG.into(), is_executable: false, has_hard_links: true };
+        let linked = linked(CONFIG);
         for now in [file("[core\n"), Version::Link("x".into()), Version::Unknown, linked] {
             assert_eq!(judge(busy(Role::GitConfig, &known, &now)), Verdict::PutBack(file(CONFIG)));
         }
@@ -359,8 +364,7 @@ mod tests {
 
     #[test]
     fn what_is_put_back_is_expected_to_have_one_name() {
-        let linked =
-            Version::File { bytes: "a".into(), is_executable: false, has_hard_links: true };
+        let linked = linked("a");
         let verdict = judge(busy(Role::Program, &Known::new(linked), &file("b")));
         assert_eq!(verdict, Verdict::PutBack(file("a")));
     }
@@ -429,7 +433,7 @@ mod tests {
         let guard = Facts { is_guard: true, ..facts };
         assert_eq!(judge(guard), Verdict::Wait);
         assert_eq!(judge(Facts { moment: Moment::BetweenCommands, ..guard }), put_back);
-        assert_eq!(judge(Facts { is_folder_gone: true, ..guard }), Verdict::Accept);
+        assert_eq!(judge(Facts { may_go: true, ..guard }), Verdict::Accept);
     }
 
     #[test]

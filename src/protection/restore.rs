@@ -175,13 +175,13 @@ fn write(folder: &Folder, name: &OsStr, version: &Version, mode: u32) -> io::Res
     match version {
         Version::Absent | Version::Unknown => Ok(()),
         Version::Link(target) => std::os::unix::fs::symlink(target, folder.join(name)),
-        Version::File { bytes, is_executable, .. } => {
+        Version::File { bytes, is_executable, mode: widest, .. } => {
             let mode = if *is_executable { mode | 0o111 } else { mode };
             let mut options = File::options();
             options
                 .write(true)
                 .create_new(true)
-                .mode(mode)
+                .mode(mode & widest.0)
                 .open(folder.join(name))?
                 .write_all(bytes)
         }

@@ -23,6 +23,7 @@ pub enum Version {
     File {
         bytes: Vec<u8>,
         is_executable: bool,
+        mode: WidestMode,
         /// It can be written through another name, past any mount.
         has_hard_links: bool,
     },
@@ -30,6 +31,17 @@ pub enum Version {
     Folder(Vec<(OsString, Version)>),
     /// Something that is too large, of another kind, or cannot be read.
     Unknown,
+}
+
+/// A file that is put back is no more open than this. It makes no difference between two versions,
+/// since the umask can narrow it.
+#[derive(Clone, Copy, Debug, Eq, Serialize, Deserialize)]
+pub struct WidestMode(pub u32);
+
+impl PartialEq for WidestMode {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// How much more may be read.
@@ -46,7 +58,8 @@ impl Version {
 
     /// A plain file with this text.
     pub fn of_text(bytes: impl Into<Vec<u8>>) -> Self {
-        Self::File { bytes: bytes.into(), is_executable: false, has_hard_links: false }
+        let mode = WidestMode(0o777);
+        Self::File { bytes: bytes.into(), is_executable: false, mode, has_hard_links: false }
     }
 
     pub fn of_content(content: &Content) -> Self {
@@ -60,9 +73,10 @@ impl Version {
     /// What is read after this has been written anew.
     pub fn copy(&self) -> Self {
         match self {
-            Self::File { bytes, is_executable, .. } => Self::File {
+            Self::File { bytes, is_executable, mode, .. } => Self::File {
                 bytes: bytes.clone(),
                 is_executable: *is_executable,
+                mode: *mode,
                 has_hard_links: false,
             },
             Self::Folder(entries) => Self::Folder(
@@ -149,7 +163,8 @@ fn read(path: &Path, budget: &mut Budget) -> io::Result<Version> {
     };
     budget.bytes -= bytes.len() as u64;
     let is_executable = about.mode() & 0o111 != 0;
-    Ok(Version::File { bytes, is_executable, has_hard_links: about.nlink() > 1 })
+    let mode = WidestMode(about.mode() | 0o600);
+    Ok(Version::File { bytes, is_executable, mode, has_hard_links: about.nlink() > 1 })
 }
 
 fn read_folder(path: &Path, budget: &mut Budget) -> io::Result<Version> {

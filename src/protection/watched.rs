@@ -12,7 +12,7 @@ use super::events::Change;
 use super::judge::{Facts, History, Known, Moment, Role, Verdict, judge};
 use super::restore::{Draft, Note, add_entries, put_back_entries};
 use super::version::{Version, has_writer};
-use crate::host::look::Machine;
+use crate::host::look::{Machine, unless_absent};
 use crate::host::resolve::resolve;
 use crate::notice::Protected;
 use crate::plan::Plan;
@@ -34,9 +34,25 @@ pub struct Watched {
     pub verified_in: Option<QuietPeriod>,
     /// For a path that only lacks a mount: how much more often a change may be taken back.
     pub changes_left: Option<u32>,
-    /// For such a path too: it lies directly in a git folder.
-    pub lies_in_git_folder: bool,
+    /// For such a path too: the git folder in which it directly lies.
+    pub git_folder: Option<Identity>,
+    /// For such a path too: it is the `.git` file of a submodule inside the workspace.
+    pub leads_to_submodule: bool,
     unfinished_since: Option<Instant>,
+}
+
+/// It tells a folder from a later one of the same name, which may get the same inode.
+#[derive(PartialEq)]
+pub struct Identity {
+    inode: u64,
+    created: Option<SystemTime>,
+}
+
+impl Identity {
+    pub fn above(path: &Path) -> io::Result<Option<Self>> {
+        let about = unless_absent(path.parent().unwrap_or(path).metadata())?;
+        Ok(about.map(|about| Self { inode: about.ino(), created: about.created().ok() }))
+    }
 }
 
 /// The part that another process can take over.
@@ -84,7 +100,8 @@ impl Watched {
             is_touched: false,
             verified_in: None,
             changes_left: None,
-            lies_in_git_folder: false,
+            git_folder: None,
+            leads_to_submodule: false,
             unfinished_since: None,
         }
     }
@@ -181,7 +198,8 @@ impl Watched {
             is_suspect,
             is_unfinished: is_unfinished && is_patient,
             is_guard: self.is_guard(),
-            is_folder_gone: now == Version::Absent && matches!(folder.try_exists(), Ok(false)),
+            may_go: now == Version::Absent
+                && (self.leads_to_submodule || matches!(folder.try_exists(), Ok(false))),
             moment: context.moment,
             can_write: &|named| can_write(context.plan, path, named),
         });
@@ -200,7 +218,7 @@ impl Watched {
             self.verified_in = before;
         }
         // A checkout may remove hooks that lie anywhere else, and git still has those.
-        if is_suspect && self.lies_in_git_folder {
+        if is_suspect && self.git_folder.is_some() {
             self.memory.known.note_removals(&version);
         }
         self.memory.known.accept(self.role, version);
@@ -222,11 +240,10 @@ impl Watched {
         events
     }
 
-    /// Hooks that went with their whole repository stay gone.
+    /// Hooks that went with their whole repository stay gone, even if another has taken its place.
     pub fn put_back_removed(&mut self, path: &Path) -> Option<Protected> {
         let known = &mut self.memory.known;
-        let is_folder_gone =
-            || path.parent().is_some_and(|up| matches!(up.try_exists(), Ok(false)));
+        let is_folder_gone = || Identity::above(path).is_ok_and(|now| now != self.git_folder);
         if known.removed.is_empty() || is_folder_gone() {
             return None;
         }

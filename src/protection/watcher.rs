@@ -23,7 +23,8 @@ use super::activity::Activity;
 use super::events::{Change, Events};
 use super::judge::{Moment, Role};
 use super::version::Version;
-use super::watched::{Context, Memory, Watched};
+use super::watched::{Context, Identity, Memory, Watched};
+use crate::git::pointer;
 use crate::notice::{Notice, Protected};
 use crate::plan::view::{Kind, Mount, rebase};
 use crate::plan::{Guard, Plan, Reason};
@@ -170,9 +171,13 @@ impl Watcher {
             }
             let known = if role == Role::GitFolder { Version::Absent } else { Version::at(path) };
             if known != Version::Unknown {
+                let leads_to_submodule = leads_to_submodule(plan, path, &known);
                 let mut watched = Watched::new(role, known);
                 watched.changes_left = Some(MOST_CHANGES);
-                watched.lies_in_git_folder = path.with_file_name("HEAD").is_file();
+                watched.leads_to_submodule = leads_to_submodule;
+                if path.with_file_name("HEAD").is_file() {
+                    watched.git_folder = Identity::above(path).unwrap_or_default();
+                }
                 self.insert_guard(path.into(), watched);
             }
         }
@@ -509,6 +514,13 @@ fn role_of_mount(plan: &Plan, path: &Path, mount: &Mount) -> Role {
         }
         _ => Role::Data,
     }
+}
+
+/// git keeps a submodule's repository under `modules`, and writes this file anew from there.
+fn leads_to_submodule(plan: &Plan, path: &Path, version: &Version) -> bool {
+    let named = version.text().filter(|_| path.ends_with(".git")).and_then(pointer::gitdir);
+    named.is_some_and(|named| named.iter().any(|part| part == "modules"))
+        && path.parent() != plan.place.workspace.as_deref()
 }
 
 fn role_by_reason(path: &Path, reason: Reason) -> Role {

@@ -15,6 +15,11 @@ pub fn line(path: &Path, event: &GitConfig) -> String {
         GitConfig::RemoteAdded { name, url } => {
             format!("the git remote {} was added, at {}", text(name), redact(&text(url)))
         }
+        GitConfig::Refused(changes) if takes_work_tree_away(path, changes) => format!(
+            "a command cannot remove a submodule's work tree, and git may have deleted a part of it; \
+             to finish, run git submodule deinit --force on it outside the sandbox; not kept: {}",
+            script(path, changes)
+        ),
         GitConfig::Refused(changes) => format!(
             "a change to git's config is not kept, as sbx cannot rule out that it runs a program or \
              redirects a push; to make it, run outside the sandbox: {}",
@@ -27,6 +32,13 @@ pub fn line(path: &Path, event: &GitConfig) -> String {
             format!("cannot renew the sandbox's copy of {}: {error}", path.display())
         }
     }
+}
+
+/// git does that last, and ends well even if the work tree is still there.
+fn takes_work_tree_away(config: &Path, changes: &[(Key, Values)]) -> bool {
+    let is_work_tree = |key: &Key| key.section == "core" && key.name == "worktree";
+    config.iter().any(|part| part == "modules")
+        && changes.iter().any(|(key, values)| is_work_tree(key) && values.is_empty())
 }
 
 /// A shell line that makes the first of these changes.

@@ -349,20 +349,20 @@ fn protected(file: &Path, event: &Protected) -> String {
             let names: Vec<_> = names.iter().map(|name| name.to_string_lossy()).collect();
             format!(
                 "{path} is protected, so what was removed from it during the run has been put back: \
-                 {}; if that was you, remove it again once the command has ended",
+                 {}; if that was you, remove it again once the sandbox has ended",
                 names.join(", ")
             )
         }
         Protected::SetAside(aside) => format!(
             "{path} is protected; what was put there during the run is now {}; if that was you, \
-             read it and move it back once the command has ended",
+             read it and move it back once the sandbox has ended",
             aside.display()
         ),
         #[cfg(unix)]
         Protected::KeysTakenBack { changes, aside } => format!(
             "a change to {path} is taken back, as the command may have made it and it could run a \
              program or redirect a push; the file with it is now {}; if that was you, run this \
-             once the command has ended: {}",
+             once the sandbox has ended: {}",
             aside.display(),
             git_config::script(file, changes)
         ),

@@ -38,7 +38,7 @@ fn a_hook_a_program_in_the_config_and_an_edited_profile_are_set_aside() {
 fn a_removed_hook_comes_back_unless_its_repository_has_gone() {
     each_way(|scratch, run| {
         scratch.write_script(".git/hooks/pre-push", "exit 0\n");
-        scratch.sh("ln -s ../../Makefile .git/hooks/linked").ok();
+        scratch.sh("chmod 700 .git/hooks/pre-push; ln -s ../../Makefile .git/hooks/linked").ok();
         for removal in [
             "rm .git/hooks/pre-push",
             "rm -r .git/hooks; sleep 1.2; test ! -e .git/hooks",
@@ -48,9 +48,35 @@ fn a_removed_hook_comes_back_unless_its_repository_has_gone() {
             run(removal).ok().says(".git/hooks is protected");
             scratch.sh(".git/hooks/pre-push && test -L .git/hooks/linked").ok();
             assert_eq!(scratch.read(".git/hooks/pre-push"), "exit 0\n", "{removal}");
+            scratch.sh("stat -c %a .git/hooks/pre-push").prints("700");
         }
         run("rm -r .git/hooks; sleep 0.5; rm -rf .git").ok();
         assert!(!scratch.work.join(".git").exists());
+    });
+}
+
+#[test]
+fn a_removed_hook_does_not_come_back_in_another_repository() {
+    each_way(|scratch, run| {
+        scratch.write_script(".git/hooks/pre-push", "exit 0\n");
+        run("rm -rf .git; sleep 0.5; git init -q").ok();
+        scratch.sh("test -d .git/hooks && test ! -e .git/hooks/pre-push").ok();
+    });
+}
+
+#[test]
+fn a_submodule_can_be_put_away_or_a_line_says_how() {
+    each_way(|scratch, run| {
+        let add =
+            "git -c protocol.file.allow=always submodule -q add \"$PWD\" lib; git commit -qm lib";
+        scratch.sh(add).ok();
+        let cure = "run git submodule deinit --force on it outside";
+        scratch.sh("sbx run -- git submodule deinit lib").says(cure);
+        scratch.sh("git submodule -q deinit --force lib; git submodule -q update --init").ok();
+        assert_eq!(run("git submodule -q deinit lib").ok().stderr, "");
+        scratch.sh("test ! -e lib/.git && git submodule -q update --init").ok();
+        assert_eq!(scratch.sh("test -e lib/.git && git -C lib status -s").ok().stdout, "");
+        run("echo 'gitdir: ../elsewhere' > lib/.git").says("lib/.git is protected");
     });
 }
 

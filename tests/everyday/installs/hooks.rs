@@ -10,7 +10,7 @@ const HOOKS: &str = "git config core.hooksPath; grep -r . .git/hooks .husky/_ | 
 #[track_caller]
 fn cure(ran: &Ran) -> &str {
     let leads =
-        ["outside the sandbox with: ", "run outside the sandbox: ", "once the command has ended: "];
+        ["outside the sandbox with: ", "run outside the sandbox: ", "once the sandbox has ended: "];
     let mut lines = ran.stderr.lines().rev();
     let found = lines.find_map(|line| leads.iter().find_map(|lead| line.split_once(lead)));
     found.unwrap_or_else(|| panic!("no command to run outside: {ran:#?}")).1
