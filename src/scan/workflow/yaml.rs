@@ -130,7 +130,9 @@ struct Places<'a> {
 
 impl<'a> Places<'a> {
     fn new(file: &'a str) -> Self {
-        let later = file.match_indices('\n').map(|(at, _)| at + 1);
+        // To YAML, a carriage return on its own ends a line too.
+        let ends = file.match_indices(['\r', '\n']).filter(|it| !file[it.0..].starts_with("\r\n"));
+        let later = ends.map(|(at, _)| at + 1);
         Self { file, line_starts: [0].into_iter().chain(later).collect(), last: (1, 0, 0) }
     }
 
@@ -155,4 +157,12 @@ fn aliases_cannot_nest_a_document_deeper_than_its_text_could() {
     let chain = |links| format!("- &a0 x\n{}", String::from_iter((1..=links).map(link)));
     assert!(parse(&chain(1)).is_ok());
     assert!(parse(&chain(999)).is_err());
+}
+
+#[test]
+fn a_key_is_found_after_each_kind_of_line_break() {
+    let file = "a: é\rb: é\r\nc: é\nd: é";
+    for (key, _) in parse(file).unwrap().pairs() {
+        assert_eq!(file[key.span()], key.text);
+    }
 }
