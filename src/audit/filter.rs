@@ -122,7 +122,8 @@ mod tests {
         };
         let scoped = script("npm", "@a/b.c");
         assert!(is_package(&scoped, "@a/b.c") && is_package(&scoped, "@a/b.c@1.0"));
-        assert!(!is_package(&scoped, "@a/b.c@1") && !is_package(&scoped, "@a/b-c"));
+        assert!(is_package(&scoped, "@a/b.c@1") && !is_package(&scoped, "@a/b.c@1."));
+        assert!(!is_package(&scoped, "@a/b.c@1.0.1") && !is_package(&scoped, "@a/b-c"));
         assert!(is_package(&script("pypi", "Py_YAML"), "py-yaml@1.0"));
     }
 }

@@ -31,6 +31,18 @@ pub struct Scratch {
     pub backend: Option<&'static str>,
 }
 
+/// The newest version of Landlock's interface, among those that matter here, that the kernel has.
+#[cfg(target_os = "linux")]
+pub fn landlock_abi() -> i32 {
+    use landlock::{ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
+    let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    let has = |version: &i32| {
+        strict().handle_access(AccessFs::from_all(ABI::from(*version))).is_ok()
+            && (*version < 6 || strict().scope(Scope::Signal).is_ok())
+    };
+    [9, 6, 3, 2].into_iter().find(has).unwrap_or(0)
+}
+
 /// Runs `test` as the current user and, if that is root, again as an ordinary one.
 pub fn each_user(test: impl Fn(&Scratch)) {
     test(&Scratch::new());

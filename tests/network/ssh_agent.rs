@@ -2,7 +2,7 @@
 
 use std::process::{Child, Stdio};
 
-use crate::common::{Finish, Ran, Scratch, need, wait_until};
+use crate::common::{Finish, IN_CONTAINER, Ran, Scratch, landlock_abi, need, wait_until};
 use crate::sandboxed;
 use crate::sshd::Remote;
 
@@ -50,7 +50,12 @@ fn it_signs_commits_and_nothing_else() {
     agent.run("--ssh-agent", &format!("{commit} && ! test -e ~/.ssh/main")).ok();
     scratch.sh("git -c gpg.ssh.allowedSignersFile=../signers verify-commit HEAD").ok();
     scratch.sbx(["audit", "tail", "--json"]).ran().prints(r#""signatures":1"#);
-    assert_eq!(agent.run("--ssh-agent --net", commit).ok().stderr, "");
+    let on_hosts_network = agent.run("--ssh-agent --net", commit);
+    if IN_CONTAINER && landlock_abi() < 9 {
+        on_hosts_network.exits(126).says("the ssh agent and no other socket");
+    } else {
+        assert_eq!(on_hosts_network.ok().stderr, "");
+    }
 
     let sign_a_file = "echo text | ssh-keygen -Y sign -n file -f ~/.ssh/main.pub";
     assert_ne!(

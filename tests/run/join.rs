@@ -3,8 +3,9 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use crate::common::{Finish, Ran, Scratch, each_user, each_wall, need, processes_with, wait_until};
-use crate::walls::landlock_abi;
+use crate::common::{
+    Finish, Ran, Scratch, each_user, each_wall, landlock_abi, need, processes_with, wait_until,
+};
 
 fn join(scratch: &Scratch, flags: &[&str], script: &str) -> Ran {
     scratch.sbx(["run", "--level", "2", "--join", "dev"]).args(flags).args(["-c", script]).ran()

@@ -8,7 +8,9 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 
-use crate::common::{Finish, IN_CONTAINER, Ran, Scratch, each_user, is_root, need, skip};
+use crate::common::{
+    Finish, IN_CONTAINER, Ran, Scratch, each_user, is_root, landlock_abi, need, skip,
+};
 
 struct Sandbox<'a> {
     scratch: &'a Scratch,
@@ -16,17 +18,6 @@ struct Sandbox<'a> {
     abi: i32,
     /// `--join`, `--userns` or nothing.
     way: &'static str,
-}
-
-/// The newest version of Landlock's interface, among those that matter here, that the kernel has.
-pub fn landlock_abi() -> i32 {
-    use landlock::{ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
-    let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    let has = |version: &i32| {
-        strict().handle_access(AccessFs::from_all(ABI::from(*version))).is_ok()
-            && (*version < 6 || strict().scope(Scope::Signal).is_ok())
-    };
-    [9, 6, 3, 2].into_iter().find(has).unwrap_or(0)
 }
 
 /// Each backend, as each user, on this kernel and as if on older ones.
