@@ -1,6 +1,9 @@
 //! The descendants of a process, from /proc.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+
+/// A process that we may not kill could go on making others for ever.
+const MOST_LOOKS: usize = 100;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Process {
@@ -49,8 +52,24 @@ pub fn ancestors(pid: i32) -> impl Iterator<Item = i32> {
 }
 
 pub fn signal_descendants(root: i32, signal: i32) {
-    for process in descendants(root) {
-        crate::sys::signals::send(process.pid, signal);
+    let send = |process: &Process| crate::sys::signals::send(process.pid, signal);
+    match signal {
+        libc::SIGKILL => kill_all(|| descendants(root), send),
+        _ => descendants(root).iter().for_each(send),
+    }
+}
+
+/// A process can fork between the look and the signal, but not once KILL is on its way. So none is
+/// left when a look finds no new one.
+fn kill_all(mut look: impl FnMut() -> Vec<Process>, mut kill: impl FnMut(&Process)) {
+    let mut killed = HashSet::new();
+    for _ in 0..MOST_LOOKS {
+        let mut new = look();
+        new.retain(|process| killed.insert((process.pid, process.start)));
+        if new.is_empty() {
+            return;
+        }
+        new.iter().for_each(&mut kill);
     }
 }
 
@@ -73,4 +92,31 @@ pub fn parse_stat(pid: i32, stat: &[u8]) -> Option<Process> {
     let flags: u32 = fields.get(6)?.parse().ok()?;
     let has_called_exec = flags & libc::PF_FORKNOEXEC as u32 == 0;
     Some(Process { pid, parent, is_zombie, ticks, start, has_called_exec, resident_pages })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The ids that are killed if each look finds one more process, until there are `most`.
+    fn killed_while_forking(most: i32) -> Vec<i32> {
+        let model = read_stat(own_pid()).unwrap();
+        let (mut count, mut killed) = (0, Vec::new());
+        let look = || {
+            count = most.min(count + 1);
+            (1..=count).map(|pid| Process { pid, ..model }).collect()
+        };
+        kill_all(look, |process| killed.push(process.pid));
+        killed
+    }
+
+    #[test]
+    fn a_child_that_is_born_after_the_look_is_killed_too() {
+        assert_eq!(killed_while_forking(3), [1, 2, 3]);
+    }
+
+    #[test]
+    fn endless_forking_does_not_hold_the_killer() {
+        assert_eq!(killed_while_forking(1000).len(), MOST_LOOKS);
+    }
 }
