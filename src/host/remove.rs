@@ -50,7 +50,11 @@ fn empty(folder: &Path, level: usize, root: &Path, moved: &mut Vec<PathBuf>) -> 
 }
 
 fn unlock(folder: &Path) -> io::Result<()> {
-    fs::set_permissions(folder, Permissions::from_mode(0o700))
+    match fs::set_permissions(folder, Permissions::from_mode(0o700)) {
+        // Under landlock that call went with the monitor too, and few folders need it.
+        Err(error) if error.kind() == io::ErrorKind::Unsupported => Ok(()),
+        result => result,
+    }
 }
 
 #[cfg(test)]

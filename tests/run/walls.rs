@@ -9,7 +9,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 
 use crate::common::{
-    Finish, IN_CONTAINER, Ran, Scratch, each_user, is_root, landlock_abi, need, skip,
+    Finish, IN_CONTAINER, Ran, Scratch, each_user, is_root, landlock_abi, need, skip, wait_until,
 };
 
 struct Sandbox<'a> {
@@ -159,6 +159,20 @@ fn the_temporary_folder_is_private_and_removed() {
             sandbox.scratch.sbx(["stop", "--all"]).ran().ok();
         }
         assert_eq!(temporary.read_dir().unwrap().count(), 1);
+    });
+}
+
+#[test]
+fn a_killed_run_leaves_no_temporary_folder() {
+    each_user(|scratch| {
+        let temporary = scratch.mkdir("../temporary");
+        let script = "mkdir -p $TMPDIR/a/b; touch $TMPDIR/a/b/file began; sleep 60";
+        let mut sbx = scratch.sbx(["run", "--backend", "landlock", "-c", script]);
+        let mut run = sbx.env("TMPDIR", &temporary).spawn().unwrap();
+        wait_until("it runs", || scratch.work.join("began").exists());
+        assert_eq!(temporary.read_dir().unwrap().count(), 1);
+        run.kill().and_then(|()| run.wait()).unwrap();
+        wait_until("the folder is gone", || temporary.read_dir().unwrap().count() == 0);
     });
 }
 
