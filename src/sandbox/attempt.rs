@@ -51,10 +51,17 @@ pub fn listening_ports() -> HashSet<u16> {
 
 /// The same in the network of `process`, as /proc names it.
 pub fn listening_ports_of(process: impl std::fmt::Display) -> HashSet<u16> {
+    listeners_of(process).into_iter().map(|(port, _)| port).collect()
+}
+
+/// Each of those ports with its socket's inode number, as the kernel's tables write it.
+pub fn listeners_of(process: impl std::fmt::Display) -> Vec<(u16, String)> {
     let read = |table| std::fs::read_to_string(format!("/proc/{process}/net/{table}"));
     let tables = ["tcp", "tcp6"].map(|table| read(table).unwrap_or_default());
     let port = |row: &str| match row.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, local, _, "0A", ..] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
+        [_, local, _, "0A", _, _, _, _, _, inode, ..] => {
+            Some((u16::from_str_radix(local.rsplit(':').next()?, 16).ok()?, inode.to_owned()))
+        }
         _ => None,
     };
     tables.iter().flat_map(|table| table.lines()).filter_map(port).collect()

@@ -137,8 +137,7 @@ impl CommandLoop<'_> {
             self.spec.limits.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let mut exceeded = None;
         let mut terminated = false;
-        let has_other_ports = self.joined.is_some() || self.setup.openings.is_some();
-        let mut network = has_own_network(self.setup).then(|| NetworkWatcher::new(has_other_ports));
+        let mut network = has_own_network(self.setup).then(NetworkWatcher::start);
         loop {
             let times = [watchdog.next_look, network.as_ref().map(|one| one.next_look), deadline];
             let has_order = self.poll(times.into_iter().flatten().min(), true);

@@ -72,7 +72,7 @@ pub fn describe(all: &[Process]) -> Vec<LeftRunning> {
 }
 
 /// The inode numbers, as the kernel's tables write them.
-fn sockets_of(process: &Process) -> Vec<String> {
+pub fn sockets_of(process: &Process) -> Vec<String> {
     let descriptors = folder_of(process).join("fd").read_dir().into_iter().flatten().flatten();
     let targets = descriptors.take(MOST_DESCRIPTORS).filter_map(|fd| fd.path().read_link().ok());
     let inode = |target: PathBuf| {

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use crate::sandbox::attempt::listening_ports;
+use super::left_running::{living, sockets_of};
+use crate::sandbox::attempt::listeners_of;
 use crate::sandbox::protocol::Sign;
 
-/// Ports that are open by then are taken for those of sbx, or of earlier commands.
-const FIRST_LOOK: Duration = Duration::from_millis(15);
 const PAUSE: Duration = Duration::from_secs(1);
 /// A port that closes sooner is a test's.
 const SERVING_AFTER: u32 = 2;
@@ -30,16 +29,14 @@ pub fn unroutable() -> u64 {
 pub struct NetworkWatcher {
     pub next_look: Instant,
     ticks: u64,
-    /// Those that were there before the command, or have been told.
-    known_ports: Option<HashSet<u16>>,
+    told_ports: HashSet<u16>,
     serving_looks: u32,
 }
 
 impl NetworkWatcher {
-    pub fn new(has_other_ports: bool) -> Self {
-        let next_look = Instant::now() + if has_other_ports { FIRST_LOOK } else { PAUSE };
-        let known_ports = (!has_other_ports).then(HashSet::new);
-        Self { next_look, ticks: 0, known_ports, serving_looks: 0 }
+    pub fn start() -> Self {
+        let next_look = Instant::now() + PAUSE;
+        Self { next_look, ticks: 0, told_ports: HashSet::new(), serving_looks: 0 }
     }
 
     /// `ticks` gives the processor time that the command has used.
@@ -48,9 +45,8 @@ impl NetworkWatcher {
             return None;
         }
         self.next_look = Instant::now() + PAUSE;
-        let ports = listening_ports();
-        let known_ports = self.known_ports.get_or_insert_with(|| ports.clone());
-        let new_port = ports.difference(known_ports).min().copied();
+        let ports = ports_of_the_command();
+        let new_port = ports.difference(&self.told_ports).min().copied();
         if new_port.is_none() {
             self.serving_looks = 0;
             return None;
@@ -59,7 +55,17 @@ impl NetworkWatcher {
         let is_idle = self.ticks.abs_diff(before) < IDLE_TICKS;
         self.serving_looks = if is_idle { self.serving_looks + 1 } else { 0 };
         let port = new_port.filter(|_| self.serving_looks >= SERVING_AFTER)?;
-        known_ports.extend(ports);
+        self.told_ports.extend(ports);
         Some(Sign::Listens(port))
     }
+}
+
+/// sbx and earlier commands listen in the same network, so this goes by who holds each socket.
+fn ports_of_the_command() -> HashSet<u16> {
+    let listeners = listeners_of("self");
+    if listeners.is_empty() {
+        return HashSet::new();
+    }
+    let held: HashSet<String> = living().iter().flat_map(sockets_of).collect();
+    listeners.into_iter().filter(|(_, inode)| held.contains(inode)).map(|(port, _)| port).collect()
 }
