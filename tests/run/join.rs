@@ -536,6 +536,38 @@ fn a_timeout_ends_the_wait_for_a_sandbox_that_does_not_answer() {
 }
 
 #[test]
+fn a_signal_that_comes_too_late_for_the_command_does_not_hide_what_it_left() {
+    use rustix::process::{Pid, Signal, kill_process};
+
+    each_wall(|scratch| {
+        join(scratch, &[], "true").ok();
+        let keeper = keeper(scratch);
+        // Only the shell's own commands follow `read`, since a program would wait for the keeper.
+        let mark = sleep(scratch, 1).replace(' ', "-");
+        let script = format!("echo work > ~/notes.txt; exec sh -c ': > began; read line' {mark}");
+        scratch.write("job.sh", &script);
+        let mut sbx = scratch.sbx(["run", "--level", "2", "--join", "dev", "sh", "job.sh"]);
+        let mut run = sbx.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let client = Pid::from_child(&run);
+        wait_until("it runs", || scratch.work.join("began").exists());
+
+        kill_process(keeper, Signal::STOP).unwrap();
+        writeln!(run.stdin.take().unwrap()).unwrap();
+        wait_until("the command has ended", || !is_running(&mark));
+        // If sbx has not heard of that end by now, it passes the signal on, which does no harm.
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        kill_process(client, Signal::TERM).unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        kill_process(keeper, Signal::CONT).unwrap();
+
+        let output = run.wait_with_output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{}: {said}", output.status);
+        assert!(said.contains("notes.txt") && !said.contains("does not answer"), "{said}");
+    });
+}
+
+#[test]
 fn a_stop_that_cannot_save_the_stage_says_so_and_fails() {
     let scratch = Scratch::ordinary();
     join(&scratch, &["--stage"], "echo a > a").ok();

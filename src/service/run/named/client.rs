@@ -90,7 +90,12 @@ pub fn execute(
     drop(job);
 
     keeper.send(&Ask::Settle { ending: ending.clone(), stderr: streams.evidence() }, &[]);
-    let mut report = match keeper.reply(Instant::now() + patience.max(SETTLING), &mut interrupts) {
+    let mut reply = keeper.reply(Instant::now() + patience.max(SETTLING), &mut interrupts);
+    if matches!(reply, Err(NotStarted::Interrupted(_))) {
+        // The signal came too late for the command, and a plain run would still say what was left.
+        reply = keeper.reply(Instant::now() + SETTLING, &mut interrupts);
+    }
+    let mut report = match reply {
         Ok(Reply::Settled(settled)) => {
             record.traffic = settled.1;
             record.activity = settled.2;
