@@ -50,7 +50,8 @@ mod tests {
         let names = "GITHUB_TOKEN PGPASSWORD MYSQL_PWD AWS_SECRET_ACCESS_KEY AWS_ACCESS_KEY_ID \
             OPENAI_API_KEY API_KEY_2 npm_config__authToken DB_PASS SSHPASS SENTRY_DSN GH_PAT KEY \
             SLACK_WEBHOOK_URL SECRET_KEY_BASE DOCKER_AUTH_CONFIG apiKey SSH_AUTH_SOCK BW_SESSION \
-            CARGO_REGISTRIES_MINE_TOKEN TF_TOKEN_app_example_org APP_SECRETS MY_CREDENTIALS";
+            CARGO_REGISTRIES_MINE_TOKEN TF_TOKEN_app_example_org APP_SECRETS MY_CREDENTIALS \
+            PGPASS DBPASS";
         for name in names.split_whitespace() {
             assert!(is_secret(name), "{name}");
         }

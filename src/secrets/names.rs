@@ -15,6 +15,8 @@ const SECRET_ENDINGS: &[&str] = &[
     "secretkey",
     "credential",
     "credentials",
+    "dbpass",
+    "pgpass",
     "sshpass",
     "storepass",
     "keypass",
