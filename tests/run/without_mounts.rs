@@ -81,6 +81,22 @@ fn a_submodule_can_be_put_away_or_a_line_says_how() {
 }
 
 #[test]
+fn a_submodule_can_be_removed_or_a_line_says_how() {
+    each_way(|scratch, run| {
+        for name in ["one", "two"] {
+            let add = "git -c protocol.file.allow=always submodule -q add \"$PWD\"";
+            scratch.sh(&format!("{add} deps/{name}; git commit -qm {name}")).ok();
+        }
+        let cure =
+            "submodule deps/one, and git may have deleted a part of it; to finish, run git rm";
+        scratch.sh("cd deps; sbx run -- git rm one").exits(128).says(cure);
+        scratch.sh("git rm -q --force deps/one && git commit -qm gone && test ! -e deps/one").ok();
+        assert_eq!(run("git rm -q deps/two").ok().stderr, "");
+        assert!(!scratch.work.join("deps/two").exists());
+    });
+}
+
+#[test]
 fn a_checkout_removes_tracked_hooks_and_hears_nothing() {
     each_way(|scratch, run| {
         scratch.sh("git config core.hooksPath tools/hooks; touch tools/other").ok();

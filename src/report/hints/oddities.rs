@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use super::Evidence;
 use super::complaints::SIGNING;
 use crate::output::terminal::escape;
+use crate::plan::Reason;
 use crate::plan::view::Kind;
 use crate::policy::Access;
 
@@ -69,7 +70,7 @@ impl Evidence<'_> {
             "jj needs this repository's settings, which the profile leaves out; set \
              filesystem.user_tools = true"
         } else {
-            return self.git_met_a_mask();
+            return self.git_met_a_mask().or_else(|| self.git_met_a_submodule());
         };
         Some(line.into())
     }
@@ -120,6 +121,30 @@ impl Evidence<'_> {
         let line = format!(
             "git cannot take in {name}, which the sandbox hides: {}; name the other files to git, or remove that rule",
             mount.cause
+        );
+        Some(escape(&line).into())
+    }
+
+    /// A submodule's `.git` file is a mount, and `git rm` gives no cause when it cannot remove that.
+    fn git_met_a_submodule(&self) -> Option<String> {
+        let is_blamed = |name: &&str| match self.stderr {
+            Some(text) => text.contains(&format!("could not remove '{name}'")),
+            None => {
+                self.git_subcommands().contains(&"rm")
+                    && self.words().any(|word| word.trim_end_matches('/') == *name)
+                    && self.ending.status == crate::sandbox::Status::Exited(128)
+            }
+        };
+        let top = self.plan.place.base();
+        let pointers = self.plan.view.below(top).filter(|(at, mount)| {
+            self.has_mounts && mount.cause.reason == Reason::VersionControl && at.ends_with(".git")
+        });
+        let name = pointers
+            .filter_map(|(at, _)| at.parent()?.strip_prefix(top).ok()?.to_str())
+            .find(is_blamed)?;
+        let line = format!(
+            "a command cannot remove the submodule {name}, and git may have deleted a part of it; \
+             to finish, run git rm --force on it outside the sandbox"
         );
         Some(escape(&line).into())
     }
