@@ -130,7 +130,7 @@ impl Rewind {
         Ok(Rewound {
             checkpoint: done.id,
             staged: done.staged,
-            left_alone: done.left_alone,
+            left_alone: done.staying.left_alone,
             messages,
         })
     }

@@ -114,7 +114,7 @@ pub fn passed_over(records: &[PathBuf]) -> Vec<String> {
 
 /// `needs_id` if `sbx changes` would look for the stage in another workspace.
 pub fn rewound(it: &Rewound, needs_id: bool) -> Vec<String> {
-    let Rewound { id, time, command, .. } = it;
+    let Rewound { id, time, command, staying, .. } = it;
     let which = format!(
         "checkpoint {id} of {} ({} `{}`)",
         local_time(*time),
@@ -148,22 +148,25 @@ pub fn rewound(it: &Rewound, needs_id: bool) -> Vec<String> {
             });
         }
     }
-    if !it.left_alone.is_empty() {
+    if !staying.left_alone.is_empty() {
         let why = match it.was_cut_off {
             true => "the run was cut off, and these may have changed after that",
             false => "changed after the run ended",
         };
-        lines.push(format!("left alone unless you name them ({why}): {}", names(&it.left_alone)));
+        lines.push(format!(
+            "left alone unless you name them ({why}): {}",
+            names(&staying.left_alone)
+        ));
     }
     let lists = [
         ("changed after the run ended, and taken back because you named them:", &it.named_later),
-        ("kept, since they were only moved there and no checkpoint holds them:", &it.renamed),
-        ("refs that differ stay unless you name them:", &it.unmoved),
-        ("the index and the state of a merge or rebase stay unless you name", &it.in_progress),
-        ("left alone, since they are another work tree's:", &it.theirs),
-        ("left as they are, since the checkpoint's copy is damaged:", &it.lost),
-        ("branches, tags and stashes stay, since sbx could not read", &it.unread_refs),
-        ("something that must stay is in the way of", &it.blocked),
+        ("kept, since they were only moved there and no checkpoint holds them:", &staying.renamed),
+        ("refs that differ stay unless you name them:", &staying.unmoved),
+        ("the index and the state of a merge or rebase stay unless you name", &staying.in_progress),
+        ("left alone, since they are another work tree's:", &staying.theirs),
+        ("left as they are, since the checkpoint's copy is damaged:", &staying.lost),
+        ("branches, tags and stashes stay, since sbx could not read", &staying.unread_refs),
+        ("something that must stay is in the way of", &staying.blocked),
     ];
     for (words, paths) in lists.iter().filter(|(_, paths)| !paths.is_empty()) {
         lines.push(format!("{words} {}", names(paths)));

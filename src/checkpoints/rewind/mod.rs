@@ -28,7 +28,7 @@ use crate::changes::{Fault, Import, Summary};
 use crate::host::Dirs;
 use repository::Repository;
 use snapshot::{Files, Seen, Snapshot, by_path, git_folders};
-use steps::{Content, RefChanges, Sides, Steps};
+use steps::{Content, RefChanges, Sides, Staying, Steps};
 pub use timeline::{Target, none as no_checkpoint};
 
 pub struct Rewind<'a> {
@@ -53,16 +53,9 @@ pub struct Rewound {
     pub is_later_than_asked: bool,
     pub is_running: bool,
     pub was_cut_off: bool,
-    pub left_alone: Vec<PathBuf>,
-    pub blocked: Vec<PathBuf>,
-    pub unmoved: Vec<PathBuf>,
+    pub staying: Staying,
     /// They changed after the run ended, and go back because they are named.
     pub named_later: Vec<PathBuf>,
-    pub renamed: Vec<PathBuf>,
-    pub theirs: Vec<PathBuf>,
-    pub in_progress: Vec<PathBuf>,
-    pub lost: Vec<PathBuf>,
-    pub unread_refs: Vec<PathBuf>,
     pub refs: RefChanges,
     pub left_out: LeftOut,
     /// The files of the checkpoints that cannot be read.
@@ -152,14 +145,7 @@ impl Rewind<'_> {
             was_cut_off: gaps.iter().any(|gap| gap.was_cut_off),
             left_out: manifest::left_out(entries.filter(is_chosen)),
             named_later: steps.named_later(&sides),
-            renamed: steps.renamed,
-            theirs: steps.theirs,
-            in_progress: steps.in_progress,
-            lost: steps.lost,
-            unread_refs: steps.unread_refs,
-            left_alone: steps.left_alone,
-            blocked: steps.blocked,
-            unmoved: steps.unmoved,
+            staying: steps.staying,
             refs: steps.refs,
         })
     }
@@ -292,7 +278,7 @@ fn plan(sides: &Sides, tree: &Tree, record: &Record, later: &Files) -> Steps {
         }
         // With some of its refs unknown, the others would be judged wrongly.
         if sides.wanted.damaged.iter().any(|path| path.starts_with(top)) {
-            steps.lost.push(top.join(""));
+            steps.staying.lost.push(top.join(""));
             continue;
         }
         let own = match &record.run.git {

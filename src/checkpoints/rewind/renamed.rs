@@ -63,7 +63,7 @@ pub fn keep<'a>(
     }
     steps.all.retain(|path, _| !path.ancestors().any(|above| kept.contains(above)));
     let is_outermost = |path: &&PathBuf| !path.ancestors().skip(1).any(|it| kept.contains(it));
-    steps.renamed = kept.iter().filter(is_outermost).cloned().collect();
+    steps.staying.renamed = kept.iter().filter(is_outermost).cloned().collect();
     Ok(())
 }
 

@@ -82,7 +82,7 @@ impl<'a> Repository<'a> {
         if has_refs && !unread.is_empty() {
             // A ref that was not seen would pass for one that is gone or new.
             let is_asked = sides.is_chosen(top) || sides.named.iter().any(|it| it.starts_with(top));
-            steps.unread_refs.extend(unread.into_iter().filter(|_| is_asked));
+            steps.staying.unread_refs.extend(unread.into_iter().filter(|_| is_asked));
         } else if has_refs {
             self.add_refs(steps, packed);
             self.add_stashes(steps);
@@ -144,7 +144,7 @@ impl<'a> Repository<'a> {
         if now.files.contains_key(&index) {
             steps.all.remove(&index);
         }
-        steps.in_progress.push(top.to_path_buf());
+        steps.staying.in_progress.push(top.to_path_buf());
     }
 
     /// Such a list, brought back, could name a pack that is not there.
@@ -193,7 +193,7 @@ impl<'a> Repository<'a> {
         if self.leaves_alone(path) {
             let is_asked_for = |named: &PathBuf| path.starts_with(named) && !top.starts_with(named);
             if !is_folder && !inside.starts_with("refs") && sides.named.iter().any(is_asked_for) {
-                steps.theirs.push(path.into());
+                steps.staying.theirs.push(path.into());
             }
             return;
         }
@@ -212,7 +212,7 @@ impl<'a> Repository<'a> {
             if may_change || !sides.now.files.contains_key(&list) {
                 steps.mirror(sides, path);
             } else if *path == list {
-                steps.unmoved.push(path.with_file_name(""));
+                steps.staying.unmoved.push(path.with_file_name(""));
             }
         } else if self.is_lost && !sides.now.files.contains_key(path) {
             steps.mirror(sides, path);
@@ -307,7 +307,7 @@ impl<'a> Repository<'a> {
                 let is_in_use =
                     now.heads.keys().any(|it| now.branch_of(top, it).as_ref() == Some(path));
                 if !is_missing || !is_asked_for && !is_in_use {
-                    steps.theirs.extend((is_missing || is_asked_for).then(|| path.clone()));
+                    steps.staying.theirs.extend((is_missing || is_asked_for).then(|| path.clone()));
                     continue;
                 }
             }
@@ -318,7 +318,7 @@ impl<'a> Repository<'a> {
             match then {
                 Some(value) if !now.refs.contains_key(path) => missing.push((path, value)),
                 _ if !is_ours && !sides.is_named(path) => {}
-                _ if !is_ours || !sides.is_named(path) => steps.unmoved.push(path.clone()),
+                _ if !is_ours || !sides.is_named(path) => steps.staying.unmoved.push(path.clone()),
                 Some(value) => {
                     self.put_text(steps, path.clone(), [value, &b"\n"[..]].concat());
                     steps.refs.moved.push(path.clone());
@@ -331,7 +331,7 @@ impl<'a> Repository<'a> {
             let above = path.ancestors().filter(|it| now.refs.contains_key(*it));
             let mut rivals = above.chain(below(&now.refs, path).map(|(it, _)| it.as_path()));
             if rivals.any(|rival| !deleted.contains(rival)) {
-                steps.blocked.push(path.clone());
+                steps.staying.blocked.push(path.clone());
                 continue;
             }
             for (emptied, _) in below(&now.files, path) {

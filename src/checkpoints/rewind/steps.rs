@@ -29,6 +29,13 @@ pub enum Content {
 pub struct Steps {
     /// `None` is a deletion.
     pub all: BTreeMap<PathBuf, Option<Put>>,
+    pub staying: Staying,
+    pub refs: RefChanges,
+}
+
+/// The paths that do not go back, by the reason why.
+#[derive(Default)]
+pub struct Staying {
     /// They changed after the run ended.
     pub left_alone: Vec<PathBuf>,
     /// They cannot come back, since something that must stay is in their way.
@@ -45,7 +52,6 @@ pub struct Steps {
     pub lost: Vec<PathBuf>,
     /// They were not read, then or now, so their repository's refs stay.
     pub unread_refs: Vec<PathBuf>,
-    pub refs: RefChanges,
 }
 
 /// What the steps do to git's refs, which no patch shows. A stash is there once for each entry.
@@ -147,7 +153,7 @@ impl Steps {
                 let is_covered = !matches!(sides.target.at(path), Seen::Unknown)
                     && entries.all(|entry| !entry.is_folder() && !entry.is_left_out());
                 if is_covered && !sides.target.is_like_at(sides.now, path) {
-                    self.left_alone.push(path.clone());
+                    self.staying.left_alone.push(path.clone());
                 }
             } else if sides.is_guarded(path) {
                 self.restore_guarded(sides, path);
@@ -222,7 +228,7 @@ impl Steps {
     pub fn drop_damaged(&mut self, is_whole: impl Fn(&Digest) -> bool) {
         self.all.retain(|path, step| match step {
             Some(Put { content: Content::Stored(digest), .. }) if !is_whole(digest) => {
-                self.lost.push(path.clone());
+                self.staying.lost.push(path.clone());
                 false
             }
             _ => true,
@@ -245,7 +251,7 @@ impl Steps {
         self.all.retain(|path, step| {
             let must_stay = holders.contains(path.as_path()) && !is_folder(step);
             if must_stay && step.is_some() {
-                self.blocked.push(path.clone());
+                self.staying.blocked.push(path.clone());
             }
             !must_stay
         });
@@ -254,7 +260,7 @@ impl Steps {
         for path in new.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
             if !self.make_folder(sides, path.parent().unwrap_or(&path)) {
                 self.all.remove(&path);
-                self.blocked.push(path);
+                self.staying.blocked.push(path);
             }
         }
     }
