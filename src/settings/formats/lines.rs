@@ -156,7 +156,12 @@ pub fn write_properties(root: &Node) -> Option<String> {
     let mut bytes = Vec::new();
     let mut writer = PropertiesWriter::new_with_encoding(&mut bytes, encoding_rs::UTF_8);
     for (name, node) in root.entries() {
-        writer.write(name, node.text()?).ok()?;
+        let value = node.text()?;
+        // The library escapes these with too few digits, which Java then refuses or misreads.
+        if name.chars().chain(value.chars()).any(|c| c < ' ' && !c.is_ascii_whitespace()) {
+            return None;
+        }
+        writer.write(name, value).ok()?;
     }
     writer.finish().ok()?;
     drop(writer);
