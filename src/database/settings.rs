@@ -217,7 +217,14 @@ impl Settings {
 
 /// The last `-c client_encoding=NAME` or `--client-encoding=NAME` among the server's options.
 fn encoding_among(options: &str) -> Option<&str> {
-    options.split_ascii_whitespace().rev().find_map(|word| {
+    // A backslash keeps the next character, even a space, in its word.
+    let mut is_escaped = false;
+    let words = options.split(|c: char| {
+        let ends_a_word = !is_escaped && c.is_ascii_whitespace();
+        is_escaped = !is_escaped && c == '\\';
+        ends_a_word
+    });
+    Vec::from_iter(words).into_iter().rev().find_map(|word| {
         let setting = word.strip_prefix("--").or(word.strip_prefix("-c")).unwrap_or(word);
         let (name, value) = setting.split_once('=')?;
         name.replace('-', "_").eq_ignore_ascii_case("client_encoding").then_some(value)

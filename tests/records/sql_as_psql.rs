@@ -242,6 +242,7 @@ fn the_servers_options_can_name_the_encoding() {
         assert_eq!(length(options, ""), 2, "{options}");
         assert_eq!(length(options, "UTF8"), 1, "{options}");
     }
+    assert_eq!(length("-c application_name=a\\ client_encoding=LATIN1", ""), 1);
 }
 
 #[test]

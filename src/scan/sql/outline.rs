@@ -27,6 +27,8 @@ pub struct Outline {
     first: ClientEncoding,
     /// Each encoding that the file sets, with the place in `text` from which it was read in that.
     encodings: Vec<(usize, ClientEncoding)>,
+    /// How much of the file `text` stands for.
+    covered: u64,
 }
 
 /// The rows of one `COPY`.
@@ -44,8 +46,13 @@ pub struct Rows {
 
 impl Outline {
     /// The file is in the encoding `first`, until it sets another.
-    pub fn read(mut file: impl BufRead, first: ClientEncoding) -> Result<Self> {
+    pub fn read(file: impl BufRead, first: ClientEncoding) -> Result<Self> {
         let mut outline = Self { first, ..Self::default() };
+        outline.fill(file)?;
+        Ok(outline)
+    }
+
+    fn fill(&mut self, mut file: impl BufRead) -> Result<()> {
         let mut line = Vec::new();
         let mut may_set_encoding = false;
         let (mut position, mut number, mut number_in_file) = (0, 0, 0);
@@ -53,34 +60,36 @@ impl Outline {
         loop {
             line.clear();
             if (&mut file).take(SIZE_LIMIT + 1).read_until(b'\n', &mut line)? == 0 {
-                return Ok(outline);
+                return Ok(());
             }
             (position, number, number_in_file) =
                 (position + line.len() as u64, number + 1, number_in_file + 1);
             ensure!(
-                (outline.text.len() + line.len()) as u64 <= SIZE_LIMIT,
+                (self.text.len() + line.len()) as u64 <= SIZE_LIMIT,
                 "its statements are over the limit of {}; load rows with COPY, which has none",
                 bytesize::ByteSize(SIZE_LIMIT)
             );
             let bytes = if number == 1 { crate::host::without_mark(&line) } else { &line };
+            self.covered = position - bytes.len() as u64;
             // In no encoding is the byte of a semicolon a part of another character.
             for part in bytes.split_inclusive(|byte| *byte == b';') {
-                let text = outline.encoding_at(outline.text.len()).decode(part);
+                let text = self.encoding_at(self.text.len()).decode(part);
                 let text = text.with_context(|| {
                     format!(
                         "line {number_in_file} is not UTF-8; save the file as UTF-8, or name its \
                          encoding in PGCLIENTENCODING"
                     )
                 })?;
-                outline.text += &text;
+                self.text += &text;
+                self.covered += part.len() as u64;
                 may_set_encoding |= names_encoding(&text);
                 if part.ends_with(b";") && std::mem::take(&mut may_set_encoding) {
-                    reread += (outline.text.len() - unfinished) as u64;
+                    reread += (self.text.len() - unfinished) as u64;
                     ensure!(
                         reread <= MOST_REREAD,
                         "line {number_in_file} is in too long a statement"
                     );
-                    let followed = outline.follow_encoding(unfinished);
+                    let followed = self.follow_encoding(unfinished);
                     unfinished = followed.with_context(|| format!("line {number_in_file}"))?;
                 }
             }
@@ -88,31 +97,31 @@ impl Outline {
             if !(bytes.contains(&b';') && std::mem::take(&mut names_stdin)) {
                 continue;
             }
-            reread += (outline.text.len() - unfinished) as u64;
+            reread += (self.text.len() - unfinished) as u64;
             ensure!(reread <= MOST_REREAD, "line {number_in_file} is in too long a statement");
             // Rows that began on an earlier line stay in the text, and are no statements.
-            let last = pieces_from(&outline.text, unfinished, Dialect::Postgres)
+            let last = pieces_from(&self.text, unfinished, Dialect::Postgres)
                 .reduce(|kept, next| if kept.awaits_rows.is_some() { kept } else { next });
             let Some(last) = last else { continue };
-            if last.awaits_rows != Some(outline.text.len()) {
+            if last.awaits_rows != Some(self.text.len()) {
                 unfinished = last.offset();
                 continue;
             }
             let copy_line = number_in_file;
             let (sha256, length, lines, end) = skip_rows(&mut file)
                 .with_context(|| format!("cannot read the rows after line {copy_line}"))?;
-            outline.rows.push(Rows {
-                offset: outline.text.len(),
+            self.rows.push(Rows {
+                offset: self.text.len(),
                 bytes: position..position + length,
                 sha256,
                 line: number + 1,
                 next_line_in_file: copy_line + lines + 1,
             });
-            outline.text.extend(sha256.iter().map(|byte| format!("{byte:02x}")));
-            outline.text += "\n\\.\n";
+            self.text.extend(sha256.iter().map(|byte| format!("{byte:02x}")));
+            self.text += "\n\\.\n";
             (position, number, number_in_file) =
                 (position + length + end, number + 2, copy_line + lines + 1);
-            unfinished = outline.text.len();
+            (unfinished, self.covered) = (self.text.len(), position);
         }
     }
 
@@ -147,7 +156,11 @@ pub fn in_own_encoding(file: &[u8]) -> Option<String> {
     if file.is_ascii() {
         return None;
     }
-    let outline = Outline::read(file, ClientEncoding::default()).ok()?;
+    let mut outline = Outline::default();
+    if outline.fill(file).is_err() {
+        // psql has run what came before the fault, and goes on with the rest.
+        outline.text += &String::from_utf8_lossy(&file[outline.covered as usize..]);
+    }
     if outline.encodings.iter().all(|(_, encoding)| encoding.is_utf8()) {
         return None;
     }
@@ -196,6 +209,21 @@ fn skip_rows(file: &mut impl BufRead) -> Result<([u8; 32], u64, u64, u64)> {
 mod tests {
     use super::super::split::statements;
     use super::*;
+
+    #[test]
+    fn a_later_fault_does_not_change_how_earlier_statements_read() {
+        let start = b"SET client_encoding = 'SJIS';\nSELECT E'\x95\x5c'; SELECT 2;\n";
+        let read = in_own_encoding(start).unwrap();
+        assert!(!read.contains('\\'), "{read}");
+        for fault in [
+            &b"SET client_encoding = 'UTF8';\n-- \xe9\nSELECT 3;\n"[..],
+            b"SET client_encoding = 'none';\nSELECT 3;\n",
+            b"COPY t FROM stdin;\n1\n",
+        ] {
+            let whole = in_own_encoding(&[start, fault].concat()).unwrap();
+            assert_eq!(whole, read.clone() + &String::from_utf8_lossy(fault));
+        }
+    }
 
     #[test]
     fn only_what_follows_a_real_copy_is_left_out() {
