@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use super::restore::Draft;
 use super::version::Version;
+use super::watcher::Watcher;
 use crate::git::pointer;
 use crate::notice::{Notice, Protected};
 use crate::plan::view::{Kind, Mount};
@@ -97,8 +98,9 @@ pub fn is_beside_a_hole(plan: &Plan, path: &Path) -> bool {
 }
 
 /// For a backend that could not keep them read-only: the protected files that have changed, apart
-/// from those that are `watched`.
-pub fn changed_since(plan: &Plan, start: SystemTime, watched: &[PathBuf]) -> Vec<Notice> {
+/// from those that `watcher` keeps.
+pub fn changed_since(plan: &Plan, start: SystemTime, watcher: &Watcher) -> Vec<Notice> {
+    let watched = watcher.kept_files();
     let start = start.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     let is_changed = |path: &PathBuf| {
         let changed = path
@@ -114,9 +116,12 @@ pub fn changed_since(plan: &Plan, start: SystemTime, watched: &[PathBuf]) -> Vec
     });
     let files = kept.flat_map(|(at, _)| {
         let entries = at.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
+        // Only the folder's own time shows that an entry has gone.
+        let entries = entries.ok().filter(|all: &Vec<PathBuf>| all.iter().any(is_changed));
         entries.unwrap_or(vec![at.to_owned()])
     });
     files
+        .chain(watcher.unread_files())
         .filter(is_changed)
         .map(|path| Notice::Protected { path, event: Protected::Changed })
         .collect()

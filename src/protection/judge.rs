@@ -120,6 +120,12 @@ impl Known {
         Self { returning: version.clone(), latest: version, removed: Vec::new() }
     }
 
+    /// The entries of the folder, also earlier ones, whose content is not known.
+    pub fn unread(&self) -> impl Iterator<Item = &OsString> {
+        let entries = self.returning.entries().iter();
+        entries.filter(|(_, entry)| *entry == Version::Unknown).map(|(name, _)| name)
+    }
+
     /// Call it before `version` is accepted.
     pub fn note_removals(&mut self, version: &Version) {
         for (name, entry) in self.latest.entries() {

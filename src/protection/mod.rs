@@ -161,7 +161,7 @@ impl Protection {
         notices.extend(self.hook_copy.settle(self.inside.as_deref()));
         notices.extend(self.hook_scripts.iter_mut().filter_map(HookScript::check));
         if self.lacks_mounts() && !self.watcher.is_resting() {
-            let changed = guards::changed_since(&self.plan, self.started, &self.kept_files());
+            let changed = guards::changed_since(&self.plan, self.started, &self.watcher);
             for notice in changed {
                 if !self.told.contains(&notice) {
                     self.told.push(notice.clone());

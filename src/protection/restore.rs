@@ -7,7 +7,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -41,7 +41,11 @@ pub struct Draft {
 impl Folder {
     fn open(path: &Path) -> io::Result<Self> {
         let root = rustix::fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-        let folder = Self(open_under(root.as_fd(), path, OFlags::PATH | OFlags::DIRECTORY)?);
+        Self::open_below(root.as_fd(), path)
+    }
+
+    fn open_below(above: BorrowedFd, path: &Path) -> io::Result<Self> {
+        let folder = Self(open_under(above, path, OFlags::PATH | OFlags::DIRECTORY)?);
         let own_path = folder.join("".as_ref());
         let mode = own_path.metadata()?.permissions().mode();
         // A command may have locked it, to keep its work there.
@@ -165,9 +169,7 @@ fn make_folders(top: &Path, entry: &Path) -> io::Result<Folder> {
 fn make_folder(above: &Folder, name: &OsStr) -> io::Result<Folder> {
     match fs::create_dir(above.join(name)) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
-        _ => {
-            open_under(above.0.as_fd(), name.as_ref(), OFlags::PATH | OFlags::DIRECTORY).map(Folder)
-        }
+        _ => Folder::open_below(above.0.as_fd(), name.as_ref()),
     }
 }
 

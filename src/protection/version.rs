@@ -155,7 +155,8 @@ fn read(path: &Path, budget: &mut Budget) -> io::Result<Version> {
     if about.is_dir() {
         return read_folder(path, budget);
     }
-    if !about.is_file() {
+    // One large file must not keep the rest of its folder from being known.
+    if !about.is_file() || about.len() > MAX_BYTES {
         return Ok(Version::Unknown);
     }
     let Some(bytes) = Machine::default().read(path, budget.bytes)? else {

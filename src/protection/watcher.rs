@@ -304,6 +304,12 @@ impl Watcher {
         files
     }
 
+    /// The files in watched folders whose changes it cannot see, or take back.
+    pub fn unread_files(&self) -> impl Iterator<Item = PathBuf> {
+        let paths = self.paths.iter();
+        paths.flat_map(|(path, it)| it.memory.known.unread().map(|name| path.join(name)))
+    }
+
     pub fn hand_over(&mut self) -> Handover {
         let memories = self.paths.values().map(|watched| watched.memory.clone()).collect();
         Handover { memories, findings: std::mem::take(&mut self.findings) }

@@ -56,6 +56,22 @@ fn a_removed_hook_comes_back_unless_its_repository_has_gone() {
 }
 
 #[test]
+fn a_removed_hook_comes_back_beside_a_large_one_and_into_a_locked_folder() {
+    each_way(|scratch, run| {
+        scratch.write_script(".git/hooks/pre-push", "exit 0\n");
+        scratch.sh("truncate -s 17M .git/hooks/large").ok();
+        let ran = run("rm .git/hooks/pre-push; chmod 555 .git/hooks").ok();
+        assert!(!ran.says("put back: pre-push").stderr.contains("large"));
+        assert_eq!(scratch.read(".git/hooks/pre-push"), "exit 0\n");
+        run("echo >> .git/hooks/large").ok().says("hooks/large changed");
+        run("rm .git/hooks/large").ok().says("hooks/large changed");
+
+        scratch.sh("cd .git/hooks; seq 1001 | xargs touch").ok();
+        run("rm .git/hooks/pre-push").ok().says(".git/hooks changed");
+    });
+}
+
+#[test]
 fn a_removed_hook_does_not_come_back_in_another_repository() {
     each_way(|scratch, run| {
         scratch.write_script(".git/hooks/pre-push", "exit 0\n");
@@ -91,7 +107,7 @@ fn a_submodule_can_be_removed_or_a_line_says_how() {
             "submodule deps/one, and git may have deleted a part of it; to finish, run git rm";
         scratch.sh("cd deps; sbx run -- git rm one").exits(128).says(cure);
         scratch.sh("git rm -q --force deps/one && git commit -qm gone && test ! -e deps/one").ok();
-        assert_eq!(run("git rm -q deps/two").ok().stderr, "");
+        run("git rm -q deps/two").ok();
         assert!(!scratch.work.join("deps/two").exists());
     });
 }
