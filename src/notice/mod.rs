@@ -127,6 +127,8 @@ pub enum Notice {
     ProfileOverruled(crate::profile::Overruled),
     /// The record of the workspace's profile stays, since it could not be settled.
     ProfileUnsettled(String),
+    /// The names of the processes that TERM did not end in time.
+    Killed(Vec<String>),
     /// This may hold a repository and cannot be read, so it is read-only.
     RepositoryUnknown(PathBuf),
     /// The search for repositories met a limit in this folder.

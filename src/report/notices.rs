@@ -1,5 +1,6 @@
 //! The words for each notice.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 #[cfg(unix)]
@@ -150,6 +151,11 @@ fn words(notice: &Notice, dirs: &Dirs) -> String {
             path.display()
         ),
         Notice::ProfileOverruled(overruled) => overruled.line(),
+        Notice::Killed(names) => format!(
+            "{} did not end in time after TERM, so sbx sent KILL; what was being saved may be \
+             incomplete",
+            Vec::from_iter(BTreeSet::from_iter(names.iter().map(String::as_str))).join(", ")
+        ),
         Notice::ProfileUnsettled(error) => {
             format!("{error}; an edit that loosens the profile may need `sbx profile trust`")
         }

@@ -202,6 +202,9 @@ pub enum Event {
     Failed(String),
 }
 
+/// Between TERM and KILL when a named sandbox is stopped, where a database may have much to save.
+pub const STOP_GRACE: Duration = Duration::from_secs(10);
+
 /// What is worth a word while the command still runs.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Sign {
@@ -224,6 +227,8 @@ pub struct Ending {
     /// In a plain run: what was still running after the command, and was ended.
     #[serde(default)]
     pub left_running: Vec<LeftRunning>,
+    /// The names of those that got TERM from init, and then needed KILL.
+    pub killed: Vec<String>,
 }
 
 /// A process, together with those that it has started.
@@ -233,6 +238,8 @@ pub struct LeftRunning {
     pub service: Service,
     /// It has detached itself to do some work, as git does to pack a repository.
     pub is_chore: bool,
+    /// It may have been cleaning up after a signal such as Ctrl-C.
+    pub was_interrupted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -255,6 +262,7 @@ impl Ending {
             is_forced: false,
             left_nothing: false,
             left_running: Vec::new(),
+            killed: Vec::new(),
         }
     }
 

@@ -1,6 +1,11 @@
 //! What a plain run leaves running is asked to end, and named if the user will miss it.
 
-use crate::common::{Finish, Scratch, each_wall, need};
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use crate::common::{Finish, Scratch, each_wall, need, wait_until};
 
 /// Detaches a server, which notes its TERM. The arguments are its kind of socket and who dials it.
 const SERVER: &str = r#"#!/usr/bin/env python3
@@ -70,5 +75,69 @@ fn what_does_not_end_at_term_is_killed() {
         let text = format!("bash -c 'trap : TERM; for n in {{1..60}}; do sleep 1; done' {mark} &");
         scratch.sbx(["run", "-c", &text]).ran().ok().says("bash was still running");
         assert_eq!(crate::common::processes_with(&mark), 0);
+    });
+}
+
+/// It takes as many seconds as its argument says to save, and ignores further signals meanwhile.
+const SAVER: &str = r#"#!/usr/bin/env python3
+import signal, sys, time
+def save(number, _):
+    signal.signal(number, signal.SIG_IGN)
+    time.sleep(float(sys.argv[1]))
+    open("saved", "w").close()
+    sys.exit()
+signal.signal(signal.SIGINT, save)
+signal.signal(signal.SIGTERM, lambda *it: save(*it) if "term" in sys.argv else sys.exit())
+open("began", "w").close()
+time.sleep(60)
+"#;
+
+/// Runs the saver below a parent that dies of any signal at once. Returns what sbx said.
+fn interrupted(scratch: &Scratch, arguments: &str, interrupt: impl Fn(Pid)) -> String {
+    scratch.write_script("saver", SAVER);
+    scratch.sh(&format!("rm -f began saved; echo {arguments} > arguments")).ok();
+    let mut sbx = scratch.sbx(["run", "xargs", "-a", "arguments", "./saver"]);
+    let run = sbx.process_group(0).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until("it runs", || scratch.work.join("began").exists());
+    interrupt(Pid::from_child(&run));
+    String::from_utf8(run.wait_with_output().unwrap().stderr).unwrap()
+}
+
+#[test]
+fn a_child_may_clean_up_after_the_signal_that_ended_its_parent() {
+    each_wall(|scratch| {
+        let has_saved = || scratch.work.join("saved").exists();
+        for (arguments, signal) in [("0.3", Signal::INT), ("0.3 term", Signal::TERM)] {
+            let to_all = |sbx| kill_process_group(sbx, signal).unwrap();
+            assert_eq!(interrupted(scratch, arguments, to_all), "", "{arguments}");
+            assert!(has_saved(), "{arguments}");
+        }
+        let to_sbx = |sbx| kill_process(sbx, Signal::TERM).unwrap();
+        assert_eq!(interrupted(scratch, "0.3 term", to_sbx), "");
+        assert!(has_saved());
+    });
+}
+
+#[test]
+fn a_child_that_takes_too_long_to_clean_up_is_named() {
+    each_wall(|scratch| {
+        let said = interrupted(scratch, "50", |sbx| kill_process_group(sbx, Signal::INT).unwrap());
+        assert!(said.contains("python3 was still running"), "{said}");
+        let said = interrupted(scratch, "50 term", |sbx| kill_process(sbx, Signal::TERM).unwrap());
+        assert!(said.contains("python3 did not end in time after TERM"), "{said}");
+    });
+}
+
+#[test]
+fn a_stop_gives_a_server_time_to_save_and_names_one_that_it_kills() {
+    each_wall(|scratch| {
+        scratch.write_script("saver", SAVER);
+        let start = "sbx run --join a -c";
+        for seconds in [50, 3] {
+            scratch.sh(&format!("rm -f began; {start} './saver {seconds} term &'")).ok();
+            wait_until("it runs", || scratch.work.join("began").exists());
+        }
+        scratch.sh("sbx stop a").ok().says("sbx: python3 did not end in time after TERM");
+        assert!(scratch.work.join("saved").exists());
     });
 }

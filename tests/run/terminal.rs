@@ -38,6 +38,19 @@ fn an_interactive_bash_has_job_control_and_follows_a_resize() {
 }
 
 #[test]
+fn ctrl_c_lets_a_child_clean_up_after_its_parent_has_gone() {
+    let Some(_) = need("tmux") else { return };
+    each_way(|scratch, backend| {
+        let terminal = Terminal::open(scratch);
+        scratch.write("child", "trap 'sleep 0.3; : > saved; exit' INT; echo up; sleep 60");
+        terminal.enter(&format!("echo child | sbx run --backend {backend} xargs sh"));
+        terminal.shows("up");
+        terminal.press("C-c");
+        wait_until("it has saved", || scratch.work.join("saved").exists());
+    });
+}
+
+#[test]
 fn ctrl_c_waits_for_a_slow_handler_and_ends_a_loop() {
     let Some(_) = need("tmux") else { return };
     each_way(|scratch, backend| {

@@ -17,10 +17,11 @@ impl Evidence<'_> {
     pub fn left_running(&self) -> Option<String> {
         let is_meant = self.calls.iter().any(|call| call.is_background)
             || self.words().any(|word| STARTING.contains(&word));
-        if !matches!(self.ending.status, Status::Exited(_)) || !(is_meant || self.has_succeeded()) {
-            return None;
-        }
+        let was_to_stay =
+            matches!(self.ending.status, Status::Exited(_)) && (is_meant || self.has_succeeded());
         let is_missed = |left: &&LeftRunning| match left.service {
+            _ if left.was_interrupted => true,
+            _ if !was_to_stay => false,
             Service::Unused => true,
             Service::Used => is_meant,
             // In `git branch -d old && git pull`, the word is not about git's chore.

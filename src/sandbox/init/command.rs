@@ -5,18 +5,17 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
 use libc::{
-    SIGCHLD, SIGCONT, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH, SIGXCPU, SIGXFSZ,
+    SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH, SIGXCPU,
+    SIGXFSZ,
 };
 use rustix::event::{PollFd, PollFlags};
 
-use super::left_running;
+use super::left_running::{self, AskedToEnd};
 use super::network::{NetworkWatcher, unroutable};
 use super::watchdog::Watchdog;
 use crate::plan::Limits;
 use crate::sandbox::channel::{Channel, wait_for};
-use crate::sandbox::protocol::{
-    Ending, Event, Exceeded, LeftRunning, Order, Setup, Spec, Status, Walls,
-};
+use crate::sandbox::protocol::{Ending, Event, Exceeded, Order, Setup, Spec, Status, Walls};
 use crate::sandbox::tree;
 use crate::sys::process::{Reaped, foreground_group, group_of, reap, usage_of_children};
 use crate::sys::signals::{SignalQueue, send};
@@ -51,6 +50,8 @@ struct CommandLoop<'a> {
     terminal: Option<OwnedFd>,
     /// The last signal that was passed on to the command alone.
     passed_on: Option<i32>,
+    /// A signal such as Ctrl-C has reached more than the command, so others may be cleaning up.
+    was_interrupted: bool,
 }
 
 /// What init needs in order to wait for one command.
@@ -93,11 +94,15 @@ pub fn wait(command: i32, context: CommandContext) -> Ending {
         joined: joined.as_ref(),
         terminal,
         passed_on: None,
+        was_interrupted: false,
     };
     let exceeded = state.run();
-    let mut left_running = Vec::new();
+    let (mut left_running, mut killed) = (Vec::new(), Vec::new());
     if joined.is_none() && state.ended.is_some() && exceeded.is_none() && state.has_children {
-        left_running = state.end_the_rest();
+        if state.let_the_rest_finish() && state.has_children {
+            left_running = left_running::describe(&left_running::living(), state.was_interrupted);
+            killed = state.ask_the_rest_to_end();
+        }
     }
     if joined.is_none() || state.ended.is_none() {
         state.kill_tree();
@@ -116,6 +121,7 @@ pub fn wait(command: i32, context: CommandContext) -> Ending {
         exceeded: exceeded.or_else(|| resource_limit(status, state.ended?.cpu_seconds, spec)),
         usage: Some(usage_of_children()),
         left_running,
+        killed,
         ..Ending::plain(status)
     };
     if status != Status::Exited(0) && has_own_network(setup) {
@@ -175,50 +181,67 @@ impl CommandLoop<'_> {
         }
     }
 
-    /// Lets what is about to end do so, and asks the rest to. It returns that rest.
-    fn end_the_rest(&mut self) -> Vec<LeftRunning> {
+    /// Lets what is about to end do so. It returns false if nothing may wait any longer.
+    fn let_the_rest_finish(&mut self) -> bool {
         let mut watchdog = Watchdog::new(self.spec.limits, self.setup);
         let start = Instant::now();
         let mut last_busy = start;
         let mut first_ticks = None;
-        let was_interrupted =
-            self.ended.as_ref().is_some_and(|ended| ended.status.signal().is_some());
-        while self.has_children && !was_interrupted && last_busy.elapsed() < QUIET {
+        let status = self.ended.as_ref().map(|ended| ended.status);
+        let signal = status.and_then(|status| status.signal());
+        // A key that is typed on the command's own terminal shows only in the status.
+        let shown = signal.or(status.and_then(|status| Some(status.code()? - 128)));
+        self.was_interrupted |= matches!(shown, Some(SIGINT | SIGQUIT));
+        // The signal that ended the command may still wait to be read.
+        self.poll(Some(start), false);
+        if signal.is_some() && !self.was_interrupted {
+            return true;
+        }
+        while self.has_children && last_busy.elapsed() < QUIET {
             if !self.linger(&mut watchdog) {
-                return Vec::new();
+                return false;
             }
             let living = left_running::living();
             let ticks: u64 = living.iter().map(|process| process.ticks).sum();
             let used = ticks.saturating_sub(*first_ticks.get_or_insert(ticks));
-            let may_work = |process: &tree::Process| {
-                start.elapsed() < LAST_WORK
+            let is_working = |process: &tree::Process| {
+                left_running::is_busy(process)
                     && (used < LAST_DETACHED_TICKS || !left_running::has_own_session(process))
             };
-            if living.iter().any(|it| left_running::is_busy(it) && may_work(it)) {
+            // A handler may well sleep, as it waits for a timer or for its clients.
+            let may_clean_up = |it: &_| self.was_interrupted && !left_running::is_detached(it);
+            if start.elapsed() < LAST_WORK
+                && living.iter().any(|it| is_working(it) || may_clean_up(it))
+            {
                 last_busy = Instant::now();
             }
         }
-        if !self.has_children {
-            return Vec::new();
-        }
-        let left = left_running::describe(&left_running::living());
+        true
+    }
+
+    /// Sends TERM and waits. It returns the names of those that heard it, and have not ended.
+    fn ask_the_rest_to_end(&mut self) -> Vec<String> {
+        let mut watchdog = Watchdog::new(self.spec.limits, self.setup);
+        let asked = AskedToEnd::among(left_running::living());
         self.signal_tree(SIGTERM);
         self.signal_tree(SIGCONT);
-        let asked = Instant::now();
         let will_not_end = |it: &_| left_running::ignores_term(it) && !left_running::is_busy(it);
-        while self.has_children && asked.elapsed() < GRACE && self.linger(&mut watchdog) {
-            if asked.elapsed() > QUIET && left_running::living().iter().all(will_not_end) {
+        while self.has_children && asked.at.elapsed() < GRACE && self.linger(&mut watchdog) {
+            if asked.at.elapsed() > QUIET
+                && asked.still_there().is_empty()
+                && left_running::living().iter().all(will_not_end)
+            {
                 break;
             }
         }
-        left
+        asked.still_there()
     }
 
-    /// Waits a moment. It returns false if a limit, a signal or the supervisor's end forbids more.
+    /// Waits a moment. It returns false if a limit, a cancel or the supervisor's end forbids more.
+    /// A signal does not: the one that ended the command may only now be passed on.
     fn linger(&mut self, watchdog: &mut Watchdog) -> bool {
         let has_order = self.poll(Some(Instant::now() + GLANCE), true);
-        let may_go_on =
-            !has_order || matches!(self.channel.receive(), Some(Order::Signal(SIGWINCH | SIGCONT)));
+        let may_go_on = !has_order || matches!(self.channel.receive(), Some(Order::Signal(_)));
         may_go_on && watchdog.look_if_due().is_none()
     }
 
@@ -237,6 +260,7 @@ impl CommandLoop<'_> {
             if signal == SIGCHLD {
                 has_child_changed = true;
             } else {
+                self.was_interrupted |= [SIGHUP, SIGINT, SIGQUIT, SIGTERM].contains(&signal);
                 self.group_signals.retain(|(earlier, _)| *earlier != signal);
                 self.group_signals.push((signal, Instant::now()));
             }
@@ -269,6 +293,7 @@ impl CommandLoop<'_> {
     /// The command shares the caller's process group, so a signal to that group, such as Ctrl-C,
     /// has reached it already. Init is in the group too, and can tell.
     fn pass_on(&mut self, signal: i32) {
+        self.was_interrupted |= [SIGINT, SIGQUIT].contains(&signal);
         if self.joined.is_some() || self.terminal.is_some() {
             return self.pass_on_to_own_group(signal);
         }

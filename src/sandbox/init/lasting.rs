@@ -11,12 +11,13 @@ use libc::{SIGCONT, SIGKILL, SIGTERM};
 use rustix::event::{PollFd, PollFlags};
 
 use super::command::{CommandContext, GRACE, Joined};
+use super::left_running::{AskedToEnd, living};
 use super::spawner::{Forked, Spawner};
 use super::watchdog::Watchdog;
 use super::{landlock, start};
 use crate::plan::Limits;
 use crate::sandbox::channel::{Channel, wait_for};
-use crate::sandbox::protocol::{Ending, Event, Order, Setup, Spec, Status, Walls};
+use crate::sandbox::protocol::{Ending, Event, Order, STOP_GRACE, Setup, Spec, Status, Walls};
 use crate::sandbox::tree;
 use crate::sys::process::{Restrictions, fork, reap};
 use crate::sys::signals::{Mask, SignalQueue, send};
@@ -38,6 +39,7 @@ pub fn serve(
     let mut spawner: Option<Spawner> = None;
     let mut entered = 0;
     let mut stop_deadline = None;
+    let mut asked = None;
     loop {
         let next_look = watchdog.next_look.filter(|_| !runners.is_empty());
         let has_order =
@@ -81,6 +83,10 @@ pub fn serve(
                     }
                 }
                 Some(_) => {
+                    let mut theirs = living();
+                    let spawner = spawner.as_ref().map(|spawner| spawner.pid);
+                    theirs.retain(|it| !runners.contains(&it.pid) && Some(it.pid) != spawner);
+                    asked.get_or_insert_with(|| AskedToEnd::among(theirs));
                     stop_deadline.get_or_insert(Instant::now() + GRACE);
                     signal_all(setup, SIGTERM);
                     signal_all(setup, SIGCONT);
@@ -88,8 +94,14 @@ pub fn serve(
                 None => break,
             }
         }
-        if stop_deadline.is_some_and(|deadline| runners.is_empty() || deadline <= Instant::now()) {
-            break;
+        if let Some((asked, deadline)) = asked.as_ref().zip(stop_deadline)
+            && (runners.is_empty() || deadline <= Instant::now())
+        {
+            // One that ignores TERM is not waited for so long.
+            if asked.at.elapsed() >= STOP_GRACE || asked.still_there().is_empty() {
+                break;
+            }
+            stop_deadline = Some(Instant::now() + Duration::from_millis(50));
         }
         watchdog.own_processes = runners.len() as u64 + u64::from(spawner.is_some());
         if let Some(exceeded) = watchdog.look_if_due() {
@@ -97,6 +109,7 @@ pub fn serve(
             break;
         }
     }
+    let killed = asked.map(|asked| asked.still_there()).unwrap_or_default();
     while reap().is_ok() {
         signal_all(setup, SIGKILL);
         wait_for(
@@ -105,7 +118,7 @@ pub fn serve(
         );
         while signals.pop().is_some() {}
     }
-    Ok(Ending::plain(Status::Exited(0)))
+    Ok(Ending { killed, ..Ending::plain(Status::Exited(0)) })
 }
 
 fn has_namespaces(setup: &Setup) -> bool {

@@ -1,7 +1,8 @@
-//! What is still running when a plain command has ended, from /proc.
+//! What is still running when a plain command has ended or a sandbox is stopped, from /proc.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use crate::sandbox::protocol::{LeftRunning, Service};
 use crate::sandbox::tree::{self, Process};
@@ -10,6 +11,28 @@ const MOST_DESCRIBED: usize = 16;
 const MOST_DESCRIPTORS: usize = 1024;
 const TCP_LISTEN: &str = "0A";
 const UNIX_LISTEN: &str = "00010000";
+
+/// The processes that TERM will reach. They are noted before it is sent, since a handler may go on
+/// to ignore it.
+pub struct AskedToEnd {
+    pub at: Instant,
+    processes: Vec<Process>,
+}
+
+impl AskedToEnd {
+    pub fn among(mut processes: Vec<Process>) -> Self {
+        processes.retain(|process| !ignores_term(process));
+        Self { at: Instant::now(), processes }
+    }
+
+    /// The names of those that have not ended.
+    pub fn still_there(&self) -> Vec<String> {
+        let lives = |then: &&Process| {
+            tree::read_stat(then.pid).is_some_and(|now| now.start == then.start && !now.is_zombie)
+        };
+        self.processes.iter().filter(lives).filter_map(name_of).take(MOST_DESCRIBED).collect()
+    }
+}
 
 /// The processes below init that have not ended.
 pub fn living() -> Vec<Process> {
@@ -38,7 +61,7 @@ pub fn has_own_session(process: &Process) -> bool {
 }
 
 /// Whether it has given up its output too, so that nobody waits for it.
-fn is_detached(process: &Process) -> bool {
+pub fn is_detached(process: &Process) -> bool {
     let folder = folder_of(process);
     let is_closed = |stream: &str| {
         folder.join(stream).read_link().map_or(true, |file| file == Path::new("/dev/null"))
@@ -47,7 +70,7 @@ fn is_detached(process: &Process) -> bool {
 }
 
 /// Each child of init, together with what that has started.
-pub fn describe(all: &[Process]) -> Vec<LeftRunning> {
+pub fn describe(all: &[Process], was_interrupted: bool) -> Vec<LeftRunning> {
     let own = tree::own_pid();
     let tops = all.iter().filter(|process| process.parent == own).take(MOST_DESCRIBED);
     let mut described = Vec::new();
@@ -59,11 +82,12 @@ pub fn describe(all: &[Process]) -> Vec<LeftRunning> {
             }
         }
         let sockets: Vec<String> = family.iter().flat_map(sockets_of).collect();
-        let Ok(name) = std::fs::read(folder_of(top).join("comm")) else { continue };
+        let Some(name) = name_of(top) else { continue };
         let service = if sockets.is_empty() { Service::None } else { service(&sockets) };
         let is_at_work = !sockets.is_empty() || family.iter().any(is_busy);
         described.push(LeftRunning {
-            name: String::from_utf8_lossy(&name).trim_end().into(),
+            name,
+            was_interrupted: was_interrupted && !is_detached(top),
             service,
             is_chore: service == Service::None && is_at_work && is_detached(top),
         });
@@ -123,6 +147,11 @@ fn service(sockets: &[String]) -> Service {
 fn was_dialled(socket: &Path) -> bool {
     let about = socket.metadata().ok().filter(|_| socket.is_absolute());
     about.is_none_or(|it| (it.atime(), it.atime_nsec()) > (it.mtime(), it.mtime_nsec()))
+}
+
+fn name_of(process: &Process) -> Option<String> {
+    let name = std::fs::read(folder_of(process).join("comm")).ok()?;
+    Some(String::from_utf8_lossy(&name).trim_end().into())
 }
 
 fn folder_of(process: &Process) -> PathBuf {

@@ -24,7 +24,9 @@ use crate::sandbox::kernel::Landlock;
 use crate::sandbox::monitor::errors::Errors;
 use crate::sandbox::monitor::process_ids::{self, Outsiders};
 use crate::sandbox::monitor::{Duties, Monitor, Observer, Source};
-use crate::sandbox::protocol::{Allowed, Ending, Event, Exceeded, Hold, Order, Setup, Spec, Walls};
+use crate::sandbox::protocol::{
+    Allowed, Ending, Event, Exceeded, Hold, Order, STOP_GRACE, Setup, Spec, Walls,
+};
 use crate::sandbox::{mounts, overlay};
 use crate::verdict::matrix::{Capability, enforces};
 
@@ -85,7 +87,8 @@ pub enum News {
     Idle(u64),
     /// It is ending every process, since they went over this limit.
     Over(Exceeded),
-    Ended,
+    /// With the names of those that needed KILL.
+    Ended(Vec<String>),
 }
 
 impl Supervisor {
@@ -400,7 +403,8 @@ impl Supervisor {
         match self.channel.receive() {
             Some(Event::Idle(count)) => Some(News::Idle(count)),
             Some(Event::Over(exceeded)) => Some(News::Over(exceeded)),
-            _ => Some(News::Ended),
+            Some(Event::Ended(ending)) => Some(News::Ended(ending.killed)),
+            _ => Some(News::Ended(Vec::new())),
         }
     }
 
@@ -408,18 +412,19 @@ impl Supervisor {
         self.channel.wait_with([], Some(Instant::now()))
     }
 
-    /// Ends every process of a named sandbox, as a timeout would.
-    pub fn stop(&mut self, background: &mut dyn Background) {
+    /// Ends every process of a named sandbox, and names those that TERM did not end.
+    pub fn stop(&mut self, background: &mut dyn Background) -> Vec<String> {
         // If init has gone, the wait says so.
         let _ = self.channel.post(&Order::Cancel);
-        let deadline = Instant::now() + WIND_UP;
+        let deadline = Instant::now() + STOP_GRACE + WIND_UP;
         while Instant::now() < deadline {
-            if let Some(News::Ended) = self.wait(&background.sources(), Some(deadline)) {
-                return;
+            if let Some(News::Ended(killed)) = self.wait(&background.sources(), Some(deadline)) {
+                return killed;
             }
             background.tend();
         }
         self.child.finish(Duration::ZERO);
+        Vec::new()
     }
 
     /// What has gone through the gateway since the last call. If no command will follow, what the

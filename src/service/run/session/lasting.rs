@@ -68,7 +68,7 @@ impl Session {
         }
         self.follow_grants();
         match news {
-            Some(News::Ended) => return Some(End::InitGone),
+            Some(News::Ended(_)) => return Some(End::InitGone),
             Some(News::Over(exceeded)) => return Some(End::OverLimit(exceeded)),
             Some(News::Idle(count)) if self.occupancy.emptied(count, Instant::now()) => {
                 self.settle_protection(false);
@@ -115,11 +115,11 @@ impl Session {
         }
     }
 
-    /// Ends every process of a session that lasts, as a timeout would.
+    /// Ends every process of a session that lasts.
     pub fn stop(&mut self) {
         self.write_trails();
         let Parts { supervisor, protection, .. } = &mut self.parts;
-        supervisor.stop(&mut Upkeep {
+        let killed = supervisor.stop(&mut Upkeep {
             protection,
             bound: None,
             grants: None,
@@ -129,6 +129,9 @@ impl Session {
             notify: &mut |it| self.notices.push(it),
             follow: &mut |_, _| Vec::new(),
         });
+        if !killed.is_empty() {
+            self.notices.push(Notice::Killed(killed));
+        }
     }
 
     pub fn tell_of_name(&mut self, event: Named) {

@@ -33,6 +33,9 @@ impl Session {
             // Saving what the command left may take long.
             trails.write(Trail::has_unwritten_hosts);
         }
+        if !ending.killed.is_empty() {
+            self.notices.push(Notice::Killed(ending.killed.clone()));
+        }
         self.occupancy.leave(ending.left_nothing);
         if self.occupancy.is_deserted() {
             self.notices.extend(self.profile.release());
