@@ -1,14 +1,11 @@
 //! The checks that are made before or after a command, and not while it runs.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
 use super::restore::Draft;
 use super::version::Version;
-use super::watcher::Watcher;
 use crate::git::pointer;
 use crate::notice::{Notice, Protected};
 use crate::plan::view::{Kind, Mount};
@@ -95,34 +92,4 @@ pub fn is_beside_a_hole(plan: &Plan, path: &Path) -> bool {
     let is_hole =
         |(_, it): (_, &Mount)| matches!(it.kind, Kind::Hidden { .. }) && it.cause.is_asked();
     plan.view.access(folder) == Access::Read && plan.view.below(folder).any(is_hole)
-}
-
-/// For a backend that could not keep them read-only: the protected files that have changed, apart
-/// from those that `watcher` keeps.
-pub fn changed_since(plan: &Plan, start: SystemTime, watcher: &Watcher) -> Vec<Notice> {
-    let watched = watcher.kept_files();
-    let start = start.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    let is_changed = |path: &PathBuf| {
-        let changed = path
-            .symlink_metadata()
-            .map(|found| Duration::new(found.ctime() as u64, found.ctime_nsec() as u32));
-        changed.ok().is_none_or(|changed| changed >= start)
-    };
-    let kept = plan.view.mounts().filter(|(at, mount)| {
-        matches!(
-            mount.cause.reason,
-            Reason::VersionControl | Reason::ProfileInUse | Reason::OwnProgram
-        ) && !watched.iter().any(|path| path == at)
-    });
-    let files = kept.flat_map(|(at, _)| {
-        let entries = at.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
-        // Only the folder's own time shows that an entry has gone.
-        let entries = entries.ok().filter(|all: &Vec<PathBuf>| all.iter().any(is_changed));
-        entries.unwrap_or(vec![at.to_owned()])
-    });
-    files
-        .chain(watcher.unread_files())
-        .filter(is_changed)
-        .map(|path| Notice::Protected { path, event: Protected::Changed })
-        .collect()
 }

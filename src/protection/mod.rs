@@ -14,6 +14,7 @@ mod guards;
 mod hook_copy;
 mod judge;
 mod restore;
+mod stamps;
 mod version;
 mod watched;
 mod watcher;
@@ -24,7 +25,7 @@ use std::collections::HashSet;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 
@@ -41,6 +42,7 @@ pub use git_config::GitConfigs;
 use guards::HookScript;
 pub use guards::set_aside_planted;
 use hook_copy::HookCopy;
+use stamps::Stamps;
 use watcher::Watcher;
 use work_trees::WorkTrees;
 
@@ -58,8 +60,8 @@ pub struct Protection {
     configs: Arc<GitConfigs>,
     /// The paths inside that have got a mount since the sandbox opened.
     covered_later: HashSet<PathBuf>,
-    /// Since when processes have lived in it, and the changes since then that have had their line.
-    started: SystemTime,
+    /// The protected files before processes lived in it, and the changes that have had their line.
+    stamps: Stamps,
     told: Vec<Notice>,
 }
 
@@ -95,7 +97,7 @@ impl Protection {
             work_trees: None,
             configs,
             covered_later: HashSet::new(),
-            started: SystemTime::now(),
+            stamps: Stamps::default(),
             told: Vec::new(),
         };
         if enforces(backend, Capability::Exceptions) {
@@ -161,8 +163,7 @@ impl Protection {
         notices.extend(self.hook_copy.settle(self.inside.as_deref()));
         notices.extend(self.hook_scripts.iter_mut().filter_map(HookScript::check));
         if self.lacks_mounts() && !self.watcher.is_resting() {
-            let changed = guards::changed_since(&self.plan, self.started, &self.watcher);
-            for notice in changed {
+            for notice in self.stamps.changes(&self.watcher) {
                 if !self.told.contains(&notice) {
                     self.told.push(notice.clone());
                     notices.push(notice);
@@ -225,7 +226,7 @@ impl Protection {
     /// Call it before a command starts.
     pub fn wake(&mut self) {
         if self.watcher.is_resting() {
-            self.started = SystemTime::now();
+            self.stamps.renew();
             self.told.clear();
         }
         if let Some(inside) = &self.inside {
@@ -310,6 +311,7 @@ impl Protection {
     fn add_guards(&mut self, plan: &Plan) {
         if self.lacks_mounts() {
             self.watcher.add_uncovered(plan);
+            self.stamps.add(plan);
         }
         for guard in plan.guards.iter().filter(|guard| plan.view.writes_through(&guard.path)) {
             if !guard.only_tells {

@@ -67,7 +67,7 @@ fn a_removed_hook_comes_back_beside_a_large_one_and_into_a_locked_folder() {
         run("rm .git/hooks/large").ok().says("hooks/large changed");
 
         scratch.sh("cd .git/hooks; seq 1001 | xargs touch").ok();
-        run("rm .git/hooks/pre-push").ok().says(".git/hooks changed");
+        run("rm .git/hooks/pre-push").ok().says(".git/hooks/pre-push changed");
     });
 }
 
