@@ -9,7 +9,6 @@ rules! {
         when: [
             "dropdb|dropuser|pg_dropcluster|pg_resetwal",
             "pg_restore -c !-f|-l",
-            "pg_ctl|pg_ctlcluster .. stop|kill",
             "mysqladmin .. drop|shutdown|password|kill",
             "mongorestore|mongoimport --drop",
             "prisma migrate reset",

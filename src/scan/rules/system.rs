@@ -50,13 +50,14 @@ rules! {
             "supervisorctl stop|shutdown|remove|restart",
             "pm2 delete|kill",
             "nginx -s=stop|-s=quit",
+            "pg_ctl|pg_ctlcluster .. stop|kill",
             "apachectl|apache2ctl stop|graceful-stop",
             "loginctl terminate-*|kill-*",
             "sc|net stop|delete",
             "Stop-Service|Remove-Service",
             "sv down|stop|kill",
         ],
-        matches: ["systemctl stop nginx", "service ssh restart", "systemctl --now disable cron"],
+        matches: ["systemctl stop nginx", "service ssh restart", "systemctl --now disable cron", "pg_ctl stop -D data"],
         passes: ["systemctl status nginx", "service --status-all"],
     }
     POWER = "power-change", High, needs Host {
