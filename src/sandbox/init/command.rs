@@ -98,11 +98,11 @@ pub fn wait(command: i32, context: CommandContext) -> Ending {
     };
     let exceeded = state.run();
     let (mut left_running, mut killed) = (Vec::new(), Vec::new());
-    if joined.is_none() && state.ended.is_some() && exceeded.is_none() && state.has_children {
-        if state.let_the_rest_finish() && state.has_children {
-            left_running = left_running::describe(&left_running::living(), state.was_interrupted);
-            killed = state.ask_the_rest_to_end();
-        }
+    let has_ended_alone = joined.is_none() && state.ended.is_some() && exceeded.is_none();
+    let may_wait = has_ended_alone && state.has_children && state.let_the_rest_finish();
+    if may_wait && state.has_children {
+        left_running = left_running::describe(&left_running::living(), state.was_interrupted);
+        killed = state.ask_the_rest_to_end();
     }
     if joined.is_none() || state.ended.is_none() {
         state.kill_tree();
