@@ -8,6 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::watcher::Watcher;
+use crate::host::look::unless_absent;
 use crate::notice::{Notice, Protected};
 use crate::plan::{Plan, Reason};
 
@@ -16,15 +17,15 @@ use crate::plan::{Plan, Reason};
 pub struct Stamps(BTreeMap<PathBuf, Listing>);
 
 struct Listing {
-    own: Option<Stamp>,
-    entries: BTreeMap<PathBuf, Option<Stamp>>,
+    own: Stamp,
+    entries: BTreeMap<PathBuf, Stamp>,
 }
 
 #[derive(PartialEq)]
-struct Stamp {
-    inode: u64,
-    size: u64,
-    changed: (i64, i64),
+enum Stamp {
+    Absent,
+    Unknown,
+    Found { inode: u64, size: u64, changed: (i64, i64) },
 }
 
 impl Stamps {
@@ -49,16 +50,13 @@ impl Stamps {
     /// The changes that stand, which are those that `watcher` does not take back.
     pub fn changes(&self, watcher: &Watcher) -> Vec<Notice> {
         let kept = watcher.kept_files();
-        let unread: Vec<PathBuf> = watcher.unread_files().collect();
-        let mut changed = Vec::new();
-        for (path, before) in &self.0 {
-            let is_kept = kept.contains(path);
-            if is_kept && !unread.iter().any(|file| file.parent() == Some(path)) {
-                continue;
-            }
-            let found = before.changes(path).into_iter();
-            changed.extend(found.filter(|file| !is_kept || unread.contains(file)));
-        }
+        let unkept = self.0.iter().filter(|(path, _)| !kept.contains(path));
+        let mut changed: Vec<PathBuf> = unkept.flat_map(|(path, was)| was.changes(path)).collect();
+        changed.extend(watcher.unread_files().filter(|file| {
+            let folder = file.parent().and_then(|folder| self.0.get(folder));
+            let was = folder.and_then(|folder| folder.entries.get(file));
+            was.unwrap_or(&Stamp::Absent).differs_from(&Stamp::of(file))
+        }));
         let notice = |path| Notice::Protected { path, event: Protected::Changed };
         changed.into_iter().map(notice).collect()
     }
@@ -78,9 +76,11 @@ impl Listing {
     fn changes(&self, path: &Path) -> Vec<PathBuf> {
         let now = Self::of(path);
         let new = now.entries.keys().filter(|entry| !self.entries.contains_key(*entry));
-        let old = self.entries.iter().filter(|(entry, was)| now.entries.get(*entry) != Some(was));
+        let old = self.entries.iter().filter(|(entry, was)| {
+            was.differs_from(now.entries.get(*entry).unwrap_or(&Stamp::Absent))
+        });
         let entries: Vec<PathBuf> = new.chain(old.map(|(entry, _)| entry)).cloned().collect();
-        if now.own != self.own && (entries.is_empty() || now.entries.is_empty()) {
+        if self.own.differs_from(&now.own) && (entries.is_empty() || now.entries.is_empty()) {
             return vec![path.into()];
         }
         entries
@@ -88,9 +88,36 @@ impl Listing {
 }
 
 impl Stamp {
-    fn of(path: &Path) -> Option<Self> {
-        let about = path.symlink_metadata().ok()?;
-        let changed = (about.ctime(), about.ctime_nsec());
-        Some(Self { inode: about.ino(), size: about.len(), changed })
+    fn of(path: &Path) -> Self {
+        match unless_absent(path.symlink_metadata()) {
+            Ok(Some(about)) => {
+                let changed = (about.ctime(), about.ctime_nsec());
+                Self::Found { inode: about.ino(), size: about.len(), changed }
+            }
+            Ok(None) => Self::Absent,
+            Err(_) => Self::Unknown,
+        }
+    }
+
+    /// A command could open a locked folder, change a file in it and lock it again.
+    fn differs_from(&self, other: &Self) -> bool {
+        self != other || *self == Self::Unknown
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_that_cannot_be_looked_at_counts_as_changed() {
+        let folder = tempfile::tempdir().unwrap();
+        let absent = folder.path().join("absent");
+        assert!(Listing::of(&absent).changes(&absent).is_empty());
+
+        // A loop of links stops root too.
+        std::os::unix::fs::symlink("loop", folder.path().join("loop")).unwrap();
+        let unknown = folder.path().join("loop/hooks");
+        assert_eq!(Listing::of(&unknown).changes(&unknown), [unknown]);
     }
 }

@@ -65,6 +65,10 @@ fn a_removed_hook_comes_back_beside_a_large_one_and_into_a_locked_folder() {
         assert_eq!(scratch.read(".git/hooks/pre-push"), "exit 0\n");
         run("echo >> .git/hooks/large").ok().says("hooks/large changed");
         run("rm .git/hooks/large").ok().says("hooks/large changed");
+        for removal in ["rm .git/hooks/*", "rm -r .git/hooks"] {
+            scratch.sh("chmod 755 .git/hooks; truncate -s 17M .git/hooks/large").ok();
+            run(removal).ok().says("hooks/large changed");
+        }
 
         scratch.sh("cd .git/hooks; seq 1001 | xargs touch").ok();
         run("rm .git/hooks/pre-push").ok().says(".git/hooks/pre-push changed");
